@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.21)
+project(rowfence VERSION 0.1.0 LANGUAGES C)
+
+include(cmake/Flags.cmake)
+include(cmake/Module.cmake)
+
+foreach(folder common parser rewrite state audit proxy runner gateway cli)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()
+
+option(ROWFENCE_TESTS "Build the unit tests" ON)
+if(ROWFENCE_TESTS)
+    add_subdirectory(tests/unit)
+endif()

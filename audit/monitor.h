@@ -1,0 +1,23 @@
+/* Metrics, the health check, alerts and retention, on a thread of their own inside `serve`. */
+#pragma once
+
+#include "audit/options.h"
+#include "common/error.h"
+
+struct monitor_gauges {
+    bool healthy; /* accepting clients, and the upstream server answered when last tried */
+    int64_t clients;
+    int64_t clients_waiting;
+    int64_t servers_busy;
+    int64_t servers_idle;
+};
+
+/* Called on the monitor's thread. */
+typedef void monitor_read_gauges(struct monitor_gauges *gauges, void *context);
+
+struct monitor;
+/* Copies its arguments. */
+MUST_CHECK struct monitor *monitor_start(const char *state_dir, const struct audit_options *options,
+                                         monitor_read_gauges *read_gauges, void *context,
+                                         struct error *error);
+void monitor_stop(struct monitor *monitor);

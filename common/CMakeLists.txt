@@ -1,0 +1,1 @@
+rowfence_module(common)

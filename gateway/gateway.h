@@ -1,0 +1,18 @@
+/* The API gateway, as `serve` and the runner see it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/error.h"
+#include "gateway/options.h"
+
+/*
+ * Starts the gateway for a configuration file as a process of its own, which reloads on SIGHUP,
+ * ends on SIGTERM and dies with its parent. Returns once it accepts handoffs on `socket_name` in
+ * state_dir; -1 on failure.
+ */
+MUST_CHECK pid_t gateway_spawn(const char *config_path, const char *socket_name,
+                               struct error *error);
+
+/* In state_dir: the certificate that sandboxes trust. It exists once a gateway has started. */
+#define GATEWAY_AUTHORITY_FILE "gateway-ca.pem"

@@ -1,0 +1,48 @@
+/* Gets plans for the event loops: from a cache, or else from confined helper processes. */
+#pragma once
+
+#include "rewrite/plan.h"
+#include "rewrite/ruleset.h"
+
+struct event_base;
+
+/* One for each upstream server, shared by all threads. A thread of its own follows the schema. */
+struct rules_source;
+
+/* Blocks. Fails when the server cannot be read or a rule does not fit it. Copies its arguments. */
+MUST_CHECK struct rules_source *rules_source_open(const char *upstream, const struct policy *policy,
+                                                  struct error *error);
+/* Blocks. On failure the old policy stays in force. */
+MUST_CHECK bool rules_source_reload(struct rules_source *source, const struct policy *policy,
+                                    struct error *error);
+/* After its planners are freed. */
+void rules_source_close(struct rules_source *source);
+
+/* One for each event loop and source, used on that loop's thread only. Nothing here blocks. */
+struct planner;
+struct planner_job;
+
+MUST_CHECK struct planner *planner_new(struct rules_source *source, struct event_base *base,
+                                       struct error *error);
+void planner_free(struct planner *planner);
+
+/* Grows when the policy or the schema changes. A plan from an earlier generation must not run. */
+uint64_t planner_generation(struct planner *planner);
+/* Valid until the next call on this planner. */
+const struct ruleset *planner_ruleset(struct planner *planner);
+
+/* A plan for the caller to release, or NULL when the cache has none. */
+struct plan *planner_cached(struct planner *planner, const struct plan_request *request);
+
+/*
+ * Calls `done` once, later, from the loop, with a plan of the current generation for it to release.
+ * A crash or a missed deadline gives a plan that is a refusal. Copies the request. Jobs are queued
+ * fairly between tenants.
+ */
+typedef void planner_done(struct plan *plan, void *context);
+NEVER_NULL struct planner_job *planner_submit(struct planner *planner,
+                                              const struct plan_request *request,
+                                              const char *tenant, planner_done *done,
+                                              void *context);
+/* `done` will not be called. */
+void planner_cancel(struct planner_job *job);

@@ -1,0 +1,129 @@
+/*
+ * A plan is the rewritten form of one SQL text, with holes for the tenant, so that one plan serves
+ * every tenant. It does not hold the client's text: pieces refer to it by offset.
+ */
+#pragma once
+
+#include "common/buf.h"
+#include "rewrite/refusal.h"
+
+/* Everything besides the ruleset that a plan depends on, and so everything in a cache key. */
+struct plan_request {
+    const char *sql; /* UTF-8 */
+    size_t length;
+    const char *search_path; /* the session's setting; NULL for the ruleset's default */
+    bool may_write;
+    bool several_tenants;
+    uint32_t lock_timeout_ms; /* the most that a client may set; 0 for no limit */
+};
+
+enum {
+    PLAN_MAX_SQL_BYTES = 16 * 1024 * 1024,
+    PLAN_MAX_STEPS = 4
+};
+
+enum piece_kind {
+    PIECE_SOURCE,        /* `length` bytes of the client's text, from `offset` */
+    PIECE_ADDED,         /* `length` bytes of the plan's own text, from `offset` */
+    PIECE_TENANT,        /* the tenants as literals; `offset` is the enum tenant_type, and */
+                         /* `length` the column's limit in characters, or 0 */
+    PIECE_PREPARED_NAME, /* the name that the server knows a prepared statement by */
+};
+
+struct piece {
+    uint32_t kind;
+    uint32_t offset;
+    uint32_t length;
+};
+
+/* A client's statement is one step, except COPY FROM. All steps run in one transaction. */
+enum step_role {
+    STEP_MAIN,    /* its replies go to the client, the completion tag only after the last step */
+    STEP_HIDDEN,  /* only an error does */
+    STEP_COUNTED, /* hidden, but its row count replaces the one in the main step's tag */
+};
+
+struct plan_step {
+    uint32_t role;
+    uint32_t first_piece;
+    uint32_t piece_count;
+};
+
+enum statement_kind {
+    STATEMENT_QUERY, /* SELECT, INSERT, UPDATE, DELETE, MERGE, EXPLAIN, SHOW and the like */
+    STATEMENT_COPY_TO,
+    STATEMENT_COPY_FROM,
+    STATEMENT_BEGIN,
+    STATEMENT_COMMIT,
+    STATEMENT_ROLLBACK,
+    STATEMENT_SAVEPOINT,   /* `name` */
+    STATEMENT_RELEASE,     /* `name` */
+    STATEMENT_ROLLBACK_TO, /* `name` */
+    STATEMENT_SET,         /* `name` in lower case, and `value`; "" for SET TRANSACTION */
+    STATEMENT_RESET,       /* `name`, or "" for all; also SET ... TO DEFAULT */
+    STATEMENT_DISCARD_ALL,
+    STATEMENT_PREPARE,    /* `name`, which the pieces hold as PIECE_PREPARED_NAME */
+    STATEMENT_EXECUTE,    /* the same; also EXPLAIN EXECUTE */
+    STATEMENT_DEALLOCATE, /* the same, or "" for all */
+    STATEMENT_DECLARE,    /* `name` */
+    STATEMENT_FETCH,      /* `name`; also MOVE */
+    STATEMENT_CLOSE,      /* `name`, or "" for all */
+    STATEMENT_KIND_COUNT,
+};
+
+enum statement_flag {
+    STATEMENT_WRITES = 1 << 0,
+    STATEMENT_WRITES_IN_WITH = 1 << 1, /* so the tag does not count every changed row */
+    /* SET, RESET or a call of set_config(), which gives `name` and `value` only for search_path. */
+    STATEMENT_CHANGES_SETTINGS = 1 << 2,
+    STATEMENT_LOCAL = 1 << 3,        /* the setting lasts until the transaction ends */
+    STATEMENT_HOLDS_CURSOR = 1 << 4, /* DECLARE ... WITH HOLD */
+    /* It may leave state that DISCARD ALL must clear before another client gets the connection. */
+    STATEMENT_LEAVES_STATE = 1 << 5,
+};
+
+struct plan_statement {
+    uint32_t kind;
+    uint32_t flags;
+    uint32_t source_start; /* the statement in the client's text, without its semicolon */
+    uint32_t source_end;
+    const char *name; /* the strings are never NULL */
+    const char *value;
+    const char *tables; /* `schema.name` of each table and view that it uses, one a line */
+    uint32_t step_count;
+    struct plan_step steps[PLAN_MAX_STEPS];
+};
+
+/*
+ * The statements run in order. If there is a refusal, it follows them as the error of the next
+ * statement; a text that is refused as a whole has no statements.
+ */
+struct plan {
+    struct plan_statement *statements;
+    size_t statement_count;
+    struct piece *pieces;
+    size_t piece_count;
+    const char *added;
+    size_t added_length;
+    struct refusal *refusal;
+    /*
+     * When false, the plan also holds for a text that differs only in its literals, as long as each
+     * stays of its kind: a plain string, a 32-bit integer, a 64-bit integer or another number. No
+     * piece then starts or ends inside a literal.
+     */
+    bool depends_on_literals;
+    size_t size; /* in bytes, for bounding a cache */
+    unsigned references;
+};
+
+/* Counting is not atomic: a plan stays on one thread. A new plan has one reference. */
+struct plan *plan_retain(struct plan *plan);
+void plan_release(struct plan *plan);
+
+/* A copy in one allocation, whose pieces and offsets the caller may change. */
+NEVER_NULL struct plan *plan_copy(const struct plan *plan);
+NEVER_NULL struct plan *plan_of_refusal(const struct refusal *refusal);
+
+void plan_encode(const struct plan *plan, struct buf *out);
+/* NULL unless the bytes are a well-formed plan for a text of `source_length` bytes. */
+MUST_CHECK struct plan *plan_decode(const void *bytes, size_t length, size_t source_length);

@@ -1,0 +1,45 @@
+/* Why a statement is not run. It reaches the client as an ordinary server error. */
+#pragma once
+
+#include "common/base.h"
+
+#define SQLSTATE_NOT_ALLOWED "42501"
+#define SQLSTATE_NOT_SUPPORTED "0A000"
+#define SQLSTATE_READ_ONLY "25006"
+#define SQLSTATE_OVER_LIMIT "54000"
+#define SQLSTATE_SYNTAX "42601"
+
+/* The rule of a write that tried to reach another tenant's rows. */
+#define RULE_NAME_CROSS_TENANT "cross-tenant-write"
+
+enum {
+    NO_POSITION = -1
+};
+
+struct refusal {
+    char sqlstate[6];
+    int32_t offset; /* in bytes into the client's text, or NO_POSITION */
+    char rule[32];  /* a short stable name, for the audit log and the metrics */
+    char message[512];
+    char hint[512];
+    char reason[512]; /* for the audit log only, when the client must not learn it; else "" */
+};
+
+/* Clears the rest, and returns false so that a check can end with `return refusal_set(...)`. */
+PRINTF_LIKE(4, 5)
+bool refusal_set(struct refusal *refusal, const char *sqlstate, const char *rule,
+                 const char *format, ...);
+PRINTF_LIKE(2, 3) bool refusal_hint(struct refusal *refusal, const char *format, ...);
+PRINTF_LIKE(2, 3) bool refusal_reason(struct refusal *refusal, const char *format, ...);
+
+/*
+ * Some checks run inside the rewritten SQL and fail with a marked server error. Returns whether
+ * this error is one, and if so the refusal that the client gets in its place.
+ */
+bool refusal_from_server_error(const char *sqlstate, const char *message, struct refusal *refusal);
+
+/*
+ * Whether a server error's DETAIL, HINT, CONTEXT and internal query could quote another tenant's
+ * row and must be dropped. `context` is the error's CONTEXT field, or NULL.
+ */
+bool server_error_may_quote_others(const char *sqlstate, const char *context);

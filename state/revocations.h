@@ -1,0 +1,28 @@
+/* Which tenants' credentials have been withdrawn. Kept in state_dir, and polled by its readers. */
+#pragma once
+
+#include "common/error.h"
+
+enum {
+    REVOCATIONS_POLL_MS = 250
+};
+
+/* A handle stays on one thread. */
+struct revocations;
+MUST_CHECK struct revocations *revocations_open(const char *state_dir, struct error *error);
+/* Returns whether anything changed. Cheap when nothing did. */
+bool revocations_refresh(struct revocations *revocations);
+void revocations_close(struct revocations *revocations);
+
+/* Whether a token issued, or a run started, at this wall-clock time is barred. */
+bool revocations_bar(const struct revocations *revocations, const char *tenant, int64_t since_us);
+
+enum revocation_kind {
+    REVOKE_ISSUED, /* everything issued so far */
+    REVOKE_BLOCK,  /* and everything issued later, until unblocked */
+    REVOKE_UNBLOCK,
+};
+
+/* Durable when it returns, and safe beside other writers. */
+MUST_CHECK bool revocations_record(const char *state_dir, const char *tenant,
+                                   enum revocation_kind kind, struct error *error);

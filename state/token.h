@@ -1,0 +1,46 @@
+/*
+ * Signed, expiring credentials. The claims ride in the user name and their MAC is the password, so
+ * any replica that has the key can check a token, and nothing is stored for a tenant.
+ */
+#pragma once
+
+#include "common/buf.h"
+#include "common/error.h"
+
+enum {
+    TENANT_MAX_BYTES = 255,
+    TOKEN_MAX_TENANTS = 1000,
+    TOKEN_PASSWORD_SIZE = 64
+};
+
+struct claims {
+    char id[24];
+    char run[40]; /* the sandbox run that it was made for, or "" */
+    int64_t issued_us;
+    int64_t expires_us;
+    bool may_write;
+    size_t tenant_count;
+    const char **tenants;
+};
+
+/* The signing keys in state_dir, made on first use. A keyring stays on one thread. */
+struct keyring;
+MUST_CHECK struct keyring *keyring_open(const char *state_dir, struct error *error);
+/* Cheap when nothing changed. On failure the keys stay as they were. */
+MUST_CHECK bool keyring_refresh(struct keyring *keyring, struct error *error);
+void keyring_close(struct keyring *keyring);
+
+/* Fills in `claims->id`. User and password need no escaping in a URL. */
+MUST_CHECK bool token_issue(const struct keyring *keyring, struct claims *claims, struct buf *user,
+                            char password[TOKEN_PASSWORD_SIZE], struct error *error);
+
+/*
+ * Returns what a user name claims, in one allocation for free(), and the password that proves it.
+ * The claims mean nothing until the client has shown that it knows this password; the caller then
+ * checks expiry and revocation. NULL when the name is not a token of a key in force.
+ */
+MUST_CHECK struct claims *token_read(const struct keyring *keyring, const char *user,
+                                     char password[TOKEN_PASSWORD_SIZE], struct error *error);
+
+/* Whether text can be a tenant at all: 1 to TENANT_MAX_BYTES bytes of UTF-8. */
+MUST_CHECK bool tenant_is_valid(const char *tenant, struct error *error);
