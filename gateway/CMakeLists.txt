@@ -1,0 +1,1 @@
+rowfence_module(gateway USES rowfence_common)
