@@ -16,7 +16,10 @@ MUST_CHECK struct config_node *config_parse(struct arena *arena, const char *pat
 /* Reports the first fault or unknown key. */
 MUST_CHECK bool config_finish(struct config_node *root, struct error *error);
 
-/* The message follows "FILE:LINE: KEY: ", and should name the fix. */
+/*
+ * The message follows "FILE:LINE: KEY: ", and should name the fix. For a missing key, pass the
+ * mapping that lacks it.
+ */
 PRINTF_LIKE(2, 3) void config_fail(struct config_node *node, const char *format, ...);
 int config_line(const struct config_node *node);
 bool config_is_mapping(const struct config_node *node);
@@ -34,6 +37,8 @@ struct config_node *config_item(struct config_node *list, size_t index);
 const char *config_text(struct config_node *node, const char *fallback);
 /* Absolute; a relative one starts at the file's folder. */
 const char *config_path(struct config_node *node, const char *fallback);
+/* The same for any text, such as a default. `node` is any node that is present. */
+const char *config_resolve(struct config_node *node, const char *path);
 bool config_flag(struct config_node *node, bool fallback);
 int64_t config_integer(struct config_node *node, int64_t least, int64_t most, int64_t fallback);
 /* `250ms`, `30s`, `5min`, `1h`, `400d`, or `0`. */
