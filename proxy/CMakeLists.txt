@@ -1,0 +1,1 @@
+rowfence_module(proxy USES rowfence_common EXCEPT "^planner/")
