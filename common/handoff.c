@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -67,7 +68,7 @@ int handoff_listen(const char *state_dir, const char *name, struct error *error)
     if (!file_make_private_folder(state_dir, error))
         return -1;
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener >= 0 && bind_in_folder(listener, state_dir, name))
+    if (listener >= 0 && fchmod(listener, 0600) == 0 && bind_in_folder(listener, state_dir, name))
         return listener;
     error_errno(error, "cannot listen on %s/%s", state_dir, name);
     close_at(&listener);

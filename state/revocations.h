@@ -10,7 +10,10 @@ enum {
 /* A handle stays on one thread. */
 struct revocations;
 MUST_CHECK struct revocations *revocations_open(const char *state_dir, struct error *error);
-/* Returns whether anything changed. Cheap when nothing did. */
+/*
+ * Returns whether anything changed. Cheap when nothing did. While the file is damaged or cannot be
+ * read, everyone is barred, and standard error says why.
+ */
 bool revocations_refresh(struct revocations *revocations);
 void revocations_close(struct revocations *revocations);
 

@@ -10,11 +10,13 @@
 enum {
     TENANT_MAX_BYTES = 255,
     TOKEN_MAX_TENANTS = 1000,
+    TOKEN_MAX_USER_BYTES = 56 * 1024, /* so startup packets of 64 KB must be accepted */
     TOKEN_PASSWORD_SIZE = 64
 };
 
 struct claims {
     char id[24];
+    uint8_t key_id[4];
     char run[40]; /* the sandbox run that it was made for, or "" */
     int64_t issued_us;
     int64_t expires_us;
@@ -29,8 +31,12 @@ MUST_CHECK struct keyring *keyring_open(const char *state_dir, struct error *err
 /* Cheap when nothing changed. On failure the keys stay as they were. */
 MUST_CHECK bool keyring_refresh(struct keyring *keyring, struct error *error);
 void keyring_close(struct keyring *keyring);
+/* Signs with a new key from now on. Every older key retires within the overlap. */
+MUST_CHECK bool keyring_rotate(const char *state_dir, int64_t overlap_us, struct error *error);
+/* Whether the key that signed these claims is still in force. A session ends when it is not. */
+bool keyring_honours(const struct keyring *keyring, const struct claims *claims);
 
-/* Fills in `claims->id`. User and password need no escaping in a URL. */
+/* Fills in the two ids. User and password need no escaping in a URL. */
 MUST_CHECK bool token_issue(const struct keyring *keyring, struct claims *claims, struct buf *user,
                             char password[TOKEN_PASSWORD_SIZE], struct error *error);
 

@@ -1,0 +1,1 @@
+rowfence_module(state USES rowfence_common PACKAGES libcrypto)

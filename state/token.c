@@ -1,0 +1,193 @@
+/*
+ * The user name is "rf1_" and then, in base64url: key id, token id, issue time, expiry time, flags,
+ * the run and each tenant, the texts ending in NULs. The password is the HMAC-SHA-256 of the name.
+ */
+#include "state/token.h"
+
+#include <assert.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/cursor.h"
+#include "state/keys.h"
+
+#define USER_PREFIX "rf1_"
+#define BASE64URL "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+
+enum {
+    TOKEN_ID_BYTES = 8,
+    FLAG_MAY_WRITE = 1
+};
+
+static_assert(sizeof(((struct claims *)0)->key_id) == KEY_ID_BYTES, "claims hold a whole key id");
+
+static void swap_characters(char *text, const char *from, const char *to)
+{
+    for (; (text = strpbrk(text, from)); text++)
+        *text = to[*text == from[1]];
+}
+
+/* `out` needs room for the padded form and a NUL. Returns the length. */
+static size_t encode_base64url(char *out, const void *bytes, size_t length)
+{
+    EVP_EncodeBlock((uint8_t *)out, bytes, (int)length);
+    swap_characters(out, "+/", "-_");
+    length = strcspn(out, "=");
+    out[length] = '\0';
+    return length;
+}
+
+static bool decode_base64url(struct buf *out, const char *text)
+{
+    size_t length = strlen(text);
+    if (strspn(text, BASE64URL) != length || length % 4 == 1)
+        return false;
+    AUTO_FREE char *padded = xasprintf("%s%.*s", text, (int)(-length % 4), "==");
+    swap_characters(padded, "-_", "+/");
+    uint8_t *room = (uint8_t *)buf_reserve(out, length + 3);
+    if (EVP_DecodeBlock(room, (uint8_t *)padded, (int)strlen(padded)) < 0)
+        return false;
+    buf_commit(out, length * 3 / 4);
+    return true;
+}
+
+/* The MAC covers the name as it is spelt, so no other spelling of the same claims has a password. */
+static bool derive_password(const struct key *key, const char *user,
+                            char password[TOKEN_PASSWORD_SIZE], struct error *error)
+{
+    uint8_t mac[EVP_MAX_MD_SIZE];
+    unsigned length;
+    if (!HMAC(EVP_sha256(), key->secret, sizeof key->secret, (const uint8_t *)user, strlen(user), mac,
+              &length))
+        return error_set(error, "OpenSSL cannot compute HMAC-SHA-256");
+    encode_base64url(password, mac, length);
+    explicit_bzero(mac, sizeof mac);
+    return true;
+}
+
+static bool check_claims(const struct claims *claims, struct error *error)
+{
+    if (claims->tenant_count == 0 || claims->tenant_count > TOKEN_MAX_TENANTS)
+        return error_set(error, "a token names 1 to %d tenants", TOKEN_MAX_TENANTS);
+    if (claims->tenant_count > 1 && claims->may_write)
+        return error_set(error, "a token for several tenants is read-only");
+    for (size_t i = 0; i < claims->tenant_count; i++)
+        if (!tenant_is_valid(claims->tenants[i], error))
+            return false;
+    return true;
+}
+
+static void set_ids(struct claims *claims, const struct key *key, const void *token_id)
+{
+    AUTO_BUF struct buf hex = {0};
+    add_hex(&hex, token_id, TOKEN_ID_BYTES);
+    snprintf(claims->id, sizeof claims->id, "%s", buf_text(&hex));
+    memcpy(claims->key_id, key->id, KEY_ID_BYTES);
+}
+
+static void add_time(struct buf *out, int64_t time_us)
+{
+    buf_add_u32(out, (uint32_t)((uint64_t)time_us >> 32));
+    buf_add_u32(out, (uint32_t)time_us);
+}
+
+static int64_t read_time(struct cursor *cursor)
+{
+    uint64_t high = cursor_u32(cursor);
+    return (int64_t)(high << 32 | cursor_u32(cursor));
+}
+
+bool token_issue(const struct keyring *keyring, struct claims *claims, struct buf *user,
+                 char password[TOKEN_PASSWORD_SIZE], struct error *error)
+{
+    if (!check_claims(claims, error))
+        return false;
+    uint8_t token_id[TOKEN_ID_BYTES];
+    if (RAND_bytes(token_id, sizeof token_id) != 1)
+        return error_set(error, "cannot get random bytes for a token");
+    const struct key *key = keyring_signing_key(keyring);
+    set_ids(claims, key, token_id);
+
+    AUTO_BUF struct buf body = {0};
+    buf_add(&body, key->id, KEY_ID_BYTES);
+    buf_add(&body, token_id, sizeof token_id);
+    add_time(&body, claims->issued_us);
+    add_time(&body, claims->expires_us);
+    buf_add_byte(&body, claims->may_write ? FLAG_MAY_WRITE : 0);
+    buf_add(&body, claims->run, strlen(claims->run) + 1);
+    for (size_t i = 0; i < claims->tenant_count; i++)
+        buf_add(&body, claims->tenants[i], strlen(claims->tenants[i]) + 1);
+
+    buf_truncate(user, 0);
+    buf_add_text(user, USER_PREFIX);
+    buf_commit(user, encode_base64url(buf_reserve(user, body.length * 2), body.data, body.length));
+    if (user->length > TOKEN_MAX_USER_BYTES)
+        return error_set(error, "these tenants need a user name of %zu bytes, and the limit is %d",
+                         user->length, TOKEN_MAX_USER_BYTES);
+    return derive_password(key, user->data, password, error);
+}
+
+/* Takes what is left of the cursor as the tenants, and copies them in behind the claims. */
+static struct claims *with_tenants(const struct claims *head, struct cursor rest)
+{
+    size_t count = 0;
+    for (struct cursor walk = rest; walk.left > 0; count++) {
+        cursor_text(&walk);
+        if (walk.failed)
+            return NULL;
+    }
+    struct claims *claims = xmalloc(sizeof *claims + count * sizeof(char *) + rest.left);
+    *claims = *head;
+    claims->tenant_count = count;
+    claims->tenants = (const char **)(claims + 1);
+    struct cursor copy = cursor_over(memcpy(claims->tenants + count, rest.next, rest.left), rest.left);
+    for (size_t i = 0; i < count; i++)
+        claims->tenants[i] = cursor_text(&copy);
+    return claims;
+}
+
+static struct claims *not_a_token(struct error *error)
+{
+    error_set(error, "the user name is not a token; `rowfence token` prints one");
+    return NULL;
+}
+
+struct claims *token_read(const struct keyring *keyring, const char *user,
+                          char password[TOKEN_PASSWORD_SIZE], struct error *error)
+{
+    AUTO_BUF struct buf body = {0};
+    if (strncmp(user, USER_PREFIX, strlen(USER_PREFIX)) != 0 ||
+        strlen(user) > TOKEN_MAX_USER_BYTES || !decode_base64url(&body, user + strlen(USER_PREFIX)))
+        return not_a_token(error);
+
+    struct claims head = {0};
+    struct cursor cursor = cursor_over(body.data, body.length);
+    const char *key_id = cursor_bytes(&cursor, KEY_ID_BYTES);
+    const char *token_id = cursor_bytes(&cursor, TOKEN_ID_BYTES);
+    head.issued_us = read_time(&cursor);
+    head.expires_us = read_time(&cursor);
+    uint8_t flags = cursor_u8(&cursor);
+    head.may_write = flags & FLAG_MAY_WRITE;
+    size_t run_length = (size_t)snprintf(head.run, sizeof head.run, "%s", cursor_text(&cursor));
+    if (cursor.failed || !key_id || !token_id || flags > FLAG_MAY_WRITE ||
+        run_length >= sizeof head.run)
+        return not_a_token(error);
+
+    const struct key *key = keyring_find(keyring, key_id);
+    if (!key) {
+        error_set(error, "the token's key has retired, or belongs to another state_dir");
+        return NULL;
+    }
+    set_ids(&head, key, token_id);
+    struct claims *claims = with_tenants(&head, cursor);
+    if (!claims)
+        return not_a_token(error);
+    if (check_claims(claims, error) && derive_password(key, user, password, error))
+        return claims;
+    free(claims);
+    return NULL;
+}
