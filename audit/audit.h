@@ -10,7 +10,9 @@ struct audit;
 /* `source` is "proxy", "runner", "gateway" or "cli". Copies its arguments. */
 MUST_CHECK struct audit *audit_open(const char *state_dir, const struct audit_options *options,
                                     const char *source, struct error *error);
-/* Flushes first. */
+/* Applies new options to the records that follow. */
+void audit_configure(struct audit *audit, const struct audit_options *options);
+/* Flushes first. Takes NULL. */
 void audit_close(struct audit *audit);
 
 struct audit_span {
@@ -73,7 +75,10 @@ struct audit_field {
 #define AUDIT_NUMBER(key, number) ((struct audit_field){key, AUDIT_FIELD_NUMBER, NULL, number})
 #define AUDIT_FLAG(key, flag) ((struct audit_field){key, AUDIT_FIELD_FLAG, NULL, flag})
 
-/* Both only buffer. An event that belongs to no tenant has a NULL one. */
+/*
+ * Both only buffer. An event has a NULL tenant unless a credential proved one. Its keys are plain
+ * names other than v, time, type, tenant, source, seq and hash, which every record has.
+ */
 void audit_statement(struct audit *audit, const struct audit_statement *statement);
 void audit_event(struct audit *audit, const char *tenant, const char *type,
                  const struct audit_field *fields, size_t field_count);

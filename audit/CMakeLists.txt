@@ -1,0 +1,1 @@
+rowfence_module(audit USES rowfence_common Threads::Threads PACKAGES libcrypto)

@@ -1,0 +1,334 @@
+#include "audit/audit.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "audit/classify.h"
+#include "audit/format.h"
+#include "audit/json.h"
+#include "audit/store/chain.h"
+#include "audit/store/layout.h"
+#include "audit/timestamp.h"
+#include "common/clock.h"
+#include "common/map.h"
+
+enum {
+    MOST_OPEN_FILES = 512,
+    MOST_REMEMBERED_TENANTS = 16 * 1024,
+    MOST_BYTES_WHILE_FAILING = 16 * 1024 * 1024,
+    LARGEST_KEPT_BUFFER = 64 * 1024,
+    /* Anyone who can connect can fail to log in, and must not be able to fill the disk. */
+    MOST_FAILED_LOGINS_A_MINUTE = 300,
+};
+
+/* One tenant's part of a writer. */
+struct stream {
+    struct chain chain;
+    struct buf records; /* not yet sealed */
+    bool is_waiting;
+    bool is_open;
+    STAILQ_ENTRY(stream) waiting;
+    TAILQ_ENTRY(stream) open;
+};
+
+struct audit {
+    struct store store;
+    struct audit_options options; /* without its texts */
+    struct chain_settings settings;
+    char *source;
+    char *chain_prefix;
+
+    struct map streams;
+    STAILQ_HEAD(, stream) waiting; /* those with something to write */
+    TAILQ_HEAD(, stream) open;     /* those with a descriptor, least recently used first */
+    size_t open_count;
+    size_t most_open;
+
+    bool failing;
+    size_t bytes_while_failing;
+    int64_t lost_records;
+    int64_t login_minute;
+    int64_t failed_logins; /* in that minute */
+
+    struct signal_outbox outbox;
+    struct timestamp timestamp;
+    struct buf scratch;
+};
+
+/* Replicas that share or merge a state_dir keep apart by their host names. */
+static char *make_chain_prefix(const char *source)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    struct buf prefix = {0};
+    layout_add_name(&prefix, gethostname(host, sizeof host - 1) == 0 && *host ? host : "localhost");
+    buf_printf(&prefix, ".%s.", source);
+    return buf_take(&prefix);
+}
+
+/* Leaves nearly all descriptors to clients, however many threads have a writer. */
+static size_t choose_most_open(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    rlim_t share = limit.rlim_cur / 64 + 1;
+    return share < MOST_OPEN_FILES ? share : MOST_OPEN_FILES;
+}
+
+struct audit *audit_open(const char *state_dir, const struct audit_options *options,
+                         const char *source, struct error *error)
+{
+    struct audit *audit = xcalloc(1, sizeof *audit);
+    audit->source = xstrdup(source);
+    audit->chain_prefix = make_chain_prefix(source);
+    audit->settings = (struct chain_settings){.store = &audit->store, .prefix = audit->chain_prefix};
+    audit->most_open = choose_most_open();
+    audit->outbox.socket = -1;
+    STAILQ_INIT(&audit->waiting);
+    TAILQ_INIT(&audit->open);
+    audit_configure(audit, options);
+    if (store_open(&audit->store, state_dir, error))
+        return audit;
+    audit_close(audit);
+    return NULL;
+}
+
+void audit_configure(struct audit *audit, const struct audit_options *options)
+{
+    audit->options = (struct audit_options){.disabled = options->disabled,
+                                            .log_parameters = options->log_parameters,
+                                            .redact_literals = options->redact_literals};
+    audit->settings.rotate_bytes = options->rotate_bytes;
+}
+
+static void free_stream(void *value)
+{
+    struct stream *stream = value;
+    chain_free(&stream->chain);
+    buf_free(&stream->records);
+    free(stream);
+}
+
+static void forget_closed_streams(struct audit *audit)
+{
+    for (struct map_walk walk = {0}; map_next(&audit->streams, &walk);) {
+        const struct stream *stream = walk.value;
+        if (!stream->is_open && !stream->is_waiting)
+            free_stream(map_remove(&audit->streams, walk.key, walk.length));
+    }
+}
+
+static struct stream *find_stream(struct audit *audit, const char *tenant)
+{
+    struct stream *stream = map_get_text(&audit->streams, tenant ? tenant : "");
+    if (!stream) {
+        stream = xcalloc(1, sizeof *stream);
+        chain_init(&stream->chain, tenant);
+        map_put_text(&audit->streams, tenant ? tenant : "", stream);
+    }
+    if (!stream->is_waiting)
+        STAILQ_INSERT_TAIL(&audit->waiting, stream, waiting);
+    stream->is_waiting = true;
+    return stream;
+}
+
+#define TEXT_OF(number) #number
+#define RECORD_START(version) "{\"v\":" TEXT_OF(version) ",\"time\":\""
+
+/* Returns the buffer that the rest of the record goes to, or NULL when it is not to be logged. */
+static struct buf *begin_record(struct audit *audit, const char *tenant, const char *type,
+                                size_t expected_size)
+{
+    if (audit->options.disabled)
+        return NULL;
+    if (audit->failing && audit->bytes_while_failing > MOST_BYTES_WHILE_FAILING) {
+        audit->lost_records++;
+        return NULL;
+    }
+    audit->bytes_while_failing += audit->failing ? expected_size + 512 : 0;
+    if (tenant && !*tenant)
+        tenant = NULL;
+    struct buf *out = &find_stream(audit, tenant)->records;
+    BUF_ADD_LITERAL(out, RECORD_START(AUDIT_FORMAT_VERSION));
+    buf_add(out, timestamp_format(&audit->timestamp, clock_wall_us()), TIMESTAMP_LENGTH);
+    buf_add_byte(out, '"');
+    json_member_text(out, "type", type);
+    json_member_text(out, "tenant", tenant);
+    json_member_text(out, "source", audit->source);
+    return out;
+}
+
+void audit_statement(struct audit *audit, const struct audit_statement *statement)
+{
+    struct signal signal = classify_statement(statement);
+    if (audit->failing)
+        signal.flags |= SIGNAL_BLAMELESS;
+    size_t size = statement->sql_length + statement->rewritten_length;
+    for (size_t i = 0; audit->options.log_parameters && i < statement->parameter_count; i++)
+        size += statement->parameters[i].length;
+
+    for (size_t i = 0; i < statement->tenant_count; i++) {
+        signal.tenant = statement->tenants[i];
+        if (statement->verdict != AUDIT_SENT)
+            signal_encode(&signal, &audit->outbox.signals);
+        signal.flags |= SIGNAL_COPY;
+
+        struct buf *out = begin_record(audit, statement->tenants[i], "statement", size);
+        if (!out)
+            continue;
+        if (statement->tenant_count > 1)
+            json_member_integer(out, "tenant_count", (int64_t)statement->tenant_count);
+        format_statement(statement, &audit->options, out);
+        buf_add_byte(out, '\n');
+    }
+}
+
+static void add_event(struct audit *audit, const char *tenant, const char *type,
+                      const struct audit_field *fields, size_t field_count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < field_count; i++)
+        size += fields[i].type == AUDIT_FIELD_BYTES ? (size_t)fields[i].number : 0;
+    struct buf *out = begin_record(audit, tenant, type, size);
+    if (!out)
+        return;
+    format_fields(fields, field_count, out);
+    buf_add_byte(out, '\n');
+}
+
+static void note_loss(struct audit *audit, int64_t count, const char *reason)
+{
+    const struct audit_field fields[] = {AUDIT_NUMBER("count", count), AUDIT_TEXT("reason", reason)};
+    add_event(audit, NULL, "lost", fields, COUNT_OF(fields));
+    signal_encode(&(struct signal){.kind = SIGNAL_RECORDS_LOST, .amount = count},
+                  &audit->outbox.signals);
+}
+
+static void start_login_minute(struct audit *audit, int64_t minute)
+{
+    if (audit->failed_logins > MOST_FAILED_LOGINS_A_MINUTE)
+        note_loss(audit, audit->failed_logins - MOST_FAILED_LOGINS_A_MINUTE,
+                  "too many failed logins in one minute");
+    audit->login_minute = minute;
+    audit->failed_logins = 0;
+}
+
+static bool is_excess_login(struct audit *audit, const struct signal *signal)
+{
+    if (signal->kind != SIGNAL_LOGIN)
+        return false;
+    int64_t minute = clock_steady_us() / (60 * SECOND_US);
+    if (minute != audit->login_minute)
+        start_login_minute(audit, minute);
+    return signal->verdict != AUDIT_OK && ++audit->failed_logins > MOST_FAILED_LOGINS_A_MINUTE;
+}
+
+void audit_event(struct audit *audit, const char *tenant, const char *type,
+                 const struct audit_field *fields, size_t field_count)
+{
+    struct signal signal = classify_event(type, fields, field_count);
+    signal.tenant = tenant;
+    if (signal.kind)
+        signal_encode(&signal, &audit->outbox.signals);
+    if (!is_excess_login(audit, &signal))
+        add_event(audit, tenant, type, fields, field_count);
+}
+
+static void unlist_open(struct audit *audit, struct stream *stream)
+{
+    if (!stream->is_open)
+        return;
+    TAILQ_REMOVE(&audit->open, stream, open);
+    audit->open_count--;
+    stream->is_open = false;
+}
+
+static void close_files_beyond(struct audit *audit, size_t most)
+{
+    while (audit->open_count > most) {
+        struct stream *stream = TAILQ_FIRST(&audit->open);
+        unlist_open(audit, stream);
+        chain_release(&stream->chain);
+        if (!stream->records.length)
+            buf_free(&stream->records);
+    }
+}
+
+static void shrink(struct buf *buf)
+{
+    if (buf->capacity > LARGEST_KEPT_BUFFER)
+        buf_free(buf);
+}
+
+/* A stream that fails stays out of the open list, so its half-written file is never released. */
+static bool flush_stream(struct audit *audit, struct stream *stream, struct error *error)
+{
+    unlist_open(audit, stream);
+    close_files_beyond(audit, audit->most_open - 1);
+    while (!chain_append(&stream->chain, &audit->settings, &stream->records, &audit->scratch,
+                         error)) {
+        if ((errno != EMFILE && errno != ENFILE) || !audit->open_count)
+            return false;
+        close_files_beyond(audit, audit->open_count / 2);
+    }
+    TAILQ_INSERT_TAIL(&audit->open, stream, open);
+    audit->open_count++;
+    stream->is_open = true;
+    shrink(&stream->records);
+    return true;
+}
+
+static bool flush_streams(struct audit *audit, struct error *error)
+{
+    for (struct stream *stream; (stream = STAILQ_FIRST(&audit->waiting));) {
+        if (!flush_stream(audit, stream, error))
+            return false;
+        STAILQ_REMOVE_HEAD(&audit->waiting, waiting);
+        stream->is_waiting = false;
+    }
+    shrink(&audit->scratch);
+    if (audit->streams.count > MOST_REMEMBERED_TENANTS)
+        forget_closed_streams(audit);
+    return true;
+}
+
+bool audit_flush(struct audit *audit, struct error *error)
+{
+    bool written = flush_streams(audit, error);
+    if (written == audit->failing) {
+        audit->failing = !written;
+        audit->bytes_while_failing = 0;
+        struct signal change = {.kind = written ? SIGNAL_LOG_RECOVERED : SIGNAL_LOG_FAILING};
+        signal_encode(&change, &audit->outbox.signals);
+    }
+    if (written && audit->lost_records) {
+        note_loss(audit, audit->lost_records, "the log could not be written");
+        audit->lost_records = 0;
+        return audit_flush(audit, error);
+    }
+    signal_send(&audit->outbox, audit->store.state);
+    return written;
+}
+
+void audit_close(struct audit *audit)
+{
+    if (!audit)
+        return;
+    struct error ignored;
+    start_login_minute(audit, 0);
+    if (!audit_flush(audit, &ignored)) {
+        signal_encode(&(struct signal){.kind = SIGNAL_LOG_RECOVERED}, &audit->outbox.signals);
+        signal_send(&audit->outbox, audit->store.state);
+    }
+    signal_outbox_close(&audit->outbox, audit->store.state);
+    map_free(&audit->streams, free_stream);
+    store_close(&audit->store);
+    buf_free(&audit->scratch);
+    free(audit->source);
+    free(audit->chain_prefix);
+    free(audit);
+}
