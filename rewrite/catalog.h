@@ -13,6 +13,41 @@ enum {
     FIRST_USER_OID = 16384
 };
 
+/* Built-in types, whose oids are the same on every server. */
+enum {
+    TYPE_BOOL = 16,
+    TYPE_BYTEA = 17,
+    TYPE_CHAR = 18,
+    TYPE_NAME = 19,
+    TYPE_INT8 = 20,
+    TYPE_INT2 = 21,
+    TYPE_INT4 = 23,
+    TYPE_TEXT = 25,
+    TYPE_OID = 26,
+    TYPE_TID = 27,
+    TYPE_XID = 28,
+    TYPE_CID = 29,
+    TYPE_JSON = 114,
+    TYPE_XML = 142,
+    TYPE_FLOAT4 = 700,
+    TYPE_FLOAT8 = 701,
+    TYPE_UNKNOWN = 705,
+    TYPE_BPCHAR = 1042,
+    TYPE_VARCHAR = 1043,
+    TYPE_DATE = 1082,
+    TYPE_TIME = 1083,
+    TYPE_TIMESTAMP = 1114,
+    TYPE_TIMESTAMPTZ = 1184,
+    TYPE_INTERVAL = 1186,
+    TYPE_TIMETZ = 1266,
+    TYPE_BIT = 1560,
+    TYPE_NUMERIC = 1700,
+    TYPE_RECORD = 2249,
+    TYPE_ANY = 2276,
+    TYPE_UUID = 2950,
+    TYPE_JSONB = 3802,
+};
+
 /*
  * Run with search_path set to pg_catalog alone, each query returns one text value. The first is the
  * snapshot; the second is cheap, and changes whenever the snapshot would.
@@ -24,13 +59,13 @@ struct column {
     const char *name;
     oid type;
     int32_t typmod;
-    const char *type_sql;    /* as a cast names it, with its modifiers */
-    const char *default_sql; /* NULL without a default */
-    const char *sequence;    /* of an identity column, as a quoted and qualified name */
+    const char *type_sql; /* as a cast names it, with its modifiers */
+    const char *bare_type_sql;
+    const char *default_sql; /* NULL without a default; an identity column has one */
     char identity;           /* 'a' always, 'd' by default, or 0 */
     bool generated;
     bool not_null;
-    bool has_own_collation;
+    bool loose_collation; /* not deterministic */
 };
 
 struct foreign_key {
@@ -49,8 +84,9 @@ enum access {
     ACCESS_TENANT,  /* filtered by `tenant_column` */
     ACCESS_THROUGH, /* owned by the row that `through` points to */
     ACCESS_SHARED,
-    ACCESS_VIEW,   /* replaced by its definition, if the rewriter accepts that */
-    ACCESS_SYSTEM, /* in pg_catalog or information_schema */
+    ACCESS_VIEW,     /* replaced by its definition, if the rewriter accepts that */
+    ACCESS_SYSTEM,   /* in pg_catalog or information_schema */
+    ACCESS_SEQUENCE, /* feeds a table that tenants write: it can be advanced, but not read */
 };
 
 struct relation {
@@ -64,6 +100,8 @@ struct relation {
     struct foreign_key *keys;
     size_t key_count;
     LIST_OF(struct relation *) parents; /* by inheritance or partitioning */
+    LIST_OF(struct relation *) children;
+    LIST_OF(struct relation *) sequences; /* that its defaults draw from */
     const char *view_sql;
     bool has_rules;
     bool has_before_row_trigger;
@@ -71,6 +109,7 @@ struct relation {
     enum access access;
     const char *why_not;
     bool denied_by_rule;
+    /* Set also on a table that is out of reach, for checking the foreign keys into it. */
     const struct column *tenant_column;
     enum tenant_type tenant_type;
     uint32_t tenant_max_characters;
@@ -89,7 +128,10 @@ struct type {
     oid base; /* of a domain, or the subtype of a range */
     int32_t base_typmod;
     oid relation;
+    oid *check_functions; /* that a domain's constraints call, built-in ones aside */
+    size_t check_function_count;
     bool allowed;
+    bool reaches_denied_code; /* through an operator, a cast or a domain's constraint */
     struct type *next_of_name;
 };
 
@@ -109,6 +151,7 @@ struct function {
     size_t argument_count;
     size_t default_count;
     const char **output_names;
+    oid *output_types;
     size_t output_count;
     bool allowed;
     struct function *next_of_name;
@@ -133,6 +176,7 @@ struct cast {
     oid target;
     char context;                    /* pg_cast.castcontext */
     const struct function *function; /* NULL when it needs none */
+    bool allowed;
 };
 
 struct schema {
@@ -160,7 +204,7 @@ struct catalog {
     struct map relations_by_name, relations_by_id;
     struct map types_by_name, types_by_id;
     struct map functions_by_name, functions_by_id;
-    struct map operators_by_name;
+    struct map operators_by_name, schemas_by_name, casts_by_types;
 };
 
 MUST_CHECK struct catalog *catalog_parse(const char *snapshot, size_t length, struct error *error);
@@ -172,6 +216,8 @@ struct relation *catalog_relation(const struct catalog *catalog, const char *sch
                                   const char *name);
 struct relation *catalog_relation_by_id(const struct catalog *catalog, oid id);
 struct type *catalog_type_by_id(const struct catalog *catalog, oid id);
+const struct cast *catalog_cast(const struct catalog *catalog, oid source, oid target);
+struct function *catalog_function_by_id(const struct catalog *catalog, oid id);
 const struct column *relation_column(const struct relation *relation, const char *name);
 
 /* The first of that name in any schema; `next_of_name` leads to the rest. */
@@ -181,3 +227,8 @@ struct operator_entry *catalog_operators(const struct catalog *catalog, const ch
 
 /* The type under any domains. */
 oid catalog_base_type(const struct catalog *catalog, oid type);
+/* A function that is not allowed and that casting to this type would run, or NULL. */
+const struct function *catalog_denied_domain_check(const struct catalog *catalog, oid type);
+/* regclass and its kin, aclitem, and arrays of them: reading or printing one looks up a name. */
+bool catalog_type_names_objects(const struct catalog *catalog, oid type);
+bool schema_is_system(const char *schema);

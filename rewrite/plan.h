@@ -80,6 +80,7 @@ enum statement_flag {
     STATEMENT_HOLDS_CURSOR = 1 << 4, /* DECLARE ... WITH HOLD */
     /* It may leave state that DISCARD ALL must clear before another client gets the connection. */
     STATEMENT_LEAVES_STATE = 1 << 5,
+    STATEMENT_COMPARES_BIGINT_PARAMETER = 1 << 6, /* for ruleset_check_parameter() */
 };
 
 struct plan_statement {

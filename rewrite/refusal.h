@@ -11,6 +11,13 @@
 
 /* The rule of a write that tried to reach another tenant's rows. */
 #define RULE_NAME_CROSS_TENANT "cross-tenant-write"
+/* The rule of a name that is not in the snapshot, or is out of reach. */
+#define RULE_NAME_UNKNOWN_TABLE "unknown-table"
+
+/* How the checks inside rewritten SQL begin the text that they fail on. */
+#define MARKER_OTHER_TENANT "rowfence:other-tenant:"
+#define MARKER_CONFLICT "rowfence:conflict:"
+#define MARKER_FOREIGN_KEY "rowfence:foreign-key:"
 
 enum {
     NO_POSITION = -1
@@ -23,6 +30,9 @@ struct refusal {
     char message[512];
     char hint[512];
     char reason[512]; /* for the audit log only, when the client must not learn it; else "" */
+    /* The error's table and constraint fields, where it stands for a constraint's own; else "". */
+    char table[64];
+    char constraint[64];
 };
 
 /* Clears the rest, and returns false so that a check can end with `return refusal_set(...)`. */

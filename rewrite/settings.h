@@ -11,3 +11,16 @@
 MUST_CHECK bool setting_check(const struct ruleset *ruleset, const struct plan_request *request,
                               const char *name, const char *value, struct buf *value_to_send,
                               struct refusal *refusal);
+
+/* Whether any value may be passed on unseen, as it must be when it is a parameter. */
+bool setting_takes_any_value(const struct plan_request *request, const char *name);
+/* Whether RESET may name it. */
+bool setting_is_changeable(const char *name);
+/* Whether SHOW, current_setting() and pg_settings may reveal it. */
+bool setting_is_readable(const char *name);
+/* The readable settings, in lower case with a space between them. */
+void settings_list_readable(struct buf *out);
+
+/* Both return false. */
+bool setting_refuse_change(const char *name, struct refusal *refusal);
+bool setting_refuse_read_write(struct refusal *refusal);

@@ -1,0 +1,313 @@
+/* Decides, for every relation, whether tenants may reach it and whose its rows are. */
+#include <string.h>
+
+#include "rewrite/rules.h"
+
+struct classifier {
+    struct ruleset *ruleset;
+    const struct policy *policy;
+    struct map rules;   /* relation's oid to its table_rule */
+    struct map visited; /* relation's oid to the relation, from when its turn starts */
+};
+
+static void classify(struct classifier *classifier, struct relation *relation);
+
+static bool in_allowed_schema(const struct catalog *catalog, const struct relation *relation)
+{
+    const struct schema *schema = catalog_schema(catalog, relation->schema);
+    return schema && schema->allowed;
+}
+
+/* A name without a schema means the table of that name in every allowed schema. */
+static bool attach_rule(struct classifier *classifier, const struct table_rule *rule)
+{
+    const struct catalog *catalog = classifier->ruleset->catalog;
+    bool found = false;
+    for (size_t i = 0; i < catalog->schemas.count; i++) {
+        const struct schema *schema = catalog->schemas.items[i];
+        size_t length = strlen(schema->name);
+        bool qualified =
+            strncmp(rule->table, schema->name, length) == 0 && rule->table[length] == '.';
+        const struct relation *relation =
+            qualified ? catalog_relation(catalog, schema->name, rule->table + length + 1)
+                      : catalog_relation(catalog, schema->name, rule->table);
+        if (!relation || (!qualified && !schema->allowed) || strchr("cS", relation->kind))
+            continue;
+        found = true;
+        /* The rule that names the schema is the more exact. */
+        if (qualified || !map_get(&classifier->rules, &relation->id, sizeof relation->id))
+            map_put(&classifier->rules, &relation->id, sizeof relation->id, (void *)rule);
+    }
+    return found;
+}
+
+PRINTF_LIKE(4, 5)
+static void reject(struct classifier *classifier, struct relation *relation,
+                   const struct table_rule *rule, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    relation->why_not = arena_vprintf(&classifier->ruleset->catalog->arena, format, arguments);
+    va_end(arguments);
+    relation->access = ACCESS_NONE;
+    if (rule)
+        ruleset_add_problem(classifier->ruleset, classifier->policy, rule->line, "tables: %s: %s",
+                            rule->table, relation->why_not);
+}
+
+static bool set_tenant_column(const struct catalog *catalog, struct relation *relation,
+                              const struct column *column)
+{
+    oid type = column->type;
+    int32_t typmod = column->typmod;
+    for (const struct type *domain;
+         (domain = catalog_type_by_id(catalog, type)) && domain->kind == 'd'; type = domain->base) {
+        if (typmod < 0)
+            typmod = domain->base_typmod;
+    }
+    static const oid types[] = {TYPE_INT2, TYPE_INT4, TYPE_INT8, TYPE_TEXT, TYPE_UUID};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        if (types[i] == (type == TYPE_VARCHAR ? TYPE_TEXT : type)) {
+            relation->tenant_column = column;
+            relation->tenant_type = (enum tenant_type)i;
+            relation->tenant_max_characters = type == TYPE_VARCHAR && typmod > 4 ? typmod - 4 : 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void filter_by_column(struct classifier *classifier, struct relation *relation,
+                             const struct table_rule *rule, const char *name)
+{
+    const struct column *column = name ? relation_column(relation, name) : NULL;
+    if (!column && rule)
+        reject(classifier, relation, rule, "it has no column \"%s\"; names are case-sensitive",
+               name);
+    else if (!column)
+        reject(classifier, relation, NULL, "it has neither the tenant column nor a rule");
+    else if (!set_tenant_column(classifier->ruleset->catalog, relation, column))
+        reject(classifier, relation, rule,
+               "tenant column \"%s\" is %s, not smallint, integer, bigint, text, varchar or uuid",
+               name, column->type_sql);
+    else
+        relation->access = ACCESS_TENANT;
+}
+
+static bool key_has_column(const struct foreign_key *key, const char *name)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        if (strcmp(key->columns[i]->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool has_owners(const struct relation *relation)
+{
+    return relation->access == ACCESS_TENANT || relation->access == ACCESS_THROUGH;
+}
+
+static void own_through_key(struct classifier *classifier, struct relation *relation,
+                            const struct table_rule *rule)
+{
+    const struct foreign_key *chosen = NULL;
+    size_t matches = 0;
+    for (size_t i = 0; i < relation->key_count; i++) {
+        const struct foreign_key *key = &relation->keys[i];
+        bool named = strcmp(key->name, rule->column) == 0;
+        if (named || key_has_column(key, rule->column)) {
+            chosen = key;
+            matches = named ? 1 : matches + 1;
+        }
+        if (named)
+            break;
+    }
+    if (!matches) {
+        reject(classifier, relation, rule,
+               relation_column(relation, rule->column)
+                   ? "column \"%s\" is in no foreign key; add one to the owning table"
+                   : "it has no column or foreign key \"%s\"; names are case-sensitive",
+               rule->column);
+    } else if (matches > 1) {
+        reject(classifier, relation, rule,
+               "column \"%s\" is in several foreign keys; name the constraint, such as \"%s\"",
+               rule->column, chosen->name);
+    } else {
+        /* In a cycle the parent's turn has started but has no result, so this rejects it too. */
+        classify(classifier, chosen->parent);
+        if (has_owners(chosen->parent)) {
+            relation->access = ACCESS_THROUGH;
+            relation->through = chosen;
+        } else {
+            reject(classifier, relation, rule,
+                   "\"%s\" points to %s.%s, whose rows belong to no tenant; give that table a "
+                   "tenant column or a through rule that leads to one",
+                   rule->column, chosen->parent->schema, chosen->parent->name);
+        }
+    }
+}
+
+static const struct foreign_key *inherit_key(struct arena *arena, const struct relation *child,
+                                             const struct foreign_key *inherited)
+{
+    struct foreign_key *key = ARENA_NEW(arena, struct foreign_key);
+    *key = *inherited;
+    key->columns = arena_alloc(arena, key->column_count, sizeof *key->columns);
+    for (size_t i = 0; i < key->column_count; i++) {
+        key->columns[i] = relation_column(child, inherited->columns[i]->name);
+        if (!key->columns[i])
+            return NULL;
+    }
+    return key;
+}
+
+static void inherit_rule(struct classifier *classifier, struct relation *child,
+                         const struct relation *parent)
+{
+    if (parent->access == ACCESS_TENANT) {
+        filter_by_column(classifier, child, NULL, parent->tenant_column->name);
+    } else if (parent->access == ACCESS_THROUGH) {
+        child->through = inherit_key(&classifier->ruleset->catalog->arena, child, parent->through);
+        child->access = child->through ? ACCESS_THROUGH : ACCESS_NONE;
+    } else {
+        child->access = parent->access;
+    }
+}
+
+static void apply_rule(struct classifier *classifier, struct relation *relation,
+                       const struct table_rule *rule)
+{
+    if (rule->kind == RULE_SHARED)
+        relation->access = ACCESS_SHARED;
+    else if (relation->kind == 'v')
+        reject(classifier, relation, rule,
+               "a view is filtered through its tables, and takes only `shared` or `deny`");
+    else if (rule->kind == RULE_THROUGH)
+        own_through_key(classifier, relation, rule);
+    else
+        filter_by_column(classifier, relation, rule, rule->column);
+}
+
+static void deny(struct classifier *classifier, struct relation *relation, const char *why)
+{
+    if (!relation->tenant_column && !relation->through)
+        filter_by_column(classifier, relation, NULL, classifier->policy->tenant_column);
+    relation->denied_by_rule = true;
+    reject(classifier, relation, NULL, "%s", why);
+}
+
+static void classify(struct classifier *classifier, struct relation *relation)
+{
+    if (map_put(&classifier->visited, &relation->id, sizeof relation->id, relation))
+        return;
+    const struct table_rule *rule = map_get(&classifier->rules, &relation->id, sizeof relation->id);
+    const struct relation *ruling_parent = NULL;
+    bool parent_denied = false;
+    for (size_t i = 0; i < relation->parents.count; i++) {
+        struct relation *parent = relation->parents.items[i];
+        classify(classifier, parent);
+        parent_denied |= parent->denied_by_rule;
+        if (parent->access != ACCESS_NONE && (!ruling_parent || has_owners(parent)))
+            ruling_parent = parent;
+    }
+
+    if (schema_is_system(relation->schema) && relation->id < FIRST_USER_OID)
+        relation->access = ACCESS_SYSTEM;
+    else if (strchr("cS", relation->kind))
+        reject(classifier, relation, NULL, "it is not a table or a view");
+    else if (rule && rule->kind == RULE_DENY)
+        deny(classifier, relation, "a rule denies it");
+    else if (rule)
+        apply_rule(classifier, relation, rule);
+    else if (parent_denied)
+        deny(classifier, relation, "a rule denies its parent");
+    else if (ruling_parent)
+        inherit_rule(classifier, relation, ruling_parent);
+    else if (relation->kind == 'v' && relation->view_sql)
+        relation->access = ACCESS_VIEW;
+    else if (strchr("rp", relation->kind))
+        filter_by_column(classifier, relation, NULL, classifier->policy->tenant_column);
+    else
+        reject(classifier, relation, NULL, "a materialized view or foreign table needs a rule");
+}
+
+static bool same_owners(const struct relation *parent, const struct relation *child)
+{
+    if (parent->access == ACCESS_TENANT)
+        return child->tenant_column &&
+               strcmp(parent->tenant_column->name, child->tenant_column->name) == 0;
+    if (parent->access == ACCESS_THROUGH)
+        return child->through && child->through->parent == parent->through->parent &&
+               strcmp(parent->through->columns[0]->name, child->through->columns[0]->name) == 0;
+    return child->access == ACCESS_SHARED;
+}
+
+/* Reading a parent reads its descendants, so none of them may be stricter than it is. */
+static const struct relation *stricter_descendant(const struct policy *policy,
+                                                  const struct relation *top,
+                                                  const struct relation *relation)
+{
+    const char *column = policy->tenant_column;
+    for (size_t i = 0; i < relation->children.count; i++) {
+        const struct relation *child = relation->children.items[i];
+        bool adds_tenants = top->access == ACCESS_SHARED && column &&
+                            relation_column(child, column) && !relation_column(top, column);
+        if (child->denied_by_rule || adds_tenants || !same_owners(top, child))
+            return child;
+        const struct relation *below = stricter_descendant(policy, top, child);
+        if (below)
+            return below;
+    }
+    return NULL;
+}
+
+static void check_family(struct classifier *classifier, struct relation *relation)
+{
+    if (!has_owners(relation) && relation->access != ACCESS_SHARED)
+        return;
+    const struct relation *child = stricter_descendant(classifier->policy, relation, relation);
+    if (!child)
+        return;
+    reject(classifier, relation, NULL, "reading it also reads %s.%s, which has a different rule",
+           child->schema, child->name);
+    const struct table_rule *rule = map_get(&classifier->rules, &child->id, sizeof child->id);
+    ruleset_add_problem(classifier->ruleset, classifier->policy, rule ? rule->line : 0,
+                        "tables: %s.%s: %s; give both the same rule, or deny the parent",
+                        relation->schema, relation->name, relation->why_not);
+}
+
+static void settle_reach(struct classifier *classifier, struct relation *relation)
+{
+    if (relation->access == ACCESS_SYSTEM || relation->access == ACCESS_SEQUENCE)
+        return;
+    if (!in_allowed_schema(classifier->ruleset->catalog, relation))
+        reject(classifier, relation, NULL, "its schema is not in `schemas`");
+    for (size_t i = 0; has_owners(relation) && i < relation->sequences.count; i++) {
+        struct relation *sequence = relation->sequences.items[i];
+        if (in_allowed_schema(classifier->ruleset->catalog, sequence))
+            sequence->access = ACCESS_SEQUENCE;
+    }
+}
+
+void rules_classify_relations(struct ruleset *ruleset, const struct policy *policy)
+{
+    struct classifier classifier = {.ruleset = ruleset, .policy = policy};
+    struct catalog *catalog = ruleset->catalog;
+    for (size_t i = 0; i < policy->table_count; i++) {
+        const struct table_rule *rule = &policy->tables[i];
+        if (!attach_rule(&classifier, rule))
+            ruleset_add_problem(ruleset, policy, rule->line,
+                                "tables: %s: no such table or view in the allowed schemas; names "
+                                "are case-sensitive",
+                                rule->table);
+    }
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        classify(&classifier, catalog->relations.items[i]);
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        check_family(&classifier, catalog->relations.items[i]);
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        settle_reach(&classifier, catalog->relations.items[i]);
+    map_free(&classifier.rules, NULL);
+    map_free(&classifier.visited, NULL);
+}

@@ -1,0 +1,106 @@
+#include "rewrite/ruleset.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "rewrite/rules.h"
+#include "rewrite/search_path.h"
+
+enum {
+    OLDEST_SERVER = 130000
+};
+
+void ruleset_add_problem(struct ruleset *ruleset, const struct policy *policy, int line,
+                         const char *format, ...)
+{
+    struct arena *arena = &ruleset->catalog->arena;
+    va_list arguments;
+    va_start(arguments, format);
+    const char *what = arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    const char *file = policy->file ? policy->file : "configuration";
+    LIST_ADD(arena, ruleset->problems,
+             line ? arena_printf(arena, "%s:%d: %s", file, line, what)
+                  : arena_printf(arena, "%s: %s", file, what));
+}
+
+static void classify_schemas(struct ruleset *ruleset, const struct policy *policy)
+{
+    struct catalog *catalog = ruleset->catalog;
+    AUTO_BUF struct buf path = {0};
+    /* Kept, as the server's default has it, unless it would put a schema on the path. */
+    if (!catalog_schema(catalog, catalog->role))
+        search_path_add(&path, SEARCH_PATH_USER);
+
+    for (size_t i = 0; i < policy->schemas.count; i++) {
+        const struct policy_name *listed = &policy->schemas.items[i];
+        struct schema *schema = catalog_schema(catalog, listed->name);
+        if (schema_is_system(listed->name)) {
+            ruleset_add_problem(ruleset, policy, listed->line,
+                                "schemas: %s is always shown, filtered; remove it", listed->name);
+        } else if (!schema) {
+            ruleset_add_problem(ruleset, policy, listed->line,
+                                "schemas: database \"%s\" has no schema \"%s\"; check the spelling",
+                                catalog->database, listed->name);
+        } else if (!schema->allowed) {
+            schema->allowed = true;
+            search_path_add(&path, schema->name);
+        }
+    }
+    ruleset->search_path = arena_strdup(&catalog->arena, buf_text(&path));
+}
+
+struct ruleset *ruleset_new(const struct policy *policy, const char *snapshot, size_t length,
+                            struct error *error)
+{
+    struct catalog *catalog = catalog_parse(snapshot, length, error);
+    if (!catalog)
+        return NULL;
+    struct ruleset *ruleset = xcalloc(1, sizeof *ruleset);
+    ruleset->catalog = catalog;
+    ruleset->explain_costs = policy->explain_costs;
+    ruleset->explain_analyze = policy->explain_analyze;
+    if (catalog->server_version < OLDEST_SERVER)
+        ruleset_add_problem(ruleset, policy, 0, "upstream: PostgreSQL %d or later is needed",
+                            OLDEST_SERVER / 10000);
+    classify_schemas(ruleset, policy);
+    rules_classify_relations(ruleset, policy);
+    rules_classify_code(ruleset, policy);
+    return ruleset;
+}
+
+void ruleset_free(struct ruleset *ruleset)
+{
+    if (ruleset)
+        catalog_free(ruleset->catalog);
+    free(ruleset);
+}
+
+bool ruleset_check_parameter(const struct ruleset *ruleset, uint32_t statement_flags, oid type,
+                             struct refusal *refusal)
+{
+    if (!type)
+        return true;
+    const struct catalog *catalog = ruleset->catalog;
+    const struct type *entry = catalog_type_by_id(catalog, type);
+    if (!entry || !entry->allowed)
+        return refusal_set(refusal, "42704", "unknown-type", "type with OID %u does not exist",
+                           type);
+
+    /* Compared with an oid, a bigint column is cast, and that cast fails on large values. */
+    oid element = catalog_base_type(catalog, type);
+    entry = catalog_type_by_id(catalog, element);
+    if (entry && entry->element)
+        element = catalog_base_type(catalog, entry->element);
+    const struct type *scalar = catalog_type_by_id(catalog, element);
+    bool is_oid = element == TYPE_OID || (scalar && strncmp(scalar->name, "reg", 3) == 0);
+
+    if (catalog_type_names_objects(catalog, type) || !entry || entry->reaches_denied_code ||
+        (entry->relation && entry->id < FIRST_USER_OID) ||
+        (is_oid && (statement_flags & STATEMENT_COMPARES_BIGINT_PARAMETER))) {
+        refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "parameter-type",
+                    "a parameter of this statement cannot be declared with type OID %u", type);
+        return refusal_hint(refusal, "Leave the parameter's type to the server, or send text.");
+    }
+    return true;
+}
