@@ -191,7 +191,14 @@ static int rotate_key(const struct request *request, const struct config *config
     else
         puts("New tokens use a new key. Earlier tokens no longer work.");
 
-    return EXIT_OK;
+    struct audit *audit = audit_open(config->state_dir, &config->audit, "cli", &error);
+    if (audit)
+        audit_event(audit, NULL, "key-rotation", &AUDIT_NUMBER("overlap_ms", overlap_us / 1000), 1);
+    bool recorded = audit && audit_flush(audit, &error);
+    if (audit)
+        audit_close(audit);
+    return recorded ? EXIT_OK
+                    : command_fail(EXIT_FINDING, "done, but not logged: %s", error.message);
 }
 
 int command_token(int argc, char **argv)
