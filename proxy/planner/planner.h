@@ -26,9 +26,12 @@ MUST_CHECK struct planner *planner_new(struct rules_source *source, struct event
                                        struct error *error);
 void planner_free(struct planner *planner);
 
-/* Grows when the policy or the schema changes. A plan from an earlier generation must not run. */
+/*
+ * Grows when the policy or the schema changes, but never in the middle of another's callback. A
+ * plan from an earlier generation must not run.
+ */
 uint64_t planner_generation(struct planner *planner);
-/* Valid until the next call on this planner. */
+/* Valid while the generation stays the same. */
 const struct ruleset *planner_ruleset(struct planner *planner);
 
 /* A plan for the caller to release, or NULL when the cache has none. */
@@ -37,7 +40,7 @@ struct plan *planner_cached(struct planner *planner, const struct plan_request *
 /*
  * Calls `done` once, later, from the loop, with a plan of the current generation for it to release.
  * A crash or a missed deadline gives a plan that is a refusal. Copies the request. Jobs are queued
- * fairly between tenants.
+ * fairly between tenants. `done` may submit and cancel jobs, but not free the planner.
  */
 typedef void planner_done(struct plan *plan, void *context);
 NEVER_NULL struct planner_job *planner_submit(struct planner *planner,

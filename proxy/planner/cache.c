@@ -1,0 +1,216 @@
+#include "proxy/planner/cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "common/map.h"
+#include "proxy/planner/protocol.h"
+#include "proxy/planner/shape.h"
+
+enum {
+    LARGEST_SHARE = 8, /* no entry takes more than one in this many bytes */
+    ENTRY_OVERHEAD = 96,
+};
+
+struct entry {
+    TAILQ_ENTRY(entry) by_age;
+    struct plan *plan;
+    size_t size;
+    char *key;
+    size_t key_length;
+    size_t literal_count; /* where they were in the text that the plan was made for */
+    struct literal literals[];
+};
+
+struct plan_cache {
+    struct map by_key;
+    TAILQ_HEAD(, entry) oldest_first;
+    size_t size;
+    size_t most_bytes;
+    struct buf key; /* of the request in hand, as are the literals */
+    struct literals literals;
+};
+
+struct plan_cache *plan_cache_new(size_t most_bytes)
+{
+    struct plan_cache *cache = xcalloc(1, sizeof *cache);
+    TAILQ_INIT(&cache->oldest_first);
+    cache->most_bytes = most_bytes;
+    return cache;
+}
+
+static void free_entry(void *value)
+{
+    struct entry *entry = value;
+    plan_release(entry->plan);
+    free(entry);
+}
+
+void plan_cache_clear(struct plan_cache *cache)
+{
+    map_free(&cache->by_key, free_entry);
+    cache->by_key = (struct map){0};
+    TAILQ_INIT(&cache->oldest_first);
+    cache->size = 0;
+}
+
+void plan_cache_free(struct plan_cache *cache)
+{
+    plan_cache_clear(cache);
+    buf_free(&cache->key);
+    free(cache->literals.items);
+    free(cache);
+}
+
+static void start_key(struct plan_cache *cache, const struct plan_request *request, char kind)
+{
+    buf_truncate(&cache->key, 0);
+    buf_add_byte(&cache->key, kind);
+    protocol_add_settings(&cache->key, request);
+}
+
+static bool make_shape_key(struct plan_cache *cache, const struct plan_request *request)
+{
+    start_key(cache, request, 'S');
+    return shape_of(request->sql, request->length, &cache->key, &cache->literals);
+}
+
+static void make_text_key(struct plan_cache *cache, const struct plan_request *request)
+{
+    start_key(cache, request, 'T');
+    buf_add(&cache->key, request->sql, request->length);
+    cache->literals.count = 0;
+}
+
+/* How many of the literals end at or before an offset. */
+static size_t literals_before(const struct literal *literals, size_t count, uint32_t offset)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (literals[middle].end <= offset)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+static bool splits_literal(const struct literals *literals, uint32_t offset)
+{
+    size_t next = literals_before(literals->items, literals->count, offset);
+    return next < literals->count && literals->items[next].start < offset;
+}
+
+/* The rewriter's word is checked as far as it can be from here. */
+static bool holds_for_shape(const struct plan *plan, const struct literals *literals)
+{
+    if (literals->count == 0)
+        return true;
+    if (plan->depends_on_literals || plan->refusal)
+        return false;
+    for (size_t i = 0; i < plan->statement_count; i++) {
+        const struct plan_statement *statement = &plan->statements[i];
+        if ((statement->flags & STATEMENT_CHANGES_SETTINGS) || statement->value[0] ||
+            splits_literal(literals, statement->source_start) ||
+            splits_literal(literals, statement->source_end))
+            return false;
+    }
+    for (size_t i = 0; i < plan->piece_count; i++) {
+        const struct piece *piece = &plan->pieces[i];
+        if (piece->kind == PIECE_SOURCE &&
+            (splits_literal(literals, piece->offset) ||
+             splits_literal(literals, piece->offset + piece->length)))
+            return false;
+    }
+    return true;
+}
+
+/* Where an offset into the entry's text lies in a text of the same shape with these literals. */
+static uint32_t moved(const struct entry *entry, const struct literal *literals, uint32_t offset)
+{
+    size_t before = literals_before(entry->literals, entry->literal_count, offset);
+    return before ? offset - entry->literals[before - 1].end + literals[before - 1].end : offset;
+}
+
+static struct plan *fit_plan(const struct entry *entry, const struct literal *literals)
+{
+    if (entry->literal_count == 0 ||
+        memcmp(entry->literals, literals, entry->literal_count * sizeof *literals) == 0)
+        return plan_retain(entry->plan);
+
+    struct plan *plan = plan_copy(entry->plan);
+    for (size_t i = 0; i < plan->statement_count; i++) {
+        struct plan_statement *statement = &plan->statements[i];
+        statement->source_start = moved(entry, literals, statement->source_start);
+        statement->source_end = moved(entry, literals, statement->source_end);
+    }
+    for (size_t i = 0; i < plan->piece_count; i++) {
+        struct piece *piece = &plan->pieces[i];
+        if (piece->kind != PIECE_SOURCE)
+            continue;
+        uint32_t end = moved(entry, literals, piece->offset + piece->length);
+        piece->offset = moved(entry, literals, piece->offset);
+        piece->length = end - piece->offset;
+    }
+    return plan;
+}
+
+static struct entry *find(const struct plan_cache *cache)
+{
+    return map_get(&cache->by_key, cache->key.data, cache->key.length);
+}
+
+struct plan *plan_cache_get(struct plan_cache *cache, const struct plan_request *request)
+{
+    if (request->length > cache->most_bytes / LARGEST_SHARE)
+        return NULL;
+    struct entry *entry = make_shape_key(cache, request) ? find(cache) : NULL;
+    if (!entry) {
+        make_text_key(cache, request);
+        entry = find(cache);
+    }
+    if (!entry)
+        return NULL;
+    TAILQ_REMOVE(&cache->oldest_first, entry, by_age);
+    TAILQ_INSERT_TAIL(&cache->oldest_first, entry, by_age);
+    return fit_plan(entry, cache->literals.items);
+}
+
+static void evict_oldest(struct plan_cache *cache)
+{
+    struct entry *entry = TAILQ_FIRST(&cache->oldest_first);
+    TAILQ_REMOVE(&cache->oldest_first, entry, by_age);
+    cache->size -= entry->size;
+    free_entry(map_remove(&cache->by_key, entry->key, entry->key_length));
+}
+
+void plan_cache_put(struct plan_cache *cache, const struct plan_request *request, struct plan *plan)
+{
+    if (request->length > cache->most_bytes / LARGEST_SHARE)
+        return;
+    if (!make_shape_key(cache, request) || !holds_for_shape(plan, &cache->literals))
+        make_text_key(cache, request);
+
+    size_t literal_bytes = cache->literals.count * sizeof(struct literal);
+    size_t entry_bytes = sizeof(struct entry) + literal_bytes + cache->key.length;
+    size_t size = entry_bytes + cache->key.length + plan->size + ENTRY_OVERHEAD;
+    if (size > cache->most_bytes / LARGEST_SHARE || find(cache))
+        return;
+    while (cache->size + size > cache->most_bytes)
+        evict_oldest(cache);
+
+    struct entry *entry = xmalloc(entry_bytes);
+    *entry = (struct entry){.plan = plan_retain(plan),
+                            .size = size,
+                            .key = (char *)entry->literals + literal_bytes,
+                            .key_length = cache->key.length,
+                            .literal_count = cache->literals.count};
+    if (literal_bytes)
+        memcpy(entry->literals, cache->literals.items, literal_bytes);
+    memcpy(entry->key, cache->key.data, entry->key_length);
+    map_put(&cache->by_key, entry->key, entry->key_length, entry);
+    TAILQ_INSERT_TAIL(&cache->oldest_first, entry, by_age);
+    cache->size += size;
+}

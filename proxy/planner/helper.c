@@ -1,0 +1,198 @@
+#include "proxy/planner/helper.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/cursor.h"
+#include "proxy/planner/protocol.h"
+
+enum {
+    READ_BYTES = 64 * 1024,
+    KEPT_BUFFER_BYTES = 256 * 1024
+};
+
+struct helper {
+    pid_t pid;
+    int socket;
+    struct event *readable;
+    struct event *writable;
+    struct event *deadline;
+    struct buf out;
+    size_t sent;
+    struct buf in;
+    bool owes_reply;
+    helper_callback *callback;
+    void (*gone)(void *context); /* set once it is stopped */
+    void *context;
+};
+
+static int arrange_descriptors(posix_spawn_file_actions_t *actions, int program, int socket)
+{
+    return posix_spawn_file_actions_adddup2(actions, socket, STDIN_FILENO) ||
+           posix_spawn_file_actions_adddup2(actions, program, HELPER_PROGRAM_DESCRIPTOR) ||
+           posix_spawn_file_actions_addclosefrom_np(actions, HELPER_PROGRAM_DESCRIPTOR + 1) ||
+#ifndef ROWFENCE_SANITIZED /* a sanitizer reports on standard error */
+           posix_spawn_file_actions_addopen(actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) ||
+#endif
+           posix_spawn_file_actions_addopen(actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+}
+
+/* Returns 0 or an error number. Its own session keeps it from the terminal and from Ctrl-C. */
+static int spawn(pid_t *pid, int program, int socket)
+{
+    static char name[] = HELPER_PROGRAM;
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", HELPER_PROGRAM_DESCRIPTOR);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    int failure = arrange_descriptors(&actions, program, socket)
+                      ? ENOMEM
+                      : posix_spawn(pid, path, &actions, &attributes, (char *[]){name, NULL},
+                                    (char *[]){NULL});
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return failure;
+}
+
+static void empty_buffer(struct buf *buffer)
+{
+    if (buffer->capacity > KEPT_BUFFER_BYTES)
+        buf_free(buffer);
+    buf_truncate(buffer, 0);
+}
+
+static void on_writable(evutil_socket_t socket, short what, void *context)
+{
+    (void)what;
+    struct helper *helper = context;
+    ssize_t sent = send(socket, helper->out.data + helper->sent, helper->out.length - helper->sent,
+                        MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent < 0 && errno != EAGAIN && errno != EINTR)
+        return; /* the reading side, or else the deadline, reports it */
+    helper->sent += sent > 0 ? (size_t)sent : 0;
+    if (helper->sent < helper->out.length)
+        event_add(helper->writable, NULL);
+    else
+        empty_buffer(&helper->out);
+}
+
+static void take_input(struct helper *helper)
+{
+    struct cursor cursor = cursor_over(helper->in.data, helper->in.length);
+    uint32_t length = cursor_u32(&cursor);
+    bool is_early = !helper->owes_reply || helper->out.length > 0;
+    if (is_early || length > REPLY_MAX_BYTES || (!cursor.failed && cursor.left > length)) {
+        helper->callback(HELPER_DIED, NULL, 0, helper->context);
+    } else if (!cursor.failed && cursor.left == length) {
+        helper->owes_reply = false;
+        event_del(helper->deadline);
+        helper->callback(HELPER_REPLIED, cursor.next, length, helper->context);
+        empty_buffer(&helper->in);
+    }
+}
+
+static void on_readable(evutil_socket_t socket, short what, void *context)
+{
+    (void)what;
+    struct helper *helper = context;
+    ssize_t got = recv(socket, buf_reserve(&helper->in, READ_BYTES), READ_BYTES, MSG_DONTWAIT);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    if (helper->gone) {
+        /* The kernel closes a process's socket only after it has freed its memory. */
+        if (got <= 0)
+            helper->gone(helper->context);
+    } else if (got <= 0) {
+        helper->callback(HELPER_DIED, NULL, 0, helper->context);
+    } else {
+        buf_commit(&helper->in, (size_t)got);
+        take_input(helper);
+    }
+}
+
+static void on_deadline(evutil_socket_t socket, short what, void *context)
+{
+    (void)socket;
+    (void)what;
+    struct helper *helper = context;
+    helper->callback(HELPER_STALLED, NULL, 0, helper->context);
+}
+
+struct helper *helper_start(int program, struct event_base *base, helper_callback *callback,
+                            void *context, struct error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        error_errno(error, "cannot make its socket");
+        return NULL;
+    }
+    pid_t pid = -1;
+    int failure = spawn(&pid, program, ends[1]);
+    close(ends[1]);
+    if (failure) {
+        close(ends[0]);
+        error_set(error, "%s", strerror(failure));
+        return NULL;
+    }
+
+    struct helper *helper = xmalloc(sizeof *helper);
+    *helper = (struct helper){
+        .pid = pid,
+        .socket = ends[0],
+        .readable = event_new(base, ends[0], EV_READ | EV_PERSIST, on_readable, helper),
+        .writable = event_new(base, ends[0], EV_WRITE, on_writable, helper),
+        .deadline = evtimer_new(base, on_deadline, helper),
+        .callback = callback,
+        .context = context,
+    };
+    if (!helper->readable || !helper->writable || !helper->deadline)
+        abort();
+    if (event_add(helper->readable, NULL) == 0)
+        return helper;
+    error_errno(error, "cannot watch its socket");
+    helper_free(helper);
+    return NULL;
+}
+
+void helper_ask(struct helper *helper, const struct buf *question, int64_t deadline_ms)
+{
+    buf_add_u32(&helper->out, (uint32_t)question->length);
+    buf_add(&helper->out, question->data, question->length);
+    helper->sent = 0;
+    helper->owes_reply = true;
+    event_add(helper->deadline, &(struct timeval){deadline_ms / 1000, deadline_ms % 1000 * 1000});
+    on_writable(helper->socket, EV_WRITE, helper);
+}
+
+void helper_stop(struct helper *helper, void (*gone)(void *context))
+{
+    kill(helper->pid, SIGKILL);
+    event_del(helper->writable);
+    event_del(helper->deadline);
+    helper->gone = gone;
+}
+
+void helper_free(struct helper *helper)
+{
+    kill(helper->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(helper->pid, NULL, 0));
+    event_free(helper->readable);
+    event_free(helper->writable);
+    event_free(helper->deadline);
+    close(helper->socket);
+    buf_free(&helper->out);
+    buf_free(&helper->in);
+    free(helper);
+}

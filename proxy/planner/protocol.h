@@ -1,0 +1,29 @@
+/*
+ * What passes between a planner and its helper, over a socket on the helper's standard input. Each
+ * message is a frame: a 32-bit length, then that many bytes.
+ *
+ *     planner: the rules          helper: nothing if it is ready, or else why not
+ *     planner: a request          helper: its plan                      (any number of times)
+ */
+#pragma once
+
+#include "rewrite/plan.h"
+#include "rewrite/ruleset.h"
+
+#define HELPER_PROGRAM "rowfence-planner"
+
+enum {
+    FRAME_HEADER_BYTES = 4,
+    REPLY_MAX_BYTES = 128 * 1024 * 1024,
+    HELPER_MEMORY_MB = 1024,       /* for one statement, besides the stack and the rules */
+    HELPER_PROGRAM_DESCRIPTOR = 3, /* the helper is started from it, and closes it */
+};
+
+/* The rules are an encoded policy followed by a catalog snapshot. */
+void protocol_add_policy(struct buf *out, const struct policy *policy);
+MUST_CHECK struct ruleset *protocol_read_rules(const struct buf *rules, struct error *error);
+
+/* A request is its settings followed by its SQL. */
+void protocol_add_settings(struct buf *out, const struct plan_request *request);
+/* The request points into the bytes. */
+MUST_CHECK bool protocol_read_request(const struct buf *bytes, struct plan_request *request);

@@ -1,0 +1,29 @@
+/*
+ * A statement's shape is its text with each literal replaced by a mark of its kind. Two texts of
+ * one shape are the same tokens to PostgreSQL, but for the values of those literals.
+ *
+ * This lexer is narrow on purpose. It knows names, quoted names, parameters, operators, plain
+ * strings and plain decimal numbers. A text with anything else has no shape: comments, dollar
+ * quotes, prefixed or continued strings, exponents, and control characters outside strings.
+ */
+#pragma once
+
+#include "common/buf.h"
+
+enum {
+    SHAPE_MAX_BYTES = 1024 * 1024
+};
+
+/* A zeroed struct is ready for use, and can be used again. */
+struct literals {
+    struct literal {
+        uint32_t start;
+        uint32_t end;
+    } * items;
+    size_t count;
+    size_t capacity;
+};
+
+/* Appends the shape to `out` and lists the literals, or leaves `out` alone when there is none. */
+MUST_CHECK bool shape_of(const char *sql, size_t length, struct buf *out,
+                         struct literals *literals);
