@@ -5,9 +5,8 @@
 
 /* Stands for the tenant in a path prefix and in the place of a secret. */
 #define API_TENANT_MARK "{tenant}"
-/* Stand for the secret in a header's value. */
+/* Stands for the secret in a header's value. */
 #define API_SECRET_MARK "{secret}"
-#define API_SECRET_BASE64_MARK "{secret_base64}"
 
 struct api_route {
     const char *method;

@@ -1,0 +1,39 @@
+/* One call to an API, made with libcurl. */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "gateway/deadline.h"
+#include "gateway/options.h"
+#include "gateway/reply.h"
+
+/* A zeroed struct is ready for outbound_start(), and for outbound_free(). It must not move. */
+struct outbound {
+    bool has_head;
+    bool done;
+    struct reply_head head;
+    struct buf body; /* decoded, but not scrubbed; the caller may empty it as it goes */
+    size_t body_bytes;
+
+    struct arena arena;
+    const struct api *api;
+    CURLM *connections;
+    CURL *transfer;
+    struct curl_slist *headers;
+    struct curl_slist *connect_to;
+    size_t head_bytes;
+    bool head_arrived;
+    bool address_refused;
+    bool address_allowed;
+    enum fault_rule stopped_by;
+    char curl_error[CURL_ERROR_SIZE];
+};
+
+/* The request has been admitted. `secret` is NULL for an API without one. */
+MUST_CHECK bool outbound_start(struct outbound *outbound, CURLM *connections, const struct api *api,
+                               const struct request *request, const char *secret,
+                               struct fault *fault);
+/* Waits until the head has come, the body has grown, or the call is done. */
+MUST_CHECK bool outbound_advance(struct outbound *outbound, const struct deadline *deadline,
+                                 struct fault *fault);
+void outbound_free(struct outbound *outbound);
