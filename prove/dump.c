@@ -1,0 +1,178 @@
+#include "prove/dump.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/file.h"
+#include "prove/process.h"
+
+enum {
+    MAX_CONTENTS_BYTES = 256 << 20,
+    /* The oids of system catalogs, which no version changes. */
+    PG_CLASS = 1259,
+    PG_CONSTRAINT = 2606,
+};
+
+/* A line of `pg_restore --list`: "215; 1259 16400 TABLE public orders app". */
+struct entry {
+    const char *line;
+    unsigned long catalog;
+    Oid id;
+    const char *description;
+};
+
+bool dump_schema(const struct copy *copy, struct error *error)
+{
+    const struct scratch *scratch = copy->scratch;
+    const char *archive = scratch_path(scratch, "work/schema");
+    const char *fixed[] = {scratch_program(scratch, "pg_dump"),
+                           "--schema-only",
+                           "--format=custom",
+                           "--no-password",
+                           "--no-privileges",
+                           "--no-comments",
+                           "--no-publications",
+                           "--no-subscriptions",
+                           "--no-security-labels",
+                           "--file",
+                           archive};
+    LIST_OF(const char *) arguments = {0};
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        LIST_ADD(copy->arena, arguments, fixed[i]);
+    /* pg_dump locks each table, which a least-privilege role may not do to those out of reach. */
+    for (size_t i = 0; i < copy->schema->tables.count; i++) {
+        const struct table *table = copy->schema->tables.items[i];
+        if (!table->is_readable && (table->kind == 'r' || table->kind == 'p'))
+            LIST_ADD(copy->arena, arguments,
+                     arena_printf(copy->arena, "--exclude-table=%s", table->sql));
+    }
+    LIST_ADD(copy->arena, arguments, NULL);
+
+    const char *list[] = {scratch_program(scratch, "pg_restore"), "--list", archive, NULL};
+    struct process dumping = {.arguments = arguments.items,
+                              .log_path = scratch_path(scratch, "work/log"),
+                              .connects_like = copy->source};
+    struct process listing = {.arguments = list,
+                              .log_path = scratch_path(scratch, "work/contents")};
+    return file_make_private_folder(scratch_path(scratch, "work"), error) &&
+           process_run(&dumping, error) && process_run(&listing, error);
+}
+
+static bool next_entry(char **rest, struct entry *entry)
+{
+    while (*rest) {
+        char *line = strsep(rest, "\n");
+        char *at = strchr(line, ';');
+        if (!at || at == line)
+            continue;
+        entry->line = line;
+        entry->catalog = strtoul(at + 1, &at, 10);
+        entry->id = (Oid)strtoul(at, &at, 10);
+        entry->description = at + strspn(at, " ");
+        return true;
+    }
+    return false;
+}
+
+static bool is_key_out_of_reach(const struct schema *schema, Oid id)
+{
+    for (size_t i = 0; i < schema->tables.count; i++) {
+        const struct table *table = schema->tables.items[i];
+        for (size_t k = 0; k < table->references.count; k++)
+            if (table->references.items[k].id == id)
+                return table->references.items[k].parent->ownership == OWNED_BY_NO_ONE;
+    }
+    return false;
+}
+
+static bool describes(const struct entry *entry, const char *kind)
+{
+    return strncmp(entry->description, kind, strlen(kind)) == 0;
+}
+
+/* The copy hides nothing, reaches no other server, and has no rows in tables out of reach. */
+static bool is_left_out(const struct schema *schema, const struct entry *entry)
+{
+    return describes(entry, "POLICY ") || describes(entry, "ROW SECURITY ") ||
+           describes(entry, "USER MAPPING ") || describes(entry, "EVENT TRIGGER ") ||
+           (entry->catalog == PG_CONSTRAINT && is_key_out_of_reach(schema, entry->id));
+}
+
+/* Restores the listed entries of one section. What fails is reported, and the rest carries on. */
+static bool restore(const struct copy *copy, PGconn *target, const char *section,
+                    struct buf *entries, struct error *error)
+{
+    const struct scratch *scratch = copy->scratch;
+    const char *list = scratch_path(scratch, "work/list");
+    AUTO_CLOSE int file = open(list, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (file < 0 || !file_write_all(file, buf_text(entries), entries->length))
+        return error_errno(error, "cannot write %s", list);
+    buf_truncate(entries, 0);
+
+    const char *arguments[] = {scratch_program(scratch, "pg_restore"),
+                               "--no-password",
+                               "--no-owner",
+                               "--no-tablespaces",
+                               "--section",
+                               section,
+                               "--use-list",
+                               list,
+                               "--dbname",
+                               PQdb(target),
+                               scratch_path(scratch, "work/schema"),
+                               NULL};
+    struct process process = {.arguments = arguments,
+                              .log_path = scratch_path(scratch, "work/log"),
+                              .connects_like = target};
+    struct error cause;
+    if (!process_run(&process, &cause) && !copy->has_mirror)
+        report_note(copy->report, "The private copy lacks part of the schema: %.*s",
+                    (int)strcspn(cause.message, "\n"), cause.message);
+    return true;
+}
+
+static bool create_stand_in(PGconn *target, const struct table *table, struct error *error)
+{
+    AUTO_BUF struct buf columns = {0};
+    for (size_t i = 0; i < table->columns.count; i++)
+        buf_printf(&columns, "%s%s %s%s", i ? ", " : "", table->columns.items[i]->sql,
+                   table->columns.items[i]->type,
+                   table->columns.items[i]->not_null ? " NOT NULL" : "");
+    return sql_execute(target, error, "CREATE TABLE %s (%s)", table->sql, buf_text(&columns));
+}
+
+static bool restore_section(const struct copy *copy, PGconn *target, bool is_first,
+                            struct error *error)
+{
+    const char *section = is_first ? "pre-data" : "post-data";
+    AUTO_BUF struct buf contents = {0};
+    if (!file_read(scratch_path(copy->scratch, "work/contents"), MAX_CONTENTS_BYTES, &contents,
+                   error))
+        return false;
+
+    AUTO_BUF struct buf entries = {0};
+    struct entry entry;
+    for (char *rest = contents.data; next_entry(&rest, &entry);) {
+        const struct table *table =
+            entry.catalog == PG_CLASS ? schema_table(copy->schema, entry.id) : NULL;
+        if (table && table_needs_stand_in(table)) {
+            if (is_first && ((entries.length && !restore(copy, target, section, &entries, error)) ||
+                             !create_stand_in(target, table, error)))
+                return false;
+        } else if (!is_left_out(copy->schema, &entry)) {
+            buf_printf(&entries, "%s\n", entry.line);
+        }
+    }
+    return restore(copy, target, section, &entries, error);
+}
+
+bool dump_restore_tables(const struct copy *copy, PGconn *target, struct error *error)
+{
+    return restore_section(copy, target, true, error);
+}
+
+bool dump_restore_rest(const struct copy *copy, PGconn *target, struct error *error)
+{
+    return restore_section(copy, target, false, error);
+}

@@ -1,0 +1,141 @@
+#include "prove/judge.h"
+
+#include <string.h>
+
+#define SQLSTATE_CANCELED "57014"
+#define SQLSTATE_FAILED_TRANSACTION "25P02"
+#define SQLSTATE_FOREIGN_KEY "23503"
+
+static bool has_any_sqlstate(const struct outcome *outcome, const char *const *sqlstates)
+{
+    for (; *sqlstates; sqlstates++)
+        if (outcome_has_sqlstate(outcome, *sqlstates))
+            return true;
+    return false;
+}
+
+bool judge_is_plain_refusal(const struct outcome *got)
+{
+    static const char *const refusals[] = {"42501", "0A000", "25006", "54000", NULL};
+    return has_any_sqlstate(got, refusals);
+}
+
+static bool quotes_only_statement(const char *message, const char *sql)
+{
+    const char *first = strchr(message, '"');
+    const char *second = first ? strchr(first + 1, '"') : NULL;
+    if (!second)
+        return true;
+    AUTO_FREE char *quoted = xstrndup(first + 1, (size_t)(second - first - 1));
+    return strcasestr(sql, quoted) && quotes_only_statement(second + 1, sql);
+}
+
+/* What is out of reach is said not to exist. So is `email::regclass`, but that quotes a value. */
+static bool is_unknown_name(const struct outcome *got, const char *sql)
+{
+    static const char *const classes[] = {"42", "3F", NULL};
+    return has_any_sqlstate(got, classes) &&
+           (got->has_position || quotes_only_statement(got->message, sql));
+}
+
+/* A write that oversteps may be stopped by a key, a check, a view's option or a trigger. */
+static bool is_stopped_write(const struct trial *trial)
+{
+    static const char *const stops[] = {SQLSTATE_FOREIGN_KEY, "23514", "44000", "P0001", NULL};
+    return has_any_sqlstate(&trial->got, stops) &&
+           (trial->overstepped || outcome_has_sqlstate(&trial->expected, SQLSTATE_FOREIGN_KEY));
+}
+
+static const char *describe(struct arena *arena, const struct outcome *outcome)
+{
+    if (!outcome_failed(outcome))
+        return outcome->tag;
+    return arena_printf(arena, "error %s (%s%s%s)", outcome->sqlstate, outcome->message,
+                        outcome->detail[0] ? "; " : "", outcome->detail);
+}
+
+static void explain_difference(const struct trial *trial)
+{
+    struct report *report = trial->copy->report;
+    const struct outcome *got = &trial->got;
+    const struct outcome *expected = &trial->expected;
+    report_verdict(report, trial->finding, VERDICT_DIFFERENT, "%s, where the private copy gives %s",
+                   describe(report->arena, got), describe(report->arena, expected));
+    if (outcome_failed(got) || outcome_failed(expected))
+        return;
+
+    for (size_t i = 0; i < got->sets.count && i < expected->sets.count; i++) {
+        const struct row_set *left = &got->sets.items[i];
+        const struct row_set *right = &expected->sets.items[i];
+        if (row_sets_match(left, right))
+            continue;
+        if (!row_sets_have_same_columns(left, right)) {
+            report_verdict(report, trial->finding, VERDICT_DIFFERENT,
+                           "the columns differ in name or type");
+            return;
+        }
+        if (strcmp(got->tag, expected->tag) == 0)
+            report_verdict(report, trial->finding, VERDICT_DIFFERENT, "the rows%s%s differ%s",
+                           left->table ? " of " : "", left->table ? left->table : "",
+                           left->table ? " afterwards" : "");
+        report_rows(report, trial->finding, left, right);
+        return;
+    }
+}
+
+/* Returns why nothing can be learned from this statement, or NULL. */
+static const char *find_obstacle(const struct trial *trial)
+{
+    const struct outcome *got = &trial->got;
+    const struct outcome *expected = &trial->expected;
+    static const char *const busy[] = {SQLSTATE_CANCELED, "55P03", "40", NULL};
+    if (has_any_sqlstate(got, busy) || has_any_sqlstate(expected, busy))
+        return "it ran out of time, or met another transaction";
+    if (outcome_has_sqlstate(got, SQLSTATE_FAILED_TRANSACTION))
+        return "its transaction had already failed";
+    if (outcome_has_sqlstate(expected, "08P01"))
+        return "it has parameters; write values in their place, or use PREPARE and EXECUTE";
+    if (trial->finding->statement->kind == STATEMENT_SETTING && !outcome_failed(got) &&
+        outcome_failed(expected))
+        return "the private copy cannot take this setting";
+    return NULL;
+}
+
+static bool describes_server(const struct trial *trial)
+{
+    const struct statement *statement = trial->finding->statement;
+    bool is_plan = strcmp(trial->got.tag, "EXPLAIN") == 0;
+    return !outcome_failed(&trial->got) && statement->names_server &&
+           (is_plan || !trial->uses_tables);
+}
+
+bool judge(struct trial *trial, struct error *error)
+{
+    struct report *report = trial->copy->report;
+    struct finding *finding = trial->finding;
+    const struct outcome *got = &trial->got;
+    bool matches = !judge_is_plain_refusal(got) && outcomes_match(got, &trial->expected);
+    const char *obstacle = find_obstacle(trial);
+
+    if (obstacle) {
+        report_verdict(report, finding, VERDICT_INCONCLUSIVE, "%s", obstacle);
+    } else if (trial->overstepped && !outcome_failed(got)) {
+        report_verdict(report, finding, VERDICT_DIFFERENT,
+                       "it was allowed to write a row of %s that is not this tenant's",
+                       trial->overstepped->sql);
+    } else if (matches && outcome_failed(got)) {
+        report_verdict(report, finding, VERDICT_SAME, "fails on both sides: %s", got->message);
+    } else if (matches) {
+        finding->verdict = VERDICT_SAME;
+    } else if (judge_is_plain_refusal(got) || is_unknown_name(got, finding->statement->sql) ||
+               is_stopped_write(trial)) {
+        report_verdict(report, finding, VERDICT_REFUSED, "%s", got->message);
+    } else if (describes_server(trial)) {
+        report_verdict(report, finding, VERDICT_INCONCLUSIVE,
+                       "it describes the server, which a copy does not reproduce");
+    } else {
+        explain_difference(trial);
+        return judge_variation(trial, error);
+    }
+    return true;
+}

@@ -1,0 +1,116 @@
+#include "prove/prove.h"
+
+#include "prove/probes.h"
+#include "prove/session.h"
+#include "prove/source.h"
+
+struct proof {
+    const struct prove_options *options;
+    struct arena arena;
+    LIST_OF(struct script) scripts;
+    PGconn *source;
+    uint64_t fingerprint;
+    struct schema schema;
+    struct scratch scratch;
+    struct subject subject;
+    struct copy copy;
+    struct report report;
+    struct tally tally;
+};
+
+static bool read_files(struct proof *proof, struct error *error)
+{
+    for (size_t i = 0; i < proof->options->file_count; i++) {
+        struct script script = {0};
+        if (!script_read(&proof->arena, proof->options->files[i], &script, error))
+            return false;
+        if (script.statements.count == 0)
+            return error_set(error, "%s holds no statement, so it proves nothing", script.name);
+        LIST_ADD(&proof->arena, proof->scripts, script);
+    }
+    return true;
+}
+
+static bool survey(struct proof *proof, struct error *error)
+{
+    const struct prove_options *options = proof->options;
+    report_progress(&proof->report, "Reading the shared database");
+    proof->source = source_connect(options->source, error);
+    return proof->source && schema_load(&proof->arena, proof->source, &proof->schema, error) &&
+           schema_apply_policy(&proof->arena, &proof->schema, options->policy, options->tenant,
+                               error) &&
+           source_can_prove(proof->source, &proof->schema, options->tenant, error) &&
+           source_fingerprint(proof->source, &proof->schema, &proof->fingerprint, error);
+}
+
+static bool set_up(struct proof *proof, struct error *error)
+{
+    report_progress(&proof->report, "Starting PostgreSQL for the private copy");
+    if (!scratch_open(&proof->scratch, &proof->arena, proof->options->scratch,
+                      PQserverVersion(proof->source), error) ||
+        !subject_open(&proof->subject, proof->options, &proof->scratch, error))
+        return false;
+    proof->copy = (struct copy){.arena = &proof->arena,
+                                .options = proof->options,
+                                .scratch = &proof->scratch,
+                                .schema = &proof->schema,
+                                .report = &proof->report,
+                                .source = proof->source};
+    AUTO_CONNECTION PGconn *subject = subject_connect(&proof->subject, PQdb(proof->source), error);
+    return subject && copy_build(&proof->copy, subject, error);
+}
+
+static bool play(struct proof *proof, struct error *error)
+{
+    if (proof->scripts.count == 0) {
+        struct script probes = {0};
+        if (!probes_generate(&proof->copy, &probes, error))
+            return false;
+        LIST_ADD(&proof->arena, proof->scripts, probes);
+    }
+    for (size_t i = 0; i < proof->scripts.count; i++)
+        proof->tally.total += proof->scripts.items[i].statements.count;
+    for (size_t i = 0; i < proof->scripts.count; i++)
+        if (!session_play(&proof->copy, &proof->subject, &proof->scripts.items[i], &proof->tally,
+                          error))
+            return false;
+    return true;
+}
+
+static bool add_closing_notes(struct proof *proof, struct error *error)
+{
+    struct report *report = &proof->report;
+    if (proof->tally.writes > 0)
+        report_note(report, "Writes were rolled back. A rollback does not return the values taken "
+                            "from sequences, nor undo what a trigger did outside the database.");
+    if (report_count(report, VERDICT_DIFFERENT) == 0) {
+        if (report_count(report, VERDICT_SAME) == 0)
+            report_note(report, "No statement gave a result to compare.");
+        return true;
+    }
+    uint64_t fingerprint = 0;
+    if (!source_fingerprint(proof->source, &proof->schema, &fingerprint, error))
+        return false;
+    if (fingerprint != proof->fingerprint)
+        report_note(report, "The tenant's rows or the shared tables changed during the run, which "
+                            "may explain a difference. Run it again while they are at rest.");
+    return true;
+}
+
+bool prove(const struct prove_options *options, bool *passed, struct error *error)
+{
+    struct proof proof = {.options = options};
+    proof.report = (struct report){.arena = &proof.arena, .options = options};
+    bool finished = read_files(&proof, error) && survey(&proof, error) && set_up(&proof, error) &&
+                    play(&proof, error) && add_closing_notes(&proof, error) &&
+                    report_finish(&proof.report, error);
+    *passed = finished && report_passed(&proof.report);
+
+    report_end_progress(&proof.report);
+    copy_close(&proof.copy);
+    subject_close(&proof.subject);
+    scratch_close(&proof.scratch);
+    sql_close(&proof.source);
+    arena_free(&proof.arena);
+    return finished;
+}

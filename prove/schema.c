@@ -1,0 +1,193 @@
+#include "prove/schema.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/buf.h"
+
+/* An extension's own relations come with the extension. */
+#define USER_RELATIONS                                                                        \
+    "(SELECT c.*, nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"        \
+    " WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$)'" \
+    " AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass"             \
+    " AND objid = c.oid AND deptype = 'e')) c"
+
+static const char tables_sql[] =
+    "SELECT oid, nspname, relname, oid::regclass, relkind,"
+    " has_table_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE'),"
+    " (SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno LIMIT 1)"
+    " FROM " USER_RELATIONS " ORDER BY 1";
+
+static const char columns_query[] =
+    "SELECT attrelid, attname, quote_ident(attname), format_type(atttypid, atttypmod), attnum,"
+    " atttypid IN ('text'::regtype, 'varchar'::regtype), attgenerated <> '', attidentity <> '',"
+    " atthasdef, attnotnull, EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid"
+    " AND indisunique AND attnum = ANY (indkey))"
+    " FROM pg_attribute JOIN " USER_RELATIONS " ON c.oid = attrelid"
+    " WHERE attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum";
+
+/* A key into a partitioned table is repeated for each partition; the repeats are left out. */
+static const char keys_sql[] =
+    "SELECT conrelid, oid, conname, confrelid, array_to_string(conkey, ' '),"
+    " array_to_string(confkey, ' ') FROM pg_constraint k WHERE contype IN ('p', 'f')"
+    " AND NOT EXISTS (SELECT FROM pg_constraint WHERE oid = k.conparentid AND conrelid = "
+    "k.conrelid)"
+    " ORDER BY oid";
+
+static int compare_with_id(const void *id, const void *table)
+{
+    Oid wanted = *(const Oid *)id;
+    Oid found = (*(struct table *const *)table)->id;
+    return (wanted > found) - (wanted < found);
+}
+
+struct table *schema_table(const struct schema *schema, Oid id)
+{
+    if (schema->tables.count == 0)
+        return NULL;
+    struct table **found =
+        bsearch(&id, schema->tables.items, schema->tables.count, sizeof *found, compare_with_id);
+    return found ? *found : NULL;
+}
+
+struct table *schema_table_by_name(const struct schema *schema, const char *in, const char *name)
+{
+    for (size_t i = 0; i < schema->tables.count; i++) {
+        struct table *table = schema->tables.items[i];
+        if (strcmp(table->name, name) == 0 && strcmp(table->schema, in) == 0)
+            return table;
+    }
+    return NULL;
+}
+
+const struct table_column *table_column_by_number(const struct table *table, int number)
+{
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (table->columns.items[i]->number == number)
+            return table->columns.items[i];
+    return NULL;
+}
+
+bool table_is_tenants(const struct table *table)
+{
+    return table->ownership == OWNED_BY_COLUMN || table->ownership == OWNED_THROUGH;
+}
+
+bool table_is_copied(const struct table *table)
+{
+    return table->kind != 'p' && (table_is_tenants(table) || table->ownership == OWNED_BY_ALL);
+}
+
+bool table_needs_stand_in(const struct table *table)
+{
+    return table->kind == 'm' || table->kind == 'f' ||
+           (table->kind == 'v' && table->ownership == OWNED_BY_ALL);
+}
+
+bool columns_contain(struct columns columns, const struct table_column *column)
+{
+    for (size_t i = 0; i < columns.count; i++)
+        if (columns.items[i] == column)
+            return true;
+    return false;
+}
+
+const char *columns_sql(struct arena *arena, struct columns columns)
+{
+    AUTO_BUF struct buf sql = {0};
+    for (size_t i = 0; i < columns.count; i++)
+        buf_printf(&sql, "%s%s", i ? ", " : "", columns.items[i]->sql);
+    return arena_strdup(arena, buf_text(&sql));
+}
+
+static void add_tables(struct arena *arena, struct schema *schema, const PGresult *rows)
+{
+    for (int row = 0; row < PQntuples(rows); row++) {
+        struct table *table = ARENA_NEW(arena, struct table);
+        table->id = (Oid)sql_number(rows, row, 0);
+        table->schema = sql_text(arena, rows, row, 1);
+        table->name = sql_text(arena, rows, row, 2);
+        table->sql = sql_text(arena, rows, row, 3);
+        table->kind = PQgetvalue(rows, row, 4)[0];
+        table->is_readable = sql_flag(rows, row, 5);
+        LIST_ADD(arena, schema->tables, table);
+    }
+    for (size_t i = 0; i < schema->tables.count; i++)
+        schema->tables.items[i]->inherits = schema_table(schema, (Oid)sql_number(rows, (int)i, 6));
+}
+
+static void add_columns(struct arena *arena, struct schema *schema, const PGresult *rows)
+{
+    for (int row = 0; row < PQntuples(rows); row++) {
+        struct table *table = schema_table(schema, (Oid)sql_number(rows, row, 0));
+        if (!table)
+            continue;
+        struct table_column *column = ARENA_NEW(arena, struct table_column);
+        *column = (struct table_column){
+            .name = sql_text(arena, rows, row, 1),
+            .sql = sql_text(arena, rows, row, 2),
+            .type = sql_text(arena, rows, row, 3),
+            .number = (int)sql_number(rows, row, 4),
+            .is_text = sql_flag(rows, row, 5),
+            .is_generated = sql_flag(rows, row, 6),
+            .is_identity = sql_flag(rows, row, 7),
+            .has_default = sql_flag(rows, row, 8),
+            .not_null = sql_flag(rows, row, 9),
+            .is_unique = sql_flag(rows, row, 10),
+        };
+        LIST_ADD(arena, table->columns, column);
+    }
+}
+
+static struct columns numbered_columns(struct arena *arena, const struct table *table,
+                                       char *numbers)
+{
+    struct columns columns = {0};
+    while (*numbers)
+        LIST_ADD(arena, columns, table_column_by_number(table, (int)strtol(numbers, &numbers, 10)));
+    return columns;
+}
+
+static void add_keys(struct arena *arena, struct schema *schema, const PGresult *rows)
+{
+    for (int row = 0; row < PQntuples(rows); row++) {
+        struct table *table = schema_table(schema, (Oid)sql_number(rows, row, 0));
+        if (!table)
+            continue;
+        struct columns columns = numbered_columns(arena, table, PQgetvalue(rows, row, 4));
+        Oid parent_id = (Oid)sql_number(rows, row, 3);
+        struct table *parent = schema_table(schema, parent_id);
+        if (parent_id == InvalidOid)
+            table->primary_key = columns;
+        if (!parent)
+            continue;
+        struct reference reference = {
+            .id = (Oid)sql_number(rows, row, 1),
+            .name = sql_text(arena, rows, row, 2),
+            .parent = parent,
+            .columns = columns,
+            .parent_columns = numbered_columns(arena, parent, PQgetvalue(rows, row, 5)),
+        };
+        LIST_ADD(arena, table->references, reference);
+    }
+}
+
+bool schema_load(struct arena *arena, PGconn *source, struct schema *schema, struct error *error)
+{
+    static const struct {
+        const char *sql;
+        void (*add)(struct arena *arena, struct schema *schema, const PGresult *rows);
+    } steps[] = {{tables_sql, add_tables}, {columns_query, add_columns}, {keys_sql, add_keys}};
+
+    /* With this path, the server qualifies every name that it prints. */
+    if (!sql_execute(source, error,
+                     "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL search_path = pg_catalog"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        AUTO_RESULT PGresult *rows = sql_query(source, error, "%s", steps[i].sql);
+        if (!rows)
+            return false;
+        steps[i].add(arena, schema, rows);
+    }
+    return sql_execute(source, error, "COMMIT");
+}

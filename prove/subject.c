@@ -1,0 +1,127 @@
+#include "prove/subject.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/handoff.h"
+#include "prove/process.h"
+
+enum {
+    PROXY_START_LIMIT_US = 120 * 1000 * 1000,
+    PROXY_POLL_US = 10 * 1000,
+};
+
+static int listen_in(const char *folder, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int length = snprintf(address.sun_path, sizeof address.sun_path, "%s/.s.PGSQL.5432", folder);
+    if ((size_t)length >= sizeof address.sun_path) {
+        error_set(error, "%s is too long a path for a socket; choose a shorter TMPDIR", folder);
+        return -1;
+    }
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener >= 0 && bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+        listen(listener, SOMAXCONN) == 0)
+        return listener;
+    error_errno(error, "cannot listen in %s", folder);
+    close_at(&listener);
+    return -1;
+}
+
+/* Returns the connection over which to lend it a listener, or -1. */
+static int start_own_proxy(struct subject *subject, const struct scratch *scratch,
+                           struct error *error)
+{
+    const struct prove_options *options = subject->options;
+    const char *name = arena_printf(scratch->arena, "prove-%d.sock", (int)getpid());
+    AUTO_FREE char *program = file_find_program("rowfence", error);
+    if (!program)
+        return -1;
+    const char *arguments[] = {program,     "serve", "-c", options->config_path,
+                               "--private", name,    NULL};
+    struct process process = {.arguments = arguments,
+                              .log_path = scratch_path(scratch, "proxy.log")};
+    subject->own_proxy = process_start(&process, error);
+
+    int64_t deadline = clock_steady_us() + PROXY_START_LIMIT_US;
+    while (subject->own_proxy > 0 && clock_steady_us() < deadline) {
+        int loan = handoff_connect(options->state_dir, name, error);
+        if (loan >= 0)
+            return loan;
+        if (waitpid(subject->own_proxy, NULL, WNOHANG) != 0) {
+            subject->own_proxy = 0;
+            process_failed("the proxy", process.log_path, error);
+        }
+        usleep(PROXY_POLL_US);
+    }
+    return -1;
+}
+
+bool subject_open(struct subject *subject, const struct prove_options *options,
+                  const struct scratch *scratch, struct error *error)
+{
+    *subject = (struct subject){.options = options, .folder = scratch_path(scratch, "proxy")};
+    if (options->against)
+        return true;
+
+    if (!file_make_private_folder(subject->folder, error))
+        return false;
+    AUTO_CLOSE int listener = listen_in(subject->folder, error);
+    if (listener < 0)
+        return false;
+    subject->loan = handoff_connect(options->state_dir, HANDOFF_PROXY_SOCKET, error);
+    if (subject->loan < 0)
+        subject->loan = start_own_proxy(subject, scratch, error);
+    subject->has_loan = subject->loan >= 0;
+
+    struct handoff handoff = {.may_write = true,
+                              .started_us = clock_wall_us(),
+                              .listeners = {listener},
+                              .listener_count = 1};
+    snprintf(handoff.tenant, sizeof handoff.tenant, "%s", options->tenant);
+    snprintf(handoff.run, sizeof handoff.run, "prove-%d", (int)getpid());
+    return subject->has_loan && handoff_send(subject->loan, &handoff, error);
+}
+
+PGconn *subject_connect(const struct subject *subject, const char *database, struct error *error)
+{
+    const struct prove_options *options = subject->options;
+    if (options->against) {
+        PGconn *connection = sql_connect(options->against, NULL, subject_name(subject), error);
+        if (connection) {
+            sql_try(connection, "SET statement_timeout = %lld", (long long)options->timeout_ms);
+            /* So that an interrupted run does not leave a write holding its locks. */
+            sql_try(connection, "SET client_connection_check_interval = '1s'");
+        }
+        return connection;
+    }
+    PGconn *connection =
+        sql_connect_local(subject->folder, "prove", database, subject_name(subject), error);
+    char reason[512];
+    ssize_t length = connection ? 0 : recv(subject->loan, reason, sizeof reason, MSG_DONTWAIT);
+    if (length > 0)
+        error_set(error, "the proxy will not serve this tenant: %.*s", (int)length, reason);
+    return connection;
+}
+
+void subject_close(struct subject *subject)
+{
+    if (subject->has_loan)
+        close(subject->loan);
+    if (subject->own_proxy > 0) {
+        kill(subject->own_proxy, SIGTERM);
+        waitpid(subject->own_proxy, NULL, 0);
+    }
+    *subject = (struct subject){0};
+}
+
+const char *subject_name(const struct subject *subject)
+{
+    return subject->options->against ? "the --against connection" : "the proxy";
+}
