@@ -245,20 +245,29 @@ def test_an_echoed_secret_reaches_neither_the_client_nor_the_log(scene, api):
         assert not path.is_file() or SECRET.encode() not in path.read_bytes(), path
 
 
-def test_events_arrive_while_the_stream_is_open(scene, api):
-    run = scene.start()
-    with run.connect() as connection:
+@pytest.fixture
+def open_stream(scene, api, cleanup):
+    """Returns a stream whose first event came before the API sent the second."""
+    def start(**changes):
+        run = scene.start(**changes)
+        connection = cleanup.enter_context(run.connect())
         connection.sendall(run.head("/events"))
         response = http.client.HTTPResponse(connection)
         response.begin()
         assert response.readline() == b"data: first\n"
         api.release.set()
-        assert response.read() == b"\ndata: second\n\n"
+        return response
+    return start
 
 
-def test_a_stream_that_is_cut_short_does_not_look_complete(scene):
+def test_events_arrive_while_the_stream_is_open(open_stream):
+    assert open_stream().read() == b"\ndata: second\n\n"
+
+
+def test_a_stream_that_is_cut_short_does_not_look_complete(scene, open_stream):
+    response = open_stream(max_response=20)
     with pytest.raises((http.client.IncompleteRead, ssl.SSLError)):
-        scene.start(max_response=20).call("/echo?how=stream")
+        response.read()
     assert scene.records()[0]["rule"] == "response_size"
 
 
