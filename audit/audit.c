@@ -37,7 +37,7 @@ struct stream {
 };
 
 struct audit {
-    struct store store;
+    struct log_root root;
     struct audit_options options; /* without its texts */
     struct chain_settings settings;
     char *source;
@@ -85,13 +85,13 @@ struct audit *audit_open(const char *state_dir, const struct audit_options *opti
     struct audit *audit = xcalloc(1, sizeof *audit);
     audit->source = xstrdup(source);
     audit->chain_prefix = make_chain_prefix(source);
-    audit->settings = (struct chain_settings){.store = &audit->store, .prefix = audit->chain_prefix};
+    audit->settings = (struct chain_settings){.root = &audit->root, .prefix = audit->chain_prefix};
     audit->most_open = choose_most_open();
     audit->outbox.socket = -1;
     STAILQ_INIT(&audit->waiting);
     TAILQ_INIT(&audit->open);
     audit_configure(audit, options);
-    if (store_open(&audit->store, state_dir, error))
+    if (log_root_open(&audit->root, state_dir, error))
         return audit;
     audit_close(audit);
     return NULL;
@@ -167,16 +167,16 @@ void audit_statement(struct audit *audit, const struct audit_statement *statemen
     struct signal signal = classify_statement(statement);
     if (audit->failing)
         signal.flags |= SIGNAL_BLAMELESS;
+    /* What a token for several tenants does is none of those tenants' doing. */
+    signal.tenant = statement->tenant_count == 1 ? statement->tenants[0] : NULL;
+    if (statement->verdict != AUDIT_SENT)
+        signal_encode(&signal, &audit->outbox.signals);
+
     size_t size = statement->sql_length + statement->rewritten_length;
     for (size_t i = 0; audit->options.log_parameters && i < statement->parameter_count; i++)
         size += statement->parameters[i].length;
 
     for (size_t i = 0; i < statement->tenant_count; i++) {
-        signal.tenant = statement->tenants[i];
-        if (statement->verdict != AUDIT_SENT)
-            signal_encode(&signal, &audit->outbox.signals);
-        signal.flags |= SIGNAL_COPY;
-
         struct buf *out = begin_record(audit, statement->tenants[i], "statement", size);
         if (!out)
             continue;
@@ -310,7 +310,7 @@ bool audit_flush(struct audit *audit, struct error *error)
         audit->lost_records = 0;
         return audit_flush(audit, error);
     }
-    signal_send(&audit->outbox, audit->store.state);
+    signal_send(&audit->outbox, audit->root.state);
     return written;
 }
 
@@ -322,11 +322,11 @@ void audit_close(struct audit *audit)
     start_login_minute(audit, 0);
     if (!audit_flush(audit, &ignored)) {
         signal_encode(&(struct signal){.kind = SIGNAL_LOG_RECOVERED}, &audit->outbox.signals);
-        signal_send(&audit->outbox, audit->store.state);
+        signal_send(&audit->outbox, audit->root.state);
     }
-    signal_outbox_close(&audit->outbox, audit->store.state);
+    signal_outbox_close(&audit->outbox, audit->root.state);
     map_free(&audit->streams, free_stream);
-    store_close(&audit->store);
+    log_root_close(&audit->root);
     buf_free(&audit->scratch);
     free(audit->source);
     free(audit->chain_prefix);

@@ -29,7 +29,7 @@ static bool all_plain(const char *bytes)
     return !((high | control | quote | backslash) & ones * 0x80);
 }
 
-static size_t plain_prefix(const char *bytes, size_t length)
+size_t json_plain_prefix(const char *bytes, size_t length)
 {
     size_t at = 0;
     while (length - at >= sizeof(uint64_t) && all_plain(bytes + at))
@@ -63,7 +63,7 @@ static size_t add_special(struct buf *out, const char *bytes, size_t length)
 
 void json_add_string(struct buf *out, const char *bytes, size_t length)
 {
-    size_t at = plain_prefix(bytes, length);
+    size_t at = json_plain_prefix(bytes, length);
     char *room = buf_reserve(out, at + 2);
     room[0] = '"';
     if (at)
@@ -74,7 +74,7 @@ void json_add_string(struct buf *out, const char *bytes, size_t length)
         return;
     while (at < length) {
         at += add_special(out, bytes + at, length - at);
-        size_t plain = plain_prefix(bytes + at, length - at);
+        size_t plain = json_plain_prefix(bytes + at, length - at);
         buf_add(out, bytes + at, plain);
         at += plain;
     }

@@ -22,5 +22,7 @@ void json_member_flag(struct buf *out, const char *key, bool flag);
 /* The comma before an array's item, unless it is the first. */
 void json_next_item(struct buf *out);
 
+/* How many bytes at the start are printable ASCII that needs no escape. */
+size_t json_plain_prefix(const char *bytes, size_t length);
 /* Controls, and the characters that hide or reorder their neighbours. */
 bool json_is_invisible(uint32_t code_point);

@@ -16,8 +16,11 @@ struct monitor_gauges {
 typedef void monitor_read_gauges(struct monitor_gauges *gauges, void *context);
 
 struct monitor;
-/* Copies its arguments. */
+/* Copies its arguments. Only `serve` starts one: it hears the writers of other processes too. */
 MUST_CHECK struct monitor *monitor_start(const char *state_dir, const struct audit_options *options,
                                          monitor_read_gauges *read_gauges, void *context,
                                          struct error *error);
+/* Applies new options, except the address of the metrics. Counts and norms carry on. */
+void monitor_configure(struct monitor *monitor, const struct audit_options *options);
+/* Takes NULL. */
 void monitor_stop(struct monitor *monitor);

@@ -29,8 +29,7 @@ enum signal_kind {
 };
 
 enum signal_flag {
-    SIGNAL_COPY = 1 << 0,     /* of a statement that another of its tenants has counted */
-    SIGNAL_BLAMELESS = 1 << 1 /* refused for want of a resource, not for what it asked */
+    SIGNAL_BLAMELESS = 1 << 0 /* refused for want of a resource, not for what it asked */
 };
 
 struct signal {

@@ -65,7 +65,7 @@ static bool ends_in_newline(int descriptor, int64_t size)
 static enum claim lock_file(struct chain *chain, const struct chain_settings *settings,
                             const char *path, int64_t number, bool create, int64_t known_size)
 {
-    int state = settings->store->state;
+    int state = settings->root->state;
     struct stat status;
     AUTO_FREE char *file = layout_file(path, number, LAYOUT_RECORDS);
     int flags = O_RDWR | O_APPEND | O_CLOEXEC | O_NOFOLLOW | (create ? O_CREAT : 0);
@@ -122,16 +122,16 @@ static bool read_link_of_file(int state, const char *path, int64_t number, const
 }
 
 /* Finds the record that the next one follows, in the held file or an earlier one. */
-static bool find_last_link(const struct chain *chain, const struct store *store, const char *path,
+static bool find_last_link(const struct chain *chain, const struct log_root *root, const char *path,
                            int64_t number, const struct chain_files *files, struct link *link)
 {
-    *link = seal_origin(&store->key, path);
+    *link = seal_origin(&root->key, path);
     if (!read_last_link(chain->descriptor, link))
         return false;
     int64_t oldest = files->expired ? files->expired : files->oldest ? files->oldest : 1;
     while (!link->seq && --number >= oldest) {
-        if (!read_link_of_file(store->state, path, number, LAYOUT_RECORDS, link) ||
-            (!link->seq && !read_link_of_file(store->state, path, number, LAYOUT_EXPIRED, link)))
+        if (!read_link_of_file(root->state, path, number, LAYOUT_RECORDS, link) ||
+            (!link->seq && !read_link_of_file(root->state, path, number, LAYOUT_EXPIRED, link)))
             return false;
     }
     return true;
@@ -151,10 +151,10 @@ static bool make_folders(int state, const char *path)
 static enum claim claim_chain(struct chain *chain, const struct chain_settings *settings,
                               const char *path)
 {
-    const struct store *store = settings->store;
+    const struct log_root *root = settings->root;
     struct chain_files files;
-    if (!layout_scan_chain(store->state, path, 0, &files) &&
-        (errno != ENOENT || !make_folders(store->state, path)))
+    if (!layout_scan_chain(root->state, path, 0, &files) &&
+        (errno != ENOENT || !make_folders(root->state, path)))
         return CLAIM_FAILED;
 
     int64_t number = files.newest > files.expired ? files.newest : files.expired + 1;
@@ -165,7 +165,7 @@ static enum claim claim_chain(struct chain *chain, const struct chain_settings *
         number++;
     }
     struct link last;
-    if (claim == CLAIM_HELD && !find_last_link(chain, store, path, number, &files, &last))
+    if (claim == CLAIM_HELD && !find_last_link(chain, root, path, number, &files, &last))
         claim = CLAIM_FAILED;
     if (claim != CLAIM_HELD) {
         chain_release(chain);
@@ -239,9 +239,9 @@ static bool hold_file(struct chain *chain, const struct chain_settings *settings
             return true;
         chain_release(chain);
     }
-    store_act_as_owner(settings->store);
+    log_root_act_as_owner(settings->root);
     bool held = claim_any_chain(chain, settings);
-    store_act_as_self(settings->store);
+    log_root_act_as_self(settings->root);
     return held;
 }
 
@@ -274,7 +274,7 @@ static bool append(struct chain *chain, const struct chain_settings *settings, s
     const char *end = records->data + records->length;
     for (const char *record = records->data; record < end;) {
         const char *newline = rawmemchr(record, '\n');
-        seal_add_line(&settings->store->key, &chain->last, record, (size_t)(newline - record),
+        seal_add_line(&settings->root->key, &chain->last, record, (size_t)(newline - record),
                       scratch);
         record = newline + 1;
     }
@@ -290,6 +290,6 @@ bool chain_append(struct chain *chain, const struct chain_settings *settings, st
                   struct buf *scratch, struct error *error)
 {
     return append(chain, settings, records, scratch) ||
-           error_errno(error, "cannot write the audit log in %s/%s", settings->store->path,
+           error_errno(error, "cannot write the audit log in %s/%s", settings->root->path,
                        chain->folder);
 }

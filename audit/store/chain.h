@@ -8,10 +8,10 @@
  */
 #pragma once
 
-#include "audit/store/store.h"
+#include "audit/store/root.h"
 
 struct chain_settings {
-    const struct store *store;
+    const struct log_root *root;
     const char *prefix; /* of the chains' names; a number follows it */
     int64_t rotate_bytes;
 };

@@ -5,7 +5,7 @@
 
 #include "audit/store/seal.h"
 
-struct store {
+struct log_root {
     char *path;
     int state;
     struct seal_key key;
@@ -14,13 +14,13 @@ struct store {
     gid_t group;
 };
 
-/* Makes the folder and the key if need be. Call store_close() whatever it returns. */
-MUST_CHECK bool store_open(struct store *store, const char *state_dir, struct error *error);
-void store_close(struct store *store);
+/* Makes the folder and the key if need be. Call log_root_close() whatever it returns. */
+MUST_CHECK bool log_root_open(struct log_root *root, const char *state_dir, struct error *error);
+void log_root_close(struct log_root *root);
 
 /*
  * Between these, root's thread makes files as state_dir's owner. Otherwise one `sudo rowfence
  * revoke` would leave a folder that the service cannot write, and so stop it.
  */
-void store_act_as_owner(const struct store *store);
-void store_act_as_self(const struct store *store);
+void log_root_act_as_owner(const struct log_root *root);
+void log_root_act_as_self(const struct log_root *root);
