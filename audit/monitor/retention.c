@@ -111,21 +111,22 @@ bool retention_expire_oldest(const struct log_root *root, const char *chain, int
         return true;
     AUTO_FREE char *path = layout_file(chain, files.oldest, LAYOUT_RECORDS);
     AUTO_CLOSE int file = openat(root->state, path, O_RDONLY | O_CLOEXEC);
-    struct link last;
-    enum age age = judge_oldest(root, chain, before_us, &last);
+    /* A crash can leave a file beside its own stand-in. */
+    struct link last = {0};
+    enum age age = AGE_OLD;
+    if (files.oldest > files.expired)
+        age = judge_oldest(root, chain, before_us, &last);
     /* Look again under the lock, since a writer may have added to the file in between. */
-    if (age == AGE_OLD && files.oldest == files.newest)
+    if (age == AGE_OLD && files.oldest > files.expired && files.oldest == files.newest)
         age = is_in_use(file) ? AGE_YOUNG : judge_oldest(root, chain, before_us, &last);
     if (age == AGE_UNPROVEN)
         return error_set(error, "%s is kept, because it fails `rowfence log --verify`", path);
-    if (age == AGE_YOUNG || !last.seq)
+    if (age == AGE_YOUNG)
         return true;
 
-    /* A crash can leave a file beside its own stand-in. */
-    bool is_leftover = files.oldest <= files.expired;
-    *expired = (is_leftover || write_stand_in(root, chain, files.oldest, &last)) &&
-               remove_file(root, chain, files.oldest, LAYOUT_RECORDS) &&
-               (is_leftover || remove_file(root, chain, files.expired, LAYOUT_EXPIRED));
+    *expired = (!last.seq || (write_stand_in(root, chain, files.oldest, &last) &&
+                              remove_file(root, chain, files.expired, LAYOUT_EXPIRED))) &&
+               remove_file(root, chain, files.oldest, LAYOUT_RECORDS);
     return *expired || error_errno(error, "cannot delete %s", path);
 }
 
