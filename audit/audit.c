@@ -202,7 +202,8 @@ static void add_event(struct audit *audit, const char *tenant, const char *type,
 
 static void note_loss(struct audit *audit, int64_t count, const char *reason)
 {
-    const struct audit_field fields[] = {AUDIT_NUMBER("count", count), AUDIT_TEXT("reason", reason)};
+    const struct audit_field fields[] = {AUDIT_NUMBER("count", count),
+                                         AUDIT_TEXT("reason", reason)};
     add_event(audit, NULL, "lost", fields, COUNT_OF(fields));
     signal_encode(&(struct signal){.kind = SIGNAL_RECORDS_LOST, .amount = count},
                   &audit->outbox.signals);
@@ -269,8 +270,8 @@ static bool flush_stream(struct audit *audit, struct stream *stream, struct erro
 {
     unlist_open(audit, stream);
     close_files_beyond(audit, audit->most_open - 1);
-    while (!chain_append(&stream->chain, &audit->settings, &stream->records, &audit->scratch,
-                         error)) {
+    while (
+        !chain_append(&stream->chain, &audit->settings, &stream->records, &audit->scratch, error)) {
         if ((errno != EMFILE && errno != ENFILE) || !audit->open_count)
             return false;
         close_files_beyond(audit, audit->open_count / 2);

@@ -122,9 +122,9 @@ static void claim_socket(struct monitor *monitor)
     int state = monitor->root.state;
     struct sockaddr_un address = signal_address(state);
     int claimed = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    bool is_free = connect(claimed, (struct sockaddr *)&address, sizeof address) != 0 &&
-                   (errno == ENOENT ||
-                    (errno == ECONNREFUSED && unlinkat(state, SIGNAL_SOCKET, 0) == 0));
+    bool is_free =
+        connect(claimed, (struct sockaddr *)&address, sizeof address) != 0 &&
+        (errno == ENOENT || (errno == ECONNREFUSED && unlinkat(state, SIGNAL_SOCKET, 0) == 0));
     if (!is_free || fchmod(claimed, 0600) != 0 ||
         bind(claimed, (struct sockaddr *)&address, sizeof address) != 0) {
         close_at(&claimed);
@@ -212,9 +212,10 @@ static bool listen_for_http(struct monitor *monitor, const char *text, struct er
     struct loopback_address address;
     if (!loopback_address_parse(text, &address))
         return error_set(error, "metrics.listen: %s is not a loopback address", text);
-    struct evconnlistener *listener = evconnlistener_new_bind(
-        monitor->base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-        -1, &address.any, (int)address.length);
+    struct evconnlistener *listener =
+        evconnlistener_new_bind(monitor->base, NULL, NULL,
+                                LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
+                                -1, &address.any, (int)address.length);
     if (!listener)
         return error_errno(error, "metrics.listen: cannot listen on %s", text);
     evconnlistener_set_error_cb(listener, on_accept_error);
@@ -266,8 +267,8 @@ struct monitor *monitor_start(const char *state_dir, const struct audit_options 
     monitor->context = context;
     monitor->options = copy_options(options);
     monitor->socket = -1;
-    monitor->alerts = (struct alerts){
-        .options = &monitor->options.alerts, .raise = on_alert, .context = monitor};
+    monitor->alerts =
+        (struct alerts){.options = &monitor->options.alerts, .raise = on_alert, .context = monitor};
     signal_inbox_open();
     if (start(monitor, state_dir, options, error))
         return monitor;

@@ -69,7 +69,8 @@ static ssize_t read_more(struct lines *lines)
     size_t wanted = lines->text.length > lines->chunk / 2 ? lines->text.length + lines->chunk
                                                           : lines->chunk - lines->text.length;
     if (lines->number >= lines->files.newest) {
-        int64_t left = lines->number == lines->files.newest ? lines->newest_size - lines->offset : 0;
+        int64_t left =
+            lines->number == lines->files.newest ? lines->newest_size - lines->offset : 0;
         if (left <= 0)
             return 0;
         wanted = (size_t)left < wanted ? (size_t)left : wanted;

@@ -178,7 +178,10 @@ bool value_next_member(struct cursor *items, struct value *key, struct value *va
     return read_member(items, key, value);
 }
 
-#define MEMBER(name) {"\"" #name "\"", sizeof(#name) + 1, offsetof(struct record, name)}
+#define MEMBER(name)                                                      \
+    {                                                                     \
+        "\"" #name "\"", sizeof(#name) + 1, offsetof(struct record, name) \
+    }
 
 static struct value *find_member(struct record *record, struct value key)
 {
@@ -187,10 +190,11 @@ static struct value *find_member(struct record *record, struct value key)
         size_t length;
         size_t offset;
     } members[] = {
-        MEMBER(time),   MEMBER(type),        MEMBER(tenant),     MEMBER(token),  MEMBER(run),
-        MEMBER(client), MEMBER(verdict),     MEMBER(rule),       MEMBER(reason), MEMBER(sqlstate),
-        MEMBER(rows),   MEMBER(duration_us), MEMBER(tables),     MEMBER(sql),    MEMBER(rewritten),
-        MEMBER(added),  MEMBER(count),       MEMBER(parameters),
+        MEMBER(time),    MEMBER(type),        MEMBER(tenant),     MEMBER(token),  MEMBER(run),
+        MEMBER(client),  MEMBER(verdict),     MEMBER(rule),       MEMBER(reason), MEMBER(sqlstate),
+        MEMBER(rows),    MEMBER(duration_us), MEMBER(tables),     MEMBER(sql),    MEMBER(rewritten),
+        MEMBER(added),   MEMBER(count),       MEMBER(parameters), MEMBER(event),  MEMBER(url),
+        MEMBER(message),
     };
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         if (members[i].length == key.length && members[i].key[1] == key.text[1] &&

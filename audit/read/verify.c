@@ -14,9 +14,9 @@ enum {
 };
 
 const char *const fault_names[FAULT_UNREADABLE + 1] = {
-    [FAULT_NONE] = "none",           [FAULT_CHANGED] = "changed",
-    [FAULT_REMOVED] = "removed",     [FAULT_REORDERED] = "reordered",
-    [FAULT_INSERTED] = "inserted",   [FAULT_UNREADABLE] = "unreadable",
+    [FAULT_NONE] = "none",         [FAULT_CHANGED] = "changed",
+    [FAULT_REMOVED] = "removed",   [FAULT_REORDERED] = "reordered",
+    [FAULT_INSERTED] = "inserted", [FAULT_UNREADABLE] = "unreadable",
 };
 
 bool verify_start(const struct seal_key *key, const struct lines *lines, struct link *last)
@@ -33,7 +33,8 @@ bool verify_start(const struct seal_key *key, const struct lines *lines, struct 
         !stored.length || !seal_read_link(stored.data, stored.length - 1, last))
         return false;
     seal_add_expiry(key, lines->chain, last, &expected);
-    return stored.length == expected.length && memcmp(stored.data, expected.data, stored.length) == 0;
+    return stored.length == expected.length &&
+           memcmp(stored.data, expected.data, stored.length) == 0;
 }
 
 bool verify_step(const struct seal_key *key, const struct line *line, struct link *last)
@@ -43,8 +44,8 @@ bool verify_step(const struct seal_key *key, const struct line *line, struct lin
 }
 
 PRINTF_LIKE(4, 5)
-static void set_fault(struct verification *result, enum fault fault, int64_t seq, const char *format,
-                      ...)
+static void set_fault(struct verification *result, enum fault fault, int64_t seq,
+                      const char *format, ...)
 {
     result->fault = fault;
     result->seq = seq;
@@ -75,7 +76,8 @@ static struct sequel read_sequel(const struct seal_key *key, struct lines *lines
     struct sequel sequel = {0};
     struct line line;
     struct link link;
-    for (enum line_kind kind; !sequel.has_expected && (kind = lines_next(lines, &line)) != LINE_END &&
+    for (enum line_kind kind; !sequel.has_expected &&
+                              (kind = lines_next(lines, &line)) != LINE_END &&
                               kind != LINE_FAILED;) {
         if (kind != LINE_WHOLE || !seal_read_link(line.text, line.length, &link))
             continue;

@@ -48,7 +48,8 @@ static enum lexeme_kind scan_string(struct lexer *lexer)
     size_t start = lexer->at;
     if (!skip_quoted(lexer, lexer->in_escape_string))
         return give_up(lexer);
-    /* In 'O'Brien' and 'it\'s', the value goes on after the string, and the quotes are off by one. */
+    /* In 'O'Brien' and 'it\'s', the value goes on after the string, and the quotes are off by one.
+     */
     bool meant_as_escape = !lexer->in_escape_string && lexer->at - start > strlen("'\\'") &&
                            lexer->text[lexer->at - 2] == '\\';
     return meant_as_escape || lexer_is_word_byte(peek(lexer, 0)) ? give_up(lexer) : LEXEME_LITERAL;

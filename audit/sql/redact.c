@@ -98,8 +98,8 @@ void redact_reason(const char *reason, const char *sql, size_t sql_length,
             buf_add(out, word, ++size);
             continue;
         }
-        bool suspect = quoted || (*word >= '0' && *word <= '9') ||
-                       has_word(sql, sql_length, word, size);
+        bool suspect =
+            quoted || (*word >= '0' && *word <= '9') || has_word(sql, sql_length, word, size);
         if (!suspect || has_word(redacted_sql->data, redacted_sql->length, word, size))
             buf_add(out, word, size);
         else if (out->length >= 2 && strcmp(out->data + out->length - 2, "? ") == 0)

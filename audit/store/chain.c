@@ -188,8 +188,9 @@ static enum claim claim_chain(struct chain *chain, const struct chain_settings *
 static bool resume(struct chain *chain, const struct chain_settings *settings)
 {
     int64_t size = chain->size;
-    if (chain->path && lock_file(chain, settings, chain->path, chain->number, false, size) ==
-                           CLAIM_HELD && chain->size == size)
+    if (chain->path &&
+        lock_file(chain, settings, chain->path, chain->number, false, size) == CLAIM_HELD &&
+        chain->size == size)
         return true;
     chain_release(chain);
     return false;
