@@ -1,8 +1,7 @@
 /* Planning for commands that run once: the same confined helper, behind calls that block. */
 #pragma once
 
-#include "rewrite/plan.h"
-#include "rewrite/ruleset.h"
+#include "proxy/planner/planner.h"
 
 struct oneshot;
 

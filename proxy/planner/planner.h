@@ -15,6 +15,8 @@ MUST_CHECK struct rules_source *rules_source_open(const char *upstream, const st
 /* Blocks. On failure the old policy stays in force. */
 MUST_CHECK bool rules_source_reload(struct rules_source *source, const struct policy *policy,
                                     struct error *error);
+/* Fails, naming them, when any rules do not fit the database. */
+MUST_CHECK bool rules_fit(const struct ruleset *ruleset, struct error *error);
 /* After its planners are freed. */
 void rules_source_close(struct rules_source *source);
 

@@ -106,7 +106,7 @@ static bool ask_server(struct rules_source *source, const char *sql, struct buf 
     return false;
 }
 
-static bool check_fit(const struct ruleset *ruleset, struct error *error)
+bool rules_fit(const struct ruleset *ruleset, struct error *error)
 {
     for (size_t i = 0; i < ruleset->problems.count; i++) {
         if (i == 0)
@@ -134,7 +134,7 @@ static bool refresh(struct rules_source *source, const struct buf *policy, bool 
     if (!ask_server(source, catalog_snapshot_sql, &rules->encoded, error))
         return false;
     rules->ruleset = protocol_read_rules(&rules->encoded, error);
-    if (!rules->ruleset || (must_fit && !check_fit(rules->ruleset, error)))
+    if (!rules->ruleset || (must_fit && !rules_fit(rules->ruleset, error)))
         return false;
     if (!source->rules || !same_bytes(&rules->encoded, &source->rules->encoded))
         publish(source, rules);
@@ -175,7 +175,7 @@ static void check_schema(struct rules_source *source, struct error *complaint)
     pthread_mutex_lock(&source->reading);
     if (!refresh(source, &source->policy, false, &error))
         error_set(complaint, "the last known schema stays in use: %s", error.message);
-    else if (!check_fit(source->rules->ruleset, &error))
+    else if (!rules_fit(source->rules->ruleset, &error))
         error_set(complaint, "after a schema change, what these rules name is out of reach:\n%s",
                   error.message);
     pthread_mutex_unlock(&source->reading);

@@ -1,0 +1,70 @@
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/show/plan.h"
+#include "cli/tenants.h"
+#include "common/file.h"
+#include "proxy/planner/oneshot.h"
+
+static bool read_sql(const char *operand, struct buf *sql, struct error *error)
+{
+    if (operand && strcmp(operand, "-") != 0) {
+        buf_add_text(sql, operand);
+    } else {
+        if (isatty(STDIN_FILENO))
+            fputs("Type the SQL, then Ctrl-D.\n", stderr);
+        if (!file_read_descriptor(STDIN_FILENO, "the SQL", PLAN_MAX_SQL_BYTES, sql, error))
+            return false;
+    }
+    const char *text = buf_text(sql);
+    if (strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0)
+        return error_set(error, "the SQL is in UTF-16; save it as UTF-8");
+    if (strncmp(text, "\xEF\xBB\xBF", 3) == 0)
+        buf_drop_front(sql, 3);
+    return strspn(text, " \t\r\n") < sql->length ||
+           error_set(error, "there is no SQL; give it as an argument, or on standard input");
+}
+
+int command_rewrite(int argc, char **argv)
+{
+    struct argument_list tenants = {0};
+    struct plan_request request = {0};
+    bool json = false;
+    const struct command_option options[] = {
+        {"tenant", "T", "the tenant; repeat it to read several", .list = &tenants},
+        {"write", NULL, "as a token made with --write", .flag = &request.may_write},
+        {"search-path", "LIST", "as a session with this search_path", .text = &request.search_path},
+        {"json", NULL, "print the statements and any refusal as JSON", .flag = &json},
+    };
+    const struct command_usage usage = {
+        "rewrite --tenant T [--write] [SQL]",
+        "Prints what the proxy would send to the server, or why it would refuse. Runs nothing.\n"
+        "Reads standard input when there is no SQL.",
+        options, COUNT_OF(options), .most_operands = 1};
+    AUTO_ARGUMENTS struct arguments arguments;
+    arguments_parse(&arguments, &usage, argc, argv);
+
+    struct error error;
+    if (!tenants_check(&tenants, request.may_write, &error))
+        return command_fail(EXIT_USAGE, "%s", error.message);
+    const struct config *config = arguments_config(&arguments);
+    const char *upstream = tenants_upstream(&tenants, config, &error);
+    AUTO_BUF struct buf sql = {0};
+    if (!upstream || !read_sql(arguments.operands.items[0], &sql, &error))
+        return command_fail(EXIT_USAGE, "%s", error.message);
+    AUTO_ONESHOT struct oneshot *oneshot = oneshot_open(upstream, &config->policy, &error);
+    if (!oneshot || !rules_fit(oneshot_ruleset(oneshot), &error))
+        return command_fail(EXIT_USAGE, "%s", error.message);
+
+    request.sql = sql.data;
+    request.length = sql.length;
+    request.several_tenants = tenants.count > 1;
+    request.lock_timeout_ms =
+        (uint32_t)proxy_limits_of(&config->proxy, tenants.items, tenants.count).lock_timeout_ms;
+    struct plan *plan = oneshot_plan(oneshot, &request);
+    const struct plan_values values = {sql.data, tenants.items, tenants.count, NULL};
+    bool accepted = (json ? show_plan_as_json : show_plan)(plan, &values, sql.length);
+    plan_release(plan);
+    return accepted ? EXIT_OK : EXIT_FINDING;
+}

@@ -1,0 +1,16 @@
+/* Showing other people's text without letting it command the terminal. */
+#pragma once
+
+#include <stdio.h>
+
+#include "common/buf.h"
+
+/* Whether the stream is a terminal that wants colour; NO_COLOR and TERM=dumb say that it does not.
+ */
+bool terminal_has_color(FILE *stream);
+
+/*
+ * Appends the text with control characters, direction overrides and bytes that are not UTF-8
+ * written as escapes. Tabs and line breaks stay.
+ */
+void terminal_add_text(struct buf *out, const char *text, size_t length);
