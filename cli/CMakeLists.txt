@@ -35,3 +35,6 @@ if(gateway_main)
     add_executable(rowfence-gateway gateway_main.c)
     target_link_libraries(rowfence-gateway PRIVATE rowfence_cli)
 endif()
+
+add_executable(rowfence-relay relay_main.c)
+target_link_libraries(rowfence-relay PRIVATE rowfence_cli)

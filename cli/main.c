@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/arguments.h"
+#include "cli/config/conninfo.h"
 #include "common/file.h"
 
 static const char help[] =
@@ -31,6 +32,13 @@ static const char help[] =
     "\n"
     "Each command has --help, and reads ./" CONFIG_DEFAULT_PATH " unless given -c FILE.\n"
     "Exit status: 0 success, 1 a refusal or a finding, 2 bad usage or configuration.\n";
+
+/* Takes the place of conninfo.c. `run` never dials the upstream, and the proxy that does checks. */
+bool conninfo_is_readable(const char *conninfo)
+{
+    (void)conninfo;
+    return true;
+}
 
 static bool is_any(const char *word, const char *first, const char *second)
 {

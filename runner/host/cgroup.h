@@ -1,0 +1,38 @@
+/* A run's cgroups, which limit its memory, processor time and tasks. Version 2, or else 1. */
+#pragma once
+
+#include "runner/host/hierarchy.h"
+#include "runner/run.h"
+
+/* A controller has the number of the limit that it enforces. */
+enum {
+    CGROUP_CONTROLLERS = LIMIT_TASKS + 1
+};
+
+struct cgroup_member {
+    struct hierarchy parent; /* its folder is NULL when the controller is out of reach */
+    int folder;              /* the run's cgroup, or -1 */
+    int entrance;            /* version 1: a thread joins by writing "0" to this; else -1 */
+};
+
+struct cgroup {
+    struct arena arena;
+    const char *name;
+    struct cgroup_member members[CGROUP_CONTROLLERS];
+    int unified;         /* the run's version 2 cgroup, or -1; one of the members' folders */
+    const char *vacated; /* the runner's own cgroup, when it had to step down out of it */
+    pid_t janitor;
+    int lifeline;
+};
+
+/*
+ * Sets `weak` for each limit that it cannot enforce, and then returns false with the first cause.
+ * Either way the other limits are in force, and cgroup_remove() must follow.
+ */
+MUST_CHECK bool cgroup_create(struct cgroup *cgroup, const struct runner_options *options,
+                              const char *run, bool weak[LIMIT_COUNT], struct error *error);
+bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);
+/* -1 when the kernel does not say. */
+int64_t cgroup_peak_memory(const struct cgroup *cgroup);
+/* Call once every process in it has ended. */
+void cgroup_remove(struct cgroup *cgroup);

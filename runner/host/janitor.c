@@ -1,0 +1,123 @@
+#include "runner/host/janitor.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <stdnoreturn.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "runner/kernel.h"
+
+enum {
+    RETRY_US = 2000,
+    PATIENCE_US = 60 * 1000 * 1000,
+    ABANDONED_AFTER_US = 10 * 1000 * 1000,
+};
+
+/* A live run holds a lock on its cgroup, from a moment after it made it. */
+static void remove_if_abandoned(int parent, const char *name)
+{
+    size_t prefix = strlen(JANITOR_PREFIX);
+    if (strncmp(name, JANITOR_PREFIX, prefix) != 0)
+        return;
+    int64_t started_us = result_run_started_us(name + prefix);
+    if (started_us < 0 || clock_wall_us() - started_us < ABANDONED_AFTER_US)
+        return;
+    AUTO_CLOSE int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0)
+        unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+/* Clears up after earlier runs whose janitors were killed along with them. */
+static void sweep(const struct cgroup *cgroup)
+{
+    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
+        const char *path = cgroup->members[i].parent.folder;
+        DIR *parent = path ? opendir(path) : NULL;
+        if (!parent)
+            continue;
+        for (const struct dirent *entry; (entry = readdir(parent));)
+            remove_if_abandoned(dirfd(parent), entry->d_name);
+        closedir(parent);
+    }
+}
+
+static void remove_when_empty(const char *parent, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", parent, name);
+    int64_t deadline = clock_steady_us() + PATIENCE_US;
+    while (rmdir(path) != 0 && errno == EBUSY && clock_steady_us() < deadline)
+        usleep(RETRY_US);
+}
+
+static void move_back(const char *vacated)
+{
+    char processes[256];
+    AUTO_CLOSE int folder = open(vacated, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!kernel_set(folder, "cgroup.subtree_control", "-memory -cpu -pids") ||
+        !kernel_get(folder, JANITOR_LODGING "/cgroup.procs", processes, sizeof processes))
+        return;
+    char *rest = processes;
+    for (const char *process; (process = strsep(&rest, "\n")) && process[0];)
+        kernel_set(folder, "cgroup.procs", "%s", process);
+    remove_when_empty(vacated, JANITOR_LODGING);
+}
+
+static void clear_up(const struct cgroup *cgroup)
+{
+    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
+        if (cgroup->members[i].parent.folder)
+            remove_when_empty(cgroup->members[i].parent.folder, cgroup->name);
+    }
+    if (cgroup->vacated)
+        move_back(cgroup->vacated);
+}
+
+static noreturn void janitor_main(const struct cgroup *cgroup, int lifeline)
+{
+    /* Out of the way of whatever is aimed at the runner's name, process group or terminal. */
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    setsid();
+    prctl(PR_SET_NAME, "sandbox-janitor");
+    if (!kernel_close_others(0, &lifeline, 1))
+        _exit(EXIT_FAILURE);
+
+    sweep(cgroup);
+    char nothing;
+    while (read(lifeline, &nothing, 1) < 0 && errno == EINTR)
+        continue;
+    clear_up(cgroup);
+    _exit(EXIT_SUCCESS);
+}
+
+bool janitor_start(struct cgroup *cgroup, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_errno(error, "cannot make a pipe");
+    cgroup->janitor = fork();
+    if (cgroup->janitor == 0)
+        janitor_main(cgroup, ends[0]);
+    close_at(&ends[0]);
+    cgroup->lifeline = ends[1];
+    return cgroup->janitor > 0 || error_errno(error, "cannot start a process");
+}
+
+void janitor_finish(const struct cgroup *cgroup)
+{
+    close_at(&cgroup->lifeline);
+    int status = -1;
+    if (cgroup->janitor > 0)
+        waitpid(cgroup->janitor, &status, 0);
+    if (status != 0)
+        clear_up(cgroup);
+}

@@ -1,0 +1,16 @@
+/*
+ * The kernel takes a sandbox's processes and mounts away with the runner, but not its cgroups. The
+ * janitor is a process that waits for the runner to finish or die, and then removes them.
+ */
+#pragma once
+
+#include "runner/host/cgroup.h"
+
+/* A run's cgroup is named by this and the run id. */
+#define JANITOR_PREFIX "rowfence-"
+/* Where the runner and the janitor stay while the runner's own cgroup has to be empty. */
+#define JANITOR_LODGING "rowfence.runner"
+
+MUST_CHECK bool janitor_start(struct cgroup *cgroup, struct error *error);
+/* Returns once the cgroups are gone. */
+void janitor_finish(const struct cgroup *cgroup);

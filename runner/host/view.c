@@ -1,0 +1,172 @@
+#include "runner/host/view.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runner/path.h"
+
+static const char *const system_folders[] = {"/usr",   "/bin",   "/sbin",  "/lib",
+                                             "/lib32", "/lib64", "/libx32"};
+static const char *const devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random",
+                                      "/dev/urandom"};
+/* The parts of /etc that belong to installed software and say nothing about this host. */
+static const char *const software_settings[] = {
+    "alternatives", "ld.so.cache", "java",      "java-*",   "java[0-9]*", "crypto-policies",
+    "fonts",        "mime.types",  "protocols", "services", "R",          "matplotlibrc",
+};
+
+void view_add(struct plan *plan, enum graft_kind kind, const char *source, const char *target)
+{
+    /* Kept in order of length, so that a folder is in place before what goes into it. */
+    struct graft graft = {kind, source, target, .tree = -1};
+    LIST_ADD(&plan->arena, plan->grafts, graft);
+    struct graft *place = &plan->grafts.items[plan->grafts.count - 1];
+    for (; place > plan->grafts.items && strlen(place[-1].target) > strlen(target); place--)
+        place[0] = place[-1];
+    *place = graft;
+}
+
+bool view_shows(const struct plan *plan, const char *path)
+{
+    for (size_t i = 0; i < plan->grafts.count; i++) {
+        const struct graft *graft = &plan->grafts.items[i];
+        bool in_place = graft->kind == GRAFT_LINK || strcmp(graft->source, graft->target) == 0;
+        if (in_place && path_below(path, graft->target))
+            return true;
+    }
+    return false;
+}
+
+static void add_software_settings(struct plan *plan)
+{
+    DIR *etc = opendir("/etc");
+    if (!etc)
+        return;
+    for (const struct dirent *entry; (entry = readdir(etc));) {
+        for (size_t i = 0; i < COUNT_OF(software_settings); i++) {
+            if (entry->d_name[0] != software_settings[i][0] ||
+                fnmatch(software_settings[i], entry->d_name, 0) != 0)
+                continue;
+            const char *path = path_join(&plan->arena, "/etc", entry->d_name);
+            const char *source = entry->d_type == DT_LNK ? path_real(&plan->arena, path) : path;
+            if (source)
+                view_add(plan, GRAFT_SYSTEM, source, path);
+        }
+    }
+    closedir(etc);
+}
+
+void view_add_system(struct plan *plan)
+{
+    for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
+        const char *path = system_folders[i];
+        char link[PATH_MAX];
+        ssize_t length = readlink(path, link, sizeof link);
+        if (length > 0)
+            view_add(plan, GRAFT_LINK, arena_copy(&plan->arena, link, (size_t)length), path);
+        else if (access(path, F_OK) == 0)
+            view_add(plan, GRAFT_SYSTEM, path, path);
+    }
+    for (size_t i = 0; i < COUNT_OF(devices); i++)
+        view_add(plan, GRAFT_DEVICE, devices[i], devices[i]);
+    add_software_settings(plan);
+}
+
+/* The kernel's own file systems lead to every process and device of the host. */
+static bool reaches_kernel(const char *path)
+{
+    return strcmp(path, "/") == 0 || strcmp(path, "/dev") == 0 || path_below(path, "/proc") ||
+           path_below(path, "/sys");
+}
+
+static bool add_share(struct plan *plan, const struct share *share, struct error *error)
+{
+    struct stat status;
+    const char *source = path_real(&plan->arena, share->source);
+    if (!source || stat(source, &status) != 0)
+        return error_errno(error, "cannot share %s", share->source);
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+        return error_set(error, "cannot share %s: it is neither a file nor a folder", source);
+    const char *target = path_join(&plan->arena, plan->folder, share->target);
+    if (reaches_kernel(source) || reaches_kernel(target))
+        return error_set(error,
+                         "cannot share %s as %s: /, /dev, /proc and /sys are never shared or "
+                         "replaced; name a folder of your own, as in PATH:/data",
+                         source, target);
+    view_add(plan, share->writable ? GRAFT_WRITE : GRAFT_READ, source, target);
+    return true;
+}
+
+/* When the runner's folder is shared at its own path, relative paths keep their meaning there. */
+static void choose_folder(struct plan *plan)
+{
+    const struct runner_options *options = plan->request->options;
+    const char *here = options->shares.count ? path_real(&plan->arena, ".") : NULL;
+    for (size_t i = 0; here && i < options->shares.count; i++) {
+        const struct share *share = &options->shares.items[i];
+        if (share->target[0] == '/' && strcmp(share->source, share->target) == 0 &&
+            path_below(here, path_join(&plan->arena, "/", share->target)))
+            plan->folder = here;
+    }
+}
+
+bool view_add_shares(struct plan *plan, struct error *error)
+{
+    choose_folder(plan);
+    const struct runner_options *options = plan->request->options;
+    for (size_t i = 0; i < options->shares.count; i++) {
+        if (!add_share(plan, &options->shares.items[i], error))
+            return false;
+    }
+    return true;
+}
+
+/* For a secret that does not exist yet, the place where it will be. */
+static const char *real_place(struct arena *arena, const char *path)
+{
+    const char *real = path_real(arena, path);
+    if (real || strcmp(path, "/") == 0)
+        return real ? real : path;
+    return path_join(arena, real_place(arena, path_join(arena, path, "..")), path_name(path));
+}
+
+static bool hide(struct plan *plan, const char *path, struct error *error)
+{
+    const char *secret = real_place(&plan->arena, path);
+    for (size_t i = 0; i < plan->grafts.count; i++) {
+        const struct graft *graft = &plan->grafts.items[i];
+        if (graft->kind == GRAFT_LINK || graft->kind == GRAFT_DEVICE ||
+            (graft->kind == GRAFT_STORAGE && path == plan->request->options->storage_dir))
+            continue;
+        if (graft->kind != GRAFT_STORAGE && path_below(graft->source, secret))
+            return error_set(error, "cannot share %s: a sandbox never sees %s", graft->source,
+                             secret);
+        /* A mask would not stop the code from renaming the folders around a secret. */
+        const char *rest = path_below(secret, graft->source);
+        if (graft->kind == GRAFT_WRITE && (rest || path_below(path, graft->source)))
+            return error_set(error,
+                             "cannot share %s for writing, because it holds %s; share it "
+                             "read-only, or share a folder inside it",
+                             graft->source, path);
+        if (rest)
+            LIST_ADD(&plan->arena, plan->masks,
+                     arena_printf(&plan->arena, "%s%s", graft->target, rest));
+    }
+    return true;
+}
+
+bool view_hide_secrets(struct plan *plan, struct error *error)
+{
+    const struct run_request *request = plan->request;
+    for (size_t i = 0; i < request->secret_paths.count; i++) {
+        if (!hide(plan, request->secret_paths.items[i], error))
+            return false;
+    }
+    const char *storage_dir = request->options->storage_dir;
+    return hide(plan, request->config_path, error) && hide(plan, request->state_dir, error) &&
+           (!storage_dir || hide(plan, storage_dir, error));
+}

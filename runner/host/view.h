@@ -1,0 +1,13 @@
+/* Decides which parts of the host a sandbox sees. */
+#pragma once
+
+#include "runner/plan.h"
+
+void view_add(struct plan *plan, enum graft_kind kind, const char *source, const char *target);
+/* Whether the sandbox already has this path of the host, at the same place. */
+bool view_shows(const struct plan *plan, const char *path);
+
+void view_add_system(struct plan *plan);
+MUST_CHECK bool view_add_shares(struct plan *plan, struct error *error);
+/* Call last. Masks each secret that lies in a read-only graft, and refuses any other overlap. */
+MUST_CHECK bool view_hide_secrets(struct plan *plan, struct error *error);

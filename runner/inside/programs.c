@@ -1,0 +1,118 @@
+/*
+ * Landlock decides what execve() accepts. The dynamic loader has to be accepted too, and it runs
+ * any file that it is given, so the folders on PATH and all that is writable are also mounted
+ * noexec, which the loader cannot get around.
+ */
+#include "runner/inside/programs.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <linux/landlock.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runner/inside/rootfs.h"
+#include "runner/path.h"
+
+static const char *search_path(void)
+{
+    const char *folders = getenv("PATH");
+    return folders ? folders : SANDBOX_PATH;
+}
+
+static const char *locate(struct arena *arena, const char *program)
+{
+    if (strchr(program, '/'))
+        return path_real(arena, program);
+    const char *folders = search_path();
+    for (const char *folder; (folder = path_next(arena, &folders));) {
+        const char *path = path_real(arena, path_join(arena, folder, program));
+        if (path)
+            return path;
+    }
+    return NULL;
+}
+
+/* The system's programs use the same loader as this one. */
+static int note_loader(struct dl_phdr_info *object, size_t size, void *loader)
+{
+    (void)size;
+    if (object->dlpi_addr == getauxval(AT_BASE))
+        *(const char **)loader = object->dlpi_name;
+    return 0;
+}
+
+static bool grant(int ruleset, const char *path, uint64_t access)
+{
+    AUTO_CLOSE int place = open(path, O_PATH | O_CLOEXEC);
+    struct landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = place};
+    return place >= 0 &&
+           syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+}
+
+static bool make_own_mount(const char *path)
+{
+    return mount(path, path, NULL, MS_BIND | MS_REC, NULL) == 0;
+}
+
+struct allowed {
+    LIST_OF(const char *) paths;
+};
+
+/* The listed programs are mounts of their own by now, which this leaves as they are. */
+static bool disarm_path_folders(struct arena *arena, const struct allowed *allowed)
+{
+    const char *folders = search_path();
+    for (const char *name; (name = path_next(arena, &folders));) {
+        const char *folder = path_real(arena, name);
+        bool skipped = !folder;
+        for (size_t i = 0; !skipped && i < allowed->paths.count; i++)
+            skipped = path_below(folder, allowed->paths.items[i]) != NULL;
+        if (!skipped && !(make_own_mount(folder) && rootfs_restrict(folder, MOUNT_ATTR_NOEXEC)))
+            return false;
+    }
+    return true;
+}
+
+static bool enforce(const struct allowed *allowed)
+{
+    /* From its second version, Landlock stops moves between folders unless they are granted. */
+    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    uint64_t moves = version >= 2 ? LANDLOCK_ACCESS_FS_REFER : 0;
+    struct landlock_ruleset_attr handled = {.handled_access_fs =
+                                                LANDLOCK_ACCESS_FS_EXECUTE | moves};
+    AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    const char *loader = "";
+    dl_iterate_phdr(note_loader, &loader);
+
+    bool granted = ruleset >= 0 && (!moves || grant(ruleset, "/", moves)) &&
+                   (!loader[0] || grant(ruleset, loader, LANDLOCK_ACCESS_FS_EXECUTE));
+    for (size_t i = 0; granted && i < allowed->paths.count; i++)
+        granted = grant(ruleset, allowed->paths.items[i], LANDLOCK_ACCESS_FS_EXECUTE);
+    return granted && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+}
+
+bool programs_restrict(struct plan *plan, enum stage *stage, struct error *error)
+{
+    const struct runner_options *options = plan->request->options;
+    if (options->programs.count == 0)
+        return true;
+    struct allowed allowed = {0};
+    for (size_t i = 0; i < options->programs.count; i++) {
+        /* One list serves many commands, so it may name what this sandbox does not have. */
+        const char *path = locate(&plan->arena, options->programs.items[i]);
+        if (!path)
+            continue;
+        if (!make_own_mount(path))
+            return error_errno(error, "cannot allow the program %s", path);
+        LIST_ADD(&plan->arena, allowed.paths, path);
+    }
+    if (!disarm_path_folders(&plan->arena, &allowed))
+        return error_errno(error, "cannot restrict the folders on the sandbox's PATH");
+    *stage = STAGE_LANDLOCK;
+    return enforce(&allowed) || error_errno(error, "cannot enforce the list of programs");
+}

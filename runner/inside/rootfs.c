@@ -1,0 +1,186 @@
+#include "runner/inside/rootfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runner/inside/etc.h"
+#include "runner/kernel.h"
+
+/* Any folder of the host would do: it is covered only in this namespace, and only briefly. */
+#define BUILDING_SITE "/tmp"
+
+enum {
+    INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+    SCRATCH_OWN_INODES = 4,
+};
+
+static const uint64_t graft_restrictions[] = {
+    [GRAFT_SYSTEM] = INERT | MOUNT_ATTR_RDONLY,
+    [GRAFT_DEVICE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY,
+    [GRAFT_READ] = INERT | MOUNT_ATTR_RDONLY,
+    [GRAFT_WRITE] = INERT,
+    [GRAFT_STORAGE] = INERT | MOUNT_ATTR_NOSYMFOLLOW,
+};
+
+static const char *const folders[] = {"/dev", "/dev/shm", "/etc", "/tmp", "/var", SANDBOX_HOME};
+static const char *const links[][2] = {
+    {"/dev/fd", "/proc/self/fd"},
+    {"/dev/stdin", "/proc/self/fd/0"},
+    {"/dev/stdout", "/proc/self/fd/1"},
+    {"/dev/stderr", "/proc/self/fd/2"},
+    {"/var/tmp", "/tmp"},
+};
+/* These tell of the host, whichever namespace reads them. */
+static const char *const proc_masks[] = {"/proc/cmdline", "/proc/keys"};
+
+static bool restricts_programs(const struct plan *plan)
+{
+    return plan->request->options->programs.count > 0;
+}
+
+bool rootfs_open_grafts(struct plan *plan, struct error *error)
+{
+    for (size_t i = 0; i < plan->grafts.count; i++) {
+        struct graft *graft = &plan->grafts.items[i];
+        if (graft->kind == GRAFT_LINK)
+            continue;
+        if (graft->tree < 0)
+            graft->tree = kernel_copy_mount(graft->source);
+        /* Private, or what is mounted on the copy would appear on the host as well. */
+        struct mount_attr attributes = {.attr_set = graft_restrictions[graft->kind],
+                                        .propagation = MS_PRIVATE};
+        if (restricts_programs(plan) && !(attributes.attr_set & MOUNT_ATTR_RDONLY))
+            attributes.attr_set |= MOUNT_ATTR_NOEXEC;
+        if (graft->tree < 0 || mount_setattr(graft->tree, "", AT_EMPTY_PATH | AT_RECURSIVE,
+                                             &attributes, sizeof attributes) != 0)
+            return error_errno(error, "cannot bring %s into the sandbox", graft->source);
+    }
+    return true;
+}
+
+bool rootfs_restrict(const char *path, uint64_t restrictions)
+{
+    struct mount_attr attributes = {.attr_set = restrictions};
+    return mount_setattr(AT_FDCWD, path, 0, &attributes, sizeof attributes) == 0;
+}
+
+bool rootfs_begin(struct error *error)
+{
+    return (mount("tmpfs", BUILDING_SITE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") == 0 &&
+            chdir(BUILDING_SITE) == 0) ||
+           error_errno(error, "cannot mount the sandbox's root");
+}
+
+bool rootfs_mount_proc(struct error *error)
+{
+    /* The option hides the first process, whose command line is the runner's. */
+    unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_RDONLY;
+    return (mkdir("proc", 0555) == 0 &&
+            mount("proc", "proc", "proc", flags, "hidepid=ptraceable") == 0) ||
+           error_errno(error, "cannot mount /proc in the sandbox");
+}
+
+static bool leave_host(void)
+{
+    return syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
+           chdir("/") == 0;
+}
+
+static bool make_skeleton(void)
+{
+    bool made = true;
+    for (size_t i = 0; made && i < COUNT_OF(folders); i++)
+        made = mkdir(folders[i], 0755) == 0;
+    for (size_t i = 0; made && i < COUNT_OF(links); i++)
+        made = symlink(links[i][1], links[i][0]) == 0;
+    return made;
+}
+
+static bool bind_new_folder(const char *source, mode_t mode, const char *target)
+{
+    return mkdir(source, 0700) == 0 && chmod(source, mode) == 0 &&
+           mount(source, target, NULL, MS_BIND, NULL) == 0;
+}
+
+/* The three writable folders are parts of one file system, so that one quota covers them. */
+static bool mount_scratch(struct plan *plan)
+{
+    const int64_t *limits = plan->request->options->limits;
+    const char *options =
+        arena_printf(&plan->arena, "size=%" PRId64 ",nr_inodes=%" PRId64, limits[LIMIT_DISK],
+                     limits[LIMIT_FILES] + SCRATCH_OWN_INODES);
+    unsigned long flags = MS_NOSUID | MS_NODEV | (restricts_programs(plan) ? MS_NOEXEC : 0);
+    return mount("tmpfs", SANDBOX_HOME, "tmpfs", flags, options) == 0 &&
+           bind_new_folder(SANDBOX_HOME "/tmp", 01777, "/tmp") &&
+           bind_new_folder(SANDBOX_HOME "/shm", 01777, "/dev/shm") &&
+           bind_new_folder(SANDBOX_HOME "/home", 0755, SANDBOX_HOME);
+}
+
+static void make_parents(struct plan *plan, const char *path)
+{
+    char *partial = arena_strdup(&plan->arena, path);
+    for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(partial, 0755); /* a failure shows when the last part is made */
+        *slash = '/';
+    }
+}
+
+static bool attach(struct plan *plan, struct graft *graft)
+{
+    make_parents(plan, graft->target);
+    if (graft->kind == GRAFT_LINK)
+        return symlink(graft->source, graft->target) == 0 || errno == EEXIST;
+
+    AUTO_CLOSE int tree = graft->tree;
+    graft->tree = -1;
+    struct stat status;
+    if (fstat(tree, &status) != 0)
+        return false;
+    int made = S_ISDIR(status.st_mode) ? mkdir(graft->target, 0755)
+                                       : mknod(graft->target, S_IFREG | 0644, 0);
+    return (made == 0 || errno == EEXIST) &&
+           move_mount(tree, "", AT_FDCWD, graft->target,
+                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) == 0;
+}
+
+/* Covers a path with something that cannot be opened. */
+static bool mask(const char *path, struct error *error)
+{
+    struct stat status;
+    bool masked;
+    if (stat(path, &status) != 0)
+        masked = errno == ENOENT || errno == EACCES; /* out of the command's reach as well */
+    else if (S_ISDIR(status.st_mode))
+        masked = mount("tmpfs", path, "tmpfs", MS_RDONLY, "mode=0") == 0;
+    else
+        masked = mount("/dev/null", path, NULL, MS_BIND, NULL) == 0 && rootfs_restrict(path, INERT);
+    return masked || error_errno(error, "cannot hide %s in the sandbox", path);
+}
+
+bool rootfs_finish(struct plan *plan, struct error *error)
+{
+    /* The host goes first, so that no link in what is attached afterwards can lead back to it. */
+    if (!leave_host() || !make_skeleton() || !mount_scratch(plan) || !etc_write(plan))
+        return error_errno(error, "cannot build the sandbox's file system");
+    for (size_t i = 0; i < plan->grafts.count; i++) {
+        struct graft *graft = &plan->grafts.items[i];
+        if (!attach(plan, graft))
+            return error_errno(error, "cannot put %s at %s in the sandbox", graft->source,
+                               graft->target);
+    }
+    for (size_t i = 0; i < COUNT_OF(proc_masks); i++)
+        LIST_ADD(&plan->arena, plan->masks, proc_masks[i]);
+    for (size_t i = 0; i < plan->masks.count; i++) {
+        if (!mask(plan->masks.items[i], error))
+            return false;
+    }
+    return (rootfs_restrict("/", MOUNT_ATTR_RDONLY) && chdir(plan->folder) == 0) ||
+           error_errno(error, "cannot start in %s in the sandbox", plan->folder);
+}

@@ -1,0 +1,82 @@
+#include "runner/kernel.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+pid_t kernel_clone(uint64_t flags, int cgroup)
+{
+    struct clone_args arguments = {.flags = flags, .exit_signal = SIGCHLD};
+    if (cgroup >= 0) {
+        arguments.flags |= CLONE_INTO_CGROUP;
+        arguments.cgroup = (uint64_t)cgroup;
+    }
+    return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+}
+
+int kernel_copy_mount(const char *path)
+{
+    /* A link that has appeared since the path was judged could lead anywhere. */
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    AUTO_CLOSE int place = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    if (place < 0)
+        return -1;
+    return open_tree(place, "", AT_EMPTY_PATH | AT_RECURSIVE | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+}
+
+bool kernel_set(int folder, const char *name, const char *format, ...)
+{
+    char text[128];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    AUTO_CLOSE int file = openat(folder, name, O_WRONLY | O_CLOEXEC);
+    return file >= 0 && write(file, text, strlen(text)) >= 0;
+}
+
+bool kernel_get(int folder, const char *name, char *text, size_t size)
+{
+    AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file >= 0 ? read(file, text, size - 1) : -1;
+    text[length > 0 ? length : 0] = '\0';
+    return length >= 0;
+}
+
+int64_t kernel_get_number(int folder, const char *name, const char *key)
+{
+    char text[1024];
+    if (!kernel_get(folder, name, text, sizeof text))
+        return -1;
+    char *rest = text;
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        if (strncmp(line, key, strlen(key)) == 0)
+            return strtoll(line + strlen(key), NULL, 10);
+    }
+    return -1;
+}
+
+bool kernel_close_others(int first, const int *kept, size_t count)
+{
+    for (;;) {
+        int next = INT_MAX;
+        for (size_t i = 0; i < count; i++) {
+            if (kept[i] >= first && kept[i] < next)
+                next = kept[i];
+        }
+        if (next > first && close_range((unsigned)first, (unsigned)next - 1, 0) != 0)
+            return false;
+        if (next == INT_MAX)
+            return true;
+        first = next + 1;
+    }
+}

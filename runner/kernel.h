@@ -1,0 +1,20 @@
+/* Linux interfaces that the C library leaves raw. Each leaves the cause of a failure in errno. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base.h"
+
+/* As fork(), with CLONE_* flags, and into a version 2 cgroup unless `cgroup` is -1. */
+MUST_CHECK pid_t kernel_clone(uint64_t flags, int cgroup);
+/* A detached copy of the mounts at and below a path that has no symbolic link in it. */
+MUST_CHECK int kernel_copy_mount(const char *path);
+
+/* The small files of /proc and of cgroups, which take a value in a single write. */
+PRINTF_LIKE(3, 4) bool kernel_set(int folder, const char *name, const char *format, ...);
+MUST_CHECK bool kernel_get(int folder, const char *name, char *text, size_t size);
+/* The number after `key` at the start of a line, or -1. The key "" reads a file of one number. */
+int64_t kernel_get_number(int folder, const char *name, const char *key);
+
+/* Closes every descriptor from `first` up, but for those in `kept`, which may hold -1. */
+MUST_CHECK bool kernel_close_others(int first, const int *kept, size_t count);

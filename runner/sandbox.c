@@ -1,0 +1,80 @@
+#include "runner/sandbox.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runner/host/identity.h"
+#include "runner/kernel.h"
+
+/* The first process adds the cgroup namespace, once it is in the run's cgroup. */
+enum {
+    NAMESPACES =
+        CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS
+};
+
+static bool start_init(struct sandbox *sandbox, struct report *failure)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_errno(&failure->error, "cannot make a socket pair");
+    sandbox->control = ends[0];
+    AUTO_CLOSE int inside = ends[1];
+    sandbox->init = kernel_clone(NAMESPACES, sandbox->cgroup.unified);
+    if (sandbox->init == 0)
+        init_main(&sandbox->plan, &sandbox->cgroup, &sandbox->streams, inside);
+    if (sandbox->init > 0)
+        return true;
+
+    bool kept_out = sandbox->cgroup.unified >= 0 && (errno == EACCES || errno == ENOENT);
+    failure->stage = kept_out ? STAGE_CGROUP : STAGE_NAMESPACES;
+    return error_errno(&failure->error, "cannot %s",
+                       kept_out ? "enter the run's cgroup" : "make the sandbox's namespaces");
+}
+
+bool sandbox_create(struct sandbox *sandbox, struct report *failure)
+{
+    struct plan *plan = &sandbox->plan;
+    *failure = (struct report){.kind = REPORT_FAILED, .status = STATUS_SETUP_FAILED};
+    sandbox->init = sandbox->control = -1;
+    identity_open_shares(plan);
+    if (!streams_open(&sandbox->streams, plan->request->options->limits[LIMIT_OUTPUT],
+                      plan->host_user, &failure->error) ||
+        !start_init(sandbox, failure))
+        return false;
+    if (!identity_map(plan, sandbox->init, &failure->error)) {
+        failure->stage = plan->privileged ? STAGE_USER : STAGE_NAMESPACES;
+        return false;
+    }
+    sandbox_order(sandbox, ORDER_BUILD);
+    return true;
+}
+
+void sandbox_order(const struct sandbox *sandbox, int order)
+{
+    /* If this fails, the sandbox has ended, and sandbox_hear() tells how. */
+    char byte = (char)order;
+    send(sandbox->control, &byte, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+bool sandbox_hear(const struct sandbox *sandbox, struct report *report,
+                  struct descriptors *descriptors)
+{
+    ssize_t length;
+    do /* A process that exits with orders unread causes one reset, ahead of its last report. */
+        length = descriptors_receive(sandbox->control, report, sizeof *report, descriptors);
+    while (length < 0 && errno == ECONNRESET);
+    return length == sizeof *report;
+}
+
+void sandbox_destroy(struct sandbox *sandbox)
+{
+    if (sandbox->init > 0) {
+        kill(sandbox->init, SIGKILL);
+        TEMP_FAILURE_RETRY(wait4(sandbox->init, NULL, 0, &sandbox->usage));
+    }
+    close_at(&sandbox->control);
+}

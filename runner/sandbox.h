@@ -1,0 +1,29 @@
+/* The life of a sandbox, seen from outside. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "common/descriptors.h"
+#include "runner/inside/init.h"
+
+struct sandbox {
+    struct plan plan;
+    struct cgroup cgroup;
+    struct streams streams;
+    pid_t init;
+    int control;
+    struct rusage usage; /* of all its processes, once it is destroyed */
+};
+
+/*
+ * Starts building the sandbox for a plan and a cgroup that are ready. sandbox_destroy() and then
+ * streams_finish() must follow, whatever it returns.
+ */
+MUST_CHECK bool sandbox_create(struct sandbox *sandbox, struct report *failure);
+/* Sends ORDER_START, or a signal for the command. */
+void sandbox_order(const struct sandbox *sandbox, int order);
+/* Waits for the next report. False when the sandbox has ended without one. */
+MUST_CHECK bool sandbox_hear(const struct sandbox *sandbox, struct report *report,
+                             struct descriptors *descriptors);
+/* Kills whatever still runs in it, and waits until that is gone. */
+void sandbox_destroy(struct sandbox *sandbox);
