@@ -129,7 +129,7 @@ static struct tenant_summary *find_tenant(struct summary *summary, const struct 
 static struct shape_summary *find_shape(struct summary *summary, const struct record *record)
 {
     const char *sql = value_text(record->sql, &summary->sql);
-    shape_of(sql, summary->sql.length, &summary->shape_key, &summary->shape_text);
+    shape_for_grouping(sql, summary->sql.length, &summary->shape_key, &summary->shape_text);
     struct seal key = seal_digest(buf_text(&summary->shape_key), summary->shape_key.length);
     struct shape_summary *shape = map_get(&summary->shapes, &key, sizeof key);
     bool is_full = !shape && summary->shapes.count >= MOST_SHAPES;

@@ -111,7 +111,7 @@ static bool is_sign_of_value(const struct shaper *shaper, struct lexer ahead, ch
            (next.kind == LEXEME_SYMBOL && ahead.text[next.start] == '?');
 }
 
-void shape_of(const char *sql, size_t length, struct buf *key, struct buf *text)
+void shape_for_grouping(const char *sql, size_t length, struct buf *key, struct buf *text)
 {
     struct shaper shaper = {.key = key, .text = text};
     struct lexer lexer = {.text = sql, .length = length};

@@ -7,4 +7,4 @@
  * Replaces both buffers. `key` is the same for statements of one shape, whatever their case,
  * spacing and the length of their lists of values. `text` is for people.
  */
-void shape_of(const char *sql, size_t length, struct buf *key, struct buf *text);
+void shape_for_grouping(const char *sql, size_t length, struct buf *key, struct buf *text);

@@ -1,0 +1,100 @@
+"""Headless Chromium, driven over the pipe form of its debugging protocol."""
+import base64
+import itertools
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from .wait import wait_until
+
+FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+         "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
+         "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe", "--hide-scrollbars"]
+
+
+class Browser:
+    def __init__(self):
+        program = shutil.which("chromium") or pytest.skip("chromium is not installed")
+        self.profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        flags = FLAGS + [f"--user-data-dir={self.profile.name}"]
+        flags += ["--no-sandbox"] * (os.geteuid() == 0)
+        self.pipe, theirs = socket.socketpair()
+        self.pipe.settimeout(120)
+        with theirs:
+            self.process = subprocess.Popen(
+                ["sh", "-c", 'exec "$@" 3<&0 4<&0 </dev/null', "sh", program, *flags],
+                stdin=theirs, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.ids = itertools.count(1)
+        self.unread = b""
+        self.events: list[dict] = []
+        self.session: dict[str, str] = {}
+
+    def __enter__(self) -> "Browser":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.pipe.close()
+        self.process.terminate()
+        self.process.wait()
+        self.profile.cleanup()
+
+    def call(self, method: str, **parameters: object) -> dict:
+        request = {"id": next(self.ids), "method": method, "params": parameters} | self.session
+        self.pipe.sendall(json.dumps(request).encode() + b"\0")
+        while True:
+            while b"\0" not in self.unread:
+                received = self.pipe.recv(1 << 20)
+                assert received, "Chromium ended"
+                self.unread += received
+            text, self.unread = self.unread.split(b"\0", 1)
+            message = json.loads(text)
+            if message.get("id") == request["id"]:
+                assert "error" not in message, message
+                return message["result"]
+            self.events.append(message)
+
+    def open(self, page: Path) -> None:
+        self.session = {}
+        target = self.call("Target.createTarget", url="about:blank")
+        self.session = self.call("Target.attachToTarget", flatten=True, **target)
+        for domain in ("Runtime", "Log", "Network"):
+            self.call(f"{domain}.enable")
+        self.events.clear()
+        self.call("Page.navigate", url=page.as_uri())
+        wait_until(lambda: self.evaluate(
+            "location.protocol === 'file:' && document.readyState === 'complete'"), "the page")
+
+    def evaluate(self, script: str):
+        outcome = self.call("Runtime.evaluate", expression=script, returnByValue=True)
+        assert "exceptionDetails" not in outcome, outcome
+        return outcome["result"].get("value")
+
+    def texts(self, selector: str) -> list[str]:
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})]"
+                             ".map((found) => found.textContent)")
+
+    def click(self, selector: str) -> None:
+        self.evaluate(f"document.querySelector({json.dumps(selector)}).click()")
+
+    def type(self, selector: str, text: str) -> None:
+        self.evaluate(f"document.querySelector({json.dumps(selector)}).select()")
+        self.call("Input.insertText", text=text)
+
+    def screenshot(self, path: Path, width: int, height: int) -> None:
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
+                  deviceScaleFactor=1, mobile=False)
+        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
+
+    @property
+    def complaints(self) -> list[dict]:
+        """Script errors, policy violations, and requests for anything but the page itself."""
+        return [event for event in self.events
+                if event["method"] in ("Runtime.exceptionThrown", "Log.entryAdded")
+                or (event["method"] == "Network.requestWillBeSent"
+                    and event["params"].get("type") != "Document")]
