@@ -78,7 +78,8 @@ static bool have_one_shape(const char *left, const char *right)
 
 Test(audit_shape, ignores_values_case_spacing_and_the_length_of_lists)
 {
-    cr_expect(have_one_shape("SELECT a FROM t WHERE b=1;", "select A\nfrom T /* x */ where b = $1"));
+    cr_expect(
+        have_one_shape("SELECT a FROM t WHERE b=1;", "select A\nfrom T /* x */ where b = $1"));
     cr_expect(have_one_shape("WHERE b = -1", "WHERE b = 'x'"));
     cr_expect(have_one_shape("WHERE b = 5", "WHERE b = ?"));
     cr_expect(have_one_shape("a IN (1) AND b", "a IN (1, 2, 3) AND b"));
@@ -123,10 +124,18 @@ Test(audit_json, is_read_back_by_another_library_and_by_ours)
 Test(audit_record, refuses_what_is_not_one)
 {
 #define START "{\"v\":1,\"time\":\"2026-01-31T09:30:00.000001Z\",\"type\":\"x\""
-    static const char *const bad[] = {
-        "", "{}", START, START "}x", START ",}", START ",\"a\":\"\x1b\"}", START ",\"a\":\"\\q\"}",
-        START ",\"a\":\"\xff\"}", START ",\"a\":01}", START ",\"a\":[1,]}", START ",\"time\":5}",
-        START ",\"a\":[[[[[[[[[[[[[[[[[[[[1]]]]]]]]]]]]]]]]]]]]}"};
+    static const char *const bad[] = {"",
+                                      "{}",
+                                      START,
+                                      START "}x",
+                                      START ",}",
+                                      START ",\"a\":\"\x1b\"}",
+                                      START ",\"a\":\"\\q\"}",
+                                      START ",\"a\":\"\xff\"}",
+                                      START ",\"a\":01}",
+                                      START ",\"a\":[1,]}",
+                                      START ",\"time\":5}",
+                                      START ",\"a\":[[[[[[[[[[[[[[[[[[[[1]]]]]]]]]]]]]]]]]]]]}"};
     struct record record;
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         cr_expect_not(record_parse(bad[i], strlen(bad[i]), &record), "%s", bad[i]);

@@ -193,8 +193,8 @@ Test(audit_store, ten_thousand_tenants_need_few_descriptors)
     audit_close(audit);
 
     AUTO_CLOSE int state = open(scratch_folder, O_RDONLY | O_CLOEXEC);
-    struct reader *reader =
-        reader_new(&(struct reader_options){.state = state, .filter = &(struct filter){.since_us = 0}});
+    struct reader *reader = reader_new(
+        &(struct reader_options){.state = state, .filter = &(struct filter){.since_us = 0}});
     cr_assert(reader_refresh(reader, &error));
     int in_order = 0;
     int64_t last_us = 0;
@@ -223,8 +223,8 @@ Test(audit_store, no_tenant_escapes_the_folder_or_shares_one)
     char long_two[256] = "";
     memset(long_one, '/', 255);
     memset(long_two, '/', 254);
-    const char *const tenants[] = {"..", ".", "../../x", "/etc/x", "a/b", "a%2Fb", "a\nb", "-rf",
-                                   "é", long_one, long_two};
+    const char *const tenants[] = {"..",   ".",   "../../x", "/etc/x", "a/b",   "a%2Fb",
+                                   "a\nb", "-rf", "é",       long_one, long_two};
     for (size_t i = 0; i < COUNT_OF(tenants); i++)
         write_statements(tenants[i], 1);
     cr_expect_eq(count_files("audit/tenants/*/*/000001.jsonl"), COUNT_OF(tenants));
