@@ -25,6 +25,14 @@ target_sources(rowfence_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/pending.c)
 
 # Each program loads only the shared libraries that the code it calls needs (--as-needed).
 add_executable(rowfence main.c)
+
+# The audit log needs only SHA-256 here, and loading all of libcrypto would add a quarter to the
+# start of a sandbox. The archive goes first, so that the shared library is not needed.
+find_library(crypto_archive libcrypto.a)
+if(crypto_archive)
+    target_link_options(rowfence PRIVATE -Wl,--undefined=SHA256_Init)
+    target_link_libraries(rowfence PRIVATE ${crypto_archive})
+endif()
 target_link_libraries(rowfence PRIVATE rowfence_cli)
 
 add_executable(rowfence-core core_main.c)
