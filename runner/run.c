@@ -118,8 +118,7 @@ static void run_in_cgroup(struct run *run)
     struct sandbox *sandbox = &run->sandbox;
     struct report failure;
     /* The run goes on record while the sandbox builds itself. */
-    if (sandbox_create(sandbox, &failure) && streams_start(&sandbox->streams, &failure.error) &&
-        record_start(run, &failure.error)) {
+    if (sandbox_create(sandbox, &failure) && record_start(run, &failure.error)) {
         supervise(run);
     } else {
         supervise_note_failure(run->result, &failure);

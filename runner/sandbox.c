@@ -45,6 +45,7 @@ bool sandbox_create(struct sandbox *sandbox, struct report *failure)
                       plan->host_user, &failure->error) ||
         !start_init(sandbox, failure))
         return false;
+    streams_hand_over(&sandbox->streams);
     if (!identity_map(plan, sandbox->init, &failure->error)) {
         failure->stage = plan->privileged ? STAGE_USER : STAGE_NAMESPACES;
         return false;

@@ -22,7 +22,8 @@ enum {
     WATCH_OVERFLOW,
     WATCH_NOTIFICATIONS,
     WATCH_DNS,
-    WATCH_FIRST_LOAN,
+    WATCH_FIRST_STREAM,
+    WATCH_FIRST_LOAN = WATCH_FIRST_STREAM + STREAM_COUNT,
 };
 
 struct supervisor {
@@ -159,6 +160,7 @@ static bool any_ready(const struct pollfd *watched, size_t count)
 
 static void await_events(struct supervisor *supervisor, bool loan_ready[LOAN_KINDS])
 {
+    streams_watch(&supervisor->run->sandbox.streams, supervisor->watched + WATCH_FIRST_STREAM);
     size_t starts[LOAN_KINDS + 1] = {WATCH_FIRST_LOAN};
     for (int i = 0; i < LOAN_KINDS; i++)
         starts[i + 1] =
@@ -196,7 +198,7 @@ static bool take_turn(struct supervisor *supervisor)
     }
 
     struct error error;
-    if (!audit_flush(run->audit, &error))
+    if (!streams_advance(&run->sandbox.streams, watched + WATCH_FIRST_STREAM, &error) || !audit_flush(run->audit, &error))
         return conclude(run->result, OUTCOME_ABORTED, "the run was ended: %s", error.message);
     if (watched[WATCH_OVERFLOW].revents || clock_steady_us() >= supervisor->next_check_us) {
         if (check_revocation(run) || supervise_check_limits(run))

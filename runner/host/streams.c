@@ -2,15 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
+#include <linux/major.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum {
     CHUNK_BYTES = 64 * 1024,
     BACKGROUND_PAUSE_MS = 200,
+    NULL_DEVICE_MINOR = 3,
 };
 
 /* The runner's streams may have been left non-blocking by whoever shares them. */
@@ -107,8 +109,40 @@ bool streams_open(struct streams *streams, int64_t limit, uid_t owner, struct er
     return opened || error_errno(error, "cannot make pipes for the standard streams");
 }
 
-static int start_input(struct pump *pump)
+void streams_hand_over(struct streams *streams)
 {
+    for (int i = 0; i < STREAM_COUNT; i++) {
+        close_at(&streams->inside[i]);
+        streams->inside[i] = -1;
+    }
+}
+
+void streams_watch(const struct streams *streams, struct pollfd *watched)
+{
+    for (int i = 0; i < STREAM_COUNT; i++) {
+        const struct pump *pump = &streams->pumps[i];
+        watched[i] = (struct pollfd){.fd = pump->started ? -1 : pump->from, .events = POLLIN};
+    }
+}
+
+static void retire(struct pump *pump)
+{
+    close_at(pump->from == STDIN_FILENO ? &pump->to : &pump->from);
+    *pump = (struct pump){.from = -1, .to = -1};
+}
+
+static bool is_null_device(int descriptor)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && S_ISCHR(status.st_mode) &&
+           status.st_rdev == makedev(MEM_MAJOR, NULL_DEVICE_MINOR);
+}
+
+/* Returns an errno. */
+static int start_pump(struct pump *pump)
+{
+    if (pump->from != STDIN_FILENO)
+        return pthread_create(&pump->thread, NULL, pump_output, pump);
     int *destination = xmalloc(sizeof *destination);
     *destination = pump->to;
     int cause = pthread_create(&pump->thread, NULL, pump_input, destination);
@@ -117,16 +151,17 @@ static int start_input(struct pump *pump)
     return cause != 0 ? cause : pthread_detach(pump->thread);
 }
 
-bool streams_start(struct streams *streams, struct error *error)
+bool streams_advance(struct streams *streams, const struct pollfd *watched, struct error *error)
 {
     for (int i = 0; i < STREAM_COUNT; i++) {
         struct pump *pump = &streams->pumps[i];
-        close(streams->inside[i]);
-        streams->inside[i] = -1;
-        if (pump->from < 0)
+        if (!watched[i].revents)
             continue;
-        int cause = i == STDIN_FILENO ? start_input(pump)
-                                      : pthread_create(&pump->thread, NULL, pump_output, pump);
+        if (!(watched[i].revents & POLLIN) || (i == STDIN_FILENO && is_null_device(i))) {
+            retire(pump);
+            continue;
+        }
+        int cause = start_pump(pump);
         if (cause != 0)
             return error_set(error, "cannot start a thread: %s", strerror(cause));
         pump->started = true;
@@ -136,6 +171,13 @@ bool streams_start(struct streams *streams, struct error *error)
 
 bool streams_drain(struct streams *streams, int patience_s)
 {
+    struct error ignored; /* streams_finish() copies what gets no thread */
+    struct pollfd watched[STREAM_COUNT];
+    streams_watch(streams, watched);
+    watched[STDIN_FILENO].fd = -1;
+    if (poll(watched, STREAM_COUNT, 0) < 0 || !streams_advance(streams, watched, &ignored))
+        return false;
+
     struct timespec deadline = {.tv_sec = time(NULL) + patience_s + 1};
     for (int i = STDOUT_FILENO; i < STREAM_COUNT; i++) {
         struct pump *pump = &streams->pumps[i];
@@ -143,21 +185,22 @@ bool streams_drain(struct streams *streams, int patience_s)
             continue;
         if (pthread_timedjoin_np(pump->thread, NULL, &deadline) != 0)
             return false;
-        *pump = (struct pump){.from = -1};
+        *pump = (struct pump){.from = -1, .to = -1};
     }
     return true;
 }
 
 void streams_finish(struct streams *streams)
 {
-    for (int i = 0; i < STREAM_COUNT; i++)
-        close_at(&streams->inside[i]);
-    for (int i = 0; i < STREAM_COUNT; i++) {
+    streams_hand_over(streams);
+    if (!streams->pumps[STDIN_FILENO].started)
+        retire(&streams->pumps[STDIN_FILENO]);
+    for (int i = STDOUT_FILENO; i < STREAM_COUNT; i++) {
         struct pump *pump = &streams->pumps[i];
-        if (!pump->started)
-            close_at(i == STDIN_FILENO ? &pump->to : &pump->from);
-        else if (i != STDIN_FILENO)
+        if (pump->started)
             pthread_join(pump->thread, NULL);
+        else if (pump->from >= 0)
+            pump_output(pump);
     }
     close_at(&streams->overflow);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/types.h>
@@ -33,8 +34,17 @@ struct streams {
 /* Either way streams_finish() must follow. `owner` is the sandbox's user on the host. */
 MUST_CHECK bool streams_open(struct streams *streams, int64_t limit, uid_t owner,
                              struct error *error);
-/* Starts threads, so call it after the last fork. */
-MUST_CHECK bool streams_start(struct streams *streams, struct error *error);
+/* Call once the sandbox has its ends. */
+void streams_hand_over(struct streams *streams);
+
+/*
+ * Copying may block, so each stream has a thread, which starts when there is something to copy.
+ * Poll the STREAM_COUNT entries that the first fills, and pass them to the second.
+ */
+void streams_watch(const struct streams *streams, struct pollfd *watched);
+MUST_CHECK bool streams_advance(struct streams *streams, const struct pollfd *watched,
+                                struct error *error);
+
 /* Call these once the sandbox has ended. Both wait for its output to be delivered. */
 MUST_CHECK bool streams_drain(struct streams *streams, int patience_s);
 void streams_finish(struct streams *streams);

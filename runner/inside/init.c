@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -26,6 +27,8 @@ enum {
     TIMEOUT_MARGIN_S = 2,
     /* The kernel picks the sandbox before the host's own processes when memory runs out. */
     OOM_SCORE_ADJUSTMENT = 500,
+    /* Room for execvp() to copy the longest list of arguments. */
+    COMMAND_STACK_BYTES = 8 * 1024 * 1024,
 };
 
 struct init {
@@ -35,10 +38,15 @@ struct init {
     struct report report;
 };
 
-static noreturn void leave(const struct init *init)
+static void tell_runner(const struct init *init)
 {
     /* Not sendmsg(), which the filter would hold for a runner that is not yet listening. */
     send(init->control, &init->report, sizeof init->report, MSG_NOSIGNAL);
+}
+
+static noreturn void leave(const struct init *init)
+{
+    tell_runner(init);
     _exit(EXIT_FAILURE);
 }
 
@@ -125,39 +133,48 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static noreturn void execute(struct init *init)
+/* Returns only when there is no command to become, and then whether that is as planned. */
+static bool execute(const struct plan *plan, int notifications, struct report *report)
 {
-    struct report *report = &init->report;
-    const struct plan *plan = init->plan;
     reset_signals();
     setpgid(0, 0);
     report->stage = STAGE_SECCOMP;
     /* The limits come second, since one of them could leave no room for the descriptor. */
-    if (!confine_system_calls(init->sockets.items[SLOT_NOTIFICATIONS], &report->error) ||
+    if (!confine_system_calls(notifications, &report->error) ||
         !confine_resources(plan, &report->error))
-        leave(init);
+        return false;
     if (plan->arguments.count == 0)
-        _exit(EXIT_SUCCESS);
+        return true;
 
     const char *program = plan->arguments.items[0];
     execvp(program, (char **)plan->arguments.items);
     report->stage = STAGE_REQUEST;
     report->status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
     bool unlisted = errno == EACCES && plan->request->options->programs.count > 0;
-    error_set(&report->error, "cannot run %s in the sandbox: %s%s", program, strerror(errno),
-              unlisted ? "; is it in sandbox.programs?" : "");
-    leave(init);
+    return error_set(&report->error, "cannot run %s in the sandbox: %s%s", program,
+                     strerror(errno), unlisted ? "; is it in sandbox.programs?" : "");
+}
+
+static int command_main(void *argument)
+{
+    struct init *init = argument;
+    if (!execute(init->plan, init->sockets.items[SLOT_NOTIFICATIONS], &init->report))
+        tell_runner(init);
+    return 0;
 }
 
 /*
- * The child shares this table of descriptors until it executes the command, which is how the
- * filter's descriptor gets here: under the filter, the child could not send it.
+ * Until it executes the command, the child shares this memory, which is quicker than copying it,
+ * and this table of descriptors, which is how the filter's descriptor gets here: under the filter,
+ * the child could not send it.
  */
 static pid_t start_command(struct init *init)
 {
-    pid_t command = kernel_clone(CLONE_VFORK | CLONE_FILES, -1);
-    if (command == 0)
-        execute(init);
+    char *stack = mmap(NULL, COMMAND_STACK_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    pid_t command = stack == MAP_FAILED ? -1
+                                        : clone(command_main, stack + COMMAND_STACK_BYTES,
+                                                CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, init);
     struct report started = {.kind = REPORT_STARTED};
     if (command < 0 || !descriptors_send(init->control, &started, sizeof started, &init->sockets)) {
         error_errno(&init->report.error, "cannot start the command");

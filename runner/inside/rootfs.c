@@ -132,20 +132,28 @@ static void make_parents(struct plan *plan, const char *path)
     }
 }
 
-static bool attach(struct plan *plan, struct graft *graft)
+/* Makes the link, or something to mount on. */
+static bool make_place(const struct graft *graft)
 {
-    make_parents(plan, graft->target);
-    if (graft->kind == GRAFT_LINK)
-        return symlink(graft->source, graft->target) == 0 || errno == EEXIST;
-
-    AUTO_CLOSE int tree = graft->tree;
-    graft->tree = -1;
     struct stat status;
-    if (fstat(tree, &status) != 0)
-        return false;
-    int made = S_ISDIR(status.st_mode) ? mkdir(graft->target, 0755)
+    int made = -1;
+    if (graft->kind == GRAFT_LINK)
+        made = symlink(graft->source, graft->target);
+    else if (fstat(graft->tree, &status) == 0)
+        made = S_ISDIR(status.st_mode) ? mkdir(graft->target, 0755)
                                        : mknod(graft->target, S_IFREG | 0644, 0);
-    return (made == 0 || errno == EEXIST) &&
+    return made == 0 || errno == EEXIST;
+}
+
+static bool attach(struct plan *plan, const struct graft *graft)
+{
+    if (!make_place(graft)) {
+        make_parents(plan, graft->target);
+        if (!make_place(graft))
+            return false;
+    }
+    AUTO_CLOSE int tree = graft->tree;
+    return graft->kind == GRAFT_LINK ||
            move_mount(tree, "", AT_FDCWD, graft->target,
                       MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) == 0;
 }
