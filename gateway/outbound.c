@@ -20,6 +20,17 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
 }
 
+/* When a reused connection dies unanswered, libcurl sends again, though the API may have acted. */
+static int before_sending(void *context, char *remote, char *local, int remote_port, int local_port)
+{
+    (void)remote, (void)local, (void)remote_port, (void)local_port;
+    struct outbound *outbound = context;
+    if (outbound->sent && !outbound->repeatable)
+        return CURL_PREREQFUNC_ABORT;
+    outbound->sent = true;
+    return CURL_PREREQFUNC_OK;
+}
+
 static size_t take_header_line(char *line, size_t size, size_t length, void *context)
 {
     (void)size;
@@ -139,7 +150,8 @@ static bool set_message(struct outbound *outbound, const struct request *request
 
 static bool set_receivers(struct outbound *outbound)
 {
-    return SET(CURLOPT_NOSIGNAL, 1L) && SET(CURLOPT_ERRORBUFFER, outbound->curl_error) &&
+    return SET(CURLOPT_NOSIGNAL, 1L) && SET(CURLOPT_PREREQFUNCTION, before_sending) &&
+           SET(CURLOPT_PREREQDATA, outbound) && SET(CURLOPT_ERRORBUFFER, outbound->curl_error) &&
            SET(CURLOPT_HEADERFUNCTION, take_header_line) && SET(CURLOPT_HEADERDATA, outbound) &&
            SET(CURLOPT_WRITEFUNCTION, take_body) && SET(CURLOPT_WRITEDATA, outbound);
 }
@@ -150,6 +162,8 @@ bool outbound_start(struct outbound *outbound, CURLM *connections, const struct 
     outbound->api = api;
     outbound->connections = connections;
     outbound->head.status_text = "";
+    outbound->repeatable =
+        strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0;
     outbound->transfer = curl_easy_init();
     if (connections && outbound->transfer && list_headers(outbound, request, secret) &&
         set_destination(outbound, request) && set_message(outbound, request) &&
@@ -191,10 +205,10 @@ static bool explain_failure(struct outbound *outbound, CURLcode code, struct fau
                          "%s resolves to a loopback, private or link-local address, which only "
                          "connect_to can allow",
                          api->host);
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+        code = CURLE_GOT_NOTHING;
     /* Once the request is out, libcurl's own text may quote the answer, and so the secret. */
-    long sent = 0;
-    if (curl_easy_getinfo(outbound->transfer, CURLINFO_REQUEST_SIZE, &sent) == CURLE_OK && !sent &&
-        outbound->head_bytes == 0)
+    if (!outbound->sent)
         error_set(&fault->detail, "%s", outbound->curl_error);
     return fault_set(fault, FAULT_UPSTREAM, "the call to %s failed: %s", api->host,
                      curl_easy_strerror(code));

@@ -22,6 +22,8 @@ struct outbound {
     struct curl_slist *headers;
     struct curl_slist *connect_to;
     size_t head_bytes;
+    bool repeatable;
+    bool sent;
     bool head_arrived;
     bool address_refused;
     bool address_allowed;

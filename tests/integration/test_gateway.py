@@ -206,6 +206,7 @@ def test_the_real_certificate_is_verified(scene, api, tmp_path):
     for answer in (run.call(), run.call(host="hr.example"), run.call("/system")):
         assert answer.refusal == (502, "upstream") and b"certificate" in answer.body
     assert not api.received
+    assert "self-signed" in scene.records()[0]["reason"]
 
 
 def test_only_sandboxes_trust_the_authority(scene):
@@ -387,6 +388,13 @@ def test_a_slow_dead_or_garbled_api_costs_only_that_call(scene, api, dead_addres
     hinted = "HTTP/1.1 103 Hints\r\nA: 1\r\n\r\nHTTP/1.1 200 OK\r\nRowfence-Rule: x\r\n\r\nall"
     answer = run.call(f"/raw?text={quote(hinted)}")
     assert (answer.status, answer.body, answer.headers.keys()) == (200, b"all", ["Content-Length"])
+
+
+def test_a_write_is_never_sent_twice(scene, api):
+    run = scene.start()
+    assert run.call().status == 200  # leaves a connection to reuse
+    assert run.call("/raw", "POST", body=b"pay").refusal == (502, "upstream")
+    assert [seen.body for seen in api.received] == [b"", b"pay"]
 
 
 def test_calls_over_the_limit_wait_their_turn_and_leave_nothing_open(scene, api):

@@ -113,7 +113,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.release.wait(60)
         self.send(b"late")
 
-    def answer_raw(self, text):
+    def answer_raw(self, text=""):
         self.wfile.write(text.encode())
         self.close_connection = True
 
