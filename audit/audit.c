@@ -11,7 +11,7 @@
 #include "audit/classify.h"
 #include "audit/format.h"
 #include "audit/json.h"
-#include "audit/store/chain.h"
+#include "audit/store/appender.h"
 #include "audit/store/layout.h"
 #include "audit/timestamp.h"
 #include "common/clock.h"
@@ -28,7 +28,7 @@ enum {
 
 /* One tenant's part of a writer. */
 struct stream {
-    struct chain chain;
+    struct appender appender;
     struct buf records; /* not yet sealed */
     bool is_waiting;
     bool is_open;
@@ -39,7 +39,7 @@ struct stream {
 struct audit {
     struct log_root root;
     struct audit_options options; /* without its texts */
-    struct chain_settings settings;
+    struct appender_settings settings;
     char *source;
     char *chain_prefix;
 
@@ -85,7 +85,8 @@ struct audit *audit_open(const char *state_dir, const struct audit_options *opti
     struct audit *audit = xcalloc(1, sizeof *audit);
     audit->source = xstrdup(source);
     audit->chain_prefix = make_chain_prefix(source);
-    audit->settings = (struct chain_settings){.root = &audit->root, .prefix = audit->chain_prefix};
+    audit->settings =
+        (struct appender_settings){.root = &audit->root, .prefix = audit->chain_prefix};
     audit->most_open = choose_most_open();
     audit->outbox.socket = -1;
     STAILQ_INIT(&audit->waiting);
@@ -108,7 +109,7 @@ void audit_configure(struct audit *audit, const struct audit_options *options)
 static void free_stream(void *value)
 {
     struct stream *stream = value;
-    chain_free(&stream->chain);
+    appender_free(&stream->appender);
     buf_free(&stream->records);
     free(stream);
 }
@@ -127,7 +128,7 @@ static struct stream *find_stream(struct audit *audit, const char *tenant)
     struct stream *stream = map_get_text(&audit->streams, tenant ? tenant : "");
     if (!stream) {
         stream = xcalloc(1, sizeof *stream);
-        chain_init(&stream->chain, tenant);
+        appender_init(&stream->appender, tenant);
         map_put_text(&audit->streams, tenant ? tenant : "", stream);
     }
     if (!stream->is_waiting)
@@ -253,7 +254,7 @@ static void close_files_beyond(struct audit *audit, size_t most)
     while (audit->open_count > most) {
         struct stream *stream = TAILQ_FIRST(&audit->open);
         unlist_open(audit, stream);
-        chain_release(&stream->chain);
+        appender_release(&stream->appender);
         if (!stream->records.length)
             buf_free(&stream->records);
     }
@@ -270,8 +271,8 @@ static bool flush_stream(struct audit *audit, struct stream *stream, struct erro
 {
     unlist_open(audit, stream);
     close_files_beyond(audit, audit->most_open - 1);
-    while (
-        !chain_append(&stream->chain, &audit->settings, &stream->records, &audit->scratch, error)) {
+    while (!appender_append(&stream->appender, &audit->settings, &stream->records, &audit->scratch,
+                            error)) {
         if ((errno != EMFILE && errno != ENFILE) || !audit->open_count)
             return false;
         close_files_beyond(audit, audit->open_count / 2);

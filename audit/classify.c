@@ -43,13 +43,13 @@ static const char *text_of(struct event event, const char *key)
     return "";
 }
 
-static int64_t number_of(struct event event, const char *key, int64_t fallback)
+static int64_t number_of(struct event event, const char *key)
 {
     for (size_t i = 0; i < event.count; i++) {
         if (event.fields[i].type == AUDIT_FIELD_NUMBER && strcmp(event.fields[i].key, key) == 0)
             return event.fields[i].number;
     }
-    return fallback;
+    return 0;
 }
 
 static enum audit_verdict verdict_of(struct event event)
@@ -64,8 +64,8 @@ static enum audit_verdict verdict_of(struct event event)
 struct signal classify_event(const char *type, const struct audit_field *fields, size_t count)
 {
     struct event event = {fields, count};
-    struct signal signal = {.verdict = verdict_of(event), .amount = number_of(event, "count", 1)};
-    if (classify_is_blameless(text_of(event, "sqlstate"), number_of(event, "status", 0)))
+    struct signal signal = {.verdict = verdict_of(event)};
+    if (classify_is_blameless(text_of(event, "sqlstate"), number_of(event, "status")))
         signal.flags = SIGNAL_BLAMELESS;
 
     if (strcmp(type, "login") == 0) {

@@ -36,7 +36,7 @@ struct signal {
     uint8_t kind;
     uint8_t verdict; /* enum audit_verdict */
     uint8_t flags;
-    int64_t amount; /* rows, attempts or records */
+    int64_t amount; /* rows, or lost records */
     int64_t duration_us;
     const char *tenant; /* NULL and "" are none */
     const char *detail;

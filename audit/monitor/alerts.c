@@ -146,7 +146,7 @@ void alerts_observe(struct alerts *alerts, const struct signal *signal, int64_t 
         count(alerts, to_blame ? ALERT_REFUSALS : ALERT_UNUSUAL_CALLS, signal, 1, now_ms);
         break;
     case SIGNAL_BLOCKED:
-        count(alerts, ALERT_BLOCKED_NETWORK, signal, signal->amount, now_ms);
+        count(alerts, ALERT_BLOCKED_NETWORK, signal, 1, now_ms);
         break;
     case SIGNAL_LOGIN:
         if (to_blame)

@@ -70,7 +70,7 @@ void metrics_count(struct metrics *metrics, const struct signal *signal)
         metrics->runs++;
         break;
     case SIGNAL_BLOCKED:
-        metrics->blocked += amount;
+        metrics->blocked++;
         break;
     case SIGNAL_SECRET:
         metrics->secret_uses++;

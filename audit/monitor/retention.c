@@ -29,7 +29,7 @@ struct retention {
 
 /* The signed stand-in tells verification that the chain's beginning went by age, not by hand. */
 static bool write_stand_in(const struct log_root *root, const char *chain, int64_t number,
-                           const struct link *last)
+                           const struct chain_link *last)
 {
     AUTO_BUF struct buf line = {0};
     seal_add_expiry(&root->key, chain, last, &line);
@@ -60,7 +60,7 @@ enum age {
  * have evidence deleted for them. A young file costs one line.
  */
 static enum age read_age(const struct log_root *root, struct lines *lines, int64_t before_us,
-                         struct link *last)
+                         struct chain_link *last)
 {
     int64_t number = lines->number;
     if (!verify_start(&root->key, lines, last))
@@ -90,7 +90,7 @@ static bool is_in_use(int file)
 }
 
 static enum age judge_oldest(const struct log_root *root, const char *chain, int64_t before_us,
-                             struct link *last)
+                             struct chain_link *last)
 {
     struct lines lines;
     enum age age = lines_open(&lines, root->state, chain, READ_CHUNK)
@@ -112,7 +112,7 @@ bool retention_expire_oldest(const struct log_root *root, const char *chain, int
     AUTO_FREE char *path = layout_file(chain, files.oldest, LAYOUT_RECORDS);
     AUTO_CLOSE int file = openat(root->state, path, O_RDONLY | O_CLOEXEC);
     /* A crash can leave a file beside its own stand-in. */
-    struct link last = {0};
+    struct chain_link last = {0};
     enum age age = AGE_OLD;
     if (files.oldest > files.expired)
         age = judge_oldest(root, chain, before_us, &last);

@@ -16,9 +16,9 @@ enum {
     LARGEST_FILE = 1024 * 1024 * 1024
 };
 
-void checkpoint_set(struct map *links, const char *chain, const struct link *link)
+void checkpoint_set(struct map *links, const char *chain, const struct chain_link *link)
 {
-    struct link *copy = xmalloc(sizeof *copy);
+    struct chain_link *copy = xmalloc(sizeof *copy);
     *copy = *link;
     free(map_put_text(links, chain, copy));
 }
@@ -27,7 +27,7 @@ void checkpoint_set(struct map *links, const char *chain, const struct link *lin
 static bool read_line(const char *line, struct map *links)
 {
     char *rest = NULL;
-    struct link link = {.seq = strtoll(line, &rest, 10)};
+    struct chain_link link = {.seq = strtoll(line, &rest, 10)};
     if (link.seq <= 0 || strlen(rest) < SEAL_LENGTH + 3 || rest[0] != ' ' ||
         rest[SEAL_LENGTH + 1] != ' ')
         return false;
@@ -60,7 +60,7 @@ bool checkpoint_write(const char *path, const struct map *links, struct error *e
     AUTO_BUF struct buf text = {0};
     buf_add_text(&text, HEADER "\n");
     for (struct map_walk walk = {0}; map_next(links, &walk);) {
-        const struct link *link = walk.value;
+        const struct chain_link *link = walk.value;
         buf_printf(&text, "%" PRId64 " %.*s %s\n", link->seq, SEAL_LENGTH, link->seal.hex,
                    walk.key);
     }

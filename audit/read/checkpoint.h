@@ -7,10 +7,10 @@
 #include "audit/store/seal.h"
 #include "common/map.h"
 
-/* Both use a map from a chain's path to its struct link, which is for free(). */
+/* Both use a map from a chain's path to its struct chain_link, which is for free(). */
 
 /* A file that does not exist yet has no chains. */
 MUST_CHECK bool checkpoint_read(const char *path, struct map *links, struct error *error);
 MUST_CHECK bool checkpoint_write(const char *path, const struct map *links, struct error *error);
 
-void checkpoint_set(struct map *links, const char *chain, const struct link *link);
+void checkpoint_set(struct map *links, const char *chain, const struct chain_link *link);

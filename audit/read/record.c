@@ -190,10 +190,26 @@ static struct value *find_member(struct record *record, struct value key)
         size_t length;
         size_t offset;
     } members[] = {
-        MEMBER(time),    MEMBER(type),        MEMBER(tenant),     MEMBER(token),  MEMBER(run),
-        MEMBER(client),  MEMBER(verdict),     MEMBER(rule),       MEMBER(reason), MEMBER(sqlstate),
-        MEMBER(rows),    MEMBER(duration_us), MEMBER(tables),     MEMBER(sql),    MEMBER(rewritten),
-        MEMBER(added),   MEMBER(count),       MEMBER(parameters), MEMBER(event),  MEMBER(url),
+        MEMBER(time),
+        MEMBER(type),
+        MEMBER(tenant),
+        MEMBER(token),
+        MEMBER(run),
+        MEMBER(client),
+        MEMBER(verdict),
+        MEMBER(rule),
+        MEMBER(reason),
+        MEMBER(sqlstate),
+        MEMBER(rows),
+        MEMBER(duration_us),
+        MEMBER(tables),
+        MEMBER(sql),
+        MEMBER(rewritten),
+        MEMBER(added),
+        MEMBER(blocked_attempts),
+        MEMBER(parameters),
+        MEMBER(event),
+        MEMBER(url),
         MEMBER(message),
     };
     for (size_t i = 0; i < COUNT_OF(members); i++) {

@@ -19,7 +19,7 @@ struct record {
     int64_t time_us;
     struct value time, type, tenant, token, run, client, verdict, rule, reason, sqlstate;
     struct value rows, duration_us, tables, sql, rewritten, added, parameters;
-    struct value count, event, url, message;
+    struct value blocked_attempts, event, url, message;
 };
 
 /* Fails unless the line is a JSON object with a version, a time and a type. */

@@ -19,7 +19,7 @@ const char *const fault_names[FAULT_UNREADABLE + 1] = {
     [FAULT_INSERTED] = "inserted", [FAULT_UNREADABLE] = "unreadable",
 };
 
-bool verify_start(const struct seal_key *key, const struct lines *lines, struct link *last)
+bool verify_start(const struct seal_key *key, const struct lines *lines, struct chain_link *last)
 {
     *last = seal_origin(key, lines->chain);
     if (!lines->files.expired)
@@ -37,7 +37,7 @@ bool verify_start(const struct seal_key *key, const struct lines *lines, struct 
            memcmp(stored.data, expected.data, stored.length) == 0;
 }
 
-bool verify_step(const struct seal_key *key, const struct line *line, struct link *last)
+bool verify_step(const struct seal_key *key, const struct line *line, struct chain_link *last)
 {
     return seal_follows(key, &last->seal, line->text, line->length) &&
            seal_read_link(line->text, line->length, last);
@@ -71,11 +71,11 @@ struct sequel {
 };
 
 static struct sequel read_sequel(const struct seal_key *key, struct lines *lines,
-                                 const struct link *last)
+                                 const struct chain_link *last)
 {
     struct sequel sequel = {0};
     struct line line;
-    struct link link;
+    struct chain_link link;
     for (enum line_kind kind; !sequel.has_expected &&
                               (kind = lines_next(lines, &line)) != LINE_END &&
                               kind != LINE_FAILED;) {
@@ -92,7 +92,7 @@ static void diagnose(const struct seal_key *key, struct lines *lines, const stru
                      struct verification *result)
 {
     int64_t expected = result->last.seq + 1;
-    struct link found = {0};
+    struct chain_link found = {0};
     bool has_link = seal_read_link(line->text, line->length, &found);
     struct sequel sequel = read_sequel(key, lines, &result->last);
 
@@ -110,14 +110,14 @@ static void diagnose(const struct seal_key *key, struct lines *lines, const stru
                   expected == 1 ? ", or belongs to another chain or key" : "");
 }
 
-static bool contradicts(const struct link *checkpoint, const struct link *link)
+static bool contradicts(const struct chain_link *checkpoint, const struct chain_link *link)
 {
     return checkpoint && checkpoint->seq == link->seq &&
            memcmp(checkpoint->seal.hex, link->seal.hex, SEAL_LENGTH) != 0;
 }
 
 static void walk(const struct verifier *verifier, struct lines *lines,
-                 const struct link *checkpoint, struct verification *result)
+                 const struct chain_link *checkpoint, struct verification *result)
 {
     struct line line;
     for (enum line_kind kind; !result->fault && (kind = lines_next(lines, &line)) != LINE_END;) {
@@ -145,7 +145,7 @@ static void walk(const struct verifier *verifier, struct lines *lines,
 }
 
 struct verification verify_chain(const struct verifier *verifier, const char *chain,
-                                 const struct link *checkpoint)
+                                 const struct chain_link *checkpoint)
 {
     struct verification result = {0};
     struct lines lines;

@@ -17,7 +17,7 @@ extern const char *const fault_names[FAULT_UNREADABLE + 1];
 
 struct verification {
     int64_t records; /* that are intact */
-    struct link last;
+    struct chain_link last;
     int64_t torn_lines;
 
     /* The first fault. Nothing after it is checked. */
@@ -39,9 +39,10 @@ struct verifier {
 
 /* `checkpoint`, unless NULL, is a link that the chain once had, and must still have. */
 struct verification verify_chain(const struct verifier *verifier, const char *chain,
-                                 const struct link *checkpoint);
+                                 const struct chain_link *checkpoint);
 
 /* The steps of that. The first fails when the stand-in for expired records is forged. */
 MUST_CHECK bool verify_start(const struct seal_key *key, const struct lines *lines,
-                             struct link *last);
-MUST_CHECK bool verify_step(const struct seal_key *key, const struct line *line, struct link *last);
+                             struct chain_link *last);
+MUST_CHECK bool verify_step(const struct seal_key *key, const struct line *line,
+                            struct chain_link *last);

@@ -1,6 +1,7 @@
 #include "audit/report/summary.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "audit/classify.h"
 #include "audit/sql/shape.h"
@@ -242,7 +243,7 @@ void summary_add(struct summary *summary, const struct record *record)
             add_refusal(summary, record, tenant->name ? tenant->name : "");
         add_to_period(summary, record->time_us, refused, failed);
     } else if (value_is(record->type, "blocked")) {
-        add_up(&tenant->blocked, value_count(record->count, 1));
+        tenant->blocked_targets++;
         add_to_period(summary, record->time_us, true, false);
     } else if (value_is(record->type, "alert")) {
         tenant->alerts++;
@@ -251,7 +252,9 @@ void summary_add(struct summary *summary, const struct record *record)
         summary->failed_logins += refused;
     } else if (value_is(record->type, "run")) {
         tenant->runs += value_is(record->event, "start");
+        add_up(&tenant->blocked_in_ended_runs, value_count(record->blocked_attempts, 0));
     }
+    tenant->blocked = MAX(tenant->blocked_targets, tenant->blocked_in_ended_runs);
 }
 
 bool summary_stands_out(const struct tenant_summary *tenant)

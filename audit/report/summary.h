@@ -23,7 +23,9 @@ struct tenant_summary {
     char *name;
     struct tally tally;
     int64_t cross_tenant_writes;
-    int64_t blocked;
+    int64_t blocked; /* the larger of the next two: a run logs each target once, then its total */
+    int64_t blocked_targets;
+    int64_t blocked_in_ended_runs;
     int64_t api_calls;
     int64_t api_refused;
     int64_t runs;

@@ -118,11 +118,11 @@ struct seal seal_digest(const char *bytes, size_t length)
     return finish(&context);
 }
 
-struct link seal_origin(const struct seal_key *key, const char *chain)
+struct chain_link seal_origin(const struct seal_key *key, const char *chain)
 {
     struct seal zeroes;
     memset(zeroes.hex, '0', SEAL_LENGTH);
-    return (struct link){.seal = seal_compute(key, &zeroes, chain, strlen(chain))};
+    return (struct chain_link){.seal = seal_compute(key, &zeroes, chain, strlen(chain))};
 }
 
 static void add_seq(struct buf *out, int64_t seq)
@@ -138,8 +138,8 @@ static void add_hash(struct buf *out, const struct seal *seal)
     BUF_ADD_LITERAL(out, AFTER_HASH "\n");
 }
 
-void seal_add_line(const struct seal_key *key, struct link *last, const char *record, size_t length,
-                   struct buf *out)
+void seal_add_line(const struct seal_key *key, struct chain_link *last, const char *record,
+                   size_t length, struct buf *out)
 {
     size_t start = out->length;
     buf_add(out, record, length);
@@ -148,7 +148,7 @@ void seal_add_line(const struct seal_key *key, struct link *last, const char *re
     add_hash(out, &last->seal);
 }
 
-void seal_add_expiry(const struct seal_key *key, const char *chain, const struct link *last,
+void seal_add_expiry(const struct seal_key *key, const char *chain, const struct chain_link *last,
                      struct buf *out)
 {
     AUTO_FREE char *claim = xasprintf("expired %lld %s", (long long)last->seq, chain);
@@ -159,7 +159,7 @@ void seal_add_expiry(const struct seal_key *key, const char *chain, const struct
     add_hash(out, &last->seal);
 }
 
-bool seal_read_link(const char *line, size_t length, struct link *link)
+bool seal_read_link(const char *line, size_t length, struct chain_link *link)
 {
     if (length < HASH_MEMBER_LENGTH)
         return false;
@@ -186,7 +186,7 @@ bool seal_read_link(const char *line, size_t length, struct link *link)
 bool seal_follows(const struct seal_key *key, const struct seal *previous, const char *line,
                   size_t length)
 {
-    struct link link;
+    struct chain_link link;
     return seal_read_link(line, length, &link) &&
            memcmp(seal_compute(key, previous, line, length - HASH_MEMBER_LENGTH).hex, link.seal.hex,
                   SEAL_LENGTH) == 0;

@@ -21,7 +21,7 @@ struct seal {
 };
 
 /* A place in a chain: the record's number, from 1, and its hash. */
-struct link {
+struct chain_link {
     int64_t seq;
     struct seal seal;
 };
@@ -42,16 +42,16 @@ struct seal seal_compute(const struct seal_key *key, const struct seal *previous
 struct seal seal_digest(const char *bytes, size_t length);
 
 /* What a chain's first record follows. It binds the records to the chain's path. */
-struct link seal_origin(const struct seal_key *key, const char *chain);
+struct chain_link seal_origin(const struct seal_key *key, const char *chain);
 
 /* `record` is a JSON object without its closing brace. Adds it as the line after `last`. */
-void seal_add_line(const struct seal_key *key, struct link *last, const char *record, size_t length,
-                   struct buf *out);
+void seal_add_line(const struct seal_key *key, struct chain_link *last, const char *record,
+                   size_t length, struct buf *out);
 /* These take a line without its newline. */
-MUST_CHECK bool seal_read_link(const char *line, size_t length, struct link *link);
+MUST_CHECK bool seal_read_link(const char *line, size_t length, struct chain_link *link);
 MUST_CHECK bool seal_follows(const struct seal_key *key, const struct seal *previous,
                              const char *line, size_t length);
 
 /* The line that stands in for a chain's expired records, of which `last` was the newest. */
-void seal_add_expiry(const struct seal_key *key, const char *chain, const struct link *last,
+void seal_add_expiry(const struct seal_key *key, const char *chain, const struct chain_link *last,
                      struct buf *out);

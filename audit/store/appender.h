@@ -10,13 +10,13 @@
 
 #include "audit/store/root.h"
 
-struct chain_settings {
+struct appender_settings {
     const struct log_root *root;
     const char *prefix; /* of the chains' names; a number follows it */
     int64_t rotate_bytes;
 };
 
-struct chain {
+struct appender {
     char *folder; /* the tenant's */
     char *path;   /* the chain last held, or NULL */
     int descriptor;
@@ -24,19 +24,19 @@ struct chain {
     int64_t size;
     int64_t day;
     int64_t checked_us;
-    struct link last;
+    struct chain_link last;
     struct buf unwritten; /* the sealed lines that a failed write left over */
 };
 
-void chain_init(struct chain *chain, const char *tenant);
-void chain_free(struct chain *chain);
+void appender_init(struct appender *appender, const char *tenant);
+void appender_free(struct appender *appender);
 
 /*
  * `records` holds one JSON object a line, each without its closing brace. They are taken out of it
  * once they are sealed; call again after a failure, to write what is left.
  */
-MUST_CHECK bool chain_append(struct chain *chain, const struct chain_settings *settings,
-                             struct buf *records, struct buf *scratch, struct error *error);
+MUST_CHECK bool appender_append(struct appender *appender, const struct appender_settings *settings,
+                                struct buf *records, struct buf *scratch, struct error *error);
 
 /* Frees the descriptor, and the chain for other writers. Nothing may be unwritten. */
-void chain_release(struct chain *chain);
+void appender_release(struct appender *appender);
