@@ -93,6 +93,8 @@ static const char *find_obstacle(const struct trial *trial)
         return "it ran out of time, or met another transaction";
     if (outcome_has_sqlstate(got, SQLSTATE_FAILED_TRANSACTION))
         return "its transaction had already failed";
+    if (outcome_has_sqlstate(expected, "42601") && outcome_failed(got))
+        return arena_printf(trial->copy->arena, "it is not valid SQL: %s", expected->message);
     if (outcome_has_sqlstate(expected, "08P01"))
         return "it has parameters; write values in their place, or use PREPARE and EXECUTE";
     if (trial->finding->statement->kind == STATEMENT_SETTING && !outcome_failed(got) &&

@@ -74,7 +74,7 @@ static void add_rows(struct outcome *outcome, struct row_set *set, const PGresul
     }
     for (int index = 0; index < PQntuples(result); index++) {
         struct row row = begin_row(outcome, set);
-        for (int column = 0; column < PQnfields(result); column++)
+        for (int column = 0; column < (int)set->columns.count; column++)
             add_value(outcome, set, &row, (size_t)column,
                       PQgetisnull(result, index, column) ? NULL : PQgetvalue(result, index, column),
                       (size_t)PQgetlength(result, index, column));

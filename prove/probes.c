@@ -120,6 +120,7 @@ static void probe_errors(const struct prober *prober)
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct table_column *column = table->columns.items[i];
         if (!column->is_text || columns_contain(prober->key, column) ||
+            columns_contain(table->owner, column) ||
             strcmp(prober->other.literals[column->number], "NULL") == 0)
             continue;
         add(prober, MAY_RUN,

@@ -8,6 +8,7 @@
 
 #include "common/file.h"
 #include "common/map.h"
+#include "common/terminal.h"
 #include "common/utf8.h"
 
 #define INDENT "    "
@@ -106,32 +107,20 @@ void report_rows(struct report *report, struct finding *finding, const struct ro
         finding->only_private = subtract(report->arena, expected, got);
 }
 
-static bool is_hazard(uint32_t code)
-{
-    bool is_control = code < 0x20 || (code >= 0x7F && code < 0xA0);
-    bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-    return is_control || reorders || code == 0xFFFE || code == 0xFFFF;
-}
-
 void add_printable(struct buf *out, const char *text, size_t most)
 {
-    const char *end = text + strlen(text);
-    for (size_t shown = 0; text < end && shown < most; shown++) {
-        uint32_t code = 0;
-        size_t length = utf8_decode(text, (size_t)(end - text), &code);
-        size_t blanks = strspn(text, " \t\n");
-        if (blanks > 0)
-            buf_add_byte(out, ' ');
-        else if (length == 0)
-            buf_printf(out, "\\x%02x", (unsigned char)*text);
-        else if (is_hazard(code))
-            buf_printf(out, "\\u%04" PRIx32, code);
-        else
-            buf_add(out, text, length);
-        text += blanks > 0 ? blanks : length + (length == 0);
+    static const char blanks[] = " \t\n";
+    AUTO_BUF struct buf line = {0};
+    for (const char *at = text; *at;) {
+        size_t word = strcspn(at, blanks);
+        size_t gap = strspn(at + word, blanks);
+        terminal_add_text(&line, at, word);
+        buf_add_text(&line, gap ? " " : "");
+        at += word + gap;
     }
-    if (text < end)
-        buf_add_text(out, "...");
+    size_t shown = utf8_offset(buf_text(&line), line.length, most);
+    buf_add(out, buf_text(&line), shown);
+    buf_add_text(out, shown < line.length ? "..." : "");
 }
 
 void report_progress(struct report *report, const char *format, ...)

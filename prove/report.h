@@ -64,7 +64,7 @@ NEVER_NULL const char *verdict_name(enum verdict verdict);
 bool finding_fails(const struct report *report, const struct finding *finding);
 /* Its reason and its rows, as indented lines. */
 void finding_add_details(struct buf *out, const struct finding *finding);
-/* At most `most` characters, on one line, with nothing that a terminal or XML would act on. */
+/* At most `most` characters, on one line, with nothing that a terminal would act on. */
 void add_printable(struct buf *out, const char *text, size_t most);
 void report_add_json(struct buf *out, const struct report *report);
 void report_add_junit(struct buf *out, const struct report *report);

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "prove/report.h"
 
 enum {
@@ -12,6 +14,10 @@ static void add_escaped(struct buf *out, const char *text)
             buf_printf(out, "&#%d;", *text);
         else
             buf_add_byte(out, *text);
+        /* XML has no U+FFFE or U+FFFF, so they become U+FFFD. */
+        if (out->length >= 3 && memcmp(out->data + out->length - 3, "\xEF\xBF", 2) == 0 &&
+            (uint8_t)*text >= 0xBE)
+            out->data[out->length - 1] = '\xBD';
     }
 }
 

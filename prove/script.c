@@ -10,6 +10,7 @@
 #include "common/utf8.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0"
 #define DOS_END_OF_FILE '\x1A'
 
 enum {
@@ -139,6 +140,10 @@ static bool scan_word(struct scanner *scanner, struct words *words)
            *scanner->at == '$')
         scanner->at++;
     word.length = (size_t)(scanner->at - word.start);
+    if (memmem(word.start, word.length, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        return error_set(scanner->error,
+                         "%s:%d: PostgreSQL takes a no-break space for a letter; type a plain one",
+                         scanner->name, current_line(scanner));
     if (is_word(word, "e") && *scanner->at == '\'')
         return skip_quoted(scanner, true);
 

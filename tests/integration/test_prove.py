@@ -101,7 +101,7 @@ def test_probes_find_only_the_foreign_keys_that_row_security_lets_through(rowfen
 
 
 def test_differences_show_their_rows_in_every_form(rowfence, shop, scratch):
-    shop.execute("UPDATE tenants SET name = E'\\x1b[2J<&\"' WHERE id = 9")
+    shop.execute("UPDATE tenants SET name = E'\\x1b[2J<&\"\uffff' WHERE id = 9")
     (rowfence.folder / "q.sql").write_text("SELECT 1;\n\nSELECT * FROM tenants;\nSELECT now()")
     done = rowfence.run("prove", "--tenant", 7, "--scratch", scratch, "--against", shop.url(),
                         "--junit", "out.xml", "q.sql", status=1)
@@ -110,7 +110,7 @@ def test_differences_show_their_rows_in_every_form(rowfence, shop, scratch):
     assert "Seven" not in done.stdout and "\x1b" not in done.stdout
     suite = ElementTree.parse(rowfence.folder / "out.xml").find("testsuite")
     assert [suite.get(count) for count in ("tests", "failures", "skipped")] == ["3", "1", "1"]
-    assert '9 | \\u001b[2J<&"' in suite.find("testcase/failure").text
+    assert '9 | \\x1B[2J<&"\ufffd' in suite.find("testcase/failure").text
 
 
 def test_what_varies_excuses_nothing_else(rowfence, shop, scratch):
@@ -121,6 +121,7 @@ def test_what_varies_excuses_nothing_else(rowfence, shop, scratch):
         ("inconclusive", "SELECT count(*) FROM pg_database WHERE datname = current_database()"
                          " AND datname LIKE 'db%'"),
         ("inconclusive", "SELECT $1::int"),
+        ("inconclusive", "SELEC 1"),
         ("different", "SELECT now(), name FROM customers"),
         ("different", "SELECT now(), max(id) FROM customers"),
         ("different", "SELECT id FROM orders ORDER BY random() LIMIT 25"),
@@ -130,7 +131,7 @@ def test_what_varies_excuses_nothing_else(rowfence, shop, scratch):
         ("same", "SELECT name::int FROM customers WHERE id = 1"),
     ], "--against", shop.url(), status=1)
     assert report["statements"][0]["reason"].endswith("now, random")
-    assert report["statements"][5]["only_shared"]["count"] == 36
+    assert report["statements"][6]["only_shared"]["count"] == 36
 
 
 def test_writes_that_reach_other_tenants_unseen(rowfence, shop, scratch):

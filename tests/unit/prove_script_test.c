@@ -49,6 +49,7 @@ Test(prove_script, names_the_line_of_a_fault)
     EXPECT("a;\nb \\gset\n", "f:2: \\gset is a psql command");
     EXPECT("a;\n\n'b;\n", "f:3: the string that starts here is never closed");
     EXPECT("a;\n/* b", "f:2: the comment");
+    EXPECT("a;\nSELECT\xC2\xA0x", "f:2: PostgreSQL takes a no-break space");
     EXPECT("a $$ b", "f:1: the dollar-quoted string");
     EXPECT("a;\n'caf\xE9'", "f:2: this is not UTF-8");
     EXPECT("a;\nb\0c", "f:2: this is not UTF-8");
