@@ -1,8 +1,8 @@
-#include <libpq-fe.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/config/config.h"
+#include "cli/config/conninfo.h"
 #include "common/map.h"
 
 enum {
@@ -69,13 +69,10 @@ static const char *read_upstream(struct config_node *parent)
 {
     struct config_node *node = config_get(parent, "upstream");
     const char *upstream = config_text(node, "");
-    /* libpq's own message could quote the password. */
-    PQconninfoOption *parsed = PQconninfoParse(upstream, NULL);
-    if (!node)
-        config_fail(parent, "add `upstream: postgresql://USER@HOST:PORT/DATABASE`");
-    else if (!parsed || !upstream[0])
+    if (!upstream[0])
+        config_fail(node ? node : parent, "add `upstream: postgresql://USER@HOST:PORT/DATABASE`");
+    else if (!conninfo_is_readable(upstream))
         config_fail(node, "libpq cannot read this; write postgresql://USER@HOST:PORT/DATABASE");
-    PQconninfoFree(parsed);
     return upstream;
 }
 

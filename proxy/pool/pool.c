@@ -1,0 +1,371 @@
+#include "proxy/pool/pool.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "proxy/note.h"
+#include "proxy/wire/report.h"
+
+enum {
+    MOST_CONNECTING = 4,
+    RETRY_US = 1000000,
+    DYING_PATIENCE_US = 30000000,
+    LARGE_BUFFER_BYTES = 64 * 1024
+};
+
+/* One tenant's use of the pool. */
+struct share {
+    struct link turn;
+    struct chain waiting;
+    size_t held;
+    size_t members;
+    char tenant[];
+};
+
+static size_t live_count(const struct pool *pool)
+{
+    return pool->idle.count + pool->lent.count + pool->settling.count;
+}
+
+static size_t total_count(const struct pool *pool)
+{
+    return live_count(pool) + pool->dying.count + pool->connecting;
+}
+
+bool pool_is_empty(const struct pool *pool)
+{
+    return !total_count(pool);
+}
+
+void pool_free(struct pool *pool)
+{
+    map_free(&pool->shares, free);
+    buf_free(&pool->parameters);
+}
+
+static bool may_have_more(const struct pool *pool, const struct share *share)
+{
+    return share->held < (size_t)pool->options.per_tenant;
+}
+
+bool pool_is_exhausted(const struct pool *pool, const struct borrower *borrower)
+{
+    return borrower->link.chain && !pool->failing && pool->parameters.length &&
+           (!pool->connecting || !may_have_more(pool, borrower->share));
+}
+
+static void update_share(struct pool *pool, struct share *share)
+{
+    if (!share->waiting.count || !may_have_more(pool, share))
+        chain_remove(&share->turn);
+    else if (!share->turn.chain)
+        chain_append(&pool->turns, &share->turn);
+    if (!share->members && !share->held)
+        free(map_remove_text(&pool->shares, share->tenant));
+}
+
+void pool_join(struct pool *pool, struct borrower *borrower, const char *tenant)
+{
+    struct share *share = map_get_text(&pool->shares, tenant);
+    if (!share) {
+        size_t size = strlen(tenant) + 1;
+        share = xcalloc(1, sizeof *share + size);
+        memcpy(share->tenant, tenant, size);
+        map_put_text(&pool->shares, tenant, share);
+    }
+    share->members++;
+    borrower->share = share;
+}
+
+void pool_withdraw(struct pool *pool, struct borrower *borrower)
+{
+    if (!borrower->link.chain)
+        return;
+    chain_remove(&borrower->link);
+    pool->waiting--;
+    update_share(pool, borrower->share);
+}
+
+static void move(struct server *server, struct chain *chain)
+{
+    chain_remove(&server->link);
+    chain_append(chain, &server->link);
+    server->since_us = *server->pool->now_us;
+}
+
+static void part_from_last_borrower(struct server *server)
+{
+    if (server->last_borrower)
+        server->last_borrower->last_server = NULL;
+    server->last_borrower = NULL;
+}
+
+/* A client that gets its last connection again finds it ready, with its statements prepared. */
+static void lend(struct pool *pool, struct borrower *borrower)
+{
+    struct server *server = borrower->last_server;
+    if (!server || server->link.chain != &pool->idle) {
+        if (server)
+            part_from_last_borrower(server);
+        server = ITEM_OF(pool->idle.first, struct server, link);
+    }
+    part_from_last_borrower(server);
+    move(server, &pool->lent);
+    server->borrower = borrower;
+    server->share = borrower->share;
+    server->share->held++;
+    borrower->server = server;
+}
+
+static void settle_account(struct server *server)
+{
+    struct share *share = server->share;
+    server->share = NULL;
+    if (share) {
+        share->held--;
+        update_share(server->pool, share);
+    }
+}
+
+static void close_server(struct server *server)
+{
+    part_from_last_borrower(server);
+    settle_account(server);
+    chain_remove(&server->link);
+    server_free(server);
+}
+
+static void connect_one(struct pool *pool);
+
+static size_t demand(const struct pool *pool)
+{
+    size_t wanted = 0;
+    CHAIN_EACH(share, &pool->turns, struct share, turn) {
+        size_t allowed = (size_t)pool->options.per_tenant - share->held;
+        wanted += share->waiting.count < allowed ? share->waiting.count : allowed;
+        if (wanted >= MOST_CONNECTING)
+            return MOST_CONNECTING;
+    }
+    return wanted;
+}
+
+static void dispatch(struct pool *pool)
+{
+    while (pool->idle.count && pool->turns.count) {
+        struct share *share = ITEM_OF(chain_shift(&pool->turns), struct share, turn);
+        struct borrower *borrower = ITEM_OF(share->waiting.first, struct borrower, link);
+        lend(pool, borrower);
+        pool_withdraw(pool, borrower);
+        pool->events->granted(borrower);
+    }
+    /* A server that refuses more connections is asked again only now and then. */
+    if (pool->failing && live_count(pool) && *pool->now_us < pool->retry_us)
+        return;
+    while (total_count(pool) < (size_t)pool->options.size && pool->connecting < demand(pool))
+        connect_one(pool);
+}
+
+/* Decides what becomes of a connection that no one has borrowed. */
+static void review(struct server *server)
+{
+    struct pool *pool = server->pool;
+    struct channel *channel = &server->channel;
+    size_t unread = stream_unread(&channel->stream).left;
+    bool dying = server->link.chain == &pool->dying;
+    /* An idle server speaks only to say that it is going. */
+    server->backend.spoiled = server->backend.spoiled || unread;
+    stream_take(&channel->stream, unread);
+    channel_flush(channel);
+    if (server->backend.cancels_in_flight)
+        return;
+
+    bool surplus = total_count(pool) > (size_t)pool->options.size;
+    if (channel->closed || (!dying && (server->backend.spoiled || surplus))) {
+        close_server(server);
+    } else if (server->link.chain == &pool->settling) {
+        settle_account(server);
+        move(server, &pool->idle);
+    }
+    dispatch(pool);
+}
+
+static void wake(struct server *server)
+{
+    if (server->borrower)
+        server->pool->events->woken(server->borrower);
+    else
+        review(server);
+}
+
+static void on_channel(void *server)
+{
+    wake(server);
+}
+
+static void refuse_waiting(struct pool *pool, int64_t since_before_us,
+                           const struct refusal *refusal)
+{
+    for (struct map_walk walk = {0}; pool->waiting && map_next(&pool->shares, &walk);) {
+        const struct share *share = walk.value;
+        CHAIN_EACH(borrower, &share->waiting, struct borrower, link) {
+            if (borrower->since_us >= since_before_us)
+                break;
+            pool_withdraw(pool, borrower);
+            pool->events->refused(borrower, refusal);
+        }
+    }
+}
+
+static void report_failure(struct pool *pool, const char *message)
+{
+    if (!pool->failing)
+        note("cannot connect to the upstream server: %s", message);
+    pool->failing = true;
+    pool->retry_us = *pool->now_us + RETRY_US;
+    if (live_count(pool) || pool->connecting)
+        return;
+    /* Clients are told the cause, but not the server's address. */
+    const char *cause = strstr(message, "failed: ");
+    struct refusal refusal;
+    refusal_set(&refusal, SQLSTATE_CONNECTION_FAILED, NO_RULE,
+                "rowfence cannot connect to the database server: %s",
+                cause ? cause + strlen("failed: ") : "see its log for the cause");
+    refuse_waiting(pool, INT64_MAX, &refusal);
+}
+
+static void do_connect(struct errand *errand)
+{
+    server_connect((struct server *)errand);
+}
+
+static void on_connected(struct errand *errand)
+{
+    struct server *server = (struct server *)errand;
+    struct pool *pool = server->pool;
+    pool->connecting--;
+    if (!server->connection) {
+        report_failure(pool, server->failure.message);
+        server_free(server);
+        return;
+    }
+    if (pool->failing)
+        note("the upstream server accepts connections again");
+    pool->failing = false;
+    server_adopt(server, pool->base, on_channel);
+    buf_truncate(&pool->parameters, 0);
+    buf_add(&pool->parameters, server->backend.parameters.data, server->backend.parameters.length);
+    move(server, &pool->settling);
+    review(server);
+}
+
+static void connect_one(struct pool *pool)
+{
+    struct server *server = xcalloc(1, sizeof *server);
+    server->connecting = (struct errand){.work = do_connect, .done = on_connected};
+    server->upstream = pool->upstream;
+    server->pool = pool;
+    pool->connecting++;
+    crew_send(pool->crew, &server->connecting);
+}
+
+bool pool_acquire(struct pool *pool, struct borrower *borrower)
+{
+    if (pool->idle.count && may_have_more(pool, borrower->share)) {
+        lend(pool, borrower);
+        update_share(pool, borrower->share);
+        return true;
+    }
+    borrower->since_us = *pool->now_us;
+    chain_append(&borrower->share->waiting, &borrower->link);
+    pool->waiting++;
+    update_share(pool, borrower->share);
+    dispatch(pool);
+    return false;
+}
+
+void pool_release(struct pool *pool, struct borrower *borrower)
+{
+    struct server *server = borrower->server;
+    borrower->server = NULL;
+    borrower->last_server = server;
+    server->borrower = NULL;
+    server->last_borrower = borrower;
+    move(server, &pool->settling);
+    review(server);
+}
+
+void pool_cancel(struct pool *pool, struct server *server)
+{
+    server->cancelled_us = *pool->now_us;
+    server_cancel(server, pool->crew, wake);
+}
+
+void pool_leave(struct pool *pool, struct borrower *borrower, bool running)
+{
+    struct server *server = borrower->server;
+    struct server *last = borrower->last_server;
+    pool_withdraw(pool, borrower);
+    if (last) {
+        part_from_last_borrower(last);
+        if (last->link.chain == &pool->idle) {
+            chain_remove(&last->link);
+            chain_prepend(&pool->idle, &last->link);
+        }
+    }
+    borrower->share->members--;
+    update_share(pool, borrower->share);
+    *borrower = (struct borrower){0};
+    if (!server)
+        return;
+
+    /* It counts against the tenant until the server has let go, so leaving escapes no limit. */
+    server->borrower = NULL;
+    move(server, &pool->dying);
+    server_hang_up(server);
+    if (running && !server->backend.cancels_in_flight)
+        pool_cancel(pool, server);
+    else
+        server->cancelled_us = *pool->now_us;
+    review(server);
+}
+
+static void tend_servers(struct pool *pool)
+{
+    int64_t now = *pool->now_us;
+    CHAIN_EACH(server, &pool->dying, struct server, link) {
+        if (server->backend.cancels_in_flight)
+            continue;
+        if (now - server->since_us > DYING_PATIENCE_US)
+            close_server(server);
+        else if (now - server->cancelled_us > RETRY_US / 4)
+            pool_cancel(pool, server);
+    }
+    int64_t idle_us = pool->options.idle_timeout_ms * 1000;
+    CHAIN_EACH(server, &pool->idle, struct server, link) {
+        bool unused = idle_us && now - server->since_us > idle_us && live_count(pool) > 1;
+        if (unused || total_count(pool) > (size_t)pool->options.size)
+            close_server(server);
+        else
+            channel_trim(&server->channel, LARGE_BUFFER_BYTES);
+    }
+}
+
+void pool_tend(struct pool *pool)
+{
+    tend_servers(pool);
+    if (pool->waiting && pool->options.wait_timeout_ms) {
+        struct refusal refusal;
+        refusal_set(&refusal, SQLSTATE_TOO_MANY_CONNECTIONS, "pool-wait",
+                    "no server connection came free within pool.wait_timeout (%" PRId64 " ms)",
+                    pool->options.wait_timeout_ms);
+        refusal_hint(&refusal, "End open transactions and close held cursors, then try again.");
+        refuse_waiting(pool, *pool->now_us - pool->options.wait_timeout_ms * 1000, &refusal);
+    }
+    /* A reload may have changed who may have more. */
+    for (struct map_walk walk = {0}; pool->waiting && map_next(&pool->shares, &walk);)
+        update_share(pool, walk.value);
+    dispatch(pool);
+    /* One connection stays open, so that the server's health is known. */
+    if (pool->options.size && pool_is_empty(pool) && *pool->now_us >= pool->retry_us)
+        connect_one(pool);
+}

@@ -1,0 +1,118 @@
+#include "proxy/pool/server.h"
+
+#include <libpq-fe.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+/* Ours come last, so they win. RESET ALL returns to them. */
+static char *startup_options(const char *upstream)
+{
+    const char *own = getenv("PGOPTIONS");
+    PQconninfoOption *parsed = PQconninfoParse(upstream, NULL);
+    for (const PQconninfoOption *option = parsed; option && option->keyword; option++) {
+        if (option->val && strcmp(option->keyword, "options") == 0)
+            own = option->val;
+    }
+    char *options = xasprintf("%s -c standard_conforming_strings=on", own ? own : "");
+    PQconninfoFree(parsed);
+    return options;
+}
+
+void server_connect(struct server *server)
+{
+    AUTO_FREE char *options = startup_options(server->upstream);
+    /* The upstream overrides what stands before it. GSS encryption would hide the socket from us. */
+    const char *const keys[] = {"connect_timeout", "fallback_application_name", "dbname",
+                                "options",         "client_encoding",           "gssencmode",
+                                NULL};
+    const char *const values[] = {"5",     "rowfence", server->upstream, options, "UTF8",
+                                  "disable", NULL};
+    PGconn *connection = PQconnectdbParams(keys, values, true);
+    if (PQstatus(connection) == CONNECTION_OK) {
+        server->connection = connection;
+        return;
+    }
+    const char *message = PQerrorMessage(connection);
+    error_set(&server->failure, "%.*s", (int)strcspn(message, "\n"), message);
+    PQfinish(connection);
+}
+
+void server_adopt(struct server *server, struct event_base *base, void (*wake)(void *server))
+{
+    static const char *const reported[] = {
+        "application_name",  "client_encoding",
+        "DateStyle",         "default_transaction_read_only",
+        "in_hot_standby",    "integer_datetimes",
+        "IntervalStyle",     "is_superuser",
+        "scram_iterations",  "search_path",
+        "server_encoding",   "server_version",
+        "session_authorization", "standard_conforming_strings",
+        "TimeZone",
+    };
+    PGconn *connection = server->connection;
+    channel_open(&server->channel, base, PQsocket(connection), wake, server);
+    server->channel.tls = PQsslStruct(connection, "OpenSSL");
+    if (server->channel.tls)
+        SSL_set_mode(server->channel.tls,
+                     SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    server->backend.stream = &server->channel.stream;
+    for (size_t i = 0; i < COUNT_OF(reported); i++) {
+        const char *value = PQparameterStatus(connection, reported[i]);
+        if (value)
+            backend_set_parameter(&server->backend, reported[i], value);
+    }
+}
+
+struct cancel {
+    struct errand errand;
+    PGcancel *request;
+    bool landed;
+    struct server *server;
+    void (*done)(struct server *server);
+};
+
+static void send_cancel(struct errand *errand)
+{
+    struct cancel *cancel = (struct cancel *)errand;
+    char ignored[256];
+    cancel->landed = cancel->request && PQcancel(cancel->request, ignored, sizeof ignored);
+}
+
+static void finish_cancel(struct errand *errand)
+{
+    AUTO_FREE struct cancel *cancel = (struct cancel *)errand;
+    struct backend *backend = &cancel->server->backend;
+    PQfreeCancel(cancel->request);
+    backend->cancels_in_flight--;
+    /* One that seemed to fail may yet arrive, and must not find another client there. */
+    backend->spoiled = backend->spoiled || !cancel->landed;
+    cancel->done(cancel->server);
+}
+
+void server_cancel(struct server *server, struct crew *crew, void (*done)(struct server *server))
+{
+    struct cancel *cancel = xmalloc(sizeof *cancel);
+    *cancel = (struct cancel){.errand = {.work = send_cancel, .done = finish_cancel},
+                              .request = PQgetCancel(server->connection),
+                              .server = server,
+                              .done = done};
+    server->backend.cancels_in_flight++;
+    crew_send(crew, &cancel->errand);
+}
+
+void server_hang_up(struct server *server)
+{
+    struct stream *stream = &server->channel.stream;
+    buf_truncate(&stream->out, 0);
+    stream->sent = 0;
+    shutdown(server->channel.socket, SHUT_WR);
+}
+
+void server_free(struct server *server)
+{
+    if (server->backend.stream)
+        channel_release(&server->channel);
+    backend_free(&server->backend);
+    PQfinish(server->connection);
+    free(server);
+}

@@ -1,0 +1,262 @@
+#include "proxy/proxy.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/handoff.h"
+#include "proxy/io/tls.h"
+#include "proxy/note.h"
+#include "proxy/worker/worker.h"
+
+enum {
+    /* Each worker's own: its loop, audit files, planners and errands. */
+    WORKER_DESCRIPTORS = 400,
+    QUIET_PATIENCE_US = 3000000
+};
+
+struct proxy {
+    struct fleet fleet;
+    struct listeners listeners;
+    int handoffs;
+    char *handoff_path;
+    bool is_private;
+
+    struct setup *setup;
+    const struct policy *policy;
+    struct upstream *upstreams; /* all that have been opened */
+    size_t upstream_count;
+};
+
+static void free_setup(struct setup *setup)
+{
+    if (!setup)
+        return;
+    SSL_CTX_free(setup->tls);
+    free(setup->upstreams);
+    free(setup);
+}
+
+static bool is_configured(const struct proxy_options *options, const char *url)
+{
+    for (size_t i = 0; i < options->shard_count; i++) {
+        if (strcmp(options->shards[i].upstream, url) == 0)
+            return true;
+    }
+    return strcmp(options->upstream, url) == 0;
+}
+
+static bool open_upstream(struct proxy *proxy, const char *url, const struct policy *policy,
+                          struct error *error)
+{
+    for (size_t i = 0; i < proxy->upstream_count; i++) {
+        if (strcmp(proxy->upstreams[i].url, url) == 0)
+            return true;
+    }
+    struct rules_source *rules = rules_source_open(url, policy, error);
+    if (!rules)
+        return false;
+    proxy->upstreams =
+        xrealloc(proxy->upstreams, (proxy->upstream_count + 1) * sizeof *proxy->upstreams);
+    proxy->upstreams[proxy->upstream_count++] = (struct upstream){xstrdup(url), rules, false};
+    return true;
+}
+
+static bool fill_setup(struct proxy *proxy, const struct proxy_config *config, struct setup *setup,
+                       struct error *error)
+{
+    const struct proxy_options *options = config->options;
+    if (options->tls_cert_file && !proxy->is_private &&
+        !(setup->tls = tls_context_new(options->tls_cert_file, options->tls_key_file, error)))
+        return false;
+    if (!open_upstream(proxy, options->upstream, config->policy, error))
+        return false;
+    for (size_t i = 0; i < options->shard_count; i++) {
+        if (!open_upstream(proxy, options->shards[i].upstream, config->policy, error))
+            return false;
+    }
+    setup->upstream_count = proxy->upstream_count;
+    setup->upstreams = xcalloc(setup->upstream_count, sizeof *setup->upstreams);
+    for (size_t i = 0; i < setup->upstream_count; i++) {
+        setup->upstreams[i] = proxy->upstreams[i];
+        setup->upstreams[i].in_use = is_configured(options, proxy->upstreams[i].url);
+    }
+    for (size_t i = 0; i < proxy->fleet.worker_count; i++) {
+        if (!worker_prepare(proxy->fleet.workers[i], setup, error))
+            return false;
+    }
+    return true;
+}
+
+/* Gives the new policy to the first `count` upstreams, or to none of them. */
+static bool reload_policy(const struct proxy *proxy, const struct setup *setup, size_t count,
+                          const struct policy *policy, struct error *error)
+{
+    const struct upstream *upstreams = setup->upstreams;
+    size_t done = 0;
+    while (done < count &&
+           (!upstreams[done].in_use || rules_source_reload(upstreams[done].rules, policy, error)))
+        done++;
+    for (size_t i = 0; done < count && i < done; i++) {
+        struct error again;
+        if (upstreams[i].in_use && !rules_source_reload(upstreams[i].rules, proxy->policy, &again))
+            note("one upstream server keeps the new policy: %s", again.message);
+    }
+    return done == count;
+}
+
+static bool configure(struct proxy *proxy, const struct proxy_config *config, struct error *error)
+{
+    size_t opened_before = proxy->upstream_count;
+    struct setup *setup = xcalloc(1, sizeof *setup);
+    setup->options = config->options;
+    setup->audit = config->audit;
+    if (!fill_setup(proxy, config, setup, error) ||
+        !reload_policy(proxy, setup, opened_before, config->policy, error)) {
+        free_setup(setup);
+        return false;
+    }
+    for (size_t i = 0; i < proxy->fleet.worker_count; i++)
+        worker_apply(proxy->fleet.workers[i], setup);
+    free_setup(proxy->setup);
+    proxy->setup = setup;
+    proxy->policy = config->policy;
+    return true;
+}
+
+bool proxy_reload(struct proxy *proxy, const struct proxy_config *config, struct error *error)
+{
+    return listeners_check_tls(&proxy->listeners, config->options, error) &&
+           configure(proxy, config, error);
+}
+
+/* Raises the limit on open files as far as it goes, and returns what that leaves for clients. */
+static int64_t spare_descriptors(const struct proxy_options *options, size_t workers)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    int64_t all = limit.rlim_cur < INT32_MAX ? (int64_t)limit.rlim_cur : INT32_MAX;
+    int64_t reserved = options->pool.size * (int64_t)(options->shard_count + 1) +
+                       WORKER_DESCRIPTORS * (int64_t)workers;
+    return all - reserved > all / 2 ? all - reserved : all / 2;
+}
+
+static bool listen_for_sandboxes(struct proxy *proxy, const char *name, struct error *error)
+{
+    const char *state_dir = proxy->fleet.state_dir;
+    proxy->handoffs = handoff_listen(state_dir, name, error);
+    if (proxy->handoffs >= 0)
+        proxy->handoff_path = xasprintf("%s/%s", state_dir, name);
+    else if (errno == EADDRINUSE && !proxy->is_private)
+        note("another rowfence serves the sandboxes of %s", state_dir);
+    else
+        return false;
+    return true;
+}
+
+static bool start(struct proxy *proxy, const struct proxy_config *config,
+                  const char *private_socket, struct error *error)
+{
+    struct fleet *fleet = &proxy->fleet;
+    size_t workers = private_socket ? 1 : (size_t)config->options->workers;
+    fleet->spare_descriptors = spare_descriptors(config->options, workers);
+    fleet->workers = xcalloc(workers, sizeof *fleet->workers);
+    for (; fleet->worker_count < workers; fleet->worker_count++) {
+        fleet->workers[fleet->worker_count] = worker_launch(fleet, fleet->worker_count, error);
+        if (!fleet->workers[fleet->worker_count])
+            return false;
+    }
+    /* The port opens last, so whoever finds it open finds the rest ready. */
+    if (!configure(proxy, config, error) ||
+        !listen_for_sandboxes(proxy, private_socket ? private_socket : HANDOFF_PROXY_SOCKET,
+                              error) ||
+        (!private_socket && !listeners_bind(&proxy->listeners, config->options, error)))
+        return false;
+    worker_listen(fleet->workers[0], &proxy->listeners, proxy->handoffs);
+    return true;
+}
+
+struct proxy *proxy_start(const struct proxy_config *config, const char *private_socket,
+                          struct error *error)
+{
+    struct proxy *proxy = xmalloc(sizeof *proxy);
+    *proxy = (struct proxy){.fleet = {.state_dir = xstrdup(config->state_dir),
+                                      .tenants.lock = PTHREAD_MUTEX_INITIALIZER},
+                            .handoffs = -1,
+                            .is_private = private_socket};
+    if (start(proxy, config, private_socket, error))
+        return proxy;
+    if (!proxy_free(proxy))
+        note("some connections to the upstream server are stuck");
+    return NULL;
+}
+
+bool proxy_serves_sandboxes(const struct proxy *proxy)
+{
+    return proxy->handoffs >= 0;
+}
+
+void proxy_read_gauges(struct monitor_gauges *gauges, void *proxy)
+{
+    const struct fleet *fleet = &((const struct proxy *)proxy)->fleet;
+    *gauges = (struct monitor_gauges){.healthy = true};
+    for (size_t i = 0; i < fleet->worker_count; i++)
+        worker_add_gauges(fleet->workers[i], gauges);
+}
+
+void proxy_drain(struct proxy *proxy, int64_t patience_ms)
+{
+    int64_t deadline_us = clock_steady_us() + patience_ms * 1000;
+    for (size_t i = 0; i < proxy->fleet.worker_count; i++)
+        worker_drain(proxy->fleet.workers[i], deadline_us);
+    listeners_close(&proxy->listeners);
+    if (proxy->handoff_path)
+        unlink(proxy->handoff_path);
+    free(proxy->handoff_path);
+    proxy->handoff_path = NULL;
+    close_at(&proxy->handoffs);
+    proxy->handoffs = -1;
+}
+
+static bool all_have_reached(const struct proxy *proxy, enum worker_stage stage)
+{
+    for (size_t i = 0; i < proxy->fleet.worker_count; i++) {
+        if (worker_stage(proxy->fleet.workers[i]) < stage)
+            return false;
+    }
+    return true;
+}
+
+bool proxy_is_drained(const struct proxy *proxy)
+{
+    return all_have_reached(proxy, WORKER_DRAINED);
+}
+
+bool proxy_free(struct proxy *proxy)
+{
+    struct fleet *fleet = &proxy->fleet;
+    proxy_drain(proxy, 0);
+    for (int64_t deadline_us = clock_steady_us() + QUIET_PATIENCE_US;
+         !all_have_reached(proxy, WORKER_QUIET); usleep(1000)) {
+        if (clock_steady_us() > deadline_us)
+            return false;
+    }
+    for (size_t i = 0; i < fleet->worker_count; i++)
+        worker_join(fleet->workers[i]);
+    for (size_t i = 0; i < proxy->upstream_count; i++) {
+        rules_source_close(proxy->upstreams[i].rules);
+        free(proxy->upstreams[i].url);
+    }
+    free(proxy->upstreams);
+    free_setup(proxy->setup);
+    tenants_free(&fleet->tenants);
+    free((void *)fleet->workers);
+    free(fleet->state_dir);
+    free(proxy);
+    return true;
+}

@@ -1,0 +1,50 @@
+/* What is known of the state of one server connection, which sessions use in turn. */
+#pragma once
+
+#include "common/map.h"
+#include "proxy/chain.h"
+#include "proxy/wire/wire.h"
+
+/* Stands for a whole set of settings. All zeroes stands for an unknown one. */
+struct settings_digest {
+    uint8_t bytes[16];
+};
+
+/* Zero it, then set `stream` and give it its parameters. */
+struct backend {
+    struct stream *stream;
+    struct buf parameters; /* pairs, as the server last reported them */
+    uint64_t parameters_checksum;
+    struct settings_digest settings;
+
+    uint64_t last_session;
+    bool used_sequences; /* so lastval() would tell the next session about this one */
+    bool holds_state;    /* that only DISCARD ALL clears */
+    bool spoiled;        /* no longer as recorded here, so it must not return to the pool */
+    unsigned cancels_in_flight;
+
+    /* The statements prepared on it. Clients never learn or choose these names. */
+    struct map kept_by_key;
+    struct chain kept; /* the least recently used first */
+    size_t kept_bytes;
+    uint64_t last_number;
+    uint64_t unnamed; /* the id of the client's statement that is its unnamed one, or 0 */
+};
+
+void backend_free(struct backend *backend);
+void backend_set_parameter(struct backend *backend, const char *name, const char *value);
+
+/* A prepared statement's number, or 0 when there is none with this key. */
+uint64_t backend_find_statement(struct backend *backend, const struct buf *key);
+uint64_t backend_keep_statement(struct backend *backend, const struct buf *key);
+/* Forgets a statement that is over the limits and returns its number, or returns 0. */
+uint64_t backend_evict_statement(struct backend *backend, size_t most);
+void backend_forget_statement(struct backend *backend, uint64_t number);
+void backend_forget_statements(struct backend *backend);
+
+struct statement_name {
+    char text[32];
+};
+
+/* Number 0 is the unnamed statement. */
+struct statement_name backend_statement_name(uint64_t number);

@@ -1,0 +1,353 @@
+/* Running one of a client's statements: its checks, its steps, and what it does to the session. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "proxy/session/internal.h"
+
+/* Does nothing, but fails in a failed transaction as DEALLOCATE would. */
+#define HARMLESS_SQL "UNLISTEN rowfence"
+
+void call_free(struct call *call)
+{
+    source_release(&call->source);
+    source_release(&call->target);
+    portal_release(call->portal);
+    free(call->overrun);
+    free(call);
+}
+
+void call_note_effects(struct session *session, uint32_t flags)
+{
+    if (flags & STATEMENT_CHANGES_SETTINGS) {
+        session->settings.touched = true;
+        session->settings.changed = session->settings.changed || !(flags & STATEMENT_LOCAL);
+    }
+    if (flags & STATEMENT_WRITES)
+        session->backend->used_sequences = true;
+    if (flags & STATEMENT_LEAVES_STATE)
+        session->backend->holds_state = true;
+    if (flags & STATEMENT_HOLDS_CURSOR)
+        session->cursors_changed = true;
+}
+
+static bool does_work(const struct plan_statement *statement)
+{
+    switch (statement->kind) {
+    case STATEMENT_QUERY:
+    case STATEMENT_COPY_TO:
+    case STATEMENT_COPY_FROM:
+    case STATEMENT_EXECUTE:
+    case STATEMENT_FETCH:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* To be undone when it goes over a limit, a statement must end before anything can commit it. */
+bool call_needs_gate(const struct session *session, const struct plan_statement *statement,
+                     uint32_t flags)
+{
+    const struct limits *limits = &session->limits;
+    return does_work(statement) && (limits->rows_returned || limits->bytes_returned ||
+                                    (limits->rows_changed && flags & STATEMENT_WRITES));
+}
+
+bool call_render_main(struct session *session, struct source source, uint64_t target,
+                      struct buf *out, struct refusal *refusal)
+{
+    const struct plan_step *step = source_main_step(source);
+    if (!step)
+        return true;
+    if (source_statement(source)->kind == STATEMENT_DEALLOCATE) {
+        buf_add_text(out, HARMLESS_SQL);
+        return true;
+    }
+    struct statement_name name = backend_statement_name(target);
+    struct plan_values values =
+        script_values(session, source.script, target ? name.text : TRIAL_NAME);
+    return render_step(source.script->plan, step, &values, out, refusal);
+}
+
+/* Makes a step of the text added since the last one. */
+static struct step *end_step(struct steps *steps, enum step_role role)
+{
+    const struct step *last = steps->count ? &steps->items[steps->count - 1] : NULL;
+    size_t offset = last ? last->offset + last->length + 1 : 0;
+    struct step *step = &steps->items[steps->count++];
+    *step = (struct step){.role = role, .offset = offset, .length = steps->text->length - offset};
+    buf_add_byte(steps->text, '\0');
+    return step;
+}
+
+static bool add_planned_step(struct session *session, const struct call *call,
+                             const struct plan_step *planned, uint64_t target, struct steps *steps,
+                             struct refusal *refusal)
+{
+    struct buf *text = steps->text;
+    size_t start = text->length;
+    struct plan_values values = script_values(session, call->source.script, TRIAL_NAME);
+    bool rendered = planned->role != STEP_MAIN
+                        ? render_step(call->source.script->plan, planned, &values, text, refusal)
+                        : call->portal || call_render_main(session, call->source, target, text,
+                                                           refusal);
+    if (!rendered)
+        return false;
+    if (!encoding_is_ascii(buf_text(text) + start, text->length - start)) {
+        AUTO_FREE char *sql = xstrdup(text->data + start);
+        buf_truncate(text, start);
+        if (!script_encode(session, sql, strlen(sql), text, refusal))
+            return false;
+    }
+    end_step(steps, planned->role)->planned = planned;
+    return true;
+}
+
+static void add_closing_steps(struct session *session, const struct plan_statement *statement,
+                              struct steps *steps)
+{
+    if (statement->kind == STATEMENT_PREPARE) {
+        buf_add_text(steps->text, "DEALLOCATE " TRIAL_NAME);
+        end_step(steps, STEP_HIDDEN)->essential = true;
+    }
+    size_t before = steps->text->length;
+    settings_add_restore(session, statement, steps->text);
+    if (steps->text->length > before)
+        end_step(steps, STEP_HIDDEN);
+
+    /* The rewriter refuses to lift read-only mode. This holds even if it were to miss a way. */
+    bool sets_mode = statement->kind == STATEMENT_BEGIN || statement->kind == STATEMENT_SET ||
+                     statement->kind == STATEMENT_RESET;
+    if (sets_mode && !session->claims->may_write) {
+        buf_add_text(steps->text, "SET transaction_read_only = on");
+        end_step(steps, STEP_HIDDEN);
+    }
+}
+
+static bool make_steps(struct session *session, const struct call *call, uint64_t target,
+                       struct steps *steps, struct refusal *refusal)
+{
+    const struct plan_statement *statement = source_statement(call->source);
+    bool counts = session->limits.rows_changed && call->flags & STATEMENT_WRITES_IN_WITH;
+    steps->text = &session->group->sql;
+    steps->count = 0;
+    buf_truncate(steps->text, 0);
+    if (counts) {
+        limits_add_count_start(steps->text);
+        end_step(steps, STEP_HIDDEN);
+    }
+    if (!statement->step_count)
+        end_step(steps, STEP_MAIN);
+    for (size_t i = 0; i < statement->step_count; i++) {
+        if (!add_planned_step(session, call, &statement->steps[i], target, steps, refusal))
+            return false;
+    }
+    if (counts) {
+        limits_add_count_check(session, steps->text);
+        end_step(steps, STEP_HIDDEN);
+    } else {
+        add_closing_steps(session, statement, steps);
+    }
+    return true;
+}
+
+static bool check_names(struct session *session, const struct call *call, struct refusal *refusal)
+{
+    const struct plan_statement *statement = source_statement(call->source);
+    const char *name = statement->name;
+    switch (statement->kind) {
+    case STATEMENT_PREPARE:
+        return prepared_name_is_free(session, name, refusal);
+    case STATEMENT_DEALLOCATE:
+        return !name[0] || prepared_find(session, name) || prepared_is_missing(name, refusal);
+    case STATEMENT_EXECUTE:
+        return call->target.script || prepared_is_missing(name, refusal);
+    case STATEMENT_FETCH:
+        break;
+    default:
+        return true;
+    }
+    /* FETCH would start the portal, out of sight of the log and the limits. */
+    const struct portal *portal = portal_find(session, name);
+    if (!portal || portal->started)
+        return true;
+    const struct plan_statement *bound = source_statement(portal->source);
+    uint32_t flags = bound->flags | source_statement(portal->target)->flags;
+    if (bound->kind == STATEMENT_QUERY && !(flags & STATEMENT_WRITES))
+        return true;
+    return refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "fetch",
+                       "portal \"%s\" is not a plain query, so an Execute must start it", name);
+}
+
+static bool refuse_unlogged(struct refusal *refusal)
+{
+    refusal_set(refusal, SQLSTATE_AUDIT_FAILED, "audit",
+                "statements are refused while the audit log cannot be written");
+    return refusal_hint(refusal, "Tell whoever runs rowfence; its disk may be full.");
+}
+
+/* A transaction can always be given up, and ended at any rate. */
+static bool check_admission(struct session *session, const struct call *call,
+                            struct refusal *refusal)
+{
+    uint32_t kind = source_statement(call->source)->kind;
+    if (kind == STATEMENT_ROLLBACK)
+        return true;
+    if (session->group->log_is_failing && !session->host->flush_log(session->context))
+        return refuse_unlogged(refusal);
+    if (kind == STATEMENT_COMMIT || !session->limits.statements_per_second ||
+        session->host->within_rate(session->context, session->limits.statements_per_second))
+        return true;
+    refusal_set(refusal, SQLSTATE_OVER_LIMIT, "statements-per-second",
+                "over the limit statements_per_second (%" PRId64 ")",
+                session->limits.statements_per_second);
+    return refusal_hint(refusal, "Wait a moment, and send it again.");
+}
+
+static bool announce_write(struct session *session, struct call *call, struct refusal *refusal)
+{
+    if (!(call->flags & STATEMENT_WRITES) || (call->portal && call->portal->started))
+        return true;
+    record_call(session, call, AUDIT_SENT, NULL, NULL);
+    call->announced = true;
+    if (session->host->flush_log(session->context))
+        return true;
+    refuse_unlogged(refusal);
+    record_call(session, call, AUDIT_FAILED, refusal->sqlstate, refusal->message);
+    return false;
+}
+
+static bool find_target(struct session *session, struct call *call, uint64_t *number,
+                        struct refusal *refusal)
+{
+    if (call->portal) {
+        call->target = source_retain(call->portal->target);
+        return true;
+    }
+    struct prepared *target = prepared_named_by(session, call->source);
+    if (!target || source_statement(call->source)->kind != STATEMENT_EXECUTE)
+        return true;
+    call->target = source_retain(target->source);
+    return prepared_send_target(session, target, number, refusal);
+}
+
+struct call *call_begin(struct session *session, struct source source, struct portal *portal,
+                        struct steps *steps, struct refusal *refusal)
+{
+    struct call *call = xmalloc(sizeof *call);
+    *call = (struct call){.source = source_retain(source),
+                          .portal = portal,
+                          .started_us = session->group->now_us,
+                          .count = -1};
+    if (portal) {
+        portal->references++;
+        call->rows = portal->rows;
+        call->bytes = portal->bytes;
+    }
+    const struct plan_statement *statement = source_statement(source);
+    uint64_t target = 0;
+    bool accepted =
+        check_admission(session, call, refusal) && find_target(session, call, &target, refusal);
+    /* What a PREPARE would do, it does when it is executed. */
+    if (statement->kind != STATEMENT_PREPARE)
+        call->flags = statement->flags | source_statement(call->target)->flags;
+    if (accepted && check_names(session, call, refusal) &&
+        make_steps(session, call, target, steps, refusal) &&
+        announce_write(session, call, refusal)) {
+        steps->target = target;
+        return call;
+    }
+    call_free(call);
+    return NULL;
+}
+
+static void apply_to_names(struct session *session, struct call *call, struct reply *reply)
+{
+    const struct plan_statement *statement = source_statement(call->source);
+    const char *name = statement->name;
+    switch (statement->kind) {
+    case STATEMENT_PREPARE:
+        names_set_statement(session, reply, name,
+                            prepared_new(session, name, call->source, (struct cursor){0}));
+        break;
+    case STATEMENT_DEALLOCATE:
+        call->tag = name[0] ? "DEALLOCATE" : "DEALLOCATE ALL";
+        if (name[0])
+            names_set_statement(session, reply, name, NULL);
+        else
+            names_clear_statements(session, reply);
+        break;
+    case STATEMENT_DISCARD_ALL:
+        names_clear_statements(session, reply);
+        backend_forget_statements(session->backend);
+        reply->essential = true;
+        session->cursors_changed = session->cursors_changed || session->holds_cursor;
+        break;
+    case STATEMENT_CLOSE:
+        session->cursors_changed = session->cursors_changed || session->holds_cursor;
+        /* fall through */
+    case STATEMENT_DECLARE:
+        if (name[0])
+            names_set_portal(session, reply, name, NULL);
+        break;
+    default:
+        break;
+    }
+}
+
+struct reply *call_expect(struct session *session, struct call *call, const struct steps *steps,
+                          size_t index)
+{
+    static const enum delivery deliveries[] = {
+        [STEP_MAIN] = RELAYED, [STEP_HIDDEN] = SWALLOWED, [STEP_COUNTED] = COUNTED};
+    const struct step *step = &steps->items[index];
+    struct reply *reply = request_expect(session, WIRE_EXECUTE, deliveries[step->role]);
+    reply->call = call;
+    reply->ends_call = index + 1 == steps->count;
+    reply->step = step->planned;
+    reply->essential = step->essential;
+    reply->kept = steps->target;
+    if (step->role != STEP_MAIN)
+        return reply;
+
+    const struct plan_statement *statement = source_statement(call->source);
+    apply_to_names(session, call, reply);
+    call_note_effects(session, call->flags);
+    settings_note_statement(session, statement);
+    session->batch_has_run = true;
+    session->batch_has_work = session->batch_has_work || does_work(statement);
+    if (call->portal)
+        call->portal->started = true;
+    return reply;
+}
+
+void call_send(struct session *session, struct call *call, const struct steps *steps,
+               const struct message *execute)
+{
+    const struct plan_statement *statement = source_statement(call->source);
+    call->gated = call_needs_gate(session, statement, call->flags);
+    /* Each statement's time starts when the one before is seen to end. */
+    if (session->batch_has_work && session->limits.statement_timeout_ms && session->unflushed)
+        request_flush(session);
+
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct step *step = &steps->items[i];
+        bool is_main = step->role == STEP_MAIN;
+        bool own_portal = !is_main || !execute;
+        if (own_portal) {
+            request_open_portal(session, steps->text->data + step->offset, call->source,
+                                step->planned, is_main);
+            request_run_portal(session);
+        } else {
+            wire_message(request_outbox(session), WIRE_EXECUTE, execute->body.next,
+                         execute->length);
+        }
+        struct reply *reply = call_expect(session, call, steps, i);
+        /* During a COPY FROM the server takes nothing but its data. */
+        if ((is_main && statement->kind == STATEMENT_COPY_FROM) ||
+            (reply->ends_call && call->gated))
+            request_close_gate(session, reply);
+        if (own_portal)
+            request_close_portal(session);
+    }
+}

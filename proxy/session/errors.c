@@ -1,0 +1,175 @@
+/* Turns the server's errors and notices into those that a private database would have given. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "proxy/session/internal.h"
+
+enum {
+    MOST_INTERRUPTIONS = 20
+};
+
+static struct source source_of(const struct reply *reply)
+{
+    return reply->call ? reply->call->source : reply->source;
+}
+
+/* A position in what the server got becomes one in the client's text, or 0. */
+static size_t map_position(const struct session *session, const struct reply *reply,
+                           const char *position)
+{
+    if (!reply || !reply->step || !position)
+        return 0;
+    size_t in_query = strtoul(position, NULL, 10);
+    if (in_query <= reply->characters_before)
+        return 0;
+    struct source source = source_of(reply);
+    struct statement_name name = backend_statement_name(reply->kept);
+    struct plan_values values =
+        script_values(session, source.script, reply->kept ? name.text : TRIAL_NAME);
+    return render_source_position(source.script->plan, reply->step, &values,
+                                  in_query - reply->characters_before);
+}
+
+/* Puts the client's name for a statement in place of the server's. */
+static char *restore_name(const struct reply *reply, const char *message)
+{
+    if (!reply || !reply->kept)
+        return NULL;
+    struct statement_name name = backend_statement_name(reply->kept);
+    const char *found = strstr(message, name.text);
+    if (!found)
+        return NULL;
+    const char *own =
+        reply->prepared ? reply->prepared->name : source_statement(source_of(reply))->name;
+    return xasprintf("%.*s%s%s", (int)(found - message), message, own, found + strlen(name.text));
+}
+
+static void relay(struct session *session, char type, struct report *report)
+{
+    const struct reply *reply = session->first_reply;
+    char digits[24];
+    size_t position = map_position(session, reply, report->fields[FIELD_POSITION]);
+    snprintf(digits, sizeof digits, "%zu", position);
+    AUTO_FREE char *renamed = restore_name(reply, report->fields[FIELD_MESSAGE]);
+
+    struct report copy = *report;
+    copy.fields[FIELD_POSITION] = position ? digits : NULL;
+    if (renamed)
+        copy.fields[FIELD_MESSAGE] = renamed;
+    report_censor(&copy);
+    report_write(&session->client->out, type, &copy);
+}
+
+static void end_with(struct session *session, const struct report *report)
+{
+    struct refusal reason;
+    refusal_set(&reason, report->fields[FIELD_SQLSTATE], NO_RULE, "%s",
+                report->fields[FIELD_MESSAGE]);
+    session_end(session, &reason);
+}
+
+/* A client's own short statement_timeout can interrupt the proxy's queries too. */
+static void take_own_error(struct session *session, struct reply *reply,
+                           const struct report *report)
+{
+    if (strcmp(report->fields[FIELD_SQLSTATE], SQLSTATE_CANCELLED) != 0 || session->timed_out_us ||
+        reply->essential || ++session->interruptions > MOST_INTERRUPTIONS) {
+        end_with(session, report);
+        return;
+    }
+    reply->interrupted = true;
+    if (reply->delivery == GROOMING) {
+        session->backend->settings = (struct settings_digest){0};
+        session->backend->last_session = 0;
+        session->backend->used_sequences = true;
+    }
+}
+
+/* The call that an error ends, which may have failed as early as its Parse. */
+static struct call *failed_call(const struct reply *reply)
+{
+    struct source source = source_of(reply);
+    for (const struct reply *later = reply; later && !reply->refusal; later = later->next) {
+        struct call *call = later->call;
+        if (call && call->source.script == source.script && call->source.index == source.index)
+            return call;
+        if (call)
+            break;
+    }
+    return NULL;
+}
+
+/* PostgreSQL reads a text before it notices that the transaction has failed. */
+static bool precedes_transaction(const struct refusal *refusal)
+{
+    return strcmp(refusal->sqlstate, SQLSTATE_SYNTAX) == 0 ||
+           strcmp(refusal->sqlstate, SQLSTATE_BAD_ENCODING) == 0;
+}
+
+/* Whether the error stands for a refusal of the proxy's. */
+static bool find_refusal(const struct session *session, const struct reply *reply,
+                         const struct report *report, struct refusal *refusal)
+{
+    const char *sqlstate = report->fields[FIELD_SQLSTATE];
+    const char *message = report->fields[FIELD_MESSAGE];
+    if (reply->refusal || (reply->call && reply->call->overrun)) {
+        *refusal = reply->refusal ? *reply->refusal : *reply->call->overrun;
+        return true;
+    }
+    if (session->timed_out_us && strcmp(sqlstate, SQLSTATE_CANCELLED) == 0) {
+        limits_explain_timeout(session, refusal);
+        return true;
+    }
+    return limits_recognize_error(session, message, refusal) ||
+           refusal_from_server_error(sqlstate, message, refusal);
+}
+
+static void take_error(struct session *session, struct reply *reply, struct report *report)
+{
+    const char *sqlstate = report->fields[FIELD_SQLSTATE];
+    struct call before_call = {.source = reply->source, .count = -1};
+    struct call *call = failed_call(reply);
+    call = call ? call : &before_call;
+
+    struct refusal refusal;
+    bool refused = find_refusal(session, reply, report, &refusal);
+    if (refused && !reply->logged)
+        record_refusal(session, call, &refusal);
+    else if (!refused)
+        record_call(session, call, AUDIT_FAILED, sqlstate,
+                    reply->request == WIRE_SYNC ? "the transaction failed to commit" : NULL);
+    call->announced = false;
+
+    bool already_failed = strcmp(sqlstate, SQLSTATE_IN_FAILED_TRANSACTION) == 0;
+    if (refused && (!already_failed || precedes_transaction(&refusal)))
+        session_send_refusal(session, &refusal, source_of(reply).script);
+    else
+        relay(session, WIRE_ERROR, report);
+
+    /* The schema has changed under a statement that the server keeps. */
+    const char *routine = report->fields[FIELD_ROUTINE];
+    if (routine && strcmp(routine, "RevalidateCachedQuery") == 0)
+        session->backend->spoiled = true;
+    limits_restart_clock(session);
+    if (request_abandon_batch(session))
+        session_sync(session);
+}
+
+void errors_take(struct session *session, const struct message *message)
+{
+    struct reply *reply = session->first_reply;
+    bool own = reply && (reply->delivery == GROOMING || reply->delivery == SURVEYING);
+    struct report report;
+    if (!report_read(message->body, &report)) {
+        session_violation(session, "the server sent a malformed report");
+    } else if (message->type == WIRE_NOTICE) {
+        if (!own)
+            relay(session, WIRE_NOTICE, &report);
+    } else if (!reply || report_is_fatal(&report)) {
+        end_with(session, &report);
+    } else if (own) {
+        take_own_error(session, reply, &report);
+    } else {
+        take_error(session, reply, &report);
+    }
+}

@@ -1,0 +1,252 @@
+/* The extended protocol: Parse, Bind, Describe, Execute and Close. */
+#include <stdlib.h>
+
+#include "proxy/session/internal.h"
+
+enum {
+    MAX_PORTALS = 50000
+};
+
+static bool check_parse(struct session *session, const char *name, const struct plan *plan,
+                        struct refusal *refusal)
+{
+    if (plan->statement_count + (plan->refusal != NULL) > 1)
+        return refusal_set(refusal, SQLSTATE_SYNTAX, NO_RULE,
+                           "cannot insert multiple commands into a prepared statement");
+    if (plan->refusal) {
+        *refusal = *plan->refusal;
+        return false;
+    }
+    return prepared_name_is_free(session, name, refusal);
+}
+
+enum outcome take_parse(struct session *session, struct cursor body)
+{
+    const char *name = cursor_text(&body);
+    const char *text = cursor_text(&body);
+    struct cursor types = body;
+    cursor_bytes(&body, (size_t)cursor_u16(&body) * 4);
+    if (!cursor_done(&body))
+        return take_malformed(session);
+    if (!name[0] && !session->first_reply)
+        names_forget_unnamed(session); /* even if this one fails */
+
+    struct script *script;
+    enum outcome planning = script_from_client(session, text, &script);
+    if (!script)
+        return planning;
+    CLEANUP(source_release) struct source source = source_retain((struct source){script, 0});
+    struct refusal refusal;
+    if (!check_parse(session, name, script->plan, &refusal))
+        return session_refuse(session, &refusal, source);
+    struct prepared *target = prepared_named_by(session, source);
+    if ((target && !prepared_refresh(session, target)) || !session_has_backend(session))
+        return AGAIN;
+
+    struct prepared *prepared = prepared_new(session, name, source, types);
+    uint64_t number;
+    if (!prepared_send(session, prepared, true, &number, &refusal)) {
+        prepared_release(prepared);
+        return session_refuse(session, &refusal, source);
+    }
+    names_set_statement(session, session->last_reply, name, prepared);
+    return DONE;
+}
+
+/* Sees that the server has a client's statement. On DONE without one, it has been refused. */
+static enum outcome use_statement(struct session *session, const char *name,
+                                  struct prepared **found, uint64_t *number)
+{
+    struct refusal refusal;
+    struct prepared *prepared = prepared_find(session, name);
+    *found = NULL;
+    if (!prepared) {
+        prepared_is_missing(name, &refusal);
+        return session_refuse(session, &refusal, (struct source){0});
+    }
+    if (!prepared_refresh(session, prepared) || !session_has_backend(session))
+        return AGAIN;
+    if (!prepared_send(session, prepared, false, number, &refusal))
+        return session_refuse(session, &refusal, prepared->source);
+    *found = prepared;
+    return DONE;
+}
+
+static void attribute(struct reply *reply, struct prepared *prepared, uint64_t number)
+{
+    reply->prepared = prepared_retain(prepared);
+    reply->source = source_retain(prepared->source);
+    reply->step = source_main_step(prepared->source);
+    reply->kept = number;
+}
+
+static struct portal *make_portal(struct session *session, struct prepared *prepared,
+                                  struct cursor values)
+{
+    struct portal *portal = xmalloc(sizeof *portal);
+    *portal = (struct portal){.references = 1, .prepared = prepared_retain(prepared)};
+    const struct prepared *target = prepared_named_by(session, prepared->source);
+    if (prepared->by_sql) {
+        /* Its source is a PREPARE, but binding it runs what it prepared. */
+        portal->target = source_retain(prepared->source);
+    } else {
+        portal->source = source_retain(prepared->source);
+        if (target && source_statement(prepared->source)->kind == STATEMENT_EXECUTE)
+            portal->target = source_retain(target->source);
+    }
+    if (session->group->log_parameters)
+        buf_add(&portal->bind, values.next, values.left);
+    return portal;
+}
+
+enum outcome take_bind(struct session *session, struct cursor body)
+{
+    const char *portal_name = cursor_text(&body);
+    const char *statement_name = cursor_text(&body);
+    if (body.failed)
+        return take_malformed(session);
+    if (portal_name[0] && (session->portals.count >= MAX_PORTALS ||
+                           session->script_bytes > 2 * (size_t)SESSION_MAX_SCRIPT_BYTES)) {
+        struct refusal refusal;
+        refusal_set(&refusal, SQLSTATE_OVER_LIMIT, "portals", "too many portals are open");
+        return session_refuse(session, &refusal, (struct source){0});
+    }
+    struct prepared *prepared;
+    uint64_t number;
+    enum outcome outcome = use_statement(session, statement_name, &prepared, &number);
+    if (!prepared)
+        return outcome;
+
+    /* The client decodes rows by what it was told once, so a new plan must give the same columns. */
+    struct statement_name name = backend_statement_name(number);
+    if (prepared->check_shape) {
+        struct reply *reply =
+            request_target(session, WIRE_DESCRIBE, WIRE_STATEMENT, name.text, COMPARED);
+        attribute(reply, prepared, number);
+        request_close_gate(session, reply);
+    }
+
+    struct buf *out = request_outbox(session);
+    size_t mark = wire_begin(out, WIRE_BIND);
+    wire_add_text(out, portal_name);
+    wire_add_text(out, name.text);
+    buf_add(out, body.next, body.left);
+    wire_end(out, mark);
+    struct reply *reply = request_expect(session, WIRE_BIND, RELAYED);
+    attribute(reply, prepared, number);
+
+    struct portal *portal = make_portal(session, prepared, body);
+    names_set_portal(session, reply, portal_name, portal);
+    /* A FETCH can run the portal too, so its effects count from now. */
+    call_note_effects(session, source_statement(portal->source)->flags |
+                                   source_statement(portal->target)->flags);
+    return DONE;
+}
+
+enum outcome take_describe(struct session *session, struct cursor body)
+{
+    char kind = (char)cursor_u8(&body);
+    const char *name = cursor_text(&body);
+    if (!cursor_done(&body) || (kind != WIRE_STATEMENT && kind != WIRE_PORTAL))
+        return take_malformed(session);
+
+    if (kind == WIRE_PORTAL) {
+        if (!session_has_backend(session))
+            return AGAIN;
+        struct portal *portal = portal_find(session, name);
+        struct reply *reply = request_target(session, WIRE_DESCRIBE, kind, name, RELAYED);
+        reply->prepared = portal ? prepared_retain(portal->prepared) : NULL;
+        return DONE;
+    }
+    struct prepared *prepared;
+    uint64_t number;
+    enum outcome outcome = use_statement(session, name, &prepared, &number);
+    if (prepared) {
+        struct statement_name kept = backend_statement_name(number);
+        attribute(request_target(session, WIRE_DESCRIBE, kind, kept.text, RELAYED), prepared,
+                  number);
+    }
+    return outcome;
+}
+
+static bool renders_alike(struct session *session, struct source before, struct source after)
+{
+    AUTO_BUF struct buf old_text = {0};
+    AUTO_BUF struct buf new_text = {0};
+    struct refusal ignored;
+    return call_render_main(session, before, 0, &old_text, &ignored) &&
+           call_render_main(session, after, 0, &new_text, &ignored) &&
+           strcmp(buf_text(&old_text), buf_text(&new_text)) == 0;
+}
+
+/* A portal outlives a change of policy only if the new policy would send the very same text. */
+static enum outcome renew(struct session *session, struct source *source, bool *allowed)
+{
+    if (!source->script ||
+        source->script->generation == session->host->generation(session->context))
+        return DONE;
+    struct cursor text = source_text(*source);
+    struct source renewed = {script_plan(session, text.next, text.left), 0};
+    if (!renewed.script)
+        return AGAIN;
+    *allowed = renders_alike(session, *source, renewed);
+    if (*allowed) {
+        source_release(source);
+        *source = source_retain(renewed);
+    }
+    return DONE;
+}
+
+enum outcome take_execute(struct session *session, struct cursor body)
+{
+    const struct message execute = {WIRE_EXECUTE, body.left, body};
+    const char *name = cursor_text(&body);
+    cursor_u32(&body);
+    if (!cursor_done(&body))
+        return take_malformed(session);
+
+    /* One that the proxy does not know is a cursor made by DECLARE, or none at all. */
+    struct portal *portal = portal_find(session, name);
+    struct refusal refusal;
+    bool allowed = true;
+    if (portal && (renew(session, &portal->source, &allowed) == AGAIN ||
+                   (allowed && renew(session, &portal->target, &allowed) == AGAIN)))
+        return AGAIN;
+    struct source source = portal ? portal->source : (struct source){0};
+    if (!allowed) {
+        refusal_set(&refusal, SQLSTATE_NOT_ALLOWED, "policy-changed",
+                    "the policy or the schema has changed since this statement was bound");
+        refusal_hint(&refusal, "Run the statement again.");
+        return session_refuse(session, &refusal, source);
+    }
+    if (!session_has_backend(session))
+        return AGAIN;
+
+    struct steps steps;
+    struct call *call = call_begin(session, source, portal, &steps, &refusal);
+    if (!call)
+        return session_refuse(session, &refusal, source);
+    call_send(session, call, &steps, &execute);
+    return DONE;
+}
+
+enum outcome take_close(struct session *session, struct cursor body)
+{
+    char kind = (char)cursor_u8(&body);
+    const char *name = cursor_text(&body);
+    if (!cursor_done(&body) || (kind != WIRE_STATEMENT && kind != WIRE_PORTAL))
+        return take_malformed(session);
+
+    if (kind == WIRE_STATEMENT) {
+        names_set_statement(session, request_expect(session, WIRE_CLOSE, INVENTED), name, NULL);
+    } else if (!session->backend) {
+        request_expect(session, WIRE_CLOSE, INVENTED);
+    } else {
+        if (!session_has_backend(session))
+            return AGAIN;
+        names_set_portal(session, request_target(session, WIRE_CLOSE, kind, name, RELAYED), name,
+                         NULL);
+        session->cursors_changed = session->cursors_changed || session->holds_cursor;
+    }
+    return DONE;
+}

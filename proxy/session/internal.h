@@ -1,0 +1,371 @@
+/* What the files of a session share. */
+#pragma once
+
+#include "proxy/session/pairs.h"
+#include "proxy/session/session.h"
+#include "proxy/wire/report.h"
+#include "rewrite/render.h"
+
+enum {
+    NAME_SIZE = 64, /* PostgreSQL cuts names to 63 bytes */
+    SESSION_MAX_SCRIPT_BYTES = 256 * 1024 * 1024
+};
+
+/* Whether a client's message was dealt with, or must be offered again when something changes. */
+enum outcome {
+    DONE,
+    AGAIN,
+};
+
+/* A client's text, in UTF-8, and its plan. */
+struct script {
+    unsigned references;
+    struct plan *plan;
+    uint64_t generation; /* the planner's */
+    uint64_t epoch;      /* the session's */
+    size_t *account;     /* where its size is counted */
+    size_t length;
+    char sql[];
+};
+
+/* One statement of a script. An index past the last stands for the refusal, or the empty text. */
+struct source {
+    struct script *script;
+    size_t index;
+};
+
+/* A statement that the client prepared, by Parse or by PREPARE. */
+struct prepared {
+    unsigned references;
+    uint64_t id;
+    char name[NAME_SIZE];
+    struct source source;
+    bool by_sql;
+    bool shareable;    /* the server's copy may serve other statements with the same text */
+    bool repeated;     /* unnamed, but seen before */
+    uint64_t shape;    /* a checksum of the columns that the client was told of, or 0 */
+    bool check_shape;  /* it was planned again since */
+    struct buf text;   /* for the server, in UTF-8; empty until first needed */
+    size_t types_size; /* the end of the client's Parse: a count, and the parameters' types */
+    char types[];
+};
+
+struct portal {
+    unsigned references;
+    struct prepared *prepared;
+    struct source source; /* as it was when bound */
+    struct source target; /* what an EXECUTE runs */
+    bool started;
+    int64_t rows, bytes; /* returned so far */
+    struct buf bind;     /* its formats and values, when they are logged */
+};
+
+/* One run of a client's statement, from sending to its audit record. */
+struct call {
+    struct source source;
+    struct source target;
+    struct portal *portal;
+    uint32_t flags;
+    bool gated;     /* nothing can commit it before the proxy has seen it end */
+    bool announced; /* the log says that it was sent */
+    int64_t started_us;
+    int64_t rows, bytes; /* returned so far */
+    int64_t count;       /* from a tag, or -1 */
+    const char *tag;     /* to give in place of the server's */
+    char ending;         /* the main step's last message, held back until the last step ends */
+    char ending_tag[64];
+    struct refusal *overrun; /* the limit that it went over */
+};
+
+enum delivery {
+    RELAYED,
+    SWALLOWED, /* all but an error */
+    INVENTED,  /* the server was not asked */
+    COLUMNS,   /* a Describe made for a Query: relays a RowDescription only */
+    COUNTED,   /* swallowed, but its count goes into the call's tag */
+    COMPARED,  /* a Describe that must give the statement's known shape */
+    GROOMING,  /* the proxy's own Query, to make a connection fit for the session */
+    SURVEYING, /* the proxy's own Query, to learn what the session changed */
+};
+
+/* An answer that is owed. They arrive in the order of the requests. */
+struct reply {
+    struct reply *next;
+    char request; /* its message's type; a Query is an Execute for each step, and a Sync */
+    enum delivery delivery;
+    bool gate;      /* what follows is held back until this is complete */
+    bool essential; /* unless it completes, the connection is not as recorded */
+    bool ends_call; /* and so owns it */
+    struct call *call;
+    struct source source;         /* for the log, when there is no call */
+    const struct plan_step *step; /* for positions */
+    size_t characters_before;     /* of earlier steps in the same Query */
+    struct prepared *prepared;
+    uint64_t kept;           /* the number of the server's statement that it uses */
+    bool keeps;              /* or makes */
+    struct refusal *refusal; /* the request is meant to fail, and this is to be reported */
+    bool logged;             /* already */
+    bool interrupted;        /* the proxy's own Query was cancelled */
+    struct change *changes;  /* made in the hope of success, and undone otherwise */
+};
+
+struct settings {
+    struct buf startup;  /* pairs, all of them: as the client asked when it connected */
+    struct buf changes;  /* as it has set them since */
+    struct buf defaults; /* what RESET returns to */
+    struct buf current;
+    struct buf surveyed;
+    struct buf custom; /* the names, unknown to pg_settings, that it has set */
+    struct settings_digest digest;
+    char *search_path; /* NULL for the ruleset's */
+    uint64_t generation;
+    bool stale;            /* the limits have changed */
+    bool touched;          /* in this transaction, so the server's may differ from `current` */
+    bool encoding_touched; /* likewise */
+    bool changed;          /* beyond the transaction */
+};
+
+struct session {
+    struct session_group *group;
+    const struct session_host *host;
+    void *context;
+    struct stream *client;
+    const struct claims *claims;
+    struct limits limits;
+    uint64_t id;
+    uint64_t cancel_key;
+
+    struct settings settings;
+    const struct encoding *encoding;
+    uint64_t parameters_checksum; /* of those that the client was told */
+    uint64_t epoch;               /* grows when something changes that plans depend on */
+
+    struct map statements; /* of struct prepared */
+    struct map portals;
+    size_t script_bytes;
+    struct script *planned; /* for the message that waits */
+    struct refusal *rejection;
+    enum {
+        WAITS_FOR_NOTHING,
+        WAITS_FOR_PLAN,
+        WAITS_FOR_BACKEND
+    } waiting;
+
+    struct backend *backend;
+    struct reply *first_reply, *last_reply;
+    size_t reply_count;
+    unsigned syncs_owed;
+    struct buf held; /* for the server, behind a gate */
+    bool holding;
+    bool unflushed; /* the server may be sitting on replies */
+
+    enum transaction_status status; /* as of the last batch */
+    bool greeted, ended;
+    bool batch_open;     /* the server has been sent part of a batch */
+    bool batch_has_run;  /* and a statement of it */
+    bool batch_has_work; /* which could take long */
+    bool batch_finished; /* and the connection has not yet been offered back */
+    bool skipping;       /* after an error, until Sync */
+    bool copying_in;
+    bool holds_cursor, cursors_changed;
+    unsigned interruptions; /* of the proxy's own queries, in a row */
+
+    size_t incoming; /* what is left of a client's message that is not kept whole */
+    bool incoming_is_copied;
+    size_t passing; /* and of the server's rows */
+    bool passing_is_dropped;
+
+    int64_t clock_us;     /* when the running statement, or the idleness, began */
+    int64_t timed_out_us; /* when it passed its limit, or 0 */
+    unsigned cancels_sent;
+
+    struct unlogged {
+        bool any;       /* records are buffered that the client's output must wait for */
+        size_t from;    /* where that output starts */
+        bool committed; /* so it is too late to report a failure */
+        unsigned batches;
+    } unlogged;
+};
+
+/* session.c */
+/* False while the message must wait. */
+MUST_CHECK bool session_has_backend(struct session *session);
+void session_end_copy(struct session *session, char type, struct cursor body);
+void session_sync(struct session *session);
+/* Fails the transaction as a server error would, and skips to Sync. `source` may be empty. */
+enum outcome session_refuse(struct session *session, const struct refusal *refusal,
+                            struct source source);
+PRINTF_LIKE(2, 3) void session_violation(struct session *session, const char *format, ...);
+void session_send_ready(struct session *session);
+void session_send_refusal(struct session *session, const struct refusal *refusal,
+                          const struct script *script);
+NEVER_NULL struct refusal *refusal_copy(const struct refusal *refusal);
+
+/* query.c and extended.c: one function for each of the client's messages */
+enum outcome take_query(struct session *session, struct cursor body);
+enum outcome take_parse(struct session *session, struct cursor body);
+enum outcome take_bind(struct session *session, struct cursor body);
+enum outcome take_describe(struct session *session, struct cursor body);
+enum outcome take_execute(struct session *session, struct cursor body);
+enum outcome take_close(struct session *session, struct cursor body);
+enum outcome take_malformed(struct session *session);
+
+/* script.c */
+struct source source_retain(struct source source);
+void source_release(struct source *source);
+/* An empty statement when there is none. */
+NEVER_NULL const struct plan_statement *source_statement(struct source source);
+const struct plan_step *source_main_step(struct source source);
+struct cursor source_text(struct source source);
+struct plan_request script_request(const struct session *session, const char *sql, size_t length);
+/* Plans a text as the client sent it. On DONE without a script, it has been refused. */
+enum outcome script_from_client(struct session *session, const char *text, struct script **script);
+/* NULL while the planner works. The script lasts until the next call, unless it is retained. */
+struct script *script_plan(struct session *session, const char *sql, size_t length);
+bool script_is_current(struct session *session, const struct script *script);
+struct plan_values script_values(const struct session *session, const struct script *script,
+                                 const char *prepared_name);
+/* Appends UTF-8 text in the encoding that the server will read it in. */
+MUST_CHECK bool script_encode(const struct session *session, const char *sql, size_t length,
+                              struct buf *out, struct refusal *refusal);
+
+/* prepared.c */
+NEVER_NULL struct prepared *prepared_new(struct session *session, const char *name,
+                                         struct source source, struct cursor types);
+struct prepared *prepared_retain(struct prepared *prepared);
+void prepared_release(void *prepared);
+struct prepared *prepared_find(const struct session *session, const char *name);
+/* What an EXECUTE or DEALLOCATE names. */
+struct prepared *prepared_named_by(const struct session *session, struct source source);
+MUST_CHECK bool prepared_name_is_free(const struct session *session, const char *name,
+                                      struct refusal *refusal);
+bool prepared_is_missing(const char *name, struct refusal *refusal);
+/* Plans it, and what it executes, again if need be. False while the planner works. */
+MUST_CHECK bool prepared_refresh(struct session *session, struct prepared *prepared);
+/* Sees that the server has it, and gives its number there. `announce` answers a Parse. */
+MUST_CHECK bool prepared_send(struct session *session, struct prepared *prepared, bool announce,
+                              uint64_t *number, struct refusal *refusal);
+/* The same for the target of an EXECUTE, which must have a name there. */
+MUST_CHECK bool prepared_send_target(struct session *session, struct prepared *target,
+                                     uint64_t *number, struct refusal *refusal);
+
+/* names.c: each change is undone unless `reply` completes. A NULL value removes the name. */
+void portal_release(void *portal);
+struct portal *portal_find(const struct session *session, const char *name);
+size_t name_length(const char *name);
+void names_set_statement(struct session *session, struct reply *reply, const char *name,
+                         struct prepared *prepared);
+void names_set_portal(struct session *session, struct reply *reply, const char *name,
+                      struct portal *portal);
+void names_clear_statements(struct session *session, struct reply *reply);
+void names_forget_unnamed(struct session *session);
+void names_settle(struct reply *reply, bool completed);
+
+/* call.c */
+/*
+ * PREPARE is tried under this name and dropped again, so that its errors come when they should.
+ * The statement is prepared for good where it is first executed.
+ */
+#define TRIAL_NAME "rowfence_trial"
+#define FAILING_SQL "SELECT 'refused by rowfence'::pg_catalog.int4"
+
+struct step {
+    const struct plan_step *planned; /* NULL for one that the proxy adds */
+    enum step_role role;
+    bool essential;
+    size_t offset, length;
+};
+
+/* All that is sent for one statement, in the client's encoding. Each text ends in a NUL. */
+struct steps {
+    struct buf *text;
+    uint64_t target; /* the number on the server of what an EXECUTE runs */
+    struct step items[PLAN_MAX_STEPS + 3];
+    size_t count;
+};
+
+/* Appends the text that stands for the statement itself, in UTF-8. */
+MUST_CHECK bool call_render_main(struct session *session, struct source source, uint64_t target,
+                                 struct buf *out, struct refusal *refusal);
+/* Checks the statement, gives its steps, and logs a write. With a portal, the main step is bound. */
+MUST_CHECK struct call *call_begin(struct session *session, struct source source,
+                                   struct portal *portal, struct steps *steps,
+                                   struct refusal *refusal);
+/* Queues the reply to one step, whose request the caller sends. */
+NEVER_NULL struct reply *call_expect(struct session *session, struct call *call,
+                                     const struct steps *steps, size_t index);
+/* Sends the steps by the extended protocol. `execute` is the client's own message, if any. */
+void call_send(struct session *session, struct call *call, const struct steps *steps,
+               const struct message *execute);
+void call_note_effects(struct session *session, uint32_t flags);
+bool call_needs_gate(const struct session *session, const struct plan_statement *statement,
+                     uint32_t flags);
+void call_free(struct call *call);
+
+/* requests.c */
+NEVER_NULL struct buf *request_outbox(struct session *session);
+NEVER_NULL struct reply *request_expect(struct session *session, char request,
+                                        enum delivery delivery);
+/* `types` may be empty. The text is in the client's encoding. */
+NEVER_NULL struct reply *request_parse(struct session *session, const char *name, const char *sql,
+                                       struct cursor types, enum delivery delivery);
+NEVER_NULL struct reply *request_target(struct session *session, char type, char kind,
+                                        const char *name, enum delivery delivery);
+/* Binds the proxy's own portal to a text; the caller queues the Execute's reply in between. */
+void request_open_portal(struct session *session, const char *sql, struct source source,
+                         const struct plan_step *step, bool describe);
+void request_run_portal(struct session *session);
+void request_close_portal(struct session *session);
+void request_own_query(struct session *session, const char *sql, enum delivery delivery);
+void request_failure(struct session *session, const struct refusal *refusal, struct source source);
+void request_flush(struct session *session);
+void request_close_gate(struct session *session, struct reply *reply);
+void request_open_gate(struct session *session);
+/* Removes the first reply. */
+void request_finish(struct session *session, bool completed);
+/*
+ * Gives up on every reply before the Sync, and on what is held back. Returns whether that included
+ * the Sync, which the caller must then send anew.
+ */
+MUST_CHECK bool request_abandon_batch(struct session *session);
+
+/* replies.c and errors.c */
+void replies_take(struct session *session);
+void replies_invent(struct session *session);
+void errors_take(struct session *session, const struct message *message);
+
+/* limits.c */
+/* How many of the bytes at the start of the server's input are rows that the call may return. */
+size_t limits_admit_rows(struct session *session, struct call *call);
+void limits_check_count(struct session *session, struct call *call);
+void limits_explain_timeout(const struct session *session, struct refusal *refusal);
+void limits_add_count_start(struct buf *sql);
+void limits_add_count_check(const struct session *session, struct buf *sql);
+bool limits_recognize_error(const struct session *session, const char *message,
+                            struct refusal *refusal);
+void limits_restart_clock(struct session *session);
+
+/* settings.c */
+MUST_CHECK bool settings_compute(struct session *session, struct refusal *refusal);
+/* Between transactions: follows a change of the policy or the limits. */
+void settings_refresh(struct session *session);
+void settings_note_statement(struct session *session, const struct plan_statement *statement);
+/* Appends the SQL that must follow a RESET or DISCARD ALL, if any. */
+void settings_add_restore(const struct session *session, const struct plan_statement *statement,
+                          struct buf *sql);
+/* Returns whether it had to send anything. */
+bool settings_groom(struct session *session);
+void settings_survey(struct session *session);
+void settings_take_survey_row(struct session *session, struct cursor row);
+void settings_finish_survey(struct session *session);
+void settings_announce_one(struct session *session, const char *name, const char *value);
+void settings_announce(struct session *session, const struct buf *parameters);
+/* Ends the session if the server would now read text otherwise than the parser. */
+void settings_follow_parameters(struct session *session);
+void settings_free(struct settings *settings);
+
+/* record.c */
+void record_call(struct session *session, const struct call *call, enum audit_verdict verdict,
+                 const char *sqlstate, const char *reason);
+void record_refusal(struct session *session, const struct call *call,
+                    const struct refusal *refusal);

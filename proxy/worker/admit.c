@@ -1,0 +1,275 @@
+/* Decides who a client is, from its token or its sandbox alone, and whether to let it in. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "proxy/io/tls.h"
+#include "proxy/worker/internal.h"
+
+#define NEW_TOKEN_HINT "Connect with a URL from `rowfence token`."
+
+enum {
+    MOST_SECRETS = 50000
+};
+
+/* The slow part of SCRAM, done off the loop. */
+struct derivation {
+    struct errand errand;
+    struct client *client; /* NULL once it has gone */
+    char *user;
+    char password[TOKEN_PASSWORD_SIZE];
+    struct scram_secret secret;
+};
+
+static void free_derivation(struct derivation *derivation)
+{
+    free(derivation->user);
+    explicit_bzero(derivation, sizeof *derivation);
+    free(derivation);
+}
+
+static void free_secret(void *secret)
+{
+    explicit_bzero(secret, sizeof(struct scram_secret));
+    free(secret);
+}
+
+void admit_free_secrets(struct worker *worker)
+{
+    map_free(&worker->secrets, free_secret);
+}
+
+void admit_forget(struct client *client)
+{
+    struct derivation *derivation = client->derivation;
+    if (derivation && crew_recall(&client->worker->hashers, &derivation->errand))
+        free_derivation(derivation);
+    else if (derivation)
+        derivation->client = NULL;
+    client->derivation = NULL;
+    if (client->login)
+        login_free(client->login);
+    free(client->login);
+    client->login = NULL;
+    explicit_bzero(client->password, sizeof client->password);
+}
+
+/* Anyone can claim a tenant, so a login goes into a tenant's log only once that is proven. */
+static void record_login(const struct client *client, bool proven, const struct refusal *refusal)
+{
+    const struct claims *claims = client->claims;
+    const struct audit_field fields[] = {
+        AUDIT_TEXT("verdict", refusal ? "refused" : "ok"),
+        AUDIT_TEXT("client", client->name),
+        AUDIT_FLAG("tls", client->channel.tls != NULL),
+        AUDIT_TEXT("token", proven && claims->id[0] ? claims->id : NULL),
+        AUDIT_TEXT("run", proven && claims->run[0] ? claims->run : NULL),
+        AUDIT_TEXT("access", !proven ? NULL : claims->may_write ? "write" : "read"),
+        AUDIT_TEXT("claimed_tenant", !proven && claims ? claims->tenants[0] : NULL),
+        AUDIT_TEXT("rule", refusal ? refusal->rule : NULL),
+        AUDIT_TEXT("reason", refusal ? refusal->message : NULL),
+        AUDIT_TEXT("sqlstate", refusal ? refusal->sqlstate : NULL),
+    };
+    for (size_t i = 0; i < (proven ? claims->tenant_count : 1); i++)
+        audit_event(client->worker->audit, proven ? claims->tenants[i] : NULL, "login", fields,
+                    COUNT_OF(fields));
+}
+
+static void refuse(struct client *client, bool proven, const struct refusal *refusal)
+{
+    record_login(client, proven, refusal);
+    report_fatal(&client->channel.stream.out, refusal);
+    client_dismiss(client);
+}
+
+void admit_refuse(struct client *client, const struct refusal *refusal)
+{
+    refuse(client, false, refusal);
+}
+
+static bool refuse_token(struct refusal *refusal, const char *rule, const char *message)
+{
+    refusal_set(refusal, SQLSTATE_BAD_LOGIN, rule, "%s", message);
+    return refusal_hint(refusal, NEW_TOKEN_HINT);
+}
+
+bool admit_check(const struct client *client, int64_t wall_us, bool thoroughly,
+                 struct refusal *refusal)
+{
+    const struct worker *worker = client->worker;
+    const struct claims *claims = client->claims;
+    if (wall_us >= claims->expires_us)
+        return refuse_token(refusal, "expired", "the token has expired");
+    if (!client->loan && !keyring_honours(worker->keyring, claims))
+        return refuse_token(refusal, "retired-key", "the key that signed the token is retired");
+    for (size_t i = 0; thoroughly && i < claims->tenant_count; i++) {
+        if (revocations_bar(worker->revocations, claims->tenants[i], claims->issued_us))
+            return refuse_token(refusal, "revoked", "the tenant's access has been revoked");
+    }
+    return true;
+}
+
+static bool count_connection(struct client *client, const struct limits *limits,
+                             struct refusal *refusal)
+{
+    struct fleet *fleet = client->worker->fleet;
+    int64_t most = client->worker->setup->options->max_clients;
+    if (atomic_load(&fleet->sessions) >= most)
+        return refusal_set(refusal, SQLSTATE_TOO_MANY_CONNECTIONS, "max-clients",
+                           "too many clients: max_clients is %" PRId64, most);
+    client->tenant =
+        tenants_connect(&fleet->tenants, client->claims->tenants[0], limits->connections);
+    if (!client->tenant)
+        return refusal_set(refusal, SQLSTATE_TOO_MANY_CONNECTIONS, "connections",
+                           "too many connections for this tenant: the limit connections is %" PRId64,
+                           limits->connections);
+    atomic_fetch_add(&fleet->sessions, 1);
+    return true;
+}
+
+static bool start_session(struct client *client, struct refusal *refusal)
+{
+    struct worker *worker = client->worker;
+    const struct claims *claims = client->claims;
+    if (!admit_check(client, clock_wall_us(), true, refusal))
+        return false;
+    client->site = worker_site_of(worker, claims);
+    if (!client->site)
+        return refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "shards",
+                           "the token's tenants are on different database servers");
+    struct limits limits =
+        proxy_limits_of(worker->setup->options, claims->tenants, claims->tenant_count);
+    if (!count_connection(client, &limits, refusal))
+        return false;
+
+    cancel_key_assign(client);
+    const struct session_start start = {.group = &worker->group,
+                                        .context = client,
+                                        .client = &client->channel.stream,
+                                        .claims = claims,
+                                        .limits = limits,
+                                        .settings = &client->login->settings,
+                                        .cancel_key = client->cancel_key};
+    client->session = session_new(&start, refusal);
+    return client->session;
+}
+
+static void admit(struct client *client)
+{
+    struct refusal refusal;
+    if (!start_session(client, &refusal)) {
+        refuse(client, true, &refusal);
+        return;
+    }
+    record_login(client, true, NULL);
+    pool_join(&client->site->pool, &client->borrower, client->claims->tenants[0]);
+    admit_forget(client);
+    chain_remove(&client->link);
+    chain_append(&client->worker->admitted, &client->link);
+}
+
+static void challenge(struct client *client, const struct scram_secret *secret)
+{
+    if (client->channel.tls)
+        tls_add_certificate_hash(client->channel.tls, &client->login->scram.certificate_hash);
+    login_challenge(client->login, secret);
+    client_wake(client);
+}
+
+static void derive(struct errand *errand)
+{
+    struct derivation *derivation = (struct derivation *)errand;
+    scram_derive(derivation->user, derivation->password, &derivation->secret);
+}
+
+static void on_derived(struct errand *errand)
+{
+    struct derivation *derivation = (struct derivation *)errand;
+    if (derivation->client) {
+        derivation->client->derivation = NULL;
+        challenge(derivation->client, &derivation->secret);
+    }
+    free_derivation(derivation);
+}
+
+static void read_token(struct client *client)
+{
+    struct worker *worker = client->worker;
+    struct error error;
+    client->claims = token_read(worker->keyring, client->login->user, client->password, &error);
+    if (!client->claims) {
+        struct refusal refusal;
+        refusal_set(&refusal, SQLSTATE_BAD_PASSWORD, "token", "authentication failed: %s",
+                    error.message);
+        refusal_hint(&refusal, NEW_TOKEN_HINT);
+        admit_refuse(client, &refusal);
+        return;
+    }
+    const struct scram_secret *known = map_get_text(&worker->secrets, client->password);
+    if (known) {
+        challenge(client, known);
+        return;
+    }
+    struct derivation *derivation = xcalloc(1, sizeof *derivation);
+    derivation->errand = (struct errand){.work = derive, .done = on_derived};
+    derivation->client = client;
+    derivation->user = xstrdup(client->login->user);
+    memcpy(derivation->password, client->password, sizeof derivation->password);
+    client->derivation = derivation;
+    crew_send(&worker->hashers, &derivation->errand);
+}
+
+/* Only a proven token is remembered, so that strangers cannot crowd out the others. */
+static void remember_secret(struct client *client)
+{
+    struct worker *worker = client->worker;
+    if (map_get_text(&worker->secrets, client->password))
+        return;
+    if (worker->secrets.count >= MOST_SECRETS)
+        admit_free_secrets(worker);
+    struct scram_secret *secret = xmalloc(sizeof *secret);
+    *secret = client->login->scram.secret;
+    map_put_text(&worker->secrets, client->password, secret);
+}
+
+static void start_tls(struct client *client)
+{
+    struct channel *channel = &client->channel;
+    SSL_CTX *context = client->worker->setup->tls;
+    channel_flush(channel);
+    if (context && !channel->stream.out.length)
+        channel->tls = tls_accept(context, channel->socket);
+    if (!channel->tls)
+        client_dismiss(client);
+}
+
+void admit_advance(struct client *client)
+{
+    struct login *login = client->login;
+    switch (login_advance(login)) {
+    case LOGIN_WAITING:
+        break;
+    case LOGIN_WANTS_TLS:
+        start_tls(client);
+        break;
+    case LOGIN_CANCELS:
+        cancel_route(client, login->cancel_key, login->cancel_was_relayed);
+        break;
+    case LOGIN_NAMED:
+        worker_refresh_credentials(client->worker);
+        if (client->loan) {
+            client->claims = loan_claims(client->loan);
+            admit(client);
+        } else {
+            read_token(client);
+        }
+        break;
+    case LOGIN_PROVEN:
+        remember_secret(client);
+        admit(client);
+        break;
+    case LOGIN_FAILED:
+        admit_refuse(client, &login->failure);
+        break;
+    }
+}

@@ -1,0 +1,130 @@
+/*
+ * A CancelRequest comes on a connection of its own, to any worker of any replica. Its key is the
+ * session's and never a server's, so it can only ever reach what that session is running.
+ */
+#include <fcntl.h>
+#include <openssl/rand.h>
+#include <stdlib.h>
+
+#include "proxy/worker/internal.h"
+
+enum {
+    MOST_RELAYS = 256
+};
+
+static size_t worker_of(const struct fleet *fleet, uint64_t key)
+{
+    return (key >> 32) % fleet->worker_count;
+}
+
+void cancel_key_assign(struct client *client)
+{
+    struct worker *worker = client->worker;
+    uint64_t key = 0;
+    /* The upper half is shown as a process id, so it must be positive. */
+    while (key >> 32 == 0 || worker_of(worker->fleet, key) != worker->index ||
+           map_get(&worker->by_cancel_key, &key, sizeof key)) {
+        if (RAND_bytes((uint8_t *)&key, sizeof key) != 1)
+            abort();
+        key >>= 2;
+    }
+    client->cancel_key = key;
+    map_put(&worker->by_cancel_key, &key, sizeof key, client);
+}
+
+void cancel_key_forget(struct client *client)
+{
+    map_remove(&client->worker->by_cancel_key, &client->cancel_key, sizeof client->cancel_key);
+}
+
+/* The sender takes the end of its connection to mean that its next statement is safe. */
+struct request {
+    int sender;
+    uint64_t key;
+    bool was_relayed;
+    struct worker *worker;
+    size_t relays_left;
+};
+
+struct delivery {
+    struct errand errand;
+    struct request *request;
+    struct address replica;
+};
+
+static void finish(struct request *request)
+{
+    close_at(&request->sender);
+    free(request);
+}
+
+static void relay(struct errand *errand)
+{
+    const struct delivery *delivery = (struct delivery *)errand;
+    AUTO_BUF struct buf packet = {0};
+    buf_add_u32(&packet, 16);
+    buf_add_u32(&packet, LOGIN_RELAYED_CANCEL_CODE);
+    buf_add_u32(&packet, (uint32_t)(delivery->request->key >> 32));
+    buf_add_u32(&packet, (uint32_t)delivery->request->key);
+    socket_send_once(&delivery->replica, packet.data, packet.length);
+}
+
+static void on_relayed(struct errand *errand)
+{
+    AUTO_FREE struct delivery *delivery = (struct delivery *)errand;
+    free((char *)delivery->replica.host);
+    delivery->request->worker->relays_in_flight--;
+    if (--delivery->request->relays_left == 0)
+        finish(delivery->request);
+}
+
+static void relay_to_replicas(struct request *request)
+{
+    struct worker *worker = request->worker;
+    const struct proxy_options *options = worker->setup->options;
+    if (request->was_relayed || !options->replica_count || worker->relays_in_flight >= MOST_RELAYS) {
+        finish(request);
+        return;
+    }
+    request->relays_left = options->replica_count;
+    worker->relays_in_flight += options->replica_count;
+    for (size_t i = 0; i < options->replica_count; i++) {
+        const struct address *replica = &options->replicas[i];
+        struct delivery *delivery = xmalloc(sizeof *delivery);
+        *delivery = (struct delivery){.errand = {.work = relay, .done = on_relayed},
+                                      .request = request,
+                                      .replica = {xstrdup(replica->host), replica->port}};
+        crew_send(&worker->relays, &delivery->errand);
+    }
+}
+
+static void on_delivered(struct errand *errand)
+{
+    AUTO_FREE struct delivery *delivery = (struct delivery *)errand;
+    struct request *request = delivery->request;
+    struct client *client =
+        map_get(&request->worker->by_cancel_key, &request->key, sizeof request->key);
+    if (client) {
+        session_cancel(client->session);
+        client_wake(client);
+        finish(request);
+    } else if (request->worker->stopping) {
+        finish(request);
+    } else {
+        relay_to_replicas(request);
+    }
+}
+
+void cancel_route(struct client *sender, uint64_t key, bool was_relayed)
+{
+    const struct fleet *fleet = sender->worker->fleet;
+    struct request *request = xmalloc(sizeof *request);
+    *request = (struct request){.sender = fcntl(sender->channel.socket, F_DUPFD_CLOEXEC, 0),
+                                .key = key,
+                                .was_relayed = was_relayed,
+                                .worker = fleet->workers[worker_of(fleet, key)]};
+    struct delivery *delivery = xmalloc(sizeof *delivery);
+    *delivery = (struct delivery){.errand.done = on_delivered, .request = request};
+    mailbox_post(&request->worker->mailbox, &delivery->errand);
+    client_dismiss(sender);
+}

@@ -1,0 +1,296 @@
+/* A client's connection, from accept to close, and the host that its session relies on. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "proxy/worker/internal.h"
+
+enum {
+    /* Beyond max_clients: for cancel requests, and to tell the others why they are refused. */
+    SPARE_CONNECTIONS = 256,
+    LEAVING_PATIENCE_US = 5000000
+};
+
+void client_wake(struct client *client)
+{
+    if (!client->awake.chain)
+        chain_append(&client->worker->awake, &client->awake);
+}
+
+static void on_channel(void *client)
+{
+    client_wake(client);
+}
+
+/* When it is full, the login that has dawdled longest gives way. */
+static bool make_room(struct worker *worker)
+{
+    const struct fleet *fleet = worker->fleet;
+    int64_t open = atomic_load(&fleet->connections);
+    if (open < worker->setup->options->max_clients + SPARE_CONNECTIONS &&
+        open < fleet->spare_descriptors)
+        return true;
+    const struct chain *others = worker->leaving.count ? &worker->leaving : &worker->arriving;
+    if (!others->count)
+        return false;
+    client_free(ITEM_OF(others->first, struct client, link));
+    return true;
+}
+
+void client_open(struct worker *worker, const struct peer *peer, struct loan *loan)
+{
+    bool has_room = make_room(worker);
+    struct client *client = xmalloc(sizeof *client);
+    const struct proxy_options *options = worker->setup->options;
+    int64_t patience_us = options->login_timeout_ms * 1000;
+    *client = (struct client){
+        .worker = worker,
+        .deadline_us = patience_us ? clock_steady_us() + patience_us : INT64_MAX,
+        .loan = loan,
+        .login = xcalloc(1, sizeof *client->login),
+    };
+    snprintf(client->name, sizeof client->name, "%s", loan ? "sandbox" : peer->name);
+    channel_open(&client->channel, worker->base, peer->socket, on_channel, client);
+    client->login->stream = &client->channel.stream;
+    client->login->offers_tls = worker->setup->tls && !loan && !peer->is_local;
+    client->login->requires_tls = client->login->offers_tls && !options->allow_plaintext;
+    atomic_fetch_add(&worker->fleet->connections, 1);
+    chain_append(&worker->arriving, &client->link);
+    if (loan)
+        chain_append(&loan->clients, &client->in_loan);
+
+    if (!has_room) {
+        struct refusal refusal;
+        refusal_set(&refusal, SQLSTATE_TOO_MANY_CONNECTIONS, "max-clients",
+                    "too many clients: rowfence is at max_clients, or at its limit of open files");
+        admit_refuse(client, &refusal);
+    }
+}
+
+static void withdraw(void *context)
+{
+    struct client *client = context;
+    if (client->job)
+        planner_cancel(client->job);
+    client->job = NULL;
+    pool_withdraw(&client->site->pool, &client->borrower);
+}
+
+/* Gives up all but the socket. */
+static void strip(struct client *client)
+{
+    struct fleet *fleet = client->worker->fleet;
+    admit_forget(client);
+    cancel_key_forget(client);
+    if (client->session) {
+        bool running = session_is_running(client->session);
+        withdraw(client);
+        session_free(client->session);
+        client->session = NULL;
+        pool_leave(&client->site->pool, &client->borrower, running);
+    }
+    if (client->tenant) {
+        tenants_disconnect(&fleet->tenants, client->tenant);
+        atomic_fetch_sub(&fleet->sessions, 1);
+        client->tenant = NULL;
+    }
+    chain_remove(&client->in_loan);
+    chain_remove(&client->link);
+    client->loan = NULL;
+}
+
+void client_free(struct client *client)
+{
+    strip(client);
+    chain_remove(&client->awake);
+    chain_remove(&client->unflushed);
+    channel_release(&client->channel);
+    SSL_free(client->channel.tls);
+    close(client->channel.socket);
+    atomic_fetch_sub(&client->worker->fleet->connections, 1);
+    free(client->claims);
+    free(client);
+}
+
+void client_dismiss(struct client *client)
+{
+    strip(client);
+    client->deadline_us = client->worker->group.now_us + LEAVING_PATIENCE_US;
+    chain_append(&client->worker->leaving, &client->link);
+    client_wake(client);
+}
+
+void client_end(struct client *client, const struct refusal *reason)
+{
+    if (client->session) {
+        session_end(client->session, reason);
+        client_wake(client);
+    } else if (client->login) {
+        report_fatal(&client->channel.stream.out, reason);
+        client_dismiss(client);
+    }
+}
+
+static void advance_session(struct client *client)
+{
+    struct session *session = client->session;
+    const struct pool *pool = &client->site->pool;
+    session_advance(session);
+    if (pool_is_exhausted(pool, &client->borrower) &&
+        session_greet_early(session, &pool->parameters))
+        session_advance(session);
+
+    /* What the server said before it went has been passed on, unless the client is behind. */
+    const struct server *server = client->borrower.server;
+    struct refusal reason;
+    if (server && server->channel.closed && !stream_is_full(&client->channel.stream)) {
+        refusal_set(&reason, SQLSTATE_CONNECTION_FAILED, NO_RULE,
+                    "the connection to the database server was lost");
+        refusal_hint(&reason, "A write that was under way may or may not have been committed.");
+        session_end(session, &reason);
+    } else if (client->worker->drain_deadline_us && session_is_idle(session)) {
+        refusal_set(&reason, SQLSTATE_SHUTDOWN, NO_RULE, SHUTDOWN_MESSAGE);
+        session_end(session, &reason);
+    }
+}
+
+void client_advance(struct client *client)
+{
+    if (client->login)
+        admit_advance(client);
+    if (client->session && !client->channel.closed)
+        advance_session(client);
+    if (!client->unflushed.chain)
+        chain_append(&client->worker->unflushed, &client->unflushed);
+}
+
+/* Returns whether the session can now get further, or has something new to learn. */
+static bool flush_channel(struct channel *channel)
+{
+    bool was_full = stream_is_full(&channel->stream);
+    bool was_closed = channel->closed;
+    channel_flush(channel);
+    return (was_full && !stream_is_full(&channel->stream)) || channel->closed != was_closed;
+}
+
+void client_flush(struct client *client, bool log_was_flushed)
+{
+    struct channel *channel = &client->channel;
+    if (client->session) {
+        session_log_flushed(client->session, log_was_flushed);
+        if (session_has_ended(client->session))
+            client_dismiss(client);
+    }
+    struct server *server = client->borrower.server;
+    if (server && !channel->closed && flush_channel(&server->channel))
+        client_wake(client);
+    if (flush_channel(channel))
+        client_wake(client);
+
+    bool leaving = client->link.chain == &client->worker->leaving;
+    if (channel->closed || (leaving && !channel->stream.out.length))
+        client_free(client);
+    else if (leaving)
+        chain_remove(&client->awake);
+}
+
+static const struct ruleset *ruleset(void *context)
+{
+    return planner_ruleset(((struct client *)context)->site->planner);
+}
+
+static uint64_t generation(void *context)
+{
+    return planner_generation(((struct client *)context)->site->planner);
+}
+
+static void on_planned(struct plan *plan, void *context)
+{
+    struct client *client = context;
+    client->job = NULL;
+    session_planned(client->session, plan);
+    client_wake(client);
+}
+
+static struct plan *plan(void *context, const struct plan_request *request)
+{
+    struct client *client = context;
+    struct planner *planner = client->site->planner;
+    struct plan *cached = planner_cached(planner, request);
+    if (!cached)
+        client->job =
+            planner_submit(planner, request, client->claims->tenants[0], on_planned, client);
+    return cached;
+}
+
+static struct backend *acquire(void *context)
+{
+    struct client *client = context;
+    bool granted = pool_acquire(&client->site->pool, &client->borrower);
+    return granted ? &client->borrower.server->backend : NULL;
+}
+
+static void release(void *context)
+{
+    struct client *client = context;
+    pool_release(&client->site->pool, &client->borrower);
+}
+
+static void cancel(void *context)
+{
+    struct client *client = context;
+    pool_cancel(&client->site->pool, client->borrower.server);
+}
+
+static bool within_rate(void *context, int64_t per_second)
+{
+    const struct client *client = context;
+    return tenants_admit_statement(&client->worker->fleet->tenants, client->tenant, per_second,
+                                   client->worker->group.now_us);
+}
+
+static void record(void *context, struct audit_statement *statement)
+{
+    const struct client *client = context;
+    const struct claims *claims = client->claims;
+    statement->tenants = claims->tenants;
+    statement->tenant_count = claims->tenant_count;
+    statement->token = claims->id[0] ? claims->id : NULL;
+    statement->run = claims->run[0] ? claims->run : NULL;
+    statement->client = client->name;
+    audit_statement(client->worker->audit, statement);
+}
+
+static bool flush_log(void *context)
+{
+    return worker_flush_log(((struct client *)context)->worker);
+}
+
+const struct session_host client_session_host = {
+    ruleset, generation, plan, acquire, release, withdraw, cancel, within_rate, record, flush_log,
+};
+
+static struct client *client_of(struct borrower *borrower)
+{
+    return (struct client *)(void *)((char *)borrower - offsetof(struct client, borrower));
+}
+
+static void on_woken(struct borrower *borrower)
+{
+    client_wake(client_of(borrower));
+}
+
+static void on_granted(struct borrower *borrower)
+{
+    session_attach(client_of(borrower)->session, &borrower->server->backend);
+    on_woken(borrower);
+}
+
+static void on_refused(struct borrower *borrower, const struct refusal *refusal)
+{
+    session_reject(client_of(borrower)->session, refusal);
+    on_woken(borrower);
+}
+
+const struct pool_events client_pool_events = {on_granted, on_refused, on_woken};

@@ -1,0 +1,50 @@
+#include "proxy/worker/tenants.h"
+
+#include <stdlib.h>
+
+/* Kept after its last connection closes, or reconnecting would renew its allowance. */
+struct tenant {
+    int64_t connections;
+    int64_t spent_until_ns; /* each statement uses up its part of a second */
+};
+
+void tenants_free(struct tenants *tenants)
+{
+    map_free(&tenants->by_name, free);
+}
+
+struct tenant *tenants_connect(struct tenants *tenants, const char *name, int64_t most)
+{
+    pthread_mutex_lock(&tenants->lock);
+    struct tenant *tenant = map_get_text(&tenants->by_name, name);
+    if (!tenant) {
+        tenant = xcalloc(1, sizeof *tenant);
+        map_put_text(&tenants->by_name, name, tenant);
+    }
+    bool admitted = !most || tenant->connections < most;
+    tenant->connections += admitted;
+    pthread_mutex_unlock(&tenants->lock);
+    return admitted ? tenant : NULL;
+}
+
+void tenants_disconnect(struct tenants *tenants, struct tenant *tenant)
+{
+    pthread_mutex_lock(&tenants->lock);
+    tenant->connections--;
+    pthread_mutex_unlock(&tenants->lock);
+}
+
+bool tenants_admit_statement(struct tenants *tenants, struct tenant *tenant, int64_t per_second,
+                             int64_t now_us)
+{
+    const int64_t second_ns = 1000000000;
+    int64_t now_ns = now_us * 1000;
+    pthread_mutex_lock(&tenants->lock);
+    int64_t from = tenant->spent_until_ns > now_ns ? tenant->spent_until_ns : now_ns;
+    int64_t until = from + second_ns / per_second;
+    bool admitted = until - now_ns <= second_ns;
+    if (admitted)
+        tenant->spent_until_ns = until;
+    pthread_mutex_unlock(&tenants->lock);
+    return admitted;
+}

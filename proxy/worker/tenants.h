@@ -1,0 +1,23 @@
+/* What each tenant is using, counted across all workers. */
+#pragma once
+
+#include <pthread.h>
+
+#include "common/map.h"
+
+/* Zero it, and initialize the lock. */
+struct tenants {
+    pthread_mutex_t lock;
+    struct map by_name;
+};
+
+struct tenant;
+
+void tenants_free(struct tenants *tenants);
+
+/* Counts a connection. NULL when the tenant has `most` already; 0 is no limit. */
+MUST_CHECK struct tenant *tenants_connect(struct tenants *tenants, const char *name, int64_t most);
+void tenants_disconnect(struct tenants *tenants, struct tenant *tenant);
+/* Counts a statement, unless that would be over the rate. A second's worth may come at once. */
+MUST_CHECK bool tenants_admit_statement(struct tenants *tenants, struct tenant *tenant,
+                                        int64_t per_second, int64_t now_us);
