@@ -4,7 +4,8 @@
 
 #include "common/utf8.h"
 
-bool json_is_invisible(uint32_t c)
+/* Controls, and the characters that hide or reorder their neighbours. */
+static bool is_invisible(uint32_t c)
 {
     return c < 0x20 || (c >= 0x7f && c <= 0x9f) || c == 0x61c || c == 0x200b || c == 0x200e ||
            c == 0x200f || (c >= 0x2028 && c <= 0x202e) || (c >= 0x2060 && c <= 0x2069) ||
@@ -54,7 +55,7 @@ static size_t add_special(struct buf *out, const char *bytes, size_t length)
     size_t size = first ? utf8_decode(bytes, length, &code_point) : 1;
     if (!size)
         BUF_ADD_LITERAL(out, "\\ufffd");
-    else if (json_is_invisible(code_point))
+    else if (is_invisible(code_point))
         buf_printf(out, "\\u%04x", code_point);
     else
         buf_add(out, bytes, size);

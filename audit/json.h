@@ -6,7 +6,7 @@
 #define BUF_ADD_LITERAL(buf, literal) buf_add(buf, "" literal, sizeof(literal) - 1)
 
 /*
- * Adds the quotes. Malformed UTF-8 becomes U+FFFD, and whatever json_is_invisible() is escaped, so
+ * Adds the quotes. Malformed UTF-8 becomes U+FFFD, and invisible characters are escaped, so
  * the result is one line that is safe to print.
  */
 void json_add_string(struct buf *out, const char *bytes, size_t length);
@@ -24,5 +24,3 @@ void json_next_item(struct buf *out);
 
 /* How many bytes at the start are printable ASCII that needs no escape. */
 size_t json_plain_prefix(const char *bytes, size_t length);
-/* Controls, and the characters that hide or reorder their neighbours. */
-bool json_is_invisible(uint32_t code_point);

@@ -17,6 +17,7 @@
 #include "cli/arguments.h"
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/terminal.h"
 #include "common/units.h"
 
 enum {
@@ -43,7 +44,7 @@ struct session {
     int state;
     struct filter filter;
     struct reader *reader;
-    struct terminal terminal;
+    struct screen screen;
 };
 
 static struct choice choice_of(struct argument_list list)
@@ -127,11 +128,8 @@ static bool check_modes(const struct request *request, struct error *error)
 
 static bool choose_colour(const char *when, bool *colour, struct error *error)
 {
-    const char *term = getenv("TERM");
-    const char *no_colour = getenv("NO_COLOR");
     if (!when || strcmp(when, "auto") == 0)
-        *colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
-                  !(term && strcmp(term, "dumb") == 0);
+        *colour = terminal_has_color(stdout);
     else if (strcmp(when, "always") == 0 || strcmp(when, "never") == 0)
         *colour = strcmp(when, "always") == 0;
     else
@@ -141,7 +139,7 @@ static bool choose_colour(const char *when, bool *colour, struct error *error)
 
 static bool print_output(struct session *session, struct error *error)
 {
-    struct buf *out = &session->terminal.out;
+    struct buf *out = &session->screen.out;
     bool written = file_write_all(STDOUT_FILENO, out->data, out->length);
     buf_truncate(out, 0);
     return written || error_errno(error, "cannot write the output");
@@ -150,23 +148,23 @@ static bool print_output(struct session *session, struct error *error)
 static void on_skip(const char *chain, int64_t file, int64_t line, const char *why, void *context)
 {
     const struct session *session = context;
-    struct terminal warning = {0};
+    struct screen warning = {0};
     AUTO_FREE char *path = layout_file(chain, file, LAYOUT_RECORDS);
-    terminal_text(&warning, path, strlen(path), NULL);
+    screen_text(&warning, path, strlen(path), NULL);
     fprintf(stderr, "rowfence: %s/%s:%" PRId64 ": skipped: %s\n", session->state_dir,
             warning.out.data, line, why);
-    terminal_free(&warning);
+    screen_free(&warning);
 }
 
 static bool print_records(struct session *session, struct error *error)
 {
-    struct buf *out = &session->terminal.out;
+    struct buf *out = &session->screen.out;
     for (const struct record *record; (record = reader_next(session->reader));) {
         if (session->request->json) {
             buf_add(out, record->line.text, record->line.length);
             buf_add_byte(out, '\n');
         } else {
-            listing_add_record(&session->terminal, record);
+            listing_add_record(&session->screen, record);
         }
         if (out->length >= OUTPUT_CHUNK && !print_output(session, error))
             return false;
@@ -196,10 +194,10 @@ static bool print_summary(struct session *session, struct error *error)
     for (const struct record *record; (record = reader_next(session->reader));)
         summary_add(&summary, record);
     if (session->request->json) {
-        summary_add_json(&summary, SHAPES_BY_TOTAL_TIME, SIZE_MAX, &session->terminal.out);
-        buf_add_byte(&session->terminal.out, '\n');
+        summary_add_json(&summary, SHAPES_BY_TOTAL_TIME, SIZE_MAX, &session->screen.out);
+        buf_add_byte(&session->screen.out, '\n');
     } else {
-        listing_add_summary(&session->terminal, &summary);
+        listing_add_summary(&session->screen, &summary);
     }
     summary_free(&summary);
     return print_output(session, error);
@@ -227,7 +225,7 @@ static bool write_page(struct session *session, struct error *error)
     for (const struct record *record; (record = reader_next(session->reader));)
         page_add(page, record);
     AUTO_BUF struct buf selection = {0};
-    struct buf *html = &session->terminal.out;
+    struct buf *html = &session->screen.out;
     describe_selection(&session->filter, &selection);
     page_render(page, buf_text(&selection), html);
     page_free(page);
@@ -266,7 +264,7 @@ static int verify_log(struct session *session)
         session->request->json};
     struct error error;
     bool intact = false;
-    bool checked = verification_report(&request, &session->terminal, &intact, &error);
+    bool checked = verification_report(&request, &session->screen, &intact, &error);
     if (!print_output(session, &error) || !checked)
         return command_fail(EXIT_USAGE, "%s", error.message);
     return intact ? EXIT_OK : EXIT_FINDING;
@@ -277,7 +275,7 @@ static int run(const struct request *request, struct arguments *arguments)
     struct session session = {.request = request};
     struct error error;
     if (!check_modes(request, &error) || !read_filter(request, &session.filter, &error) ||
-        !choose_colour(request->colour, &session.terminal.colour, &error))
+        !choose_colour(request->colour, &session.screen.colour, &error))
         return command_fail(EXIT_USAGE, "%s", error.message);
 
     session.state_dir = arguments_config(arguments)->state_dir;
@@ -288,7 +286,7 @@ static int run(const struct request *request, struct arguments *arguments)
         return command_fail(EXIT_USAGE, "cannot open %s: %s", session.state_dir, strerror(errno));
     session.state = state;
     int status = request->verify ? verify_log(&session) : read_log(&session);
-    terminal_free(&session.terminal);
+    screen_free(&session.screen);
     return status;
 }
 

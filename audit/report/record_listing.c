@@ -3,21 +3,21 @@
 /* Every line of a client's text starts with this, so that none can pose as a record. */
 #define GUTTER "         | "
 
-static void add_name(struct terminal *terminal, struct value value)
+static void add_name(struct screen *screen, struct value value)
 {
-    const char *text = value_text(value, &terminal->scratch);
-    terminal_name(terminal, text, terminal->scratch.length);
+    const char *text = value_text(value, &screen->scratch);
+    screen_name(screen, text, screen->scratch.length);
 }
 
-static void add_pair(struct terminal *terminal, const char *label, struct value value)
+static void add_pair(struct screen *screen, const char *label, struct value value)
 {
     if (!value.length)
         return;
-    buf_add_text(&terminal->out, label);
+    buf_add_text(&screen->out, label);
     if (value_is_string(value))
-        add_name(terminal, value);
+        add_name(screen, value);
     else
-        terminal_text(terminal, value.text, value.length, NULL);
+        screen_text(screen, value.text, value.length, NULL);
 }
 
 static enum style style_of(const struct record *record)
@@ -28,30 +28,30 @@ static enum style style_of(const struct record *record)
     return value_is(record->verdict, "failed") ? STYLE_YELLOW : STYLE_BOLD;
 }
 
-static void add_heading(struct terminal *terminal, const struct record *record)
+static void add_heading(struct screen *screen, const struct record *record)
 {
-    terminal_style(terminal, STYLE_DIM);
-    terminal_time(terminal, record->time_us, true);
-    terminal_style(terminal, STYLE_PLAIN);
-    add_pair(terminal, "  tenant ", record->tenant);
-    terminal_style(terminal, style_of(record));
-    add_pair(terminal, "  ", record->type);
-    add_pair(terminal, " ", record->verdict);
-    terminal_style(terminal, STYLE_PLAIN);
+    screen_style(screen, STYLE_DIM);
+    screen_time(screen, record->time_us, true);
+    screen_style(screen, STYLE_PLAIN);
+    add_pair(screen, "  tenant ", record->tenant);
+    screen_style(screen, style_of(record));
+    add_pair(screen, "  ", record->type);
+    add_pair(screen, " ", record->verdict);
+    screen_style(screen, STYLE_PLAIN);
 }
 
-static void add_block(struct terminal *terminal, const char *label, struct value value)
+static void add_block(struct screen *screen, const char *label, struct value value)
 {
     if (!value.length)
         return;
-    terminal_label(terminal, STYLE_DIM, label);
+    screen_label(screen, STYLE_DIM, label);
     if (value_is_string(value)) {
-        const char *text = value_text(value, &terminal->scratch);
-        terminal_text(terminal, text, terminal->scratch.length, "\n" GUTTER);
+        const char *text = value_text(value, &screen->scratch);
+        screen_text(screen, text, screen->scratch.length, "\n" GUTTER);
     } else {
-        terminal_text(terminal, value.text, value.length, NULL);
+        screen_text(screen, value.text, value.length, NULL);
     }
-    buf_add_byte(&terminal->out, '\n');
+    buf_add_byte(&screen->out, '\n');
 }
 
 static size_t next_count(struct cursor *items, size_t most)
@@ -61,12 +61,12 @@ static size_t next_count(struct cursor *items, size_t most)
     return (size_t)count < most ? (size_t)count : most;
 }
 
-static void add_rewritten(struct terminal *terminal, const struct record *record)
+static void add_rewritten(struct screen *screen, const struct record *record)
 {
-    const char *text = value_text(record->rewritten, &terminal->scratch);
-    size_t length = terminal->scratch.length;
+    const char *text = value_text(record->rewritten, &screen->scratch);
+    size_t length = screen->scratch.length;
     size_t done = 0;
-    terminal_label(terminal, STYLE_DIM, "     ran | ");
+    screen_label(screen, STYLE_DIM, "     ran | ");
     struct value span;
     for (struct cursor spans = value_items(record->added); value_next_item(&spans, &span);) {
         struct cursor numbers = value_items(span);
@@ -74,16 +74,16 @@ static void add_rewritten(struct terminal *terminal, const struct record *record
         size_t size = next_count(&numbers, length - start);
         if (start < done || !size)
             continue;
-        terminal_text(terminal, text + done, start - done, "\n" GUTTER);
-        terminal_style(terminal, STYLE_ADDED);
-        buf_add_text(&terminal->out, terminal->colour ? "" : "{+");
-        terminal_text(terminal, text + start, size, "\n" GUTTER);
-        buf_add_text(&terminal->out, terminal->colour ? "" : "+}");
-        terminal_style(terminal, STYLE_PLAIN);
+        screen_text(screen, text + done, start - done, "\n" GUTTER);
+        screen_style(screen, STYLE_ADDED);
+        buf_add_text(&screen->out, screen->colour ? "" : "{+");
+        screen_text(screen, text + start, size, "\n" GUTTER);
+        buf_add_text(&screen->out, screen->colour ? "" : "+}");
+        screen_style(screen, STYLE_PLAIN);
         done = start + size;
     }
-    terminal_text(terminal, text + done, length - done, "\n" GUTTER);
-    buf_add_byte(&terminal->out, '\n');
+    screen_text(screen, text + done, length - done, "\n" GUTTER);
+    buf_add_byte(&screen->out, '\n');
 }
 
 static bool was_rewritten(const struct record *record)
@@ -93,31 +93,31 @@ static bool was_rewritten(const struct record *record)
             memcmp(record->rewritten.text, record->sql.text, record->sql.length) != 0);
 }
 
-static void add_statement(struct terminal *terminal, const struct record *record)
+static void add_statement(struct screen *screen, const struct record *record)
 {
-    struct buf *out = &terminal->out;
-    add_pair(terminal, "  rule ", record->rule);
-    add_pair(terminal, "  SQLSTATE ", record->sqlstate);
+    struct buf *out = &screen->out;
+    add_pair(screen, "  rule ", record->rule);
+    add_pair(screen, "  SQLSTATE ", record->sqlstate);
     if (record->rows.length) {
-        add_pair(terminal, "  ", record->rows);
+        add_pair(screen, "  ", record->rows);
         buf_add_text(out, value_count(record->rows, 0) == 1 ? " row" : " rows");
     }
     if (record->duration_us.length && !value_is(record->verdict, "refused")) {
         buf_add_text(out, "  ");
-        terminal_duration(terminal, value_count(record->duration_us, 0), 0);
+        screen_duration(screen, value_count(record->duration_us, 0), 0);
     }
-    terminal_style(terminal, STYLE_DIM);
-    add_pair(terminal, "  token ", record->token);
-    add_pair(terminal, "  run ", record->run);
-    add_pair(terminal, "  client ", record->client);
-    terminal_style(terminal, STYLE_PLAIN);
+    screen_style(screen, STYLE_DIM);
+    add_pair(screen, "  token ", record->token);
+    add_pair(screen, "  run ", record->run);
+    add_pair(screen, "  client ", record->client);
+    screen_style(screen, STYLE_PLAIN);
     buf_add_byte(out, '\n');
 
-    add_block(terminal, "     sql | ", record->sql);
+    add_block(screen, "     sql | ", record->sql);
     if (was_rewritten(record))
-        add_rewritten(terminal, record);
-    add_block(terminal, "  values | ", record->parameters);
-    add_block(terminal, "     why | ", record->reason);
+        add_rewritten(screen, record);
+    add_block(screen, "  values | ", record->parameters);
+    add_block(screen, "     why | ", record->reason);
 }
 
 static bool is_shown_elsewhere(struct value key)
@@ -131,7 +131,7 @@ static bool is_shown_elsewhere(struct value key)
     return false;
 }
 
-static void add_event(struct terminal *terminal, const struct record *record)
+static void add_event(struct screen *screen, const struct record *record)
 {
     struct value key;
     struct value value;
@@ -139,21 +139,21 @@ static void add_event(struct terminal *terminal, const struct record *record)
          value_next_member(&members, &key, &value);) {
         if (is_shown_elsewhere(key))
             continue;
-        terminal_style(terminal, STYLE_DIM);
-        add_pair(terminal, "  ", key);
-        terminal_style(terminal, STYLE_PLAIN);
-        add_pair(terminal, " ", value);
+        screen_style(screen, STYLE_DIM);
+        add_pair(screen, "  ", key);
+        screen_style(screen, STYLE_PLAIN);
+        add_pair(screen, " ", value);
     }
-    buf_add_byte(&terminal->out, '\n');
-    add_block(terminal, "     why | ", record->message);
-    add_block(terminal, "     why | ", record->reason);
+    buf_add_byte(&screen->out, '\n');
+    add_block(screen, "     why | ", record->message);
+    add_block(screen, "     why | ", record->reason);
 }
 
-void listing_add_record(struct terminal *terminal, const struct record *record)
+void listing_add_record(struct screen *screen, const struct record *record)
 {
-    add_heading(terminal, record);
+    add_heading(screen, record);
     if (value_is(record->type, "statement"))
-        add_statement(terminal, record);
+        add_statement(screen, record);
     else
-        add_event(terminal, record);
+        add_event(screen, record);
 }

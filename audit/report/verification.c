@@ -10,7 +10,7 @@
 
 struct report {
     const struct verification_request *request;
-    struct terminal *terminal;
+    struct screen *screen;
     struct map checkpoint;
     struct buf faults; /* the items of JSON arrays */
     struct buf torn;
@@ -30,10 +30,10 @@ static void add_place(struct report *report, struct buf *items, const char *chai
         json_member_integer(items, "line", file ? line : 0);
         return;
     }
-    terminal_text(report->terminal, path, strlen(path), NULL);
+    screen_text(report->screen, path, strlen(path), NULL);
     if (file)
-        buf_printf(&report->terminal->out, ":%" PRId64, line);
-    buf_add_text(&report->terminal->out, ": ");
+        buf_printf(&report->screen->out, ":%" PRId64, line);
+    buf_add_text(&report->screen->out, ": ");
 }
 
 static void on_torn(const char *chain, int64_t file, int64_t line, void *context)
@@ -43,7 +43,7 @@ static void on_torn(const char *chain, int64_t file, int64_t line, void *context
     if (report->request->json)
         buf_add_byte(&report->torn, '}');
     else
-        buf_add_text(&report->terminal->out,
+        buf_add_text(&report->screen->out,
                      "skipped a torn last line, as a crash or a full disk leaves it\n");
 }
 
@@ -52,8 +52,8 @@ static void add_fault(struct report *report, const char *chain, const struct ver
     report->broken_chains++;
     add_place(report, &report->faults, chain, result->file, result->line);
     if (!report->request->json) {
-        terminal_label(report->terminal, STYLE_RED, result->message);
-        buf_add_byte(&report->terminal->out, '\n');
+        screen_label(report->screen, STYLE_RED, result->message);
+        buf_add_byte(&report->screen->out, '\n');
         return;
     }
     json_member_text(&report->faults, "fault", fault_names[result->fault]);
@@ -87,7 +87,7 @@ static void add_vanished_chains(const struct report *report, struct arena *arena
 
 static void add_conclusion(struct report *report, size_t chains)
 {
-    struct buf *out = &report->terminal->out;
+    struct buf *out = &report->screen->out;
     if (report->request->json)
         buf_printf(out,
                    "{\"intact\":%s,\"records\":%" PRId64
@@ -133,10 +133,10 @@ static bool verify_all(struct report *report, struct error *error)
            checkpoint_write(request->checkpoint, &report->checkpoint, error);
 }
 
-bool verification_report(const struct verification_request *request, struct terminal *terminal,
+bool verification_report(const struct verification_request *request, struct screen *screen,
                          bool *intact, struct error *error)
 {
-    struct report report = {.request = request, .terminal = terminal};
+    struct report report = {.request = request, .screen = screen};
     bool checked = verify_all(&report, error);
     *intact = !report.broken_chains;
     map_free(&report.checkpoint, free);

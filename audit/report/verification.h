@@ -2,7 +2,7 @@
 #pragma once
 
 #include "audit/read/filter.h"
-#include "audit/report/terminal.h"
+#include "audit/report/screen.h"
 #include "common/error.h"
 
 struct verification_request {
@@ -15,4 +15,4 @@ struct verification_request {
 
 /* Fails when it cannot check at all. Otherwise `intact` has the answer. */
 MUST_CHECK bool verification_report(const struct verification_request *request,
-                                    struct terminal *terminal, bool *intact, struct error *error);
+                                    struct screen *screen, bool *intact, struct error *error);
