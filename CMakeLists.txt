@@ -4,7 +4,7 @@ project(rowfence VERSION 0.1.0 LANGUAGES C)
 include(cmake/Flags.cmake)
 include(cmake/Module.cmake)
 
-foreach(folder common parser rewrite state audit proxy/planner proxy runner gateway prove cli fuzz
+foreach(folder common parser rewrite state audit proxy/planner proxy runner gateway prove setup cli fuzz
                packaging)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
         add_subdirectory(${folder})

@@ -83,6 +83,11 @@ bool catalog_type_names_objects(const struct catalog *catalog, oid type)
         return false;
     if (entry->element)
         return catalog_type_names_objects(catalog, entry->element);
+    const struct relation *fields = catalog_relation_by_id(catalog, entry->relation);
+    for (size_t i = 0; fields && i < fields->column_count; i++) {
+        if (catalog_type_names_objects(catalog, fields->columns[i].type))
+            return true;
+    }
     if (entry->id >= FIRST_USER_OID || entry->kind != 'b')
         return false;
     /* Text search needs these two, and what they name holds no data. */

@@ -102,6 +102,7 @@ struct relation {
     LIST_OF(struct relation *) parents; /* by inheritance or partitioning */
     LIST_OF(struct relation *) children;
     LIST_OF(struct relation *) sequences; /* that its defaults draw from */
+    LIST_OF(const char *) deferrable_constraints;
     const char *view_sql;
     bool has_rules;
     bool has_before_row_trigger;
@@ -183,6 +184,7 @@ struct schema {
     oid id;
     const char *name;
     bool allowed;
+    bool searchable; /* may be on the search path: allowed, built in, or an allowed extension's */
 };
 
 struct catalog {
@@ -229,6 +231,6 @@ struct operator_entry *catalog_operators(const struct catalog *catalog, const ch
 oid catalog_base_type(const struct catalog *catalog, oid type);
 /* A function that is not allowed and that casting to this type would run, or NULL. */
 const struct function *catalog_denied_domain_check(const struct catalog *catalog, oid type);
-/* regclass and its kin, aclitem, and arrays of them: reading or printing one looks up a name. */
+/* regclass and its kin, aclitem, and what holds them: reading or printing one looks up a name. */
 bool catalog_type_names_objects(const struct catalog *catalog, oid type);
 bool schema_is_system(const char *schema);

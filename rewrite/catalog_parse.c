@@ -25,7 +25,8 @@ static json_int_t next_number(struct fields *fields)
 
 static bool next_flag(struct fields *fields)
 {
-    return json_is_true(next_value(fields));
+    const json_t *value = next_value(fields);
+    return json_is_true(value);
 }
 
 static char next_letter(struct fields *fields)
@@ -177,6 +178,9 @@ static bool link_relation(struct fields *fields, struct relation *relation)
         if (sequence)
             LIST_ADD(&catalog->arena, relation->sequences, sequence);
     }
+    struct fields names = {.catalog = catalog, .array = next_value(fields)};
+    while (names.next < json_array_size(names.array))
+        LIST_ADD(&catalog->arena, relation->deferrable_constraints, next_text(&names));
     return true;
 }
 

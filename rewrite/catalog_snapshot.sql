@@ -83,13 +83,15 @@ SELECT json_build_object(
             c.relhasrules AND c.relkind <> 'v',
             c.relhastriggers AND EXISTS (
                 SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 3 = 3),
-            a.list, k.list, p.list, s.list) ORDER BY c.oid)
+            a.list, k.list, p.list, s.list, d.list) ORDER BY c.oid)
         FROM pg_class c
         JOIN namespaces n ON n.oid = c.relnamespace
         LEFT JOIN relation_columns a ON a.attrelid = c.oid
         LEFT JOIN relation_keys k ON k.conrelid = c.oid
         LEFT JOIN relation_parents p ON p.inhrelid = c.oid
         LEFT JOIN relation_sequences s ON s.relation = c.oid
+        LEFT JOIN (SELECT conrelid, json_agg(conname) AS list FROM pg_constraint
+                   WHERE condeferrable GROUP BY conrelid) d ON d.conrelid = c.oid
         WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f', 'c', 'S')),
     'types', (
         SELECT json_agg(json_build_array(

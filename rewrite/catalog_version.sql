@@ -11,7 +11,7 @@ FROM (SELECT oid, xmin FROM relations
       UNION ALL SELECT oid, xmin FROM pg_namespace WHERE oid NOT IN (TABLE temporary)
       UNION ALL SELECT oid, xmin FROM pg_type
                 WHERE oid >= 16384 AND typnamespace NOT IN (TABLE temporary)
-      UNION ALL SELECT oid, xmin FROM pg_constraint WHERE oid >= 16384 AND contype IN ('c', 'f')
+      UNION ALL SELECT oid, xmin FROM pg_constraint WHERE oid >= 16384
       UNION ALL SELECT oid, xmin FROM pg_proc WHERE oid >= 16384
       UNION ALL SELECT oid, xmin FROM pg_operator WHERE oid >= 16384
       UNION ALL SELECT oid, xmin FROM pg_cast WHERE oid >= 16384

@@ -40,7 +40,7 @@ static const char reviewed[] =
     "getdatabaseencoding pg_client_encoding pg_char_to_encoding pg_encoding_to_char "
     "pg_encoding_max_length pg_backend_pid pg_is_in_recovery pg_get_keywords pg_column_size "
     "pg_collation_for pg_options_to_table pg_advisory_unlock_all pg_size_bytes pg_size_pretty "
-    "pg_jit_available pg_postmaster_start_time";
+    "pg_jit_available pg_postmaster_start_time pg_typeof lastval";
 
 static bool is_opaque_type(const struct catalog *catalog, oid type)
 {
@@ -68,15 +68,6 @@ static bool built_in_is_allowed(const struct catalog *catalog, const struct func
     return true;
 }
 
-static bool is_listed(const struct policy_names *names, const char *name)
-{
-    for (size_t i = 0; name && i < names->count; i++) {
-        if (strcmp(names->items[i].name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool allow_functions_named(struct catalog *catalog, const char *schema, size_t schema_length,
                                   const char *name)
 {
@@ -99,7 +90,7 @@ static void classify_functions(struct ruleset *ruleset, const struct policy *pol
         struct function *function = catalog->functions.items[i];
         function->allowed = function->id < FIRST_USER_OID
                                 ? built_in_is_allowed(catalog, function)
-                                : is_listed(&policy->extensions, function->extension);
+                                : policy_lists(&policy->extensions, function->extension);
     }
     for (size_t i = 0; i < policy->functions.count; i++) {
         const struct policy_name *listed = &policy->functions.items[i];
@@ -148,7 +139,7 @@ static void classify_types(struct catalog *catalog, const struct policy *policy)
                              ? relation->access != ACCESS_NONE
                              : !(type->element && type->kind == 'b') && schema && schema->allowed;
         if (reachable || type->id < FIRST_USER_OID ||
-            is_listed(&policy->extensions, type->extension))
+            policy_lists(&policy->extensions, type->extension))
             allow_type(catalog, type->id);
     }
 }
@@ -167,7 +158,7 @@ static void classify_operators(struct catalog *catalog, const struct policy *pol
     for (size_t i = 0; i < catalog->operators.count; i++) {
         struct operator_entry *entry = catalog->operators.items[i];
         entry->allowed = entry->id < FIRST_USER_OID ||
-                         is_listed(&policy->extensions, entry->extension) ||
+                         policy_lists(&policy->extensions, entry->extension) ||
                          (entry->function && entry->function->allowed);
         if (!entry->allowed) {
             mark_denied_code(catalog, entry->left);
@@ -189,9 +180,9 @@ static void classify_casts(struct ruleset *ruleset, const struct policy *policy)
             continue;
         mark_denied_code(catalog, cast->source);
         mark_denied_code(catalog, cast->target);
-        if (cast->context != 'e' && cast->source < FIRST_USER_OID && cast->target < FIRST_USER_OID)
+        if (cast->source < FIRST_USER_OID && cast->target < FIRST_USER_OID)
             ruleset_add_problem(ruleset, policy, 0,
-                                "functions: any statement may call %s.%s through an automatic cast "
+                                "functions: any statement may call %s.%s through a cast "
                                 "between built-in types; list it, or drop the cast",
                                 function->schema, function->name);
     }

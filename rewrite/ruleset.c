@@ -24,6 +24,15 @@ void ruleset_add_problem(struct ruleset *ruleset, const struct policy *policy, i
                   : arena_printf(arena, "%s: %s", file, what));
 }
 
+bool policy_lists(const struct policy_names *names, const char *name)
+{
+    for (size_t i = 0; name && i < names->count; i++) {
+        if (strcmp(names->items[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void classify_schemas(struct ruleset *ruleset, const struct policy *policy)
 {
     struct catalog *catalog = ruleset->catalog;
@@ -43,9 +52,20 @@ static void classify_schemas(struct ruleset *ruleset, const struct policy *polic
                                 "schemas: database \"%s\" has no schema \"%s\"; check the spelling",
                                 catalog->database, listed->name);
         } else if (!schema->allowed) {
-            schema->allowed = true;
+            schema->allowed = schema->searchable = true;
             search_path_add(&path, schema->name);
         }
+    }
+    /* An extension's operators work only from the path. The tables beside them stay hidden. */
+    for (size_t i = 0; i < catalog->functions.count; i++) {
+        const struct function *function = catalog->functions.items[i];
+        struct schema *schema = catalog_schema(catalog, function->schema);
+        if (!schema || schema->searchable)
+            continue;
+        bool system = schema_is_system(schema->name);
+        schema->searchable = system || policy_lists(&policy->extensions, function->extension);
+        if (schema->searchable && !system)
+            search_path_add(&path, schema->name);
     }
     ruleset->search_path = arena_strdup(&catalog->arena, buf_text(&path));
 }

@@ -175,8 +175,7 @@ static bool check_search_path(const struct change *change)
         const char *name = asked.items[i];
         bool is_user = strcmp(name, SEARCH_PATH_USER) == 0;
         const struct schema *schema = catalog_schema(catalog, is_user ? catalog->role : name);
-        if ((schema ? schema->allowed : is_user) || strcmp(name, "information_schema") == 0 ||
-            (i == 0 && strcmp(name, "pg_catalog") == 0))
+        if ((schema ? schema->searchable : is_user) && (i == 0 || strcmp(name, "pg_catalog") != 0))
             search_path_add(&path, name);
     }
     buf_add_text(change->out, buf_text(&path));
