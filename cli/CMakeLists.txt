@@ -23,17 +23,24 @@ endforeach()
 file(CONFIGURE OUTPUT pending.c CONTENT "${pending}" @ONLY)
 target_sources(rowfence_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/pending.c)
 
-# Each program loads only the shared libraries that the code it calls needs (--as-needed).
-add_executable(rowfence main.c)
-
-# The audit log needs only SHA-256 here, and loading all of libcrypto would add a quarter to the
-# start of a sandbox. The archive goes first, so that the shared library is not needed.
+# Each program loads only the shared libraries that the code it calls needs (--as-needed). For
+# `rowfence run`, even those few would be a third of a sandbox's start, so it takes archives.
+option(ROWFENCE_STATIC_RUNNER "Link the rowfence program statically, so that it starts faster" ON)
+find_library(c_archive libc.a)
 find_library(crypto_archive libcrypto.a)
-if(crypto_archive)
-    target_link_options(rowfence PRIVATE -Wl,--undefined=SHA256_Init)
-    target_link_libraries(rowfence PRIVATE ${crypto_archive})
+find_library(yaml_archive libyaml.a)
+add_executable(rowfence main.c)
+if(ROWFENCE_STATIC_RUNNER AND NOT ROWFENCE_SANITIZE AND c_archive AND crypto_archive
+   AND yaml_archive)
+    # By file, because linking the targets would bring their shared libraries along.
+    set(own_archives rowfence_cli ${modules})
+    add_dependencies(rowfence ${own_archives})
+    list(TRANSFORM own_archives REPLACE ".+" "$<TARGET_FILE:\\0>")
+    target_link_libraries(rowfence PRIVATE -static-pie -Wl,--start-group ${own_archives}
+                          -Wl,--end-group ${yaml_archive} ${crypto_archive})
+else()
+    target_link_libraries(rowfence PRIVATE rowfence_cli)
 endif()
-target_link_libraries(rowfence PRIVATE rowfence_cli)
 
 add_executable(rowfence-core core_main.c)
 target_link_libraries(rowfence-core PRIVATE rowfence_cli)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cli/arguments.h"
+#include "cli/secret_paths.h"
 #include "common/file.h"
 #include "gateway/gateway.h"
 #include "runner/path.h"
@@ -82,23 +83,6 @@ static bool apply_choices(const struct choices *choices, struct config *config, 
     return true;
 }
 
-static void add_secret_path(struct run_request *request, struct arena *arena, const char *path)
-{
-    if (path && path[0] == '/')
-        LIST_ADD(arena, request->secret_paths, path);
-}
-
-/* All tenants' secrets are hidden, so a path with the tenant in it stands for its fixed folder. */
-static void add_api_secret(struct run_request *request, struct arena *arena, const char *pattern)
-{
-    const char *mark = strstr(pattern, API_TENANT_MARK);
-    char *path = arena_copy(arena, pattern, mark ? (size_t)(mark - pattern) : strlen(pattern));
-    char *slash = strrchr(path, '/');
-    if (mark && slash)
-        *slash = '\0';
-    add_secret_path(request, arena, path);
-}
-
 static struct run_request make_request(const struct choices *choices, struct config *config,
                                        const char *const *command)
 {
@@ -118,13 +102,8 @@ static struct run_request make_request(const struct choices *choices, struct con
         const struct api *api = &config->gateway.apis[i];
         if (api_allows_tenant(api, choices->tenant))
             LIST_ADD(arena, request.endpoints, (struct endpoint){api->host, api->port});
-        if (api->secret.source == API_SECRET_FILE)
-            add_api_secret(&request, arena, api->secret.words[0]);
     }
-    const char *home = getenv("HOME");
-    add_secret_path(&request, arena, home ? path_join(arena, home, ".pgpass") : NULL);
-    add_secret_path(&request, arena, getenv("PGPASSFILE"));
-    add_secret_path(&request, arena, config->proxy.tls_key_file);
+    secret_paths_add(&request, config);
     return request;
 }
 

@@ -198,7 +198,8 @@ static bool take_turn(struct supervisor *supervisor)
     }
 
     struct error error;
-    if (!streams_advance(&run->sandbox.streams, watched + WATCH_FIRST_STREAM, &error) || !audit_flush(run->audit, &error))
+    if (!streams_advance(&run->sandbox.streams, watched + WATCH_FIRST_STREAM, &error) ||
+        !audit_flush(run->audit, &error))
         return conclude(run->result, OUTCOME_ABORTED, "the run was ended: %s", error.message);
     if (watched[WATCH_OVERFLOW].revents || clock_steady_us() >= supervisor->next_check_us) {
         if (check_revocation(run) || supervise_check_limits(run))

@@ -15,8 +15,8 @@ static const char *const devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/d
                                       "/dev/urandom"};
 /* The parts of /etc that belong to installed software and say nothing about this host. */
 static const char *const software_settings[] = {
-    "alternatives", "ld.so.cache", "java",      "java-*",   "java[0-9]*", "crypto-policies",
-    "fonts",        "mime.types",  "protocols", "services", "R",          "matplotlibrc",
+    "alternatives", "ld.so.cache", "java",     "java-*", "java[0-9]*",   "crypto-policies",
+    "fonts",        "protocols",   "services", "R",      "matplotlibrc",
 };
 
 void view_add(struct plan *plan, enum graft_kind kind, const char *source, const char *target)

@@ -151,8 +151,8 @@ static bool execute(const struct plan *plan, int notifications, struct report *r
     report->stage = STAGE_REQUEST;
     report->status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
     bool unlisted = errno == EACCES && plan->request->options->programs.count > 0;
-    return error_set(&report->error, "cannot run %s in the sandbox: %s%s", program,
-                     strerror(errno), unlisted ? "; is it in sandbox.programs?" : "");
+    return error_set(&report->error, "cannot run %s in the sandbox: %s%s", program, strerror(errno),
+                     unlisted ? "; is it in sandbox.programs?" : "");
 }
 
 static int command_main(void *argument)
@@ -172,9 +172,10 @@ static pid_t start_command(struct init *init)
 {
     char *stack = mmap(NULL, COMMAND_STACK_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    pid_t command = stack == MAP_FAILED ? -1
-                                        : clone(command_main, stack + COMMAND_STACK_BYTES,
-                                                CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, init);
+    pid_t command = stack == MAP_FAILED
+                        ? -1
+                        : clone(command_main, stack + COMMAND_STACK_BYTES,
+                                CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, init);
     struct report started = {.kind = REPORT_STARTED};
     if (command < 0 || !descriptors_send(init->control, &started, sizeof started, &init->sockets)) {
         error_errno(&init->report.error, "cannot start the command");

@@ -5,18 +5,19 @@
  */
 #include "runner/inside/programs.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <linux/landlock.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "runner/inside/rootfs.h"
 #include "runner/path.h"
+
+static const char *const loaders[] = {"/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1"};
 
 static const char *search_path(void)
 {
@@ -35,15 +36,6 @@ static const char *locate(struct arena *arena, const char *program)
             return path;
     }
     return NULL;
-}
-
-/* The system's programs use the same loader as this one. */
-static int note_loader(struct dl_phdr_info *object, size_t size, void *loader)
-{
-    (void)size;
-    if (object->dlpi_addr == getauxval(AT_BASE))
-        *(const char **)loader = object->dlpi_name;
-    return 0;
 }
 
 static bool grant(int ruleset, const char *path, uint64_t access)
@@ -86,11 +78,9 @@ static bool enforce(const struct allowed *allowed)
     struct landlock_ruleset_attr handled = {.handled_access_fs =
                                                 LANDLOCK_ACCESS_FS_EXECUTE | moves};
     AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    const char *loader = "";
-    dl_iterate_phdr(note_loader, &loader);
-
-    bool granted = ruleset >= 0 && (!moves || grant(ruleset, "/", moves)) &&
-                   (!loader[0] || grant(ruleset, loader, LANDLOCK_ACCESS_FS_EXECUTE));
+    bool granted = ruleset >= 0 && (!moves || grant(ruleset, "/", moves));
+    for (size_t i = 0; granted && i < COUNT_OF(loaders); i++)
+        granted = grant(ruleset, loaders[i], LANDLOCK_ACCESS_FS_EXECUTE) || errno == ENOENT;
     for (size_t i = 0; granted && i < allowed->paths.count; i++)
         granted = grant(ruleset, allowed->paths.items[i], LANDLOCK_ACCESS_FS_EXECUTE);
     return granted && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
