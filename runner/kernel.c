@@ -4,11 +4,13 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <linux/sched.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,6 +23,18 @@ pid_t kernel_clone(uint64_t flags, int cgroup)
         arguments.cgroup = (uint64_t)cgroup;
     }
     return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+}
+
+pid_t kernel_spawn(int (*function)(void *), void *argument, int flags)
+{
+    enum {
+        STACK_BYTES = 8 * 1024 * 1024 /* room for execvp() to copy the longest list of arguments */
+    };
+    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED)
+        return -1;
+    return clone(function, stack + STACK_BYTES, CLONE_VM | SIGCHLD | flags, argument);
 }
 
 int kernel_copy_mount(const char *path)

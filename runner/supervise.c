@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "runner/host/janitor.h"
 #include "runner/host/storage.h"
 #include "runner/obstacle.h"
 
@@ -34,6 +35,7 @@ struct supervisor {
     int64_t deadline_us;
     int64_t next_check_us;
     int ending_signal; /* what the runner was told to end by, or 0 */
+    bool has_swept;
 };
 
 static PRINTF_LIKE(3, 4) bool conclude(struct run_result *result, enum outcome outcome,
@@ -95,6 +97,18 @@ static bool check_deadline(struct supervisor *supervisor)
     result->code = SIGKILL;
     return conclude(result, OUTCOME_SIGNAL, "the command was killed: it did not end on signal %d",
                     supervisor->ending_signal);
+}
+
+/* Returns whether the run is over. */
+static bool check_periodically(struct supervisor *supervisor)
+{
+    struct run *run = supervisor->run;
+    if (!supervisor->has_swept) /* only now, so that it never delays a short run */
+        janitor_sweep(&run->sandbox.cgroup);
+    supervisor->has_swept = true;
+    bool is_over = check_revocation(run) || supervise_check_limits(run);
+    supervisor->next_check_us = clock_steady_us() + CHECK_INTERVAL_US;
+    return is_over;
 }
 
 static void take_sockets(struct supervisor *supervisor, const struct descriptors *sockets)
@@ -201,12 +215,8 @@ static bool take_turn(struct supervisor *supervisor)
     if (!streams_advance(&run->sandbox.streams, watched + WATCH_FIRST_STREAM, &error) ||
         !audit_flush(run->audit, &error))
         return conclude(run->result, OUTCOME_ABORTED, "the run was ended: %s", error.message);
-    if (watched[WATCH_OVERFLOW].revents || clock_steady_us() >= supervisor->next_check_us) {
-        if (check_revocation(run) || supervise_check_limits(run))
-            return true;
-        supervisor->next_check_us = clock_steady_us() + CHECK_INTERVAL_US;
-    }
-    return check_deadline(supervisor);
+    bool is_due = watched[WATCH_OVERFLOW].revents || clock_steady_us() >= supervisor->next_check_us;
+    return (is_due && check_periodically(supervisor)) || check_deadline(supervisor);
 }
 
 void supervise(struct run *run)

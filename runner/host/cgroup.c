@@ -147,7 +147,7 @@ static bool create_member(struct cgroup *cgroup, enum limit limit, int64_t value
 bool cgroup_create(struct cgroup *cgroup, const struct runner_options *options, const char *run,
                    bool weak[LIMIT_COUNT], struct error *error)
 {
-    *cgroup = (struct cgroup){.unified = -1, .janitor = -1, .lifeline = -1};
+    *cgroup = (struct cgroup){.unified = -1, .janitor = -1, .lifeline = {-1, -1}};
     cgroup->name = arena_printf(&cgroup->arena, JANITOR_PREFIX "%s", run);
     error->message[0] = '\0';
     find_parents(cgroup, options->cgroup, error);

@@ -22,7 +22,7 @@ struct cgroup {
     int unified;         /* the run's version 2 cgroup, or -1; one of the members' folders */
     const char *vacated; /* the runner's own cgroup, when it had to step down out of it */
     pid_t janitor;
-    int lifeline;
+    int lifeline[2]; /* a pipe whose end tells the janitor that the runner has died */
 };
 
 /*

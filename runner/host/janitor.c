@@ -3,12 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <stdnoreturn.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,8 +36,7 @@ static void remove_if_abandoned(int parent, const char *name)
         unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-/* Clears up after earlier runs whose janitors were killed along with them. */
-static void sweep(const struct cgroup *cgroup)
+void janitor_sweep(const struct cgroup *cgroup)
 {
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
         const char *path = cgroup->members[i].parent.folder;
@@ -51,7 +51,8 @@ static void sweep(const struct cgroup *cgroup)
 
 static void remove_when_empty(const char *parent, const char *name)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", parent, name);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", parent, name);
     int64_t deadline = clock_steady_us() + PATIENCE_US;
     while (rmdir(path) != 0 && errno == EBUSY && clock_steady_us() < deadline)
         usleep(RETRY_US);
@@ -70,6 +71,7 @@ static void move_back(const char *vacated)
     remove_when_empty(vacated, JANITOR_LODGING);
 }
 
+/* Allocates nothing, since the runner may have died holding the allocator's lock. */
 static void clear_up(const struct cgroup *cgroup)
 {
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
@@ -80,44 +82,43 @@ static void clear_up(const struct cgroup *cgroup)
         move_back(cgroup->vacated);
 }
 
-static noreturn void janitor_main(const struct cgroup *cgroup, int lifeline)
+/*
+ * It shares the runner's memory, which saves a twentieth of a short run. So while the runner lives,
+ * it makes only calls that cannot fail and that write to nothing, not even to errno.
+ */
+static int janitor_main(void *argument)
 {
+    const struct cgroup *cgroup = argument;
+    int lifeline = cgroup->lifeline[0];
     /* Out of the way of whatever is aimed at the runner's name, process group or terminal. */
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
     prctl(PR_SET_NAME, "sandbox-janitor");
-    if (!kernel_close_others(0, &lifeline, 1))
-        _exit(EXIT_FAILURE);
 
-    sweep(cgroup);
+    /* Unlike read(), the bare system call leaves the C library's record of the thread alone. */
     char nothing;
-    while (read(lifeline, &nothing, 1) < 0 && errno == EINTR)
-        continue;
-    clear_up(cgroup);
-    _exit(EXIT_SUCCESS);
+    if (kernel_close_others(0, &lifeline, 1) && syscall(SYS_read, lifeline, &nothing, 1) == 0)
+        clear_up(cgroup);
+    return 0;
 }
 
 bool janitor_start(struct cgroup *cgroup, struct error *error)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
+    if (pipe2(cgroup->lifeline, O_CLOEXEC) != 0)
         return error_errno(error, "cannot make a pipe");
-    cgroup->janitor = fork();
-    if (cgroup->janitor == 0)
-        janitor_main(cgroup, ends[0]);
-    close_at(&ends[0]);
-    cgroup->lifeline = ends[1];
+    cgroup->janitor = kernel_spawn(janitor_main, cgroup, 0);
     return cgroup->janitor > 0 || error_errno(error, "cannot start a process");
 }
 
 void janitor_finish(const struct cgroup *cgroup)
 {
-    close_at(&cgroup->lifeline);
-    int status = -1;
-    if (cgroup->janitor > 0)
-        waitpid(cgroup->janitor, &status, 0);
-    if (status != 0)
-        clear_up(cgroup);
+    clear_up(cgroup);
+    if (cgroup->janitor > 0) {
+        kill(cgroup->janitor, SIGKILL);
+        waitpid(cgroup->janitor, NULL, 0);
+    }
+    close_at(&cgroup->lifeline[0]);
+    close_at(&cgroup->lifeline[1]);
 }

@@ -1,6 +1,6 @@
 /*
  * The kernel takes a sandbox's processes and mounts away with the runner, but not its cgroups. The
- * janitor is a process that waits for the runner to finish or die, and then removes them.
+ * janitor is a process that removes them if the runner dies before it can.
  */
 #pragma once
 
@@ -12,5 +12,7 @@
 #define JANITOR_LODGING "rowfence.runner"
 
 MUST_CHECK bool janitor_start(struct cgroup *cgroup, struct error *error);
-/* Returns once the cgroups are gone. */
+/* Removes the cgroups of earlier runs whose janitors were killed along with them. */
+void janitor_sweep(const struct cgroup *cgroup);
+/* Removes this run's, and ends the janitor. */
 void janitor_finish(const struct cgroup *cgroup);

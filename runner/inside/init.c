@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -27,8 +26,6 @@ enum {
     TIMEOUT_MARGIN_S = 2,
     /* The kernel picks the sandbox before the host's own processes when memory runs out. */
     OOM_SCORE_ADJUSTMENT = 500,
-    /* Room for execvp() to copy the longest list of arguments. */
-    COMMAND_STACK_BYTES = 8 * 1024 * 1024,
 };
 
 struct init {
@@ -170,12 +167,7 @@ static int command_main(void *argument)
  */
 static pid_t start_command(struct init *init)
 {
-    char *stack = mmap(NULL, COMMAND_STACK_BYTES, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    pid_t command = stack == MAP_FAILED
-                        ? -1
-                        : clone(command_main, stack + COMMAND_STACK_BYTES,
-                                CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, init);
+    pid_t command = kernel_spawn(command_main, init, CLONE_VFORK | CLONE_FILES);
     struct report started = {.kind = REPORT_STARTED};
     if (command < 0 || !descriptors_send(init->control, &started, sizeof started, &init->sockets)) {
         error_errno(&init->report.error, "cannot start the command");

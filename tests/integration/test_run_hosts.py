@@ -69,10 +69,11 @@ def test_cgroups_are_made_beneath_the_configured_one(sandbox, child_cgroups):
     sandbox.configure(cgroup=child_cgroups[0].name)
     process = sandbox.start("read line")
     assert all((folder / f"rowfence-{process.run}").is_dir() for folder in child_cgroups)
+    wait_until(lambda: not any((folder / abandoned).exists() for folder in child_cgroups))
     process.stdin.write("\n")
     process.stdin.flush()
     assert sandbox.finish(process).status == 0
-    wait_until(lambda: not any(list(folder.glob("rowfence-*")) for folder in child_cgroups))
+    assert not any(list(folder.glob("rowfence-*")) for folder in child_cgroups)
 
 
 AS_ORDINARY_USER = "exec unshare --map-user=1000 --map-group=1000"
