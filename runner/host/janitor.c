@@ -90,11 +90,10 @@ static int janitor_main(void *argument)
 {
     const struct cgroup *cgroup = argument;
     int lifeline = cgroup->lifeline[0];
-    /* Out of the way of whatever is aimed at the runner's name, process group or terminal. */
+    /* Out of the way of whatever is aimed at the runner's name or terminal. */
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    setsid();
     prctl(PR_SET_NAME, "sandbox-janitor");
 
     /* Unlike read(), the bare system call leaves the C library's record of the thread alone. */
@@ -109,7 +108,8 @@ bool janitor_start(struct cgroup *cgroup, struct error *error)
     if (pipe2(cgroup->lifeline, O_CLOEXEC) != 0)
         return error_errno(error, "cannot make a pipe");
     cgroup->janitor = kernel_spawn(janitor_main, cgroup, 0);
-    return cgroup->janitor > 0 || error_errno(error, "cannot start a process");
+    /* And of its process group, without waiting for the janitor to get a turn. */
+    return (cgroup->janitor > 0 && setpgid(cgroup->janitor, 0) == 0) || error_errno(error, "cannot start a process");
 }
 
 void janitor_finish(const struct cgroup *cgroup)
