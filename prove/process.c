@@ -46,8 +46,8 @@ static _Noreturn void execute(const struct process *process, int log)
         export_connection(process->connects_like);
 
     /* Its own session keeps Ctrl-C from it. The death signal comes last: setuid() clears it. */
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (dup2(nothing, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
+    int input = process->input ? *process->input : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (dup2(input, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
         dup2(log, STDERR_FILENO) >= 0 && setsid() >= 0 &&
         (!process->account || become(process->account)) && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0)
         execv(process->arguments[0], (char *const *)process->arguments);

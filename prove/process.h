@@ -11,6 +11,7 @@ struct process {
     const char *const *arguments; /* the first is the program's path */
     const char *log_path;         /* takes both its output and its errors */
     const struct passwd *account; /* NULL to stay who we are */
+    const int *input;             /* NULL for none */
     PGconn *connects_like;        /* handed over in the environment, which `ps` does not show */
 };
 

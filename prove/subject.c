@@ -1,6 +1,6 @@
 #include "prove/subject.h"
 
-#include <signal.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -45,9 +45,16 @@ static int start_own_proxy(struct subject *subject, const struct scratch *scratc
         return -1;
     const char *arguments[] = {program,     "serve", "-c", options->config_path,
                                "--private", name,    NULL};
-    struct process process = {.arguments = arguments,
-                              .log_path = scratch_path(scratch, "proxy.log")};
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        error_errno(error, "cannot make a pipe");
+        return -1;
+    }
+    struct process process = {
+        .arguments = arguments, .input = &ends[0], .log_path = scratch_path(scratch, "proxy.log")};
     subject->own_proxy = process_start(&process, error);
+    subject->lifeline = ends[1];
+    close(ends[0]);
 
     int64_t deadline = clock_steady_us() + PROXY_START_LIMIT_US;
     while (subject->own_proxy > 0 && clock_steady_us() < deadline) {
@@ -114,10 +121,10 @@ void subject_close(struct subject *subject)
 {
     if (subject->has_loan)
         close(subject->loan);
-    if (subject->own_proxy > 0) {
-        kill(subject->own_proxy, SIGTERM);
+    if (subject->lifeline > 0)
+        close(subject->lifeline);
+    if (subject->own_proxy > 0)
         waitpid(subject->own_proxy, NULL, 0);
-    }
     *subject = (struct subject){0};
 }
 

@@ -10,6 +10,7 @@ struct subject {
     bool has_loan;
     int loan;
     pid_t own_proxy; /* 0 when a running `serve` is used */
+    int lifeline;    /* our own proxy ends when this closes */
 };
 
 MUST_CHECK bool subject_open(struct subject *subject, const struct prove_options *options,

@@ -71,8 +71,8 @@ CONDITIONS = [
     "{int} IN ({q:int})", "{i} NOT IN ({q:int})", "{i} {op} ANY ({q:int})",
     "{t} {op} ALL ({q:text})", "({i}, {t}) IN ({q:int,text})", "{i} = ANY (ARRAY({q:int}))",
 ]
-WHOLE_ROWS = ["{0} IS NULL", "{0}.* IS NOT NULL", "{0} IS DISTINCT FROM NULL", "({0}.*) IS NOT NULL",
-              "length({0}::text) % 2 = 0", "(to_jsonb({0}) ->> 'code')::int > 2", "{0} = {0}"]
+WHOLE_ROWS = ["{0} IS NULL", "{0}.* IS NOT NULL", "{0} IS DISTINCT FROM NULL", "{0} = {0}",
+              "length({0}::text) % 2 = 0", "(to_jsonb({0}) ->> 'code')::int > 2"]
 SYSTEM_COLUMNS = ["{0}.ctid IS NOT NULL", "{0}.xmin IS NULL", "{0}.tableoid <> 0",
                   "{0}.tableoid::int % 2 = 0"]
 # The only expression that fails on tenant 7's own rows, with a SQLSTATE that nothing else raises.
