@@ -89,9 +89,9 @@ static bool read_time(const char *option, const char *text, int64_t *time_us, st
 
 static bool read_filter(const struct request *request, struct filter *filter, struct error *error)
 {
-    static const char *const types[] = {"statement",    "login",  "run",    "blocked",
-                                        "api",          "secret", "reload", "revocation",
-                                        "key-rotation", "alert",  "lost"};
+    static const char *const types[] = {"statement",  "login",        "disconnect", "run",
+                                        "blocked",    "api",          "secret",     "reload",
+                                        "revocation", "key-rotation", "alert",      "lost"};
     *filter = (struct filter){
         .tenants = choice_of(request->tenants),
         .types = choice_of(request->types),

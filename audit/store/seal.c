@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -188,6 +189,6 @@ bool seal_follows(const struct seal_key *key, const struct seal *previous, const
 {
     struct chain_link link;
     return seal_read_link(line, length, &link) &&
-           memcmp(seal_compute(key, previous, line, length - HASH_MEMBER_LENGTH).hex, link.seal.hex,
-                  SEAL_LENGTH) == 0;
+           CRYPTO_memcmp(seal_compute(key, previous, line, length - HASH_MEMBER_LENGTH).hex,
+                         link.seal.hex, SEAL_LENGTH) == 0;
 }
