@@ -197,7 +197,7 @@ static void add_event(struct audit *audit, const char *tenant, const char *type,
     struct buf *out = begin_record(audit, tenant, type, size);
     if (!out)
         return;
-    format_fields(fields, field_count, out);
+    format_fields(fields, field_count, audit->options.redact_literals, out);
     buf_add_byte(out, '\n');
 }
 

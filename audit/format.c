@@ -132,12 +132,27 @@ void format_statement(const struct audit_statement *statement, const struct audi
     }
 }
 
-void format_fields(const struct audit_field *fields, size_t count, struct buf *out)
+/* A run's arguments often hold SQL, and a URL's query holds values. */
+static void add_redacted_field(const struct audit_field *field, struct buf *out)
+{
+    const char *marks = strcmp(field->key, "command") == 0 ? " "
+                        : strcmp(field->key, "url") == 0   ? "?"
+                                                           : "";
+    const char *cut = field->text ? strpbrk(field->text, marks) : NULL;
+    AUTO_FREE char *kept =
+        cut ? xasprintf("%.*s...", (int)(cut + 1 - field->text), field->text) : NULL;
+    json_member_text(out, field->key, kept ? kept : field->text);
+}
+
+void format_fields(const struct audit_field *fields, size_t count, bool redact, struct buf *out)
 {
     for (const struct audit_field *field = fields; count--; field++) {
         switch (field->type) {
         case AUDIT_FIELD_TEXT:
-            json_member_text(out, field->key, field->text);
+            if (redact)
+                add_redacted_field(field, out);
+            else
+                json_member_text(out, field->key, field->text);
             break;
         case AUDIT_FIELD_BYTES:
             json_member_bytes(out, field->key, field->text, (size_t)field->number);

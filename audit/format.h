@@ -11,4 +11,4 @@ extern const char *const audit_verdict_names[AUDIT_REFUSED + 1];
 
 void format_statement(const struct audit_statement *statement, const struct audit_options *options,
                       struct buf *out);
-void format_fields(const struct audit_field *fields, size_t count, struct buf *out);
+void format_fields(const struct audit_field *fields, size_t count, bool redact, struct buf *out);

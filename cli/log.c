@@ -279,11 +279,13 @@ static int run(const struct request *request, struct arguments *arguments)
         return command_fail(EXIT_USAGE, "%s", error.message);
 
     session.state_dir = arguments_config(arguments)->state_dir;
-    if (!file_make_private_folder(session.state_dir, &error))
-        return command_fail(EXIT_USAGE, "%s", error.message);
+    while (request->follow && access(session.state_dir, F_OK) != 0 && errno == ENOENT)
+        usleep(FOLLOW_PAUSE_US);
     AUTO_CLOSE int state = open(session.state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (state < 0)
+    if (state < 0 && errno != ENOENT)
         return command_fail(EXIT_USAGE, "cannot open %s: %s", session.state_dir, strerror(errno));
+    if (state < 0)
+        fprintf(stderr, "rowfence: nothing is logged yet: %s does not exist\n", session.state_dir);
     session.state = state;
     int status = request->verify ? verify_log(&session) : read_log(&session);
     screen_free(&session.screen);

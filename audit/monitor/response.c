@@ -97,7 +97,7 @@ bool responder_handle(struct responder *responder, const struct alert *alert)
         json_member_text(&json, "time", timestamp_format(&now, clock_wall_us()));
         json_member_text(&json, "type", "alert");
         json_member_text(&json, "tenant", alert->tenant);
-        format_fields(fields, COUNT_OF(fields), &json);
+        format_fields(fields, COUNT_OF(fields), false, &json);
         add_chat_text(&json, alert, buf_text(&message), blocked);
         buf_add_byte(&json, '}');
         post(responder, buf_text(&json));

@@ -147,7 +147,7 @@ function showTables() {
   showTable("refusals", summary.refusals, "Nothing was refused.", [
     ["Rule, and the latest reason", "", describeRule],
     countColumn("Count", "count"),
-    ["Most by", "tight", (rule) => [tenantLink(rule.top_tenant),
+    ["Most by", "tight", (rule) => ["tenant ", tenantLink(rule.top_tenant),
       rule.tenant_count > 1 ? ` (${number(rule.top_count)})` : null]],
   ]);
   showTable("tenants", summary.tenants.slice(0, MOST_TENANT_ROWS), "No tenants.", [
@@ -192,7 +192,7 @@ const side = (heading, className, content) =>
 function sidesOf(entry) {
   const sent = entry.sql ?? [entry.method, entry.url, entry.kind, entry.name, entry.address]
     .filter(Boolean).join(" ");
-  const sides = sent ? [side(entry.type === "statement" ? "Sent" : entry.type, "", sent)] : [];
+  const sides = sent ? [side(entry.type === "blocked" ? "Tried" : "Sent", "", sent)] : [];
   if (entry.rewritten) sides.push(side("Ran", "", highlighted(entry)));
   if (entry.reason) sides.push(side("Why", entry.rewritten ? "why wide" : "why", entry.reason));
   if (entry.parameters) sides.push(side("Parameters", "wide", JSON.stringify(entry.parameters)));
@@ -206,8 +206,9 @@ function describeEntry(entry) {
   const tone = ["failed", "refused", "blocked"].includes(outcome) ? outcome : "ok";
   const labelled = (key) => entry[key] === undefined ? null : `${key} ${entry[key]}`;
   const facts = [
-    entry.type === "statement" ? null : entry.type, labelled("rule"), labelled("sqlstate"),
-    labelled("status"), entry.rows === undefined ? null : counted(entry.rows, "row"),
+    ["statement", "blocked"].includes(entry.type) ? null : entry.type,
+    labelled("rule"), labelled("sqlstate"), labelled("status"),
+    entry.rows === undefined ? null : counted(entry.rows, "row"),
     entry.duration_us === undefined || outcome === "refused" ? null : duration(entry.duration_us),
     labelled("token"), labelled("run"), labelled("client"),
     entry.shortened ? "shortened here; the log has all of it" : null,

@@ -140,7 +140,8 @@ static void add_event(struct screen *screen, const struct record *record)
         if (is_shown_elsewhere(key))
             continue;
         screen_style(screen, STYLE_DIM);
-        add_pair(screen, "  ", key);
+        if (!value_is(key, "alert") && !value_is(key, "event"))
+            add_pair(screen, "  ", key);
         screen_style(screen, STYLE_PLAIN);
         add_pair(screen, " ", value);
     }

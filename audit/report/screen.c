@@ -66,7 +66,7 @@ void screen_name(struct screen *screen, const char *name, size_t length)
 void screen_duration(struct screen *screen, int64_t microseconds, int width)
 {
     bool in_seconds = microseconds >= SECOND_US;
-    int64_t hundredths = microseconds / (in_seconds ? 10000 : 10);
+    int64_t hundredths = (microseconds / (in_seconds ? 5000 : 5) + 1) / 2;
     const char *unit = in_seconds ? " s" : " ms";
     int digits = width - 3 - (int)strlen(unit);
     buf_printf(&screen->out, "%*lld.%02d%s", digits > 0 ? digits : 0, (long long)(hundredths / 100),

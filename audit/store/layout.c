@@ -49,7 +49,8 @@ char *layout_file(const char *chain, int64_t number, const char *suffix)
 
 static DIR *open_folder(int state, const char *path)
 {
-    int descriptor = openat(state, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    errno = ENOENT;
+    int descriptor = state < 0 ? -1 : openat(state, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
     if (!folder && descriptor >= 0)
         close(descriptor);

@@ -1,5 +1,5 @@
 /*
- * Where the log lives. Paths are relative to state_dir:
+ * Where the log lives. Paths are relative to `state`: state_dir, opened, or -1 when there is none.
  *
  *     audit/tenants/TENANT/CHAIN/000001.jsonl
  *     audit/system/CHAIN/000001.jsonl           records that belong to no tenant

@@ -19,6 +19,7 @@ static bool read_more(struct request *request, struct buf *input, struct fault *
 
 static void check_path(const char *path)
 {
+    assert(path);
     AUTO_FREE char *closed = xasprintf("%s/", path);
     assert(path[0] == '/' && fuzz_is_plain(path, strlen(path)) && !strpbrk(path, " ?#\\"));
     assert(!strstr(closed, "/../") && !strstr(closed, "/./") && !strcasestr(path, "%2e"));

@@ -77,6 +77,7 @@ def test_redaction_leaves_no_literal_in_any_file(rowfence):
                 connection.execute(sql)
             except psycopg.Error:
                 pass
+    rowfence.run("run", "--tenant", 7, "--", "echo", "SELECT 'hush'", status=0)
     records = statements(rowfence)
     assert records[0]["sql"] == "SELECT id FROM customers WHERE email = ? AND id <> ? /**/"
     assert len(records) >= 11

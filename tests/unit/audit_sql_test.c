@@ -104,11 +104,11 @@ Test(audit_json, is_read_back_by_another_library_and_by_ours)
     AUTO_BUF struct buf back = {0};
     for (int byte = 0; byte < 256; byte++) {
         for (size_t at = 0; at < 17; at++) {
-            char text[] = "abcdefghijklmnopq\xe2\x80\xae\xf0\x9f\x98\x80";
+            char text[] = "abcdefghijklmnopq\xe2\x80\xa8\xf0\x9f\x98\x80";
             text[at] = (char)byte;
             buf_truncate(&json, 0);
             json_add_string(&json, text, sizeof text - 1);
-            cr_assert_null(strstr(json.data, "\xe2\x80\xae"));
+            cr_assert_null(strstr(json.data, "\xe2\x80\xa8"));
 
             json_auto_t *theirs = json_loads(json.data, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
             cr_assert_not_null(theirs, "%s", json.data);
