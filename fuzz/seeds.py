@@ -104,7 +104,7 @@ def log() -> Seeds:
 
 
 def lexers() -> Seeds:
-    yield b"SELECT E'\\'', U&'\\0061', b'1', $a$ $a$, 1e5, .5, 'a'\n'b', \"x\"\"\" -- c\n/* /* */ */"
+    yield b"SELECT E'\\'', U&'\\0061', b'1', $a$ $a$, 1e5, 'a'\n'b', \"x\"\"\" -- c\n/* /* */ */"
     yield from (sql_of(step) for steps in scripts() for step in steps)
 
 

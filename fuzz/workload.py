@@ -93,7 +93,8 @@ class Tenant:
         self.check(connection.execute(f"SELECT {name}.label FROM entries {name} LIMIT 5"))
 
     def copy_out(self, connection: Connection) -> None:
-        with connection.cursor().copy("COPY (SELECT label FROM entries LIMIT 50) TO STDOUT") as copy:
+        sql = "COPY (SELECT label FROM entries LIMIT 50) TO STDOUT"
+        with connection.cursor().copy(sql) as copy:
             self.check(list(copy.rows()))
 
     def use_a_setting(self, connection: Connection) -> None:

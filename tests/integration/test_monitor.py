@@ -57,7 +57,7 @@ def play_a_prober_among_others(rowfence):
     rowfence.run("run", "--tenant", 8, "--", "true", status=0)
 
 
-def test_the_alert_the_summary_and_the_page_single_out_a_prober(rowfence, webhook, metrics, cleanup):
+def test_alerts_summary_and_page_single_out_a_prober(rowfence, webhook, metrics, cleanup):
     rowfence.configure(alerts={"webhook": webhook.url}, metrics=metrics.settings)
     play_a_prober_among_others(rowfence.start())
     metrics.wait_for("sandbox_runs_total", 2)

@@ -9,7 +9,7 @@ from .wait import wait_until
 
 
 class Metrics:
-    def __init__(self):
+    def __init__(self) -> None:
         self.port = free_port()
         self.settings = {"listen": f"127.0.0.1:{self.port}"}
 
