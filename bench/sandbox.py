@@ -35,7 +35,8 @@ def to_exit_ms(prefix: list[str]) -> float:
     command = [*prefix, "/bin/true"]
     quiet = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(command[0], command, {}, file_actions=quiet), 0)
+    child = os.posix_spawn(command[0], command, {"LANG": "C"}, file_actions=quiet)
+    _, status = os.waitpid(child, 0)
     elapsed = time.perf_counter() - start
     if status != 0:
         sys.exit(f"{command[0]} failed")
@@ -79,7 +80,13 @@ def main() -> int:
         config = Path(name) / "rowfence.yaml"
         config.write_text(CONFIGURATION)
         ours = [str(arguments.program), "run", "-c", str(config), "--tenant", "7", "--"]
-        prefixes = {"rowfence run": ours, "bwrap --unshare-all": bubblewrap(), "no sandbox": []}
+        bwrap_command = bubblewrap()
+        prefixes: dict[str, list[str]] = {
+            "rowfence run": ours,
+            "bwrap --unshare-all": bwrap_command,
+            "  with only the host's root": [*bwrap_command[:2], "--ro-bind", "/", "/"],
+            "no sandbox": [],
+        }
         exits: dict[str, list[float]] = {label: [] for label in prefixes}
         for _ in range(arguments.runs):
             for label, prefix in prefixes.items():
@@ -89,7 +96,7 @@ def main() -> int:
         overhead = overhead_mb(ours, Path(name) / "result.json")
 
     print(f"{'/bin/true, start to exit':<28}{'median':>8}{'90%':>8}  (ms, {arguments.runs} runs)")
-    rowfence, bwrap, _ = [report(label, times) for label, times in exits.items()]
+    rowfence, bwrap, *_ = [report(label, times) for label, times in exits.items()]
     to_exec = report("rowfence run, start to exec", execs)
     print(f"memory overhead: {overhead:.1f} MB")
     met = rowfence <= bwrap and to_exec < EXEC_GOAL_MS and overhead < OVERHEAD_GOAL_MB

@@ -1,6 +1,7 @@
 #include "runner/sandbox.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -14,6 +15,10 @@
 enum {
     NAMESPACES =
         CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS
+};
+
+enum {
+    END_PATIENCE_MS = 300
 };
 
 static bool start_init(struct sandbox *sandbox, struct report *failure)
@@ -74,6 +79,9 @@ bool sandbox_hear(const struct sandbox *sandbox, struct report *report,
 void sandbox_destroy(struct sandbox *sandbox)
 {
     if (sandbox->init > 0) {
+        /* The first process takes this as the order to end the others, and then hangs up. */
+        shutdown(sandbox->control, SHUT_WR);
+        poll(&(struct pollfd){.fd = sandbox->control}, 1, END_PATIENCE_MS);
         kill(sandbox->init, SIGKILL);
         TEMP_FAILURE_RETRY(wait4(sandbox->init, NULL, 0, &sandbox->usage));
     }

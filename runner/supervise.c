@@ -226,11 +226,11 @@ void supervise(struct run *run)
     struct supervisor supervisor = {
         .run = run,
         .watch = {.audit = run->audit, .result = run->result},
-        .watched = {[WATCH_CONTROL] = {run->sandbox.control, POLLIN},
-                    [WATCH_SIGNALS] = {signals, POLLIN},
-                    [WATCH_OVERFLOW] = {run->sandbox.streams.overflow, POLLIN},
-                    [WATCH_NOTIFICATIONS] = {-1, POLLIN},
-                    [WATCH_DNS] = {-1, POLLIN}},
+        .watched = {[WATCH_CONTROL] = {run->sandbox.control, POLLIN, 0},
+                    [WATCH_SIGNALS] = {signals, POLLIN, 0},
+                    [WATCH_OVERFLOW] = {run->sandbox.streams.overflow, POLLIN, 0},
+                    [WATCH_NOTIFICATIONS] = {-1, POLLIN, 0},
+                    [WATCH_DNS] = {-1, POLLIN, 0}},
         .deadline_us = now + run->request->options->limits[LIMIT_TIMEOUT] * 1000,
         .next_check_us = now + CHECK_INTERVAL_US,
     };

@@ -18,12 +18,14 @@ struct interpreter {
 };
 
 static const struct interpreter interpreters[] = {
-    {"python", "c", false}, {"pypy", "c", false},    {"node", "ep", false}, {"nodejs", "ep", false},
-    {"deno", "", false},    {"bun", "e", false},     {"java", "", false},   {"sh", "cs", false},
-    {"bash", "cs", false},  {"dash", "cs", false},   {"zsh", "cs", false},  {"perl", "eE", false},
-    {"ruby", "e", false},   {"php", "r", false},     {"lua", "e", false},   {"tclsh", "", false},
-    {"julia", "e", false},  {"Rscript", "e", false}, {"psql", "", true},    {"pgbench", "", true},
-    {"awk", "", true},      {"gawk", "", true},
+    {"python", "cm", false}, {"pypy", "cm", false}, {"node", "ep", false},
+    {"nodejs", "ep", false}, {"deno", "", false},   {"bun", "e", false},
+    {"java", "", false},     {"sh", "cs", false},   {"bash", "cs", false},
+    {"dash", "cs", false},   {"zsh", "cs", false},  {"perl", "eE", false},
+    {"ruby", "e", false},    {"php", "r", false},   {"lua", "e", false},
+    {"tclsh", "", false},    {"julia", "e", false}, {"Rscript", "e", false},
+    {"psql", "", true},      {"pgbench", "", true}, {"awk", "", true},
+    {"gawk", "", true},
 };
 
 /* A version may follow the name, as in python3.11. */
@@ -50,7 +52,7 @@ static bool add_script(struct plan *plan, const char *word, struct error *error)
     struct arena *arena = &plan->arena;
     const char *target = path_join(arena, plan->folder, word);
     const char *source = is_file(word) ? path_real(arena, word) : NULL;
-    if (!source || view_shows(plan, target) || path_below(target, "/dev") ||
+    if (!source || view_covers(plan, target) || path_below(target, "/dev") ||
         path_below(source, "/etc") || path_below(source, "/proc") || path_below(source, "/sys"))
         return true;
 
@@ -62,11 +64,6 @@ static bool add_script(struct plan *plan, const char *word, struct error *error)
                          word, source);
     view_add(plan, GRAFT_READ, source, target);
     return true;
-}
-
-static bool is_one_of(const char *word, const char *first, const char *second)
-{
-    return strcmp(word, first) == 0 || strcmp(word, second) == 0;
 }
 
 static bool add_flagged_scripts(struct plan *plan, const char *const *words, struct error *error)
@@ -96,26 +93,38 @@ static bool add_class_path(struct plan *plan, const char *list, struct error *er
 
 static bool gives_code_inline(const struct interpreter *interpreter, const char *option)
 {
+    enum {
+        LONGEST_CLUSTER = 5 /* as in -euxc; a longer word is one option with its value */
+    };
     if (option[1] == '-')
-        return is_one_of(option, "--eval", "--print");
-    return !option[1] || strchr(interpreter->inline_flags, option[strlen(option) - 1]);
+        return strncmp(option, "--eval", strlen("--eval")) == 0 || strcmp(option, "--print") == 0;
+    const char *flags = interpreter->inline_flags;
+    return !option[1] || strchr(flags, option[1]) ||
+           (strlen(option) <= LONGEST_CLUSTER && strpbrk(option, flags));
 }
 
-/* `words` are the interpreter's arguments. The first that is a file is its script. */
+static bool is_class_path_flag(const char *word)
+{
+    return strcmp(word, "-cp") == 0 || strcmp(word, "-classpath") == 0 ||
+           strcmp(word, "--class-path") == 0;
+}
+
+/* `words` are the interpreter's arguments. Those after its script are the script's own. */
 static bool add_scripts(struct plan *plan, const struct interpreter *interpreter,
                         const char *const *words, struct error *error)
 {
     if (interpreter->needs_file_flag)
         return add_flagged_scripts(plan, words, error);
-    for (; *words; words++) {
+    for (const char *const *first = words; *words; words++) {
         const char *word = *words;
-        if (words[1] && (is_one_of(word, "-cp", "-classpath") || !strcmp(word, "--class-path"))) {
+        bool may_be_value = words > first && words[-1][0] == '-' && !strpbrk(word, "./");
+        if (words[1] && is_class_path_flag(word)) {
             if (!add_class_path(plan, *++words, error))
                 return false;
         } else if (word[0] == '-') {
             if (gives_code_inline(interpreter, word))
                 return true;
-        } else if (is_file(word)) {
+        } else if (is_file(word) || !(may_be_value || strcmp(word, "run") == 0)) {
             return add_script(plan, word, error);
         }
     }

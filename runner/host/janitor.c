@@ -109,7 +109,8 @@ bool janitor_start(struct cgroup *cgroup, struct error *error)
         return error_errno(error, "cannot make a pipe");
     cgroup->janitor = kernel_spawn(janitor_main, cgroup, 0);
     /* And of its process group, without waiting for the janitor to get a turn. */
-    return (cgroup->janitor > 0 && setpgid(cgroup->janitor, 0) == 0) || error_errno(error, "cannot start a process");
+    return (cgroup->janitor > 0 && setpgid(cgroup->janitor, 0) == 0) ||
+           error_errno(error, "cannot start a process");
 }
 
 void janitor_finish(const struct cgroup *cgroup)

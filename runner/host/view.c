@@ -41,6 +41,14 @@ bool view_shows(const struct plan *plan, const char *path)
     return false;
 }
 
+bool view_covers(const struct plan *plan, const char *path)
+{
+    bool covered = false;
+    for (size_t i = 0; i < plan->grafts.count; i++)
+        covered |= path_below(path, plan->grafts.items[i].target) != NULL;
+    return covered;
+}
+
 static void add_software_settings(struct plan *plan)
 {
     DIR *etc = opendir("/etc");

@@ -6,6 +6,8 @@
 void view_add(struct plan *plan, enum graft_kind kind, const char *source, const char *target);
 /* Whether the sandbox already has this path of the host, at the same place. */
 bool view_shows(const struct plan *plan, const char *path);
+/* Whether any part of the host is at this path of the sandbox. */
+bool view_covers(const struct plan *plan, const char *path);
 
 void view_add_system(struct plan *plan);
 MUST_CHECK bool view_add_shares(struct plan *plan, struct error *error);

@@ -26,6 +26,9 @@ enum {
     TIMEOUT_MARGIN_S = 2,
     /* The kernel picks the sandbox before the host's own processes when memory runs out. */
     OOM_SCORE_ADJUSTMENT = 500,
+    /* These count against the allowance of the user who started the run. */
+    INOTIFY_INSTANCES = 8,
+    INOTIFY_WATCHES = 1024,
 };
 
 struct init {
@@ -78,11 +81,18 @@ static bool take_streams(struct init *init, const struct streams *streams, struc
            error_errno(error, "cannot leave the runner's descriptors behind");
 }
 
+/* Courtesies to the host, which are skipped where its /proc is read-only. */
+static void yield_to_host(void)
+{
+    kernel_set(AT_FDCWD, "/proc/self/oom_score_adj", "%d", OOM_SCORE_ADJUSTMENT);
+    kernel_set(AT_FDCWD, "/proc/sys/user/max_inotify_instances", "%d", INOTIFY_INSTANCES);
+    kernel_set(AT_FDCWD, "/proc/sys/user/max_inotify_watches", "%d", INOTIFY_WATCHES);
+}
+
 /* The capabilities stay for now, because the namespace has no root to change from. */
 static bool become_user(const struct plan *plan, struct error *error)
 {
     const unsigned id = SANDBOX_USER_ID;
-    kernel_set(AT_FDCWD, "/proc/self/oom_score_adj", "%d", OOM_SCORE_ADJUSTMENT);
     if ((plan->privileged && setgroups(0, NULL) != 0) || setresgid(id, id, id) != 0 ||
         setresuid(id, id, id) != 0)
         return error_errno(error, "cannot become the sandbox's user");
@@ -108,6 +118,7 @@ static bool build(struct init *init, const struct cgroup *cgroup, const struct s
         return false;
 
     await_order(init, ORDER_BUILD);
+    yield_to_host();
     *stage = STAGE_NAMESPACES;
     if (!become_user(plan, error) || !rootfs_begin(error))
         return false;
@@ -178,18 +189,26 @@ static pid_t start_command(struct init *init)
     return command;
 }
 
+/* The kernel would kill the others when this process exits, but would not count their time. */
+static noreturn void end_sandbox(void)
+{
+    kill(-1, SIGKILL);
+    while (waitpid(-1, NULL, __WALL) > 0)
+        continue;
+    _exit(EXIT_SUCCESS);
+}
+
 static void pass_signal_on(const struct init *init, pid_t command)
 {
     char number;
     if (read(init->control, &number, 1) != 1)
-        _exit(EXIT_FAILURE);
+        end_sandbox();
     /* A terminal sends these two to a whole job. */
     bool to_job = number == SIGINT || number == SIGQUIT;
     if (!to_job || kill(-command, number) != 0)
         kill(command, number);
 }
 
-/* When the first process of a namespace exits, the kernel kills all the others. */
 static noreturn void tend(struct init *init, pid_t command, int signals)
 {
     struct pollfd watched[] = {{init->control, POLLIN, 0}, {signals, POLLIN, 0}};
@@ -198,14 +217,16 @@ static noreturn void tend(struct init *init, pid_t command, int signals)
         if (watched[0].revents)
             pass_signal_on(init, command);
         struct signalfd_siginfo received;
-        if (read(signals, &received, sizeof received) > 0 && received.ssi_signo == SIGALRM)
-            _exit(EXIT_FAILURE);
+        if (read(signals, &received, sizeof received) > 0 && received.ssi_signo == SIGALRM &&
+            received.ssi_code == SI_KERNEL)
+            end_sandbox();
         int status;
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
             if (ended != command)
                 continue;
             init->report = (struct report){.kind = REPORT_ENDED, .status = status};
-            leave(init);
+            tell_runner(init);
+            end_sandbox();
         }
     }
 }

@@ -140,8 +140,9 @@ def test_a_remote_proxy_must_prove_who_it_is(remote, psql):
 
 
 def test_250_tenants_50_at_a_time(make_database, make_rowfence, psql):
-    database = make_database("CREATE TABLE notes (tenant_id int NOT NULL, body text);"
-                             "INSERT INTO notes SELECT g, 'row' || g FROM generate_series(1, 250) g")
+    database = make_database(
+        "CREATE TABLE notes (tenant_id int NOT NULL, body text);"
+        "INSERT INTO notes SELECT g, 'row' || g FROM generate_series(1, 250) g")
     rowfence = make_rowfence(database.url(), "tenant_column: tenant_id")
     sandbox = Sandbox(rowfence)
     sandbox.configure(storage_dir="lasting")

@@ -35,9 +35,13 @@ def test_a_private_script_with_an_odd_name_runs_and_cannot_change_itself(sandbox
     assert ran.out == "ran\n" and "Read-only file system" in ran.errors
 
 
-def test_arguments_of_inline_code_are_not_scripts(sandbox):
+@pytest.mark.parametrize("command", [
+    ["sh", "-ce", "cat $0"], ["sh", "-e", "/app/show.sh"], ["python3", "-m", "fileinput"]])
+def test_a_scripts_arguments_are_not_scripts(sandbox, command):
     write(sandbox.folder / "secret.py", "CANARY")
-    assert sandbox.run("sh", "-c", "! cat $0", "secret.py").out == ""
+    write(sandbox.folder / "app/show.sh", "cat $1")
+    ran = sandbox.run(*command, "secret.py", flags=("--ro", "app:/app"), status=1)
+    assert "No such file" in ran.errors
 
 
 def test_a_script_cannot_be_a_link_to_a_file_elsewhere(sandbox, tmp_path):

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support import wait_until
-from support.sandbox import cgroups_of, needs_cgroups, needs_namespaces, processes_naming
+from support.sandbox import PYTHON, cgroups_of, needs_cgroups, needs_namespaces, processes_naming
 from support.sandbox import sandbox_without_database  # noqa: F401 (a fixture)
 
 pytestmark = needs_namespaces
@@ -95,9 +95,17 @@ def test_memory_is_limited(sandbox):
 
 @needs_cgroups
 def test_processor_time_is_limited(sandbox):
-    result = sandbox.sh("while :; do :; done", flags=("--cpus", "0.1", "--timeout", "1s"),
-                        status=124).result
-    assert 0 < result["cpu_ms"] < 0.1 * result["wall_ms"] + 100
+    result = sandbox.sh("ulimit -t 1; while :; do :; done", flags=("--cpus", "0.5"),
+                        status=137).result
+    assert 900 < result["cpu_ms"] < 0.5 * result["wall_ms"] + 100
+
+
+def test_the_time_of_killed_processes_is_counted(sandbox):
+    spin = "import time\nwhile time.process_time() < 0.2: pass\nprint(flush=True); time.sleep(999)"
+    process = sandbox.start(f"{PYTHON} -c '{spin}'")
+    process.stdout.readline()
+    sandbox.rowfence.run("revoke", "--tenant", 7, status=0)
+    assert sandbox.finish(process).result["cpu_ms"] > 190
 
 
 @pytest.mark.parametrize("flags, tasks", [((), 64), (("--tasks", 10), 10)])
@@ -113,6 +121,8 @@ def test_disk_files_and_open_files_are_limited(sandbox):
     assert count_until_error(sandbox, f"os.mkdir({folders} + f'/{{count}}')") == \
         (10000, errno.ENOSPC)
     assert count_until_error(sandbox, "os.dup(0)") == (1000 - 3, errno.EMFILE)
+    watch = "__import__('ctypes').CDLL(None).inotify_init() >= 0 or os.close(-1)"
+    assert count_until_error(sandbox, watch)[0] <= 8
 
 
 @pytest.mark.parametrize("flags, script", [
