@@ -151,8 +151,11 @@ static void take_error(struct session *session, struct reply *reply, struct repo
     if (routine && strcmp(routine, "RevalidateCachedQuery") == 0)
         session->backend->spoiled = true;
     limits_restart_clock(session);
+    bool replaces_unnamed = reply->replaces_unnamed;
     if (request_abandon_batch(session))
         session_sync(session);
+    if (replaces_unnamed)
+        names_forget_unnamed(session);
 }
 
 void errors_take(struct session *session, const struct message *message)

@@ -20,17 +20,9 @@ static bool check_parse(struct session *session, const char *name, const struct 
     return prepared_name_is_free(session, name, refusal);
 }
 
-enum outcome take_parse(struct session *session, struct cursor body)
+static enum outcome prepare(struct session *session, const char *name, const char *text,
+                            struct cursor types)
 {
-    const char *name = cursor_text(&body);
-    const char *text = cursor_text(&body);
-    struct cursor types = body;
-    cursor_bytes(&body, (size_t)cursor_u16(&body) * 4);
-    if (!cursor_done(&body))
-        return take_malformed(session);
-    if (!name[0] && !session->first_reply)
-        names_forget_unnamed(session); /* even if this one fails */
-
     struct script *script;
     enum outcome planning = script_from_client(session, text, &script);
     if (!script)
@@ -50,6 +42,25 @@ enum outcome take_parse(struct session *session, struct cursor body)
         return session_refuse(session, &refusal, source);
     }
     names_set_statement(session, session->last_reply, name, prepared);
+    return DONE;
+}
+
+enum outcome take_parse(struct session *session, struct cursor body)
+{
+    const char *name = cursor_text(&body);
+    const char *text = cursor_text(&body);
+    struct cursor types = body;
+    cursor_bytes(&body, (size_t)cursor_u16(&body) * 4);
+    if (!cursor_done(&body))
+        return take_malformed(session);
+    if (prepare(session, name, text, types) == AGAIN)
+        return AGAIN;
+
+    /* The old unnamed statement goes even if the new one fails, but not if it is skipped. */
+    if (!name[0] && session->last_reply)
+        session->last_reply->replaces_unnamed = true;
+    else if (!name[0] && session->skipping)
+        names_forget_unnamed(session);
     return DONE;
 }
 

@@ -104,6 +104,7 @@ struct reply {
     uint64_t kept;           /* the number of the server's statement that it uses */
     bool keeps;              /* or makes */
     struct refusal *refusal; /* the request is meant to fail, and this is to be reported */
+    bool replaces_unnamed;
     bool logged;             /* already */
     bool interrupted;        /* the proxy's own Query was cancelled */
     struct change *changes;  /* made in the hope of success, and undone otherwise */

@@ -109,7 +109,7 @@ class Replies(list):
 class Wire:
     def __init__(self, url: str, login: bool = True, **parameters: Any):
         self.url = urlsplit(url)
-        self.socket = socket.create_connection((self.url.hostname, self.url.port), timeout=60)
+        self.socket = socket.create_connection((self.url.hostname, self.url.port), timeout=6)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.input = self.socket.makefile("rb")
         if login:
