@@ -116,8 +116,8 @@ static void add_closing_steps(struct session *session, const struct plan_stateme
         end_step(steps, STEP_HIDDEN);
 
     /* The rewriter refuses to lift read-only mode. This holds even if it were to miss a way. */
-    bool sets_mode = statement->kind == STATEMENT_BEGIN || statement->kind == STATEMENT_SET ||
-                     statement->kind == STATEMENT_RESET;
+    bool sets_mode = statement->kind == STATEMENT_BEGIN ||
+                     statement->flags & STATEMENT_CHANGES_SETTINGS;
     if (sets_mode && !session->claims->may_write) {
         buf_add_text(steps->text, "SET transaction_read_only = on");
         end_step(steps, STEP_HIDDEN);

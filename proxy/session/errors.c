@@ -99,10 +99,10 @@ static struct call *failed_call(const struct reply *reply)
     return NULL;
 }
 
-/* PostgreSQL reads a text before it notices that the transaction has failed. */
-static bool precedes_transaction(const struct refusal *refusal)
+/* PostgreSQL reads a message, and finds what it names, before it looks at the transaction. */
+static bool precedes_transaction(const struct reply *reply, const struct refusal *refusal)
 {
-    return strcmp(refusal->sqlstate, SQLSTATE_SYNTAX) == 0 ||
+    return !reply->source.script || strcmp(refusal->sqlstate, SQLSTATE_SYNTAX) == 0 ||
            strcmp(refusal->sqlstate, SQLSTATE_BAD_ENCODING) == 0;
 }
 
@@ -141,7 +141,7 @@ static void take_error(struct session *session, struct reply *reply, struct repo
     call->announced = false;
 
     bool already_failed = strcmp(sqlstate, SQLSTATE_IN_FAILED_TRANSACTION) == 0;
-    if (refused && (!already_failed || precedes_transaction(&refusal)))
+    if (refused && (!already_failed || precedes_transaction(reply, &refusal)))
         session_send_refusal(session, &refusal, source_of(reply).script);
     else
         relay(session, WIRE_ERROR, report);

@@ -181,7 +181,7 @@ void settings_add_restore(const struct session *session, const struct plan_state
 {
     if (is_reset(statement))
         add_assignments(&session->settings.defaults, statement, sql);
-    else if (statement->kind == STATEMENT_SET && !session->claims->may_write)
+    else if (statement->flags & STATEMENT_CHANGES_SETTINGS && !session->claims->may_write)
         buf_add_text(sql, "SET " READ_ONLY_SETTING " = on");
 }
 

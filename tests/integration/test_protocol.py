@@ -134,7 +134,7 @@ def test_sql_and_the_protocol_share_statement_names(both):
     assert both(describe("S", "p"), bind("p", [80]), execute(), SYNC).of("D")
     assert both(parse("SELECT 1", "p"), SYNC).error["C"] == "42P05"
     assert '"p"' in both(bind("p"), SYNC).error["M"]
-    assert '"p"' in both(query("EXECUTE p (1, 2)")).error["M"]
+    assert '"p"' in both(run("EXECUTE p (1, 2)"), SYNC).error["M"]
     both(close("S", "p"), SYNC)
     assert both(query("EXECUTE p (80)")).error["C"] == "26000"
 
@@ -320,5 +320,5 @@ def test_random_conversations_on_a_shared_connection(module_shop, make_rowfence,
             batch = random_batch(chance)
             history.append((pair[0] is a, batch))
             got, wanted = (side.send(batch).until() for side in pair)
-            assert got.comparable() == wanted.comparable(), (history[-8:], got, wanted)
+            assert got.comparable() == wanted.comparable(), (history[-3:], got.comparable(), wanted.comparable())
             status, = got.of("Z")

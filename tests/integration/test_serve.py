@@ -24,10 +24,6 @@ def reload(proxy, outcome="reloaded", **settings):
     wait_until(lambda: proxy.log.count(outcome) > before, outcome)
 
 
-def without_orders():
-    return SHOP.policy + "  orders: {deny: true}\n"
-
-
 def login_error(url):
     with Wire(url, login=False) as wire:
         return wire.login().error
@@ -124,11 +120,12 @@ def test_serve_names_what_keeps_it_from_starting(rowfence, shop):
 
 def test_prepared_statements_obey_the_policy_in_force(proxy):
     with Wire(proxy.token(7)) as wire:
-        wire.ask(f"PREPARE p AS {COUNT}; BEGIN")
-        wire.send(parse(COUNT, "s"), bind("s", portal="bound"), parse("SELECT 1", "one"),
+        count = "SELECT count(*) FROM products"
+        wire.ask(f"PREPARE p AS {count}; BEGIN")
+        wire.send(parse(count, "s"), bind("s", portal="bound"), parse("SELECT 1", "one"),
                   bind("one", portal="harmless"), SYNC, query("SAVEPOINT s")).until(times=2)
-        reload(proxy, policy=without_orders())
-        wait_until(lambda: "E" in wire.send(query(COUNT), query("ROLLBACK TO s")
+        reload(proxy, policy=SHOP.policy + "  products: {deny: true}\n")
+        wait_until(lambda: "E" in wire.send(query(count), query("ROLLBACK TO s")
                                             ).until(times=2).kinds, "the new policy")
         assert wire.send(execute("harmless"), SYNC).until().value == "1"
         for attempt in (execute("bound") + SYNC, bind("s") + execute() + SYNC, query("EXECUTE p")):
@@ -137,7 +134,7 @@ def test_prepared_statements_obey_the_policy_in_force(proxy):
             wire.ask("ROLLBACK TO s")
         wire.ask("ROLLBACK")
         reload(proxy, policy=SHOP.policy)
-        wait_until(lambda: wire.ask("EXECUTE p").of("D") == [["30"]], "the old policy")
+        wait_until(lambda: wire.ask("EXECUTE p").of("D") == [["5"]], "the old policy")
 
 
 def test_a_prepared_statement_does_not_change_its_columns_unnoticed(proxy, shop):

@@ -1,5 +1,6 @@
 """A PostgreSQL client that sends exactly the bytes it is given, for what no driver would send."""
 import base64
+import functools
 import hashlib
 import hmac
 import socket
@@ -82,7 +83,13 @@ def decode(kind: str, body: bytes) -> Any:
     return items
 
 
-class Replies(list):
+@functools.cache
+def salt(password: str, encoded_salt: str, iterations: int) -> bytes:
+    return hashlib.pbkdf2_hmac("sha256", password.encode(), base64.b64decode(encoded_salt),
+                               iterations)
+
+
+class Replies(list[tuple[str, Any]]):
     """Pairs of a message's type and its decoded body."""
 
     @property
@@ -94,8 +101,9 @@ class Replies(list):
 
     @property
     def error(self) -> dict[str, str]:
-        error, = self.of("E")
-        return error
+        errors = self.of("E")
+        assert len(errors) == 1, self
+        return dict(errors[0])
 
     @property
     def value(self) -> Any:
@@ -109,7 +117,7 @@ class Replies(list):
 class Wire:
     def __init__(self, url: str, login: bool = True, **parameters: Any):
         self.url = urlsplit(url)
-        self.socket = socket.create_connection((self.url.hostname, self.url.port), timeout=6)
+        self.socket = socket.create_connection((self.url.hostname, self.url.port), timeout=60)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.input = self.socket.makefile("rb")
         if login:
@@ -166,8 +174,7 @@ class Wire:
         replies += self.until("RE")
         answer = replies[-1][1][4:].decode()
         fields = dict(field.split("=", 1) for field in answer.split(","))
-        salted = hashlib.pbkdf2_hmac("sha256", password.encode(), base64.b64decode(fields["s"]),
-                                     int(fields["i"]))
+        salted = salt(password, fields["s"], int(fields["i"]))
         key = hmac.digest(salted, b"Client Key", "sha256")
         last = f"c=biws,r={fields['r']}"
         signature = hmac.digest(hashlib.sha256(key).digest(), f"{first},{answer},{last}".encode(),

@@ -1,0 +1,177 @@
+"""Each function measures one kind of work, against its peers."""
+import subprocess
+import time
+from contextlib import ExitStack
+from functools import partial
+from statistics import geometric_mean
+
+from support import Rowfence
+from support.memory import peak_memory, resident_memory
+from support.wire import Wire
+
+from .figures import Effort, Figure, Result, interleave, table, verdict
+from .rig import HERE, TENANT, Rig, by_hand, plain
+
+HAND = "PgBouncer, hand-written filter"
+RLS = "PgBouncer, row-level security"
+NAME_TENANT = f"SELECT set_config('app.tenant', '{TENANT}', true);"
+POINT = f"SELECT name, email FROM customers WHERE id = :id [[AND tenant_id = {TENANT}]];\n"
+WRITE = f"""\
+\\set amount random(1, 100)
+BEGIN;
+UPDATE customers SET credit = credit + :amount WHERE id = :id [[AND tenant_id = {TENANT}]];
+SELECT credit FROM customers WHERE id = :id [[AND tenant_id = {TENANT}]];
+UPDATE orders SET total = total + :amount WHERE id = :id [[AND tenant_id = {TENANT}]];
+INSERT INTO events ([[tenant_id,]] customer_id, at, kind)
+    VALUES ([[{TENANT},]] :id, now(), 'payment');
+COMMIT;
+"""
+# The random alias gives each statement a shape that no cache has seen.
+UNSEEN = f"""\
+\\set n random(1, 2000000000)
+SELECT c.name AS n:n,
+       o.id,
+       o.total,
+       k.name AS country
+FROM customers c
+JOIN orders o ON o.customer_id = c.id
+LEFT JOIN countries k ON k.code = c.country_code
+WHERE c.id = :id [[AND c.tenant_id = {TENANT} AND o.tenant_id = {TENANT}]]
+  AND o.status <> 'cancelled'
+ORDER BY o.placed_at DESC LIMIT 5;
+"""
+
+
+def choose_customer(rig: Rig) -> str:
+    return f"\\set id {TENANT} + 250 * random(0, {rig.customers_per_tenant - 1})\n"
+
+
+def ratio_row(work: str, own: Figure, peer_name: str, peer: Figure, unit: str,
+              target: float) -> list[str]:
+    ratio = own.median / peer.median
+    return [work, own.show(unit), peer_name, peer.show(unit), f"{ratio:.2f}×",
+            verdict(f"at least {target}×", ratio >= target)]
+
+
+def point_select(rig: Rig, effort: Effort) -> Result:
+    result = Result()
+    choose = choose_customer(rig)
+    for protocol in ("simple", "extended", "prepared"):
+        mode = "session" if protocol == "prepared" else "transaction"
+        run = partial(rig.pgbench, seconds=effort.seconds, protocol=protocol)
+        tps = interleave(effort.repeats, {
+            "own": partial(run, rig.url, choose + plain(POINT)),
+            HAND: partial(run, rig.pgbouncer("app", mode), choose + by_hand(POINT)),
+            RLS: partial(run, rig.pgbouncer("tenant", mode),
+                         f"{choose}BEGIN;\n{NAME_TENANT}\n{plain(POINT)}COMMIT;\n")})
+        result.rows += [ratio_row(f"point select, {protocol}", tps["own"], peer, tps[peer], "tps",
+                                  target) for peer, target in ((HAND, 1.0), (RLS, 2.5))]
+    return result
+
+
+def read_write(rig: Rig, effort: Effort) -> Result:
+    script = choose_customer(rig) + WRITE
+    tps = interleave(effort.repeats, {
+        "own": partial(rig.pgbench, rig.url, plain(script), effort.seconds),
+        HAND: partial(rig.pgbench, rig.pgbouncer(), by_hand(script), effort.seconds)})
+    return Result([ratio_row("read-write transactions", tps["own"], HAND, tps[HAND], "tps", 0.9)])
+
+
+def milliseconds(wire: Wire, sql: str) -> float:
+    start = time.perf_counter()
+    replies = wire.ask(sql)
+    elapsed = time.perf_counter() - start
+    assert "E" not in replies.kinds, replies
+    return elapsed * 1000
+
+
+def analytic(rig: Rig, effort: Effort) -> Result:
+    times: dict[str, dict[str, Figure]] = {}
+    with Wire(rig.url) as own, Wire(rig.pgbouncer()) as hand, \
+            Wire(rig.pgbouncer("tenant", "session")) as rls:
+        rls.ask(NAME_TENANT.replace("true", "false"))
+        for block in (HERE / "analytic.sql").read_text(encoding="utf-8").split("\n\n"):
+            title, sql = block.removeprefix("-- ").split("\n", 1)
+            sides = {"own": (own, plain(sql)), HAND: (hand, by_hand(sql)), RLS: (rls, plain(sql))}
+            answers = [wire.ask(text).of("D") for wire, text in sides.values()]
+            assert answers[0] == answers[1] == answers[2], f"{title}: the answers differ"
+            slowest = max(milliseconds(*side) for side in sides.values())
+            times[title] = interleave(effort.repeats * (1 if slowest > 200 else 5), {
+                name: partial(milliseconds, *side) for name, side in sides.items()})
+
+    def mean(name: str) -> float:
+        return geometric_mean(figures[name].median for figures in times.values())
+
+    worst = max(figures["own"].median / figures[HAND].median for figures in times.values())
+    work, own_mean = f"{len(times)} analytic queries, geometric mean", f"{mean('own'):.1f} ms"
+    over_hand, over_rls = mean("own") / mean(HAND), mean("own") / mean(RLS)
+    return Result(
+        [[work, own_mean, HAND, f"{mean(HAND):.1f} ms", f"{over_hand:.2f}×, worst {worst:.2f}×",
+          verdict("within 1.1×, none above 2×", over_hand <= 1.1 and worst <= 2)],
+         [work, own_mean, RLS, f"{mean(RLS):.1f} ms", f"{over_rls:.2f}×",
+          verdict("within 1.0×", over_rls <= 1)]],
+        table(["Analytic query", "rowfence", "Hand-written", "Row-level security"],
+              [[title, *(f"{figure.median:.1f} ms" for figure in figures.values())]
+               for title, figures in times.items()]))
+
+
+def pid_of(rowfence: Rowfence) -> int:
+    assert rowfence.server
+    return rowfence.server.pid
+
+
+def large_result(rig: Rig, effort: Effort) -> Result:
+    megabytes = 1024
+    sql = f"COPY (SELECT repeat('x', 1023) FROM generate_series(1, {megabytes} * 1024)) TO STDOUT"
+
+    def rate(url: str) -> float:
+        start = time.perf_counter()
+        subprocess.run([rig.postgres.bin / "psql", "-X", "-c", sql, url], check=True,
+                       stdout=subprocess.DEVNULL)
+        return megabytes / (time.perf_counter() - start)
+
+    fresh = rig.start_rowfence()
+    url = fresh.token(TENANT)
+    with Wire(url) as wire:
+        wire.ask("SELECT 1")
+    before = peak_memory(pid_of(fresh))
+    rates = interleave(effort.repeats, {"own": partial(rate, url),
+                                        "peer": partial(rate, rig.pgbouncer())})
+    row = ratio_row("a 1 GB result", rates["own"], "PgBouncer", rates["peer"], "MB/s", 0.9)
+    row[1] += f", in {(peak_memory(pid_of(fresh)) - before) / 2**20:.1f} MB more memory"
+    fresh.stop()
+    return Result([row])
+
+
+def unseen_statement(rig: Rig, effort: Effort) -> Result:
+    def latency(url: str, script: str) -> float:
+        return 1000 / rig.pgbench(url, choose_customer(rig) + script, effort.seconds, clients=1)
+
+    times = interleave(effort.repeats, {"own": partial(latency, rig.url, plain(UNSEEN)),
+                                        HAND: partial(latency, rig.pgbouncer(), by_hand(UNSEEN))})
+    added = times["own"].median - times[HAND].median
+    return Result([["a 10-line join never seen before", times["own"].show("ms", 2), HAND,
+                    times[HAND].show("ms", 2), f"{added:.2f} ms added",
+                    verdict("under 0.3 ms", added < 0.3)]])
+
+
+def idle_clients(rig: Rig, effort: Effort) -> Result:
+    tenants, clients = 1000, 10000
+    crowded = rig.start_rowfence()
+    urls = [crowded.token(tenant) for tenant in range(tenants)]
+    script = choose_customer(rig) + plain(POINT)
+    rig.pgbench(urls[TENANT], script, 1)
+    before = resident_memory(pid_of(crowded))
+    with ExitStack() as stack:
+        for number in range(clients):
+            wire = stack.enter_context(Wire(urls[number % tenants]))
+            milliseconds(wire, "SELECT count(*) FROM tenants")
+        each = (resident_memory(pid_of(crowded)) - before) / clients / 1024
+        tps = interleave(effort.repeats, {
+            "crowded": partial(rig.pgbench, urls[TENANT], script, effort.seconds),
+            "alone": partial(rig.pgbench, rig.url, script, effort.seconds)})
+    crowded.stop()
+    work = f"{clients:,} idle clients over {tenants:,} tenants"
+    return Result([[work, f"{each:.1f} KB each", "", "", "", verdict("under 10 KB", each < 10)],
+                   ratio_row("point select beside them", tps["crowded"], "rowfence without them",
+                             tps["alone"], "tps", 0.9)])
