@@ -217,14 +217,16 @@ int command_serve(int argc, char **argv)
     };
     const struct command_usage usage = {
         .synopsis = "serve [-c FILE]",
-        .description = "Runs the proxy, and the API gateway when `apis` is set. SIGHUP reloads the\n"
-                       "configuration. SIGTERM lets open transactions finish, then exits.",
+        .description =
+            "Runs the proxy, and the API gateway when `apis` is set. SIGHUP reloads the\n"
+            "configuration. SIGTERM lets open transactions finish, then exits.",
         .options = options,
         .option_count = COUNT_OF(options),
     };
     AUTO_ARGUMENTS struct arguments arguments = {0};
     arguments_parse(&arguments, &usage, argc, argv);
-    if (service.private_socket && (!service.private_socket[0] || strchr(service.private_socket, '/')))
+    if (service.private_socket &&
+        (!service.private_socket[0] || strchr(service.private_socket, '/')))
         return command_fail(EXIT_USAGE, "--private takes a file name, without a folder");
     service.config = service.first = arguments_config(&arguments);
 

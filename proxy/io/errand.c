@@ -58,7 +58,8 @@ static void *run_errands(void *context)
     struct crew *crew = context;
     pthread_mutex_t *lock = &crew->mailbox->lock;
     pthread_mutex_lock(lock);
-    for (struct errand *errand; (errand = ITEM_OF(chain_shift(&crew->queue), struct errand, link));) {
+    for (struct errand *errand;
+         (errand = ITEM_OF(chain_shift(&crew->queue), struct errand, link));) {
         pthread_mutex_unlock(lock);
         errand->work(errand);
         /* Now, since OpenSSL's own clean-up at the thread's end could race with exit(). */

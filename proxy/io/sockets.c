@@ -66,10 +66,11 @@ bool listeners_check_tls(const struct listeners *listeners, const struct proxy_o
                          struct error *error)
 {
     return !listeners->is_public || options->tls_cert_file || options->allow_plaintext ||
-           error_set(error,
-                     "listen: other hosts can reach %s, so it needs TLS; add `tls: {cert_file: ..., "
-                     "key_file: ...}`, or `allow_plaintext: true` if the network is trusted",
-                     options->listen);
+           error_set(
+               error,
+               "listen: other hosts can reach %s, so it needs TLS; add `tls: {cert_file: ..., "
+               "key_file: ...}`, or `allow_plaintext: true` if the network is trusted",
+               options->listen);
 }
 
 static bool repeats_earlier(const struct addrinfo *first, const struct addrinfo *info)
@@ -119,13 +120,15 @@ static bool listen_on_unix(struct listeners *listeners, const struct proxy_optio
     char *path = address.local.sun_path;
     if ((size_t)snprintf(path, sizeof address.local.sun_path, "%s/.s.PGSQL.%u", options->socket_dir,
                          options->listen_address.port) >= sizeof address.local.sun_path)
-        return error_set(error, "socket_dir: %s is too long for a socket's name; use a shorter path",
+        return error_set(error,
+                         "socket_dir: %s is too long for a socket's name; use a shorter path",
                          options->socket_dir);
     remove_if_stale(&address);
     if (!add_listener(listeners, &address.any, sizeof address.local))
         return error_errno(error, "cannot listen on %s", path);
     listeners->unix_path = xstrdup(path);
-    /* Like the TCP port it is open to all, and asks for a token. The folder's mode can narrow it. */
+    /* Like the TCP port it is open to all, and asks for a token. The folder's mode can narrow it.
+     */
     return chmod(path, 0777) == 0 || error_errno(error, "cannot open %s to clients", path);
 }
 

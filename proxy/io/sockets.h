@@ -24,7 +24,7 @@ MUST_CHECK bool listeners_check_tls(const struct listeners *listeners,
 void listeners_close(struct listeners *listeners);
 
 struct peer {
-    int socket; /* non-blocking */
+    int socket;    /* non-blocking */
     bool is_local; /* on a Unix socket */
     char name[PEER_NAME_SIZE];
 };

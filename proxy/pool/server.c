@@ -21,11 +21,16 @@ static char *startup_options(const char *upstream)
 void server_connect(struct server *server)
 {
     AUTO_FREE char *options = startup_options(server->upstream);
-    /* The upstream overrides what stands before it. GSS encryption would hide the socket from us. */
-    const char *const keys[] = {"connect_timeout", "fallback_application_name", "dbname",
-                                "options",         "client_encoding",           "gssencmode",
+    /* The upstream overrides what stands before it. GSS encryption would hide the socket from us.
+     */
+    const char *const keys[] = {"connect_timeout",
+                                "fallback_application_name",
+                                "dbname",
+                                "options",
+                                "client_encoding",
+                                "gssencmode",
                                 NULL};
-    const char *const values[] = {"5",     "rowfence", server->upstream, options, "UTF8",
+    const char *const values[] = {"5",       "rowfence", server->upstream, options, "UTF8",
                                   "disable", NULL};
     PGconn *connection = PQconnectdbParams(keys, values, true);
     if (PQstatus(connection) == CONNECTION_OK) {
@@ -40,13 +45,20 @@ void server_connect(struct server *server)
 void server_adopt(struct server *server, struct event_base *base, void (*wake)(void *server))
 {
     static const char *const reported[] = {
-        "application_name",  "client_encoding",
-        "DateStyle",         "default_transaction_read_only",
-        "in_hot_standby",    "integer_datetimes",
-        "IntervalStyle",     "is_superuser",
-        "scram_iterations",  "search_path",
-        "server_encoding",   "server_version",
-        "session_authorization", "standard_conforming_strings",
+        "application_name",
+        "client_encoding",
+        "DateStyle",
+        "default_transaction_read_only",
+        "in_hot_standby",
+        "integer_datetimes",
+        "IntervalStyle",
+        "is_superuser",
+        "scram_iterations",
+        "search_path",
+        "server_encoding",
+        "server_version",
+        "session_authorization",
+        "standard_conforming_strings",
         "TimeZone",
     };
     PGconn *connection = server->connection;

@@ -87,10 +87,10 @@ static bool add_planned_step(struct session *session, const struct call *call,
     struct buf *text = steps->text;
     size_t start = text->length;
     struct plan_values values = script_values(session, call->source.script, TRIAL_NAME);
-    bool rendered = planned->role != STEP_MAIN
-                        ? render_step(call->source.script->plan, planned, &values, text, refusal)
-                        : call->portal || call_render_main(session, call->source, target, text,
-                                                           refusal);
+    bool rendered =
+        planned->role != STEP_MAIN
+            ? render_step(call->source.script->plan, planned, &values, text, refusal)
+            : call->portal || call_render_main(session, call->source, target, text, refusal);
     if (!rendered)
         return false;
     if (!encoding_is_ascii(buf_text(text) + start, text->length - start)) {
@@ -116,8 +116,8 @@ static void add_closing_steps(struct session *session, const struct plan_stateme
         end_step(steps, STEP_HIDDEN);
 
     /* The rewriter refuses to lift read-only mode. This holds even if it were to miss a way. */
-    bool sets_mode = statement->kind == STATEMENT_BEGIN ||
-                     statement->flags & STATEMENT_CHANGES_SETTINGS;
+    bool sets_mode =
+        statement->kind == STATEMENT_BEGIN || statement->flags & STATEMENT_CHANGES_SETTINGS;
     if (sets_mode && !session->claims->may_write) {
         buf_add_text(steps->text, "SET transaction_read_only = on");
         end_step(steps, STEP_HIDDEN);
@@ -157,7 +157,7 @@ static bool check_names(struct session *session, const struct call *call, struct
     const char *name = statement->name;
     switch (statement->kind) {
     case STATEMENT_PREPARE:
-        return prepared_name_is_free(session, name, refusal);
+        return prepared_may_be_added(session, name, refusal);
     case STATEMENT_DEALLOCATE:
         return !name[0] || prepared_find(session, name) || prepared_is_missing(name, refusal);
     case STATEMENT_EXECUTE:

@@ -17,7 +17,7 @@ static bool check_parse(struct session *session, const char *name, const struct 
         *refusal = *plan->refusal;
         return false;
     }
-    return prepared_name_is_free(session, name, refusal);
+    return prepared_may_be_added(session, name, refusal);
 }
 
 static enum outcome prepare(struct session *session, const char *name, const char *text,
@@ -107,7 +107,17 @@ static struct portal *make_portal(struct session *session, struct prepared *prep
     }
     if (session->group->log_parameters)
         buf_add(&portal->bind, values.next, values.left);
+    portal->account = session->memory;
+    *portal->account += sizeof *portal + portal->bind.length;
     return portal;
+}
+
+static bool portal_may_be_added(const struct session *session, struct refusal *refusal)
+{
+    if (session->portals.count >= MAX_PORTALS)
+        return refusal_set(refusal, SQLSTATE_OVER_LIMIT, "portals",
+                           "a transaction may keep %d portals open", MAX_PORTALS);
+    return limits_admit_memory(session, 0, refusal);
 }
 
 enum outcome take_bind(struct session *session, struct cursor body)
@@ -116,19 +126,17 @@ enum outcome take_bind(struct session *session, struct cursor body)
     const char *statement_name = cursor_text(&body);
     if (body.failed)
         return take_malformed(session);
-    if (portal_name[0] && (session->portals.count >= MAX_PORTALS ||
-                           session->script_bytes > 2 * (size_t)SESSION_MAX_SCRIPT_BYTES)) {
-        struct refusal refusal;
-        refusal_set(&refusal, SQLSTATE_OVER_LIMIT, "portals", "too many portals are open");
+    struct refusal refusal;
+    if (portal_name[0] && !portal_may_be_added(session, &refusal))
         return session_refuse(session, &refusal, (struct source){0});
-    }
     struct prepared *prepared;
     uint64_t number;
     enum outcome outcome = use_statement(session, statement_name, &prepared, &number);
     if (!prepared)
         return outcome;
 
-    /* The client decodes rows by what it was told once, so a new plan must give the same columns. */
+    /* The client decodes rows by what it was told once, so a new plan must give the same columns.
+     */
     struct statement_name name = backend_statement_name(number);
     if (prepared->check_shape) {
         struct reply *reply =

@@ -7,8 +7,7 @@
 #include "rewrite/render.h"
 
 enum {
-    NAME_SIZE = 64, /* PostgreSQL cuts names to 63 bytes */
-    SESSION_MAX_SCRIPT_BYTES = 256 * 1024 * 1024
+    NAME_SIZE = 64 /* PostgreSQL cuts names to 63 bytes */
 };
 
 /* Whether a client's message was dealt with, or must be offered again when something changes. */
@@ -21,9 +20,9 @@ enum outcome {
 struct script {
     unsigned references;
     struct plan *plan;
-    uint64_t generation; /* the planner's */
-    uint64_t epoch;      /* the session's */
-    size_t *account;     /* where its size is counted */
+    uint64_t generation;    /* the planner's */
+    uint64_t epoch;         /* the session's */
+    atomic_size_t *account; /* where its size is counted */
     size_t length;
     char sql[];
 };
@@ -58,6 +57,7 @@ struct portal {
     bool started;
     int64_t rows, bytes; /* returned so far */
     struct buf bind;     /* its formats and values, when they are logged */
+    atomic_size_t *account;
 };
 
 /* One run of a client's statement, from sending to its audit record. */
@@ -105,9 +105,9 @@ struct reply {
     bool keeps;              /* or makes */
     struct refusal *refusal; /* the request is meant to fail, and this is to be reported */
     bool replaces_unnamed;
-    bool logged;             /* already */
-    bool interrupted;        /* the proxy's own Query was cancelled */
-    struct change *changes;  /* made in the hope of success, and undone otherwise */
+    bool logged;            /* already */
+    bool interrupted;       /* the proxy's own Query was cancelled */
+    struct change *changes; /* made in the hope of success, and undone otherwise */
 };
 
 struct settings {
@@ -143,7 +143,7 @@ struct session {
 
     struct map statements; /* of struct prepared */
     struct map portals;
-    size_t script_bytes;
+    atomic_size_t *memory;
     struct script *planned; /* for the message that waits */
     struct refusal *rejection;
     enum {
@@ -171,6 +171,7 @@ struct session {
     bool holds_cursor, cursors_changed;
     unsigned interruptions; /* of the proxy's own queries, in a row */
 
+    size_t reserved; /* in `memory`, for the long message that is arriving */
     size_t incoming; /* what is left of a client's message that is not kept whole */
     bool incoming_is_copied;
     size_t passing; /* and of the server's rows */
@@ -191,7 +192,7 @@ struct session {
 /* session.c */
 /* False while the message must wait. */
 MUST_CHECK bool session_has_backend(struct session *session);
-void session_end_copy(struct session *session, char type, struct cursor body);
+bool session_is_between_transactions(const struct session *session);
 void session_sync(struct session *session);
 /* Fails the transaction as a server error would, and skips to Sync. `source` may be empty. */
 enum outcome session_refuse(struct session *session, const struct refusal *refusal,
@@ -201,6 +202,12 @@ void session_send_ready(struct session *session);
 void session_send_refusal(struct session *session, const struct refusal *refusal,
                           const struct script *script);
 NEVER_NULL struct refusal *refusal_copy(const struct refusal *refusal);
+
+/* dispatch.c */
+/* Takes what it can of the client's next message. Returns whether anything happened. */
+bool dispatch_next(struct session *session);
+void dispatch_end_copy(struct session *session, char type, struct cursor body);
+void dispatch_forget_message(struct session *session);
 
 /* query.c and extended.c: one function for each of the client's messages */
 enum outcome take_query(struct session *session, struct cursor body);
@@ -238,7 +245,7 @@ void prepared_release(void *prepared);
 struct prepared *prepared_find(const struct session *session, const char *name);
 /* What an EXECUTE or DEALLOCATE names. */
 struct prepared *prepared_named_by(const struct session *session, struct source source);
-MUST_CHECK bool prepared_name_is_free(const struct session *session, const char *name,
+MUST_CHECK bool prepared_may_be_added(const struct session *session, const char *name,
                                       struct refusal *refusal);
 bool prepared_is_missing(const char *name, struct refusal *refusal);
 /* Plans it, and what it executes, again if need be. False while the planner works. */
@@ -288,7 +295,8 @@ struct steps {
 /* Appends the text that stands for the statement itself, in UTF-8. */
 MUST_CHECK bool call_render_main(struct session *session, struct source source, uint64_t target,
                                  struct buf *out, struct refusal *refusal);
-/* Checks the statement, gives its steps, and logs a write. With a portal, the main step is bound. */
+/* Checks the statement, gives its steps, and logs a write. With a portal, the main step is bound.
+ */
 MUST_CHECK struct call *call_begin(struct session *session, struct source source,
                                    struct portal *portal, struct steps *steps,
                                    struct refusal *refusal);
@@ -344,6 +352,8 @@ void limits_add_count_start(struct buf *sql);
 void limits_add_count_check(const struct session *session, struct buf *sql);
 bool limits_recognize_error(const struct session *session, const char *message,
                             struct refusal *refusal);
+MUST_CHECK bool limits_admit_memory(const struct session *session, size_t more,
+                                    struct refusal *refusal);
 void limits_restart_clock(struct session *session);
 
 /* settings.c */

@@ -5,15 +5,16 @@
 
 #define COUNT_SETTING "'rowfence.rows_changed'"
 #define COUNT_MARKER "rowfence: too many rows changed"
-#define ROWS_CHANGED_SO_FAR                                                                    \
-    "(SELECT coalesce(pg_catalog.sum(pg_catalog.pg_stat_get_xact_tuples_inserted(oid)"         \
-    " + pg_catalog.pg_stat_get_xact_tuples_updated(oid)"                                       \
-    " + pg_catalog.pg_stat_get_xact_tuples_deleted(oid)), 0) FROM pg_catalog.pg_class"         \
+#define ROWS_CHANGED_SO_FAR                                                            \
+    "(SELECT coalesce(pg_catalog.sum(pg_catalog.pg_stat_get_xact_tuples_inserted(oid)" \
+    " + pg_catalog.pg_stat_get_xact_tuples_updated(oid)"                               \
+    " + pg_catalog.pg_stat_get_xact_tuples_deleted(oid)), 0) FROM pg_catalog.pg_class" \
     " WHERE oid >= 16384 AND relkind = 'r' AND relpersistence <> 't')"
 
 enum {
     CANCEL_INTERVAL_US = 1000000,
     MOST_CANCELS = 5,
+    TENANT_MEMORY_MB = 1024,
     /* COPY TO sends a header and a trailer as if they were rows. Its tag has the exact count. */
     COPY_FRAME_MESSAGES = 2
 };
@@ -66,7 +67,8 @@ void limits_check_count(struct session *session, struct call *call)
 {
     const struct limits *limits = &session->limits;
     bool copied_out = source_statement(call->source)->kind == STATEMENT_COPY_TO;
-    bool counts_writes = call->flags & STATEMENT_WRITES && strncmp(call->ending_tag, "SELECT", 6) != 0;
+    bool counts_writes =
+        call->flags & STATEMENT_WRITES && strncmp(call->ending_tag, "SELECT", 6) != 0;
     if (call->overrun)
         return;
     if (copied_out && limits->rows_returned && call->count > limits->rows_returned) {
@@ -103,6 +105,16 @@ bool limits_recognize_error(const struct session *session, const char *message,
     return true;
 }
 
+bool limits_admit_memory(const struct session *session, size_t more, struct refusal *refusal)
+{
+    if (*session->memory + more <= (size_t)TENANT_MEMORY_MB << 20)
+        return true;
+    refusal_set(refusal, SQLSTATE_OVER_LIMIT, "memory",
+                "over the limit of %d MB for a tenant's statements, portals and messages",
+                TENANT_MEMORY_MB);
+    return refusal_hint(refusal, "DEALLOCATE statements, or send fewer long messages at once.");
+}
+
 void limits_restart_clock(struct session *session)
 {
     session->clock_us = session->group->now_us;
@@ -133,7 +145,7 @@ static void stop_statement(struct session *session)
         limits_explain_timeout(session, &reason);
         session_end(session, &reason);
     } else if (session->copying_in) {
-        session_end_copy(session, WIRE_COPY_FAIL, cursor_over("timeout", sizeof "timeout"));
+        dispatch_end_copy(session, WIRE_COPY_FAIL, cursor_over("timeout", sizeof "timeout"));
     } else {
         session->host->cancel(session->context);
     }

@@ -17,7 +17,7 @@ enum login_event {
     LOGIN_WAITING,
     LOGIN_WANTS_TLS, /* send what is in `out` as it is, then start TLS */
     LOGIN_CANCELS,   /* `cancel_key` */
-    LOGIN_NAMED,     /* `user` and `settings`; call login_challenge() unless the client is trusted */
+    LOGIN_NAMED, /* `user` and `settings`; call login_challenge() unless the client is trusted */
     LOGIN_PROVEN,
     LOGIN_FAILED, /* `failure` */
 };

@@ -1,6 +1,7 @@
 /*
  * The client's names for statements and portals. A pipeline uses a name before the server has
- * accepted it, so each change takes effect at once, and is undone if its request fails or is skipped.
+ * accepted it, so each change takes effect at once, and is undone if its request fails or is
+ * skipped.
  */
 #include <stdlib.h>
 
@@ -27,6 +28,7 @@ void portal_release(void *pointer)
     struct portal *portal = pointer;
     if (!portal || --portal->references)
         return;
+    *portal->account -= sizeof *portal + portal->bind.length;
     prepared_release(portal->prepared);
     source_release(&portal->source);
     source_release(&portal->target);

@@ -86,19 +86,17 @@ struct prepared *prepared_named_by(const struct session *session, struct source 
     return names && statement->name[0] ? prepared_find(session, statement->name) : NULL;
 }
 
-bool prepared_name_is_free(const struct session *session, const char *name, struct refusal *refusal)
+bool prepared_may_be_added(const struct session *session, const char *name, struct refusal *refusal)
 {
     if (name[0] && prepared_find(session, name))
         return refusal_set(refusal, SQLSTATE_DUPLICATE_STATEMENT, NO_RULE,
                            "prepared statement \"%s\" already exists", name);
-    if (name[0] && (session->statements.count >= MAX_STATEMENTS ||
-                    session->script_bytes > SESSION_MAX_SCRIPT_BYTES)) {
+    if (name[0] && session->statements.count >= MAX_STATEMENTS) {
         refusal_set(refusal, SQLSTATE_OVER_LIMIT, "prepared-statements",
-                    "a session may keep %d prepared statements, of %d MB in all", MAX_STATEMENTS,
-                    SESSION_MAX_SCRIPT_BYTES >> 20);
+                    "a session may keep %d prepared statements", MAX_STATEMENTS);
         return refusal_hint(refusal, "DEALLOCATE those that are no longer needed.");
     }
-    return true;
+    return !name[0] || limits_admit_memory(session, 0, refusal);
 }
 
 bool prepared_is_missing(const char *name, struct refusal *refusal)
@@ -152,8 +150,8 @@ static bool check_types(struct session *session, const struct prepared *prepared
     struct cursor types = cursor_over(prepared->types, prepared->types_size);
     for (unsigned count = cursor_u16(&types); count; count--) {
         oid type = cursor_u32(&types);
-        if (type &&
-            !ruleset_check_parameter(session->host->ruleset(session->context), flags, type, refusal))
+        if (type && !ruleset_check_parameter(session->host->ruleset(session->context), flags, type,
+                                             refusal))
             return false;
     }
     return true;
@@ -172,8 +170,9 @@ static bool render(struct session *session, struct prepared *prepared, struct re
         flags |= named ? source_statement(named->source)->flags : 0;
         buf_truncate(&prepared->text, 0);
     }
-    if (prepared->text.length || (check_types(session, prepared, flags, refusal) &&
-                                  call_render_main(session, source, target, &prepared->text, refusal)))
+    if (prepared->text.length ||
+        (check_types(session, prepared, flags, refusal) &&
+         call_render_main(session, source, target, &prepared->text, refusal)))
         return true;
     buf_free(&prepared->text);
     return false;

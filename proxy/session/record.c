@@ -90,8 +90,8 @@ static void write_record(struct session *session, const struct call *call,
     struct cursor sql = source_text(source);
     record->sql = sql.next;
     record->sql_length = sql.left;
-    record->tables = call->target.script ? source_statement(call->target)->tables
-                                         : statement->tables;
+    record->tables =
+        call->target.script ? source_statement(call->target)->tables : statement->tables;
     record->rows = call->count;
     if (call->ending == WIRE_PORTAL_SUSPENDED)
         record->rows = call->rows - (call->portal ? call->portal->rows : 0);

@@ -104,12 +104,12 @@ static struct script *hold_text(struct session *session, const char *sql, size_t
         /* Read before planning: a change in between then costs a second plan, and no more. */
         .generation = session->host->generation(session->context),
         .epoch = session->epoch,
-        .account = &session->script_bytes,
+        .account = session->memory,
         .length = length,
     };
     memcpy(script->sql, sql, length);
     script->sql[length] = '\0';
-    session->script_bytes += script_size(script);
+    *session->memory += script_size(script);
     source_release(&(struct source){.script = session->planned});
     session->planned = script;
     return script;
@@ -118,7 +118,7 @@ static struct script *hold_text(struct session *session, const char *sql, size_t
 void session_planned(struct session *session, struct plan *plan)
 {
     session->planned->plan = plan;
-    session->script_bytes += plan->size;
+    *session->memory += plan->size;
     session->waiting = WAITS_FOR_NOTHING;
 }
 

@@ -1,16 +1,7 @@
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/utf8.h"
 #include "proxy/session/internal.h"
-
-enum {
-    MAX_BIND_BYTES = 256 * 1024 * 1024,
-    MAX_PARSE_BYTES = PLAN_MAX_SQL_BYTES + 512 * 1024,
-    MAX_SHORT_BYTES = 64 * 1024,
-    MAX_REPLIES_OWED = 4096
-};
 
 void session_group_free(struct session_group *group)
 {
@@ -32,6 +23,7 @@ struct session *session_new(const struct session_start *start, struct refusal *r
         .limits = start->limits,
         .id = ++start->group->last_id,
         .cancel_key = start->cancel_key,
+        .memory = start->memory,
         .encoding = encoding_utf8,
         .epoch = 1,
         .status = STATUS_IDLE,
@@ -44,12 +36,6 @@ struct session *session_new(const struct session_start *start, struct refusal *r
     const char authentication_ok[4] = {0};
     wire_message(&session->client->out, WIRE_AUTHENTICATION, authentication_ok, 4);
     return session;
-}
-
-static void forget_plan(struct session *session)
-{
-    source_release(&(struct source){.script = session->planned});
-    session->planned = NULL;
 }
 
 /* Logs what was under way, since the client will never hear how it ended. */
@@ -70,10 +56,9 @@ void session_free(struct session *session)
     abandon_replies(session, SQLSTATE_CONNECTION_FAILED, "the client left; the outcome is unknown");
     map_free(&session->statements, prepared_release);
     map_free(&session->portals, portal_release);
-    forget_plan(session);
+    dispatch_forget_message(session);
     settings_free(&session->settings);
     buf_free(&session->held);
-    free(session->rejection);
     free(session);
 }
 
@@ -93,6 +78,7 @@ void session_end(struct session *session, const struct refusal *reason)
     if (session->backend && session->first_reply)
         session->host->cancel(session->context);
     abandon_replies(session, reason->sqlstate, reason->message);
+    session->host->record_end(session->context, reason);
 }
 
 void session_violation(struct session *session, const char *format, ...)
@@ -117,14 +103,14 @@ bool session_is_running(const struct session *session)
     return session->first_reply;
 }
 
-static bool is_between_transactions(const struct session *session)
+bool session_is_between_transactions(const struct session *session)
 {
     return session->status == STATUS_IDLE && !session->batch_open && !session->first_reply;
 }
 
 bool session_is_idle(const struct session *session)
 {
-    return is_between_transactions(session) && session->waiting == WAITS_FOR_NOTHING;
+    return session_is_between_transactions(session) && session->waiting == WAITS_FOR_NOTHING;
 }
 
 void session_send_ready(struct session *session)
@@ -147,7 +133,7 @@ enum outcome session_refuse(struct session *session, const struct refusal *refus
                             struct source source)
 {
     session->skipping = true;
-    if (is_between_transactions(session)) {
+    if (session_is_between_transactions(session)) {
         record_refusal(session, &(struct call){.source = source, .count = -1}, refusal);
         session_send_refusal(session, refusal, source.script);
     } else {
@@ -184,7 +170,7 @@ bool session_has_backend(struct session *session)
         }
         session_attach(session, backend);
     }
-    if (!is_between_transactions(session))
+    if (!session_is_between_transactions(session))
         return true;
     if (settings_groom(session))
         return false;
@@ -271,211 +257,11 @@ void session_set_limits(struct session *session, const struct limits *limits)
     session->limits = *limits;
 }
 
-static enum outcome take_sync(struct session *session, struct cursor body)
-{
-    (void)body;
-    session_sync(session);
-    return DONE;
-}
-
-/* The server is told to flush whenever the client's input runs dry, so Flush needs nothing. */
-static enum outcome take_nothing(struct session *session, struct cursor body)
-{
-    (void)session;
-    (void)body;
-    return DONE;
-}
-
-static enum outcome take_terminate(struct session *session, struct cursor body)
-{
-    (void)body;
-    session->ended = true;
-    return DONE;
-}
-
-static enum outcome take_function_call(struct session *session, struct cursor body)
-{
-    (void)body;
-    struct refusal refusal;
-    refusal_set(&refusal, SQLSTATE_NOT_SUPPORTED, "function-call",
-                "the FunctionCall message is not supported");
-    refusal_hint(&refusal, "Call the function from a SELECT.");
-    return session_refuse(session, &refusal, (struct source){0});
-}
-
-enum outcome take_malformed(struct session *session)
-{
-    struct refusal refusal;
-    refusal_set(&refusal, SQLSTATE_PROTOCOL, "protocol", "invalid message format");
-    return session_refuse(session, &refusal, (struct source){0});
-}
-
-struct message_rule {
-    enum outcome (*take)(struct session *session, struct cursor body);
-    size_t most_bytes;
-    bool is_batch;     /* by itself, so it ends in a ReadyForQuery */
-    bool ends_skipping; /* so it is taken after an error too */
-    bool fits_in_copy;
-};
-
-/* CopyData is not here: it is never kept whole. */
-static const struct message_rule message_rules[128] = {
-    [WIRE_QUERY] = {take_query, PLAN_MAX_SQL_BYTES, .is_batch = true},
-    [WIRE_FUNCTION_CALL] = {take_function_call, MAX_SHORT_BYTES, .is_batch = true},
-    [WIRE_PARSE] = {take_parse, MAX_PARSE_BYTES},
-    [WIRE_BIND] = {take_bind, MAX_BIND_BYTES},
-    [WIRE_DESCRIBE] = {take_describe, MAX_SHORT_BYTES},
-    [WIRE_EXECUTE] = {take_execute, MAX_SHORT_BYTES},
-    [WIRE_CLOSE] = {take_close, MAX_SHORT_BYTES},
-    [WIRE_FLUSH] = {take_nothing, 0, .fits_in_copy = true},
-    [WIRE_SYNC] = {take_sync, 0, .ends_skipping = true, .fits_in_copy = true},
-    [WIRE_TERMINATE] = {take_terminate, 0, .ends_skipping = true},
-    [WIRE_COPY_DONE] = {take_nothing, 0, .fits_in_copy = true},
-    [WIRE_COPY_FAIL] = {take_nothing, MAX_SHORT_BYTES, .fits_in_copy = true},
-};
-
-/* Passes on, or drops, what has come of a long message. Any split of COPY data is valid. */
-static bool take_incoming(struct session *session)
-{
-    struct cursor unread = stream_unread(session->client);
-    size_t length = unread.left < session->incoming ? unread.left : session->incoming;
-    if (!length)
-        return false;
-    if (session->incoming_is_copied && session->copying_in) {
-        if (stream_is_full(session->backend->stream))
-            return false;
-        wire_message(&session->backend->stream->out, WIRE_COPY_DATA, unread.next, length);
-    }
-    stream_take(session->client, length);
-    session->incoming -= length;
-    return true;
-}
-
-static bool start_incoming(struct session *session, const struct message *message)
-{
-    stream_take(session->client, WIRE_HEADER_BYTES);
-    session->incoming = message->length;
-    session->incoming_is_copied = message->type == WIRE_COPY_DATA;
-    return true;
-}
-
-void session_end_copy(struct session *session, char type, struct cursor body)
-{
-    struct buf *out = &session->backend->stream->out;
-    wire_message(out, type, body.next, body.left);
-    if (session->holding)
-        wire_empty(out, WIRE_FLUSH);
-    session->copying_in = false;
-}
-
-/* As in PostgreSQL, a Flush or a Sync during the copy means nothing. */
-static void take_during_copy(struct session *session, const struct message *message)
-{
-    if (message->type == WIRE_COPY_DONE || message->type == WIRE_COPY_FAIL)
-        session_end_copy(session, message->type, message->body);
-}
-
-static enum outcome refuse_oversized(struct session *session, const struct message *message,
-                                     const struct message_rule *rule)
-{
-    struct refusal refusal;
-    refusal_set(&refusal, SQLSTATE_OVER_LIMIT, "message-size",
-                "a message of %zu bytes is over the limit of %zu for its type", message->length,
-                rule->most_bytes);
-    refusal_hint(&refusal, "Send less in one statement; COPY has no limit.");
-    return session_refuse(session, &refusal, (struct source){0});
-}
-
-/* The statement that a rejected message carries, for the log. */
-static enum outcome refuse_rejected(struct session *session)
-{
-    AUTO_FREE struct refusal *refusal = session->rejection;
-    session->rejection = NULL;
-    struct script *script = session->planned;
-    return session_refuse(session, refusal, (struct source){script, script ? SIZE_MAX : 0});
-}
-
-static enum outcome dispatch(struct session *session, const struct message *message,
-                             const struct message_rule *rule)
-{
-    /* Whether an earlier message failed decides whether this one gets any answer. */
-    if (rule->is_batch && session->first_reply)
-        return AGAIN;
-    if (is_between_transactions(session))
-        settings_refresh(session);
-
-    enum outcome outcome;
-    if (message->length > rule->most_bytes)
-        outcome = refuse_oversized(session, message, rule);
-    else if (session->rejection)
-        outcome = refuse_rejected(session);
-    else
-        outcome = rule->take(session, message->body);
-    if (outcome == AGAIN)
-        return AGAIN;
-    if (rule->is_batch && !session->syncs_owed)
-        session_sync(session);
-    forget_plan(session);
-    if (!session->first_reply)
-        limits_restart_clock(session);
-    return DONE;
-}
-
-static bool may_take_request(const struct session *session)
-{
-    if (session->waiting != WAITS_FOR_NOTHING || session->syncs_owed || session->holding ||
-        session->reply_count >= MAX_REPLIES_OWED || stream_is_full(session->client))
-        return false;
-    /* A cancel that is still on its way would hit whatever ran next. */
-    const struct backend *backend = session->backend;
-    return !backend || (!backend->cancels_in_flight && !stream_is_full(backend->stream));
-}
-
-/* Returns whether anything happened. */
-static bool take_message(struct session *session)
-{
-    if (session->incoming)
-        return take_incoming(session);
-    struct message message;
-    if (!session->copying_in && !may_take_request(session))
-        return false;
-    enum framing framing = stream_peek(session->client, &message);
-    if (framing == FRAME_NONE)
-        return false;
-    if (framing != FRAME_BROKEN && message.type == WIRE_COPY_DATA)
-        return start_incoming(session, &message);
-
-    const struct message_rule *rule = &message_rules[message.type > 0 ? (int)message.type : 0];
-    bool oversized = message.length > rule->most_bytes;
-    if (!rule->take || (session->copying_in && !rule->fits_in_copy)) {
-        session_violation(session, "unexpected message type 0x%02X", (uint8_t)message.type);
-        return false;
-    }
-    if (framing == FRAME_BROKEN || (oversized && (!rule->most_bytes || rule->fits_in_copy))) {
-        session_violation(session, "invalid message length");
-        return false;
-    }
-    if (session->skipping && !rule->ends_skipping && !session->copying_in)
-        return start_incoming(session, &message);
-    if (framing == FRAME_PARTIAL && !oversized)
-        return false;
-
-    uint64_t told = session->parameters_checksum;
-    if (session->copying_in)
-        take_during_copy(session, &message);
-    else if (dispatch(session, &message, rule) == AGAIN)
-        return session->parameters_checksum != told;
-    if (oversized)
-        return start_incoming(session, &message);
-    stream_take(session->client, WIRE_HEADER_BYTES + message.length);
-    return true;
-}
-
 /* Between transactions the connection goes back to the pool, once nothing of ours is left on it. */
 static void offer_backend(struct session *session)
 {
     session->batch_finished = false;
-    if (!session->backend || session->ended || !is_between_transactions(session))
+    if (!session->backend || session->ended || !session_is_between_transactions(session))
         return;
     if (session->settings.changed || session->cursors_changed) {
         if (!session->backend->cancels_in_flight)
@@ -506,7 +292,7 @@ void session_advance(struct session *session)
     /* Before the next batch too, or a client that always has one ready would never let go. */
     if (session->batch_finished || session->settings.changed || session->cursors_changed)
         offer_backend(session);
-    while (!session->ended && take_message(session))
+    while (!session->ended && dispatch_next(session))
         replies_invent(session);
     offer_backend(session);
     if (session->unflushed && !session->ended)
@@ -522,7 +308,8 @@ void session_log_flushed(struct session *session, bool succeeded)
     buf_truncate(&session->client->out, session->unlogged.from);
     session->passing = 0;
     bool harmless = !session->unlogged.committed && session->unlogged.batches == 1 &&
-                    is_between_transactions(session) && !session->skipping && !session->ended;
+                    session_is_between_transactions(session) && !session->skipping &&
+                    !session->ended;
     struct refusal refusal;
     refusal_set(&refusal, SQLSTATE_AUDIT_FAILED, "audit",
                 "the audit log cannot be written, so the statement's outcome is withheld");

@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "audit/audit.h"
 #include "proxy/options.h"
 #include "proxy/session/backend.h"
@@ -27,12 +29,14 @@ struct session_host {
     void (*release)(void *context);
     /* Withdraws the request for a plan or a server connection. */
     void (*withdraw)(void *context);
-    /* Asks the server to cancel, counting the request in `cancels_in_flight` until it has landed. */
+    /* Asks the server to cancel, counting the request in `cancels_in_flight` until it has landed.
+     */
     void (*cancel)(void *context);
     /* Counts a statement against the tenant's rate, unless it is over. */
     bool (*within_rate)(void *context, int64_t per_second);
     /* Adds who the client is, and buffers the record. */
     void (*record)(void *context, struct audit_statement *statement);
+    void (*record_end)(void *context, const struct refusal *reason);
     bool (*flush_log)(void *context);
 };
 
@@ -59,6 +63,7 @@ struct session_start {
     struct limits limits;
     const struct buf *settings; /* pairs, as the client asked */
     uint64_t cancel_key;
+    atomic_size_t *memory; /* what all of the tenant's sessions hold in statements and messages */
 };
 
 struct session;
@@ -75,7 +80,8 @@ void session_planned(struct session *session, struct plan *plan);
 void session_attach(struct session *session, struct backend *backend);
 /* Fails the statement that waits for a server connection. */
 void session_reject(struct session *session, const struct refusal *refusal);
-/* Finishes the login, if that is what waits for a server connection, given a new one's parameters. */
+/* Finishes the login, if that is what waits for a server connection, given a new one's parameters.
+ */
 bool session_greet_early(struct session *session, const struct buf *parameters);
 void session_cancel(struct session *session);
 void session_set_limits(struct session *session, const struct limits *limits);

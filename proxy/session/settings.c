@@ -216,9 +216,10 @@ void settings_survey(struct session *session)
 {
     /* The client's statement_timeout is read first, and then kept from cutting the rest short. */
     AUTO_BUF struct buf sql = {0};
-    buf_add_text(&sql, "SELECT 'statement_timeout', pg_catalog.current_setting('statement_timeout');"
-                       "SET LOCAL statement_timeout = 0;"
-                       "SELECT '" CURSOR_ROW "', '' FROM pg_catalog.pg_cursors LIMIT 1");
+    buf_add_text(&sql,
+                 "SELECT 'statement_timeout', pg_catalog.current_setting('statement_timeout');"
+                 "SET LOCAL statement_timeout = 0;"
+                 "SELECT '" CURSOR_ROW "', '' FROM pg_catalog.pg_cursors LIMIT 1");
     if (session->settings.changed) {
         session->backend->settings = (struct settings_digest){0};
         buf_add_text(&sql, ";SELECT name, pg_catalog.current_setting(name)"
@@ -226,7 +227,9 @@ void settings_survey(struct session *session)
                            " ('statement_timeout', 'transaction_isolation',"
                            " 'transaction_read_only', 'transaction_deferrable')");
         for (struct pair pair = {0}; pairs_next(&session->settings.custom, &pair);) {
-            buf_add_text(&sql, " UNION ALL SELECT n, pg_catalog.current_setting(n, true) FROM pg_catalog.lower(");
+            buf_add_text(
+                &sql,
+                " UNION ALL SELECT n, pg_catalog.current_setting(n, true) FROM pg_catalog.lower(");
             quote_literal(&sql, pair.name);
             buf_add_text(&sql, ") n");
         }

@@ -50,7 +50,8 @@ struct report {
 MUST_CHECK bool report_read(struct cursor body, struct report *report);
 void report_write(struct buf *out, char type, const struct report *report);
 bool report_is_fatal(const struct report *report);
-/* Drops the fields that could quote a row of another tenant, where the rewriter says that any could. */
+/* Drops the fields that could quote a row of another tenant, where the rewriter says that any
+ * could. */
 void report_censor(struct report *report);
 
 /* `position` counts characters from 1, and is 0 for none. */

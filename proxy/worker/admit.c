@@ -64,7 +64,9 @@ static void record_login(const struct client *client, bool proven, const struct 
         AUDIT_FLAG("tls", client->channel.tls != NULL),
         AUDIT_TEXT("token", proven && claims->id[0] ? claims->id : NULL),
         AUDIT_TEXT("run", proven && claims->run[0] ? claims->run : NULL),
-        AUDIT_TEXT("access", !proven ? NULL : claims->may_write ? "write" : "read"),
+        AUDIT_TEXT("access", !proven             ? NULL
+                             : claims->may_write ? "write"
+                                                 : "read"),
         AUDIT_TEXT("claimed_tenant", !proven && claims ? claims->tenants[0] : NULL),
         AUDIT_TEXT("rule", refusal ? refusal->rule : NULL),
         AUDIT_TEXT("reason", refusal ? refusal->message : NULL),
@@ -120,9 +122,10 @@ static bool count_connection(struct client *client, const struct limits *limits,
     client->tenant =
         tenants_connect(&fleet->tenants, client->claims->tenants[0], limits->connections);
     if (!client->tenant)
-        return refusal_set(refusal, SQLSTATE_TOO_MANY_CONNECTIONS, "connections",
-                           "too many connections for this tenant: the limit connections is %" PRId64,
-                           limits->connections);
+        return refusal_set(
+            refusal, SQLSTATE_TOO_MANY_CONNECTIONS, "connections",
+            "too many connections for this tenant: the limit connections is %" PRId64,
+            limits->connections);
     atomic_fetch_add(&fleet->sessions, 1);
     return true;
 }
@@ -149,7 +152,8 @@ static bool start_session(struct client *client, struct refusal *refusal)
                                         .claims = claims,
                                         .limits = limits,
                                         .settings = &client->login->settings,
-                                        .cancel_key = client->cancel_key};
+                                        .cancel_key = client->cancel_key,
+                                        .memory = &client->tenant->memory};
     client->session = session_new(&start, refusal);
     return client->session;
 }

@@ -82,7 +82,8 @@ static void relay_to_replicas(struct request *request)
 {
     struct worker *worker = request->worker;
     const struct proxy_options *options = worker->setup->options;
-    if (request->was_relayed || !options->replica_count || worker->relays_in_flight >= MOST_RELAYS) {
+    if (request->was_relayed || !options->replica_count ||
+        worker->relays_in_flight >= MOST_RELAYS) {
         finish(request);
         return;
     }

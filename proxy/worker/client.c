@@ -262,13 +262,31 @@ static void record(void *context, struct audit_statement *statement)
     audit_statement(client->worker->audit, statement);
 }
 
+static void record_end(void *context, const struct refusal *reason)
+{
+    const struct client *client = context;
+    const struct claims *claims = client->claims;
+    const struct audit_field fields[] = {
+        AUDIT_TEXT("client", client->name),
+        AUDIT_TEXT("token", claims->id[0] ? claims->id : NULL),
+        AUDIT_TEXT("run", claims->run[0] ? claims->run : NULL),
+        AUDIT_TEXT("rule", reason->rule[0] ? reason->rule : NULL),
+        AUDIT_TEXT("sqlstate", reason->sqlstate),
+        AUDIT_TEXT("reason", reason->message),
+    };
+    for (size_t i = 0; i < claims->tenant_count; i++)
+        audit_event(client->worker->audit, claims->tenants[i], "disconnect", fields,
+                    COUNT_OF(fields));
+}
+
 static bool flush_log(void *context)
 {
     return worker_flush_log(((struct client *)context)->worker);
 }
 
 const struct session_host client_session_host = {
-    ruleset, generation, plan, acquire, release, withdraw, cancel, within_rate, record, flush_log,
+    ruleset, generation,  plan,   acquire,    release,   withdraw,
+    cancel,  within_rate, record, record_end, flush_log,
 };
 
 static struct client *client_of(struct borrower *borrower)

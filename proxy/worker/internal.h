@@ -36,7 +36,7 @@ struct worker {
     struct audit *audit;
     struct keyring *keyring;
     struct revocations *revocations;
-    bool must_recheck; /* every client, against the revocations and the setup */
+    bool must_recheck;  /* every client, against the revocations and the setup */
     struct map secrets; /* of struct scram_secret, by password */
 
     struct chain acceptors;
@@ -92,6 +92,9 @@ struct loan {
 };
 
 /* worker.c */
+void worker_free(struct worker *worker);
+/* Publishes its gauges and its stage. */
+void worker_report(struct worker *worker);
 void worker_refresh_credentials(struct worker *worker);
 MUST_CHECK bool worker_flush_log(struct worker *worker);
 /* NULL when the tenants are on different servers. */

@@ -2,12 +2,6 @@
 
 #include <stdlib.h>
 
-/* Kept after its last connection closes, or reconnecting would renew its allowance. */
-struct tenant {
-    int64_t connections;
-    int64_t spent_until_ns; /* each statement uses up its part of a second */
-};
-
 void tenants_free(struct tenants *tenants)
 {
     map_free(&tenants->by_name, free);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "common/map.h"
 
@@ -11,7 +12,12 @@ struct tenants {
     struct map by_name;
 };
 
-struct tenant;
+/* Kept after its last connection closes, or reconnecting would renew its allowance. */
+struct tenant {
+    int64_t connections;    /* these two are under the lock */
+    int64_t spent_until_ns; /* each statement uses up its part of a second */
+    atomic_size_t memory;
+};
 
 void tenants_free(struct tenants *tenants);
 

@@ -1,4 +1,3 @@
-#include <semaphore.h>
 #include <stdlib.h>
 
 #include "common/clock.h"
@@ -46,29 +45,14 @@ struct site *worker_site_of(const struct worker *worker, const struct claims *cl
     return NULL;
 }
 
-static void record_disconnect(const struct client *client, const struct refusal *reason)
-{
-    const struct claims *claims = client->claims;
-    const struct audit_field fields[] = {
-        AUDIT_TEXT("client", client->name),
-        AUDIT_TEXT("token", claims->id[0] ? claims->id : NULL),
-        AUDIT_TEXT("run", claims->run[0] ? claims->run : NULL),
-        AUDIT_TEXT("rule", reason->rule),
-        AUDIT_TEXT("reason", reason->message),
-    };
-    for (size_t i = 0; i < claims->tenant_count; i++)
-        audit_event(client->worker->audit, claims->tenants[i], "disconnect", fields,
-                    COUNT_OF(fields));
-}
-
 static void end_all(struct worker *worker)
 {
     struct refusal reason;
     refusal_set(&reason, SQLSTATE_SHUTDOWN, NO_RULE, SHUTDOWN_MESSAGE);
     CHAIN_EACH(client, &worker->admitted, struct client, link)
-        client_end(client, &reason);
+    client_end(client, &reason);
     CHAIN_EACH(client, &worker->leaving, struct client, link)
-        client->deadline_us = 0;
+    client->deadline_us = 0;
 }
 
 static void sweep(struct worker *worker)
@@ -77,35 +61,36 @@ static void sweep(struct worker *worker)
     int64_t now = worker->group.now_us;
     int64_t wall = clock_wall_us();
     worker_refresh_credentials(worker);
-    CHAIN_EACH(client, &worker->admitted, struct client, link) {
+    CHAIN_EACH(client, &worker->admitted, struct client, link)
+    {
         channel_trim(&client->channel, 0);
-        if (!admit_check(client, wall, worker->must_recheck, &reason)) {
-            record_disconnect(client, &reason);
+        if (!admit_check(client, wall, worker->must_recheck, &reason))
             client_end(client, &reason);
-        }
     }
     worker->must_recheck = false;
     CHAIN_EACH(loan, &worker->loans, struct loan, link)
-        loan_check(loan);
+    loan_check(loan);
 
-    CHAIN_EACH(client, &worker->arriving, struct client, link) {
+    CHAIN_EACH(client, &worker->arriving, struct client, link)
+    {
         if (now < client->deadline_us)
             continue;
         refusal_set(&reason, SQLSTATE_CANCELLED, "login-timeout",
                     "the login was not finished within login_timeout");
         admit_refuse(client, &reason);
     }
-    CHAIN_EACH(client, &worker->leaving, struct client, link) {
+    CHAIN_EACH(client, &worker->leaving, struct client, link)
+    {
         if (now >= client->deadline_us)
             client_free(client);
     }
     acceptors_resume(&worker->acceptors);
 }
 
-static void report(struct worker *worker)
+void worker_report(struct worker *worker)
 {
-    struct monitor_gauges gauges = {.healthy = !worker->drain_deadline_us &&
-                                               !worker->group.log_is_failing,
+    struct monitor_gauges gauges = {.healthy =
+                                        !worker->drain_deadline_us && !worker->group.log_is_failing,
                                     .clients = (int64_t)worker->admitted.count};
     bool drained = worker->drain_deadline_us && !worker->admitted.count && !worker->leaving.count;
     bool quiet = drained && !crew_is_busy(&worker->network) && !crew_is_busy(&worker->hashers) &&
@@ -142,7 +127,8 @@ static void on_tick(evutil_socket_t none, short what, void *context)
         end_all(worker);
     for (size_t i = 0; i < worker->site_count; i++) {
         struct pool *pool = &worker->sites[i]->pool;
-        CHAIN_EACH(server, &pool->lent, struct server, link) {
+        CHAIN_EACH(server, &pool->lent, struct server, link)
+        {
             struct client *client = ITEM_OF(&server->borrower->link, struct client, borrower.link);
             session_check_time(client->session);
             client_wake(client);
@@ -153,7 +139,7 @@ static void on_tick(evutil_socket_t none, short what, void *context)
         worker->swept_us = now;
         sweep(worker);
     }
-    report(worker);
+    worker_report(worker);
 }
 
 /*
@@ -162,7 +148,8 @@ static void on_tick(evutil_socket_t none, short what, void *context)
  */
 static void turn(struct worker *worker)
 {
-    event_base_loop(worker->base, worker->awake.count ? EVLOOP_ONCE | EVLOOP_NONBLOCK : EVLOOP_ONCE);
+    event_base_loop(worker->base,
+                    worker->awake.count ? EVLOOP_ONCE | EVLOOP_NONBLOCK : EVLOOP_ONCE);
     worker->group.now_us = clock_steady_us();
     for (struct link *link; (link = chain_shift(&worker->awake));)
         client_advance(ITEM_OF(link, struct client, awake));
@@ -174,10 +161,10 @@ static void turn(struct worker *worker)
     if (had_output && logged)
         (void)!worker_flush_log(worker);
     if (worker->drain_deadline_us)
-        report(worker);
+        worker_report(worker);
 }
 
-static void free_worker(struct worker *worker)
+void worker_free(struct worker *worker)
 {
     mailbox_close(&worker->mailbox);
     for (size_t i = 0; i < worker->site_count; i++) {
@@ -242,179 +229,6 @@ struct worker *worker_launch(struct fleet *fleet, size_t index, struct error *er
     };
     if (open_worker(worker, error))
         return worker;
-    free_worker(worker);
+    worker_free(worker);
     return NULL;
-}
-
-/* Something for a worker to do on its own thread, while the supervisor waits. */
-struct order {
-    struct errand errand;
-    struct worker *worker;
-    void (*carry_out)(struct worker *worker, struct order *order);
-    sem_t carried_out;
-
-    const struct setup *setup;
-    const struct listeners *listeners;
-    int handoffs;
-    int64_t deadline_us;
-    struct error *error;
-    bool failed;
-};
-
-static void on_order(struct errand *errand)
-{
-    struct order *order = (struct order *)errand;
-    order->carry_out(order->worker, order);
-    sem_post(&order->carried_out);
-}
-
-static bool give(struct worker *worker, struct order *order)
-{
-    order->errand.done = on_order;
-    order->worker = worker;
-    sem_init(&order->carried_out, 0, 0);
-    mailbox_post(&worker->mailbox, &order->errand);
-    while (sem_wait(&order->carried_out) != 0)
-        continue;
-    sem_destroy(&order->carried_out);
-    return !order->failed;
-}
-
-static void prepare(struct worker *worker, struct order *order)
-{
-    const struct setup *setup = order->setup;
-    if (!worker->audit)
-        worker->audit = audit_open(worker->fleet->state_dir, setup->audit, "proxy", order->error);
-    order->failed = !worker->audit;
-    worker->sites = xrealloc((void *)worker->sites, setup->upstream_count * sizeof *worker->sites);
-    while (!order->failed && worker->site_count < setup->upstream_count) {
-        const struct upstream *upstream = &setup->upstreams[worker->site_count];
-        struct planner *planner = planner_new(upstream->rules, worker->base, order->error);
-        order->failed = !planner;
-        if (!planner)
-            break;
-        struct site *site = xmalloc(sizeof *site);
-        *site = (struct site){.planner = planner,
-                              .pool = {.upstream = upstream->url,
-                                       .base = worker->base,
-                                       .crew = &worker->network,
-                                       .events = &client_pool_events,
-                                       .now_us = &worker->group.now_us}};
-        worker->sites[worker->site_count++] = site;
-    }
-}
-
-bool worker_prepare(struct worker *worker, const struct setup *setup, struct error *error)
-{
-    return give(worker, &(struct order){.carry_out = prepare, .setup = setup, .error = error});
-}
-
-/* This worker's part of a number, but at least 1. */
-static int64_t part_of(const struct worker *worker, int64_t whole)
-{
-    int64_t workers = (int64_t)worker->fleet->worker_count;
-    int64_t part = whole / workers + ((int64_t)worker->index < whole % workers);
-    return part ? part : 1;
-}
-
-static void apply(struct worker *worker, struct order *order)
-{
-    const struct setup *setup = worker->setup = order->setup;
-    const struct proxy_options *options = setup->options;
-    audit_configure(worker->audit, setup->audit);
-    worker->group.log_parameters = setup->audit->log_parameters;
-    worker->group.pool = options->pool;
-    for (size_t i = 0; i < worker->site_count; i++) {
-        struct pool *pool = &worker->sites[i]->pool;
-        pool->options = options->pool;
-        pool->options.size = setup->upstreams[i].in_use ? part_of(worker, options->pool.size) : 0;
-        pool->options.per_tenant = part_of(worker, options->pool.per_tenant);
-        pool_tend(pool);
-    }
-
-    struct refusal moved;
-    refusal_set(&moved, SQLSTATE_SHUTDOWN, NO_RULE,
-                "terminating connection because the tenant's upstream server has changed");
-    CHAIN_EACH(client, &worker->admitted, struct client, link) {
-        const struct claims *claims = client->claims;
-        struct limits limits = proxy_limits_of(options, claims->tenants, claims->tenant_count);
-        session_set_limits(client->session, &limits);
-        if (worker_site_of(worker, claims) != client->site)
-            client_end(client, &moved);
-    }
-    report(worker);
-}
-
-void worker_apply(struct worker *worker, const struct setup *setup)
-{
-    give(worker, &(struct order){.carry_out = apply, .setup = setup});
-}
-
-static void start_accepting(struct worker *worker, struct order *order)
-{
-    for (size_t i = 0; i < order->listeners->count; i++)
-        acceptor_add(worker, order->listeners->sockets[i], ACCEPTS_CLIENTS, NULL);
-    if (order->handoffs >= 0)
-        acceptor_add(worker, order->handoffs, ACCEPTS_HANDOFFS, NULL);
-}
-
-void worker_listen(struct worker *worker, const struct listeners *listeners, int handoffs)
-{
-    give(worker, &(struct order){
-                     .carry_out = start_accepting, .listeners = listeners, .handoffs = handoffs});
-}
-
-static void drain(struct worker *worker, struct order *order)
-{
-    struct refusal reason;
-    refusal_set(&reason, SQLSTATE_SHUTDOWN, NO_RULE, SHUTDOWN_MESSAGE);
-    worker->drain_deadline_us = order->deadline_us;
-    acceptors_free(&worker->acceptors);
-    CHAIN_EACH(loan, &worker->loans, struct loan, link)
-        acceptors_free(&loan->acceptors);
-    CHAIN_EACH(client, &worker->arriving, struct client, link)
-        client_end(client, &reason);
-    CHAIN_EACH(client, &worker->admitted, struct client, link)
-        client_wake(client);
-}
-
-void worker_drain(struct worker *worker, int64_t deadline_us)
-{
-    give(worker, &(struct order){.carry_out = drain, .deadline_us = deadline_us});
-}
-
-void worker_add_gauges(struct worker *worker, struct monitor_gauges *gauges)
-{
-    pthread_mutex_lock(&worker->report_lock);
-    gauges->healthy = gauges->healthy && worker->gauges.healthy;
-    gauges->clients += worker->gauges.clients;
-    gauges->clients_waiting += worker->gauges.clients_waiting;
-    gauges->servers_busy += worker->gauges.servers_busy;
-    gauges->servers_idle += worker->gauges.servers_idle;
-    pthread_mutex_unlock(&worker->report_lock);
-}
-
-enum worker_stage worker_stage(struct worker *worker)
-{
-    pthread_mutex_lock(&worker->report_lock);
-    enum worker_stage stage = worker->stage;
-    pthread_mutex_unlock(&worker->report_lock);
-    return stage;
-}
-
-static void stop(struct worker *worker, struct order *order)
-{
-    (void)order;
-    struct refusal reason;
-    refusal_set(&reason, SQLSTATE_SHUTDOWN, NO_RULE, "rowfence is shutting down");
-    CHAIN_EACH(loan, &worker->loans, struct loan, link)
-        loan_withdraw(loan, &reason);
-    worker->stopping = true;
-}
-
-void worker_join(struct worker *worker)
-{
-    give(worker, &(struct order){.carry_out = stop});
-    pthread_join(worker->thread, NULL);
-    free_worker(worker);
 }

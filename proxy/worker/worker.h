@@ -22,7 +22,7 @@ struct upstream {
 struct setup {
     const struct proxy_options *options;
     const struct audit_options *audit;
-    SSL_CTX *tls; /* NULL when off */
+    SSL_CTX *tls;               /* NULL when off */
     struct upstream *upstreams; /* only ever added to, so that an index keeps its meaning */
     size_t upstream_count;
 };
