@@ -140,8 +140,7 @@ static void connect_one(struct pool *pool);
 static size_t demand(const struct pool *pool)
 {
     size_t wanted = 0;
-    CHAIN_EACH(share, &pool->turns, struct share, turn)
-    {
+    CHAIN_EACH(share, &pool->turns, struct share, turn) {
         size_t allowed = (size_t)pool->options.per_tenant - share->held;
         wanted += share->waiting.count < allowed ? share->waiting.count : allowed;
         if (wanted >= MOST_CONNECTING)
@@ -208,8 +207,7 @@ static void refuse_waiting(struct pool *pool, int64_t since_before_us,
 {
     for (struct map_walk walk = {0}; pool->waiting && map_next(&pool->shares, &walk);) {
         const struct share *share = walk.value;
-        CHAIN_EACH(borrower, &share->waiting, struct borrower, link)
-        {
+        CHAIN_EACH(borrower, &share->waiting, struct borrower, link) {
             if (borrower->since_us >= since_before_us)
                 break;
             pool_withdraw(pool, borrower);
@@ -334,8 +332,7 @@ void pool_leave(struct pool *pool, struct borrower *borrower, bool running)
 static void tend_servers(struct pool *pool)
 {
     int64_t now = *pool->now_us;
-    CHAIN_EACH(server, &pool->dying, struct server, link)
-    {
+    CHAIN_EACH(server, &pool->dying, struct server, link) {
         if (server->backend.cancels_in_flight)
             continue;
         if (now - server->since_us > DYING_PATIENCE_US)
@@ -344,8 +341,7 @@ static void tend_servers(struct pool *pool)
             pool_cancel(pool, server);
     }
     int64_t idle_us = pool->options.idle_timeout_ms * 1000;
-    CHAIN_EACH(server, &pool->idle, struct server, link)
-    {
+    CHAIN_EACH(server, &pool->idle, struct server, link) {
         bool unused = idle_us && now - server->since_us > idle_us && live_count(pool) > 1;
         if (unused || total_count(pool) > (size_t)pool->options.size)
             close_server(server);

@@ -72,8 +72,7 @@ uint64_t backend_evict_statement(struct backend *backend, size_t most)
 
 void backend_forget_statement(struct backend *backend, uint64_t number)
 {
-    CHAIN_EACH(kept, &backend->kept, struct kept, link)
-    {
+    CHAIN_EACH(kept, &backend->kept, struct kept, link) {
         if (kept->number == number) {
             forget(backend, kept);
             return;

@@ -88,13 +88,12 @@ void acceptor_add(struct worker *worker, int listener, enum acceptor_kind kind, 
 void acceptors_resume(struct chain *acceptors)
 {
     CHAIN_EACH(acceptor, acceptors, struct acceptor, link)
-    event_add(&acceptor->readable, NULL);
+        event_add(&acceptor->readable, NULL);
 }
 
 void acceptors_free(struct chain *acceptors)
 {
-    CHAIN_EACH(acceptor, acceptors, struct acceptor, link)
-    {
+    CHAIN_EACH(acceptor, acceptors, struct acceptor, link) {
         chain_remove(&acceptor->link);
         event_del(&acceptor->readable);
         free(acceptor);

@@ -15,8 +15,7 @@ void loan_withdraw(struct loan *loan, const struct refusal *reason)
 {
     AUTO_FREE char *line = xasprintf("%s\n", reason->message);
     (void)!send(loan->connection, line, strlen(line), MSG_NOSIGNAL);
-    CHAIN_EACH(client, &loan->clients, struct client, in_loan)
-    {
+    CHAIN_EACH(client, &loan->clients, struct client, in_loan) {
         client_end(client, reason);
         chain_remove(&client->in_loan);
         client->loan = NULL;

@@ -92,8 +92,7 @@ static void apply(struct worker *worker, struct order *order)
     struct refusal moved;
     refusal_set(&moved, SQLSTATE_SHUTDOWN, NO_RULE,
                 "terminating connection because the tenant's upstream server has changed");
-    CHAIN_EACH(client, &worker->admitted, struct client, link)
-    {
+    CHAIN_EACH(client, &worker->admitted, struct client, link) {
         const struct claims *claims = client->claims;
         struct limits limits = proxy_limits_of(options, claims->tenants, claims->tenant_count);
         session_set_limits(client->session, &limits);
@@ -129,11 +128,11 @@ static void drain(struct worker *worker, struct order *order)
     worker->drain_deadline_us = order->deadline_us;
     acceptors_free(&worker->acceptors);
     CHAIN_EACH(loan, &worker->loans, struct loan, link)
-    acceptors_free(&loan->acceptors);
+        acceptors_free(&loan->acceptors);
     CHAIN_EACH(client, &worker->arriving, struct client, link)
-    client_end(client, &reason);
+        client_end(client, &reason);
     CHAIN_EACH(client, &worker->admitted, struct client, link)
-    client_wake(client);
+        client_wake(client);
 }
 
 void worker_drain(struct worker *worker, int64_t deadline_us)
@@ -166,7 +165,7 @@ static void stop(struct worker *worker, struct order *order)
     struct refusal reason;
     refusal_set(&reason, SQLSTATE_SHUTDOWN, NO_RULE, "rowfence is shutting down");
     CHAIN_EACH(loan, &worker->loans, struct loan, link)
-    loan_withdraw(loan, &reason);
+        loan_withdraw(loan, &reason);
     worker->stopping = true;
 }
 

@@ -50,9 +50,9 @@ static void end_all(struct worker *worker)
     struct refusal reason;
     refusal_set(&reason, SQLSTATE_SHUTDOWN, NO_RULE, SHUTDOWN_MESSAGE);
     CHAIN_EACH(client, &worker->admitted, struct client, link)
-    client_end(client, &reason);
+        client_end(client, &reason);
     CHAIN_EACH(client, &worker->leaving, struct client, link)
-    client->deadline_us = 0;
+        client->deadline_us = 0;
 }
 
 static void sweep(struct worker *worker)
@@ -61,26 +61,23 @@ static void sweep(struct worker *worker)
     int64_t now = worker->group.now_us;
     int64_t wall = clock_wall_us();
     worker_refresh_credentials(worker);
-    CHAIN_EACH(client, &worker->admitted, struct client, link)
-    {
+    CHAIN_EACH(client, &worker->admitted, struct client, link) {
         channel_trim(&client->channel, 0);
         if (!admit_check(client, wall, worker->must_recheck, &reason))
             client_end(client, &reason);
     }
     worker->must_recheck = false;
     CHAIN_EACH(loan, &worker->loans, struct loan, link)
-    loan_check(loan);
+        loan_check(loan);
 
-    CHAIN_EACH(client, &worker->arriving, struct client, link)
-    {
+    CHAIN_EACH(client, &worker->arriving, struct client, link) {
         if (now < client->deadline_us)
             continue;
         refusal_set(&reason, SQLSTATE_CANCELLED, "login-timeout",
                     "the login was not finished within login_timeout");
         admit_refuse(client, &reason);
     }
-    CHAIN_EACH(client, &worker->leaving, struct client, link)
-    {
+    CHAIN_EACH(client, &worker->leaving, struct client, link) {
         if (now >= client->deadline_us)
             client_free(client);
     }
@@ -127,8 +124,7 @@ static void on_tick(evutil_socket_t none, short what, void *context)
         end_all(worker);
     for (size_t i = 0; i < worker->site_count; i++) {
         struct pool *pool = &worker->sites[i]->pool;
-        CHAIN_EACH(server, &pool->lent, struct server, link)
-        {
+        CHAIN_EACH(server, &pool->lent, struct server, link) {
             struct client *client = ITEM_OF(&server->borrower->link, struct client, borrower.link);
             session_check_time(client->session);
             client_wake(client);

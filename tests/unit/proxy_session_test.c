@@ -241,32 +241,44 @@ static size_t roll(uint64_t *state, size_t sides)
     return (*state >> 33) % sides;
 }
 
-/* Plays a server that fails now and then, and otherwise answers each request as it must. */
-static void play_server(struct rig *rig, uint64_t *state, bool *skipping)
+/* Plays a server that fails now and then, and otherwise answers as it must. */
+static void answer(const struct message *request, struct buf *in, uint64_t *state, bool *skipping)
 {
-    struct buf *in = &rig->server.in;
-    static const char error[] = "SERROR\0VERROR\0C22012\0Mno\0P1\0";
-    for (const char *type = take_types(&rig->server); *type; type++) {
-        const char *request = strchr("PBCDEQ", *type);
-        if (*type != WIRE_SYNC && (*skipping || !request))
-            continue;
-        if (request && !roll(state, 8)) {
-            wire_message(in, WIRE_ERROR, error, sizeof error);
-            *skipping = true;
-        } else if (*type == WIRE_EXECUTE || *type == WIRE_QUERY) {
+    static const char error[] = "SERROR\0VERROR\0C57014\0Mno\0P1\0";
+    static const char answers[128] = {[WIRE_PARSE] = WIRE_PARSE_COMPLETE,
+                                      [WIRE_BIND] = WIRE_BIND_COMPLETE,
+                                      [WIRE_CLOSE] = WIRE_CLOSE_COMPLETE,
+                                      [WIRE_DESCRIBE] = WIRE_NO_DATA};
+    char type = request->type;
+    if (type == WIRE_FLUSH || (*skipping && type != WIRE_SYNC))
+        return;
+    if (memmem(request->body.next, request->length, "refused", 7) || !roll(state, 10)) {
+        wire_message(in, WIRE_ERROR, error, sizeof error);
+        *skipping = true;
+    } else if (type == WIRE_EXECUTE || type == WIRE_QUERY) {
+        const char *rest = request->body.next;
+        do {
             wire_message(in, WIRE_DATA_ROW, "\0", 2);
             wire_text(in, WIRE_COMMAND_COMPLETE, roll(state, 4) ? "UPDATE 1" : "UPDATE 9");
-        } else if (request) {
-            wire_empty(in, (char)(*type == WIRE_PARSE   ? WIRE_PARSE_COMPLETE
-                                  : *type == WIRE_BIND  ? WIRE_BIND_COMPLETE
-                                  : *type == WIRE_CLOSE ? WIRE_CLOSE_COMPLETE
-                                                        : WIRE_NO_DATA));
-        }
-        if (*type == WIRE_SYNC || *type == WIRE_QUERY) {
-            wire_message(in, WIRE_READY, &"IITE"[roll(state, 4)], 1);
-            *skipping = false;
-        }
+        } while (type == WIRE_QUERY && (rest = strchr(rest + 1, ';')));
+    } else if (type != WIRE_SYNC) {
+        wire_empty(in, answers[(int)type]);
     }
+    if (type == WIRE_SYNC || type == WIRE_QUERY) {
+        wire_message(in, WIRE_READY, &"IITE"[roll(state, 4)], 1);
+        *skipping = false;
+    }
+}
+
+static void play_server(struct rig *rig, uint64_t *state, bool *skipping)
+{
+    struct cursor sent = cursor_over(buf_text(&rig->server.out), rig->server.out.length);
+    for (struct message request; wire_frame(sent, &request) == FRAME_WHOLE;) {
+        answer(&request, &rig->server.in, state, skipping);
+        cursor_bytes(&sent, WIRE_HEADER_BYTES + request.length);
+    }
+    cr_assert_eq(sent.left, 0, "the server must get whole messages");
+    buf_truncate(&rig->server.out, 0);
     session_advance(rig->session);
 }
 
