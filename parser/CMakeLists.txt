@@ -1,0 +1,2 @@
+find_library(PG_QUERY_LIBRARY pg_query REQUIRED)
+rowfence_module(parser USES rowfence_common ${PG_QUERY_LIBRARY})

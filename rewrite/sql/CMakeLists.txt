@@ -1,0 +1,1 @@
+rowfence_module(rewriter USES rowfence_rewrite rowfence_parser)

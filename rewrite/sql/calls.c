@@ -1,0 +1,374 @@
+#include "rewrite/sql/calls.h"
+
+#include <string.h>
+
+#include "common/words.h"
+#include "rewrite/sql/casts.h"
+#include "rewrite/sql/discovery.h"
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/expression.h"
+#include "rewrite/sql/layout.h"
+#include "rewrite/sql/safety.h"
+
+struct call {
+    const struct text *text;
+    struct qualified_name name;
+    int32_t location;
+    const struct value *arguments;
+    size_t count;        /* with the keys of WITHIN GROUP */
+    size_t parameters;   /* JDBC passes an OUT argument as a parameter, which the server drops */
+    bool by_position;
+    bool special;        /* its built-in overloads have been checked by their arguments */
+    LIST_OF(const struct function *) candidates;
+};
+
+unsigned calls_traits(struct job *job, const struct function *function)
+{
+    if (!function || function->volatility == 'i')
+        return function && function->returns_set ? TRAIT_VARIES | TRAIT_IN_PLACE : 0;
+    if (function->volatility == 's')
+        return TRAIT_VARIES | (function->id >= FIRST_USER_OID ? TRAIT_IN_PLACE : 0);
+    if (function->id >= FIRST_USER_OID || strstr(function->name, "advisory_lock"))
+        job->statement.flags |= STATEMENT_LEAVES_STATE;
+    return TRAIT_VARIES | TRAIT_VOLATILE;
+}
+
+void calls_set_result(struct job *job, struct value *value, oid declared, const struct value *first)
+{
+    const struct type *type = catalog_type_by_id(job->catalog, declared);
+    job_note_type(job, declared);
+    if (type && type->kind == 'p' && strncmp(type->name, "any", 3) == 0) {
+        /* Only the cases in which the first argument settles it. */
+        const struct type *given =
+            first && first->type != TYPE_UNKNOWN
+                ? catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, first->type))
+                : NULL;
+        declared = 0;
+        if (given && strcmp(type->name, "anyarray") == 0)
+            declared = given->element ? given->id : given->array;
+        else if (given && strcmp(type->name, "anyenum") == 0)
+            declared = given->id;
+    }
+    value_set_type(job, value, declared, -1);
+}
+
+static bool takes_this_many(const struct function *function, const struct call *call)
+{
+    size_t least = function->argument_count - function->default_count;
+    /* An ordered-set aggregate that ends in VARIADIC counts its arguments differently. */
+    return (call->count >= least || (function->variadic && function->kind == 'a')) &&
+           (function->variadic || call->count - call->parameters <= function->argument_count);
+}
+
+static bool is_allowed(const struct call *call, const struct function *function)
+{
+    return function->allowed || (call->special && function->id < FIRST_USER_OID);
+}
+
+static void refuse_call(const struct call *call, const struct function *denied)
+{
+    const struct text *text = call->text;
+    if (denied && denied->id < FIRST_USER_OID) {
+        refusal_hint(refuse(text, call->location, SQLSTATE_NOT_ALLOWED, "function",
+                            "permission denied for function %s", denied->name),
+                     "It could reach other tenants' data, the server, or state that all share.");
+        return;
+    }
+    /* One that is not allowed looks like one that does not exist. */
+    struct refusal *refusal = refuse(text, call->location, "42883", "unknown-function",
+                                     "function %s does not exist", call->name.name);
+    refusal_hint(refusal, "Only built-in functions, and those that the configuration lists, can be "
+                          "called.%s",
+                 text->job->catalog->server_version / 10000 > parser_version() / 10000
+                     ? job_printf(text->job, " Syntax newer than PostgreSQL %d is not understood.",
+                                  parser_version() / 10000)
+                     : "");
+    if (denied)
+        refusal_reason(refusal, "%s.%s is not in `functions`", denied->schema, denied->name);
+}
+
+static size_t exact_arguments(const struct call *call, const struct function *function)
+{
+    size_t exact = 0;
+    for (size_t i = 0; call->by_position && i < call->count && i < function->argument_count; i++)
+        exact += catalog_base_type(call->text->job->catalog, call->arguments[i].type) ==
+                 function->arguments[i];
+    return exact;
+}
+
+static bool is_viable(const struct call *call, const struct function *function)
+{
+    size_t fixed = function->argument_count - function->variadic;
+    for (size_t i = 0; call->by_position && i < call->count && i < fixed; i++) {
+        if (!casts_may_pass(call->text->job, &call->arguments[i], function->arguments[i]))
+            return false;
+    }
+    return true;
+}
+
+/* The server prefers the candidates that match the most arguments exactly. */
+static void keep_best(struct call *call)
+{
+    size_t best = 0;
+    size_t kept = 0;
+    bool types_known = call->by_position && !call->parameters;
+    for (size_t i = 0; i < call->count; i++)
+        types_known &= call->arguments[i].type != 0;
+    for (size_t i = 0; i < call->candidates.count; i++) {
+        const struct function *function = call->candidates.items[i];
+        size_t exact = types_known ? exact_arguments(call, function) : 0;
+        if (!is_viable(call, function) || exact < best)
+            continue;
+        kept = exact > best ? 0 : kept;
+        best = exact;
+        call->candidates.items[kept++] = function;
+    }
+    call->candidates.count = kept;
+}
+
+/*
+ * Finds the functions that a call may mean. Where some are allowed and some not, returns the one
+ * schema that holds the allowed ones and no other: naming it takes the rest out of play.
+ */
+static const char *resolve(struct call *call)
+{
+    struct job *job = call->text->job;
+    const struct function *denied = NULL;
+    bool named = false;
+    for (const struct function *function = catalog_functions(job->catalog, call->name.name);
+         function; function = function->next_of_name) {
+        if (!name_may_mean(job, call->name.schema, function->schema))
+            continue;
+        named |= is_allowed(call, function) || function->id < FIRST_USER_OID;
+        if (!takes_this_many(function, call))
+            continue;
+        LIST_ADD(job->arena, call->candidates, function);
+        if (!is_allowed(call, function) && (!denied || function->id < FIRST_USER_OID))
+            denied = function;
+    }
+    bool is_cast = call->count == 1 &&
+                   casts_check_call(call->text, call->name.schema, call->name.name, call->location);
+    if (!named && !is_cast)
+        refuse_call(call, denied);
+
+    const char *schema = NULL;
+    bool separable = true;
+    for (size_t i = 0; denied && i < call->candidates.count; i++) {
+        const struct function *function = call->candidates.items[i];
+        if (is_allowed(call, function)) {
+            separable &= !schema || strcmp(schema, function->schema) == 0;
+            schema = function->schema;
+        }
+    }
+    for (size_t i = 0; schema && i < call->candidates.count; i++) {
+        const struct function *function = call->candidates.items[i];
+        separable &= is_allowed(call, function) || strcmp(schema, function->schema) != 0;
+    }
+    keep_best(call);
+    /* A private copy would run the other one, so running this one would change the result. */
+    if (call->candidates.count == 1 && !is_allowed(call, call->candidates.items[0]))
+        separable = false;
+    if (denied && (!schema || !separable))
+        refuse_call(call, denied);
+    return denied ? schema : NULL;
+}
+
+unsigned calls_check_field(const struct text *text, const char *name, int32_t location)
+{
+    unsigned traits = 0;
+    struct call call = {.text = text, .name = {NULL, name}, .location = location, .count = 1};
+    casts_check_call(text, NULL, name, location);
+    for (const struct function *function = catalog_functions(text->job->catalog, name); function;
+         function = function->next_of_name) {
+        if (!name_may_mean(text->job, NULL, function->schema) || !takes_this_many(function, &call))
+            continue;
+        if (!function->allowed)
+            refusal_reason(refuse(text, location, "42883", "unknown-function",
+                                  "\"%s\" is not a known column, or a function that can be called",
+                                  name),
+                           "it may call %s.%s", function->schema, name);
+        traits |= calls_traits(text->job, function);
+        traits |= catalog_type_names_objects(text->job->catalog, function->result) ? TRAIT_NAMES_OBJECTS : 0;
+        job_note_type(text->job, function->result);
+    }
+    return traits;
+}
+
+struct range calls_argument_range(const struct text *text, const PgQuery__FuncCall *call,
+                                  size_t index)
+{
+    size_t open = token_at(text, call->location) + 2 * call->n_funcname - 1;
+    struct ranges arguments = layout_split_at_commas(text, layout_inside(text, open));
+    if (arguments.count == call->n_args && !NODE_IS(call->args[index], NAMED_ARG_EXPR) &&
+        !call->agg_distinct && !call->func_variadic && !call->n_agg_order &&
+        token_kind(text, open + 1) != TOKEN(ALL))
+        return arguments.items[index];
+    refuse(text, call->location, SQLSTATE_NOT_SUPPORTED, "function",
+           "this function takes only plain arguments, by position");
+    return text->range;
+}
+
+/* The type that `anyelement` stands for, when the first argument shows it. */
+static oid element_type(const struct job *job, const struct function *function,
+                        const struct call *call)
+{
+    if (!call->count || !function->argument_count || !call->by_position ||
+        call->arguments[0].type == TYPE_UNKNOWN)
+        return 0;
+    const struct type *declared = catalog_type_by_id(job->catalog, function->arguments[0]);
+    const struct type *given = catalog_type_by_id(job->catalog, call->arguments[0].type);
+    if (!declared || !given)
+        return 0;
+    if (strcmp(declared->name, "anyarray") == 0)
+        return given->element;
+    return strcmp(declared->name, "anyelement") == 0 ? given->id : 0;
+}
+
+static struct value result_of(const struct call *call, const struct function *function, oid declared)
+{
+    struct job *job = call->text->job;
+    const struct type *type = catalog_type_by_id(job->catalog, declared);
+    struct value value = {0};
+    for (size_t i = 0; i < call->count; i++)
+        value.traits |= call->arguments[i].traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
+    if (type && strcmp(type->name, "anyelement") == 0)
+        value_set_type(job, &value, element_type(job, function, call), -1);
+    else
+        calls_set_result(job, &value, declared, call->count && call->by_position ? call->arguments : NULL);
+    return value;
+}
+
+static void describe_columns(const struct call *call, const struct value *value,
+                             struct call_result *result)
+{
+    struct job *job = call->text->job;
+    const struct function *first = call->candidates.count ? call->candidates.items[0] : NULL;
+    bool has_outputs = false;
+    bool all_scalar = true;
+    for (size_t i = 0; i < call->candidates.count; i++) {
+        const struct function *function = call->candidates.items[i];
+        const struct type *type = catalog_type_by_id(job->catalog, function->result);
+        has_outputs |= function->output_count > 0;
+        all_scalar &= type && type->kind == 'b';
+        result->may_inline |= function->id >= FIRST_USER_OID;
+    }
+    const struct type *type =
+        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, value->type));
+    const struct relation *fields = type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
+
+    if (fields) {
+        for (size_t i = 0; i < fields->column_count; i++) {
+            struct output column = {.name = fields->columns[i].name};
+            value_set_type(job, &column.value, fields->columns[i].type, -1);
+            LIST_ADD(job->arena, result->columns, column);
+        }
+    } else if (has_outputs && call->candidates.count == 1 && *first->output_names[0]) {
+        for (size_t i = 0; i < first->output_count; i++)
+            LIST_ADD(job->arena, result->columns,
+                     (struct output){first->output_names[i], result_of(call, first, first->output_types[i])});
+    } else {
+        result->is_scalar = first && !has_outputs && (all_scalar || (type && type->kind != 'p'));
+        result->columns.open = !result->is_scalar;
+        struct value column = {.traits = value->traits & ~(unsigned)TRAIT_FAILS};
+        value_set_type(job, &column, result->is_scalar ? value->type : 0, -1);
+        LIST_ADD(job->arena, result->columns,
+                 (struct output){result->is_scalar ? call->name.name : "", column});
+    }
+}
+
+/* A polymorphic function would make a regclass of a literal that stands beside one. */
+static void check_naming(const struct call *call)
+{
+    if (call->count < 2)
+        return;
+    for (size_t i = 0; i < call->candidates.count; i++) {
+        const struct function *function = call->candidates.items[i];
+        for (size_t n = 0; n < function->argument_count; n++) {
+            const struct type *type =
+                catalog_type_by_id(call->text->job->catalog, function->arguments[n]);
+            if (type && type->id != TYPE_ANY && strncmp(type->name, "any", 3) == 0 &&
+                !words_contain("array_to_string array_length array_upper array_lower "
+                               "generate_subscripts", function->name)) {
+                value_check_mixing(call->text, call->arguments, call->count);
+                return;
+            }
+        }
+    }
+}
+
+static struct call call_of(struct level *level, const PgQuery__FuncCall *node, struct value *whole)
+{
+    struct job *job = level->text->job;
+    struct call call = {.text = level->text, .location = node->location, .by_position = !node->func_variadic};
+    call.name = qualified_name_of(node->funcname, node->n_funcname);
+    struct value *arguments =
+        arena_alloc(job->arena, node->n_args + node->n_agg_order, sizeof *arguments);
+    for (size_t i = 0; i < node->n_args + node->n_agg_order; i++) {
+        const Node *argument = i < node->n_args ? node->args[i] : node->agg_order[i - node->n_args];
+        arguments[i] = expression(level, argument);
+        value_absorb(job, whole, &arguments[i]);
+        call.parameters += i < node->n_args && arguments[i].is_parameter;
+        call.by_position &= !NODE_IS(argument, NAMED_ARG_EXPR);
+    }
+    call.arguments = arguments;
+    call.count = node->n_args + (node->agg_within_group ? node->n_agg_order : 0);
+
+    struct value filter = expression(level, node->agg_filter);
+    value_absorb(job, whole, &filter);
+    if (node->over) {
+        /* A window's keys are sorted on, which a parallel plan may do before the last join. */
+        struct value window = expression_parts(level, &node->over->base);
+        clause_evaluates(level, &window, MAYBE_EARLY);
+        value_absorb(job, whole, &window);
+        level->has_window = true;
+    }
+    return call;
+}
+
+struct value calls_expression(struct level *level, const PgQuery__FuncCall *node,
+                              struct call_result *result)
+{
+    struct text *text = level->text;
+    struct job *job = text->job;
+    text_mark_analysed(text, &node->base);
+    struct value value = {0};
+    struct call call = call_of(level, node, &value);
+    if (!call.name.schema || schema_is_system(call.name.schema))
+        call.special = calls_check_special(level, node, call.name.name) ||
+                       discovery_call(level, node, call.name.name, call.arguments);
+    const char *schema = resolve(&call);
+    size_t at = token_at(text, node->location);
+    if (schema && !call.name.schema)
+        edit_wrap(text, (struct range){at, at + 1}, job_printf(job, "%s.", sql_name(job, schema)), "");
+    check_naming(&call);
+
+    bool built_in = call.candidates.count && !call.special;
+    bool aggregates = call.candidates.count && !node->over;
+    struct value returned = {0};
+    for (size_t i = 0; i < call.candidates.count; i++) {
+        const struct function *function = call.candidates.items[i];
+        struct value own = result_of(&call, function, function->result);
+        returned.traits |= own.traits | calls_traits(job, function);
+        returned.traits |= function->kind == 'f' ? 0 : TRAIT_VARIES | TRAIT_IN_PLACE;
+        returned.type = i && returned.type != own.type ? 0 : own.type;
+        built_in &= function->id < FIRST_USER_OID;
+        aggregates &= function->kind == 'a';
+        level->has_set_function |= function->returns_set;
+    }
+    value.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
+    value.traits |= returned.traits | (call.candidates.count ? 0 : TRAIT_VARIES | TRAIT_COSTLESS);
+    value_set_type(job, &value, returned.type, -1);
+    /* An aggregate of an outer query's columns alone belongs to that query. */
+    aggregates &= !value.reads.count || level_own_items(level, value.reads).count;
+    level->has_aggregate |= aggregates;
+    if (aggregates || node->over)
+        value.traits |= TRAIT_AGGREGATE;
+
+    bool plain = call.by_position && !node->n_agg_order && !node->over && !(node->agg_distinct && call.count && !safety_of_compared(job, call.arguments, call.arguments));
+    if (!built_in || !plain ||
+        !safety_of_function(job, call.name.name, call.arguments, node->args, call.count, &value))
+        value_may_fail(&value);
+    if (result)
+        describe_columns(&call, &value, result);
+    return value;
+}

@@ -1,0 +1,221 @@
+#include "rewrite/sql/casts.h"
+
+#include <string.h>
+
+#include "rewrite/sql/discovery.h"
+#include "rewrite/sql/expression.h"
+#include "rewrite/sql/safety.h"
+
+struct qualified_name qualified_name_of(Node *const *parts, size_t count)
+{
+    const char *name = tree_string(parts[count - 1]);
+    const char *schema = count > 1 ? tree_string(parts[count - 2]) : NULL;
+    return (struct qualified_name){count > 1 && !schema ? "" : schema, name ? name : ""};
+}
+
+/* Every schema that the path could hold counts, so that nothing rests on knowing the path. */
+bool name_may_mean(const struct job *job, const char *qualifier, const char *schema)
+{
+    if (qualifier)
+        return strcmp(qualifier, schema) == 0;
+    const struct schema *entry = catalog_schema(job->catalog, schema);
+    return entry && entry->searchable;
+}
+
+static bool is_polymorphic(const struct type *type)
+{
+    return type->kind == 'p' && strncmp(type->name, "any", 3) == 0;
+}
+
+static bool fits_polymorphic(const struct type *value, const struct type *argument)
+{
+    if (strstr(argument->name, "nonarray"))
+        return !value->element;
+    if (strstr(argument->name, "array"))
+        return value->element;
+    if (strstr(argument->name, "range"))
+        return value->kind == 'r' || value->kind == 'm';
+    return !strstr(argument->name, "enum") || value->kind == 'e';
+}
+
+bool casts_may_pass(const struct job *job, const struct value *value, oid argument)
+{
+    const struct catalog *catalog = job->catalog;
+    const struct type *to = catalog_type_by_id(catalog, catalog_base_type(catalog, argument));
+    const struct type *from = catalog_type_by_id(catalog, catalog_base_type(catalog, value->type));
+    if (!to || value->type == TYPE_UNKNOWN)
+        return true;
+    if (!from) {
+        /* A type that nothing in the statement has can still be reached by an implicit cast. */
+        bool reachable = job_has_type(job, to->id) || to->relation || to->element;
+        for (size_t i = 0; !reachable && i < catalog->casts.count; i++) {
+            const struct cast *cast = &catalog->casts.items[i];
+            reachable = cast->target == to->id && cast->context == 'i' &&
+                        job_has_type(job, cast->source);
+        }
+        return reachable;
+    }
+    if (from == to)
+        return true;
+    if (is_polymorphic(to))
+        return fits_polymorphic(from, to);
+    if (from->element && to->element)
+        return casts_may_pass(job, &(struct value){.type = from->element}, to->element);
+    if (from->relation || from->id == TYPE_RECORD)
+        return to->relation || to->id == TYPE_RECORD;
+    const struct cast *cast = catalog_cast(catalog, from->id, to->id);
+    return cast && cast->context == 'i';
+}
+
+static void refuse_denied_function(const struct text *text, int32_t location,
+                                   const struct function *function, const char *how)
+{
+    struct refusal *refusal = refuse(text, location, SQLSTATE_NOT_ALLOWED, "function",
+                                     "%s runs a function that is not allowed", how);
+    refusal_hint(refusal, "An administrator can add it to `functions`; the audit log names it.");
+    refusal_reason(refusal, "%s.%s is not in `functions`", function->schema, function->name);
+}
+
+static oid find_type(const struct text *text, struct qualified_name name, int32_t location)
+{
+    const struct type *found = NULL;
+    size_t count = 0;
+    bool hidden = false;
+    for (const struct type *type = catalog_types(text->job->catalog, name.name); type;
+         type = type->next_of_name) {
+        if (!name_may_mean(text->job, name.schema, type->schema))
+            continue;
+        /* pg_catalog is always searched first. */
+        if (strcmp(type->schema, "pg_catalog") == 0)
+            return type->id;
+        hidden |= !type->allowed;
+        found = type;
+        count++;
+    }
+    if (!found || hidden) {
+        refuse(text, location, "42704", "unknown-type", "type \"%s%s%s\" does not exist",
+               name.schema ? name.schema : "", name.schema ? "." : "", name.name);
+        return 0;
+    }
+    /* Of several, the search path picks one. Each is checked, and the type stays unknown. */
+    for (const struct type *type = catalog_types(text->job->catalog, name.name); type;
+         type = type->next_of_name) {
+        if (!name_may_mean(text->job, name.schema, type->schema))
+            continue;
+        const struct function *denied = catalog_denied_domain_check(text->job->catalog, type->id);
+        if (denied)
+            refuse_denied_function(text, location, denied, "this type's constraint");
+        if (count > 1 && catalog_type_names_objects(text->job->catalog, type->id))
+            return type->id;
+        job_note_type(text->job, type->id);
+    }
+    return count == 1 ? found->id : 0;
+}
+
+static oid type_of(struct level *level, const PgQuery__TypeName *name)
+{
+    struct text *text = level->text;
+    text_mark_analysed(text, &name->base);
+    for (size_t i = 0; i < name->n_typmods; i++)
+        expression(level, name->typmods[i]);
+    if (name->pct_type || !name->n_names) {
+        refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "unknown-syntax",
+               "this way of naming a type is not supported");
+        return 0;
+    }
+    oid id = find_type(text, qualified_name_of(name->names, name->n_names), name->location);
+    const struct type *type = catalog_type_by_id(text->job->catalog, id);
+    return type && name->n_array_bounds && type->array ? type->array : id;
+}
+
+static void refuse_naming_type(const struct text *text, int32_t location)
+{
+    refusal_hint(refuse(text, location, SQLSTATE_NOT_ALLOWED, "object-name",
+                        "a type that looks up the names of objects is not allowed here"),
+                 "Cast a value to regclass, regtype, regnamespace or regproc directly.");
+}
+
+oid casts_named_type(struct level *level, const PgQuery__TypeName *name)
+{
+    oid type = type_of(level, name);
+    if (catalog_type_names_objects(level->text->job->catalog, type))
+        refuse_naming_type(level->text, name->location);
+    return type;
+}
+
+struct value casts_expression(struct level *level, const PgQuery__TypeCast *cast)
+{
+    struct job *job = level->text->job;
+    struct value from = expression(level, cast->arg);
+    oid type = type_of(level, cast->type_name);
+    bool names_objects = catalog_type_names_objects(job->catalog, type);
+    if (names_objects && !discovery_cast(level, cast, &from, type))
+        refuse_naming_type(level->text, cast->type_name->location);
+
+    struct value value = {0};
+    value_absorb(job, &value, &from);
+    value.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
+    value_set_type(job, &value, type, -1);
+    value.is_null = from.is_null;
+    bool has_domain = !type || (type >= FIRST_USER_OID && catalog_type_by_id(job->catalog, type)->kind != 'e');
+    bool is_literal = from.type == TYPE_UNKNOWN && !from.is_parameter;
+    if (has_domain) {
+        /* A domain's constraint is tested at run time, even on a constant. */
+        value.traits |= TRAIT_VARIES | TRAIT_COSTLESS;
+        value_may_fail(&value);
+    } else if (!cast->type_name->n_typmods && safety_of_cast(job->catalog, &from, type)) {
+        value.digits = type == TYPE_NUMERIC ? from.digits : value.digits;
+    } else if (!is_literal) {
+        /* Many casts are only stable, so even a constant's is left until run time. */
+        value.traits |= TRAIT_VARIES;
+        value_may_fail(&value);
+    }
+    if (names_objects)
+        value.traits |= TRAIT_IN_PLACE;
+    return value;
+}
+
+struct value casts_collate(struct level *level, const PgQuery__CollateClause *clause)
+{
+    struct text *text = level->text;
+    text_mark_analysed(text, &clause->base);
+    struct qualified_name name = qualified_name_of(clause->collname, clause->n_collname);
+    if (name.schema && !name_may_mean(text->job, NULL, name.schema))
+        refuse(text, clause->location, "3F000", "unknown-schema", "schema \"%s\" does not exist",
+               name.schema);
+    struct value inner = expression(level, clause->arg);
+    /* Collations that conflict, or are not deterministic, fail only when a row is compared. */
+    struct value value = {.type = inner.type, .traits = TRAIT_VARIES | TRAIT_COSTLESS | TRAIT_LOOSE_COLLATION};
+    value_absorb(text->job, &value, &inner);
+    value_may_fail(&value);
+    return value;
+}
+
+bool casts_check_call(const struct text *text, const char *schema, const char *name,
+                      int32_t location)
+{
+    const struct catalog *catalog = text->job->catalog;
+    bool is_type = false;
+    for (const struct type *type = catalog_types(catalog, name); type; type = type->next_of_name) {
+        if (type->relation || !name_may_mean(text->job, schema, type->schema))
+            continue;
+        is_type = true;
+        if (catalog_type_names_objects(catalog, type->id))
+            refuse_naming_type(text, location);
+    }
+    if (is_type)
+        find_type(text, (struct qualified_name){schema, name}, location);
+    return is_type;
+}
+
+/* Casts are applied in many places that the text does not show, such as inside to_json() and ||. */
+void casts_check_statement(const struct text *text)
+{
+    const struct job *job = text->job;
+    for (size_t i = 0; i < job->catalog->casts.count; i++) {
+        const struct cast *cast = &job->catalog->casts.items[i];
+        if (!cast->allowed && job_has_type(job, cast->source) && job_has_type(job, cast->target))
+            refuse_denied_function(text, NO_POSITION, cast->function,
+                                   "a cast between types that this statement uses");
+    }
+}

@@ -1,0 +1,26 @@
+/* Type names, casts and collations, which can each name a hidden object or run a function. */
+#pragma once
+
+#include "rewrite/sql/scope.h"
+
+/* The type that a name means, or 0 after refusing. One that names objects is refused. */
+oid casts_named_type(struct level *level, const PgQuery__TypeName *name);
+struct value casts_expression(struct level *level, const PgQuery__TypeCast *cast);
+struct value casts_collate(struct level *level, const PgQuery__CollateClause *clause);
+
+/* `f(x)` and `x.f` are casts when f is a type. Returns whether it may be one that is allowed. */
+bool casts_check_call(const struct text *text, const char *schema, const char *name,
+                      int32_t location);
+/* Refuses when a cast that is not allowed joins two types that the statement's values may have. */
+void casts_check_statement(const struct text *text);
+
+/* Whether a value can be passed for an argument of this type, as far as is known. */
+bool casts_may_pass(const struct job *job, const struct value *value, oid argument);
+/* Whether an object of this schema is meant by a name written with `qualifier`, which may be NULL. */
+bool name_may_mean(const struct job *job, const char *qualifier, const char *schema);
+
+struct qualified_name {
+    const char *schema; /* NULL when it has none */
+    const char *name;
+};
+struct qualified_name qualified_name_of(Node *const *parts, size_t count);

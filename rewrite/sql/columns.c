@@ -1,0 +1,235 @@
+/*
+ * Resolves column references by the server's rules. A name that cannot be resolved is left for the
+ * server to report, and counts meanwhile as reading everything that it might.
+ */
+#include <string.h>
+
+#include "rewrite/sql/calls.h"
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/layout.h"
+
+static oid system_column_type(const char *name)
+{
+    static const struct {
+        const char *name;
+        oid type;
+    } columns[] = {{"ctid", TYPE_TID}, {"tableoid", TYPE_OID}, {"xmin", TYPE_XID},
+                   {"xmax", TYPE_XID}, {"cmin", TYPE_CID},     {"cmax", TYPE_CID}};
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        if (strcmp(columns[i].name, name) == 0)
+            return columns[i].type;
+    }
+    return 0;
+}
+
+/* An ambiguous name is the server's error, so the first of several will do. */
+static bool find_column(struct item *item, const char *name, struct value *value)
+{
+    struct job *job = item->level->text->job;
+    for (size_t i = 0; i < item->columns.count; i++) {
+        if (strcmp(item->columns.items[i].name, name) == 0) {
+            *value = item->columns.items[i].value;
+            job_note_type(job, value->type);
+            return true;
+        }
+    }
+    if (item->kind != ITEM_TABLE || !system_column_type(name))
+        return false;
+    item->needs_identity = true;
+    *value = (struct value){.type = system_column_type(name), .traits = TRAIT_VARIES,
+                            .reads = set_of(job, item), .item = item};
+    return true;
+}
+
+/* All of an item's columns as one value. */
+static struct value whole_item(struct item *item)
+{
+    struct job *job = item->level->text->job;
+    struct value value = {.traits = TRAIT_VARIES | TRAIT_IN_PLACE};
+    if (item->kind != ITEM_JOIN)
+        value.reads = set_of(job, item);
+    for (size_t i = 0; i < item->columns.count; i++) {
+        value_absorb(job, &value, &item->columns.items[i].value);
+        job_note_type(job, item->columns.items[i].value.type);
+    }
+    if (item->columns.open && item->kind == ITEM_JOIN)
+        value.reads = set_union(job, value.reads, level_visible_items(item->level));
+    if (item->columns.open)
+        value_may_fail(&value);
+    return value;
+}
+
+static struct value whole_row(struct level *level, struct item *item,
+                              const PgQuery__ColumnRef *reference)
+{
+    struct text *text = level->text;
+    struct value value = whole_item(item);
+    value.is_row = item->kind != ITEM_FUNCTION;
+    item->needs_identity = true;
+    if (!item->relation)
+        return value;
+    job_note_type(text->job, item->relation->row_type);
+    if (item->kind == ITEM_TABLE) {
+        value.type = item->relation->row_type;
+    } else if (item->relation->access == ACCESS_VIEW && reference->n_fields == 1 &&
+               !item->nullable_since) {
+        /* The view has become a subquery, whose rows have no named type. */
+        size_t at = token_at(text, reference->location);
+        edit_wrap(text, (struct range){at, at + 1}, "CAST(",
+                  job_printf(text->job, " AS %s)", sql_relation(text->job, item->relation)));
+        value.type = item->relation->row_type;
+    }
+    return value;
+}
+
+static struct value anything_in_scope(struct level *level)
+{
+    struct job *job = level->text->job;
+    struct value value = {.traits = TRAIT_VARIES | TRAIT_IN_PLACE};
+    for (; level; level = level->parent)
+        value.reads = set_union(job, value.reads, level_visible_items(level));
+    value_may_fail(&value);
+    return value;
+}
+
+static struct item *find_item(struct level *level, const char *schema, const char *name)
+{
+    for (; level; level = level->parent) {
+        for (size_t i = 0; i < level->visible.count; i++) {
+            struct item *item = level->visible.items[i];
+            if (!item->name_visible || strcmp(item->name, name) != 0)
+                continue;
+            if (!schema || (item->relation && !item->has_alias &&
+                            strcmp(item->relation->schema, schema) == 0))
+                return item;
+        }
+    }
+    return NULL;
+}
+
+/* The item that the fields before the last one name, or NULL. */
+static struct item *find_qualifier(struct level *level, const PgQuery__ColumnRef *reference)
+{
+    struct text *text = level->text;
+    size_t count = reference->n_fields;
+    const char *name = tree_string(reference->fields[count - 2]);
+    const char *schema = count > 2 ? tree_string(reference->fields[count - 3]) : NULL;
+    struct item *item = count <= 4 ? find_item(level, schema, name) : NULL;
+    if (!schema)
+        return item;
+
+    size_t first = token_at(text, reference->location);
+    if (!item) {
+        /* The server would look the table up, and its error would tell whether it exists. */
+        refuse(text, reference->location, "42P01", "unknown-column",
+               "missing FROM-clause entry for table \"%s\"", name);
+    } else if (item->kind == ITEM_TABLE) {
+        item->needs_identity = true;
+    } else if (find_item(level, NULL, name) == item) {
+        edit_replace(text, (struct range){first, first + 2 * (count - 2)}, "");
+    } else {
+        refusal_hint(refuse(text, reference->location, SQLSTATE_NOT_SUPPORTED, "hidden-name",
+                            "another FROM item is also named \"%s\"", name),
+                     "Give this one an alias.");
+    }
+    return item;
+}
+
+static struct value qualified_column(struct level *level, const PgQuery__ColumnRef *reference)
+{
+    struct item *item = find_qualifier(level, reference);
+    const char *name = tree_string(reference->fields[reference->n_fields - 1]);
+    struct value value;
+    if (item && !name)
+        return whole_row(level, item, reference);
+    if (item && find_column(item, name, &value))
+        return value;
+
+    /* `t.f` may be the call f(t). */
+    if (name)
+        calls_check_field(level->text, name, reference->location);
+    value = item ? whole_row(level, item, reference) : anything_in_scope(level);
+    value.type = 0;
+    value.is_row = false;
+    value.traits |= TRAIT_VOLATILE * (name && catalog_functions(level->text->job->catalog, name));
+    value_may_fail(&value);
+    return value;
+}
+
+static struct value unqualified_column(struct level *level, const PgQuery__ColumnRef *reference)
+{
+    struct text *text = level->text;
+    const char *name = tree_string(reference->fields[0]);
+    struct value maybe = {0}; /* the items on the way whose columns are not all known */
+    struct value value;
+    bool found = false;
+    for (struct level *at = level; at && !found; at = at->parent) {
+        struct value here = {0};
+        for (size_t i = 0; i < at->visible.count && !found; i++) {
+            struct item *item = at->visible.items[i];
+            found = item->columns_visible && find_column(item, name, &value);
+            if (!found && item->columns_visible && item->columns.open) {
+                struct value unknown = whole_item(item);
+                value_absorb(text->job, &here, &unknown);
+            }
+        }
+        if (!found)
+            value_absorb(text->job, &maybe, &here);
+    }
+
+    struct item *item = found ? NULL : find_item(level, NULL, name);
+    if (item)
+        value = whole_row(level, item, reference);
+    else if (!found && !maybe.reads.count)
+        value = anything_in_scope(level);
+    else if (!found)
+        value = (struct value){0};
+    if (!found && !item && strcmp(name, "system_user") == 0)
+        refuse(text, reference->location, SQLSTATE_NOT_ALLOWED, "function",
+               "permission denied for function system_user");
+    if (!maybe.reads.count)
+        return value;
+    value_absorb(text->job, &maybe, &value);
+    value_may_fail(&maybe);
+    return maybe;
+}
+
+struct value scope_column(struct level *level, const PgQuery__ColumnRef *reference)
+{
+    if (reference->n_fields > 1)
+        return qualified_column(level, reference);
+    return tree_string(reference->fields[0]) ? unqualified_column(level, reference)
+                                             : anything_in_scope(level);
+}
+
+static void add_columns(struct job *job, struct item *item, struct outputs *out)
+{
+    for (size_t i = 0; i < item->columns.count; i++) {
+        LIST_ADD(job->arena, *out, item->columns.items[i]);
+        job_note_type(job, item->columns.items[i].value.type);
+    }
+    if (item->columns.open) {
+        LIST_ADD(job->arena, *out, (struct output){"", whole_item(item)});
+        out->open = true;
+    }
+}
+
+void scope_expand_star(struct level *level, const PgQuery__ColumnRef *star, struct outputs *out)
+{
+    struct job *job = level->text->job;
+    text_mark_analysed(level->text, &star->base);
+    if (star->n_fields == 1) {
+        for (size_t i = 0; i < level->visible.count; i++) {
+            if (level->visible.items[i]->columns_visible)
+                add_columns(job, level->visible.items[i], out);
+        }
+        return;
+    }
+    struct item *item = find_qualifier(level, star);
+    if (item) {
+        add_columns(job, item, out);
+    } else {
+        LIST_ADD(job->arena, *out, (struct output){"", anything_in_scope(level)});
+        out->open = true;
+    }
+}

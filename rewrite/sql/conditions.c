@@ -1,0 +1,97 @@
+#include "rewrite/sql/conditions.h"
+
+#include "rewrite/sql/expression.h"
+#include "rewrite/sql/layout.h"
+#include "rewrite/sql/operators.h"
+
+static void note_join_key(const struct value *left, const struct value *right)
+{
+    if (left->item && right->item && left->item != right->item)
+        left->item->has_plain_join_key = right->item->has_plain_join_key = true;
+}
+
+static void record(struct condition condition)
+{
+    struct level *level = condition.level;
+    struct job *job = level->text->job;
+    struct value *value = &condition.value;
+    /* The planner tests a volatile condition on rows, even one that reads none of them. */
+    if (value_has(value, TRAIT_VOLATILE) && value_has(value, TRAIT_FAILS)) {
+        if (!level_own_items(level, value->reads).count)
+            value->reads = set_union(job, value->reads, level_visible_items(level));
+        value->comparison = NULL;
+        value->is_semi_join = false;
+        value_may_fail(value);
+    }
+    if (value->comparison && value->comparison->is_equality && !value_has(value, TRAIT_FAILS))
+        note_join_key(&value->comparison->operands[0], &value->comparison->operands[1]);
+    bool late = condition.clause == IN_HAVING && level->is_outermost;
+    clause_evaluates(level, value, late ? LATE : MAYBE_EARLY);
+
+    struct condition *kept = ARENA_NEW(job->arena, struct condition);
+    *kept = condition;
+    kept->clock = ++job->clock;
+    LIST_ADD(job->arena, job->conditions, kept);
+}
+
+static void split(struct condition condition, const Node *node)
+{
+    struct text *text = condition.level->text;
+    if (!NODE_IS(node, BOOL_EXPR) || node->bool_expr->boolop != PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR) {
+        condition.value = expression(condition.level, node);
+        record(condition);
+        return;
+    }
+    const PgQuery__BoolExpr *all = node->bool_expr;
+    struct ranges parts = layout_conjuncts(text, layout_strip_parentheses(text, condition.range), all->args, all->n_args);
+    for (size_t i = 0; i < parts.count; i++) {
+        condition.range = parts.items[i];
+        split(condition, all->args[i]);
+    }
+}
+
+static struct range analyse_clause(struct condition condition, const Node *node, size_t first)
+{
+    if (condition.level->text->job->refused)
+        return (struct range){first, first};
+    condition.range = layout_expression(condition.level->text, first, node);
+    split(condition, node);
+    return condition.range;
+}
+
+size_t conditions_where(struct level *level, const Node *node, struct range before)
+{
+    struct text *text = level->text;
+    level->site = (struct filter_site){.range = before};
+    if ((token_kind(text, before.end) == TOKEN(WHERE)) != (node != NULL))
+        refuse_not_understood(text, "WHERE is not where it was expected");
+    if (NODE_IS(node, CURRENT_OF_EXPR)) {
+        level->site.unavailable = true;
+        return before.end + 4; /* WHERE CURRENT OF name */
+    }
+    if (node) {
+        level->site.has_condition = true;
+        level->site.range = analyse_clause((struct condition){.clause = IN_WHERE, .level = level}, node, before.end + 1);
+    }
+    return level->site.range.end;
+}
+
+size_t conditions_on(struct level *level, const struct join *join, const Node *node, size_t first)
+{
+    if (token_kind(level->text, first - 1) != TOKEN(ON))
+        refuse_not_understood(level->text, "ON is not where it was expected");
+    return analyse_clause((struct condition){.clause = IN_ON, .level = level, .join = join}, node, first).end;
+}
+
+size_t conditions_having(struct level *level, const Node *node, size_t first)
+{
+    return analyse_clause((struct condition){.clause = IN_HAVING, .level = level}, node, first).end;
+}
+
+void conditions_using(struct level *level, const struct join *join, struct value sides[2])
+{
+    struct value value = operators_compare(level->text, "=", &sides[0], &sides[1], NO_POSITION);
+    if (!value_has(&value, TRAIT_FAILS))
+        note_join_key(&sides[0], &sides[1]);
+    record((struct condition){.clause = IN_USING, .level = level, .join = join, .value = value});
+}

@@ -1,0 +1,356 @@
+#include "rewrite/sql/expression.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "rewrite/sql/calls.h"
+#include "rewrite/sql/casts.h"
+#include "rewrite/sql/layout.h"
+#include "rewrite/sql/operators.h"
+#include "rewrite/sql/query.h"
+#include "rewrite/sql/safety.h"
+
+struct value *expression_list(struct level *level, Node *const *nodes, size_t count)
+{
+    struct value *values = arena_alloc(level->text->job->arena, count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = expression(level, nodes[i]);
+    return values;
+}
+
+struct gathering {
+    struct level *level;
+    struct value whole;
+};
+
+static void gather(const Message *child, void *context)
+{
+    struct gathering *gathering = context;
+    struct level *level = gathering->level;
+    struct value part = {0};
+    if (MESSAGE_IS(child, node))
+        part = expression(level, (const Node *)child);
+    else if (MESSAGE_IS(child, type_name))
+        casts_named_type(level, (const PgQuery__TypeName *)child);
+    else if (MESSAGE_IS(child, collate_clause))
+        part = casts_collate(level, (const PgQuery__CollateClause *)child);
+    else
+        part = expression_parts(level, child);
+    value_absorb(level->text->job, &gathering->whole, &part);
+}
+
+struct value expression_parts(struct level *level, const Message *message)
+{
+    struct gathering gathering = {.level = level};
+    tree_each_child(message, gather, &gathering);
+    return gathering.whole;
+}
+
+static struct value typed(struct value value, oid type)
+{
+    return (struct value){.type = type, .reads = value.reads, .feeds = value.feeds,
+                          .traits = value.traits & ~(unsigned)TRAIT_NAMES_OBJECTS};
+}
+
+/* Only a literal's kind counts here, so that a plan can serve other literals of that kind. */
+static struct value constant(struct job *job, const PgQuery__AConst *literal)
+{
+    struct value value = {.type = TYPE_UNKNOWN, .is_null = literal->isnull};
+    if (literal->val_case == PG_QUERY__A__CONST__VAL_IVAL) {
+        value_set_type(job, &value, TYPE_INT4, -1);
+    } else if (literal->val_case == PG_QUERY__A__CONST__VAL_FVAL) {
+        char *end;
+        errno = 0;
+        long long whole = strtoll(literal->fval->fval, &end, 10);
+        oid integer = whole == INT32_MIN ? TYPE_INT4 : TYPE_INT8;
+        value_set_type(job, &value, *end || errno ? TYPE_NUMERIC : integer, -1);
+    } else if (literal->val_case == PG_QUERY__A__CONST__VAL_BOOLVAL) {
+        value.type = TYPE_BOOL;
+    } else if (literal->val_case == PG_QUERY__A__CONST__VAL_BSVAL) {
+        value.type = TYPE_BIT;
+    }
+    return value;
+}
+
+/* AND, OR, NOT and the IS tests cast only a domain or an untyped value. */
+static struct value truth(struct level *level, const Node *node)
+{
+    struct value value = typed(expression_parts(level, tree_unwrap(&node->base)), TYPE_BOOL);
+    value.is_semi_join = NODE_IS(node, BOOL_EXPR) && node->bool_expr->n_args == 1 &&
+                         NODE_IS(node->bool_expr->args[0], SUB_LINK) &&
+                         !node->bool_expr->args[0]->sub_link->testexpr;
+    return value;
+}
+
+static struct value case_expression(struct level *level, const PgQuery__CaseExpr *node)
+{
+    struct job *job = level->text->job;
+    struct value subject = expression(level, node->arg);
+    struct value tests = {0};
+    struct value *branches = arena_alloc(job->arena, node->n_args + 1, sizeof *branches);
+    for (size_t i = 0; i < node->n_args; i++) {
+        const PgQuery__CaseWhen *when = node->args[i]->case_when;
+        struct value test = expression(level, when->expr);
+        if (node->arg)
+            test = operators_compare(level->text, "=", &subject, &test, when->location);
+        test = typed(test, TYPE_BOOL);
+        value_absorb(job, &tests, &test);
+        branches[i] = expression(level, when->result);
+    }
+    branches[node->n_args] = node->defresult ? expression(level, node->defresult)
+                                             : (struct value){.type = TYPE_UNKNOWN, .is_null = true};
+    struct value value = value_of_branches(level->text, branches, node->n_args + 1);
+    value_absorb(job, &value, &tests);
+    return value;
+}
+
+static struct value branches_of(struct level *level, Node *const *nodes, size_t count)
+{
+    return value_of_branches(level->text, expression_list(level, nodes, count), count);
+}
+
+static struct value extreme(struct level *level, const PgQuery__MinMaxExpr *node)
+{
+    struct value value = branches_of(level, node->args, node->n_args);
+    if (!safety_of_compared(level->text->job, &value, &value))
+        value_may_fail(&value);
+    return value;
+}
+
+static struct value array(struct level *level, const PgQuery__AArrayExpr *node)
+{
+    struct value value = branches_of(level, node->elements, node->n_elements);
+    const struct type *element = catalog_type_by_id(level->text->job->catalog, value.type);
+    value.type = element && node->n_elements ? (element->element ? element->id : element->array) : 0;
+    value.digits = 0;
+    /* Arrays of different lengths do not stack. */
+    if (element && element->element)
+        value_may_fail(&value);
+    return value;
+}
+
+static struct value field_of(struct level *level, struct value record, const char *name,
+                             int32_t location)
+{
+    struct job *job = level->text->job;
+    const struct type *type =
+        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, record.type));
+    const struct relation *fields = type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
+    const struct column *column = fields ? relation_column(fields, name) : NULL;
+    struct value value = {.traits = record.traits, .reads = record.reads, .feeds = record.feeds};
+    if (column) {
+        value_set_type(job, &value, column->type, column->typmod);
+        value.traits |= column->loose_collation ? TRAIT_LOOSE_COLLATION : 0;
+        return value;
+    }
+    value.traits |= TRAIT_VARIES | calls_check_field(level->text, name, location);
+    value_may_fail(&value);
+    return value;
+}
+
+static struct value subscript_of(struct level *level, struct value container,
+                                 const PgQuery__AIndices *indices)
+{
+    struct job *job = level->text->job;
+    const struct type *type =
+        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, container.type));
+    struct value value = expression_parts(level, &indices->base);
+    value_absorb(job, &value, &container);
+    /* With a slice anywhere among them the result is an array; the caller forgets the type then. */
+    value.type = type && type->element ? type->element : 0;
+    value_may_fail(&value);
+    return value;
+}
+
+static struct value indirection(struct level *level, const PgQuery__AIndirection *node)
+{
+    struct value value = expression(level, node->arg);
+    const Message *argument = tree_unwrap(&node->arg->base);
+    for (size_t i = 0; i < node->n_indirection; i++) {
+        const Node *step = node->indirection[i];
+        if (NODE_IS(step, A_INDICES)) {
+            value = subscript_of(level, value, step->a_indices);
+            if (step->a_indices->is_slice)
+                value.type = 0;
+        } else if (NODE_IS(step, STRING)) {
+            value = field_of(level, value, step->string->sval, tree_location(argument));
+        }
+    }
+    value.item = NULL;
+    value.column = NULL;
+    return value;
+}
+
+static struct value value_function(const PgQuery__SQLValueFunction *node)
+{
+    static const oid types[] = {
+        [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_CURRENT_DATE] = TYPE_DATE,
+        [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_CURRENT_TIME] = TYPE_TIMETZ,
+        [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_CURRENT_TIME_N] = TYPE_TIMETZ,
+        [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_CURRENT_TIMESTAMP] = TYPE_TIMESTAMPTZ,
+        [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_CURRENT_TIMESTAMP_N] = TYPE_TIMESTAMPTZ,
+        [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_LOCALTIME] = TYPE_TIME,
+        [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_LOCALTIME_N] = TYPE_TIME,
+        [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_LOCALTIMESTAMP] = TYPE_TIMESTAMP,
+        [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_LOCALTIMESTAMP_N] = TYPE_TIMESTAMP,
+    };
+    return (struct value){.type = (size_t)node->op < COUNT_OF(types) ? types[node->op] : TYPE_NAME,
+                          .traits = TRAIT_VARIES};
+}
+
+static struct value sort_key(struct level *level, const PgQuery__SortBy *node)
+{
+    struct value value = expression(level, node->node);
+    if (node->n_use_op)
+        operators_apply(level->text, node->use_op, node->n_use_op, &value, &value, node->location);
+    return value;
+}
+
+static struct value refuse_node(struct level *level, const Node *node)
+{
+    const Message *message = tree_unwrap(&node->base);
+    refusal_hint(refuse(level->text, tree_location(message), SQLSTATE_NOT_SUPPORTED, "unknown-syntax",
+                        "%s is not supported here", message->descriptor->short_name),
+                 "Write this part of the statement another way.");
+    return (struct value){0};
+}
+
+static struct value dispatch(struct level *level, const Node *node)
+{
+    const Message *message = tree_unwrap(&node->base);
+    struct value value;
+    switch (node->node_case) {
+    case NODE(A_CONST):
+        return constant(level->text->job, node->a_const);
+    case NODE(PARAM_REF):
+        return (struct value){.type = TYPE_UNKNOWN, .traits = TRAIT_VARIES, .is_parameter = true};
+    case NODE(COLUMN_REF):
+        return scope_column(level, node->column_ref);
+    case NODE(A_EXPR):
+        return operators_expression(level, node->a_expr);
+    case NODE(FUNC_CALL):
+        return calls_expression(level, node->func_call, NULL);
+    case NODE(TYPE_CAST):
+        return casts_expression(level, node->type_cast);
+    case NODE(COLLATE_CLAUSE):
+        return casts_collate(level, node->collate_clause);
+    case NODE(SUB_LINK):
+        return query_sublink(level, node->sub_link);
+    case NODE(BOOL_EXPR):
+    case NODE(NULL_TEST):
+    case NODE(BOOLEAN_TEST):
+        return truth(level, node);
+    case NODE(CASE_EXPR):
+        return case_expression(level, node->case_expr);
+    case NODE(COALESCE_EXPR):
+        return branches_of(level, node->coalesce_expr->args, node->coalesce_expr->n_args);
+    case NODE(MIN_MAX_EXPR):
+        return extreme(level, node->min_max_expr);
+    case NODE(A_ARRAY_EXPR):
+        return array(level, node->a_array_expr);
+    case NODE(A_INDIRECTION):
+        return indirection(level, node->a_indirection);
+    case NODE(SQLVALUE_FUNCTION):
+        return value_function(node->sqlvalue_function);
+    case NODE(SORT_BY):
+        return sort_key(level, node->sort_by);
+    case NODE(NAMED_ARG_EXPR):
+        return expression(level, node->named_arg_expr->arg);
+    case NODE(ROW_EXPR):
+        value = expression_parts(level, message);
+        value.is_row = true;
+        return value;
+    case NODE(GROUPING_FUNC):
+        value = typed(expression_parts(level, message), TYPE_INT4);
+        value.traits |= TRAIT_VARIES;
+        return value;
+
+    /* These only hold other nodes, or names that reach nothing. */
+    case NODE(A_INDICES):
+    case NODE(COLUMN_DEF):
+    case NODE(GROUPING_SET):
+    case NODE(INDEX_ELEM):
+    case NODE(LIST):
+    case NODE(RES_TARGET):
+    case NODE(SET_TO_DEFAULT):
+    case NODE(STRING):
+    case NODE(WINDOW_DEF):
+        return expression_parts(level, message);
+
+    /* Built-in conversions between XML and other values. */
+    case NODE(RANGE_TABLE_FUNC_COL):
+    case NODE(XML_EXPR):
+    case NODE(XML_SERIALIZE):
+        value = typed(expression_parts(level, message), 0);
+        value.traits |= TRAIT_VARIES;
+        value_may_fail(&value);
+        return value;
+    default:
+        return refuse_node(level, node);
+    }
+}
+
+struct value expression(struct level *level, const Node *node)
+{
+    struct text *text = level->text;
+    if (!node || !tree_unwrap(&node->base) || text->job->refused)
+        return (struct value){0};
+    text_mark_analysed(text, tree_unwrap(&node->base));
+    size_t edit_count = text->edits.count;
+    struct value value = dispatch(level, node);
+    if (text->edits.count != edit_count)
+        value.traits |= TRAIT_IN_PLACE;
+    return value;
+}
+
+void clause_evaluates(struct level *level, const struct value *value, enum timing timing)
+{
+    level_evaluates(level, value);
+    if (timing == MAYBE_EARLY && value_has(value, TRAIT_FAILS))
+        level->text->job->can_fail_early = true;
+}
+
+struct value clause_expression(struct level *level, const Node *node, enum timing timing)
+{
+    struct value value = expression(level, node);
+    clause_evaluates(level, &value, timing);
+    return value;
+}
+
+void expression_expand_star(struct level *level, const Node *star, struct outputs *out)
+{
+    struct job *job = level->text->job;
+    if (NODE_IS(star, COLUMN_REF)) {
+        scope_expand_star(level, star->column_ref, out);
+        return;
+    }
+    struct value record = expression(level, star);
+    const struct type *type =
+        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, record.type));
+    const struct relation *fields = type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
+    for (size_t i = 0; fields && i < fields->column_count; i++) {
+        const char *name = fields->columns[i].name;
+        LIST_ADD(job->arena, *out, (struct output){name, field_of(level, record, name, NO_POSITION)});
+    }
+    if (!fields) {
+        LIST_ADD(job->arena, *out, (struct output){"", record});
+        out->open = true;
+    }
+}
+
+struct outputs clause_outputs(struct level *level, Node *const *targets, size_t count)
+{
+    struct outputs outputs = {0};
+    for (size_t i = 0; i < count; i++) {
+        const PgQuery__ResTarget *target = targets[i]->res_target;
+        if (tree_is_star(target->val)) {
+            expression_expand_star(level, target->val, &outputs);
+            continue;
+        }
+        const char *name = *target->name ? target->name : expression_name(level->text, target->val);
+        LIST_ADD(level->text->job->arena, outputs,
+                 (struct output){name, expression(level, target->val)});
+    }
+    return outputs;
+}

@@ -1,0 +1,182 @@
+#include "rewrite/sql/filter.h"
+
+#include <string.h>
+
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/layout.h"
+
+bool filter_applies(const struct relation *relation)
+{
+    return relation->tenant_column || relation->through;
+}
+
+unsigned filter_holdings(const struct job *job, const struct relation *relation)
+{
+    if (!filter_applies(relation))
+        return HOLDS_SHARED;
+    bool costly = relation->through || job->request->several_tenants;
+    return HOLDS_SECRETS | (costly ? HOLDS_COSTLY_FILTER : 0);
+}
+
+/* A table as one condition sees it. */
+struct subject {
+    struct text *text;
+    const struct relation *relation;
+    const char *name;
+    const struct outputs *columns; /* under their aliases; NULL for the real names */
+};
+
+static const char *column_sql(const struct subject *subject, const struct column *column)
+{
+    struct job *job = subject->text->job;
+    const char *name = subject->columns ? subject->columns->items[column - subject->relation->columns].name
+                                        : column->name;
+    return job_printf(job, "%s.%s", subject->name, sql_name(job, name));
+}
+
+/* A schema's own `=` would be chosen over the built-in one for varchar or a domain. */
+const char *filter_equals(const struct job *job, const struct column *column)
+{
+    oid base = catalog_base_type(job->catalog, column->type);
+    if (base == column->type && base != TYPE_VARCHAR)
+        return "=";
+    for (const struct operator_entry *entry = catalog_operators(job->catalog, "="); entry; entry = entry->next_of_name) {
+        if (entry->id >= FIRST_USER_OID && (entry->left == column->type || entry->left == base))
+            return base < FIRST_USER_OID ? "OPERATOR(pg_catalog.=)" : "=";
+    }
+    return "=";
+}
+
+const char *filter_parent_name(struct job *job, const struct foreign_key *key)
+{
+    /* A key points into a table itself, never into its inheritance children. */
+    bool has_heirs = key->parent->kind != 'p' && key->parent->children.count;
+    return job_printf(job, "%s%s", has_heirs ? "ONLY " : "", sql_relation(job, key->parent));
+}
+
+static const char *filter_for(const struct subject *subject)
+{
+    struct job *job = subject->text->job;
+    const struct relation *relation = subject->relation;
+    if (!relation->through) {
+        const char *column = column_sql(subject, relation->tenant_column);
+        const char *equals = filter_equals(job, relation->tenant_column);
+        if (!job->request->several_tenants)
+            return job_printf(job, "%s %s %s", column, equals, sql_tenants(job, relation));
+        return job_printf(job, "%s %s ANY (ARRAY[%s])", column, equals, sql_tenants(job, relation));
+    }
+    const struct foreign_key *key = relation->through;
+    const struct subject parent = {subject->text, key->parent, text_new_name(subject->text, 'p'), NULL};
+    struct buf sql = {0};
+    buf_printf(&sql, "EXISTS (SELECT FROM %s %s WHERE ", filter_parent_name(job, key), parent.name);
+    for (size_t i = 0; i < key->column_count; i++)
+        buf_printf(&sql, "%s %s %s AND ", column_sql(&parent, key->parent_columns[i]),
+                   filter_equals(job, key->parent_columns[i]), column_sql(subject, key->columns[i]));
+    buf_printf(&sql, "%s)", filter_for(&parent));
+    return job_take(job, &sql);
+}
+
+const char *filter_for_alias(struct text *text, const struct relation *relation, const char *alias)
+{
+    return filter_for(&(struct subject){text, relation, alias, NULL});
+}
+
+const char *filter_item_name(const struct item *item)
+{
+    struct job *job = item->level->text->job;
+    /* Two tables of one name, from different schemas, may stand side by side. */
+    for (size_t i = 0; !item->has_alias && i < item->level->items.count; i++) {
+        const struct item *other = item->level->items.items[i];
+        if (other != item && other->name && strcmp(other->name, item->name) == 0)
+            return sql_relation(job, item->relation);
+    }
+    return sql_name(job, item->name);
+}
+
+const char *filter_for_item(const struct item *item)
+{
+    return filter_for(&(struct subject){item->level->text, item->relation, filter_item_name(item), &item->columns});
+}
+
+static bool can_name(const struct item *item, const struct column *column)
+{
+    return outputs_find(item->columns, item->columns.items[column - item->relation->columns].name);
+}
+
+bool filter_can_name_columns(const struct item *item)
+{
+    const struct relation *relation = item->relation;
+    if (!filter_applies(relation))
+        return true;
+    for (size_t i = 0; i < item->columns.count; i++) {
+        if (strcmp(item->columns.items[i].name, "tableoid") == 0)
+            return false;
+    }
+    for (size_t i = 0; relation->through && i < relation->through->column_count; i++) {
+        if (!can_name(item, relation->through->columns[i]))
+            return false;
+    }
+    return relation->through || can_name(item, relation->tenant_column);
+}
+
+/*
+ * The planner makes a plain EXISTS a join, which it may put after other joins and sorts. Under
+ * IS TRUE it stays a test on the scan, so that no other tenant's row ever leaves it.
+ */
+static const char *on_the_scan(struct job *job, const char *filter)
+{
+    return job_printf(job, "%s IS TRUE", filter);
+}
+
+void filter_behind_alias(struct item *item, const PgQuery__RangeVar *name)
+{
+    struct text *text = item->level->text;
+    struct job *job = text->job;
+    const char *inner = text_new_name(text, 't');
+    const char *filter = filter_for_alias(text, item->relation, inner);
+    struct range table = layout_table(text, name);
+    struct range alias = {table.end, layout_after_alias(text, table.end, name->alias)};
+    edit_replace(text, alias, inner);
+    edit_wrap(text, item->range, "(",
+              job_printf(job, " JOIN (SELECT) %s ON %s) %s", text_new_name(text, 'f'),
+                         item->relation->through ? on_the_scan(job, filter) : filter, sql_copy(text, alias)));
+    item->kind = ITEM_DERIVED;
+}
+
+const char *filter_for_scan(const struct item *item)
+{
+    struct level *level = item->level;
+    struct job *job = level->text->job;
+    if (!item->relation->through)
+        return filter_for_item(item);
+    /* WHERE CURRENT OF needs its cursor's plan to be a bare scan. */
+    if (level->is_updatable_cursor && level->items.count == 1)
+        return on_the_scan(job, filter_for_item(item));
+    if (!job->can_fail_early)
+        return filter_for_item(item);
+    /* The join is kept too, since it lets the planner start from the tenant's parent rows. */
+    return job_printf(job, "%s AND %s", filter_for_item(item), on_the_scan(job, filter_for_item(item)));
+}
+
+void filter_level(struct level *level)
+{
+    struct text *text = level->text;
+    struct job *job = text->job;
+    struct buf filters = {0};
+    for (size_t i = 0; i < level->items.count; i++) {
+        const struct item *item = level->items.items[i];
+        if (item->kind != ITEM_TABLE || item->fenced || !(item->holds & HOLDS_SECRETS))
+            continue;
+        if (!item->in_join && !level->site.unavailable)
+            buf_printf(&filters, "%s%s", filters.length ? " AND " : "", filter_for_scan(item));
+        else if (!item->is_target)
+            /* This is right in any position of any outer join, and keeps the table itself. */
+            edit_wrap(text, item->range, "(",
+                      job_printf(job, " JOIN (SELECT) %s ON %s)", text_new_name(text, 'f'), filter_for_scan(item)));
+    }
+    const char *all = job_take(job, &filters);
+    if (*all && level->site.has_condition)
+        edit_wrap(text, level->site.range, job_printf(job, "%s AND (", all), ")");
+    else if (*all)
+        edit_wrap(text, level->site.range, "", job_printf(job, " WHERE %s", all));
+}

@@ -1,0 +1,28 @@
+/* The tenant's filter: the SQL that is true of exactly the tenant's rows, and where it is put. */
+#pragma once
+
+#include "rewrite/sql/scope.h"
+
+bool filter_applies(const struct relation *relation);
+unsigned filter_holdings(const struct job *job, const struct relation *relation);
+
+/* For a table under an alias of our own, with its real column names. */
+NEVER_NULL const char *filter_for_alias(struct text *text, const struct relation *relation,
+                                        const char *alias);
+NEVER_NULL const char *filter_for_item(const struct item *item);
+/* How a condition at the item's level names it. */
+NEVER_NULL const char *filter_item_name(const struct item *item);
+/* The equality operator to use on a key or tenant column. */
+NEVER_NULL const char *filter_equals(const struct job *job, const struct column *column);
+/* The table that a foreign key points into, as FROM has to name it. */
+NEVER_NULL const char *filter_parent_name(struct job *job, const struct foreign_key *key);
+
+/* A column alias list can make the columns that a filter or a guard needs ambiguous. */
+bool filter_can_name_columns(const struct item *item);
+/* Filters such a table under an alias of our own, inside the client's. It is then a derived item. */
+void filter_behind_alias(struct item *item, const PgQuery__RangeVar *name);
+
+/* The filter that goes on a scan, as strong as the statement needs it. */
+NEVER_NULL const char *filter_for_scan(const struct item *item);
+/* Adds the filters of a level's tables, except for those that are fenced. */
+void filter_level(struct level *level);

@@ -1,0 +1,68 @@
+/* A lock on a shared row would hold up every other tenant, so those rows are never locked. */
+#include <string.h>
+
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/layout.h"
+#include "rewrite/sql/query.h"
+
+static void refuse_shared_lock(const struct text *text, size_t at)
+{
+    refusal_hint(refuse(text, token_offset(text, at), SQLSTATE_NOT_ALLOWED, "shared-table",
+                        "rows that all tenants share cannot be locked"),
+                 "Name only your own tables after FOR UPDATE OF.");
+}
+
+static void check_named(struct level *level, const PgQuery__RangeVar *named, size_t at)
+{
+    text_mark_analysed(level->text, &named->base);
+    for (size_t i = 0; i < level->items.count; i++) {
+        const struct item *item = level->items.items[i];
+        if (item->name && strcmp(item->name, named->relname) == 0 && (item->holds & HOLDS_SHARED))
+            refuse_shared_lock(level->text, at);
+    }
+}
+
+/* No one writes a shared table, so leaving it out of the lock changes nothing that can be seen. */
+static void leave_out_shared(struct level *level, struct range clause)
+{
+    struct text *text = level->text;
+    struct buf names = {0};
+    bool has_shared = false;
+    for (size_t i = 0; i < level->items.count; i++) {
+        const struct item *item = level->items.items[i];
+        if (!item->is_lockable)
+            continue;
+        has_shared |= (item->holds & HOLDS_SHARED) != 0;
+        if ((item->holds & HOLDS_SHARED) ? item->kind != ITEM_TABLE : !item->name)
+            refuse_shared_lock(text, clause.first);
+        else if (!(item->holds & HOLDS_SHARED))
+            buf_printf(&names, "%s%s", names.length ? ", " : " OF ", sql_name(text->job, item->name));
+    }
+    const char *list = job_take(text->job, &names);
+    if (has_shared && !*list)
+        refuse_shared_lock(text, clause.first);
+    else if (has_shared)
+        edit_wrap(text, clause, "", list);
+}
+
+void locking_analyse(struct level *level, const PgQuery__SelectStmt *select, size_t from)
+{
+    struct text *text = level->text;
+    for (size_t i = 0; i < select->n_locking_clause && !text->job->refused; i++) {
+        const PgQuery__LockingClause *clause = select->locking_clause[i]->locking_clause;
+        size_t first = token_find(text, from, TOKEN(FOR));
+        while (token_kind(text, first + 1) == '(')
+            first = token_find(text, first + 1, TOKEN(FOR));
+        from = first + 1;
+        while (token_kind(text, from) == TOKEN(NO) || token_kind(text, from) == TOKEN(KEY))
+            from++;
+        from++;
+
+        require_write(text, token_offset(text, first), "SELECT FOR UPDATE or FOR SHARE");
+        level->is_updatable_cursor = false;
+        for (size_t n = 0; n < clause->n_locked_rels; n++)
+            check_named(level, clause->locked_rels[n]->range_var, first);
+        if (!clause->n_locked_rels)
+            leave_out_shared(level, (struct range){first, from});
+    }
+}

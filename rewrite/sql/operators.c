@@ -1,0 +1,319 @@
+#include "rewrite/sql/operators.h"
+
+#include <string.h>
+
+#include "rewrite/sql/calls.h"
+#include "rewrite/sql/casts.h"
+#include "rewrite/sql/expression.h"
+#include "rewrite/sql/safety.h"
+
+#define KIND(name) PG_QUERY__A__EXPR__KIND__AEXPR_##name
+
+/* What is known of the operator that the server will choose. */
+struct choice {
+    oid result;
+    bool built_in;      /* whichever it is; citext's, which were reviewed, count as well */
+    unsigned traits;
+};
+
+static bool is_reviewed(const struct operator_entry *entry)
+{
+    return entry->id < FIRST_USER_OID ||
+           (entry->extension && strcmp(entry->extension, "citext") == 0);
+}
+
+/* The server first looks for an exact match, giving an untyped literal the other side's type. */
+static const struct operator_entry *exact_match(const struct job *job, struct qualified_name name,
+                                                const struct value *left, const struct value *right)
+{
+    oid left_type = left ? left->type : 0;
+    oid right_type = right->type;
+    if (!right_type || (left && !left_type) || right->is_parameter || (left && left->is_parameter))
+        return NULL;
+    if (left && left_type == TYPE_UNKNOWN)
+        left_type = right_type;
+    else if (left && right_type == TYPE_UNKNOWN)
+        right_type = left_type;
+    for (const struct operator_entry *entry = catalog_operators(job->catalog, name.name); entry;
+         entry = entry->next_of_name) {
+        if (entry->left == left_type && entry->right == right_type && entry->id < FIRST_USER_OID &&
+            name_may_mean(job, name.schema, entry->schema))
+            return entry;
+    }
+    return NULL;
+}
+
+static bool is_viable(const struct job *job, const struct operator_entry *entry,
+                      const struct value *left, const struct value *right)
+{
+    if ((entry->left != 0) != (left != NULL))
+        return false;
+    return (!left || casts_may_pass(job, left, entry->left)) &&
+           casts_may_pass(job, right, entry->right);
+}
+
+/* Between two untyped values the server takes text's operator, if there is one. */
+static bool prefers_text(const struct job *job, struct qualified_name name,
+                         const struct value *left, const struct value *right)
+{
+    const struct value text = {.type = TYPE_TEXT};
+    return left && left->type == TYPE_UNKNOWN && right->type == TYPE_UNKNOWN &&
+           exact_match(job, name, &text, &text);
+}
+
+static void refuse_operator(const struct text *text, const struct operator_entry *entry,
+                            int32_t location)
+{
+    struct refusal *refusal = refuse(text, location, SQLSTATE_NOT_ALLOWED, "operator",
+                                     "operator %s could mean one that is not allowed", entry->name);
+    if (entry->extension)
+        refusal_hint(refusal, "Cast both sides to built-in types, or have an administrator add %s "
+                              "to `extensions`.", entry->extension);
+    else
+        refusal_hint(refusal, "Cast both sides to one built-in type, or write "
+                              "OPERATOR(pg_catalog.%s).", entry->name);
+    refusal_reason(refusal, "operator %s.%s calls %s, which is not in `functions`", entry->schema,
+                   entry->name, entry->function ? entry->function->name : "nothing");
+}
+
+static struct choice choose(const struct text *text, struct qualified_name name,
+                            const struct value *left, const struct value *right, int32_t location)
+{
+    struct job *job = text->job;
+    const struct operator_entry *exact = exact_match(job, name, left, right);
+    if (exact)
+        return (struct choice){exact->result, true, calls_traits(job, exact->function)};
+
+    struct choice choice = {.built_in = true};
+    size_t named = 0;
+    size_t viable = 0;
+    bool untyped = prefers_text(job, name, left, right);
+    for (const struct operator_entry *entry = catalog_operators(job->catalog, name.name); entry;
+         entry = entry->next_of_name) {
+        if (!name_may_mean(job, name.schema, entry->schema))
+            continue;
+        named++;
+        /* A parameter cannot be declared with a type of the database's own that reaches this. */
+        bool own_types = entry->left >= FIRST_USER_OID || entry->right >= FIRST_USER_OID;
+        if ((untyped && own_types && !entry->allowed) || !is_viable(job, entry, left, right))
+            continue;
+        if (!entry->allowed)
+            refuse_operator(text, entry, location);
+        choice.result = viable++ && choice.result != entry->result ? 0 : entry->result;
+        choice.built_in &= is_reviewed(entry);
+        choice.traits |= calls_traits(job, entry->function);
+        job_note_type(job, entry->result);
+    }
+    if (!named)
+        refusal_hint(refuse(text, location, "42883", "unknown-operator",
+                            "operator does not exist: %s", name.name),
+                     "An extension's operators need it to be listed in `extensions`.");
+    return choice;
+}
+
+static bool is_scalar(const struct job *job, const struct value *value)
+{
+    const struct type *type = catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, value->type));
+    return type && !type->element && !type->relation && type->id != TYPE_RECORD && !value->is_parameter;
+}
+
+/* A polymorphic operator would make a regclass of a literal beside an array or a row of them. */
+static void check_naming(const struct text *text, const struct value *left,
+                         const struct value *right, bool compares)
+{
+    const struct value pair[] = {*left, *right};
+    for (size_t i = 0; i < COUNT_OF(pair); i++) {
+        if (value_has(&pair[i], TRAIT_NAMES_OBJECTS) &&
+            !(is_scalar(text->job, &pair[i]) && (compares || is_scalar(text->job, &pair[1 - i]))))
+            value_check_mixing(text, pair, COUNT_OF(pair));
+    }
+}
+
+static struct value apply(const struct text *text, struct qualified_name name, struct value *left,
+                          struct value *right, const Node *right_node, int32_t location)
+{
+    struct job *job = text->job;
+    struct choice choice = choose(text, name, left, right, location);
+    bool compares = left && choice.built_in && safety_is_comparison(name.name);
+    if (compares) {
+        bool left_is_safe = safety_of_compared(job, left, right);
+        if (!safety_of_compared(job, right, left))
+            value_may_fail(right);
+        if (!left_is_safe)
+            value_may_fail(left);
+    }
+    if (left)
+        check_naming(text, left, right, compares);
+
+    struct value value = {.traits = choice.traits};
+    if (left)
+        value_absorb(job, &value, left);
+    value_absorb(job, &value, right);
+    calls_set_result(job, &value, compares ? TYPE_BOOL : choice.result, left ? left : right);
+    if (!compares &&
+        !(choice.built_in && safety_of_operator(job, name.name, left, right, right_node, &value)))
+        value_may_fail(&value);
+    return value;
+}
+
+struct value operators_apply(const struct text *text, Node *const *name, size_t name_count,
+                             struct value *left, struct value *right, int32_t location)
+{
+    return apply(text, qualified_name_of(name, name_count), left, right, NULL, location);
+}
+
+struct value operators_compare(const struct text *text, const char *name, struct value *left,
+                               struct value *right, int32_t location)
+{
+    return apply(text, (struct qualified_name){NULL, name}, left, right, NULL, location);
+}
+
+static bool is_plain_row(const Node *node)
+{
+    for (size_t i = 0; NODE_IS(node, ROW_EXPR) && i < node->row_expr->n_args; i++) {
+        if (tree_is_star(node->row_expr->args[i]))
+            return false;
+    }
+    return NODE_IS(node, ROW_EXPR);
+}
+
+/* Two rows are compared field by field, each pair by an operator of its own. */
+static bool compare_rows(struct level *level, const PgQuery__AExpr *node, Node *const *rights,
+                         size_t count, struct value *value)
+{
+    bool all_rows = is_plain_row(node->lexpr);
+    for (size_t i = 0; all_rows && i < count; i++)
+        all_rows = is_plain_row(rights[i]) &&
+                   rights[i]->row_expr->n_args == node->lexpr->row_expr->n_args;
+    if (!all_rows)
+        return false;
+
+    size_t width = node->lexpr->row_expr->n_args;
+    struct value *left = expression_list(level, node->lexpr->row_expr->args, width);
+    *value = (struct value){.type = TYPE_BOOL};
+    for (size_t i = 0; i < count; i++) {
+        struct value *right = expression_list(level, rights[i]->row_expr->args, width);
+        for (size_t n = 0; n < width; n++) {
+            struct value pair = operators_apply(level->text, node->name, node->n_name, &left[n],
+                                                &right[n], node->location);
+            value_absorb(level->text->job, value, &pair);
+        }
+    }
+    return true;
+}
+
+/* The operand of ANY or ALL, as one of its elements. */
+static struct value element_of(struct job *job, struct value array)
+{
+    const struct type *type =
+        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, array.type));
+    if (array.type != TYPE_UNKNOWN)
+        value_set_type(job, &array, type ? type->element : 0, -1);
+    array.item = NULL;
+    return array;
+}
+
+static bool same_kind(const struct value *a, const struct value *b)
+{
+    return a->type == b->type && a->traits == b->traits && a->is_parameter == b->is_parameter &&
+           !a->reads.count && !b->reads.count && !value_has(a, TRAIT_FAILS);
+}
+
+/* Applies the operators of a node to its first operand and each of the others. */
+static struct value apply_each(const struct text *text, const PgQuery__AExpr *node,
+                               struct comparison *comparison)
+{
+    static const char *const bounds[] = {"<", "<=", ">", ">="};
+    struct value *operands = comparison->operands;
+    struct qualified_name name = qualified_name_of(node->name, node->n_name);
+    bool between = node->kind >= KIND(BETWEEN);
+    struct value whole = {0};
+    for (size_t i = 1; i < comparison->count; i++) {
+        /* A long list is mostly literals of one kind. */
+        if (i > 1 && same_kind(&operands[i], &operands[i - 1]))
+            continue;
+        for (size_t n = 0; n < (between ? COUNT_OF(bounds) : 1); n++) {
+            name.name = between ? bounds[n] : name.name;
+            struct value part = apply(text, name, &operands[0], &operands[i],
+                                      node->kind == KIND(OP_ANY) || node->kind == KIND(OP_ALL) ? NULL : node->rexpr,
+                                      node->location);
+            value_absorb(text->job, &whole, &part);
+            whole.type = part.type;
+            whole.digits = part.digits;
+        }
+    }
+    return whole;
+}
+
+/* Whether the whole can fail only where one of its operands is marked as failing. */
+static bool fails_only_in_operands(const struct job *job, const PgQuery__AExpr *node,
+                                   const struct comparison *comparison)
+{
+    struct qualified_name name = qualified_name_of(node->name, node->n_name);
+    if (name.schema || (node->kind < KIND(BETWEEN) && !safety_is_comparison(name.name)))
+        return false;
+    if (node->kind == KIND(DISTINCT) || node->kind == KIND(NOT_DISTINCT) || node->kind == KIND(NULLIF))
+        return false;
+    for (const struct operator_entry *entry = catalog_operators(job->catalog, node->kind < KIND(BETWEEN) ? name.name : "<=");
+         entry; entry = entry->next_of_name) {
+        for (size_t i = 1; !is_reviewed(entry) && i < comparison->count; i++) {
+            if (name_may_mean(job, NULL, entry->schema) &&
+                is_viable(job, entry, &comparison->operands[0], &comparison->operands[i]))
+                return false;
+        }
+    }
+    for (size_t i = 0; i < comparison->count; i++) {
+        if (comparison->operands[i].is_row)
+            return false;
+    }
+    return true;
+}
+
+struct value operators_expression(struct level *level, const PgQuery__AExpr *node)
+{
+    struct text *text = level->text;
+    struct job *job = text->job;
+    if (!node->lexpr) {
+        struct value right = expression(level, node->rexpr);
+        return operators_apply(text, node->name, node->n_name, NULL, &right, node->location);
+    }
+    bool has_list = NODE_IS(node->rexpr, LIST);
+    bool has_array = node->kind == KIND(OP_ANY) || node->kind == KIND(OP_ALL);
+    Node *const *rights = has_list ? node->rexpr->list->items : &node->rexpr;
+    size_t right_count = has_list ? node->rexpr->list->n_items : 1;
+    struct value value;
+    if (node->kind < KIND(BETWEEN) && node->kind != KIND(NULLIF) && !has_array &&
+        compare_rows(level, node, rights, right_count, &value))
+        return value;
+
+    struct comparison *comparison = ARENA_NEW(job->arena, struct comparison);
+    comparison->node = node;
+    comparison->count = right_count + 1;
+    struct value *operands = arena_alloc(job->arena, comparison->count, sizeof *operands);
+    comparison->operands = operands;
+    operands[0] = expression(level, node->lexpr);
+    for (size_t i = 0; i < right_count; i++)
+        operands[i + 1] = expression(level, rights[i]);
+    if (has_array)
+        operands[1] = element_of(job, operands[1]);
+    /* The items of IN are first brought to one type. */
+    if (node->kind == KIND(IN) && right_count > 1) {
+        value_check_mixing(text, operands, comparison->count);
+        struct value itself = operands[0];
+        operators_apply(text, node->name, node->n_name, &itself, &itself, node->location);
+    }
+
+    value = apply_each(text, node, comparison);
+    if (node->kind == KIND(NULLIF)) {
+        struct value result = value_of_branches(text, operands, 2);
+        value_absorb(job, &result, &value);
+        return result;
+    }
+    if (fails_only_in_operands(job, node, comparison)) {
+        const char *name = tree_string(node->name[0]);
+        comparison->is_equality = strcmp(name, "=") == 0 && right_count == 1 && !has_array;
+        comparison->is_strict = node->kind != KIND(OP_ALL);
+        value.comparison = comparison;
+    }
+    return value;
+}

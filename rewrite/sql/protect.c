@@ -1,0 +1,361 @@
+/*
+ * A filter alone leaks: the planner may test the client's condition first, and an error would then
+ * quote, or at least betray, another tenant's row. filter.c sees to it that no such row leaves its
+ * scan. That leaves the conditions tested at the scan itself, and the planner's own use of them on
+ * the table's statistics. For each condition that can fail there are two tools:
+ *
+ *   a guard   CASE WHEN <filter> THEN <condition> END, for the tables that it can name;
+ *   a fence   (SELECT * FROM <item> OFFSET 0), for a subquery or view, whose tables it cannot.
+ */
+#include "rewrite/sql/protect.h"
+
+#include "rewrite/sql/conditions.h"
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/filter.h"
+#include "rewrite/sql/layout.h"
+
+enum { MAX_GATE_ARGUMENTS = 100 };
+
+struct protection {
+    struct job *job;
+    unsigned holds; /* of every item in the statement */
+};
+
+static unsigned holdings(struct item_set items)
+{
+    unsigned holds = 0;
+    for (size_t i = 0; i < items.count; i++)
+        holds |= items.items[i]->holds;
+    return holds;
+}
+
+static struct item_set own(const struct condition *condition, struct item_set items)
+{
+    return level_own_items(condition->level, items);
+}
+
+static bool is_nullable_at(const struct item *item, const struct condition *condition)
+{
+    return item->nullable_since && item->nullable_since < condition->clock;
+}
+
+static bool can_be_fenced(const struct item *item)
+{
+    return item->kind != ITEM_TABLE || (!item->needs_identity && !item->is_target);
+}
+
+static void fence_derived(struct item_set items)
+{
+    for (size_t i = 0; i < items.count; i++) {
+        struct item *item = items.items[i];
+        if (item->kind == ITEM_DERIVED && !item->is_materialized)
+            item->fenced = true;
+    }
+}
+
+/* True of the tenant's rows of these tables, and of rows that an outer join made up. Or "". */
+static const char *guard_for(const struct condition *condition, struct item_set items)
+{
+    struct job *job = condition->level->text->job;
+    struct buf guard = {0};
+    for (size_t i = 0; i < items.count; i++) {
+        const struct item *item = items.items[i];
+        if (item->kind != ITEM_TABLE || !(item->holds & HOLDS_SECRETS) || item->fenced)
+            continue;
+        buf_add_text(&guard, guard.length ? " AND " : "");
+        /* Not the tenant column: that is null in a row that no one owns, too. */
+        if (is_nullable_at(item, condition))
+            buf_printf(&guard, "(%s.tableoid IS NULL OR %s)", filter_item_name(item), filter_for_item(item));
+        else
+            buf_add_text(&guard, filter_for_item(item));
+    }
+    return job_take(job, &guard);
+}
+
+static void wrap_in_case(const struct condition *condition, struct range range, const char *test)
+{
+    struct text *text = condition->level->text;
+    edit_wrap(text, range, job_printf(text->job, "CASE WHEN %s THEN (", test), ") END");
+}
+
+static void guard_whole(const struct condition *condition)
+{
+    const char *guard = guard_for(condition, own(condition, condition->value.reads));
+    if (*guard)
+        wrap_in_case(condition, condition->range, guard);
+    else /* The planner sees through neither: it runs nothing on statistics, and derives nothing. */
+        edit_wrap(condition->level->text, condition->range, "COALESCE((", "), false)");
+}
+
+static bool is_join_key(const struct condition *condition)
+{
+    const struct comparison *comparison = condition->value.comparison;
+    if (!comparison || !comparison->is_equality)
+        return false;
+    struct item_set left = own(condition, comparison->operands[0].reads);
+    struct item_set right = own(condition, comparison->operands[1].reads);
+    struct job *job = condition->level->text->job;
+    return left.count && right.count && set_union(job, left, right).count == left.count + right.count;
+}
+
+/* Dearer than any plain filter, so a scan tests it later; yet the same for every row. */
+#define DEARER_THAN_A_FILTER "pg_catalog.now() IS NOT NULL"
+
+/* Guards each side on its own, which leaves the equality for a hash, merge or index join. */
+static void guard_operands(const struct condition *condition)
+{
+    const struct comparison *comparison = condition->value.comparison;
+    struct ranges ranges = layout_operands(condition->level->text, condition->range, comparison->node);
+    for (size_t i = 0; i < ranges.count && i < comparison->count; i++) {
+        const struct value *operand = &comparison->operands[i];
+        if (!value_has(operand, TRAIT_FAILS))
+            continue;
+        const char *guard = guard_for(condition, own(condition, operand->reads));
+        wrap_in_case(condition, ranges.items[i], *guard ? guard : DEARER_THAN_A_FILTER);
+    }
+}
+
+static bool lacks_other_join_key(const struct condition *condition)
+{
+    struct item_set items = own(condition, condition->value.reads);
+    for (size_t i = 0; i < items.count; i++) {
+        if (!items.items[i]->has_plain_join_key)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The planner carries an equality to every table that is joined on the same value, and tests it at
+ * that table's scan, perhaps before a costly filter. Fencing those tables stops that. Returns
+ * whether all could be.
+ */
+static bool fence_costly_items(struct job *job, bool apply)
+{
+    bool all = true;
+    for (size_t i = 0; i < job->levels.count; i++) {
+        const struct level *level = job->levels.items[i];
+        for (size_t n = 0; n < level->items.count; n++) {
+            struct item *item = level->items.items[n];
+            bool is_scan = item->kind == ITEM_TABLE || (item->relation && item->relation->access != ACCESS_VIEW);
+            if (!is_scan || !(item->holds & HOLDS_COSTLY_FILTER))
+                continue;
+            all &= can_be_fenced(item);
+            item->fenced |= apply && can_be_fenced(item);
+        }
+    }
+    return all;
+}
+
+static bool keeps_join_key(const struct protection *protection, const struct condition *condition)
+{
+    if (!is_join_key(condition))
+        return false;
+    /* A full join cannot be planned without one. */
+    if (!(protection->holds & HOLDS_COSTLY_FILTER) ||
+        (condition->join && condition->join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL))
+        return true;
+    return lacks_other_join_key(condition) && fence_costly_items(protection->job, false);
+}
+
+/* In `created > now() - $1`, what can fail reads no row: only whether it runs could tell anything. */
+static bool fails_apart_from_rows(const struct condition *condition)
+{
+    const struct comparison *comparison = condition->value.comparison;
+    for (size_t i = 0; comparison && i < comparison->count; i++) {
+        const struct value *operand = &comparison->operands[i];
+        if (value_has(operand, TRAIT_FAILS) && own(condition, operand->reads).count)
+            return false;
+    }
+    return comparison != NULL;
+}
+
+/* Has the failing operands evaluated once before any row is read. Returns whether it could. */
+static bool add_gate(const struct condition *condition, struct ranges ranges)
+{
+    struct text *text = condition->level->text;
+    const struct comparison *comparison = condition->value.comparison;
+    bool gates = !condition->join || condition->join->type == PG_QUERY__JOIN_TYPE__JOIN_INNER;
+    struct buf operands = {0};
+    for (size_t i = 0, count = 0; gates && i < ranges.count; i++) {
+        if (!value_has(&comparison->operands[i], TRAIT_FAILS))
+            continue;
+        gates = value_is_repeatable(&comparison->operands[i]) && ++count <= MAX_GATE_ARGUMENTS;
+        buf_printf(&operands, "%s%s", operands.length ? ", " : "", sql_copy(text, ranges.items[i]));
+    }
+    const char *list = job_take(text->job, &operands);
+    if (gates)
+        edit_wrap(text, condition->range, "(",
+                  job_printf(text->job, ") AND pg_catalog.num_nulls(%s) IS NOT NULL", list));
+    return gates;
+}
+
+/* Such a condition stays as it is for an index to use. Returns whether that could be made safe. */
+static bool protect_row_free_failure(const struct protection *protection, const struct condition *condition)
+{
+    const struct comparison *comparison = condition->value.comparison;
+    struct ranges ranges = layout_operands(condition->level->text, condition->range, comparison->node);
+    if (ranges.count != comparison->count)
+        return false;
+    unsigned met = comparison->is_equality ? protection->holds : holdings(own(condition, condition->value.reads));
+    if (met & HOLDS_COSTLY_FILTER)
+        return add_gate(condition, ranges);
+    /* A scan tests its cheapest conditions first, and a plain filter is as cheap as they come. */
+    for (size_t i = 0; i < ranges.count; i++) {
+        const struct value *operand = &comparison->operands[i];
+        if (value_has(operand, TRAIT_FAILS) && value_has(operand, TRAIT_COSTLESS) && operand->type == TYPE_UNKNOWN)
+            return false;
+    }
+    for (size_t i = 0; i < ranges.count; i++) {
+        const struct value *operand = &comparison->operands[i];
+        if (value_has(operand, TRAIT_FAILS) && value_has(operand, TRAIT_COSTLESS))
+            wrap_in_case(condition, ranges.items[i], DEARER_THAN_A_FILTER);
+    }
+    return true;
+}
+
+/* USING has no text to guard, so whatever it can fail on is fenced. */
+static void protect_using(const struct condition *condition)
+{
+    struct item_set items = own(condition, condition->value.feeds);
+    for (size_t i = 0; i < items.count; i++) {
+        struct item *item = items.items[i];
+        if (item->kind != ITEM_TABLE || !(item->holds & HOLDS_SECRETS))
+            continue;
+        item->fenced = true;
+        if (!can_be_fenced(item))
+            refusal_hint(refuse(condition->level->text, token_offset(condition->level->text, item->range.first),
+                                SQLSTATE_NOT_SUPPORTED, "join-using",
+                                "USING or NATURAL cannot compare these types safely here"),
+                         "Write the join's condition with ON.");
+    }
+}
+
+/* Whether a condition that can fail needs nothing, because no hidden row can reach it. */
+static bool is_out_of_reach(const struct protection *protection, const struct condition *condition)
+{
+    const struct value *value = &condition->value;
+    struct item_set items = own(condition, value->reads);
+    /* One that reads no row of its level is tested once, before the level's scans. */
+    if (!items.count)
+        return !value_has(value, TRAIT_SUBQUERY);
+    /* As a join it meets only filtered rows; as a test it is dearer than a plain filter. */
+    if (value->is_semi_join)
+        return condition->clause == IN_WHERE && !own(condition, value->feeds).count &&
+               !(holdings(items) & HOLDS_COSTLY_FILTER);
+    /* An equality can be carried to another table, and so can any part of an OR or a NOT. */
+    return !(holdings(items) & HOLDS_SECRETS) && !value_has(value, TRAIT_SUBQUERY) &&
+           !(protection->holds & HOLDS_COSTLY_FILTER) && !value_has(value, TRAIT_COSTLESS);
+}
+
+/* The first pass settles the fences, because a fenced table needs no guard. */
+static void choose_fences(const struct protection *protection, const struct condition *condition)
+{
+    fence_derived(own(condition, condition->value.feeds));
+    if (condition->clause == IN_USING)
+        protect_using(condition);
+    else if (keeps_join_key(protection, condition))
+        fence_costly_items(protection->job, true);
+}
+
+static void add_guard(const struct protection *protection, const struct condition *condition)
+{
+    if (keeps_join_key(protection, condition)) {
+        guard_operands(condition);
+    } else if (!fails_apart_from_rows(condition) || !protect_row_free_failure(protection, condition)) {
+        fence_derived(own(condition, condition->value.reads));
+        guard_whole(condition);
+    }
+}
+
+static size_t position_of(const struct item *item)
+{
+    size_t position = 0;
+    while (item->level->items.items[position] != item)
+        position++;
+    return position;
+}
+
+/* Whether testing a condition inside an item's fence as well leaves the result the same. */
+static bool may_copy(const struct condition *condition, const struct item *item)
+{
+    const struct value *value = &condition->value;
+    if (condition->level != item->level || condition->clause > IN_ON ||
+        value_has(value, TRAIT_FAILS) || !value_is_repeatable(value))
+        return false;
+    struct item_set items = own(condition, value->reads);
+    if (items.count != 1 || items.items[0] != item)
+        return false;
+    const struct join *join = condition->join;
+    if (join && join->type != PG_QUERY__JOIN_TYPE__JOIN_INNER) {
+        /* An outer join's ON removes no row of a side that it preserves. */
+        bool on_right = position_of(item) >= join->first_right_item;
+        if (join->type != (on_right ? PG_QUERY__JOIN_TYPE__JOIN_LEFT : PG_QUERY__JOIN_TYPE__JOIN_RIGHT))
+            return false;
+    }
+    /* A row dropped below an outer join comes back as nulls, which the original has to reject. */
+    return !is_nullable_at(item, condition) ||
+           (value->comparison && value->comparison->is_strict && value->comparison->operands[0].item == item);
+}
+
+/* Without copies of its safe conditions, a lookup by key would read all of the tenant's rows. */
+static void add_fence(struct job *job, const struct item *item)
+{
+    struct text *text = item->level->text;
+    struct buf tests = {0};
+    if (item->kind == ITEM_TABLE)
+        buf_printf(&tests, " WHERE %s", filter_for_item(item));
+    for (size_t i = 0; i < job->conditions.count; i++) {
+        const struct condition *condition = job->conditions.items[i];
+        if (may_copy(condition, item))
+            buf_printf(&tests, " %s (%s)", tests.length ? "AND" : "WHERE", sql_copy(text, condition->range));
+    }
+    bool lateral = item->lateral_reads.count || token_kind(text, item->range.first) == TOKEN(LATERAL_P);
+    edit_wrap(text, item->range, lateral ? "LATERAL (SELECT * FROM " : "(SELECT * FROM ",
+              job_printf(job, "%s OFFSET 0) AS %s", job_take(job, &tests),
+                         item->name ? sql_name(job, item->name) : text_new_name(text, 's')));
+}
+
+static bool needs_protection(const struct protection *protection, const struct condition *condition)
+{
+    return value_has(&condition->value, TRAIT_FAILS) && condition->clause != IN_HAVING &&
+           !is_out_of_reach(protection, condition);
+}
+
+static void protect_conditions(const struct protection *protection)
+{
+    struct job *job = protection->job;
+    for (size_t i = 0; i < job->conditions.count; i++) {
+        if (needs_protection(protection, job->conditions.items[i]))
+            choose_fences(protection, job->conditions.items[i]);
+    }
+    for (size_t i = 0; i < job->conditions.count && !job->refused; i++) {
+        const struct condition *condition = job->conditions.items[i];
+        /* The planner moves a HAVING condition into WHERE, unless it holds an aggregate. */
+        if (condition->clause == IN_HAVING && value_has(&condition->value, TRAIT_FAILS))
+            wrap_in_case(condition, condition->range, "pg_catalog.count(*) IS NOT NULL");
+        else if (condition->clause != IN_USING && needs_protection(protection, condition))
+            add_guard(protection, condition);
+    }
+}
+
+void protect_statement(struct job *job)
+{
+    struct protection protection = {.job = job};
+    for (size_t i = 0; i < job->levels.count; i++) {
+        const struct item_list *items = &job->levels.items[i]->items;
+        protection.holds |= holdings((struct item_set){items->items, items->count});
+    }
+    if (!(protection.holds & HOLDS_SECRETS))
+        return;
+    protect_conditions(&protection);
+    /* Inner levels come later in the list, and their edits have to be made first. */
+    for (size_t i = job->levels.count; i-- > 0 && !job->refused;) {
+        struct level *level = job->levels.items[i];
+        for (size_t n = 0; n < level->items.count; n++) {
+            if (level->items.items[n]->fenced)
+                add_fence(job, level->items.items[n]);
+        }
+        filter_level(level);
+    }
+}

@@ -1,0 +1,224 @@
+#include "rewrite/sql/safety.h"
+
+#include <string.h>
+
+#include "common/words.h"
+
+enum {
+    INTEGER_DIGITS = 19,
+    FLOAT_DIGITS = 30,       /* converts to a real without overflow or underflow */
+    ARITHMETIC_DIGITS = 5000, /* far below numeric's limits of 131,072 and 16,383 */
+    LONGEST_PATTERN = 256,   /* LIKE recurses once for each % */
+};
+
+static bool is_integer(oid type)
+{
+    return type == TYPE_INT2 || type == TYPE_INT4 || type == TYPE_INT8;
+}
+
+static bool is_exact_number(oid type)
+{
+    return is_integer(type) || type == TYPE_NUMERIC;
+}
+
+static bool is_float(oid type)
+{
+    return type == TYPE_FLOAT4 || type == TYPE_FLOAT8;
+}
+
+static bool is_string(oid type)
+{
+    return type == TYPE_TEXT || type == TYPE_VARCHAR || type == TYPE_BPCHAR || type == TYPE_NAME;
+}
+
+static bool is_timestamp(oid type)
+{
+    return type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ;
+}
+
+static oid base_of(const struct job *job, const struct value *value)
+{
+    return catalog_base_type(job->catalog, value->type);
+}
+
+uint32_t safety_digits(const struct catalog *catalog, oid type, int32_t typmod)
+{
+    if (type >= FIRST_USER_OID) {
+        const struct type *domain = catalog_type_by_id(catalog, type);
+        return domain && domain->kind == 'd'
+                   ? safety_digits(catalog, domain->base, domain->base_typmod)
+                   : 0;
+    }
+    if (is_integer(type))
+        return INTEGER_DIGITS;
+    if (type != TYPE_NUMERIC || typmod < 4)
+        return 0;
+    /* The scale is 11 bits, and may be negative or exceed the precision. */
+    uint32_t precision = (uint32_t)(typmod - 4) >> 16;
+    uint32_t scale = (uint32_t)(typmod - 4) & 0x7FF;
+    return scale <= precision ? precision : 0;
+}
+
+oid safety_common_type(oid left, oid right)
+{
+    if (left == right)
+        return left;
+    if (is_exact_number(left) && is_exact_number(right)) {
+        static const oid widest_first[] = {TYPE_NUMERIC, TYPE_INT8, TYPE_INT4};
+        for (size_t i = 0; i < COUNT_OF(widest_first); i++) {
+            if (left == widest_first[i] || right == widest_first[i])
+                return widest_first[i];
+        }
+    }
+    /* The server keeps the first, except that text is preferred. */
+    if (is_string(left) && is_string(right))
+        return left == TYPE_TEXT ? TYPE_TEXT : left;
+    return 0;
+}
+
+bool safety_is_comparison(const char *operator_name)
+{
+    return words_contain("= <> < <= > >=", operator_name);
+}
+
+/*
+ * The types whose comparisons PostgreSQL marks leakproof, and those that are not marked but were
+ * read and cannot fail: numeric, enums, jsonb, citext, and arrays and ranges of any of these.
+ */
+static bool compares_safely(const struct catalog *catalog, oid id)
+{
+    const struct type *type = catalog_type_by_id(catalog, catalog_base_type(catalog, id));
+    if (!type)
+        return false;
+    if (type->element || type->kind == 'r')
+        return compares_safely(catalog, type->element ? type->element : type->base);
+    if (type->id >= FIRST_USER_OID)
+        return type->kind == 'e' || (type->extension && strcmp(type->extension, "citext") == 0);
+    return strncmp(type->name, "reg", 3) == 0 ||
+           words_contain("int4 int8 text varchar uuid bool timestamptz timestamp date numeric int2 "
+                         "float4 float8 bpchar name char bytea oid tid xid cid time timetz "
+                         "interval money inet cidr macaddr bit varbit jsonb",
+                         type->name);
+}
+
+bool safety_of_compared(struct job *job, const struct value *side, const struct value *other)
+{
+    oid type = base_of(job, side);
+    oid other_type = base_of(job, other);
+    if (type == TYPE_UNKNOWN)
+        return true;
+    if (!compares_safely(job->catalog, type))
+        return false;
+    bool other_is_literal = other_type == TYPE_UNKNOWN && !other->is_parameter;
+    /* Beside a float a numeric is cast, which fails on extreme values and quotes them. */
+    if (type == TYPE_NUMERIC)
+        return other_is_literal || is_exact_number(other_type) ||
+               (side->digits && side->digits <= FLOAT_DIGITS);
+    /* Beside an oid a bigint is cast, which fails on large values. */
+    if (type == TYPE_INT8 && other->is_parameter)
+        job->statement.flags |= STATEMENT_COMPARES_BIGINT_PARAMETER;
+    return type != TYPE_INT8 || other_type == TYPE_UNKNOWN || is_exact_number(other_type) ||
+           is_float(other_type);
+}
+
+bool safety_of_cast(const struct catalog *catalog, const struct value *from, oid to)
+{
+    oid type = catalog_base_type(catalog, from->type);
+    const struct type *entry = catalog_type_by_id(catalog, type);
+    if (to == TYPE_TEXT || to == TYPE_VARCHAR)
+        return is_string(type) || is_exact_number(type) || type == TYPE_UUID || type == TYPE_BOOL ||
+               type == TYPE_JSONB || (entry && entry->kind == 'e');
+    if (is_exact_number(to))
+        return is_exact_number(type) && safety_common_type(type, to) == to;
+    if (is_float(to))
+        return is_exact_number(type) && from->digits && from->digits <= FLOAT_DIGITS;
+    return type == to || (to == TYPE_DATE && is_timestamp(type));
+}
+
+/* LIKE fails on a pattern that ends in its escape, and only once the rest of it has matched. */
+static bool is_safe_like(struct job *job, const struct value *left, const Node *pattern_node)
+{
+    const char *pattern = tree_string_literal(pattern_node);
+    if (!pattern || !is_string(base_of(job, left)) || value_has(left, TRAIT_LOOSE_COLLATION))
+        return false;
+    job->depends_on_literals = true;
+    size_t length = strlen(pattern);
+    return length <= LONGEST_PATTERN && (!length || pattern[length - 1] != '\\');
+}
+
+bool safety_of_operator(struct job *job, const char *name, const struct value *left,
+                        const struct value *right, const Node *right_node, struct value *result)
+{
+    oid left_type = left ? base_of(job, left) : 0;
+    oid right_type = base_of(job, right);
+    if (!left)
+        return false;
+    if (words_contain("~~ !~~ ~~* !~~*", name))
+        return is_safe_like(job, left, right_node);
+    if (left_type == TYPE_JSONB)
+        return words_contain("-> ->> #> #>> ? ?| ?& @> <@", name);
+    if (words_contain("@> <@ &&", name)) {
+        const struct type *type = catalog_type_by_id(job->catalog, left_type);
+        return type && (type->element || type->kind == 'r') &&
+               compares_safely(job->catalog, left_type) &&
+               (right_type == left_type || right_type == TYPE_UNKNOWN) && !right->is_parameter;
+    }
+    /* Integers overflow; numerics of bounded size do not. */
+    if (!words_contain("+ - *", name) || !left->digits || !right->digits ||
+        safety_common_type(left_type, right_type) != TYPE_NUMERIC ||
+        left->digits + right->digits > ARITHMETIC_DIGITS)
+        return false;
+    result->digits = left->digits + right->digits;
+    return true;
+}
+
+static bool is_safe_field(struct job *job, const char *name, const Node *unit_node, oid type)
+{
+    const char *unit = tree_string_literal(unit_node);
+    bool truncates = strcmp(name, "date_trunc") == 0;
+    if (!unit || !(is_timestamp(type) || (type == TYPE_DATE && !truncates)))
+        return false;
+    job->depends_on_literals = true;
+    return words_contain("year quarter month week day", unit) ||
+           (!truncates && words_contain("dow isodow doy epoch", unit)) ||
+           (is_timestamp(type) && words_contain("hour minute second", unit));
+}
+
+static bool is_safe_aggregate(const char *name, oid type, const struct value *argument,
+                              struct value *result)
+{
+    if (words_contain("min max", name)) {
+        result->digits = argument->digits;
+        return is_exact_number(type) || is_timestamp(type) || is_string(type) || type == TYPE_DATE;
+    }
+    if (!words_contain("sum avg", name) || !argument->digits)
+        return false;
+    result->digits = argument->digits + 2 * INTEGER_DIGITS;
+    return true;
+}
+
+bool safety_of_function(struct job *job, const char *name, const struct value *arguments,
+                        Node *const *nodes, size_t count, struct value *result)
+{
+    if (words_contain("count bool_and bool_or every", name))
+        return true;
+    if (!count)
+        return words_contain("now transaction_timestamp statement_timestamp random row_number rank "
+                             "dense_rank current_schema current_database",
+                             name);
+    oid first = base_of(job, &arguments[0]);
+    if (count == 2 && words_contain("date_trunc date_part extract", name))
+        return is_safe_field(job, name, nodes[0], base_of(job, &arguments[1]));
+    if (count == 2 && strcmp(name, "starts_with") == 0)
+        return is_string(first) && !value_has(result, TRAIT_LOOSE_COLLATION);
+    if (count != 1)
+        return false;
+    if (words_contain("lower upper length char_length btrim ltrim rtrim", name))
+        return is_string(first);
+    if (strcmp(name, "abs") == 0 && first == TYPE_NUMERIC) {
+        result->digits = arguments[0].digits;
+        return true;
+    }
+    return words_contain("cardinality jsonb_typeof", name) ||
+           is_safe_aggregate(name, first, &arguments[0], result);
+}

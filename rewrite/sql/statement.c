@@ -1,0 +1,289 @@
+#include "rewrite/sql/statement.h"
+
+#include <string.h>
+
+#include "common/words.h"
+#include "rewrite/settings.h"
+#include "rewrite/sql/casts.h"
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/expression.h"
+#include "rewrite/sql/layout.h"
+#include "rewrite/sql/query.h"
+
+static void refuse_kind(const struct text *text, const char *rule, const char *hint)
+{
+    const struct token *first = &text->parsed->tokens[text->range.first];
+    refusal_hint(refuse(text, (int32_t)first->start, SQLSTATE_NOT_ALLOWED, rule,
+                        "this %.*s statement is not allowed", (int)(first->end - first->start),
+                        text->parsed->sql + first->start),
+                 "%s", hint);
+}
+
+void statement_check_kind(const struct text *text, const Node *statement)
+{
+    switch (statement->node_case) {
+    case NODE(EXPLAIN_STMT):
+        statement_check_kind(text, statement->explain_stmt->query);
+        break;
+    case NODE(TRANSACTION_STMT):
+        if (statement->transaction_stmt->kind >= PG_QUERY__TRANSACTION_STMT_KIND__TRANS_STMT_PREPARE)
+            refuse_kind(text, "statement", "Two-phase commit is shared by all tenants. Use COMMIT.");
+        break;
+    case NODE(LISTEN_STMT):
+    case NODE(NOTIFY_STMT):
+        refuse_kind(text, "statement", "Channels are shared by all tenants. Poll a table instead.");
+        break;
+    case NODE(LOCK_STMT):
+        refuse_kind(text, "statement", "It would hold up every tenant. Use SELECT ... FOR UPDATE.");
+        break;
+    case NODE(TRUNCATE_STMT):
+        refuse_kind(text, "ddl", "Use DELETE, which removes only your own rows.");
+        break;
+    case NODE(CALL_STMT):
+    case NODE(DO_STMT):
+        refuse_kind(text, "statement", "Its code would not be filtered. Send the statements one by one.");
+        break;
+    case NODE(CLOSE_PORTAL_STMT):
+    case NODE(CONSTRAINTS_SET_STMT):
+    case NODE(COPY_STMT):
+    case NODE(DEALLOCATE_STMT):
+    case NODE(DECLARE_CURSOR_STMT):
+    case NODE(DELETE_STMT):
+    case NODE(DISCARD_STMT):
+    case NODE(EXECUTE_STMT):
+    case NODE(FETCH_STMT):
+    case NODE(INSERT_STMT):
+    case NODE(MERGE_STMT):
+    case NODE(PREPARE_STMT):
+    case NODE(SELECT_STMT):
+    case NODE(UNLISTEN_STMT):
+    case NODE(UPDATE_STMT):
+    case NODE(VARIABLE_SET_STMT):
+    case NODE(VARIABLE_SHOW_STMT):
+        break;
+    default:
+        refuse_kind(text, "ddl", "The schema and the server cannot be changed. Use a WITH query for "
+                                 "intermediate results.");
+    }
+}
+
+static void describe(struct job *job, enum statement_kind kind, const char *name)
+{
+    job->statement.kind = kind;
+    job->statement.name = name;
+}
+
+static struct level *outermost_level(struct text *text)
+{
+    struct level *level = level_new(text, NULL);
+    level->is_outermost = true;
+    return level;
+}
+
+static void analyse_transaction(struct text *text, const PgQuery__TransactionStmt *node)
+{
+    static const enum statement_kind kinds[] = {
+        [PG_QUERY__TRANSACTION_STMT_KIND__TRANS_STMT_BEGIN] = STATEMENT_BEGIN,
+        [PG_QUERY__TRANSACTION_STMT_KIND__TRANS_STMT_START] = STATEMENT_BEGIN,
+        [PG_QUERY__TRANSACTION_STMT_KIND__TRANS_STMT_COMMIT] = STATEMENT_COMMIT,
+        [PG_QUERY__TRANSACTION_STMT_KIND__TRANS_STMT_ROLLBACK] = STATEMENT_ROLLBACK,
+        [PG_QUERY__TRANSACTION_STMT_KIND__TRANS_STMT_SAVEPOINT] = STATEMENT_SAVEPOINT,
+        [PG_QUERY__TRANSACTION_STMT_KIND__TRANS_STMT_RELEASE] = STATEMENT_RELEASE,
+        [PG_QUERY__TRANSACTION_STMT_KIND__TRANS_STMT_ROLLBACK_TO] = STATEMENT_ROLLBACK_TO,
+    };
+    describe(text->job, kinds[node->kind], node->savepoint_name);
+    set_check_transaction_modes(text, node->options, node->n_options);
+}
+
+static void analyse_prepare(struct text *text, const PgQuery__PrepareStmt *node, size_t first)
+{
+    struct job *job = text->job;
+    describe(job, STATEMENT_PREPARE, node->name);
+    edit_replace(text, (struct range){first + 1, first + 2}, SQL_PREPARED_NAME);
+    struct level *level = outermost_level(text);
+    query_statement(level, node->query, (struct range){token_find(text, first + 2, TOKEN(AS)) + 1, text->range.end});
+    for (size_t i = 0; i < node->n_argtypes; i++) {
+        const PgQuery__TypeName *name = node->argtypes[i]->type_name;
+        struct refusal refusal;
+        if (!ruleset_check_parameter(job->rewriter->ruleset, job->statement.flags, casts_named_type(level, name), &refusal))
+            refuse_as(text, name->location, &refusal);
+    }
+}
+
+static void analyse_execute(struct text *text, const PgQuery__ExecuteStmt *node, size_t first)
+{
+    describe(text->job, STATEMENT_EXECUTE, node->name);
+    edit_replace(text, (struct range){first + 1, first + 2}, SQL_PREPARED_NAME);
+    struct level *level = outermost_level(text);
+    for (size_t i = 0; i < node->n_params; i++)
+        clause_expression(level, node->params[i], LATE);
+}
+
+static void analyse_declare(struct text *text, const PgQuery__DeclareCursorStmt *node, size_t first)
+{
+    struct job *job = text->job;
+    bool held = tree_cursor_is_held(node);
+    describe(job, STATEMENT_DECLARE, node->portalname);
+    job->statement.flags |= held ? STATEMENT_HOLDS_CURSOR : 0;
+    struct level *level = outermost_level(text);
+    level->is_updatable_cursor = !held && job->request->may_write && NODE_IS(node->query, SELECT_STMT) &&
+                                 !node->query->select_stmt->n_sort_clause && !node->query->select_stmt->n_group_clause;
+    query_statement(level, node->query, (struct range){token_find(text, first + 2, TOKEN(FOR)) + 1, text->range.end});
+}
+
+static bool option_is_on(const PgQuery__DefElem *option)
+{
+    const Node *value = option->arg;
+    if (NODE_IS(value, INTEGER))
+        return value->integer->ival != 0;
+    return !tree_string(value) || !words_contain("false off FALSE OFF", tree_string(value));
+}
+
+static void refuse_explain_option(const struct text *text, const PgQuery__DefElem *option)
+{
+    refusal_hint(refuse(text, option->location, SQLSTATE_NOT_ALLOWED, "explain",
+                        "EXPLAIN option \"%s\" is not allowed", option->defname),
+                 "It would tell how much data other tenants have. Use plain EXPLAIN.");
+}
+
+static void analyse_at(struct text *text, const Node *statement, size_t first);
+
+/* Estimates are made from every tenant's rows, so they are switched off unless configured. */
+static void analyse_explain(struct text *text, const PgQuery__ExplainStmt *node)
+{
+    const struct ruleset *ruleset = text->job->rewriter->ruleset;
+    for (size_t i = 0; i < node->n_options; i++) {
+        const PgQuery__DefElem *option = node->options[i]->def_elem;
+        text->job->depends_on_literals |= option->arg != NULL;
+        bool allowed = words_contain("costs format verbose generic_plan", option->defname) ||
+                       (words_contain("analyze buffers timing summary wal memory serialize", option->defname) &&
+                        (ruleset->explain_analyze || !option_is_on(option)));
+        if (!allowed)
+            refuse_explain_option(text, option);
+    }
+    size_t first = text->range.first + 1;
+    bool has_list = node->n_options && token_kind(text, first) == '(';
+    size_t query = has_list ? token_after(text, first) : first + node->n_options;
+    /* Of two settings of one option, the later counts. */
+    if (!ruleset->explain_costs && has_list)
+        edit_wrap(text, layout_inside(text, first), "", ", COSTS OFF");
+    else if (!ruleset->explain_costs)
+        edit_replace(text, (struct range){first - 1, query},
+                     job_printf(text->job, "EXPLAIN (%s%sCOSTS OFF)",
+                                token_kind(text, first) != TOKEN(VERBOSE) && node->n_options ? "ANALYZE, " : "",
+                                token_kind(text, query - 1) == TOKEN(VERBOSE) ? "VERBOSE, " : ""));
+    analyse_at(text, node->query, query);
+    if (text->job->statement.kind == STATEMENT_DECLARE) {
+        describe(text->job, STATEMENT_QUERY, "");
+        text->job->statement.flags &= ~(uint32_t)STATEMENT_HOLDS_CURSOR;
+    }
+}
+
+static bool is_deferrable(const struct job *job, const PgQuery__RangeVar *name)
+{
+    for (size_t i = 0; i < job->catalog->relations.count; i++) {
+        const struct relation *relation = job->catalog->relations.items[i];
+        if (relation->access == ACCESS_NONE || (*name->schemaname && strcmp(name->schemaname, relation->schema) != 0))
+            continue;
+        for (size_t n = 0; n < relation->deferrable_constraints.count; n++) {
+            if (strcmp(relation->deferrable_constraints.items[n], name->relname) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The server's errors would tell which constraints hidden tables have. */
+static void analyse_set_constraints(struct text *text, const PgQuery__ConstraintsSetStmt *node)
+{
+    for (size_t i = 0; i < node->n_constraints; i++) {
+        const PgQuery__RangeVar *name = node->constraints[i]->range_var;
+        text_mark_analysed(text, &name->base);
+        if (!is_deferrable(text->job, name))
+            refuse(text, NO_POSITION, "42704", "unknown-constraint",
+                   "deferrable constraint \"%s\" does not exist", name->relname);
+    }
+}
+
+static void analyse_session_statement(struct text *text, const Node *statement)
+{
+    struct job *job = text->job;
+    job->depends_on_literals = true;
+    switch (statement->node_case) {
+    case NODE(TRANSACTION_STMT):
+        analyse_transaction(text, statement->transaction_stmt);
+        break;
+    case NODE(VARIABLE_SET_STMT):
+        set_analyse(text, statement->variable_set_stmt);
+        break;
+    case NODE(VARIABLE_SHOW_STMT):
+        if (!setting_is_readable(statement->variable_show_stmt->name))
+            statement_refuse_show(text, NO_POSITION, statement->variable_show_stmt->name);
+        break;
+    case NODE(DEALLOCATE_STMT):
+        describe(job, STATEMENT_DEALLOCATE, statement->deallocate_stmt->name);
+        if (*statement->deallocate_stmt->name)
+            edit_replace(text, (struct range){text->range.end - 1, text->range.end}, SQL_PREPARED_NAME);
+        break;
+    case NODE(FETCH_STMT):
+        describe(job, STATEMENT_FETCH, statement->fetch_stmt->portalname);
+        break;
+    case NODE(CLOSE_PORTAL_STMT):
+        describe(job, STATEMENT_CLOSE, statement->close_portal_stmt->portalname);
+        break;
+    case NODE(DISCARD_STMT):
+        if (statement->discard_stmt->target == PG_QUERY__DISCARD_MODE__DISCARD_ALL)
+            describe(job, STATEMENT_DISCARD_ALL, "");
+        break;
+    case NODE(CONSTRAINTS_SET_STMT):
+        analyse_set_constraints(text, statement->constraints_set_stmt);
+        break;
+    case NODE(UNLISTEN_STMT):
+        break;
+    default:
+        refuse_not_understood(text, "an unknown kind of statement");
+    }
+}
+
+static void analyse_at(struct text *text, const Node *statement, size_t first)
+{
+    switch (statement->node_case) {
+    case NODE(SELECT_STMT):
+    case NODE(INSERT_STMT):
+    case NODE(UPDATE_STMT):
+    case NODE(DELETE_STMT):
+    case NODE(MERGE_STMT):
+        query_statement(outermost_level(text), statement, (struct range){first, text->range.end});
+        break;
+    case NODE(EXPLAIN_STMT):
+        analyse_explain(text, statement->explain_stmt);
+        break;
+    case NODE(DECLARE_CURSOR_STMT):
+        analyse_declare(text, statement->declare_cursor_stmt, first);
+        break;
+    case NODE(PREPARE_STMT):
+        analyse_prepare(text, statement->prepare_stmt, first);
+        break;
+    case NODE(EXECUTE_STMT):
+        analyse_execute(text, statement->execute_stmt, first);
+        break;
+    default:
+        analyse_session_statement(text, statement);
+    }
+}
+
+struct steps statement_analyse(struct text *text, const Node *statement)
+{
+    struct job *job = text->job;
+    struct steps steps = {0};
+    if (NODE_IS(statement, COPY_STMT))
+        steps = copy_analyse(text, statement->copy_stmt);
+    else
+        analyse_at(text, statement, text->range.first);
+    /* A value that is checked by a second evaluation could otherwise change in between. */
+    if (job->calls_set_config && (job->statement.flags & STATEMENT_WRITES))
+        refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "setting",
+                            "set_config() cannot be called in a statement that writes"),
+                     "Change the setting in a statement of its own.");
+    return steps;
+}

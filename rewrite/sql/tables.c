@@ -1,0 +1,311 @@
+#include "rewrite/sql/tables.h"
+
+#include <string.h>
+
+#include "common/words.h"
+#include "rewrite/sql/casts.h"
+#include "rewrite/sql/discovery.h"
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/expression.h"
+#include "rewrite/sql/filter.h"
+#include "rewrite/sql/layout.h"
+#include "rewrite/sql/query.h"
+
+/*
+ * What is out of reach is passed over, as if it did not exist; `*hidden` then has it. The name goes
+ * to the server with its schema, so the server's own search path plays no part.
+ */
+static const struct relation *look_up(const struct job *job, const struct search_path *path,
+                                      const char *schema, const char *name,
+                                      const struct relation **hidden)
+{
+    for (size_t i = 0; i <= (schema || !path ? 0 : path->count); i++) {
+        const char *place = schema ? schema : i ? path->items[i - 1] : "pg_catalog";
+        if (!schema && strcmp(place, SEARCH_PATH_USER) == 0)
+            place = job->catalog->role;
+        const struct relation *relation = catalog_relation(job->catalog, place, name);
+        if (relation && relation->access != ACCESS_NONE)
+            return relation;
+        if (relation && !*hidden)
+            *hidden = relation;
+    }
+    return NULL;
+}
+
+void tables_refuse_unknown(const struct text *text, const PgQuery__RangeVar *name, const char *why)
+{
+    struct refusal *refusal = refuse(text, name->location, "42P01", RULE_NAME_UNKNOWN_TABLE,
+                                     "relation \"%s%s%s\" does not exist", name->schemaname,
+                                     *name->schemaname ? "." : "", name->relname);
+    refusal_hint(refusal, "information_schema.tables lists the tables that you can use.");
+    refusal_reason(refusal, "%s", why);
+}
+
+const struct relation *tables_find(struct text *text, const PgQuery__RangeVar *name)
+{
+    struct job *job = text->job;
+    text_mark_analysed(text, &name->base);
+    if (*name->catalogname && strcmp(name->catalogname, job->catalog->database) != 0) {
+        refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "other-database",
+               "cross-database references are not implemented: \"%s.%s.%s\"", name->catalogname,
+               name->schemaname, name->relname);
+        return NULL;
+    }
+    /* A view's definition was printed with only pg_catalog on the path. */
+    const struct relation *hidden = NULL;
+    const struct relation *relation = look_up(job, text->view ? NULL : job->search_path,
+                                              *name->schemaname ? name->schemaname : NULL, name->relname, &hidden);
+    if (!relation) {
+        tables_refuse_unknown(text, name,
+                       hidden ? job_printf(job, "%s.%s is out of reach: %s", hidden->schema, hidden->name, hidden->why_not)
+                              : "there is no such relation");
+    } else if (relation->access == ACCESS_SEQUENCE) {
+        refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "sequence",
+                            "permission denied for sequence %s", relation->name),
+                     "All tenants share it. Use RETURNING to learn a new row's key.");
+        return NULL;
+    } else {
+        job_note_relation(job, relation);
+    }
+    return relation;
+}
+
+const struct relation *tables_find_by_text(struct job *job, const char *written)
+{
+    /* A qualified name splits as a search path does, at dots in place of commas. */
+    char *list = arena_strdup(job->arena, written);
+    bool quoted = false;
+    for (char *c = list; *c; c++) {
+        quoted ^= *c == '"';
+        if (!quoted && *c == ',')
+            return NULL;
+        if (!quoted && *c == '.')
+            *c = ',';
+    }
+    struct search_path parts;
+    if (!search_path_parse(job->arena, list, &parts) || !parts.count || parts.count > 3 ||
+        (parts.count == 3 && strcmp(parts.items[0], job->catalog->database) != 0))
+        return NULL;
+    const struct relation *hidden = NULL;
+    return look_up(job, job->search_path, parts.count > 1 ? parts.items[parts.count - 2] : NULL,
+                   parts.items[parts.count - 1], &hidden);
+}
+
+static struct item *new_item(struct level *level, enum item_kind kind, const PgQuery__RangeVar *name)
+{
+    struct item *item = item_new(level, kind, name->alias ? name->alias->aliasname : name->relname);
+    item->range = layout_table(level->text, name);
+    item->range.end = layout_after_alias(level->text, item->range.end, name->alias);
+    return item;
+}
+
+struct item *tables_item(struct level *level, const PgQuery__RangeVar *name,
+                         const struct relation *relation)
+{
+    struct text *text = level->text;
+    struct item *item = new_item(level, ITEM_TABLE, name);
+    item->relation = relation;
+    item->is_lockable = true;
+    item->holds = filter_holdings(text->job, relation);
+    item_take_table_columns(item, relation, name->alias);
+    if (!*name->schemaname)
+        edit_wrap(text, layout_table_name(text, name),
+                  job_printf(text->job, "%s.", sql_name(text->job, relation->schema)), "");
+    return item;
+}
+
+/* Puts a subquery in a name's place. */
+static struct item *substitute(struct level *level, const PgQuery__RangeVar *name,
+                               const struct relation *relation, const char *query)
+{
+    struct job *job = level->text->job;
+    struct item *item = new_item(level, ITEM_DERIVED, name);
+    item->relation = relation;
+    item->is_lockable = true;
+    edit_replace(level->text, layout_table(level->text, name),
+                 name->alias ? job_printf(job, "(%s)", query)
+                             : job_printf(job, "(%s) AS %s", query, sql_name(job, name->relname)));
+    return item;
+}
+
+static const struct parsed *parsed_view(struct rewriter *rewriter, const struct relation *view)
+{
+    struct parsed *parsed = map_get(&rewriter->parsed_views, &view->id, sizeof view->id);
+    if (!parsed) {
+        struct parse_error unused;
+        parsed = ARENA_NEW(&rewriter->arena, struct parsed);
+        if (!parser_parse(&rewriter->arena, view->view_sql, parsed, &unused))
+            parsed->tree = NULL;
+        map_put(&rewriter->parsed_views, &view->id, sizeof view->id, parsed);
+    }
+    bool is_select = parsed->tree && parsed->tree->n_stmts == 1 &&
+                     NODE_IS(parsed->tree->stmts[0]->stmt, SELECT_STMT);
+    return is_select ? parsed : NULL;
+}
+
+/* Analyses a view's definition, with none of the surrounding query's names in scope. */
+static struct text *analyse_view(struct job *job, const struct relation *view, int32_t offset,
+                                 struct query *query)
+{
+    const struct parsed *parsed = parsed_view(job->rewriter, view);
+    if (!parsed)
+        return NULL;
+    struct text *text = text_new(job, parsed, parsed->tree->stmts[0]);
+    text->view = view;
+    text->view_offset = offset;
+    *query = query_select(level_new(text, NULL), parsed->tree->stmts[0]->stmt->select_stmt, text->range.first);
+    return text;
+}
+
+/* A view that cannot be used looks as if it did not exist, and so do the things in it. */
+static void hide_view_refusal(struct text *text, const PgQuery__RangeVar *name, const char *why)
+{
+    struct job *job = text->job;
+    if (job->refused && (strcmp(job->refusal.sqlstate, SQLSTATE_OVER_LIMIT) == 0 ||
+                         strcmp(job->refusal.sqlstate, SQLSTATE_READ_ONLY) == 0))
+        return;
+    const char *cause = !job->refused ? why : *job->refusal.reason ? job->refusal.reason : job->refusal.message;
+    cause = job_printf(job, "view %s cannot be used: %s", name->relname, cause);
+    job->refused = false;
+    tables_refuse_unknown(text, name, cause);
+}
+
+static struct item *view_item(struct level *level, const PgQuery__RangeVar *name,
+                              const struct relation *view)
+{
+    struct text *text = level->text;
+    struct job *job = text->job;
+    /* This also ends views that are defined by each other. */
+    if (job->texts.count > MAX_VIEW_EXPANSIONS) {
+        refuse(text, name->location, SQLSTATE_OVER_LIMIT, "too-many-views",
+               "the statement uses views more than %d times, counting those inside views", MAX_VIEW_EXPANSIONS);
+        return new_item(level, ITEM_DERIVED, name);
+    }
+    struct query query = {0};
+    const struct text *definition = analyse_view(job, view, text->view ? text->view_offset : name->location, &query);
+    if (!definition || job->refused) {
+        hide_view_refusal(text, name, "its definition is newer than the parser");
+        return new_item(level, ITEM_DERIVED, name);
+    }
+
+    struct item *item = substitute(level, name, view, sql_text(definition));
+    item->holds = query.holds;
+    bool matches = !query.columns.open && query.columns.count == view->column_count;
+    struct outputs columns = {0};
+    for (size_t i = 0; i < view->column_count; i++) {
+        struct value value = matches ? query.columns.items[i].value
+                                     : (struct value){.traits = TRAIT_FAILS};
+        value.reads = (struct item_set){0};
+        value.is_parameter = false;
+        uint32_t digits = value.digits;
+        value_set_type(job, &value, view->columns[i].type, view->columns[i].typmod);
+        value.digits = value.digits ? value.digits : digits;
+        LIST_ADD(job->arena, columns, (struct output){view->columns[i].name, value});
+    }
+    item_take_columns(item, columns, name->alias);
+    level_evaluates(level, &(struct value){.traits = query.effect.traits});
+    return item;
+}
+
+bool tables_view_is_usable(struct rewriter *rewriter, const struct relation *view)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct plan_request request = {.sql = "", .may_write = true};
+    struct search_path path = {0};
+    struct job job = {.rewriter = rewriter, .catalog = rewriter->ruleset->catalog,
+                      .request = &request, .arena = &arena, .search_path = &path};
+    struct query query;
+    return analyse_view(&job, view, NO_POSITION, &query) && !job.refused;
+}
+
+static struct item *catalog_item(struct level *level, const PgQuery__RangeVar *name,
+                                 const struct relation *relation)
+{
+    struct job *job = level->text->job;
+    const char *query = discovery_relation_sql(job, relation);
+    if (!query) {
+        refusal_hint(refuse(level->text, name->location, SQLSTATE_NOT_ALLOWED, "catalog",
+                            "permission denied for %s %s", relation->kind == 'v' ? "view" : "table", relation->name),
+                     "It shows other tenants' data or activity, or the server's internals.");
+        return new_item(level, ITEM_DERIVED, name);
+    }
+    struct item *item = substitute(level, name, relation, sql_trusted(job, query));
+    item->holds = HOLDS_SECRETS | HOLDS_COSTLY_FILTER | HOLDS_SHARED;
+    item_take_table_columns(item, relation, name->alias);
+    return item;
+}
+
+static struct item *cte_item(struct level *level, const PgQuery__RangeVar *name, struct cte *cte)
+{
+    struct job *job = level->text->job;
+    text_mark_analysed(level->text, &name->base);
+    with_require(cte);
+    struct item *item = new_item(level, ITEM_DERIVED, name);
+    item->holds = cte->holds & ~(unsigned)HOLDS_SHARED;
+    item->is_materialized = cte->is_recursive || !NODE_IS(cte->node->ctequery, SELECT_STMT) ||
+                            cte->node->ctematerialized == PG_QUERY__CTEMATERIALIZE__CTEMaterializeAlways;
+    struct outputs columns = cte->columns;
+    if (cte->state == CTE_STARTED) {
+        columns = outputs_renamed(job, columns, cte->node->aliascolnames, cte->node->n_aliascolnames);
+        columns.open |= cte->node->search_clause || cte->node->cycle_clause;
+    }
+    /* What it reads was seen from its own level, which this one may lie far below. */
+    columns = outputs_renamed(job, columns, NULL, 0);
+    for (size_t i = 0; i < columns.count; i++)
+        columns.items[i].value.reads = level_outer_items(cte->level, columns.items[i].value.reads);
+    item_take_columns(item, columns, name->alias);
+    level_evaluates(level, &cte->effect);
+    return item;
+}
+
+static void analyse_sample(struct item *item, const PgQuery__RangeTableSample *sample)
+{
+    struct level *level = item->level;
+    struct text *text = level->text;
+    struct qualified_name method = qualified_name_of(sample->method, sample->n_method);
+    bool allowed = false;
+    for (const struct function *handler = catalog_functions(text->job->catalog, method.name);
+         handler; handler = handler->next_of_name)
+        allowed |= name_may_mean(text->job, method.schema, handler->schema) &&
+                   (handler->allowed || (handler->id < FIRST_USER_OID && words_contain("bernoulli system", method.name)));
+    if (item->kind != ITEM_TABLE)
+        refuse(text, token_offset(text, item->range.first), SQLSTATE_NOT_SUPPORTED, "tablesample",
+               "TABLESAMPLE clause can only be applied to tables and materialized views");
+    else if (!allowed)
+        refuse(text, sample->location, "42704", "unknown-function", "tablesample method %s does not exist", method.name);
+
+    struct value arguments = expression(level, sample->repeatable);
+    for (size_t i = 0; i < sample->n_args; i++) {
+        struct value argument = expression(level, sample->args[i]);
+        value_absorb(text->job, &arguments, &argument);
+    }
+    arguments.traits |= TRAIT_VARIES;
+    value_may_fail(&arguments);
+    clause_evaluates(level, &arguments, MAYBE_EARLY);
+    item->range.end = token_after(text, token_at(text, sample->location) + 2 * sample->n_method - 1);
+    if (sample->repeatable)
+        item->range.end = token_after(text, item->range.end + 1);
+}
+
+struct item *tables_reference(struct level *level, const PgQuery__RangeVar *name,
+                              const PgQuery__RangeTableSample *sample)
+{
+    struct cte *cte = *name->schemaname ? NULL : level_find_cte(level, name->relname);
+    const struct relation *relation = cte ? NULL : tables_find(level->text, name);
+    struct item *item;
+    if (cte)
+        item = cte_item(level, name, cte);
+    else if (!relation || level->text->job->refused)
+        item = new_item(level, ITEM_DERIVED, name);
+    else if (relation->access == ACCESS_VIEW)
+        item = view_item(level, name, relation);
+    else if (relation->access == ACCESS_SYSTEM)
+        item = catalog_item(level, name, relation);
+    else
+        item = tables_item(level, name, relation);
+    if (sample)
+        analyse_sample(item, sample);
+    if (item->kind == ITEM_TABLE && !filter_can_name_columns(item))
+        filter_behind_alias(item, name);
+    return item;
+}

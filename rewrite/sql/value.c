@@ -1,0 +1,121 @@
+#include "rewrite/sql/value.h"
+
+#include "rewrite/sql/safety.h"
+
+bool set_contains(struct item_set set, const struct item *item)
+{
+    for (size_t i = 0; i < set.count; i++) {
+        if (set.items[i] == item)
+            return true;
+    }
+    return false;
+}
+
+struct item_set set_of(struct job *job, struct item *item)
+{
+    struct item **items = ARENA_NEW(job->arena, struct item *);
+    items[0] = item;
+    return (struct item_set){items, 1};
+}
+
+struct item_set set_union(struct job *job, struct item_set left, struct item_set right)
+{
+    if (!left.count)
+        return right;
+    struct item **items = NULL;
+    size_t count = left.count;
+    for (size_t i = 0; i < right.count; i++) {
+        if (set_contains(left, right.items[i]))
+            continue;
+        if (!items) {
+            items = arena_alloc(job->arena, left.count + right.count, sizeof *items);
+            for (size_t n = 0; n < left.count; n++)
+                items[n] = left.items[n];
+        }
+        items[count++] = right.items[i];
+    }
+    return items ? (struct item_set){items, count} : left;
+}
+
+void value_absorb(struct job *job, struct value *whole, const struct value *part)
+{
+    whole->traits |= part->traits;
+    whole->reads = set_union(job, whole->reads, part->reads);
+    whole->feeds = set_union(job, whole->feeds, part->feeds);
+}
+
+bool value_has(const struct value *value, unsigned traits)
+{
+    return value->traits & traits;
+}
+
+void value_may_fail(struct value *value)
+{
+    if (!value_has(value, TRAIT_VARIES))
+        return;
+    value->traits |= TRAIT_FAILS;
+    value->feeds = value->reads;
+}
+
+bool value_is_repeatable(const struct value *value)
+{
+    return !value_has(value, TRAIT_VOLATILE | TRAIT_SUBQUERY | TRAIT_IN_PLACE);
+}
+
+void value_set_type(struct job *job, struct value *value, oid type, int32_t typmod)
+{
+    value->type = type;
+    value->digits = safety_digits(job->catalog, type, typmod);
+    if (!type || type == TYPE_RECORD)
+        return;
+    value->traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
+    if (catalog_type_names_objects(job->catalog, type))
+        value->traits |= TRAIT_NAMES_OBJECTS;
+}
+
+void value_check_mixing(const struct text *text, const struct value *values, size_t count)
+{
+    size_t naming = 0;
+    size_t others = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (value_has(&values[i], TRAIT_NAMES_OBJECTS))
+            naming++;
+        else if (!values[i].is_null)
+            others++;
+    }
+    if (naming && others)
+        refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "object-name",
+                            "a regclass, regtype or similar value cannot be mixed with another type"),
+                     "Cast each value to the same type, such as oid or text.");
+}
+
+struct value value_of_branches(const struct text *text, const struct value *branches, size_t count)
+{
+    struct job *job = text->job;
+    struct value result = {.type = TYPE_UNKNOWN};
+    bool bounded = true;
+    bool converts_safely = true;
+    value_check_mixing(text, branches, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct value *branch = &branches[i];
+        value_absorb(job, &result, branch);
+        result.is_row |= branch->is_row;
+        bounded &= branch->digits || branch->is_null;
+        result.digits = branch->digits > result.digits ? branch->digits : result.digits;
+        /* The client chooses a parameter's type, and with it the cast of every other branch. */
+        converts_safely &= !branch->is_parameter;
+        if (branch->type == TYPE_UNKNOWN)
+            continue;
+        oid type = catalog_base_type(job->catalog, branch->type);
+        result.type = result.type == TYPE_UNKNOWN ? type : safety_common_type(result.type, type);
+    }
+    if (result.type == TYPE_UNKNOWN)
+        result.type = TYPE_TEXT;
+    if (!converts_safely)
+        result.type = 0;
+    if (!bounded || !result.type)
+        result.digits = 0;
+    if (!result.type)
+        value_may_fail(&result);
+    return result;
+}

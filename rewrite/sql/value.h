@@ -1,0 +1,86 @@
+/* What analysis knows about an expression: its type, the rows that it reads, and if it can fail. */
+#pragma once
+
+#include "rewrite/sql/job.h"
+
+struct item;
+
+/* Never changed in place, so values can share one. */
+struct item_set {
+    struct item *const *items;
+    size_t count;
+};
+
+/* These pass from any part of an expression to the whole. */
+enum trait {
+    TRAIT_FAILS = 1 << 0,     /* can raise an error, or has an effect, when it is evaluated */
+    TRAIT_VARIES = 1 << 1,    /* is not folded to a constant when the statement is planned */
+    TRAIT_VOLATILE = 1 << 2,  /* differs from row to row, whatever the rows hold */
+    TRAIT_SUBQUERY = 1 << 3,
+    TRAIT_COSTLESS = 1 << 4,  /* the planner may count the part that fails as costing nothing */
+    TRAIT_AGGREGATE = 1 << 5, /* is computed only after its query's rows have been grouped */
+    TRAIT_IN_PLACE = 1 << 6,  /* a copy of its text would mean something else */
+    TRAIT_NAMES_OBJECTS = 1 << 7, /* may hold a regclass or the like; see value_check_mixing() */
+    TRAIT_LOOSE_COLLATION = 1 << 8,
+};
+
+struct comparison;
+
+struct value {
+    oid type;        /* 0 when not known; TYPE_UNKNOWN for an untyped literal or a parameter */
+    uint32_t digits; /* a bound on a number's digits; 0 when there is none */
+    unsigned traits;
+    struct item_set reads;
+    struct item_set feeds; /* the items whose values reach a part that can fail */
+
+    /* These describe the expression's top node only. */
+    bool is_parameter;
+    bool is_null;
+    bool is_row;
+    bool is_semi_join;    /* EXISTS, NOT EXISTS or IN, in the form that can become a join */
+    struct item *item;    /* of a plain column reference */
+    const struct column *column; /* when that is a table's column */
+    const struct comparison *comparison;
+};
+
+/* `a = b`, `a IN (b, c)`, `a BETWEEN b AND c`, `a = ANY (b)` and the like. */
+struct comparison {
+    const PgQuery__AExpr *node;
+    bool is_equality; /* a plain `=`, which the planner can hash and carry to other tables */
+    bool is_strict;   /* false or null whenever its left operand is null */
+    size_t count;
+    struct value *operands; /* one that the operator can fail on is marked as failing */
+};
+
+struct output {
+    const char *name;
+    struct value value;
+};
+
+struct outputs {
+    struct output *items;
+    size_t count;
+    bool open; /* there may be more, and the positions of these are not known */
+};
+
+bool set_contains(struct item_set set, const struct item *item);
+struct item_set set_of(struct job *job, struct item *item);
+struct item_set set_union(struct job *job, struct item_set left, struct item_set right);
+
+/* Makes `part` a part of `whole`, leaving the type and the top node's description alone. */
+void value_absorb(struct job *job, struct value *whole, const struct value *part);
+/* Its top node can fail, on anything that it reads. A constant's failure comes at planning. */
+void value_may_fail(struct value *value);
+bool value_has(const struct value *value, unsigned traits);
+/* Whether a second evaluation, of a copy of its text, must give the same. */
+bool value_is_repeatable(const struct value *value);
+/* Gives it a type and what follows from that. */
+void value_set_type(struct job *job, struct value *value, oid type, int32_t typmod);
+
+/* Adds a branch of CASE, COALESCE, UNION and the like, whose branches get one common type. */
+struct value value_of_branches(const struct text *text, const struct value *branches, size_t count);
+/*
+ * A regclass prints the name of whatever it is made from, and a literal or number beside one is
+ * silently made into one. So a value that names objects may share a type only with its own kind.
+ */
+void value_check_mixing(const struct text *text, const struct value *values, size_t count);

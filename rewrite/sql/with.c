@@ -1,0 +1,88 @@
+/* WITH clauses. A name that is wrongly taken for a WITH query's would reach a table unfiltered. */
+#include <string.h>
+
+#include "common/utf8.h"
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/expression.h"
+#include "rewrite/sql/layout.h"
+#include "rewrite/sql/operators.h"
+#include "rewrite/sql/query.h"
+
+static void add_search_and_cycle_columns(struct cte *cte)
+{
+    struct text *text = cte->level->text;
+    const PgQuery__CTESearchClause *search = cte->node->search_clause;
+    const PgQuery__CTECycleClause *cycle = cte->node->cycle_clause;
+    struct value derived = {0};
+    for (size_t i = 0; i < cte->columns.count; i++)
+        derived.traits |= cte->columns.items[i].value.traits & TRAIT_NAMES_OBJECTS;
+    if (search)
+        LIST_ADD(text->job->arena, cte->columns, (struct output){search->search_seq_column, derived});
+    if (!cycle)
+        return;
+    struct value marks[] = {expression(cte->level, cycle->cycle_mark_value),
+                            expression(cte->level, cycle->cycle_mark_default)};
+    struct value mark = value_of_branches(text, marks, COUNT_OF(marks));
+    operators_compare(text, "<>", &mark, &mark, cycle->location);
+    LIST_ADD(text->job->arena, cte->columns, (struct output){cycle->cycle_mark_column, mark});
+    LIST_ADD(text->job->arena, cte->columns, (struct output){cycle->cycle_path_column, derived});
+}
+
+void with_require(struct cte *cte)
+{
+    if (cte->state == CTE_STARTED)
+        cte->is_recursive = true;
+    if (cte->state != CTE_WAITING)
+        return;
+    struct text *text = cte->level->text;
+    const PgQuery__CommonTableExpr *node = cte->node;
+    cte->state = CTE_STARTED;
+    cte->columns.open = true;
+    if (!NODE_IS(node->ctequery, SELECT_STMT))
+        text->job->statement.flags |= STATEMENT_WRITES_IN_WITH;
+
+    struct level *body = level_new(text, cte->level);
+    body->defines = cte;
+    struct query query = query_statement(body, node->ctequery, layout_inside(text, layout_cte_open(text, node)));
+    cte->columns = outputs_renamed(text->job, query.columns, node->aliascolnames, node->n_aliascolnames);
+    cte->effect = query.effect;
+    cte->holds = query.holds;
+    cte->written = query.written;
+    add_search_and_cycle_columns(cte);
+    cte->state = CTE_DONE;
+}
+
+void with_ensure_returning(struct cte *cte)
+{
+    if (cte->columns.count || !NODE_IS(cte->node->ctequery, INSERT_STMT))
+        return;
+    struct text *text = cte->level->text;
+    edit_wrap(text, layout_inside(text, layout_cte_open(text, cte->node)), "", " RETURNING *");
+    cte->columns = outputs_renamed(text->job, cte->written->columns, cte->node->aliascolnames,
+                                   cte->node->n_aliascolnames);
+}
+
+size_t with_analyse(struct level *level, const PgQuery__WithClause *with, size_t first)
+{
+    if (!with)
+        return first;
+    struct text *text = level->text;
+    level->cte_count = with->n_ctes;
+    level->ctes = arena_alloc(text->job->arena, with->n_ctes, sizeof *level->ctes);
+    for (size_t i = 0; i < with->n_ctes; i++) {
+        const PgQuery__CommonTableExpr *node = with->ctes[i]->common_table_expr;
+        level->ctes[i] = (struct cte){.node = node, .level = level};
+        /* Other encodings fold and truncate such names differently from the parser. */
+        size_t length = strlen(node->ctename);
+        if (utf8_count(node->ctename, length) != length && strcmp(text->job->catalog->encoding, "UTF8") != 0)
+            refuse(text, node->location, SQLSTATE_NOT_SUPPORTED, "encoding",
+                   "a WITH query's name must be ASCII, since the database is not in UTF8");
+    }
+    /* With RECURSIVE every query sees them all; without, only those before it. */
+    for (size_t i = 0; i < with->n_ctes; i++) {
+        level->visible_cte_count = with->recursive ? with->n_ctes : i;
+        with_require(&level->ctes[i]);
+    }
+    level->visible_cte_count = with->n_ctes;
+    return layout_after_with(text, with);
+}

@@ -1,0 +1,236 @@
+#include "rewrite/sql/write.h"
+
+#include "rewrite/sql/checks.h"
+#include "rewrite/sql/conditions.h"
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/expression.h"
+#include "rewrite/sql/filter.h"
+#include "rewrite/sql/from.h"
+#include "rewrite/sql/layout.h"
+#include "rewrite/sql/tables.h"
+
+const struct relation *write_find_table(struct text *text, const PgQuery__RangeVar *name, const char *action)
+{
+    struct job *job = text->job;
+    job->statement.flags |= STATEMENT_WRITES;
+    const struct relation *relation = tables_find(text, name);
+    if (!relation || !require_write(text, NO_POSITION, action))
+        return NULL;
+    if (relation->access == ACCESS_VIEW && !tables_view_is_usable(job->rewriter, relation))
+        tables_refuse_unknown(text, name, "it is a view that cannot be used");
+    else if (relation->access == ACCESS_VIEW)
+        refusal_hint(refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "view-write", "cannot write to view \"%s\"", relation->name),
+                     "Write to the table that it reads.");
+    else if (relation->access != ACCESS_TENANT && relation->access != ACCESS_THROUGH)
+        refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "shared-table", "permission denied for table %s", relation->name),
+                     "All tenants share it, so it can only be read.");
+    for (size_t i = 0; i < relation->column_count; i++)
+        job_note_type(job, relation->columns[i].type);
+    return job->refused ? NULL : relation;
+}
+
+/* A WITH query never stands for a write's target. Returns false after refusing. */
+static bool open_target(struct write *write, const PgQuery__RangeVar *name, const char *action)
+{
+    write->relation = write_find_table(write->level->text, name, action);
+    if (!write->relation)
+        return false;
+    write->target = tables_item(write->level, name, write->relation);
+    write->target->is_target = true;
+    return true;
+}
+
+static struct query finish(const struct write *write, Node *const *returning, size_t count, bool adds_keys)
+{
+    struct level *level = write->level;
+    struct query query = {.columns = clause_outputs(level, returning, count), .holds = HOLDS_SECRETS};
+    for (size_t i = 0; i < query.columns.count; i++)
+        clause_evaluates(level, &query.columns.items[i].value, LATE);
+    query.effect = level->effect;
+    query.written = adds_keys ? write->target : NULL;
+    return query;
+}
+
+/* The row that is met may be anyone's. Its filter is tested first, and failing it is an error. */
+static void analyse_upsert(struct write *write, const PgQuery__OnConflictClause *clause)
+{
+    struct level *level = write->level;
+    struct text *text = level->text;
+    struct job *job = text->job;
+    struct item *excluded = item_new(level, ITEM_FUNCTION, "excluded");
+    item_take_table_columns(excluded, write->relation, NULL);
+    level_show(level, excluded);
+
+    size_t first = token_find(text, token_at(text, clause->location), TOKEN(DO)) + 3;
+    struct range list = {first - 1, assignments_end(text, first)};
+    write->stores_every_row = false;
+    assignments_analyse(write, clause->target_list, clause->n_target_list, first);
+    const char *guard = job_printf(job, "CASE WHEN %s THEN ", filter_for_item(write->target));
+    const char *otherwise = job_printf(job, " ELSE %s END", checks_failure(job, MARKER_CONFLICT, write->relation->name, ""));
+    clause_expression(level, clause->where_clause, LATE);
+    if (clause->where_clause)
+        edit_wrap(text, layout_expression(text, list.end + 1, clause->where_clause), job_printf(job, "%s(", guard),
+                  job_printf(job, ")%s", otherwise));
+    else
+        edit_wrap(text, list, "", job_printf(job, " WHERE %strue%s", guard, otherwise));
+    level->visible.count--;
+}
+
+static struct query analyse_insert(struct write *write, const PgQuery__InsertStmt *node, struct range range)
+{
+    struct level *level = write->level;
+    struct text *text = level->text;
+    with_analyse(level, node->with_clause, range.first);
+    if (!open_target(write, node->relation, "INSERT"))
+        return (struct query){0};
+    /* Nothing is read from the target, so it gets no filter. */
+    write->target->holds = 0;
+    const PgQuery__OnConflictClause *conflict = node->on_conflict_clause;
+    write->stores_every_row = !conflict && !write->relation->has_before_row_trigger && !write->relation->has_rules;
+
+    struct range rows = {write->target->range.end, range.end};
+    if (conflict)
+        rows.end = token_at(text, conflict->location);
+    else if (node->n_returning_list)
+        rows.end = token_find(text, rows.first, TOKEN(RETURNING));
+    insert_analyse(write, &(struct insertion){.range = rows, .columns = node->cols, .column_count = node->n_cols,
+                                              .overriding = node->override,
+                                              .select = node->select_stmt ? node->select_stmt->select_stmt : NULL});
+    level_show(level, write->target);
+    /* These only pick an index. They are never evaluated, but are held to the same rules. */
+    if (conflict && conflict->infer)
+        expression_parts(level, &conflict->infer->base);
+    if (conflict && conflict->action == PG_QUERY__ON_CONFLICT_ACTION__ONCONFLICT_UPDATE)
+        analyse_upsert(write, conflict);
+    return finish(write, node->returning_list, node->n_returning_list, true);
+}
+
+static struct query analyse_update(struct write *write, const PgQuery__UpdateStmt *node, struct range range)
+{
+    struct level *level = write->level;
+    with_analyse(level, node->with_clause, range.first);
+    if (!open_target(write, node->relation, "UPDATE"))
+        return (struct query){0};
+    level_show(level, write->target);
+    size_t set = write->target->range.end;
+    size_t end = assignments_end(level->text, set + 1);
+    if (node->n_from_clause)
+        end = from_analyse(level, node->from_clause, node->n_from_clause, end + 1);
+    conditions_where(level, node->where_clause, (struct range){set, end});
+    assignments_analyse(write, node->target_list, node->n_target_list, set + 1);
+    return finish(write, node->returning_list, node->n_returning_list, true);
+}
+
+static struct query analyse_delete(struct write *write, const PgQuery__DeleteStmt *node, struct range range)
+{
+    struct level *level = write->level;
+    with_analyse(level, node->with_clause, range.first);
+    if (!open_target(write, node->relation, "DELETE"))
+        return (struct query){0};
+    level_show(level, write->target);
+    struct range from = write->target->range;
+    if (node->n_using_clause)
+        from.end = from_analyse(level, node->using_clause, node->n_using_clause, from.end + 1);
+    conditions_where(level, node->where_clause, from);
+    return finish(write, node->returning_list, node->n_returning_list, false);
+}
+
+/* With the filter in ON alone, every other tenant's row would count as not matched by the source. */
+static void filter_unmatched_targets(const struct write *write, size_t when, struct range condition)
+{
+    struct text *text = write->level->text;
+    const char *filter = filter_for_item(write->target);
+    if (condition.end)
+        edit_wrap(text, condition, job_printf(text->job, "CASE WHEN %s THEN (", filter), ") END");
+    else
+        edit_wrap(text, (struct range){when, token_find(text, when, TOKEN(THEN))}, "", job_printf(text->job, " AND %s", filter));
+}
+
+/* One WHEN clause, whose conditions and values meet only joined rows. Returns the token after it. */
+static size_t analyse_when(const struct write *write, const PgQuery__MergeWhenClause *clause, size_t when,
+                           struct item_list target_only, struct item_list source_only)
+{
+    struct level *level = write->level;
+    struct text *text = level->text;
+    enum merge_match match = tree_merge_match(clause);
+    struct item_list both = level->visible;
+    if (match != MERGE_MATCHED)
+        level->visible = match == MERGE_NOT_MATCHED_BY_TARGET ? source_only : target_only;
+    if (token_kind(text, when) != TOKEN(WHEN))
+        refuse_not_understood(text, "WHEN is not where it was expected");
+
+    struct range condition = {0};
+    if (clause->condition) {
+        condition = layout_expression(text, token_find(text, when, TOKEN(AND)) + 1, clause->condition);
+        clause_expression(level, clause->condition, LATE);
+    }
+    if (match == MERGE_NOT_MATCHED_BY_SOURCE)
+        filter_unmatched_targets(write, when, condition);
+
+    size_t action = (condition.end ? condition.end : token_find(text, when, TOKEN(THEN))) + 1;
+    size_t end = action + 1;
+    if (clause->command_type == PG_QUERY__CMD_TYPE__CMD_UPDATE) {
+        end = assignments_end(text, action + 2);
+        assignments_analyse(write, clause->target_list, clause->n_target_list, action + 2);
+    } else if (clause->command_type == PG_QUERY__CMD_TYPE__CMD_INSERT) {
+        end = layout_expression_end(text, action + 1);
+        insert_analyse(write, &(struct insertion){.range = {action + 1, end}, .columns = clause->target_list,
+                                                  .column_count = clause->n_target_list, .overriding = clause->override,
+                                                  .values = clause->values, .value_count = clause->n_values});
+    } else if (clause->command_type == PG_QUERY__CMD_TYPE__CMD_NOTHING) {
+        end++;
+    }
+    level->visible = both;
+    return end;
+}
+
+static struct query analyse_merge(struct write *write, const PgQuery__MergeStmt *node, struct range range)
+{
+    struct level *level = write->level;
+    struct text *text = level->text;
+    with_analyse(level, node->with_clause, range.first);
+    if (!open_target(write, node->relation, "MERGE"))
+        return (struct query){0};
+    size_t on = from_analyse(level, &node->source_relation, 1, write->target->range.end + 1);
+    struct item *source = level->visible.items[level->visible.count - 1];
+    source->in_join = true;
+    level_show(level, write->target);
+    struct item_list source_only = {level->visible.items, level->visible.count - 1};
+    struct item_list target_only = {level->visible.items + source_only.count, 1};
+
+    /* The target's filter joins ON, where other tenants' rows then match nothing. */
+    struct join *join = ARENA_NEW(text->job->arena, struct join);
+    *join = (struct join){.type = PG_QUERY__JOIN_TYPE__JOIN_RIGHT, .left = write->target, .right = source,
+                          .first_right_item = 1, .end_item = level->items.count};
+    size_t at = conditions_on(level, join, node->join_condition, on + 1);
+    level->site = (struct filter_site){.has_condition = true, .range = {on + 1, at}};
+    for (size_t i = 0; i < node->n_merge_when_clauses && !text->job->refused; i++) {
+        const PgQuery__MergeWhenClause *clause = node->merge_when_clauses[i]->merge_when_clause;
+        /* The join then keeps all of the target's rows, so each condition needs its own guard. */
+        if (tree_merge_match(clause) == MERGE_NOT_MATCHED_BY_SOURCE)
+            join->type = PG_QUERY__JOIN_TYPE__JOIN_FULL;
+        at = analyse_when(write, clause, at, target_only, source_only);
+    }
+    size_t count;
+    Node *const *returning = tree_merge_returning(node, &count);
+    return finish(write, returning, count, false);
+}
+
+struct query write_statement(struct level *level, const Node *statement, struct range range)
+{
+    struct write write = {.level = level};
+    text_mark_analysed(level->text, tree_unwrap(&statement->base));
+    switch (statement->node_case) {
+    case NODE(INSERT_STMT):
+        return analyse_insert(&write, statement->insert_stmt, range);
+    case NODE(UPDATE_STMT):
+        return analyse_update(&write, statement->update_stmt, range);
+    case NODE(DELETE_STMT):
+        return analyse_delete(&write, statement->delete_stmt, range);
+    case NODE(MERGE_STMT):
+        return analyse_merge(&write, statement->merge_stmt, range);
+    default:
+        refuse_not_understood(level->text, "a query was expected");
+        return (struct query){0};
+    }
+}
