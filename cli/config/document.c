@@ -74,6 +74,23 @@ static bool fail_syntax(struct loader *loader)
                      path, line, parser->problem ? parser->problem : "bad YAML", began);
 }
 
+/* Pasted from a web page it looks like a space, but YAML takes it as part of a name. */
+static bool check_spaces(const struct loader *loader)
+{
+    static const char no_break_space[] = "\xC2\xA0";
+    const char *text = buf_text(&loader->source);
+    for (const char *at = text; (at = strstr(at, no_break_space)); at++) {
+        const char *before = at;
+        while (before > text && before[-1] == ' ')
+            before--;
+        if (before == text || strchr(":-,\n", before[-1]))
+            return error_set(
+                loader->error, "%s:%zu: a no-break space; type a plain space in its place",
+                loader->document->path, line_of_offset(&loader->source, (size_t)(at - text)));
+    }
+    return true;
+}
+
 static bool advance(struct loader *loader)
 {
     yaml_event_delete(&loader->event);
@@ -268,7 +285,8 @@ struct config_node *config_parse(struct arena *arena, const char *path, struct e
         .arena = arena, .path = arena_strdup(arena, path), .folder = folder_of(arena, path, error)};
 
     struct config_node *root = NULL;
-    if (loader.document->folder && file_read(path, MAX_FILE_BYTES, &loader.source, error)) {
+    if (loader.document->folder && file_read(path, MAX_FILE_BYTES, &loader.source, error) &&
+        check_spaces(&loader)) {
         if (!yaml_parser_initialize(&loader.parser))
             abort();
         yaml_parser_set_input_string(&loader.parser, (const uint8_t *)buf_text(&loader.source),

@@ -22,7 +22,7 @@
 #include "proxy/planner/source.h"
 
 #ifdef ROWFENCE_SANITIZED
-#define SLOWDOWN 4
+#define SLOWDOWN 2
 #else
 #define SLOWDOWN 1
 #endif
@@ -31,7 +31,7 @@ enum {
     CACHE_BYTES = 32 * 1024 * 1024,
     MAX_HELPERS = 8,
     DEADLINE_MS = 5000 * SLOWDOWN,
-    DEADLINE_MS_PER_MB = 2000 * SLOWDOWN,
+    DEADLINE_MS_PER_MB = 2000 * SLOWDOWN * SLOWDOWN,
     START_DEADLINE_MS = 60000,
     GROW_AFTER_US = 10 * 1000, /* a wait this long for a helper starts another */
     SPARE_IDLE_US = 60 * 1000 * 1000,
@@ -153,7 +153,9 @@ static void enqueue_job(struct planner_job *job)
 static void deliver_jobs(struct planner *planner)
 {
     for (struct planner_job *job; (job = TAILQ_FIRST(&planner->finished));) {
+        TAILQ_REMOVE(&planner->finished, job, link);
         struct planner_job taken = *job;
+        job->list = NULL;
         job->plan = NULL;
         free_job(job);
         if (taken.done)
@@ -213,7 +215,7 @@ static void fail_to_start(struct planner *planner, const char *why)
     struct lane *lane;
     TAILQ_FOREACH(lane, &planner->lanes, link)
     while (!TAILQ_EMPTY(&lane->waiting))
-        refuse_job(TAILQ_FIRST(&lane->waiting), "58000", "planner-unavailable",
+        refuse_job(TAILQ_FIRST(&lane->waiting), "58000", RULE_NAME_NO_PLANNER,
                    "rowfence cannot start the process that checks statements",
                    "Try again. The operator finds the cause in rowfence's output.");
 }

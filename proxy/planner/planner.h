@@ -6,6 +6,9 @@
 
 struct event_base;
 
+/* The rule of a refusal that is no fault of the statement: no helper could be started. */
+#define RULE_NAME_NO_PLANNER "planner-unavailable"
+
 /* One for each upstream server, shared by all threads. A thread of its own follows the schema. */
 struct rules_source;
 

@@ -1,0 +1,70 @@
+#include <sys/stat.h>
+
+#include "cli/arguments.h"
+#include "runner/diagnose.h"
+#include "setup/check/check.h"
+
+static void check_host(const struct config *config, struct findings *report)
+{
+    struct stat folder;
+    if (stat(config->state_dir, &folder) == 0 && (folder.st_mode & (S_IRWXO | S_IWGRP)))
+        findings_add(
+            report, SEVERITY_WARNING, "open-state-folder", config->state_dir,
+            "Other users can enter the folder that holds the signing key and the audit log.",
+            "Run chmod 700 on it.");
+
+    struct diagnosis diagnosis;
+    runner_diagnose(&config->sandbox, &diagnosis);
+    for (size_t i = 0; i < diagnosis.count; i++) {
+        const struct host_finding *finding = &diagnosis.findings[i];
+        findings_add(report, finding->stops_runs ? SEVERITY_WARNING : SEVERITY_NOTE, finding->rule,
+                     "this host", finding->problem.message, finding->remedy);
+    }
+}
+
+static bool check_servers(const struct config *config, struct findings *report, struct error *error)
+{
+    const struct proxy_options *proxy = &config->proxy;
+    if (!check_server(proxy->upstream, &config->policy, proxy->pool.size, report, error))
+        return false;
+    for (size_t i = 0; i < proxy->shard_count; i++) {
+        report->server = arena_printf(&report->arena, "shard %zu", i + 1);
+        if (!check_server(proxy->shards[i].upstream, &config->policy, proxy->pool.size, report,
+                          error))
+            return error_set(error, "%s: %s", report->server, error->message);
+    }
+    return true;
+}
+
+int command_check(int argc, char **argv)
+{
+    struct argument_list skipped = {0};
+    bool no_host = false;
+    bool json = false;
+    const struct command_option options[] = {
+        {"skip", "RULE[:OBJECT]", "leave out a finding that you accept; may repeat",
+         .list = &skipped},
+        {"no-host", NULL, "check the database only, and not this host", .flag = &no_host},
+        {"json", NULL, "print the findings as JSON", .flag = &json},
+    };
+    const struct command_usage usage = {
+        "check [--skip RULE[:OBJECT]]...",
+        "Holds the configuration against the database and this host, and says what is unsafe or\n"
+        "slow. It changes nothing, but reads whole tables unless given --skip cross-tenant-rows.\n"
+        "Exits with 1 on any error or warning.",
+        options, COUNT_OF(options), .most_operands = 0};
+    AUTO_ARGUMENTS struct arguments arguments;
+    arguments_parse(&arguments, &usage, argc, argv);
+    const struct config *config = arguments_config(&arguments);
+
+    CLEANUP(findings_free)
+    struct findings report = {.skipped = skipped.items, .skipped_count = skipped.count};
+    struct error error;
+    if (!no_host)
+        check_host(config, &report);
+    if (!check_servers(config, &report, &error))
+        return command_fail(EXIT_USAGE, "%s", error.message);
+    (json ? findings_print_json : findings_print)(&report);
+    return report.counts[SEVERITY_ERROR] || report.counts[SEVERITY_WARNING] ? EXIT_FINDING
+                                                                            : EXIT_OK;
+}

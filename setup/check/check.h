@@ -1,0 +1,10 @@
+/* Holds a policy against one server, and reports what the proxy cannot put right by itself. */
+#pragma once
+
+#include "common/error.h"
+#include "rewrite/policy.h"
+#include "setup/check/findings.h"
+
+/* Changes nothing. Fails only when the server cannot be read. */
+MUST_CHECK bool check_server(const char *upstream, const struct policy *policy, int64_t pool_size,
+                             struct findings *report, struct error *error);

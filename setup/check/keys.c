@@ -1,0 +1,208 @@
+/* Constraints that the server enforces over all tenants at once, and rows that already cross. */
+#include <jansson.h>
+#include <string.h>
+
+#include "proxy/planner/database.h"
+#include "setup/check/checker.h"
+
+extern const char setup_unique_keys_sql[];
+
+static bool lists_all(const json_t *names, const struct column *const *columns, size_t count)
+{
+    size_t found = 0;
+    for (size_t c = 0; c < count; c++) {
+        bool listed = false;
+        for (size_t i = 0; i < json_array_size(names); i++)
+            listed |= strcmp(json_string_value(json_array_get(names, i)), columns[c]->name) == 0;
+        found += listed;
+    }
+    return found == count;
+}
+
+/* Rows that agree on a whole foreign key have one parent, and the proxy keeps that the tenant's. */
+static bool clashes_within_tenant(const struct relation *table, const json_t *equal_columns)
+{
+    if (table->through
+            ? lists_all(equal_columns, table->through->columns, table->through->column_count)
+            : lists_all(equal_columns, &table->tenant_column, 1))
+        return true;
+    for (size_t i = 0; i < table->key_count; i++) {
+        const struct foreign_key *key = &table->keys[i];
+        if (relation_has_owners(key->parent) &&
+            lists_all(equal_columns, key->columns, key->column_count))
+            return true;
+    }
+    return false;
+}
+
+/* A serial number or a random UUID says little about the row that has it. */
+static bool has_made_up_column(const struct relation *table, const json_t *equal_columns)
+{
+    for (size_t i = 0; i < json_array_size(equal_columns); i++) {
+        const struct column *column =
+            relation_column(table, json_string_value(json_array_get(equal_columns, i)));
+        if (column && (column->type == TYPE_UUID ||
+                       (column->default_sql && strstr(column->default_sql, "nextval("))))
+            return true;
+    }
+    return false;
+}
+
+static void check_unique_key(struct checker *checker, struct row row)
+{
+    const struct relation *table = checker_relation(checker, row);
+    json_auto_t *equal_columns = json_loads(row_text(row, "equal_columns"), 0, NULL);
+    if (!table || !relation_is_owned(table) || table->kind == 'm' ||
+        clashes_within_tenant(table, equal_columns))
+        return;
+
+    const char *name = row_text(row, "name");
+    const char *definition = row_text(row, "definition");
+    const char *owner = table->through ? sql_columns(checker->arena, table->through->columns,
+                                                     table->through->column_count)
+                                       : sql_name(checker->arena, table->tenant_column->name);
+    if (row_flag(row, "is_exclusion"))
+        checker_flag(
+            checker, SEVERITY_WARNING, "exclusion-spans-tenants", table,
+            checker_text(
+                checker,
+                "Constraint \"%s\" (%s) holds across tenants: one can block another's rows, "
+                "and learn of them from the error.",
+                name, definition),
+            checker_text(checker,
+                         "Add %s to it, compared WITH = (the extension btree_gist allows that).",
+                         owner));
+    else if (has_made_up_column(table, equal_columns))
+        checker_flag(
+            checker, SEVERITY_NOTE, "id-spans-tenants", table,
+            checker_text(
+                checker,
+                "By inserting a chosen (%s), a writer can learn whether it is taken, or take it.",
+                definition),
+            checker_text(checker, "If that matters, make \"%s\" unique on (%s, %s).", name, owner,
+                         definition));
+    else
+        checker_flag(
+            checker, SEVERITY_WARNING, "unique-spans-tenants", table,
+            checker_text(checker,
+                         "Key \"%s\" (%s) is unique across tenants: a writer can learn whether "
+                         "another tenant has a value, or take it first.",
+                         name, definition),
+            checker_text(checker, "Replace it by a key on (%s, %s).", owner, definition));
+}
+
+static const char *binding_advice(struct checker *checker, const struct relation *child,
+                                  const struct foreign_key *key)
+{
+    struct arena *arena = checker->arena;
+    if (!child->tenant_column || !key->parent->tenant_column)
+        return "Give both tables the tenant column, and make it part of this foreign key.";
+    if (key->parent_columns[0] == key->parent->tenant_column)
+        return "Make sure that it is meant to name another tenant.";
+    return checker_text(checker, "Replace the key by FOREIGN KEY (%s, %s) REFERENCES %s (%s, %s).",
+                        sql_name(arena, child->tenant_column->name),
+                        sql_columns(arena, key->columns, key->column_count),
+                        sql_relation(arena, key->parent),
+                        sql_name(arena, key->parent->tenant_column->name),
+                        sql_columns(arena, key->parent_columns, key->column_count));
+}
+
+static void check_cascade(struct checker *checker, const struct relation *child,
+                          const struct foreign_key *key)
+{
+    if (!relation_is_owned(key->parent) ||
+        (!strchr("cnd", key->on_delete) && !strchr("cnd", key->on_update)))
+        return;
+    bool has_owners = relation_has_owners(child);
+    checker_flag(
+        checker, SEVERITY_WARNING, "cascade-spans-tenants", child,
+        checker_text(
+            checker,
+            "When a tenant changes %s, key \"%s\" changes the rows here that point there, %s.",
+            checker_name(checker, key->parent), key->name,
+            has_owners ? "whoever owns them" : "though no tenant may write them"),
+        has_owners ? binding_advice(checker, child, key)
+                   : "Unless that is meant, change the key's action to RESTRICT.");
+}
+
+/* Joins up to the table that has the tenant column, and returns that column as text. */
+static const char *join_owner(struct checker *checker, struct buf *from,
+                              const struct relation *table, const char *alias)
+{
+    for (; table->through; table = table->through->parent) {
+        const char *parent = checker_text(checker, "%s_", alias);
+        buf_printf(from, " JOIN %s %s ON %s", sql_relation(checker->arena, table->through->parent),
+                   parent, sql_key_join(checker->arena, table->through, alias, parent));
+        alias = parent;
+    }
+    return checker_text(checker, "%s.%s::text COLLATE \"C\"", alias,
+                        sql_name(checker->arena, table->tenant_column->name));
+}
+
+static void check_rows(struct checker *checker, const struct relation *child,
+                       const struct foreign_key *key)
+{
+    static const char rule[] = "cross-tenant-rows";
+    if (findings_skips(checker->report, rule, checker_name(checker, child)))
+        return;
+    AUTO_BUF struct buf from = {0};
+    buf_printf(&from, "%s%s c JOIN %s%s p ON %s", child->kind == 'p' ? "" : "ONLY ",
+               sql_relation(checker->arena, child), key->parent->kind == 'p' ? "" : "ONLY ",
+               sql_relation(checker->arena, key->parent),
+               sql_key_join(checker->arena, key, "c", "p"));
+    const char *child_owner = join_owner(checker, &from, child, "c");
+    const char *parent_owner = join_owner(checker, &from, key->parent, "p");
+    const char *rows =
+        checker_text(checker, "FROM %s WHERE %s <> %s", from.data, child_owner, parent_owner);
+
+    /* With row_security off, a policy that would hide rows from the count is an error instead. */
+    struct error error;
+    AUTO_RESULT PGresult *result = database_query(
+        checker->connection,
+        checker_text(checker, "SET LOCAL row_security = off; SELECT count(*) %s", rows), &error);
+    if (!result)
+        checker_flag(checker, SEVERITY_NOTE, "rows-not-checked", child,
+                     checker_text(checker,
+                                  "Key \"%s\" was not searched for rows that cross tenants: %s.",
+                                  key->name, error.message),
+                     checker_text(checker, "As the owner, run: SELECT c.* %s;", rows));
+    else if (strcmp(PQgetvalue(result, 0, 0), "0") != 0)
+        checker_flag(
+            checker, SEVERITY_ERROR, rule, child,
+            checker_text(checker,
+                         "Rows that point through \"%s\" at another tenant's row of %s: %s.",
+                         key->name, checker_name(checker, key->parent), PQgetvalue(result, 0, 0)),
+            checker_text(checker, "Correct the rows of: SELECT c.* %s;", rows));
+}
+
+static bool is_inherited(const struct relation *child, const struct foreign_key *key)
+{
+    for (size_t i = 0; relation_is_partition(child) && i < child->parents.items[0]->key_count; i++)
+        if (strcmp(child->parents.items[0]->keys[i].name, key->name) == 0)
+            return true;
+    return false;
+}
+
+static void check_foreign_key(struct checker *checker, const struct relation *child,
+                              const struct foreign_key *key)
+{
+    bool both_have_owners = relation_has_owners(child) && relation_has_owners(key->parent);
+    if (is_inherited(child, key) || (both_have_owners && key_stays_in_tenant(child, key)))
+        return;
+    check_cascade(checker, child, key);
+    if (both_have_owners && (relation_is_owned(child) || relation_is_owned(key->parent)))
+        check_rows(checker, child, key);
+}
+
+bool check_keys(struct checker *checker, struct error *error)
+{
+    if (!checker_each_row(checker, setup_unique_keys_sql, check_unique_key, error))
+        return false;
+    for (size_t i = 0; i < checker->catalog->relations.count; i++) {
+        const struct relation *child = checker->catalog->relations.items[i];
+        for (size_t k = 0; k < child->key_count; k++)
+            check_foreign_key(checker, child, &child->keys[k]);
+    }
+    return PQstatus(checker->connection) == CONNECTION_OK ||
+           error_set(error, "the connection to the upstream server was lost");
+}

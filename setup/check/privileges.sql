@@ -1,0 +1,15 @@
+-- What the upstream role can do with each table and sequence.
+SELECT c.oid AS relation,
+       has_schema_privilege(c.relnamespace, 'USAGE') AND CASE c.relkind
+           WHEN 'S' THEN has_sequence_privilege(c.oid, 'USAGE, UPDATE')
+           ELSE has_table_privilege(c.oid, 'SELECT') END AS may_use,
+       has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE')
+           AND has_table_privilege(c.oid, 'DELETE') AS may_write,
+       pg_has_role(c.relowner, 'USAGE') AS is_owner,
+       row_security_active(c.oid) AS is_secured,
+       EXISTS (SELECT FROM pg_policy p, unnest(p.polroles) r
+               WHERE p.polrelid = c.oid AND p.polname = 'rowfence'
+                 AND (r = 0 OR pg_has_role(r, 'USAGE'))) AS has_our_policy
+FROM pg_class c
+WHERE c.oid >= 16384 AND c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND c.relpersistence <> 't'
+ORDER BY c.oid

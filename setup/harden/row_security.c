@@ -1,0 +1,111 @@
+/*
+ * Row-level security as a second layer. The policy `rowfence` is restrictive and names the proxy's
+ * role alone, so no other policy widens it and no other role feels it.
+ */
+#include <string.h>
+
+#include "common/quote.h"
+#include "rewrite/ruleset.h"
+#include "setup/harden/script.h"
+
+/* The ctid of a row that is being checked and is not stored yet. */
+#define UNSTORED_CTID "'(4294967295,0)'"
+
+/* The subquery makes the server read the setting once for a statement. Unset, it matches no row. */
+static const char *tenant_condition(struct script *script, const struct relation *table)
+{
+    const char *type = table->tenant_type == TENANT_TEXT   ? "text"
+                       : table->tenant_type == TENANT_UUID ? "uuid"
+                                                           : "bigint";
+    return arena_printf(&script->arena,
+                        "%s = ANY (\n    (SELECT nullif(current_setting('" RULESET_TENANTS_SETTING
+                        "', true), '')::%s[])::%s[])",
+                        sql_name(&script->arena, table->tenant_column->name), type, type);
+}
+
+/*
+ * A statement cannot see a parent that it has itself inserted, but a volatile function can. It runs
+ * with the caller's rights, so the parent's policy applies within it.
+ */
+static const char *add_parent_function(struct script *script, const struct relation *table)
+{
+    struct arena *arena = &script->arena;
+    const struct foreign_key *key = table->through;
+    AUTO_BUF struct buf types = {0};
+    AUTO_BUF struct buf body = {0};
+    buf_printf(&body, "SELECT EXISTS (SELECT FROM %s p WHERE ", sql_relation(arena, key->parent));
+    for (size_t i = 0; i < key->column_count; i++) {
+        buf_printf(&types, "%s%s", i ? ", " : "", key->columns[i]->bare_type_sql);
+        buf_printf(&body, "%sp.%s = $%zu", i ? " AND " : "",
+                   sql_name(arena, key->parent_columns[i]->name), i + 1);
+    }
+    buf_add_byte(&body, ')');
+
+    const char *name = arena_printf(arena, "rowfence_checks.has_parent_%u", table->id);
+    if (!map_put_text(&script->schemas, "rowfence_checks", script))
+        buf_printf(script->sql, "CREATE SCHEMA IF NOT EXISTS rowfence_checks;\n");
+    buf_printf(script->sql,
+               "CREATE OR REPLACE FUNCTION %s(%s) RETURNS boolean\n"
+               "    LANGUAGE sql VOLATILE PARALLEL SAFE AS ",
+               name, buf_text(&types));
+    quote_literal(script->sql, body.data);
+    buf_printf(script->sql, ";\nGRANT EXECUTE ON FUNCTION %s(%s) TO %s;\n", name, buf_text(&types),
+               script->role);
+    return name;
+}
+
+/* The parent's own policy decides which parents exist. */
+static const char *parent_condition(struct script *script, const struct relation *table)
+{
+    struct arena *arena = &script->arena;
+    const struct foreign_key *key = table->through;
+    const char *function = add_parent_function(script, table);
+    return arena_printf(
+        arena,
+        "\n    EXISTS (SELECT FROM %s parent WHERE %s)\n    OR ctid = " UNSTORED_CTID " AND %s(%s)",
+        sql_relation(arena, key->parent),
+        sql_key_join(arena, key, sql_relation(arena, table), "parent"), function,
+        sql_columns(arena, key->columns, key->column_count));
+}
+
+static void secure_table(struct script *script, const struct relation *table, struct row row)
+{
+    const char *name = sql_relation(&script->arena, table);
+    buf_add_byte(script->sql, '\n');
+    if (!strchr("rp", table->kind)) {
+        script_comment(script, "%s cannot have row-level security; the proxy alone filters it.",
+                       name);
+        return;
+    }
+    const char *condition =
+        table->through ? parent_condition(script, table) : tenant_condition(script, table);
+    const char *roles =
+        arena_printf(&script->arena, "%s%s", script->role, row_text(row, "other_bound_roles"));
+    buf_printf(script->sql,
+               "ALTER TABLE %s ENABLE ROW LEVEL SECURITY;\n"
+               "DROP POLICY IF EXISTS rowfence_base ON %s;\n"
+               "DROP POLICY IF EXISTS rowfence ON %s;\n"
+               "CREATE POLICY rowfence_base ON %s TO %s USING (true);\n"
+               "CREATE POLICY rowfence ON %s AS RESTRICTIVE TO %s USING (%s);\n",
+               name, name, name, name, row_flag(row, "has_own_row_security") ? roles : "PUBLIC",
+               name, roles, condition);
+}
+
+void script_add_row_security(struct script *script, const PGresult *relations)
+{
+    buf_add_byte(script->sql, '\n');
+    script_comment(script,
+                   "The policy rowfence binds the role to the tenants in " RULESET_TENANTS_SETTING
+                   ", which the proxy sets.");
+    script_comment(
+        script,
+        "rowfence_base leaves other roles the rows that they see now. But those that own no table");
+    script_comment(script,
+                   "and lack BYPASSRLS can no longer use COPY FROM or pg_dump on these tables.");
+    for (struct row row = {relations, 0}; row.index < PQntuples(relations); row.index++) {
+        const struct relation *table =
+            catalog_relation_by_id(script->catalog, row_oid(row, "relation"));
+        if (table && (relation_is_owned(table) || script_reads_for_keys(script, table)))
+            secure_table(script, table, row);
+    }
+}

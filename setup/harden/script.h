@@ -1,0 +1,22 @@
+/* What the parts of harden_script() share. */
+#pragma once
+
+#include "setup/harden/harden.h"
+#include "setup/objects.h"
+
+struct script {
+    struct arena arena;
+    const struct harden_options *options;
+    const struct catalog *catalog;
+    const char *role; /* quoted */
+    struct buf *sql;
+    struct map key_parents; /* oids of the tables that are out of reach but read to check a key */
+    struct map schemas;     /* names of those granted so far */
+};
+
+/* A comment of one line, whatever names it holds. */
+PRINTF_LIKE(2, 3) void script_comment(struct script *script, const char *format, ...);
+bool script_reads_for_keys(const struct script *script, const struct relation *table);
+
+/* `relations` is the result of relation_rights.sql. */
+void script_add_row_security(struct script *script, const PGresult *relations);
