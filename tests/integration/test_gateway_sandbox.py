@@ -1,5 +1,9 @@
 """Real clients in real sandboxes, calling an HTTPS API of the test's own by its real URL."""
 import json
+import os
+import signal
+import socket
+import struct
 import subprocess
 
 import pytest
@@ -119,6 +123,25 @@ def test_private_gateways_share_the_rate_and_leave_nothing_behind(crm):
     call = ["curl", "-sS", "-o", "/dev/null", "-w", "%{http_code}", f"https://{HOST}/v1/x"]
     assert [sandboxed(crm, 7, *call).stdout for _ in range(3)] == ["200", "200", "429"]
     wait_until(lambda: not any(path.is_socket() for path in crm.state_dir.iterdir()))
+
+
+def gateway_pid(rowfence):
+    """Of whichever process serves the gateway's socket; None when none does."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as probe:
+        if probe.connect_ex(str(rowfence.state_dir / "gateway.sock")) != 0:
+            return None
+        return struct.unpack("3i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+
+
+def test_serve_keeps_a_gateway_running_apart_from_itself_and_takes_it_along(crm):
+    server = crm.start().server
+    first = wait_until(lambda: gateway_pid(crm))
+    assert first != server.pid
+    os.kill(first, signal.SIGKILL)
+    wait_until(lambda: gateway_pid(crm) not in (None, first), "a new gateway")
+    assert sandboxed(crm, 7, *CLIENTS["curl"], f"https://{HOST}/v1/x").stdout == "hello"
+    server.kill()
+    wait_until(lambda: not (crm.state_dir / "gateway.sock").exists(), "the gateway to end")
 
 
 @pytest.mark.parametrize("serving", [True, False])
