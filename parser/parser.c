@@ -49,10 +49,9 @@ bool parser_parse_tree(struct arena *arena, const char *sql, struct parsed *pars
 static bool is_label_after_as(int kind)
 {
     static const int kinds[] = {
-        TOKEN(AS),     TOKEN(EXCEPT),    TOKEN(FETCH),     TOKEN(FOR),   TOKEN(FROM),
-        TOKEN(GROUP_P), TOKEN(HAVING),   TOKEN(INTERSECT), TOKEN(INTO),  TOKEN(LIMIT),
-        TOKEN(OFFSET), TOKEN(ON),        TOKEN(ORDER),     TOKEN(RETURNING), TOKEN(UNION),
-        TOKEN(WHERE),  TOKEN(WINDOW),
+        TOKEN(AS),     TOKEN(EXCEPT),    TOKEN(FETCH), TOKEN(FOR),   TOKEN(FROM),   TOKEN(GROUP_P),
+        TOKEN(HAVING), TOKEN(INTERSECT), TOKEN(INTO),  TOKEN(LIMIT), TOKEN(OFFSET), TOKEN(ON),
+        TOKEN(ORDER),  TOKEN(RETURNING), TOKEN(UNION), TOKEN(WHERE), TOKEN(WINDOW),
     };
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (kinds[i] == kind)
@@ -67,8 +66,8 @@ static uint32_t true_end(const struct parsed *parsed, const PgQuery__ScanResult 
     const PgQuery__ScanToken *token = scan->tokens[index];
     if (token->token != TOKEN(UIDENT) && token->token != TOKEN(USCONST))
         return token->end;
-    size_t end = index + 1 < scan->n_tokens ? (size_t)scan->tokens[index + 1]->start
-                                            : parsed->length;
+    size_t end =
+        index + 1 < scan->n_tokens ? (size_t)scan->tokens[index + 1]->start : parsed->length;
     while (isspace((unsigned char)parsed->sql[end - 1]))
         end--;
     return end;

@@ -59,7 +59,8 @@ const char *tree_string(const Node *node)
 
 const char *tree_string_literal(const Node *node)
 {
-    bool is_string = NODE_IS(node, A_CONST) && node->a_const->val_case == PG_QUERY__A__CONST__VAL_SVAL;
+    bool is_string =
+        NODE_IS(node, A_CONST) && node->a_const->val_case == PG_QUERY__A__CONST__VAL_SVAL;
     return is_string ? node->a_const->sval->sval : NULL;
 }
 
@@ -74,7 +75,9 @@ bool tree_is_star(const Node *node)
 
 bool tree_cursor_is_held(const PgQuery__DeclareCursorStmt *declare)
 {
-    enum { CURSOR_OPT_HOLD = 0x20 };
+    enum {
+        CURSOR_OPT_HOLD = 0x20
+    };
     return declare->options & CURSOR_OPT_HOLD;
 }
 

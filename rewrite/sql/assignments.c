@@ -15,16 +15,19 @@ size_t assignments_end(const struct text *text, size_t first)
 
 static struct cell cell_for(const struct write *write, const PgQuery__ResTarget *target)
 {
-    struct cell cell = {.column = relation_column(write->relation, target->name), .is_partial = target->n_indirection};
+    struct cell cell = {.column = relation_column(write->relation, target->name),
+                        .is_partial = target->n_indirection};
     for (size_t i = 0; i < target->n_indirection; i++)
         clause_expression(write->level, target->indirection[i], LATE);
     if (!cell.column)
         refuse(write->level->text, target->location, "42703", "unknown-column",
-               "column \"%s\" of relation \"%s\" does not exist", target->name, write->relation->name);
+               "column \"%s\" of relation \"%s\" does not exist", target->name,
+               write->relation->name);
     return cell;
 }
 
-static void set_value(const struct write *write, struct cell *cell, const Node *node, struct range range)
+static void set_value(const struct write *write, struct cell *cell, const Node *node,
+                      struct range range)
 {
     cell->range = range;
     cell->is_default = NODE_IS(node, SET_TO_DEFAULT);
@@ -71,24 +74,31 @@ static void add_current_values(const struct assignments *all, struct row *row)
                 continue;
             if (is_assigned(all->targets, all->count, write->relation, column))
                 refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_SUPPORTED, "unchecked-value",
-                                    "the columns of foreign key \"%s\" must be assigned together", key->name),
+                                    "the columns of foreign key \"%s\" must be assigned together",
+                                    key->name),
                              "Put them all in one SET (a, b) = (SELECT ...).");
-            const char *sql = job_printf(text->job, "%s.%s", filter_item_name(write->target), sql_name(text->job, column->name));
+            const char *sql = job_printf(text->job, "%s.%s", filter_item_name(write->target),
+                                         sql_name(text->job, column->name));
             LIST_ADD(text->job->arena, *row,
-                     (struct cell){.column = column, .sql = sql, .is_current = true,
-                                   .value = {.type = column->type, .reads = set_of(text->job, write->target)}});
+                     (struct cell){.column = column,
+                                   .sql = sql,
+                                   .is_current = true,
+                                   .value = {.type = column->type,
+                                             .reads = set_of(text->job, write->target)}});
         }
     }
 }
 
 /* SET (a, b) = (SELECT …) */
-static void assign_from_query(const struct assignments *all, struct row row, const PgQuery__SubLink *link)
+static void assign_from_query(const struct assignments *all, struct row row,
+                              const PgQuery__SubLink *link)
 {
     const struct write *write = all->write;
     struct text *text = write->level->text;
     size_t open = layout_sublink_open(text, link);
     text_mark_analysed(text, &link->base);
-    struct query query = query_select(level_new(text, write->level), link->subselect->select_stmt, open);
+    struct query query =
+        query_select(level_new(text, write->level), link->subselect->select_stmt, open);
     level_evaluates(write->level, &query.effect);
     bool checked = false;
     for (size_t i = 0; i < row.count; i++)
@@ -96,12 +106,14 @@ static void assign_from_query(const struct assignments *all, struct row row, con
     if (!checked)
         return;
     if (!query.columns.open && query.columns.count != row.count)
-        refuse(text, link->location, SQLSTATE_SYNTAX, "syntax", "number of columns does not match number of values");
+        refuse(text, link->location, SQLSTATE_SYNTAX, "syntax",
+               "number of columns does not match number of values");
     add_current_values(all, &row);
     if (text->job->refused)
         return;
     struct wrapping wrapping = insert_wrap_query(write, &row, true);
-    edit_wrap(text, (struct range){open, token_after(text, open)}, job_printf(text->job, "(%s", wrapping.before),
+    edit_wrap(text, (struct range){open, token_after(text, open)},
+              job_printf(text->job, "(%s", wrapping.before),
               job_printf(text->job, "%s)", wrapping.after));
 }
 
@@ -120,7 +132,8 @@ static void assign_from_row(const struct write *write, struct row group, const N
     if (!plain) {
         clause_expression(write->level, source, LATE);
         if (checked)
-            refusal_hint(refuse(text, token_offset(text, range.first), SQLSTATE_SYNTAX, "unchecked-value",
+            refusal_hint(refuse(text, token_offset(text, range.first), SQLSTATE_SYNTAX,
+                                "unchecked-value",
                                 "number of columns does not match number of values"),
                          "Write one value for each column, without *.");
         return;
@@ -143,12 +156,14 @@ static void refuse_generated(const struct write *write, size_t first)
         const struct column *column = &write->relation->columns[i];
         if (column->generated && checks_cover_column(text->job, write->relation, column))
             refuse(text, token_offset(text, first), SQLSTATE_NOT_SUPPORTED, "unchecked-value",
-                   "column \"%s\" decides whose row this is, and cannot be checked because it is generated",
+                   "column \"%s\" decides whose row this is, and cannot be checked because it is "
+                   "generated",
                    column->name);
     }
 }
 
-void assignments_analyse(const struct write *write, Node *const *targets, size_t count, size_t first)
+void assignments_analyse(const struct write *write, Node *const *targets, size_t count,
+                         size_t first)
 {
     struct text *text = write->level->text;
     struct job *job = text->job;
@@ -157,7 +172,8 @@ void assignments_analyse(const struct write *write, Node *const *targets, size_t
     refuse_generated(write, first);
     for (size_t i = 0; i < count && !job->refused;) {
         const PgQuery__ResTarget *target = targets[i]->res_target;
-        const PgQuery__MultiAssignRef *several = NODE_IS(target->val, MULTI_ASSIGN_REF) ? target->val->multi_assign_ref : NULL;
+        const PgQuery__MultiAssignRef *several =
+            NODE_IS(target->val, MULTI_ASSIGN_REF) ? target->val->multi_assign_ref : NULL;
         struct row group = {0};
         for (size_t end = i + (several ? (size_t)several->ncolumns : 1); i < end && i < count; i++)
             LIST_ADD(job->arena, group, cell_for(write, targets[i]->res_target));
@@ -167,7 +183,8 @@ void assignments_analyse(const struct write *write, Node *const *targets, size_t
             set_value(write, &group.items[0], target->val, value_range(text, target));
             LIST_ADD(job->arena, row, group.items[0]);
         } else if (NODE_IS(several->source, SUB_LINK) &&
-                   several->source->sub_link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__EXPR_SUBLINK) {
+                   several->source->sub_link->sub_link_type ==
+                       PG_QUERY__SUB_LINK_TYPE__EXPR_SUBLINK) {
             assign_from_query(&all, group, several->source->sub_link);
         } else {
             assign_from_row(write, group, several->source, value_range(text, target), &row);

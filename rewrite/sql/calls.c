@@ -15,10 +15,10 @@ struct call {
     struct qualified_name name;
     int32_t location;
     const struct value *arguments;
-    size_t count;        /* with the keys of WITHIN GROUP */
-    size_t parameters;   /* JDBC passes an OUT argument as a parameter, which the server drops */
+    size_t count;      /* with the keys of WITHIN GROUP */
+    size_t parameters; /* JDBC passes an OUT argument as a parameter, which the server drops */
     bool by_position;
-    bool special;        /* its built-in overloads have been checked by their arguments */
+    bool special; /* its built-in overloads have been checked by their arguments */
     LIST_OF(const struct function *) candidates;
 };
 
@@ -77,8 +77,9 @@ static void refuse_call(const struct call *call, const struct function *denied)
     /* One that is not allowed looks like one that does not exist. */
     struct refusal *refusal = refuse(text, call->location, "42883", "unknown-function",
                                      "function %s does not exist", call->name.name);
-    refusal_hint(refusal, "Only built-in functions, and those that the configuration lists, can be "
-                          "called.%s",
+    refusal_hint(refusal,
+                 "Only built-in functions, and those that the configuration lists, can be "
+                 "called.%s",
                  text->job->catalog->server_version / 10000 > parser_version() / 10000
                      ? job_printf(text->job, " Syntax newer than PostgreSQL %d is not understood.",
                                   parser_version() / 10000)
@@ -188,7 +189,9 @@ unsigned calls_check_field(const struct text *text, const char *name, int32_t lo
                                   name),
                            "it may call %s.%s", function->schema, name);
         traits |= calls_traits(text->job, function);
-        traits |= catalog_type_names_objects(text->job->catalog, function->result) ? TRAIT_NAMES_OBJECTS : 0;
+        traits |= catalog_type_names_objects(text->job->catalog, function->result)
+                      ? TRAIT_NAMES_OBJECTS
+                      : 0;
         job_note_type(text->job, function->result);
     }
     return traits;
@@ -224,7 +227,8 @@ static oid element_type(const struct job *job, const struct function *function,
     return strcmp(declared->name, "anyelement") == 0 ? given->id : 0;
 }
 
-static struct value result_of(const struct call *call, const struct function *function, oid declared)
+static struct value result_of(const struct call *call, const struct function *function,
+                              oid declared)
 {
     struct job *job = call->text->job;
     const struct type *type = catalog_type_by_id(job->catalog, declared);
@@ -234,7 +238,8 @@ static struct value result_of(const struct call *call, const struct function *fu
     if (type && strcmp(type->name, "anyelement") == 0)
         value_set_type(job, &value, element_type(job, function, call), -1);
     else
-        calls_set_result(job, &value, declared, call->count && call->by_position ? call->arguments : NULL);
+        calls_set_result(job, &value, declared,
+                         call->count && call->by_position ? call->arguments : NULL);
     return value;
 }
 
@@ -254,7 +259,8 @@ static void describe_columns(const struct call *call, const struct value *value,
     }
     const struct type *type =
         catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, value->type));
-    const struct relation *fields = type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
+    const struct relation *fields =
+        type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
 
     if (fields) {
         for (size_t i = 0; i < fields->column_count; i++) {
@@ -265,7 +271,8 @@ static void describe_columns(const struct call *call, const struct value *value,
     } else if (has_outputs && call->candidates.count == 1 && *first->output_names[0]) {
         for (size_t i = 0; i < first->output_count; i++)
             LIST_ADD(job->arena, result->columns,
-                     (struct output){first->output_names[i], result_of(call, first, first->output_types[i])});
+                     (struct output){first->output_names[i],
+                                     result_of(call, first, first->output_types[i])});
     } else {
         result->is_scalar = first && !has_outputs && (all_scalar || (type && type->kind != 'p'));
         result->columns.open = !result->is_scalar;
@@ -288,7 +295,8 @@ static void check_naming(const struct call *call)
                 catalog_type_by_id(call->text->job->catalog, function->arguments[n]);
             if (type && type->id != TYPE_ANY && strncmp(type->name, "any", 3) == 0 &&
                 !words_contain("array_to_string array_length array_upper array_lower "
-                               "generate_subscripts", function->name)) {
+                               "generate_subscripts",
+                               function->name)) {
                 value_check_mixing(call->text, call->arguments, call->count);
                 return;
             }
@@ -299,7 +307,8 @@ static void check_naming(const struct call *call)
 static struct call call_of(struct level *level, const PgQuery__FuncCall *node, struct value *whole)
 {
     struct job *job = level->text->job;
-    struct call call = {.text = level->text, .location = node->location, .by_position = !node->func_variadic};
+    struct call call = {
+        .text = level->text, .location = node->location, .by_position = !node->func_variadic};
     call.name = qualified_name_of(node->funcname, node->n_funcname);
     struct value *arguments =
         arena_alloc(job->arena, node->n_args + node->n_agg_order, sizeof *arguments);
@@ -339,7 +348,8 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     const char *schema = resolve(&call);
     size_t at = token_at(text, node->location);
     if (schema && !call.name.schema)
-        edit_wrap(text, (struct range){at, at + 1}, job_printf(job, "%s.", sql_name(job, schema)), "");
+        edit_wrap(text, (struct range){at, at + 1}, job_printf(job, "%s.", sql_name(job, schema)),
+                  "");
     check_naming(&call);
 
     bool built_in = call.candidates.count && !call.special;
@@ -364,7 +374,9 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     if (aggregates || node->over)
         value.traits |= TRAIT_AGGREGATE;
 
-    bool plain = call.by_position && !node->n_agg_order && !node->over && !(node->agg_distinct && call.count && !safety_of_compared(job, call.arguments, call.arguments));
+    bool plain = call.by_position && !node->n_agg_order && !node->over &&
+                 !(node->agg_distinct && call.count &&
+                   !safety_of_compared(job, call.arguments, call.arguments));
     if (!built_in || !plain ||
         !safety_of_function(job, call.name.name, call.arguments, node->args, call.count, &value))
         value_may_fail(&value);

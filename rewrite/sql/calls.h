@@ -19,11 +19,12 @@ unsigned calls_check_field(const struct text *text, const char *name, int32_t lo
 /* The traits that calling a function adds, which may be NULL. Notes its effects on the session. */
 unsigned calls_traits(struct job *job, const struct function *function);
 /* Gives a call its declared result type; a polymorphic one follows the first argument, if any. */
-void calls_set_result(struct job *job, struct value *value, oid declared, const struct value *first);
+void calls_set_result(struct job *job, struct value *value, oid declared,
+                      const struct value *first);
 
 /*
- * The built-ins that are allowed only with certain arguments. Returns whether `name` is one of them,
- * having checked the call.
+ * The built-ins that are allowed only with certain arguments. Returns whether `name` is one of
+ * them, having checked the call.
  */
 bool calls_check_special(struct level *level, const PgQuery__FuncCall *call, const char *name);
 /* The tokens of one argument of a call in the ordinary syntax. */

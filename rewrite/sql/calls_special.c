@@ -46,10 +46,11 @@ static void check_current_setting(struct text *text, const PgQuery__FuncCall *ca
     } else if (call->n_args) {
         struct buf readable = {0};
         settings_list_readable(&readable);
-        const char *names = job_printf(job, "pg_catalog.string_to_array('%s', ' ')",
-                                       job_take(job, &readable));
+        const char *names =
+            job_printf(job, "pg_catalog.string_to_array('%s', ' ')", job_take(job, &readable));
         edit_wrap(text, calls_argument_range(text, call, 0),
-                  job_printf(job, "(%s)[pg_catalog.array_position(%s, pg_catalog.lower(CAST(", names, names),
+                  job_printf(job, "(%s)[pg_catalog.array_position(%s, pg_catalog.lower(CAST(",
+                             names, names),
                   " AS pg_catalog.text)))]");
     }
 }
@@ -90,10 +91,12 @@ static void check_set_config(struct text *text, const PgQuery__FuncCall *call)
         refusal_hint(refuse(text, call->location, SQLSTATE_NOT_ALLOWED, "setting",
                             "the value for %s must be a string literal", name),
                      "Write the value in quotes, or use SET.");
-    } else if (!setting_check(job->rewriter->ruleset, job->request, name, value, &to_send, &refusal)) {
+    } else if (!setting_check(job->rewriter->ruleset, job->request, name, value, &to_send,
+                              &refusal)) {
         refuse_as(text, call->location, &refusal);
     } else {
-        edit_replace(text, calls_argument_range(text, call, 1), sql_literal(job, buf_text(&to_send)));
+        edit_replace(text, calls_argument_range(text, call, 1),
+                     sql_literal(job, buf_text(&to_send)));
         if (strcasecmp(name, "search_path") == 0)
             statement_note_search_path(job, buf_text(&to_send));
     }

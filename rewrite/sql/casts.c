@@ -50,8 +50,8 @@ bool casts_may_pass(const struct job *job, const struct value *value, oid argume
         bool reachable = job_has_type(job, to->id) || to->relation || to->element;
         for (size_t i = 0; !reachable && i < catalog->casts.count; i++) {
             const struct cast *cast = &catalog->casts.items[i];
-            reachable = cast->target == to->id && cast->context == 'i' &&
-                        job_has_type(job, cast->source);
+            reachable =
+                cast->target == to->id && cast->context == 'i' && job_has_type(job, cast->source);
         }
         return reachable;
     }
@@ -157,7 +157,8 @@ struct value casts_expression(struct level *level, const PgQuery__TypeCast *cast
     value.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
     value_set_type(job, &value, type, -1);
     value.is_null = from.is_null;
-    bool has_domain = !type || (type >= FIRST_USER_OID && catalog_type_by_id(job->catalog, type)->kind != 'e');
+    bool has_domain =
+        !type || (type >= FIRST_USER_OID && catalog_type_by_id(job->catalog, type)->kind != 'e');
     bool is_literal = from.type == TYPE_UNKNOWN && !from.is_parameter;
     if (has_domain) {
         /* A domain's constraint is tested at run time, even on a constant. */
@@ -185,7 +186,8 @@ struct value casts_collate(struct level *level, const PgQuery__CollateClause *cl
                name.schema);
     struct value inner = expression(level, clause->arg);
     /* Collations that conflict, or are not deterministic, fail only when a row is compared. */
-    struct value value = {.type = inner.type, .traits = TRAIT_VARIES | TRAIT_COSTLESS | TRAIT_LOOSE_COLLATION};
+    struct value value = {.type = inner.type,
+                          .traits = TRAIT_VARIES | TRAIT_COSTLESS | TRAIT_LOOSE_COLLATION};
     value_absorb(text->job, &value, &inner);
     value_may_fail(&value);
     return value;

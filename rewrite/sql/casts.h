@@ -16,7 +16,8 @@ void casts_check_statement(const struct text *text);
 
 /* Whether a value can be passed for an argument of this type, as far as is known. */
 bool casts_may_pass(const struct job *job, const struct value *value, oid argument);
-/* Whether an object of this schema is meant by a name written with `qualifier`, which may be NULL. */
+/* Whether an object of this schema is meant by a name written with `qualifier`, which may be NULL.
+ */
 bool name_may_mean(const struct job *job, const char *qualifier, const char *schema);
 
 struct qualified_name {

@@ -8,7 +8,8 @@
 
 const char *checks_failure(struct job *job, const char *marker, const char *table, const char *name)
 {
-    const char *text = job_printf(job, "%s%zu:%s%zu:%s", marker, strlen(table), table, strlen(name), name);
+    const char *text =
+        job_printf(job, "%s%zu:%s%zu:%s", marker, strlen(table), table, strlen(name), name);
     /* concat() is only stable, so the planner does not fold the cast and fail ahead of time. */
     return job_printf(job, "pg_catalog.concat(%s)::boolean", sql_literal(job, text));
 }
@@ -49,8 +50,8 @@ static void add_key(struct job *job, struct key_list *keys, const struct foreign
 }
 
 /* A write to a table can land in any table below it, which may have keys of its own. */
-static void collect_keys(struct job *job, const struct relation *top, const struct relation *relation,
-                         struct key_list *keys)
+static void collect_keys(struct job *job, const struct relation *top,
+                         const struct relation *relation, struct key_list *keys)
 {
     for (size_t i = 0; i < relation->key_count; i++) {
         if (needs_check(top, &relation->keys[i]))
@@ -69,7 +70,8 @@ struct key_list checks_keys(struct job *job, const struct relation *relation)
     return keys;
 }
 
-bool checks_cover_column(struct job *job, const struct relation *relation, const struct column *column)
+bool checks_cover_column(struct job *job, const struct relation *relation,
+                         const struct column *column)
 {
     struct key_list keys = checks_keys(job, relation);
     for (size_t i = 0; i < keys.count; i++) {
@@ -129,7 +131,8 @@ void checks_add_omitted(const struct write *write, struct row *row)
     struct key_list keys = checks_keys(job, relation);
     for (size_t i = 0; i < keys.count; i++) {
         for (size_t n = 0; n < keys.items[i]->column_count; n++) {
-            const struct column *column = relation_column(relation, keys.items[i]->columns[n]->name);
+            const struct column *column =
+                relation_column(relation, keys.items[i]->columns[n]->name);
             /* Left out, any other is null, and its key then points nowhere. */
             if (column->default_sql || (keys.items[i] == relation->through && !column->not_null))
                 add_default(job, row, column);
@@ -158,7 +161,8 @@ void cell_edit(struct text *text, const struct cell *cell)
         edit_wrap(text, cell->range, cell->before, cell->after);
 }
 
-static void refuse_cell(const struct write *write, const struct cell *cell, const char *why, const char *hint)
+static void refuse_cell(const struct write *write, const struct cell *cell, const char *why,
+                        const char *hint)
 {
     struct text *text = write->level->text;
     refusal_hint(refuse(text, cell->range.end ? token_offset(text, cell->range.first) : NO_POSITION,
@@ -167,7 +171,8 @@ static void refuse_cell(const struct write *write, const struct cell *cell, cons
                  "%s", hint);
 }
 
-/* Readies a cell of a checked column: spells out DEFAULT, and copies what can be evaluated twice. */
+/* Readies a cell of a checked column: spells out DEFAULT, and copies what can be evaluated twice.
+ */
 static void prepare(const struct write *write, struct cell *cell)
 {
     struct text *text = write->level->text;
@@ -177,7 +182,8 @@ static void prepare(const struct write *write, struct cell *cell)
                     "Assign the whole column.");
     if (cell->is_default) {
         cell->is_default = false;
-        cell->sql = job_printf(text->job, "(%s)", column->default_sql ? column->default_sql : "NULL");
+        cell->sql =
+            job_printf(text->job, "(%s)", column->default_sql ? column->default_sql : "NULL");
         cell->value = (struct value){.type = TYPE_UNKNOWN, .is_null = !column->default_sql};
         /* Only a constant has no parentheses in it. */
         if (column->default_sql && strchr(column->default_sql, '('))
@@ -199,9 +205,10 @@ static void check_tenant(const struct write *write, struct cell *cell)
         cell->sql = tenant;
     else
         surround(job, cell, "CASE WHEN CAST(",
-                 job_printf(job, " AS %s) %s %s THEN %s WHEN %s THEN NULL END", cell->column->bare_type_sql,
-                            filter_equals(job, cell->column), tenant, tenant,
-                            checks_failure(job, MARKER_OTHER_TENANT, relation->name, cell->column->name)));
+                 job_printf(
+                     job, " AS %s) %s %s THEN %s WHEN %s THEN NULL END",
+                     cell->column->bare_type_sql, filter_equals(job, cell->column), tenant, tenant,
+                     checks_failure(job, MARKER_OTHER_TENANT, relation->name, cell->column->name)));
     cell->copy = tenant;
     cell->value = (struct value){.type = cell->column->type};
 }
@@ -242,7 +249,8 @@ static bool statement_modifies(const struct text *text, const struct relation *r
  * its key taken by another tenant before the constraint looks. A row that this same statement has
  * changed cannot be locked, so there the lock is left out.
  */
-static void add_stored_parent(const struct key_check *check, struct buf *sql, const char *const *values)
+static void add_stored_parent(const struct key_check *check, struct buf *sql,
+                              const char *const *values)
 {
     const struct foreign_key *key = check->key;
     const char *alias = text_new_name(check->text, 'p');
@@ -287,7 +295,8 @@ static const char *returned_as(const struct cte *cte, const struct column *colum
 }
 
 /* A row that the same statement inserted is visible only through its RETURNING. */
-static void add_returned_parents(const struct key_check *check, struct buf *sql, const char *const *values)
+static void add_returned_parents(const struct key_check *check, struct buf *sql,
+                                 const char *const *values)
 {
     for (const struct level *level = check->write->level; level; level = level->parent) {
         for (size_t i = 0; i < level->visible_cte_count; i++) {
@@ -303,13 +312,16 @@ static void add_returned_parents(const struct key_check *check, struct buf *sql,
                 complete &= names[n] != NULL;
             }
             if (complete)
-                add_other_parents(check, sql, sql_name(check->job, cte->node->ctename), names, values);
+                add_other_parents(check, sql, sql_name(check->job, cte->node->ctename), names,
+                                  values);
         }
     }
 }
 
-/* `(CAST(a AS int), CAST(b AS text))`, as the columns will store them; NULL if not all are copies. */
-static const char *tuple_of(const struct key_check *check, struct row row, const struct column *const *columns)
+/* `(CAST(a AS int), CAST(b AS text))`, as the columns will store them; NULL if not all are copies.
+ */
+static const char *tuple_of(const struct key_check *check, struct row row,
+                            const struct column *const *columns)
 {
     AUTO_BUF struct buf tuple = {0};
     for (size_t i = 0; i < check->key->column_count; i++) {
@@ -346,7 +358,8 @@ static void add_own_rows(const struct key_check *check, struct buf *sql, const c
     }
     const char *rows = job_take(check->job, &list);
     if (*rows)
-        add_other_parents(check, sql, job_printf(check->job, "%s)", rows), numbered_names(check, NULL), values);
+        add_other_parents(check, sql, job_printf(check->job, "%s)", rows),
+                          numbered_names(check, NULL), values);
 }
 
 /* True when these values may be stored. They must be names of our own, or read no column. */
@@ -368,7 +381,8 @@ static const char *key_test(const struct key_check *check, const char *const *va
 
 static const char *key_failure(const struct key_check *check)
 {
-    return checks_failure(check->job, MARKER_FOREIGN_KEY, check->write->relation->name, check->key->name);
+    return checks_failure(check->job, MARKER_FOREIGN_KEY, check->write->relation->name,
+                          check->key->name);
 }
 
 /* For a value that could differ the second time: it is computed in a subquery, and tested there. */
@@ -378,11 +392,15 @@ static void check_once(const struct key_check *check, struct cell *cell)
     const char *alias = text_new_name(check->text, 'k');
     const char *const *values = numbered_names(check, alias);
     /* Tied to the row, or the server would compute it once for the whole statement. */
-    const char *tie = check->rows.each_row ? job_printf(job, " WHERE (%s IS NULL) IS NOT NULL", check->rows.each_row) : "";
+    const char *tie = check->rows.each_row
+                          ? job_printf(job, " WHERE (%s IS NULL) IS NOT NULL", check->rows.each_row)
+                          : "";
     surround(job, cell,
-             job_printf(job, "(SELECT CASE WHEN %s THEN %s WHEN %s THEN NULL END FROM (SELECT CAST(",
+             job_printf(job,
+                        "(SELECT CASE WHEN %s THEN %s WHEN %s THEN NULL END FROM (SELECT CAST(",
                         key_test(check, values), values[0], key_failure(check)),
-             job_printf(job, " AS %s)%s OFFSET 0) AS %s (column1))", cell->column->type_sql, tie, alias));
+             job_printf(job, " AS %s)%s OFFSET 0) AS %s (column1))", cell->column->type_sql, tie,
+                        alias));
 }
 
 /* The cell that carries a row's check, or NULL when the key needs none in this row. */
@@ -413,19 +431,22 @@ static bool reads_columns(const struct key_check *check, struct row row)
 }
 
 /* A copy of the client's value must not stand where a parent's column could capture its names. */
-static const char *test_of_rows(const struct key_check *check, const char *tuples, size_t count, struct row first)
+static const char *test_of_rows(const struct key_check *check, const char *tuples, size_t count,
+                                struct row first)
 {
     if (count == 1 && !reads_columns(check, first)) {
         const char **values = new_texts(check);
         for (size_t i = 0; i < check->key->column_count; i++) {
             const struct cell *cell = row_find(first, check->key->columns[i]);
-            values[i] = job_printf(check->job, "CAST(%s AS %s)", cell->copy, cell->column->type_sql);
+            values[i] =
+                job_printf(check->job, "CAST(%s AS %s)", cell->copy, cell->column->type_sql);
         }
         return key_test(check, values);
     }
     const char *alias = text_new_name(check->text, 'k');
-    return job_printf(check->job, "NOT EXISTS (SELECT FROM (VALUES %s) AS %s WHERE (%s) IS NOT TRUE)", tuples, alias,
-                      key_test(check, numbered_names(check, alias)));
+    return job_printf(check->job,
+                      "NOT EXISTS (SELECT FROM (VALUES %s) AS %s WHERE (%s) IS NOT TRUE)", tuples,
+                      alias, key_test(check, numbered_names(check, alias)));
 }
 
 /* One test, carried by the first row, covers all the rows whose values can be copied. */
@@ -446,8 +467,11 @@ static void check_key(const struct key_check *check)
         } else if (carrier && check->key->column_count == 1) {
             check_once(check, carrier);
         } else if (carrier) {
-            refuse_cell(check->write, carrier, "its key has several columns, which cannot be checked when one comes from a subquery or a volatile function",
-                        "Compute the values in INSERT ... SELECT, in UPDATE's FROM, or in SET (a, b) = (SELECT ...).");
+            refuse_cell(check->write, carrier,
+                        "its key has several columns, which cannot be checked when one comes from "
+                        "a subquery or a volatile function",
+                        "Compute the values in INSERT ... SELECT, in UPDATE's FROM, or in SET (a, "
+                        "b) = (SELECT ...).");
         }
     }
     const char *list = job_take(check->job, &tuples);
@@ -456,7 +480,8 @@ static void check_key(const struct key_check *check)
     const char *test = test_of_rows(check, list, count, first_row);
     /* The test has given a parameter its type, but CASE would make an untyped literal text. */
     if (first_carrier->value.type == TYPE_UNKNOWN && !first_carrier->value.is_parameter)
-        surround(check->job, first_carrier, "CAST(", job_printf(check->job, " AS %s)", first_carrier->column->bare_type_sql));
+        surround(check->job, first_carrier, "CAST(",
+                 job_printf(check->job, " AS %s)", first_carrier->column->bare_type_sql));
     surround(check->job, first_carrier, job_printf(check->job, "CASE WHEN %s THEN ", test),
              job_printf(check->job, " WHEN %s THEN NULL END", key_failure(check)));
 }

@@ -14,8 +14,8 @@ struct cell {
     struct range range; /* the client's tokens; empty when `sql` is all there is */
     const char *sql;    /* in place of the tokens, or NULL */
     bool is_default;
-    bool is_partial;    /* it assigns to an element or a field */
-    bool is_current;    /* an UPDATE leaves it alone, so it cannot carry a check */
+    bool is_partial; /* it assigns to an element or a field */
+    bool is_current; /* an UPDATE leaves it alone, so it cannot carry a check */
 
     /* The checks' results: what goes around the value, and the value again for other checks. */
     const char *before;
@@ -42,7 +42,8 @@ struct key_list {
 
 /* The foreign keys of a table that could point to another tenant's row. */
 struct key_list checks_keys(struct job *job, const struct relation *relation);
-bool checks_cover_column(struct job *job, const struct relation *relation, const struct column *column);
+bool checks_cover_column(struct job *job, const struct relation *relation,
+                         const struct column *column);
 /* Whether a row may point to another row of the same statement. */
 bool checks_need_own_rows(const struct write *write);
 struct cell *row_find(struct row row, const struct column *column);

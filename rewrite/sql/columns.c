@@ -36,8 +36,10 @@ static bool find_column(struct item *item, const char *name, struct value *value
     if (item->kind != ITEM_TABLE || !system_column_type(name))
         return false;
     item->needs_identity = true;
-    *value = (struct value){.type = system_column_type(name), .traits = TRAIT_VARIES,
-                            .reads = set_of(job, item), .item = item};
+    *value = (struct value){.type = system_column_type(name),
+                            .traits = TRAIT_VARIES,
+                            .reads = set_of(job, item),
+                            .item = item};
     return true;
 }
 
@@ -99,8 +101,8 @@ static struct item *find_item(struct level *level, const char *schema, const cha
             struct item *item = level->visible.items[i];
             if (!item->name_visible || strcmp(item->name, name) != 0)
                 continue;
-            if (!schema || (item->relation && !item->has_alias &&
-                            strcmp(item->relation->schema, schema) == 0))
+            if (!schema ||
+                (item->relation && !item->has_alias && strcmp(item->relation->schema, schema) == 0))
                 return item;
         }
     }

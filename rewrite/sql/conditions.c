@@ -37,13 +37,15 @@ static void record(struct condition condition)
 static void split(struct condition condition, const Node *node)
 {
     struct text *text = condition.level->text;
-    if (!NODE_IS(node, BOOL_EXPR) || node->bool_expr->boolop != PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR) {
+    if (!NODE_IS(node, BOOL_EXPR) ||
+        node->bool_expr->boolop != PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR) {
         condition.value = expression(condition.level, node);
         record(condition);
         return;
     }
     const PgQuery__BoolExpr *all = node->bool_expr;
-    struct ranges parts = layout_conjuncts(text, layout_strip_parentheses(text, condition.range), all->args, all->n_args);
+    struct ranges parts = layout_conjuncts(text, layout_strip_parentheses(text, condition.range),
+                                           all->args, all->n_args);
     for (size_t i = 0; i < parts.count; i++) {
         condition.range = parts.items[i];
         split(condition, all->args[i]);
@@ -71,7 +73,8 @@ size_t conditions_where(struct level *level, const Node *node, struct range befo
     }
     if (node) {
         level->site.has_condition = true;
-        level->site.range = analyse_clause((struct condition){.clause = IN_WHERE, .level = level}, node, before.end + 1);
+        level->site.range = analyse_clause((struct condition){.clause = IN_WHERE, .level = level},
+                                           node, before.end + 1);
     }
     return level->site.range.end;
 }
@@ -80,7 +83,9 @@ size_t conditions_on(struct level *level, const struct join *join, const Node *n
 {
     if (token_kind(level->text, first - 1) != TOKEN(ON))
         refuse_not_understood(level->text, "ON is not where it was expected");
-    return analyse_clause((struct condition){.clause = IN_ON, .level = level, .join = join}, node, first).end;
+    return analyse_clause((struct condition){.clause = IN_ON, .level = level, .join = join}, node,
+                          first)
+        .end;
 }
 
 size_t conditions_having(struct level *level, const Node *node, size_t first)

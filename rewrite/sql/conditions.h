@@ -14,7 +14,12 @@ struct join {
 };
 
 struct condition {
-    enum { IN_WHERE, IN_ON, IN_USING, IN_HAVING } clause;
+    enum {
+        IN_WHERE,
+        IN_ON,
+        IN_USING,
+        IN_HAVING
+    } clause;
     struct level *level;
     const struct join *join; /* of ON and USING */
     struct range range;      /* but not of USING */

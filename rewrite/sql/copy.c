@@ -13,7 +13,8 @@
 #define STAGING "pg_temp." COPY_STAGING_TABLE
 
 /* The columns that are named, or else all that can be written. */
-static struct row columns_of(const struct text *text, const PgQuery__CopyStmt *copy, const struct relation *relation)
+static struct row columns_of(const struct text *text, const PgQuery__CopyStmt *copy,
+                             const struct relation *relation)
 {
     struct arena *arena = text->job->arena;
     struct row row = {0};
@@ -21,11 +22,14 @@ static struct row columns_of(const struct text *text, const PgQuery__CopyStmt *c
         const char *name = tree_string(copy->attlist[i]);
         const struct column *column = relation_column(relation, name);
         if (!column)
-            refuse(text, NO_POSITION, "42703", "unknown-column", "column \"%s\" of relation \"%s\" does not exist", name, relation->name);
+            refuse(text, NO_POSITION, "42703", "unknown-column",
+                   "column \"%s\" of relation \"%s\" does not exist", name, relation->name);
         else if (column->generated)
-            refuse(text, NO_POSITION, "42P10", "syntax", "column \"%s\" is a generated column", name);
+            refuse(text, NO_POSITION, "42P10", "syntax", "column \"%s\" is a generated column",
+                   name);
         else if (row_find(row, column))
-            refuse(text, NO_POSITION, "42701", "syntax", "column \"%s\" specified more than once", name);
+            refuse(text, NO_POSITION, "42701", "syntax", "column \"%s\" specified more than once",
+                   name);
         else
             LIST_ADD(arena, row, (struct cell){.column = column});
     }
@@ -55,21 +59,25 @@ static void copy_table_out(struct text *text, const PgQuery__CopyStmt *copy)
         tables_refuse_unknown(text, copy->relation, "it is a view that cannot be used");
     /* The server copies only plain tables too. */
     if (relation->kind != 'r' || relation->access == ACCESS_SYSTEM)
-        refusal_hint(refuse(text, NO_POSITION, "42809", "syntax", "cannot copy from \"%s\", which is not a plain table", relation->name),
+        refusal_hint(refuse(text, NO_POSITION, "42809", "syntax",
+                            "cannot copy from \"%s\", which is not a plain table", relation->name),
                      "Try the COPY (SELECT ...) TO variant.");
     struct row row = columns_of(text, copy, relation);
     if (job->refused)
         return;
     const char *alias = text_new_name(text, 't');
-    const char *filter = filter_applies(relation) ? job_printf(job, " WHERE %s", filter_for_alias(text, relation, alias)) : "";
+    const char *filter = filter_applies(relation)
+                             ? job_printf(job, " WHERE %s", filter_for_alias(text, relation, alias))
+                             : "";
     struct range range = table_range(text, copy);
     /* COPY BINARY t is an old spelling that only a table can have. */
     if (token_kind(text, range.first - 1) == TOKEN(BINARY)) {
         range.first--;
         edit_wrap(text, text->range, "", " BINARY");
     }
-    edit_replace(text, range, job_printf(job, "(SELECT %s FROM ONLY %s %s%s)", insert_column_list(job, row, 0),
-                                         sql_relation(job, relation), alias, filter));
+    edit_replace(text, range,
+                 job_printf(job, "(SELECT %s FROM ONLY %s %s%s)", insert_column_list(job, row, 0),
+                            sql_relation(job, relation), alias, filter));
 }
 
 /*
@@ -79,7 +87,8 @@ static void copy_table_out(struct text *text, const PgQuery__CopyStmt *copy)
 static struct steps copy_in(struct text *text, const PgQuery__CopyStmt *copy)
 {
     struct job *job = text->job;
-    struct write write = {.level = level_new(text, NULL), .relation = write_find_table(text, copy->relation, "COPY FROM")};
+    struct write write = {.level = level_new(text, NULL),
+                          .relation = write_find_table(text, copy->relation, "COPY FROM")};
     if (!write.relation)
         return (struct steps){0};
     write.stores_every_row = !write.relation->has_before_row_trigger && !write.relation->has_rules;
@@ -96,11 +105,13 @@ static struct steps copy_in(struct text *text, const PgQuery__CopyStmt *copy)
     edit_replace(text, layout_table_name(text, copy->relation), STAGING);
 
     const char *table = sql_relation(job, write.relation);
-    const char *create = job_printf(job, "CREATE TEMPORARY TABLE " COPY_STAGING_TABLE " AS SELECT %s FROM %s WITH NO DATA",
-                                    insert_column_list(job, row, 0), table);
+    const char *create = job_printf(
+        job, "CREATE TEMPORARY TABLE " COPY_STAGING_TABLE " AS SELECT %s FROM %s WITH NO DATA",
+        insert_column_list(job, row, 0), table);
     struct wrapping wrapping = insert_wrap_query(&write, &row, false);
-    const char *insert = job_printf(job, "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE %sTABLE " STAGING "%s", table,
-                                    insert_column_list(job, row, 0), wrapping.before, wrapping.after);
+    const char *insert =
+        job_printf(job, "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE %sTABLE " STAGING "%s", table,
+                   insert_column_list(job, row, 0), wrapping.before, wrapping.after);
     return (struct steps){{{STEP_HIDDEN, create, true},
                            {STEP_MAIN, sql_text(text), false},
                            {STEP_COUNTED, insert, false},
@@ -122,9 +133,12 @@ struct steps copy_analyse(struct text *text, const PgQuery__CopyStmt *copy)
                      "Use STDIN or STDOUT, or psql's \\copy.");
     for (size_t i = 0; i < copy->n_options; i++) {
         const PgQuery__DefElem *option = copy->options[i]->def_elem;
-        if (!words_contain("format freeze delimiter null header quote escape force_quote force_not_null "
-                           "force_null encoding on_error reject_limit log_verbosity", option->defname))
-            refuse(text, option->location, SQLSTATE_NOT_SUPPORTED, "copy", "COPY option \"%s\" is not supported", option->defname);
+        if (!words_contain(
+                "format freeze delimiter null header quote escape force_quote force_not_null "
+                "force_null encoding on_error reject_limit log_verbosity",
+                option->defname))
+            refuse(text, option->location, SQLSTATE_NOT_SUPPORTED, "copy",
+                   "COPY option \"%s\" is not supported", option->defname);
     }
 
     if (copy->is_from)

@@ -102,8 +102,9 @@ struct output_step {
 static void add_piece(struct output_step *out, enum piece_kind kind, size_t offset, size_t length)
 {
     struct draft *draft = out->draft;
-    struct piece *last =
-        draft->pieces.count > out->first_piece ? &draft->pieces.items[draft->pieces.count - 1] : NULL;
+    struct piece *last = draft->pieces.count > out->first_piece
+                             ? &draft->pieces.items[draft->pieces.count - 1]
+                             : NULL;
     if (last && kind <= PIECE_ADDED && last->kind == kind && last->offset + last->length == offset)
         last->length += length;
     else
@@ -186,7 +187,8 @@ static void emit_sql(struct output_step *out, const char *sql)
         add_plain(out, sql, length);
         add_added(out, sql, length);
         sql = sql[length] ? emit_hole(out, sql + length) : sql + length;
-        if (out->plain->length > MAX_REWRITTEN_BYTES || out->draft->added.length > MAX_REWRITTEN_BYTES)
+        if (out->plain->length > MAX_REWRITTEN_BYTES ||
+            out->draft->added.length > MAX_REWRITTEN_BYTES)
             refusal_hint(refuse(out->job->texts.items[0], NO_POSITION, SQLSTATE_OVER_LIMIT,
                                 "too-long", "the rewritten SQL would exceed %d MB",
                                 MAX_REWRITTEN_BYTES >> 20),
@@ -206,7 +208,8 @@ static int compare_edits(const void *left, const void *right)
     return (a->order < b->order) - (a->order > b->order);
 }
 
-/* Emits `range` with the edits inside it, from edit number `next`; returns the first one outside. */
+/* Emits `range` with the edits inside it, from edit number `next`; returns the first one outside.
+ */
 static size_t emit_range(struct output_step *out, const struct text *text, struct range range,
                          size_t next)
 {

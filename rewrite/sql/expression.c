@@ -49,7 +49,9 @@ struct value expression_parts(struct level *level, const Message *message)
 
 static struct value typed(struct value value, oid type)
 {
-    return (struct value){.type = type, .reads = value.reads, .feeds = value.feeds,
+    return (struct value){.type = type,
+                          .reads = value.reads,
+                          .feeds = value.feeds,
                           .traits = value.traits & ~(unsigned)TRAIT_NAMES_OBJECTS};
 }
 
@@ -98,8 +100,9 @@ static struct value case_expression(struct level *level, const PgQuery__CaseExpr
         value_absorb(job, &tests, &test);
         branches[i] = expression(level, when->result);
     }
-    branches[node->n_args] = node->defresult ? expression(level, node->defresult)
-                                             : (struct value){.type = TYPE_UNKNOWN, .is_null = true};
+    branches[node->n_args] = node->defresult
+                                 ? expression(level, node->defresult)
+                                 : (struct value){.type = TYPE_UNKNOWN, .is_null = true};
     struct value value = value_of_branches(level->text, branches, node->n_args + 1);
     value_absorb(job, &value, &tests);
     return value;
@@ -122,7 +125,8 @@ static struct value array(struct level *level, const PgQuery__AArrayExpr *node)
 {
     struct value value = branches_of(level, node->elements, node->n_elements);
     const struct type *element = catalog_type_by_id(level->text->job->catalog, value.type);
-    value.type = element && node->n_elements ? (element->element ? element->id : element->array) : 0;
+    value.type =
+        element && node->n_elements ? (element->element ? element->id : element->array) : 0;
     value.digits = 0;
     /* Arrays of different lengths do not stack. */
     if (element && element->element)
@@ -136,7 +140,8 @@ static struct value field_of(struct level *level, struct value record, const cha
     struct job *job = level->text->job;
     const struct type *type =
         catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, record.type));
-    const struct relation *fields = type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
+    const struct relation *fields =
+        type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
     const struct column *column = fields ? relation_column(fields, name) : NULL;
     struct value value = {.traits = record.traits, .reads = record.reads, .feeds = record.feeds};
     if (column) {
@@ -210,8 +215,9 @@ static struct value sort_key(struct level *level, const PgQuery__SortBy *node)
 static struct value refuse_node(struct level *level, const Node *node)
 {
     const Message *message = tree_unwrap(&node->base);
-    refusal_hint(refuse(level->text, tree_location(message), SQLSTATE_NOT_SUPPORTED, "unknown-syntax",
-                        "%s is not supported here", message->descriptor->short_name),
+    refusal_hint(refuse(level->text, tree_location(message), SQLSTATE_NOT_SUPPORTED,
+                        "unknown-syntax", "%s is not supported here",
+                        message->descriptor->short_name),
                  "Write this part of the statement another way.");
     return (struct value){0};
 }
@@ -328,10 +334,12 @@ void expression_expand_star(struct level *level, const Node *star, struct output
     struct value record = expression(level, star);
     const struct type *type =
         catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, record.type));
-    const struct relation *fields = type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
+    const struct relation *fields =
+        type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
     for (size_t i = 0; fields && i < fields->column_count; i++) {
         const char *name = fields->columns[i].name;
-        LIST_ADD(job->arena, *out, (struct output){name, field_of(level, record, name, NO_POSITION)});
+        LIST_ADD(job->arena, *out,
+                 (struct output){name, field_of(level, record, name, NO_POSITION)});
     }
     if (!fields) {
         LIST_ADD(job->arena, *out, (struct output){"", record});

@@ -10,7 +10,10 @@ NEVER_NULL struct value *expression_list(struct level *level, Node *const *nodes
 struct value expression_parts(struct level *level, const Message *message);
 
 /* Whether the server evaluates something only on rows that have passed every join. */
-enum timing { MAYBE_EARLY, LATE };
+enum timing {
+    MAYBE_EARLY,
+    LATE
+};
 
 /* Notes that a whole clause, or one item of it, is evaluated at this level. */
 void clause_evaluates(struct level *level, const struct value *value, enum timing timing);

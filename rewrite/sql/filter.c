@@ -29,8 +29,9 @@ struct subject {
 static const char *column_sql(const struct subject *subject, const struct column *column)
 {
     struct job *job = subject->text->job;
-    const char *name = subject->columns ? subject->columns->items[column - subject->relation->columns].name
-                                        : column->name;
+    const char *name = subject->columns
+                           ? subject->columns->items[column - subject->relation->columns].name
+                           : column->name;
     return job_printf(job, "%s.%s", subject->name, sql_name(job, name));
 }
 
@@ -40,7 +41,8 @@ const char *filter_equals(const struct job *job, const struct column *column)
     oid base = catalog_base_type(job->catalog, column->type);
     if (base == column->type && base != TYPE_VARCHAR)
         return "=";
-    for (const struct operator_entry *entry = catalog_operators(job->catalog, "="); entry; entry = entry->next_of_name) {
+    for (const struct operator_entry *entry = catalog_operators(job->catalog, "="); entry;
+         entry = entry->next_of_name) {
         if (entry->id >= FIRST_USER_OID && (entry->left == column->type || entry->left == base))
             return base < FIRST_USER_OID ? "OPERATOR(pg_catalog.=)" : "=";
     }
@@ -66,12 +68,14 @@ static const char *filter_for(const struct subject *subject)
         return job_printf(job, "%s %s ANY (ARRAY[%s])", column, equals, sql_tenants(job, relation));
     }
     const struct foreign_key *key = relation->through;
-    const struct subject parent = {subject->text, key->parent, text_new_name(subject->text, 'p'), NULL};
+    const struct subject parent = {subject->text, key->parent, text_new_name(subject->text, 'p'),
+                                   NULL};
     struct buf sql = {0};
     buf_printf(&sql, "EXISTS (SELECT FROM %s %s WHERE ", filter_parent_name(job, key), parent.name);
     for (size_t i = 0; i < key->column_count; i++)
         buf_printf(&sql, "%s %s %s AND ", column_sql(&parent, key->parent_columns[i]),
-                   filter_equals(job, key->parent_columns[i]), column_sql(subject, key->columns[i]));
+                   filter_equals(job, key->parent_columns[i]),
+                   column_sql(subject, key->columns[i]));
     buf_printf(&sql, "%s)", filter_for(&parent));
     return job_take(job, &sql);
 }
@@ -95,7 +99,8 @@ const char *filter_item_name(const struct item *item)
 
 const char *filter_for_item(const struct item *item)
 {
-    return filter_for(&(struct subject){item->level->text, item->relation, filter_item_name(item), &item->columns});
+    return filter_for(&(struct subject){item->level->text, item->relation, filter_item_name(item),
+                                        &item->columns});
 }
 
 static bool can_name(const struct item *item, const struct column *column)
@@ -139,7 +144,8 @@ void filter_behind_alias(struct item *item, const PgQuery__RangeVar *name)
     edit_replace(text, alias, inner);
     edit_wrap(text, item->range, "(",
               job_printf(job, " JOIN (SELECT) %s ON %s) %s", text_new_name(text, 'f'),
-                         item->relation->through ? on_the_scan(job, filter) : filter, sql_copy(text, alias)));
+                         item->relation->through ? on_the_scan(job, filter) : filter,
+                         sql_copy(text, alias)));
     item->kind = ITEM_DERIVED;
 }
 
@@ -155,7 +161,8 @@ const char *filter_for_scan(const struct item *item)
     if (!job->can_fail_early)
         return filter_for_item(item);
     /* The join is kept too, since it lets the planner start from the tenant's parent rows. */
-    return job_printf(job, "%s AND %s", filter_for_item(item), on_the_scan(job, filter_for_item(item)));
+    return job_printf(job, "%s AND %s", filter_for_item(item),
+                      on_the_scan(job, filter_for_item(item)));
 }
 
 void filter_level(struct level *level)
@@ -172,7 +179,8 @@ void filter_level(struct level *level)
         else if (!item->is_target)
             /* This is right in any position of any outer join, and keeps the table itself. */
             edit_wrap(text, item->range, "(",
-                      job_printf(job, " JOIN (SELECT) %s ON %s)", text_new_name(text, 'f'), filter_for_scan(item)));
+                      job_printf(job, " JOIN (SELECT) %s ON %s)", text_new_name(text, 'f'),
+                                 filter_for_scan(item)));
     }
     const char *all = job_take(job, &filters);
     if (*all && level->site.has_condition)

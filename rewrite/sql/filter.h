@@ -19,7 +19,8 @@ NEVER_NULL const char *filter_parent_name(struct job *job, const struct foreign_
 
 /* A column alias list can make the columns that a filter or a guard needs ambiguous. */
 bool filter_can_name_columns(const struct item *item);
-/* Filters such a table under an alias of our own, inside the client's. It is then a derived item. */
+/* Filters such a table under an alias of our own, inside the client's. It is then a derived item.
+ */
 void filter_behind_alias(struct item *item, const PgQuery__RangeVar *name);
 
 /* The filter that goes on a scan, as strong as the statement needs it. */

@@ -45,12 +45,14 @@ static struct item *analyse_subquery(struct level *level, const PgQuery__RangeSu
 {
     struct text *text = level->text;
     size_t open = layout_subquery_open(text, first);
-    struct item_list visible = swap_visible(level, node->lateral ? level->visible : (struct item_list){0});
+    struct item_list visible =
+        swap_visible(level, node->lateral ? level->visible : (struct item_list){0});
     struct query query = query_select(level_new(text, level), node->subquery->select_stmt, open);
     swap_visible(level, visible);
 
     struct item *item = item_new(level, ITEM_DERIVED, node->alias ? node->alias->aliasname : NULL);
-    item->range = (struct range){open - node->lateral, layout_after_alias(text, token_after(text, open), node->alias)};
+    item->range = (struct range){open - node->lateral,
+                                 layout_after_alias(text, token_after(text, open), node->alias)};
     item->is_lockable = true;
     item_take_columns(item, query.columns, node->alias);
     reads_laterally(item, &query.effect);
@@ -66,7 +68,8 @@ static void add_defined_columns(struct level *level, Node *const *definitions, s
     for (size_t i = 0; i < count; i++) {
         const PgQuery__ColumnDef *definition = definitions[i]->column_def;
         struct output column = {.name = definition->colname};
-        value_set_type(level->text->job, &column.value, casts_named_type(level, definition->type_name), -1);
+        value_set_type(level->text->job, &column.value,
+                       casts_named_type(level, definition->type_name), -1);
         if (definition->coll_clause)
             column.value.traits |= casts_collate(level, definition->coll_clause).traits;
         LIST_ADD(level->text->job->arena, *columns, column);
@@ -76,13 +79,15 @@ static void add_defined_columns(struct level *level, Node *const *definitions, s
 /* In FROM, unnest(a, b) is short for ROWS FROM (unnest(a), unnest(b)). */
 static bool is_unnest_of_many(const Node *node)
 {
-    return NODE_IS(node, FUNC_CALL) && node->func_call->n_funcname == 1 && node->func_call->n_args > 1 &&
-           strcmp(tree_string(node->func_call->funcname[0]), "unnest") == 0 && !node->func_call->func_variadic &&
-           !node->func_call->n_agg_order && !node->func_call->agg_filter && !node->func_call->over &&
-           !node->func_call->agg_distinct;
+    return NODE_IS(node, FUNC_CALL) && node->func_call->n_funcname == 1 &&
+           node->func_call->n_args > 1 &&
+           strcmp(tree_string(node->func_call->funcname[0]), "unnest") == 0 &&
+           !node->func_call->func_variadic && !node->func_call->n_agg_order &&
+           !node->func_call->agg_filter && !node->func_call->over && !node->func_call->agg_distinct;
 }
 
-static void add_unnested_columns(struct item *item, const PgQuery__FuncCall *call, struct outputs *columns)
+static void add_unnested_columns(struct item *item, const PgQuery__FuncCall *call,
+                                 struct outputs *columns)
 {
     struct level *level = item->level;
     struct job *job = level->text->job;
@@ -91,7 +96,8 @@ static void add_unnested_columns(struct item *item, const PgQuery__FuncCall *cal
         struct value array = expression(level, call->args[i]);
         const struct type *type = catalog_type_by_id(job->catalog, array.type);
         const struct type *element = type ? catalog_type_by_id(job->catalog, type->element) : NULL;
-        struct output column = {"unnest", {.traits = array.traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION)}};
+        struct output column = {
+            "unnest", {.traits = array.traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION)}};
         value_set_type(job, &column.value, element ? element->id : 0, -1);
         columns->open |= !element || element->category == 'C' || element->kind == 'p';
         LIST_ADD(job->arena, *columns, column);
@@ -100,14 +106,15 @@ static void add_unnested_columns(struct item *item, const PgQuery__FuncCall *cal
 }
 
 /* Returns whether the function is one that the planner may replace by its own query. */
-static bool add_function_columns(struct item *item, const PgQuery__RangeFunction *node, size_t index,
-                                 struct outputs *columns)
+static bool add_function_columns(struct item *item, const PgQuery__RangeFunction *node,
+                                 size_t index, struct outputs *columns)
 {
     struct level *level = item->level;
     struct job *job = level->text->job;
     const PgQuery__List *pair = node->functions[index]->list;
     const Node *function = pair->items[0];
-    const PgQuery__List *own_definitions = NODE_IS(pair->items[1], LIST) ? pair->items[1]->list : NULL;
+    const PgQuery__List *own_definitions =
+        NODE_IS(pair->items[1], LIST) ? pair->items[1]->list : NULL;
     if (is_unnest_of_many(function) && !own_definitions) {
         add_unnested_columns(item, function->func_call, columns);
         return false;
@@ -150,7 +157,9 @@ static struct item *analyse_function(struct level *level, const PgQuery__RangeFu
 {
     struct text *text = level->text;
     const Node *function = node->functions[0]->list->items[0];
-    struct item *item = item_new(level, ITEM_FUNCTION, node->alias ? node->alias->aliasname : expression_name(text, function));
+    struct item *item =
+        item_new(level, ITEM_FUNCTION,
+                 node->alias ? node->alias->aliasname : expression_name(text, function));
     struct outputs columns = {0};
     bool may_inline = false;
     for (size_t i = 0; i < node->n_functions; i++)
@@ -174,13 +183,15 @@ static struct item *analyse_xml_table(struct level *level, const PgQuery__RangeT
 {
     struct job *job = level->text->job;
     struct value value = expression_parts(level, &node->base);
-    struct item *item = item_new(level, ITEM_FUNCTION, node->alias ? node->alias->aliasname : "xmltable");
+    struct item *item =
+        item_new(level, ITEM_FUNCTION, node->alias ? node->alias->aliasname : "xmltable");
     value.traits |= TRAIT_VARIES;
     value_may_fail(&value);
     reads_laterally(item, &value);
     struct outputs columns = {0};
     for (size_t i = 0; i < node->n_columns; i++)
-        LIST_ADD(job->arena, columns, (struct output){.name = node->columns[i]->range_table_func_col->colname});
+        LIST_ADD(job->arena, columns,
+                 (struct output){.name = node->columns[i]->range_table_func_col->colname});
     item_take_columns(item, columns, node->alias);
     item->range = call_range(level->text, first);
     return item;
@@ -264,10 +275,12 @@ static void mark_nullable(struct level *level, size_t first, size_t end)
 
 /* Analyses ON or USING, which see only the join's own items. Returns the token after them. */
 static size_t analyse_join_condition(struct level *level, const PgQuery__JoinExpr *node,
-                                     const struct join *join, size_t first_visible, struct outputs *merged)
+                                     const struct join *join, size_t first_visible,
+                                     struct outputs *merged)
 {
     struct text *text = level->text;
-    struct item_list own = {level->visible.items + first_visible, level->visible.count - first_visible};
+    struct item_list own = {level->visible.items + first_visible,
+                            level->visible.count - first_visible};
     struct item_list visible = swap_visible(level, own);
     size_t end = join->right->range.end;
     *merged = merge_columns(level, node, join);
@@ -285,13 +298,15 @@ static void hide_behind_alias(struct item *item, const struct join *join, struct
 {
     struct level *level = item->level;
     struct job *job = level->text->job;
-    struct item_set inside = {level->items.items + join->first_item, join->end_item - join->first_item};
+    struct item_set inside = {level->items.items + join->first_item,
+                              join->end_item - join->first_item};
     for (size_t i = 0; i < inside.count; i++) {
         item->holds |= inside.items[i]->holds;
         struct item_set reads = inside.items[i]->lateral_reads;
         for (size_t n = 0; n < reads.count; n++) {
             if (!set_contains(inside, reads.items[n]))
-                item->lateral_reads = set_union(job, item->lateral_reads, set_of(job, reads.items[n]));
+                item->lateral_reads =
+                    set_union(job, item->lateral_reads, set_of(job, reads.items[n]));
         }
     }
     item_take_columns(item, columns, alias);
@@ -306,17 +321,22 @@ static struct item *analyse_join(struct level *level, const PgQuery__JoinExpr *n
     join->first_item = level->items.count;
     join->left = analyse_item(level, node->larg, first);
     join->first_right_item = level->items.count;
-    join->right = analyse_item(level, node->rarg, token_find(text, join->left->range.end, TOKEN(JOIN)) + 1);
+    join->right =
+        analyse_item(level, node->rarg, token_find(text, join->left->range.end, TOKEN(JOIN)) + 1);
     join->end_item = level->items.count;
     join->left->in_join = join->right->in_join = true;
 
     struct outputs merged;
-    struct range range = {join->left->range.first, analyse_join_condition(level, node, join, first_visible, &merged)};
-    while (range.first > first && token_kind(text, range.first - 1) == '(' && token_kind(text, range.end) == ')')
+    struct range range = {join->left->range.first,
+                          analyse_join_condition(level, node, join, first_visible, &merged)};
+    while (range.first > first && token_kind(text, range.first - 1) == '(' &&
+           token_kind(text, range.end) == ')')
         range = (struct range){range.first - 1, range.end + 1};
-    if (join->type == PG_QUERY__JOIN_TYPE__JOIN_RIGHT || join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL)
+    if (join->type == PG_QUERY__JOIN_TYPE__JOIN_RIGHT ||
+        join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL)
         mark_nullable(level, join->first_item, join->first_right_item);
-    if (join->type == PG_QUERY__JOIN_TYPE__JOIN_LEFT || join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL)
+    if (join->type == PG_QUERY__JOIN_TYPE__JOIN_LEFT ||
+        join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL)
         mark_nullable(level, join->first_right_item, join->end_item);
 
     for (size_t i = first_visible; i < level->visible.count; i++)
@@ -327,7 +347,8 @@ static struct item *analyse_join(struct level *level, const PgQuery__JoinExpr *n
         named->columns_visible = false;
         level_show(level, named);
     }
-    struct item *item = item_new(level, node->alias ? ITEM_DERIVED : ITEM_JOIN, node->alias ? node->alias->aliasname : NULL);
+    struct item *item = item_new(level, node->alias ? ITEM_DERIVED : ITEM_JOIN,
+                                 node->alias ? node->alias->aliasname : NULL);
     item->range = (struct range){range.first, layout_after_alias(text, range.end, node->alias)};
     item->columns = join_columns(text->job, join, merged);
     if (node->alias) {
@@ -347,7 +368,8 @@ static struct item *analyse_item(struct level *level, const Node *node, size_t f
         break;
     case NODE(RANGE_TABLE_SAMPLE): {
         struct item_list visible = swap_visible(level, (struct item_list){0});
-        item = tables_reference(level, node->range_table_sample->relation->range_var, node->range_table_sample);
+        item = tables_reference(level, node->range_table_sample->relation->range_var,
+                                node->range_table_sample);
         swap_visible(level, visible);
         break;
     }
@@ -364,8 +386,8 @@ static struct item *analyse_item(struct level *level, const Node *node, size_t f
         item = analyse_join(level, node->join_expr, first);
         break;
     default:
-        refuse(level->text, token_offset(level->text, first), SQLSTATE_NOT_SUPPORTED, "unknown-syntax",
-               "this kind of FROM item is not supported");
+        refuse(level->text, token_offset(level->text, first), SQLSTATE_NOT_SUPPORTED,
+               "unknown-syntax", "this kind of FROM item is not supported");
         item = item_new(level, ITEM_DERIVED, NULL);
     }
     level_show(level, item);

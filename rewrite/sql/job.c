@@ -83,8 +83,8 @@ bool job_has_type(const struct job *job, oid type)
 
 void job_note_type(struct job *job, oid type)
 {
-    const struct type *entry = job_has_type(job, type) ? NULL
-                                                       : catalog_type_by_id(job->catalog, type);
+    const struct type *entry =
+        job_has_type(job, type) ? NULL : catalog_type_by_id(job->catalog, type);
     if (!entry)
         return;
     LIST_ADD(job->arena, job->user_types, type);

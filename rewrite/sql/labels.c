@@ -27,8 +27,8 @@ static struct label keyword_at(const struct text *text, const Node *node)
 {
     const struct token *token =
         &text->parsed->tokens[token_at(text, tree_location(tree_unwrap(&node->base)))];
-    char *word = arena_copy(text->job->arena, text->parsed->sql + token->start,
-                            token->end - token->start);
+    char *word =
+        arena_copy(text->job->arena, text->parsed->sql + token->start, token->end - token->start);
     for (char *c = word; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     return firm(word);

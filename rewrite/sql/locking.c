@@ -36,7 +36,8 @@ static void leave_out_shared(struct level *level, struct range clause)
         if ((item->holds & HOLDS_SHARED) ? item->kind != ITEM_TABLE : !item->name)
             refuse_shared_lock(text, clause.first);
         else if (!(item->holds & HOLDS_SHARED))
-            buf_printf(&names, "%s%s", names.length ? ", " : " OF ", sql_name(text->job, item->name));
+            buf_printf(&names, "%s%s", names.length ? ", " : " OF ",
+                       sql_name(text->job, item->name));
     }
     const char *list = job_take(text->job, &names);
     if (has_shared && !*list)

@@ -12,7 +12,7 @@
 /* What is known of the operator that the server will choose. */
 struct choice {
     oid result;
-    bool built_in;      /* whichever it is; citext's, which were reviewed, count as well */
+    bool built_in; /* whichever it is; citext's, which were reviewed, count as well */
     unsigned traits;
 };
 
@@ -67,11 +67,15 @@ static void refuse_operator(const struct text *text, const struct operator_entry
     struct refusal *refusal = refuse(text, location, SQLSTATE_NOT_ALLOWED, "operator",
                                      "operator %s could mean one that is not allowed", entry->name);
     if (entry->extension)
-        refusal_hint(refusal, "Cast both sides to built-in types, or have an administrator add %s "
-                              "to `extensions`.", entry->extension);
+        refusal_hint(refusal,
+                     "Cast both sides to built-in types, or have an administrator add %s "
+                     "to `extensions`.",
+                     entry->extension);
     else
-        refusal_hint(refusal, "Cast both sides to one built-in type, or write "
-                              "OPERATOR(pg_catalog.%s).", entry->name);
+        refusal_hint(refusal,
+                     "Cast both sides to one built-in type, or write "
+                     "OPERATOR(pg_catalog.%s).",
+                     entry->name);
     refusal_reason(refusal, "operator %s.%s calls %s, which is not in `functions`", entry->schema,
                    entry->name, entry->function ? entry->function->name : "nothing");
 }
@@ -113,8 +117,10 @@ static struct choice choose(const struct text *text, struct qualified_name name,
 
 static bool is_scalar(const struct job *job, const struct value *value)
 {
-    const struct type *type = catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, value->type));
-    return type && !type->element && !type->relation && type->id != TYPE_RECORD && !value->is_parameter;
+    const struct type *type =
+        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, value->type));
+    return type && !type->element && !type->relation && type->id != TYPE_RECORD &&
+           !value->is_parameter;
 }
 
 /* A polymorphic operator would make a regclass of a literal beside an array or a row of them. */
@@ -183,8 +189,8 @@ static bool compare_rows(struct level *level, const PgQuery__AExpr *node, Node *
 {
     bool all_rows = is_plain_row(node->lexpr);
     for (size_t i = 0; all_rows && i < count; i++)
-        all_rows = is_plain_row(rights[i]) &&
-                   rights[i]->row_expr->n_args == node->lexpr->row_expr->n_args;
+        all_rows =
+            is_plain_row(rights[i]) && rights[i]->row_expr->n_args == node->lexpr->row_expr->n_args;
     if (!all_rows)
         return false;
 
@@ -234,9 +240,10 @@ static struct value apply_each(const struct text *text, const PgQuery__AExpr *no
             continue;
         for (size_t n = 0; n < (between ? COUNT_OF(bounds) : 1); n++) {
             name.name = between ? bounds[n] : name.name;
-            struct value part = apply(text, name, &operands[0], &operands[i],
-                                      node->kind == KIND(OP_ANY) || node->kind == KIND(OP_ALL) ? NULL : node->rexpr,
-                                      node->location);
+            struct value part =
+                apply(text, name, &operands[0], &operands[i],
+                      node->kind == KIND(OP_ANY) || node->kind == KIND(OP_ALL) ? NULL : node->rexpr,
+                      node->location);
             value_absorb(text->job, &whole, &part);
             whole.type = part.type;
             whole.digits = part.digits;
@@ -252,9 +259,11 @@ static bool fails_only_in_operands(const struct job *job, const PgQuery__AExpr *
     struct qualified_name name = qualified_name_of(node->name, node->n_name);
     if (name.schema || (node->kind < KIND(BETWEEN) && !safety_is_comparison(name.name)))
         return false;
-    if (node->kind == KIND(DISTINCT) || node->kind == KIND(NOT_DISTINCT) || node->kind == KIND(NULLIF))
+    if (node->kind == KIND(DISTINCT) || node->kind == KIND(NOT_DISTINCT) ||
+        node->kind == KIND(NULLIF))
         return false;
-    for (const struct operator_entry *entry = catalog_operators(job->catalog, node->kind < KIND(BETWEEN) ? name.name : "<=");
+    for (const struct operator_entry *entry =
+             catalog_operators(job->catalog, node->kind < KIND(BETWEEN) ? name.name : "<=");
          entry; entry = entry->next_of_name) {
         for (size_t i = 1; !is_reviewed(entry) && i < comparison->count; i++) {
             if (name_may_mean(job, NULL, entry->schema) &&

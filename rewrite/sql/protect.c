@@ -14,7 +14,9 @@
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/layout.h"
 
-enum { MAX_GATE_ARGUMENTS = 100 };
+enum {
+    MAX_GATE_ARGUMENTS = 100
+};
 
 struct protection {
     struct job *job;
@@ -65,7 +67,8 @@ static const char *guard_for(const struct condition *condition, struct item_set 
         buf_add_text(&guard, guard.length ? " AND " : "");
         /* Not the tenant column: that is null in a row that no one owns, too. */
         if (is_nullable_at(item, condition))
-            buf_printf(&guard, "(%s.tableoid IS NULL OR %s)", filter_item_name(item), filter_for_item(item));
+            buf_printf(&guard, "(%s.tableoid IS NULL OR %s)", filter_item_name(item),
+                       filter_for_item(item));
         else
             buf_add_text(&guard, filter_for_item(item));
     }
@@ -95,7 +98,8 @@ static bool is_join_key(const struct condition *condition)
     struct item_set left = own(condition, comparison->operands[0].reads);
     struct item_set right = own(condition, comparison->operands[1].reads);
     struct job *job = condition->level->text->job;
-    return left.count && right.count && set_union(job, left, right).count == left.count + right.count;
+    return left.count && right.count &&
+           set_union(job, left, right).count == left.count + right.count;
 }
 
 /* Dearer than any plain filter, so a scan tests it later; yet the same for every row. */
@@ -105,7 +109,8 @@ static bool is_join_key(const struct condition *condition)
 static void guard_operands(const struct condition *condition)
 {
     const struct comparison *comparison = condition->value.comparison;
-    struct ranges ranges = layout_operands(condition->level->text, condition->range, comparison->node);
+    struct ranges ranges =
+        layout_operands(condition->level->text, condition->range, comparison->node);
     for (size_t i = 0; i < ranges.count && i < comparison->count; i++) {
         const struct value *operand = &comparison->operands[i];
         if (!value_has(operand, TRAIT_FAILS))
@@ -137,7 +142,8 @@ static bool fence_costly_items(struct job *job, bool apply)
         const struct level *level = job->levels.items[i];
         for (size_t n = 0; n < level->items.count; n++) {
             struct item *item = level->items.items[n];
-            bool is_scan = item->kind == ITEM_TABLE || (item->relation && item->relation->access != ACCESS_VIEW);
+            bool is_scan = item->kind == ITEM_TABLE ||
+                           (item->relation && item->relation->access != ACCESS_VIEW);
             if (!is_scan || !(item->holds & HOLDS_COSTLY_FILTER))
                 continue;
             all &= can_be_fenced(item);
@@ -158,7 +164,8 @@ static bool keeps_join_key(const struct protection *protection, const struct con
     return lacks_other_join_key(condition) && fence_costly_items(protection->job, false);
 }
 
-/* In `created > now() - $1`, what can fail reads no row: only whether it runs could tell anything. */
+/* In `created > now() - $1`, what can fail reads no row: only whether it runs could tell anything.
+ */
 static bool fails_apart_from_rows(const struct condition *condition)
 {
     const struct comparison *comparison = condition->value.comparison;
@@ -191,19 +198,23 @@ static bool add_gate(const struct condition *condition, struct ranges ranges)
 }
 
 /* Such a condition stays as it is for an index to use. Returns whether that could be made safe. */
-static bool protect_row_free_failure(const struct protection *protection, const struct condition *condition)
+static bool protect_row_free_failure(const struct protection *protection,
+                                     const struct condition *condition)
 {
     const struct comparison *comparison = condition->value.comparison;
-    struct ranges ranges = layout_operands(condition->level->text, condition->range, comparison->node);
+    struct ranges ranges =
+        layout_operands(condition->level->text, condition->range, comparison->node);
     if (ranges.count != comparison->count)
         return false;
-    unsigned met = comparison->is_equality ? protection->holds : holdings(own(condition, condition->value.reads));
+    unsigned met = comparison->is_equality ? protection->holds
+                                           : holdings(own(condition, condition->value.reads));
     if (met & HOLDS_COSTLY_FILTER)
         return add_gate(condition, ranges);
     /* A scan tests its cheapest conditions first, and a plain filter is as cheap as they come. */
     for (size_t i = 0; i < ranges.count; i++) {
         const struct value *operand = &comparison->operands[i];
-        if (value_has(operand, TRAIT_FAILS) && value_has(operand, TRAIT_COSTLESS) && operand->type == TYPE_UNKNOWN)
+        if (value_has(operand, TRAIT_FAILS) && value_has(operand, TRAIT_COSTLESS) &&
+            operand->type == TYPE_UNKNOWN)
             return false;
     }
     for (size_t i = 0; i < ranges.count; i++) {
@@ -224,7 +235,8 @@ static void protect_using(const struct condition *condition)
             continue;
         item->fenced = true;
         if (!can_be_fenced(item))
-            refusal_hint(refuse(condition->level->text, token_offset(condition->level->text, item->range.first),
+            refusal_hint(refuse(condition->level->text,
+                                token_offset(condition->level->text, item->range.first),
                                 SQLSTATE_NOT_SUPPORTED, "join-using",
                                 "USING or NATURAL cannot compare these types safely here"),
                          "Write the join's condition with ON.");
@@ -262,7 +274,8 @@ static void add_guard(const struct protection *protection, const struct conditio
 {
     if (keeps_join_key(protection, condition)) {
         guard_operands(condition);
-    } else if (!fails_apart_from_rows(condition) || !protect_row_free_failure(protection, condition)) {
+    } else if (!fails_apart_from_rows(condition) ||
+               !protect_row_free_failure(protection, condition)) {
         fence_derived(own(condition, condition->value.reads));
         guard_whole(condition);
     }
@@ -290,12 +303,13 @@ static bool may_copy(const struct condition *condition, const struct item *item)
     if (join && join->type != PG_QUERY__JOIN_TYPE__JOIN_INNER) {
         /* An outer join's ON removes no row of a side that it preserves. */
         bool on_right = position_of(item) >= join->first_right_item;
-        if (join->type != (on_right ? PG_QUERY__JOIN_TYPE__JOIN_LEFT : PG_QUERY__JOIN_TYPE__JOIN_RIGHT))
+        if (join->type !=
+            (on_right ? PG_QUERY__JOIN_TYPE__JOIN_LEFT : PG_QUERY__JOIN_TYPE__JOIN_RIGHT))
             return false;
     }
     /* A row dropped below an outer join comes back as nulls, which the original has to reject. */
-    return !is_nullable_at(item, condition) ||
-           (value->comparison && value->comparison->is_strict && value->comparison->operands[0].item == item);
+    return !is_nullable_at(item, condition) || (value->comparison && value->comparison->is_strict &&
+                                                value->comparison->operands[0].item == item);
 }
 
 /* Without copies of its safe conditions, a lookup by key would read all of the tenant's rows. */
@@ -308,9 +322,11 @@ static void add_fence(struct job *job, const struct item *item)
     for (size_t i = 0; i < job->conditions.count; i++) {
         const struct condition *condition = job->conditions.items[i];
         if (may_copy(condition, item))
-            buf_printf(&tests, " %s (%s)", tests.length ? "AND" : "WHERE", sql_copy(text, condition->range));
+            buf_printf(&tests, " %s (%s)", tests.length ? "AND" : "WHERE",
+                       sql_copy(text, condition->range));
     }
-    bool lateral = item->lateral_reads.count || token_kind(text, item->range.first) == TOKEN(LATERAL_P);
+    bool lateral =
+        item->lateral_reads.count || token_kind(text, item->range.first) == TOKEN(LATERAL_P);
     edit_wrap(text, item->range, lateral ? "LATERAL (SELECT * FROM " : "(SELECT * FROM ",
               job_printf(job, "%s OFFSET 0) AS %s", job_take(job, &tests),
                          item->name ? sql_name(job, item->name) : text_new_name(text, 's')));

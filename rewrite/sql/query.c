@@ -36,7 +36,8 @@ static void sorts_on(struct level *level, struct value key)
 {
     if (!safety_of_compared(level->text->job, &key, &key))
         value_may_fail(&key);
-    clause_evaluates(level, &key, value_has(&key, TRAIT_AGGREGATE) && level->is_outermost ? LATE : MAYBE_EARLY);
+    clause_evaluates(level, &key,
+                     value_has(&key, TRAIT_AGGREGATE) && level->is_outermost ? LATE : MAYBE_EARLY);
 }
 
 /*
@@ -50,7 +51,8 @@ static void analyse_keys(struct level *level, Node *const *keys, size_t count,
         const Node *key = keys[i];
         const Node *inner = NODE_IS(key, SORT_BY) ? key->sort_by->node : key;
         if (NODE_IS(key, GROUPING_SET)) {
-            analyse_keys(level, key->grouping_set->content, key->grouping_set->n_content, outputs, groups);
+            analyse_keys(level, key->grouping_set->content, key->grouping_set->n_content, outputs,
+                         groups);
             continue;
         }
         if (groups && NODE_IS(key, ROW_EXPR)) {
@@ -86,9 +88,10 @@ static void analyse_keys(struct level *level, Node *const *keys, size_t count,
 static void analyse_limit(struct level *level, const Node *node)
 {
     struct value value = expression(level, node);
-    bool is_number = NODE_IS(node, A_CONST) &&
-                     (value.is_null || node->a_const->location < 0 ||
-                      token_kind(level->text, token_at(level->text, node->a_const->location)) == TOKEN(ICONST));
+    bool is_number =
+        NODE_IS(node, A_CONST) &&
+        (value.is_null || node->a_const->location < 0 ||
+         token_kind(level->text, token_at(level->text, node->a_const->location)) == TOKEN(ICONST));
     if (node && !is_number) {
         value.traits |= TRAIT_VARIES;
         value_may_fail(&value);
@@ -145,7 +148,8 @@ static struct outputs analyse_values(struct level *level, const PgQuery__SelectS
             if (tree_is_star(row->items[n]))
                 expression_expand_star(level, row->items[n], &rows[i]);
             else
-                LIST_ADD(job->arena, rows[i], (struct output){"", expression(level, row->items[n])});
+                LIST_ADD(job->arena, rows[i],
+                         (struct output){"", expression(level, row->items[n])});
         }
     }
     struct outputs columns = merge_rows(level, rows, select->n_values_lists);
@@ -163,7 +167,8 @@ static struct query analyse_set_operation(struct level *level, const PgQuery__Se
     if (level->defines)
         level->defines->columns = left.columns;
     while (token_kind(text, *cursor) && token_kind(text, *cursor) != TOKEN(UNION) &&
-           token_kind(text, *cursor) != TOKEN(INTERSECT) && token_kind(text, *cursor) != TOKEN(EXCEPT))
+           token_kind(text, *cursor) != TOKEN(INTERSECT) &&
+           token_kind(text, *cursor) != TOKEN(EXCEPT))
         *cursor = token_after(text, *cursor);
     int quantifier = token_kind(text, ++*cursor);
     *cursor += quantifier == TOKEN(ALL) || quantifier == TOKEN(DISTINCT);
@@ -173,7 +178,8 @@ static struct query analyse_set_operation(struct level *level, const PgQuery__Se
     level_evaluates(level, &right.effect);
     const struct outputs arms[] = {left.columns, right.columns};
     struct query query = {.columns = merge_rows(level, arms, COUNT_OF(arms)),
-                          .holds = left.holds | right.holds, .first_token = left.first_token};
+                          .holds = left.holds | right.holds,
+                          .first_token = left.first_token};
     bool compares = !select->all || select->op != PG_QUERY__SET_OPERATION__SETOP_UNION;
     for (size_t n = 0; compares && n < query.columns.count; n++)
         sorts_on(level, query.columns.items[n].value);
@@ -211,12 +217,14 @@ static struct query analyse_simple(struct level *level, const PgQuery__SelectStm
     level->has_set_function = false;
     query.columns = clause_outputs(level, select->target_list, select->n_target_list);
     for (size_t i = 0; i < query.columns.count; i++)
-        clause_evaluates(level, &query.columns.items[i].value, level->is_outermost ? LATE : MAYBE_EARLY);
+        clause_evaluates(level, &query.columns.items[i].value,
+                         level->is_outermost ? LATE : MAYBE_EARLY);
     *cursor = conditions_where(level, select->where_clause, (struct range){*cursor + 1, from_end});
 
     analyse_keys(level, select->group_clause, select->n_group_clause, query.columns, true);
     if (select->having_clause)
-        *cursor = conditions_having(level, select->having_clause, token_find(text, *cursor, TOKEN(HAVING)) + 1);
+        *cursor = conditions_having(level, select->having_clause,
+                                    token_find(text, *cursor, TOKEN(HAVING)) + 1);
     for (size_t i = 0; i < select->n_window_clause; i++)
         clause_expression(level, select->window_clause[i], MAYBE_EARLY);
     analyse_keys(level, select->distinct_clause, select->n_distinct_clause, query.columns, false);
@@ -289,10 +297,13 @@ static bool compare_with_rows(struct level *level, const PgQuery__SubLink *link,
         struct value right = known ? columns.items[i].value : (struct value){0};
         for (size_t n = 0; !known && n < columns.count; n++)
             value_absorb(text->job, &right, &columns.items[n].value);
-        right = (struct value){.type = right.type == TYPE_UNKNOWN ? 0 : right.type, .digits = right.digits,
-                               .traits = (right.traits & ~(unsigned)TRAIT_AGGREGATE) | TRAIT_VARIES};
+        right =
+            (struct value){.type = right.type == TYPE_UNKNOWN ? 0 : right.type,
+                           .digits = right.digits,
+                           .traits = (right.traits & ~(unsigned)TRAIT_AGGREGATE) | TRAIT_VARIES};
         struct value pair = link->n_oper_name
-                                ? operators_apply(text, link->oper_name, link->n_oper_name, &lefts[i], &right, link->location)
+                                ? operators_apply(text, link->oper_name, link->n_oper_name,
+                                                  &lefts[i], &right, link->location)
                                 : operators_compare(text, "=", &lefts[i], &right, link->location);
         value_absorb(text->job, whole, &pair);
         inner_fails |= value_has(&right, TRAIT_FAILS);
@@ -300,10 +311,12 @@ static bool compare_with_rows(struct level *level, const PgQuery__SubLink *link,
     return inner_fails;
 }
 
-static void take_first_column(struct job *job, struct value *value, struct outputs columns, bool as_array)
+static void take_first_column(struct job *job, struct value *value, struct outputs columns,
+                              bool as_array)
 {
     for (size_t i = 0; i < columns.count; i++)
-        value->traits |= columns.items[i].value.traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
+        value->traits |=
+            columns.items[i].value.traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
     if (columns.open || columns.count != 1 || columns.items[0].value.is_parameter)
         return;
     const struct value *column = &columns.items[0].value;
@@ -320,7 +333,8 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
     struct text *text = level->text;
     size_t open = layout_sublink_open(text, link);
     struct query query = query_select(level_new(text, level), link->subselect->select_stmt, open);
-    struct value value = {.type = TYPE_BOOL, .traits = TRAIT_VARIES | TRAIT_SUBQUERY | TRAIT_COSTLESS};
+    struct value value = {.type = TYPE_BOOL,
+                          .traits = TRAIT_VARIES | TRAIT_SUBQUERY | TRAIT_COSTLESS};
     value_absorb(text->job, &value, &query.effect);
 
     switch (link->sub_link_type) {
@@ -333,7 +347,8 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
         if (compare_with_rows(level, link, query.columns, &value))
             edit_wrap(text, (struct range){open, token_after(text, open)}, "(SELECT * FROM ",
                       job_printf(text->job, " AS %s OFFSET 0)", text_new_name(text, 's')));
-        value.is_semi_join = !link->n_oper_name && link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__ANY_SUBLINK &&
+        value.is_semi_join = !link->n_oper_name &&
+                             link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__ANY_SUBLINK &&
                              !query.effect.reads.count;
         break;
     case PG_QUERY__SUB_LINK_TYPE__EXPR_SUBLINK:
@@ -348,7 +363,8 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
         refuse_not_understood(text, "an unknown kind of subquery");
     }
     /* Unless it can become a join, whatever fails in it does so on behalf of the rows it reads. */
-    if (value_has(&value, TRAIT_FAILS) && !(value.is_semi_join && (query.is_plain || link->testexpr)))
+    if (value_has(&value, TRAIT_FAILS) &&
+        !(value.is_semi_join && (query.is_plain || link->testexpr)))
         value_may_fail(&value);
     return value;
 }

@@ -33,7 +33,8 @@ static const char *table_list(struct job *job)
 {
     struct buf list = {0};
     for (size_t i = 0; i < job->relations.count; i++)
-        buf_printf(&list, "%s%s.%s", i ? "\n" : "", job->relations.items[i]->schema, job->relations.items[i]->name);
+        buf_printf(&list, "%s%s.%s", i ? "\n" : "", job->relations.items[i]->schema,
+                   job->relations.items[i]->name);
     return job_take(job, &list);
 }
 
@@ -67,16 +68,23 @@ static struct plan *plan_statements(struct rewriter *rewriter, const struct plan
                                     struct arena *arena, const struct parsed *parsed)
 {
     struct search_path path;
-    if (!search_path_parse(arena, request->search_path ? request->search_path : rewriter->ruleset->search_path, &path))
+    if (!search_path_parse(
+            arena, request->search_path ? request->search_path : rewriter->ruleset->search_path,
+            &path))
         path = (struct search_path){0};
     size_t count = parsed->tree->n_stmts;
     struct job *jobs = arena_alloc(arena, count, sizeof *jobs);
 
     /* DDL anywhere refuses the whole text, as a syntax error does. */
     for (size_t i = 0; i < count; i++) {
-        jobs[i] = (struct job){.rewriter = rewriter, .catalog = rewriter->ruleset->catalog, .request = request,
-                               .arena = arena, .search_path = &path, .statement = {.name = "", .value = ""}};
-        statement_check_kind(text_new(&jobs[i], parsed, parsed->tree->stmts[i]), parsed->tree->stmts[i]->stmt);
+        jobs[i] = (struct job){.rewriter = rewriter,
+                               .catalog = rewriter->ruleset->catalog,
+                               .request = request,
+                               .arena = arena,
+                               .search_path = &path,
+                               .statement = {.name = "", .value = ""}};
+        statement_check_kind(text_new(&jobs[i], parsed, parsed->tree->stmts[i]),
+                             parsed->tree->stmts[i]->stmt);
         if (jobs[i].refused)
             return plan_of_refusal(&jobs[i].refusal);
     }
@@ -105,12 +113,14 @@ static struct plan *plan_statements(struct rewriter *rewriter, const struct plan
 static bool check_text(const struct plan_request *request, struct refusal *refusal)
 {
     if (request->length > PLAN_MAX_SQL_BYTES) {
-        refusal_set(refusal, SQLSTATE_OVER_LIMIT, "too-long", "the SQL text is longer than %d MB", PLAN_MAX_SQL_BYTES >> 20);
+        refusal_set(refusal, SQLSTATE_OVER_LIMIT, "too-long", "the SQL text is longer than %d MB",
+                    PLAN_MAX_SQL_BYTES >> 20);
         return refusal_hint(refusal, "Send values as parameters, or use COPY.");
     }
     size_t valid = utf8_valid_prefix(request->sql, strnlen(request->sql, request->length));
     if (valid < request->length)
-        return refusal_set(refusal, "22021", "encoding", "invalid byte sequence for encoding \"UTF8\": 0x%02x",
+        return refusal_set(refusal, "22021", "encoding",
+                           "invalid byte sequence for encoding \"UTF8\": 0x%02x",
                            (uint8_t)request->sql[valid]);
     return true;
 }
@@ -130,6 +140,8 @@ struct plan *rewriter_plan(struct rewriter *rewriter, const struct plan_request 
     refusal_set(&refusal, SQLSTATE_SYNTAX, "syntax", "%s", error.message);
     refusal.offset = error.offset;
     if (rewriter->ruleset->catalog->server_version / 10000 > parser_version() / 10000)
-        refusal_hint(&refusal, "rowfence reads SQL as PostgreSQL %d does, so newer syntax is refused.", parser_version() / 10000);
+        refusal_hint(&refusal,
+                     "rowfence reads SQL as PostgreSQL %d does, so newer syntax is refused.",
+                     parser_version() / 10000);
     return plan_of_refusal(&refusal);
 }

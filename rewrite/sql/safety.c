@@ -6,9 +6,9 @@
 
 enum {
     INTEGER_DIGITS = 19,
-    FLOAT_DIGITS = 30,       /* converts to a real without overflow or underflow */
+    FLOAT_DIGITS = 30,        /* converts to a real without overflow or underflow */
     ARITHMETIC_DIGITS = 5000, /* far below numeric's limits of 131,072 and 16,383 */
-    LONGEST_PATTERN = 256,   /* LIKE recurses once for each % */
+    LONGEST_PATTERN = 256,    /* LIKE recurses once for each % */
 };
 
 static bool is_integer(oid type)

@@ -5,7 +5,8 @@
 struct level *level_new(struct text *text, struct level *parent)
 {
     struct level *level = ARENA_NEW(text->job->arena, struct level);
-    *level = (struct level){.text = text, .parent = parent, .depth = parent ? parent->depth + 1 : 0};
+    *level =
+        (struct level){.text = text, .parent = parent, .depth = parent ? parent->depth + 1 : 0};
     LIST_ADD(text->job->arena, text->job->levels, level);
     return level;
 }
@@ -116,9 +117,12 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
         unsigned traits = value->traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
         if (!value_has(value, TRAIT_AGGREGATE))
             traits |= value->traits & TRAIT_FAILS;
-        struct item_set reads = set_union(job, itself, level_outer_items(item->level, value->reads));
+        struct item_set reads =
+            set_union(job, itself, level_outer_items(item->level, value->reads));
         *value = (struct value){
-            .type = value->type != TYPE_UNKNOWN ? value->type : value->is_parameter ? 0 : TYPE_TEXT,
+            .type = value->type != TYPE_UNKNOWN ? value->type
+                    : value->is_parameter       ? 0
+                                                : TYPE_TEXT,
             .digits = value->digits,
             .traits = traits | TRAIT_VARIES,
             .reads = reads,
@@ -134,8 +138,9 @@ void item_take_table_columns(struct item *item, const struct relation *relation,
                              const PgQuery__Alias *alias)
 {
     struct job *job = item->level->text->job;
-    struct outputs columns = {arena_alloc(job->arena, relation->column_count, sizeof(struct output)),
-                              relation->column_count, false};
+    struct outputs columns = {
+        arena_alloc(job->arena, relation->column_count, sizeof(struct output)),
+        relation->column_count, false};
     for (size_t i = 0; i < relation->column_count; i++) {
         const struct column *column = &relation->columns[i];
         struct value value = {.traits = column->loose_collation ? TRAIT_LOOSE_COLLATION : 0,

@@ -4,17 +4,17 @@
 #include "rewrite/sql/value.h"
 
 enum item_kind {
-    ITEM_TABLE,    /* a table that conditions can name, and so can be guarded */
-    ITEM_DERIVED,  /* a subquery, view, WITH query, system catalog or join with an alias */
+    ITEM_TABLE,   /* a table that conditions can name, and so can be guarded */
+    ITEM_DERIVED, /* a subquery, view, WITH query, system catalog or join with an alias */
     ITEM_FUNCTION,
-    ITEM_JOIN,     /* without an alias; its columns are those of the items in it */
+    ITEM_JOIN, /* without an alias; its columns are those of the items in it */
 };
 
 /* What kind of rows an item's scans meet. These pass from a query to the item made of it. */
 enum holding {
-    HOLDS_SECRETS = 1 << 0,      /* rows that a filter removes */
+    HOLDS_SECRETS = 1 << 0,       /* rows that a filter removes */
     HOLDS_COSTLY_FILTER = 1 << 1, /* the planner may test a dearer condition before that filter */
-    HOLDS_SHARED = 1 << 2,       /* rows that no tenant may lock */
+    HOLDS_SHARED = 1 << 2,        /* rows that no tenant may lock */
 };
 
 struct item {
@@ -31,7 +31,7 @@ struct item {
     bool name_visible;
     bool columns_visible;
     bool in_join;
-    bool is_target;  /* of a write */
+    bool is_target; /* of a write */
     bool is_lockable;
     bool is_materialized; /* the planner pushes nothing into it */
     /* The query uses what only a real table has: its row type, system columns or primary key. */
@@ -50,7 +50,11 @@ struct item_list {
 struct cte {
     const PgQuery__CommonTableExpr *node;
     struct level *level;
-    enum { CTE_WAITING, CTE_STARTED, CTE_DONE } state;
+    enum {
+        CTE_WAITING,
+        CTE_STARTED,
+        CTE_DONE
+    } state;
     bool is_recursive;
     struct outputs columns;
     struct value effect;

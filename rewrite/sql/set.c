@@ -33,7 +33,8 @@ void set_check_transaction_modes(struct text *text, Node *const *modes, size_t c
 {
     for (size_t i = 0; i < count && !text->job->request->may_write; i++) {
         const PgQuery__DefElem *mode = modes[i]->def_elem;
-        bool read_only = NODE_IS(mode->arg, A_CONST) && mode->arg->a_const->val_case == PG_QUERY__A__CONST__VAL_IVAL &&
+        bool read_only = NODE_IS(mode->arg, A_CONST) &&
+                         mode->arg->a_const->val_case == PG_QUERY__A__CONST__VAL_IVAL &&
                          mode->arg->a_const->ival->ival;
         if (strcmp(mode->defname, "transaction_read_only") == 0 && !read_only)
             refuse_read_write(text, mode->location);
@@ -89,7 +90,8 @@ static void set_value(struct text *text, const PgQuery__VariableSetStmt *set, co
     const char *value = job->statement.value = job_take(job, &allowed);
     if (strcmp(value, asked) != 0)
         edit_replace(text, text->range,
-                     job_printf(job, "SET %s%s TO %s", set->is_local ? "LOCAL " : "", sql_name(job, name), as_arguments(job, value, is_path)));
+                     job_printf(job, "SET %s%s TO %s", set->is_local ? "LOCAL " : "",
+                                sql_name(job, name), as_arguments(job, value, is_path)));
     if (is_path)
         statement_note_search_path(job, value);
 }
@@ -100,7 +102,8 @@ static void reset_value(struct text *text, const char *name)
     struct refusal refusal;
     job->statement.kind = STATEMENT_RESET;
     /* A pool's reset may name the role, which has never changed. */
-    if (*name && !setting_is_changeable(name) && !words_contain("role session_authorization", name)) {
+    if (*name && !setting_is_changeable(name) &&
+        !words_contain("role session_authorization", name)) {
         setting_refuse_change(name, &refusal);
         refuse_as(text, NO_POSITION, &refusal);
     }
@@ -123,9 +126,11 @@ void set_analyse(struct text *text, const PgQuery__VariableSetStmt *set)
     struct refusal refusal;
     if (set->kind == PG_QUERY__VARIABLE_SET_KIND__VAR_SET_VALUE) {
         set_value(text, set, name);
-    } else if (set->kind == PG_QUERY__VARIABLE_SET_KIND__VAR_SET_DEFAULT || set->kind >= PG_QUERY__VARIABLE_SET_KIND__VAR_RESET) {
+    } else if (set->kind == PG_QUERY__VARIABLE_SET_KIND__VAR_SET_DEFAULT ||
+               set->kind >= PG_QUERY__VARIABLE_SET_KIND__VAR_RESET) {
         reset_value(text, name);
-    } else if (set->kind == PG_QUERY__VARIABLE_SET_KIND__VAR_SET_MULTI && strcmp(name, "transaction snapshot") != 0) {
+    } else if (set->kind == PG_QUERY__VARIABLE_SET_KIND__VAR_SET_MULTI &&
+               strcmp(name, "transaction snapshot") != 0) {
         job->statement.name = "";
         job->statement.flags |= strcmp(name, "transaction") == 0 ? STATEMENT_LOCAL : 0;
         set_check_transaction_modes(text, set->args, set->n_args);

@@ -26,8 +26,10 @@ void statement_check_kind(const struct text *text, const Node *statement)
         statement_check_kind(text, statement->explain_stmt->query);
         break;
     case NODE(TRANSACTION_STMT):
-        if (statement->transaction_stmt->kind >= PG_QUERY__TRANSACTION_STMT_KIND__TRANS_STMT_PREPARE)
-            refuse_kind(text, "statement", "Two-phase commit is shared by all tenants. Use COMMIT.");
+        if (statement->transaction_stmt->kind >=
+            PG_QUERY__TRANSACTION_STMT_KIND__TRANS_STMT_PREPARE)
+            refuse_kind(text, "statement",
+                        "Two-phase commit is shared by all tenants. Use COMMIT.");
         break;
     case NODE(LISTEN_STMT):
     case NODE(NOTIFY_STMT):
@@ -41,7 +43,8 @@ void statement_check_kind(const struct text *text, const Node *statement)
         break;
     case NODE(CALL_STMT):
     case NODE(DO_STMT):
-        refuse_kind(text, "statement", "Its code would not be filtered. Send the statements one by one.");
+        refuse_kind(text, "statement",
+                    "Its code would not be filtered. Send the statements one by one.");
         break;
     case NODE(CLOSE_PORTAL_STMT):
     case NODE(CONSTRAINTS_SET_STMT):
@@ -62,8 +65,9 @@ void statement_check_kind(const struct text *text, const Node *statement)
     case NODE(VARIABLE_SHOW_STMT):
         break;
     default:
-        refuse_kind(text, "ddl", "The schema and the server cannot be changed. Use a WITH query for "
-                                 "intermediate results.");
+        refuse_kind(text, "ddl",
+                    "The schema and the server cannot be changed. Use a WITH query for "
+                    "intermediate results.");
     }
 }
 
@@ -101,11 +105,13 @@ static void analyse_prepare(struct text *text, const PgQuery__PrepareStmt *node,
     describe(job, STATEMENT_PREPARE, node->name);
     edit_replace(text, (struct range){first + 1, first + 2}, SQL_PREPARED_NAME);
     struct level *level = outermost_level(text);
-    query_statement(level, node->query, (struct range){token_find(text, first + 2, TOKEN(AS)) + 1, text->range.end});
+    query_statement(level, node->query,
+                    (struct range){token_find(text, first + 2, TOKEN(AS)) + 1, text->range.end});
     for (size_t i = 0; i < node->n_argtypes; i++) {
         const PgQuery__TypeName *name = node->argtypes[i]->type_name;
         struct refusal refusal;
-        if (!ruleset_check_parameter(job->rewriter->ruleset, job->statement.flags, casts_named_type(level, name), &refusal))
+        if (!ruleset_check_parameter(job->rewriter->ruleset, job->statement.flags,
+                                     casts_named_type(level, name), &refusal))
             refuse_as(text, name->location, &refusal);
     }
 }
@@ -126,9 +132,11 @@ static void analyse_declare(struct text *text, const PgQuery__DeclareCursorStmt 
     describe(job, STATEMENT_DECLARE, node->portalname);
     job->statement.flags |= held ? STATEMENT_HOLDS_CURSOR : 0;
     struct level *level = outermost_level(text);
-    level->is_updatable_cursor = !held && job->request->may_write && NODE_IS(node->query, SELECT_STMT) &&
-                                 !node->query->select_stmt->n_sort_clause && !node->query->select_stmt->n_group_clause;
-    query_statement(level, node->query, (struct range){token_find(text, first + 2, TOKEN(FOR)) + 1, text->range.end});
+    level->is_updatable_cursor =
+        !held && job->request->may_write && NODE_IS(node->query, SELECT_STMT) &&
+        !node->query->select_stmt->n_sort_clause && !node->query->select_stmt->n_group_clause;
+    query_statement(level, node->query,
+                    (struct range){token_find(text, first + 2, TOKEN(FOR)) + 1, text->range.end});
 }
 
 static bool option_is_on(const PgQuery__DefElem *option)
@@ -156,7 +164,8 @@ static void analyse_explain(struct text *text, const PgQuery__ExplainStmt *node)
         const PgQuery__DefElem *option = node->options[i]->def_elem;
         text->job->depends_on_literals |= option->arg != NULL;
         bool allowed = words_contain("costs format verbose generic_plan", option->defname) ||
-                       (words_contain("analyze buffers timing summary wal memory serialize", option->defname) &&
+                       (words_contain("analyze buffers timing summary wal memory serialize",
+                                      option->defname) &&
                         (ruleset->explain_analyze || !option_is_on(option)));
         if (!allowed)
             refuse_explain_option(text, option);
@@ -170,7 +179,9 @@ static void analyse_explain(struct text *text, const PgQuery__ExplainStmt *node)
     else if (!ruleset->explain_costs)
         edit_replace(text, (struct range){first - 1, query},
                      job_printf(text->job, "EXPLAIN (%s%sCOSTS OFF)",
-                                token_kind(text, first) != TOKEN(VERBOSE) && node->n_options ? "ANALYZE, " : "",
+                                token_kind(text, first) != TOKEN(VERBOSE) && node->n_options
+                                    ? "ANALYZE, "
+                                    : "",
                                 token_kind(text, query - 1) == TOKEN(VERBOSE) ? "VERBOSE, " : ""));
     analyse_at(text, node->query, query);
     if (text->job->statement.kind == STATEMENT_DECLARE) {
@@ -183,7 +194,8 @@ static bool is_deferrable(const struct job *job, const PgQuery__RangeVar *name)
 {
     for (size_t i = 0; i < job->catalog->relations.count; i++) {
         const struct relation *relation = job->catalog->relations.items[i];
-        if (relation->access == ACCESS_NONE || (*name->schemaname && strcmp(name->schemaname, relation->schema) != 0))
+        if (relation->access == ACCESS_NONE ||
+            (*name->schemaname && strcmp(name->schemaname, relation->schema) != 0))
             continue;
         for (size_t n = 0; n < relation->deferrable_constraints.count; n++) {
             if (strcmp(relation->deferrable_constraints.items[n], name->relname) == 0)
@@ -223,7 +235,8 @@ static void analyse_session_statement(struct text *text, const Node *statement)
     case NODE(DEALLOCATE_STMT):
         describe(job, STATEMENT_DEALLOCATE, statement->deallocate_stmt->name);
         if (*statement->deallocate_stmt->name)
-            edit_replace(text, (struct range){text->range.end - 1, text->range.end}, SQL_PREPARED_NAME);
+            edit_replace(text, (struct range){text->range.end - 1, text->range.end},
+                         SQL_PREPARED_NAME);
         break;
     case NODE(FETCH_STMT):
         describe(job, STATEMENT_FETCH, statement->fetch_stmt->portalname);

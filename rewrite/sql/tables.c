@@ -53,12 +53,14 @@ const struct relation *tables_find(struct text *text, const PgQuery__RangeVar *n
     }
     /* A view's definition was printed with only pg_catalog on the path. */
     const struct relation *hidden = NULL;
-    const struct relation *relation = look_up(job, text->view ? NULL : job->search_path,
-                                              *name->schemaname ? name->schemaname : NULL, name->relname, &hidden);
+    const struct relation *relation =
+        look_up(job, text->view ? NULL : job->search_path,
+                *name->schemaname ? name->schemaname : NULL, name->relname, &hidden);
     if (!relation) {
         tables_refuse_unknown(text, name,
-                       hidden ? job_printf(job, "%s.%s is out of reach: %s", hidden->schema, hidden->name, hidden->why_not)
-                              : "there is no such relation");
+                              hidden ? job_printf(job, "%s.%s is out of reach: %s", hidden->schema,
+                                                  hidden->name, hidden->why_not)
+                                     : "there is no such relation");
     } else if (relation->access == ACCESS_SEQUENCE) {
         refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "sequence",
                             "permission denied for sequence %s", relation->name),
@@ -91,7 +93,8 @@ const struct relation *tables_find_by_text(struct job *job, const char *written)
                    parts.items[parts.count - 1], &hidden);
 }
 
-static struct item *new_item(struct level *level, enum item_kind kind, const PgQuery__RangeVar *name)
+static struct item *new_item(struct level *level, enum item_kind kind,
+                             const PgQuery__RangeVar *name)
 {
     struct item *item = item_new(level, kind, name->alias ? name->alias->aliasname : name->relname);
     item->range = layout_table(level->text, name);
@@ -153,7 +156,8 @@ static struct text *analyse_view(struct job *job, const struct relation *view, i
     struct text *text = text_new(job, parsed, parsed->tree->stmts[0]);
     text->view = view;
     text->view_offset = offset;
-    *query = query_select(level_new(text, NULL), parsed->tree->stmts[0]->stmt->select_stmt, text->range.first);
+    *query = query_select(level_new(text, NULL), parsed->tree->stmts[0]->stmt->select_stmt,
+                          text->range.first);
     return text;
 }
 
@@ -164,7 +168,9 @@ static void hide_view_refusal(struct text *text, const PgQuery__RangeVar *name, 
     if (job->refused && (strcmp(job->refusal.sqlstate, SQLSTATE_OVER_LIMIT) == 0 ||
                          strcmp(job->refusal.sqlstate, SQLSTATE_READ_ONLY) == 0))
         return;
-    const char *cause = !job->refused ? why : *job->refusal.reason ? job->refusal.reason : job->refusal.message;
+    const char *cause = !job->refused          ? why
+                        : *job->refusal.reason ? job->refusal.reason
+                                               : job->refusal.message;
     cause = job_printf(job, "view %s cannot be used: %s", name->relname, cause);
     job->refused = false;
     tables_refuse_unknown(text, name, cause);
@@ -178,11 +184,13 @@ static struct item *view_item(struct level *level, const PgQuery__RangeVar *name
     /* This also ends views that are defined by each other. */
     if (job->texts.count > MAX_VIEW_EXPANSIONS) {
         refuse(text, name->location, SQLSTATE_OVER_LIMIT, "too-many-views",
-               "the statement uses views more than %d times, counting those inside views", MAX_VIEW_EXPANSIONS);
+               "the statement uses views more than %d times, counting those inside views",
+               MAX_VIEW_EXPANSIONS);
         return new_item(level, ITEM_DERIVED, name);
     }
     struct query query = {0};
-    const struct text *definition = analyse_view(job, view, text->view ? text->view_offset : name->location, &query);
+    const struct text *definition =
+        analyse_view(job, view, text->view ? text->view_offset : name->location, &query);
     if (!definition || job->refused) {
         hide_view_refusal(text, name, "its definition is newer than the parser");
         return new_item(level, ITEM_DERIVED, name);
@@ -193,8 +201,8 @@ static struct item *view_item(struct level *level, const PgQuery__RangeVar *name
     bool matches = !query.columns.open && query.columns.count == view->column_count;
     struct outputs columns = {0};
     for (size_t i = 0; i < view->column_count; i++) {
-        struct value value = matches ? query.columns.items[i].value
-                                     : (struct value){.traits = TRAIT_FAILS};
+        struct value value =
+            matches ? query.columns.items[i].value : (struct value){.traits = TRAIT_FAILS};
         value.reads = (struct item_set){0};
         value.is_parameter = false;
         uint32_t digits = value.digits;
@@ -212,8 +220,11 @@ bool tables_view_is_usable(struct rewriter *rewriter, const struct relation *vie
     AUTO_ARENA struct arena arena = {0};
     const struct plan_request request = {.sql = "", .may_write = true};
     struct search_path path = {0};
-    struct job job = {.rewriter = rewriter, .catalog = rewriter->ruleset->catalog,
-                      .request = &request, .arena = &arena, .search_path = &path};
+    struct job job = {.rewriter = rewriter,
+                      .catalog = rewriter->ruleset->catalog,
+                      .request = &request,
+                      .arena = &arena,
+                      .search_path = &path};
     struct query query;
     return analyse_view(&job, view, NO_POSITION, &query) && !job.refused;
 }
@@ -225,7 +236,8 @@ static struct item *catalog_item(struct level *level, const PgQuery__RangeVar *n
     const char *query = discovery_relation_sql(job, relation);
     if (!query) {
         refusal_hint(refuse(level->text, name->location, SQLSTATE_NOT_ALLOWED, "catalog",
-                            "permission denied for %s %s", relation->kind == 'v' ? "view" : "table", relation->name),
+                            "permission denied for %s %s", relation->kind == 'v' ? "view" : "table",
+                            relation->name),
                      "It shows other tenants' data or activity, or the server's internals.");
         return new_item(level, ITEM_DERIVED, name);
     }
@@ -242,11 +254,13 @@ static struct item *cte_item(struct level *level, const PgQuery__RangeVar *name,
     with_require(cte);
     struct item *item = new_item(level, ITEM_DERIVED, name);
     item->holds = cte->holds & ~(unsigned)HOLDS_SHARED;
-    item->is_materialized = cte->is_recursive || !NODE_IS(cte->node->ctequery, SELECT_STMT) ||
-                            cte->node->ctematerialized == PG_QUERY__CTEMATERIALIZE__CTEMaterializeAlways;
+    item->is_materialized =
+        cte->is_recursive || !NODE_IS(cte->node->ctequery, SELECT_STMT) ||
+        cte->node->ctematerialized == PG_QUERY__CTEMATERIALIZE__CTEMaterializeAlways;
     struct outputs columns = cte->columns;
     if (cte->state == CTE_STARTED) {
-        columns = outputs_renamed(job, columns, cte->node->aliascolnames, cte->node->n_aliascolnames);
+        columns =
+            outputs_renamed(job, columns, cte->node->aliascolnames, cte->node->n_aliascolnames);
         columns.open |= cte->node->search_clause || cte->node->cycle_clause;
     }
     /* What it reads was seen from its own level, which this one may lie far below. */
@@ -267,12 +281,14 @@ static void analyse_sample(struct item *item, const PgQuery__RangeTableSample *s
     for (const struct function *handler = catalog_functions(text->job->catalog, method.name);
          handler; handler = handler->next_of_name)
         allowed |= name_may_mean(text->job, method.schema, handler->schema) &&
-                   (handler->allowed || (handler->id < FIRST_USER_OID && words_contain("bernoulli system", method.name)));
+                   (handler->allowed || (handler->id < FIRST_USER_OID &&
+                                         words_contain("bernoulli system", method.name)));
     if (item->kind != ITEM_TABLE)
         refuse(text, token_offset(text, item->range.first), SQLSTATE_NOT_SUPPORTED, "tablesample",
                "TABLESAMPLE clause can only be applied to tables and materialized views");
     else if (!allowed)
-        refuse(text, sample->location, "42704", "unknown-function", "tablesample method %s does not exist", method.name);
+        refuse(text, sample->location, "42704", "unknown-function",
+               "tablesample method %s does not exist", method.name);
 
     struct value arguments = expression(level, sample->repeatable);
     for (size_t i = 0; i < sample->n_args; i++) {
@@ -282,7 +298,8 @@ static void analyse_sample(struct item *item, const PgQuery__RangeTableSample *s
     arguments.traits |= TRAIT_VARIES;
     value_may_fail(&arguments);
     clause_evaluates(level, &arguments, MAYBE_EARLY);
-    item->range.end = token_after(text, token_at(text, sample->location) + 2 * sample->n_method - 1);
+    item->range.end =
+        token_after(text, token_at(text, sample->location) + 2 * sample->n_method - 1);
     if (sample->repeatable)
         item->range.end = token_after(text, item->range.end + 1);
 }

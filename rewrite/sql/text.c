@@ -8,7 +8,9 @@
 #include "rewrite/sql/layout.h"
 
 #define NAME_PREFIX "_rf"
-enum { MAX_PREFIX_PADDING = 32 };
+enum {
+    MAX_PREFIX_PADDING = 32
+};
 
 struct survey {
     struct text *text;
@@ -50,7 +52,8 @@ static const PgQuery__RangeVar *table_modified_by(const Message *message)
         return ((const PgQuery__MergeStmt *)message)->relation;
     const PgQuery__InsertStmt *insert =
         MESSAGE_IS(message, insert_stmt) ? (const PgQuery__InsertStmt *)message : NULL;
-    bool upserts = insert && insert->on_conflict_clause && insert->on_conflict_clause->n_target_list;
+    bool upserts =
+        insert && insert->on_conflict_clause && insert->on_conflict_clause->n_target_list;
     return upserts ? insert->relation : NULL;
 }
 
@@ -135,7 +138,8 @@ void text_check_analysed(struct text *text)
         qsort(text->analysed.items, count, sizeof(const Message *), compare_addresses);
     for (size_t i = 0; i < text->to_analyse.count && !text->job->refused; i++) {
         const Message *const *needed = &text->to_analyse.items[i];
-        if (!count || !bsearch(needed, text->analysed.items, count, sizeof *needed, compare_addresses))
+        if (!count ||
+            !bsearch(needed, text->analysed.items, count, sizeof *needed, compare_addresses))
             refuse_not_understood(text, job_printf(text->job, "a %s node was not analysed",
                                                    (*needed)->descriptor->short_name));
     }

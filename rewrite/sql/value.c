@@ -84,9 +84,10 @@ void value_check_mixing(const struct text *text, const struct value *values, siz
             others++;
     }
     if (naming && others)
-        refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "object-name",
-                            "a regclass, regtype or similar value cannot be mixed with another type"),
-                     "Cast each value to the same type, such as oid or text.");
+        refusal_hint(
+            refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "object-name",
+                   "a regclass, regtype or similar value cannot be mixed with another type"),
+            "Cast each value to the same type, such as oid or text.");
 }
 
 struct value value_of_branches(const struct text *text, const struct value *branches, size_t count)

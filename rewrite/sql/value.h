@@ -13,13 +13,13 @@ struct item_set {
 
 /* These pass from any part of an expression to the whole. */
 enum trait {
-    TRAIT_FAILS = 1 << 0,     /* can raise an error, or has an effect, when it is evaluated */
-    TRAIT_VARIES = 1 << 1,    /* is not folded to a constant when the statement is planned */
-    TRAIT_VOLATILE = 1 << 2,  /* differs from row to row, whatever the rows hold */
+    TRAIT_FAILS = 1 << 0,    /* can raise an error, or has an effect, when it is evaluated */
+    TRAIT_VARIES = 1 << 1,   /* is not folded to a constant when the statement is planned */
+    TRAIT_VOLATILE = 1 << 2, /* differs from row to row, whatever the rows hold */
     TRAIT_SUBQUERY = 1 << 3,
-    TRAIT_COSTLESS = 1 << 4,  /* the planner may count the part that fails as costing nothing */
-    TRAIT_AGGREGATE = 1 << 5, /* is computed only after its query's rows have been grouped */
-    TRAIT_IN_PLACE = 1 << 6,  /* a copy of its text would mean something else */
+    TRAIT_COSTLESS = 1 << 4,      /* the planner may count the part that fails as costing nothing */
+    TRAIT_AGGREGATE = 1 << 5,     /* is computed only after its query's rows have been grouped */
+    TRAIT_IN_PLACE = 1 << 6,      /* a copy of its text would mean something else */
     TRAIT_NAMES_OBJECTS = 1 << 7, /* may hold a regclass or the like; see value_check_mixing() */
     TRAIT_LOOSE_COLLATION = 1 << 8,
 };
@@ -37,8 +37,8 @@ struct value {
     bool is_parameter;
     bool is_null;
     bool is_row;
-    bool is_semi_join;    /* EXISTS, NOT EXISTS or IN, in the form that can become a join */
-    struct item *item;    /* of a plain column reference */
+    bool is_semi_join;           /* EXISTS, NOT EXISTS or IN, in the form that can become a join */
+    struct item *item;           /* of a plain column reference */
     const struct column *column; /* when that is a table's column */
     const struct comparison *comparison;
 };

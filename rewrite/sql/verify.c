@@ -36,13 +36,16 @@ static bool is_column(const Node *node, const char *table, const char *column)
     const char *last = count ? tree_string(node->column_ref->fields[count - 1]) : NULL;
     if (!last || strcmp(last, column) != 0)
         return false;
-    return table ? count > 1 && strcmp(tree_string(node->column_ref->fields[count - 2]), table) == 0 : count == 1;
+    return table ? count > 1 && strcmp(tree_string(node->column_ref->fields[count - 2]), table) == 0
+                 : count == 1;
 }
 
 static bool is_equality(const Node *node)
 {
-    return NODE_IS(node, A_EXPR) && strcmp(tree_string(node->a_expr->name[node->a_expr->n_name - 1]), "=") == 0 &&
-           (node->a_expr->kind == PG_QUERY__A__EXPR__KIND__AEXPR_OP || node->a_expr->kind == PG_QUERY__A__EXPR__KIND__AEXPR_OP_ANY);
+    return NODE_IS(node, A_EXPR) &&
+           strcmp(tree_string(node->a_expr->name[node->a_expr->n_name - 1]), "=") == 0 &&
+           (node->a_expr->kind == PG_QUERY__A__EXPR__KIND__AEXPR_OP ||
+            node->a_expr->kind == PG_QUERY__A__EXPR__KIND__AEXPR_OP_ANY);
 }
 
 /* What one part of a condition has to say about one table. */
@@ -55,7 +58,8 @@ struct wanted {
 
 static bool has_part(const struct wanted *wanted, const Node *condition)
 {
-    if (!NODE_IS(condition, BOOL_EXPR) || condition->bool_expr->boolop != PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR)
+    if (!NODE_IS(condition, BOOL_EXPR) ||
+        condition->bool_expr->boolop != PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR)
         return condition && wanted->matches(wanted, condition);
     for (size_t i = 0; i < condition->bool_expr->n_args; i++) {
         if (has_part(wanted, condition->bool_expr->args[i]))
@@ -82,26 +86,32 @@ static bool matches_key(const struct wanted *wanted, const Node *part)
 /* The parent's own filter is looked for when the walk gets there. */
 static bool matches_parent(const struct wanted *wanted, const Node *part)
 {
-    if (NODE_IS(part, BOOLEAN_TEST) && part->boolean_test->booltesttype == PG_QUERY__BOOL_TEST_TYPE__IS_TRUE)
+    if (NODE_IS(part, BOOLEAN_TEST) &&
+        part->boolean_test->booltesttype == PG_QUERY__BOOL_TEST_TYPE__IS_TRUE)
         part = part->boolean_test->arg;
-    if (!NODE_IS(part, SUB_LINK) || part->sub_link->sub_link_type != PG_QUERY__SUB_LINK_TYPE__EXISTS_SUBLINK)
+    if (!NODE_IS(part, SUB_LINK) ||
+        part->sub_link->sub_link_type != PG_QUERY__SUB_LINK_TYPE__EXISTS_SUBLINK)
         return false;
     const PgQuery__SelectStmt *select = part->sub_link->subselect->select_stmt;
     struct wanted key = {.table = wanted->table, .column = wanted->column, .matches = matches_key};
     return select->n_from_clause == 1 && NODE_IS(select->from_clause[0], RANGE_VAR) &&
-           strcmp(select->from_clause[0]->range_var->relname, wanted->relation->through->parent->name) == 0 &&
+           strcmp(select->from_clause[0]->range_var->relname,
+                  wanted->relation->through->parent->name) == 0 &&
            has_part(&key, select->where_clause);
 }
 
-static bool has_filter(const struct relation *relation, const PgQuery__RangeVar *name, const Node *condition)
+static bool has_filter(const struct relation *relation, const PgQuery__RangeVar *name,
+                       const Node *condition)
 {
-    const struct column *column = relation->through ? relation->through->columns[0] : relation->tenant_column;
+    const struct column *column =
+        relation->through ? relation->through->columns[0] : relation->tenant_column;
     size_t position = column - relation->columns;
     const PgQuery__Alias *alias = name->alias;
     struct wanted wanted = {
         .relation = relation,
         .table = alias ? alias->aliasname : name->relname,
-        .column = alias && position < alias->n_colnames ? tree_string(alias->colnames[position]) : column->name,
+        .column = alias && position < alias->n_colnames ? tree_string(alias->colnames[position])
+                                                        : column->name,
         .matches = relation->through ? matches_parent : matches_tenant,
     };
     return has_part(&wanted, condition);
@@ -109,16 +119,20 @@ static bool has_filter(const struct relation *relation, const PgQuery__RangeVar 
 
 static void fail(const struct walk *walk, const PgQuery__RangeVar *name, const char *what)
 {
-    refuse_not_understood(walk->text, job_printf(walk->text->job, "verification: %s %s", name->relname, what));
+    refuse_not_understood(walk->text,
+                          job_printf(walk->text->job, "verification: %s %s", name->relname, what));
 }
 
 /* NULL when there is nothing more to check. */
-static const struct relation *filtered_relation(const struct walk *walk, const PgQuery__RangeVar *name)
+static const struct relation *filtered_relation(const struct walk *walk,
+                                                const PgQuery__RangeVar *name)
 {
-    if (strcmp(name->schemaname, "pg_temp") == 0 && strcmp(name->relname, COPY_STAGING_TABLE) == 0 &&
+    if (strcmp(name->schemaname, "pg_temp") == 0 &&
+        strcmp(name->relname, COPY_STAGING_TABLE) == 0 &&
         walk->text->job->statement.kind == STATEMENT_COPY_FROM)
         return NULL;
-    const struct relation *relation = catalog_relation(walk->text->job->catalog, name->schemaname, name->relname);
+    const struct relation *relation =
+        catalog_relation(walk->text->job->catalog, name->schemaname, name->relname);
     if (relation && (relation->tenant_column || relation->through))
         return relation;
     if (!relation || relation->access != ACCESS_SHARED)
@@ -126,7 +140,8 @@ static const struct relation *filtered_relation(const struct walk *walk, const P
     return NULL;
 }
 
-static void check_table(const struct walk *walk, const PgQuery__RangeVar *name, const Node *condition)
+static void check_table(const struct walk *walk, const PgQuery__RangeVar *name,
+                        const Node *condition)
 {
     const struct relation *relation = filtered_relation(walk, name);
     if (relation && !has_filter(relation, name, condition))
@@ -148,7 +163,8 @@ static void walk_from_item(struct walk *walk, const Node *item, const Node *cond
             check_table(walk, item->range_var, condition);
     } else if (NODE_IS(item, JOIN_EXPR)) {
         const PgQuery__JoinExpr *join = item->join_expr;
-        walk_from_item(walk, join->larg, join->jointype == PG_QUERY__JOIN_TYPE__JOIN_INNER ? join->quals : NULL);
+        walk_from_item(walk, join->larg,
+                       join->jointype == PG_QUERY__JOIN_TYPE__JOIN_INNER ? join->quals : NULL);
         walk_from_item(walk, join->rarg, NULL);
         if (join->quals)
             walk_message(&join->quals->base, walk);
@@ -184,7 +200,8 @@ static bool guards_conflict(const struct relation *relation, const PgQuery__Inse
     if (!conflict || !conflict->n_target_list)
         return true;
     return NODE_IS(conflict->where_clause, CASE_EXPR) &&
-           has_filter(relation, insert->relation, conflict->where_clause->case_expr->args[0]->case_when->expr);
+           has_filter(relation, insert->relation,
+                      conflict->where_clause->case_expr->args[0]->case_when->expr);
 }
 
 static void walk_statement(const Message *statement, struct parts parts)
@@ -205,7 +222,8 @@ static void walk_statement(const Message *statement, struct parts parts)
         check_table(&parts.walk, parts.target, parts.condition);
     }
     for (size_t i = 0; i < parts.from_count; i++)
-        walk_from_item(&parts.walk, parts.from[i], MESSAGE_IS(statement, merge_stmt) ? NULL : parts.condition);
+        walk_from_item(&parts.walk, parts.from[i],
+                       MESSAGE_IS(statement, merge_stmt) ? NULL : parts.condition);
     tree_each_child(statement, walk_other_part, &parts);
 }
 
@@ -213,23 +231,28 @@ static void walk_message(const Message *wrapped, void *context)
 {
     struct walk *walk = context;
     const Message *message = tree_unwrap(wrapped);
-    if (!message || walk->text->job->refused || MESSAGE_IS(message, locking_clause) || MESSAGE_IS(message, constraints_set_stmt))
+    if (!message || walk->text->job->refused || MESSAGE_IS(message, locking_clause) ||
+        MESSAGE_IS(message, constraints_set_stmt))
         return;
     if (MESSAGE_IS(message, select_stmt)) {
         const PgQuery__SelectStmt *s = (const PgQuery__SelectStmt *)message;
-        walk_statement(message, (struct parts){*walk, s->with_clause, NULL, s->from_clause, s->n_from_clause, s->where_clause});
+        walk_statement(message, (struct parts){*walk, s->with_clause, NULL, s->from_clause,
+                                               s->n_from_clause, s->where_clause});
     } else if (MESSAGE_IS(message, insert_stmt)) {
         const PgQuery__InsertStmt *s = (const PgQuery__InsertStmt *)message;
         walk_statement(message, (struct parts){*walk, s->with_clause, s->relation, NULL, 0, NULL});
     } else if (MESSAGE_IS(message, update_stmt)) {
         const PgQuery__UpdateStmt *s = (const PgQuery__UpdateStmt *)message;
-        walk_statement(message, (struct parts){*walk, s->with_clause, s->relation, s->from_clause, s->n_from_clause, s->where_clause});
+        walk_statement(message, (struct parts){*walk, s->with_clause, s->relation, s->from_clause,
+                                               s->n_from_clause, s->where_clause});
     } else if (MESSAGE_IS(message, delete_stmt)) {
         const PgQuery__DeleteStmt *s = (const PgQuery__DeleteStmt *)message;
-        walk_statement(message, (struct parts){*walk, s->with_clause, s->relation, s->using_clause, s->n_using_clause, s->where_clause});
+        walk_statement(message, (struct parts){*walk, s->with_clause, s->relation, s->using_clause,
+                                               s->n_using_clause, s->where_clause});
     } else if (MESSAGE_IS(message, merge_stmt)) {
         const PgQuery__MergeStmt *s = (const PgQuery__MergeStmt *)message;
-        walk_statement(message, (struct parts){*walk, s->with_clause, s->relation, &s->source_relation, 1, s->join_condition});
+        walk_statement(message, (struct parts){*walk, s->with_clause, s->relation,
+                                               &s->source_relation, 1, s->join_condition});
     } else if (MESSAGE_IS(message, range_var)) {
         check_table(walk, (const PgQuery__RangeVar *)message, NULL);
     } else {

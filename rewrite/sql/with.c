@@ -17,7 +17,8 @@ static void add_search_and_cycle_columns(struct cte *cte)
     for (size_t i = 0; i < cte->columns.count; i++)
         derived.traits |= cte->columns.items[i].value.traits & TRAIT_NAMES_OBJECTS;
     if (search)
-        LIST_ADD(text->job->arena, cte->columns, (struct output){search->search_seq_column, derived});
+        LIST_ADD(text->job->arena, cte->columns,
+                 (struct output){search->search_seq_column, derived});
     if (!cycle)
         return;
     struct value marks[] = {expression(cte->level, cycle->cycle_mark_value),
@@ -43,8 +44,10 @@ void with_require(struct cte *cte)
 
     struct level *body = level_new(text, cte->level);
     body->defines = cte;
-    struct query query = query_statement(body, node->ctequery, layout_inside(text, layout_cte_open(text, node)));
-    cte->columns = outputs_renamed(text->job, query.columns, node->aliascolnames, node->n_aliascolnames);
+    struct query query =
+        query_statement(body, node->ctequery, layout_inside(text, layout_cte_open(text, node)));
+    cte->columns =
+        outputs_renamed(text->job, query.columns, node->aliascolnames, node->n_aliascolnames);
     cte->effect = query.effect;
     cte->holds = query.holds;
     cte->written = query.written;
@@ -74,7 +77,8 @@ size_t with_analyse(struct level *level, const PgQuery__WithClause *with, size_t
         level->ctes[i] = (struct cte){.node = node, .level = level};
         /* Other encodings fold and truncate such names differently from the parser. */
         size_t length = strlen(node->ctename);
-        if (utf8_count(node->ctename, length) != length && strcmp(text->job->catalog->encoding, "UTF8") != 0)
+        if (utf8_count(node->ctename, length) != length &&
+            strcmp(text->job->catalog->encoding, "UTF8") != 0)
             refuse(text, node->location, SQLSTATE_NOT_SUPPORTED, "encoding",
                    "a WITH query's name must be ASCII, since the database is not in UTF8");
     }

@@ -9,7 +9,8 @@
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/tables.h"
 
-const struct relation *write_find_table(struct text *text, const PgQuery__RangeVar *name, const char *action)
+const struct relation *write_find_table(struct text *text, const PgQuery__RangeVar *name,
+                                        const char *action)
 {
     struct job *job = text->job;
     job->statement.flags |= STATEMENT_WRITES;
@@ -19,10 +20,12 @@ const struct relation *write_find_table(struct text *text, const PgQuery__RangeV
     if (relation->access == ACCESS_VIEW && !tables_view_is_usable(job->rewriter, relation))
         tables_refuse_unknown(text, name, "it is a view that cannot be used");
     else if (relation->access == ACCESS_VIEW)
-        refusal_hint(refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "view-write", "cannot write to view \"%s\"", relation->name),
+        refusal_hint(refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "view-write",
+                            "cannot write to view \"%s\"", relation->name),
                      "Write to the table that it reads.");
     else if (relation->access != ACCESS_TENANT && relation->access != ACCESS_THROUGH)
-        refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "shared-table", "permission denied for table %s", relation->name),
+        refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "shared-table",
+                            "permission denied for table %s", relation->name),
                      "All tenants share it, so it can only be read.");
     for (size_t i = 0; i < relation->column_count; i++)
         job_note_type(job, relation->columns[i].type);
@@ -40,10 +43,12 @@ static bool open_target(struct write *write, const PgQuery__RangeVar *name, cons
     return true;
 }
 
-static struct query finish(const struct write *write, Node *const *returning, size_t count, bool adds_keys)
+static struct query finish(const struct write *write, Node *const *returning, size_t count,
+                           bool adds_keys)
 {
     struct level *level = write->level;
-    struct query query = {.columns = clause_outputs(level, returning, count), .holds = HOLDS_SECRETS};
+    struct query query = {.columns = clause_outputs(level, returning, count),
+                          .holds = HOLDS_SECRETS};
     for (size_t i = 0; i < query.columns.count; i++)
         clause_evaluates(level, &query.columns.items[i].value, LATE);
     query.effect = level->effect;
@@ -66,17 +71,19 @@ static void analyse_upsert(struct write *write, const PgQuery__OnConflictClause 
     write->stores_every_row = false;
     assignments_analyse(write, clause->target_list, clause->n_target_list, first);
     const char *guard = job_printf(job, "CASE WHEN %s THEN ", filter_for_item(write->target));
-    const char *otherwise = job_printf(job, " ELSE %s END", checks_failure(job, MARKER_CONFLICT, write->relation->name, ""));
+    const char *otherwise = job_printf(
+        job, " ELSE %s END", checks_failure(job, MARKER_CONFLICT, write->relation->name, ""));
     clause_expression(level, clause->where_clause, LATE);
     if (clause->where_clause)
-        edit_wrap(text, layout_expression(text, list.end + 1, clause->where_clause), job_printf(job, "%s(", guard),
-                  job_printf(job, ")%s", otherwise));
+        edit_wrap(text, layout_expression(text, list.end + 1, clause->where_clause),
+                  job_printf(job, "%s(", guard), job_printf(job, ")%s", otherwise));
     else
         edit_wrap(text, list, "", job_printf(job, " WHERE %strue%s", guard, otherwise));
     level->visible.count--;
 }
 
-static struct query analyse_insert(struct write *write, const PgQuery__InsertStmt *node, struct range range)
+static struct query analyse_insert(struct write *write, const PgQuery__InsertStmt *node,
+                                   struct range range)
 {
     struct level *level = write->level;
     struct text *text = level->text;
@@ -86,16 +93,20 @@ static struct query analyse_insert(struct write *write, const PgQuery__InsertStm
     /* Nothing is read from the target, so it gets no filter. */
     write->target->holds = 0;
     const PgQuery__OnConflictClause *conflict = node->on_conflict_clause;
-    write->stores_every_row = !conflict && !write->relation->has_before_row_trigger && !write->relation->has_rules;
+    write->stores_every_row =
+        !conflict && !write->relation->has_before_row_trigger && !write->relation->has_rules;
 
     struct range rows = {write->target->range.end, range.end};
     if (conflict)
         rows.end = token_at(text, conflict->location);
     else if (node->n_returning_list)
         rows.end = token_find(text, rows.first, TOKEN(RETURNING));
-    insert_analyse(write, &(struct insertion){.range = rows, .columns = node->cols, .column_count = node->n_cols,
-                                              .overriding = node->override,
-                                              .select = node->select_stmt ? node->select_stmt->select_stmt : NULL});
+    insert_analyse(write, &(struct insertion){
+                              .range = rows,
+                              .columns = node->cols,
+                              .column_count = node->n_cols,
+                              .overriding = node->override,
+                              .select = node->select_stmt ? node->select_stmt->select_stmt : NULL});
     level_show(level, write->target);
     /* These only pick an index. They are never evaluated, but are held to the same rules. */
     if (conflict && conflict->infer)
@@ -105,7 +116,8 @@ static struct query analyse_insert(struct write *write, const PgQuery__InsertStm
     return finish(write, node->returning_list, node->n_returning_list, true);
 }
 
-static struct query analyse_update(struct write *write, const PgQuery__UpdateStmt *node, struct range range)
+static struct query analyse_update(struct write *write, const PgQuery__UpdateStmt *node,
+                                   struct range range)
 {
     struct level *level = write->level;
     with_analyse(level, node->with_clause, range.first);
@@ -121,7 +133,8 @@ static struct query analyse_update(struct write *write, const PgQuery__UpdateStm
     return finish(write, node->returning_list, node->n_returning_list, true);
 }
 
-static struct query analyse_delete(struct write *write, const PgQuery__DeleteStmt *node, struct range range)
+static struct query analyse_delete(struct write *write, const PgQuery__DeleteStmt *node,
+                                   struct range range)
 {
     struct level *level = write->level;
     with_analyse(level, node->with_clause, range.first);
@@ -135,7 +148,8 @@ static struct query analyse_delete(struct write *write, const PgQuery__DeleteStm
     return finish(write, node->returning_list, node->n_returning_list, false);
 }
 
-/* With the filter in ON alone, every other tenant's row would count as not matched by the source. */
+/* With the filter in ON alone, every other tenant's row would count as not matched by the source.
+ */
 static void filter_unmatched_targets(const struct write *write, size_t when, struct range condition)
 {
     struct text *text = write->level->text;
@@ -143,12 +157,14 @@ static void filter_unmatched_targets(const struct write *write, size_t when, str
     if (condition.end)
         edit_wrap(text, condition, job_printf(text->job, "CASE WHEN %s THEN (", filter), ") END");
     else
-        edit_wrap(text, (struct range){when, token_find(text, when, TOKEN(THEN))}, "", job_printf(text->job, " AND %s", filter));
+        edit_wrap(text, (struct range){when, token_find(text, when, TOKEN(THEN))}, "",
+                  job_printf(text->job, " AND %s", filter));
 }
 
-/* One WHEN clause, whose conditions and values meet only joined rows. Returns the token after it. */
-static size_t analyse_when(const struct write *write, const PgQuery__MergeWhenClause *clause, size_t when,
-                           struct item_list target_only, struct item_list source_only)
+/* One WHEN clause, whose conditions and values meet only joined rows. Returns the token after it.
+ */
+static size_t analyse_when(const struct write *write, const PgQuery__MergeWhenClause *clause,
+                           size_t when, struct item_list target_only, struct item_list source_only)
 {
     struct level *level = write->level;
     struct text *text = level->text;
@@ -161,7 +177,8 @@ static size_t analyse_when(const struct write *write, const PgQuery__MergeWhenCl
 
     struct range condition = {0};
     if (clause->condition) {
-        condition = layout_expression(text, token_find(text, when, TOKEN(AND)) + 1, clause->condition);
+        condition =
+            layout_expression(text, token_find(text, when, TOKEN(AND)) + 1, clause->condition);
         clause_expression(level, clause->condition, LATE);
     }
     if (match == MERGE_NOT_MATCHED_BY_SOURCE)
@@ -174,9 +191,12 @@ static size_t analyse_when(const struct write *write, const PgQuery__MergeWhenCl
         assignments_analyse(write, clause->target_list, clause->n_target_list, action + 2);
     } else if (clause->command_type == PG_QUERY__CMD_TYPE__CMD_INSERT) {
         end = layout_expression_end(text, action + 1);
-        insert_analyse(write, &(struct insertion){.range = {action + 1, end}, .columns = clause->target_list,
-                                                  .column_count = clause->n_target_list, .overriding = clause->override,
-                                                  .values = clause->values, .value_count = clause->n_values});
+        insert_analyse(write, &(struct insertion){.range = {action + 1, end},
+                                                  .columns = clause->target_list,
+                                                  .column_count = clause->n_target_list,
+                                                  .overriding = clause->override,
+                                                  .values = clause->values,
+                                                  .value_count = clause->n_values});
     } else if (clause->command_type == PG_QUERY__CMD_TYPE__CMD_NOTHING) {
         end++;
     }
@@ -184,7 +204,8 @@ static size_t analyse_when(const struct write *write, const PgQuery__MergeWhenCl
     return end;
 }
 
-static struct query analyse_merge(struct write *write, const PgQuery__MergeStmt *node, struct range range)
+static struct query analyse_merge(struct write *write, const PgQuery__MergeStmt *node,
+                                  struct range range)
 {
     struct level *level = write->level;
     struct text *text = level->text;
@@ -200,8 +221,11 @@ static struct query analyse_merge(struct write *write, const PgQuery__MergeStmt 
 
     /* The target's filter joins ON, where other tenants' rows then match nothing. */
     struct join *join = ARENA_NEW(text->job->arena, struct join);
-    *join = (struct join){.type = PG_QUERY__JOIN_TYPE__JOIN_RIGHT, .left = write->target, .right = source,
-                          .first_right_item = 1, .end_item = level->items.count};
+    *join = (struct join){.type = PG_QUERY__JOIN_TYPE__JOIN_RIGHT,
+                          .left = write->target,
+                          .right = source,
+                          .first_right_item = 1,
+                          .end_item = level->items.count};
     size_t at = conditions_on(level, join, node->join_condition, on + 1);
     level->site = (struct filter_site){.has_condition = true, .range = {on + 1, at}};
     for (size_t i = 0; i < node->n_merge_when_clauses && !text->job->refused; i++) {
