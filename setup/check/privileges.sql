@@ -5,6 +5,8 @@ SELECT c.oid AS relation,
            ELSE has_table_privilege(c.oid, 'SELECT') END AS may_use,
        has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE')
            AND has_table_privilege(c.oid, 'DELETE') AS may_write,
+       has_schema_privilege(c.relnamespace, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+           AND has_any_column_privilege(c.oid, 'UPDATE') AS may_lock,
        pg_has_role(c.relowner, 'USAGE') AS is_owner,
        row_security_active(c.oid) AS is_secured,
        EXISTS (SELECT FROM pg_policy p, unnest(p.polroles) r

@@ -74,6 +74,24 @@ static void check_grants(struct checker *checker, const struct relation *relatio
                      remedy);
 }
 
+static void check_hidden_parent(struct checker *checker, const struct relation *parent,
+                                struct row row)
+{
+    if (row_flag(row, "may_lock") || !relation_has_owners(parent))
+        return;
+    for (size_t i = 0; i < checker->catalog->relations.count; i++) {
+        const struct relation *child = checker->catalog->relations.items[i];
+        for (size_t k = 0; k < child->key_count && relation_is_owned(child); k++)
+            if (child->keys[k].parent == parent)
+                checker_flag(checker, SEVERITY_NOTE, "missing-write-privilege", child,
+                             checker_text(checker,
+                                          "Writes to it fail: the upstream role may not read and "
+                                          "lock rows of %s to check a key.",
+                                          checker_name(checker, parent)),
+                             USE_HARDEN);
+    }
+}
+
 static void check_row_security(struct checker *checker, const struct relation *table,
                                struct row row)
 {
@@ -102,6 +120,8 @@ bool check_role(struct checker *checker, struct error *error)
     bool is_owner = false;
     for (struct row row = {result, 0}; row.index < PQntuples(result); row.index++) {
         const struct relation *relation = checker_relation(checker, row);
+        if (relation && relation->access == ACCESS_NONE)
+            check_hidden_parent(checker, relation, row);
         if (!relation || relation->access == ACCESS_NONE || relation->access == ACCESS_VIEW)
             continue;
         is_owner |= row_flag(row, "is_owner");

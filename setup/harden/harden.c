@@ -155,9 +155,14 @@ static const char *privileges_on(struct script *script, const struct relation *r
     if (relation->access == ACCESS_VIEW)
         return "REFERENCES";
     const column_list *columns = map_get(&script->key_parents, &relation->id, sizeof relation->id);
-    return columns ? arena_printf(&script->arena, "SELECT (%s)",
-                                  sql_columns(&script->arena, columns->items, columns->count))
-                   : NULL;
+    if (!columns)
+        return NULL;
+    /* Locking a parent's row, as the check of a key does, takes UPDATE on some column. */
+    const char *list = sql_columns(&script->arena, columns->items, columns->count);
+    if (script->options->read_only)
+        return arena_printf(&script->arena, "SELECT (%s)", list);
+    return arena_printf(&script->arena, "SELECT (%s), UPDATE (%s)", list,
+                        sql_columns(&script->arena, columns->items, 1));
 }
 
 static void grant(struct script *script, const char *privileges, const struct relation *relation)

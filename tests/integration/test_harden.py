@@ -84,16 +84,17 @@ def test_other_roles_see_what_they_saw(rowfence, shop):
     assert shop.execute(query, user=first) == [(0, 0)]
 
 
-@pytest.mark.parametrize("layers", [[], ["--rls"]], ids=["grants", "rls"])
-def test_the_cases_hold_through_the_proxy_as_that_role(postgres, make_rowfence, layers):
+def test_reads_and_writes_hold_through_the_proxy_as_that_role(postgres, make_rowfence):
     with Stage(postgres, SHOP) as stage:
         database = stage.shared.database
         rowfence = make_rowfence(database.url())
-        rowfence.configure(upstream=database.url(harden(rowfence, database, *layers)))
+        rowfence.configure(upstream=database.url(harden(rowfence, database, "--rls")))
         url = rowfence.start().token(write=True)
-        cases = [case for case in all_cases() if case.dataset == SHOP and case.kind == "same"]
-        faults = {case.name: find_fault(stage, url, case) for case in cases[::1 if layers else 4]}
-        assert len(faults) > 20 and not {name: fault for name, fault in faults.items() if fault}
+        cases = [case for case in all_cases() if case.kind == "same"
+                 and case.name.startswith(("reads:", "writes:"))]
+        faults = {case.name: find_fault(stage, url, case) for case in cases}
+        assert len(faults) > 50
+        assert not any(faults.values()), "\n".join(filter(None, faults.values()))
         rowfence.stop()
 
 

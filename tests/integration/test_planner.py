@@ -48,7 +48,7 @@ def test_a_helper_is_confined_and_ends_with_the_proxy(rowfence):
 
 
 def test_a_stall_refuses_one_statement_and_holds_up_no_other_tenant(proxy):
-    with Client(proxy.token(7)) as stalled, Client(proxy.token(8)) as other:
+    with Client(proxy.token(7)) as stalled, Client(proxy.token(9)) as other:
         stalled.must("TABLE orders")
         for helper in helpers_of(proxy):
             os.kill(helper, signal.SIGSTOP)

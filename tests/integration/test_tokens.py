@@ -115,12 +115,12 @@ def test_urls_work_over_tls_and_the_unix_socket(rowfence):
 
 
 def test_revoke_block_and_unblock(proxy):
-    old, other = proxy.token(7), proxy.token(8)
-    with proxy.connect(7, 8) as session:
+    old, other = proxy.token(7), proxy.token(9)
+    with proxy.connect(7, 9) as session:
         proxy.run("revoke", "--tenant", 7, status=0)
         wait_until(lambda: has_ended(session), "the session to end")
     new = proxy.token(7)
-    assert is_refused(old) and tenants_seen(new) == [7] and tenants_seen(other) == [8]
+    assert is_refused(old) and tenants_seen(new) == [7] and tenants_seen(other) == [9]
 
     proxy.run("revoke", "--tenant", 7, "--block", status=0)
     proxy.run("token", "--tenant", 7, status=1)
