@@ -9,14 +9,13 @@ function(fuzz_target name)
     cmake_parse_arguments(ARG "" "" "USES;SOURCES" ${ARGN})
     list(TRANSFORM ARG_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/)
     list(TRANSFORM ARG_USES PREPEND rowfence_)
-    if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/targets/${name}.c)
-        return()
-    endif()
     file(GLOB sources CONFIGURE_DEPENDS targets/${name}.c fuzz.c ${ARG_SOURCES})
     add_executable(fuzz-${name} EXCLUDE_FROM_ALL ${sources})
     target_link_libraries(fuzz-${name} PRIVATE ${ARG_USES} rowfence_common PkgConfig::fuzz_packages)
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
 endfunction()
+
+set(planning fuzz/rules.c proxy/planner/cache.c proxy/planner/protocol.c proxy/planner/shape.c)
 
 fuzz_target(dns SOURCES runner/network/dns.c)
 fuzz_target(lexers USES parser SOURCES proxy/planner/shape.c audit/sql/*.c)
@@ -27,8 +26,9 @@ fuzz_target(opening SOURCES runner/relay/opening.c)
 fuzz_target(plan USES rewrite)
 fuzz_target(request SOURCES gateway/fault.c gateway/http.c gateway/reply.c gateway/request.c
             gateway/scrubber.c gateway/url.c)
-fuzz_target(rewrite USES rewriter SOURCES fuzz/rules.c proxy/planner/cache.c proxy/planner/shape.c)
-fuzz_target(session USES rewriter SOURCES fuzz/rules.c fuzz/server.c proxy/chain.c proxy/session/*.c
+fuzz_target(rewrite USES rewriter SOURCES ${planning})
+fuzz_target(session USES rewriter SOURCES ${planning} fuzz/server.c audit/sql/lexer.c
+            proxy/chain.c proxy/session/*.c
             proxy/wire/*.c)
 fuzz_target(token USES state)
 fuzz_target(wire USES rewrite SOURCES proxy/wire/*.c)

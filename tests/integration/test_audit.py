@@ -155,7 +155,7 @@ def test_on_a_full_disk_statements_are_refused_until_there_is_room(rowfence, sho
     rowfence.configure(metrics=metrics.settings, alerts={"refusals": 2, "block": ["refusals"]})
     disk = start_with_small_disk(rowfence, monkeypatch)
     url = rowfence.token(7, write=True)
-    padding = f"/* {'x' * 8192} */"
+    padding = f" AS _{'x' * 8192}"  # more than the last page of a file has room for
 
     def runs(sql):
         try:
@@ -171,8 +171,8 @@ def test_on_a_full_disk_statements_are_refused_until_there_is_room(rowfence, sho
                 filler.write(os.urandom(4096))
 
         for _ in range(3):
-            assert not runs("INSERT INTO customers (name) VALUES ('unlogged')")
-            assert not runs("SELECT name FROM customers")
+            assert not runs("INSERT INTO customers (name) VALUES ('unlogged') RETURNING id")
+            assert not runs("SELECT count(*) FROM customers")
         assert shop.value("SELECT count(*) FROM customers WHERE name = 'unlogged'") == 0
         metrics.wait_for("audit_log_writable", 0)
         assert metrics.get("/healthz") == (503, "the audit log cannot be written\n")
