@@ -4,25 +4,6 @@ list(REMOVE_ITEM modules rowfence_parser rowfence_rewriter)
 rowfence_module(cli USES ${modules} $<TARGET_NAME_IF_EXISTS:rowfence_prove>
                 PACKAGES libpq jansson yaml-0.1)
 
-# Placeholders for the commands and sections whose files do not exist yet.
-set(pending "#include \"cli/arguments.h\"\n")
-foreach(name check harden init log prove revoke rewrite run serve token)
-    if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}.c)
-        string(APPEND pending "int command_${name}(int argc, char **argv)
-            { (void)argc; return command_fail(EXIT_USAGE, \"%s is not built yet\", argv[0]); }\n")
-    endif()
-endforeach()
-set(pending_proxy "config->proxy.upstream = config_text(config_get(root, \"upstream\"), \"\");
-    config->proxy.listen = config_text(config_get(root, \"listen\"), \"127.0.0.1:6543\");")
-foreach(name proxy audit sandbox gateway)
-    if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/config/${name}.c)
-        string(APPEND pending "void config_read_${name}(struct config_node *root,
-            struct config *config) { (void)root; (void)config; ${pending_${name}} }\n")
-    endif()
-endforeach()
-file(CONFIGURE OUTPUT pending.c CONTENT "${pending}" @ONLY)
-target_sources(rowfence_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/pending.c)
-
 # Each program loads only the shared libraries that the code it calls needs (--as-needed). For
 # `rowfence run`, even those few would be a third of a sandbox's start, so it takes archives.
 option(ROWFENCE_STATIC_RUNNER "Link the rowfence program statically, so that it starts faster" ON)

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/words.h"
 #include "runner/host/tool.h"
 #include "runner/host/view.h"
 #include "runner/path.h"
@@ -103,12 +104,6 @@ static bool gives_code_inline(const struct interpreter *interpreter, const char 
            (strlen(option) <= LONGEST_CLUSTER && strpbrk(option, flags));
 }
 
-static bool is_class_path_flag(const char *word)
-{
-    return strcmp(word, "-cp") == 0 || strcmp(word, "-classpath") == 0 ||
-           strcmp(word, "--class-path") == 0;
-}
-
 /* `words` are the interpreter's arguments. Those after its script are the script's own. */
 static bool add_scripts(struct plan *plan, const struct interpreter *interpreter,
                         const char *const *words, struct error *error)
@@ -118,7 +113,7 @@ static bool add_scripts(struct plan *plan, const struct interpreter *interpreter
     for (const char *const *first = words; *words; words++) {
         const char *word = *words;
         bool may_be_value = words > first && words[-1][0] == '-' && !strpbrk(word, "./");
-        if (words[1] && is_class_path_flag(word)) {
+        if (words[1] && words_contain("-cp -classpath --class-path", word)) {
             if (!add_class_path(plan, *++words, error))
                 return false;
         } else if (word[0] == '-') {
@@ -159,7 +154,6 @@ static bool add_program(struct plan *plan, struct error *error)
 
 bool command_plan(struct plan *plan, struct error *error)
 {
-    static const char *const wrappers[] = {"env", "timeout", "nice", "nohup", "stdbuf", "time"};
     const char *const *words = plan->request->command;
     for (size_t i = 0; words[i]; i++)
         LIST_ADD(&plan->arena, plan->arguments, words[i]);
@@ -167,9 +161,7 @@ bool command_plan(struct plan *plan, struct error *error)
     if (!add_program(plan, error))
         return false;
 
-    bool wrapped = false;
-    for (size_t i = 0; i < COUNT_OF(wrappers); i++)
-        wrapped |= strcmp(path_name(words[0]), wrappers[i]) == 0;
+    bool wrapped = words_contain("env timeout nice nohup stdbuf time", path_name(words[0]));
     for (size_t i = 0; words[i] && (i == 0 || wrapped); i++) {
         const struct interpreter *interpreter = find_interpreter(words[i]);
         if (interpreter)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import make_certificate, wait_until
-from support.sandbox import (NO_DATABASE, Sandbox, cgroups_of, needs_namespaces, processes_naming)
+from support.sandbox import NO_DATABASE, Sandbox, cgroups_of, needs_namespaces, processes_naming
 
 pytestmark = needs_namespaces
 COUNT = "SELECT count(*) FROM customers"
