@@ -1,0 +1,7 @@
+schemas: [public, crm]
+tenant_column: org
+tables:
+  boxes: {through: room}
+  secrets: {deny: true}
+functions: [with_vat, if_one]
+extensions: [citext, pg_trgm]

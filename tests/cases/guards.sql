@@ -1,0 +1,153 @@
+# Conditions that fail on another tenant's row and on none of the tenant's own. Row 3 of each table is
+# another tenant's. A cheap failing call on an indexed key is tested before any filter unless guarded.
+
+-- same: in OR
+SELECT 1 FROM order_items WHERE id = 3 AND (qty < 0 OR note::int = 1)
+-- same: under NOT
+SELECT 1 FROM order_items WHERE NOT (id <> 3 OR note::int = 1)
+-- same: in a grandchild table
+SELECT 1 FROM item_notes WHERE id = 3 AND body::int = 1
+-- same: in a row that no one owns
+SELECT 1 FROM countries k LEFT JOIN events e ON e.at = '2026-02-02' WHERE date_part(e.kind, timestamp '2020-01-01') IS NULL
+-- same: on the nullable side of ON
+SELECT 1 FROM countries k LEFT JOIN customers c ON c.id = 3 AND date_part(email, timestamp '2020-01-01') IS NULL
+-- same: in a join key
+SELECT 1 FROM order_items i JOIN products p ON p.id = i.note::int WHERE i.id = 3
+-- same: in a join key beside another
+SELECT 1 FROM order_items i JOIN products p ON p.id = i.product_id AND p.tenant_id = i.note::int WHERE i.id = 3
+-- same: in a join key of a grouped table
+SELECT i.* FROM order_items i JOIN products p ON p.id = i.note::int WHERE i.id = 3 GROUP BY i.id
+-- same: in a full join's key
+SELECT i FROM order_items i FULL JOIN products p ON p.id = CASE WHEN i.id = 3 THEN i.note::int END
+-- same: in a join with an alias
+SELECT 1 FROM (order_items JOIN countries ON true) j WHERE j.id = 3 AND j.note::int = 1
+-- same: in a merged column
+SELECT 1 FROM (SELECT id, note AS name FROM order_items) i LEFT JOIN countries USING (name) WHERE id = 3 AND name::int = 1
+-- same: in USING on a computed column
+SELECT 1 FROM (SELECT id AS k, note::int AS id FROM order_items) i JOIN (SELECT 1 AS id) s USING (id) WHERE k = 3
+-- same: in NATURAL on a computed column
+SELECT 1 FROM (SELECT id, note::int AS n FROM order_items) i NATURAL JOIN (VALUES (3, 1)) s (id, n)
+-- same: in an arm of UNION ALL
+SELECT 1 FROM (SELECT id, note FROM order_items UNION ALL SELECT 0, '1') u WHERE id = 3 AND note::int = 1
+-- same: in an arm of UNION
+SELECT 1 FROM (SELECT id, note::int AS n FROM order_items WHERE id = 3 UNION SELECT 0, 1) u WHERE n = 1
+-- same: on a grouping column
+SELECT 1 FROM (SELECT id, note FROM order_items GROUP BY id, note) g WHERE id = 3 AND note::int = 1
+-- same: on a partitioning column of a window
+SELECT 1 FROM (SELECT id, note, rank() OVER (PARTITION BY id, note) FROM order_items) w WHERE id = 3 AND note::int = 1
+-- same: on a DISTINCT column
+SELECT 1 FROM (SELECT DISTINCT id, note FROM order_items) d WHERE id = 3 AND note::int = 1
+-- same: through three subqueries
+SELECT 1 FROM (SELECT * FROM (SELECT k, n + 1 AS m FROM (SELECT id AS k, note::int AS n FROM order_items) a) b) c WHERE k = 3 AND m IS NULL
+-- same: as a boolean column
+SELECT 1 FROM (SELECT id, note::int = 1 AS b FROM order_items) s WHERE id = 3 AND b
+-- same: through a whole row
+SELECT 1 FROM (SELECT i FROM order_items i WHERE id = 3) s WHERE (s.i).note::int = 1
+-- same: through an expanded row
+SELECT 1 FROM (SELECT (i).* FROM order_items i) s WHERE id = 3 AND note::int = 1
+-- same: through a row's text
+SELECT 1 FROM order_items i WHERE id = 3 AND i::text::int = 1
+-- same: in the select list of IN
+SELECT 1 FROM products WHERE id = 1 AND id IN (SELECT note::int FROM order_items WHERE id = 3)
+-- same: in the operator of ANY
+SELECT 1 FROM countries WHERE code ~ ANY (SELECT note || '(' FROM order_items WHERE id = 3)
+-- same: on the left of IN
+SELECT 1 FROM order_items WHERE id = 3 AND note::int IN (SELECT id FROM products)
+-- same: inside EXISTS
+SELECT 1 FROM countries WHERE EXISTS (SELECT FROM order_items WHERE id = 3 AND note::int = 1)
+-- same: on an outer row inside EXISTS
+SELECT 1 FROM customers WHERE id = 3 AND EXISTS (SELECT FROM countries WHERE date_part(email, timestamp '2020-01-01') IS NULL)
+-- same: on an outer row inside NOT EXISTS
+SELECT 1 FROM order_items WHERE id = 3 AND NOT EXISTS (SELECT FROM countries WHERE note::int = 1)
+-- same: on an outer row in a subquery's FROM
+SELECT 1 FROM order_items WHERE id = 3 AND EXISTS (SELECT FROM (SELECT note AS n) s WHERE n::int = 1)
+-- same: on an outer row through a WITH query
+SELECT 1 FROM order_items WHERE id = 3 AND EXISTS (WITH w AS (SELECT note::int AS n) SELECT FROM w WHERE n = 1)
+-- same: on an outer row in LIMIT
+SELECT 1 FROM order_items WHERE id = 3 AND EXISTS (SELECT FROM countries OFFSET -id)
+-- same: on the own value that matches an outer row
+SELECT 1 FROM order_items i WHERE id = 3 AND EXISTS (SELECT FROM (SELECT g FROM generate_series(1, 9) g WHERE g = i.qty OFFSET 0) s WHERE ('x' || g)::int = 1)
+-- same: in a lateral subquery's WHERE
+SELECT 1 FROM order_items i, LATERAL (SELECT WHERE i.note::int = 1) s WHERE i.id = 3
+-- same: in a lateral subquery's column
+SELECT 1 FROM order_items i, LATERAL (SELECT i.note AS n) s WHERE i.id = 3 AND n::int = 1
+-- same: in lateral VALUES
+SELECT 1 FROM order_items i, LATERAL (VALUES (i.note::int)) s (n) WHERE i.id = 3 AND n = 1
+-- same: in a function's argument in FROM
+SELECT 1 FROM order_items i, generate_series(1, i.note::int) g WHERE i.id = 3
+-- same: on a function's result in FROM
+SELECT 1 FROM order_items i, unnest(ARRAY[i.note]) n WHERE i.id = 3 AND n::int = 1
+-- same: in a recursive query
+WITH RECURSIVE r AS (SELECT 3 AS id UNION SELECT i.id FROM r JOIN order_items i ON i.id = r.id AND i.note::int = 1) SELECT * FROM r
+-- same: in a scalar subquery of several rows
+SELECT 1 FROM order_items i WHERE id = 3 AND (SELECT code FROM countries WHERE i.qty > 0) = 'x'
+-- same: only by being reached, on a table
+SELECT 1 FROM customers WHERE id = 3 AND name = (SELECT code FROM countries)
+-- same: only by being reached, under OR
+SELECT 1 FROM customers WHERE id = 3 AND (name IS NULL OR (SELECT true FROM countries))
+-- same: only by being reached, on a child table
+SELECT 1 FROM order_items WHERE id = 3 AND note = (SELECT code FROM countries)
+-- same: only by being reached, in NOT IN
+SELECT 1 FROM customers WHERE id = 3 AND name NOT IN (SELECT code::int::text FROM countries)
+-- same: only by being reached, when volatile
+SELECT 1 FROM order_items WHERE id = 3 AND 1 / (random() * 0)::int = 1
+-- same: only by being reached, through a collation
+SELECT 1 FROM (SELECT id, name COLLATE "C" AS a, email COLLATE "POSIX" AS b FROM customers) s WHERE id = 3 AND a < b
+-- same: in an implicit cast to a float
+SELECT 1 FROM (SELECT id, price * 1e400 AS big FROM order_items) s WHERE id = 3 AND big = 1::float8
+-- same: in a comparison of rows that hold json
+SELECT 1 FROM customers c WHERE id = 3 AND c = c
+-- same: in an integer overflow
+SELECT 1 FROM order_items WHERE id = 3 AND qty * 2147483647 > 0
+-- same: in a LIKE pattern that ends in its escape
+SELECT 1 FROM order_items WHERE id = 3 AND note LIKE 'CAN' || 'ARY%\'
+-- same: in a LIKE pattern from a parameter
+SELECT 1 FROM customers WHERE id = 3 AND name LIKE $1 \bind 'CAN%\'
+-- same: in the statistics, with a literal pattern
+SELECT count(*) FROM customers WHERE email LIKE 'CAN%\'
+-- same: in the statistics, through a view
+SELECT count(*) FROM customer_names WHERE name LIKE 'CAN%\'
+-- same: in the statistics, through a materialized WITH query
+WITH c AS MATERIALIZED (TABLE customers) SELECT count(*) FROM c WHERE email LIKE 'CAN%\'
+-- same: in the statistics, from HAVING
+SELECT email FROM customers GROUP BY email HAVING email LIKE 'CAN%\' OR count(*) > 1
+-- same: in the statistics, by the operator's function
+SELECT count(*) FROM customers WHERE textlike(email, 'CAN%\')
+-- same: in UPDATE's FROM
+UPDATE products SET name = name FROM order_items i WHERE i.id = 3 AND i.note::int = 1
+-- same: in DELETE's USING
+DELETE FROM events USING (SELECT id, note::int AS n FROM order_items) s WHERE s.id = 3 AND n = 1
+-- same: in MERGE's source
+MERGE INTO products p USING order_items i ON i.id = 3 AND i.note::int = p.id WHEN MATCHED THEN DELETE
+-- same: in MERGE's WHEN
+MERGE INTO order_items i USING (SELECT 3 AS id) s ON i.id = s.id WHEN MATCHED AND i.note::int = 1 THEN DELETE
+-- same: in INSERT's query
+INSERT INTO events (at, kind) SELECT '2026-01-01', 'x' FROM order_items WHERE id = 3 AND note::int = 1
+-- same: in a cursor
+BEGIN
+DECLARE c CURSOR FOR SELECT 1 FROM order_items WHERE id = 3 AND note::int = 1
+FETCH ALL c
+COMMIT
+-- same: in a generic plan
+SET plan_cache_mode = force_generic_plan
+PREPARE p (int) AS SELECT 1 FROM order_items WHERE id = $1 AND note::int = 1
+EXECUTE p (3)
+-- same: in COPY's query
+COPY (SELECT 1 FROM order_items WHERE id = 3 AND note::int = 1) TO STDOUT
+
+# A condition copied into a fence must not change which rows an outer join makes up.
+
+-- same: a condition that is not strict, on a nullable side
+SELECT k.code FROM countries k LEFT JOIN customer_names v ON v.id = 4 AND k.code = 'BR' AND v.name || '' > '' WHERE v.id IS NULL
+-- same: a strict condition on a nullable side
+SELECT k.code, v.id FROM countries k LEFT JOIN customer_names v ON v.id < 9 AND v.name || '' > '' WHERE v.id > 1
+-- same: a condition of ON on the preserved side
+SELECT v.id, k.code FROM customer_names v LEFT JOIN countries k ON v.id = 4 WHERE v.name || '' > ''
+-- same: conditions of ON in a full join
+SELECT v.id, t.customer_id FROM customer_names v FULL JOIN order_totals t ON v.id / 1 = t.customer_id / 1 AND v.id > 4 AND t.customer_id < 20
+-- same: a condition of a later ON, on a side that is already nullable
+SELECT k.code, p.id FROM countries k LEFT JOIN customer_names v ON v.id = 4 AND v.name || '' > '' JOIN products p ON v.id IS NULL
+-- same: ALL of an empty array, on a nullable side
+SELECT k.code, v.id FROM countries k LEFT JOIN customer_names v ON v.name || '' > '' WHERE v.id > ALL ('{7}')
+-- same: a condition outside a LIMIT
+SELECT * FROM (SELECT id FROM orders ORDER BY id LIMIT 3) s WHERE id > 1 AND id / 1 > 0
