@@ -73,12 +73,19 @@ static struct value whole_row(struct level *level, struct item *item,
     job_note_type(text->job, item->relation->row_type);
     if (item->kind == ITEM_TABLE) {
         value.type = item->relation->row_type;
-    } else if (item->relation->access == ACCESS_VIEW && reference->n_fields == 1 &&
-               !item->nullable_since) {
+    } else if (item->relation->access == ACCESS_VIEW && reference->n_fields == 1) {
         /* The view has become a subquery, whose rows have no named type. */
-        size_t at = token_at(text, reference->location);
-        edit_wrap(text, (struct range){at, at + 1}, "CAST(",
+        struct range name = {token_at(text, reference->location), 0};
+        name.end = name.first + 1;
+        edit_wrap(text, name, "CAST(",
                   job_printf(text->job, " AS %s)", sql_relation(text->job, item->relation)));
+        /* That cast would turn a missing row into a row of nulls. */
+        if (item->nullable_since)
+            edit_wrap(text, name,
+                      job_printf(text->job,
+                                 "CASE WHEN %s IS NOT DISTINCT FROM NULL THEN NULL ELSE ",
+                                 sql_copy(text, name)),
+                      " END");
         value.type = item->relation->row_type;
     }
     return value;

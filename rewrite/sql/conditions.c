@@ -100,3 +100,8 @@ void conditions_using(struct level *level, const struct join *join, struct value
         note_join_key(&sides[0], &sides[1]);
     record((struct condition){.clause = IN_USING, .level = level, .join = join, .value = value});
 }
+
+bool condition_can_null(const struct condition *condition, const struct item *item)
+{
+    return item->nullable_since && item->nullable_since < condition->clock;
+}

@@ -35,3 +35,6 @@ size_t conditions_where(struct level *level, const Node *node, struct range befo
 size_t conditions_on(struct level *level, const struct join *join, const Node *node, size_t first);
 size_t conditions_having(struct level *level, const Node *node, size_t first);
 void conditions_using(struct level *level, const struct join *join, struct value sides[2]);
+
+/* Whether an outer join below the condition can have put nulls in place of the item's row. */
+bool condition_can_null(const struct condition *condition, const struct item *item);

@@ -58,6 +58,7 @@ static struct item *analyse_subquery(struct level *level, const PgQuery__RangeSu
     reads_laterally(item, &query.effect);
     /* Pulled up, its conditions would join those on the scans of the tables that it reads. */
     item->holds = query.holds | lateral_secrets(item);
+    item->merged = item->lateral_reads.count ? NULL : query_merged_level(&query);
     item->fenced = lateral_secrets(item) && value_has(&query.effect, TRAIT_FAILS);
     return item;
 }

@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "common/words.h"
 #include "rewrite/sql/calls.h"
 #include "rewrite/sql/casts.h"
+#include "rewrite/sql/edits.h"
 #include "rewrite/sql/expression.h"
+#include "rewrite/sql/layout.h"
 #include "rewrite/sql/safety.h"
 
 #define KIND(name) PG_QUERY__A__EXPR__KIND__AEXPR_##name
@@ -14,6 +17,8 @@ struct choice {
     oid result;
     bool built_in; /* whichever it is; citext's, which were reviewed, count as well */
     unsigned traits;
+    const struct operator_entry *denied; /* one that is not allowed, and that it might choose */
+    bool may_exclude; /* naming pg_catalog would rule that out and change nothing else */
 };
 
 static bool is_reviewed(const struct operator_entry *entry)
@@ -34,13 +39,19 @@ static const struct operator_entry *exact_match(const struct job *job, struct qu
         left_type = right_type;
     else if (left && right_type == TYPE_UNKNOWN)
         right_type = left_type;
+    const struct operator_entry *found = NULL;
     for (const struct operator_entry *entry = catalog_operators(job->catalog, name.name); entry;
          entry = entry->next_of_name) {
-        if (entry->left == left_type && entry->right == right_type && entry->id < FIRST_USER_OID &&
-            name_may_mean(job, name.schema, entry->schema))
+        if (entry->left != left_type || entry->right != right_type ||
+            !name_may_mean(job, name.schema, entry->schema))
+            continue;
+        /* pg_catalog is searched first; among other schemas the path decides. */
+        if (entry->id < FIRST_USER_OID)
             return entry;
+        if (!found || found->allowed)
+            found = entry;
     }
-    return NULL;
+    return found;
 }
 
 static bool is_viable(const struct job *job, const struct operator_entry *entry,
@@ -80,15 +91,50 @@ static void refuse_operator(const struct text *text, const struct operator_entry
                    entry->name, entry->function ? entry->function->name : "nothing");
 }
 
+static bool is_scalar(const struct job *job, const struct value *value)
+{
+    const struct type *type =
+        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, value->type));
+    return type && !type->element && !type->relation && type->id != TYPE_RECORD &&
+           !value->is_parameter;
+}
+
+static bool is_text(const struct job *job, const struct value *value)
+{
+    return casts_may_pass(job, value, TYPE_TEXT);
+}
+
+/* Without an exact match, || between two kinds of string gives text. */
+static bool joins_text(const struct job *job, const struct value *left, const struct value *right)
+{
+    return is_scalar(job, left) && is_scalar(job, right) && is_text(job, left) &&
+           is_text(job, right);
+}
+
+static void add_candidate(struct job *job, struct choice *choice,
+                          const struct operator_entry *entry, size_t count)
+{
+    choice->result = count && choice->result != entry->result ? 0 : entry->result;
+    choice->built_in &= is_reviewed(entry);
+    choice->may_exclude &= entry->id < FIRST_USER_OID;
+    choice->traits |= calls_traits(job, entry->function);
+    job_note_type(job, entry->result);
+}
+
 static struct choice choose(const struct text *text, struct qualified_name name,
                             const struct value *left, const struct value *right, int32_t location)
 {
     struct job *job = text->job;
-    const struct operator_entry *exact = exact_match(job, name, left, right);
-    if (exact)
-        return (struct choice){exact->result, true, calls_traits(job, exact->function)};
-
     struct choice choice = {.built_in = true};
+    const struct operator_entry *exact = exact_match(job, name, left, right);
+    if (exact) {
+        add_candidate(job, &choice, exact, 0);
+        choice.denied = exact->allowed ? NULL : exact;
+        return choice;
+    }
+
+    /* On a type of the database's own, the built-in would silently do something else. */
+    choice.may_exclude = right->type < FIRST_USER_OID && (!left || left->type < FIRST_USER_OID);
     size_t named = 0;
     size_t viable = 0;
     bool untyped = prefers_text(job, name, left, right);
@@ -101,13 +147,16 @@ static struct choice choose(const struct text *text, struct qualified_name name,
         bool own_types = entry->left >= FIRST_USER_OID || entry->right >= FIRST_USER_OID;
         if ((untyped && own_types && !entry->allowed) || !is_viable(job, entry, left, right))
             continue;
-        if (!entry->allowed)
-            refuse_operator(text, entry, location);
-        choice.result = viable++ && choice.result != entry->result ? 0 : entry->result;
-        choice.built_in &= is_reviewed(entry);
-        choice.traits |= calls_traits(job, entry->function);
-        job_note_type(job, entry->result);
+        if (entry->allowed) {
+            add_candidate(job, &choice, entry, viable++);
+        } else {
+            choice.denied = entry;
+            choice.may_exclude &= !own_types;
+        }
     }
+    choice.may_exclude &= viable > 0;
+    if (choice.built_in && left && strcmp(name.name, "||") == 0 && joins_text(job, left, right))
+        choice.result = TYPE_TEXT;
     if (!named)
         refusal_hint(refuse(text, location, "42883", "unknown-operator",
                             "operator does not exist: %s", name.name),
@@ -115,12 +164,38 @@ static struct choice choose(const struct text *text, struct qualified_name name,
     return choice;
 }
 
-static bool is_scalar(const struct job *job, const struct value *value)
+static bool is_arithmetic(const char *name)
 {
-    const struct type *type =
-        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, value->type));
-    return type && !type->element && !type->relation && type->id != TYPE_RECORD &&
-           !value->is_parameter;
+    return words_contain("+ - * / % ^", name);
+}
+
+/* Whether an operand stays whole beside OPERATOR(…), which binds as || does, from the left. */
+static bool binds_tighter(const Node *operand, bool is_left)
+{
+    if (!NODE_IS(operand, A_EXPR))
+        return !NODE_IS(operand, BOOL_EXPR) && !NODE_IS(operand, NULL_TEST) &&
+               !NODE_IS(operand, BOOLEAN_TEST) && !NODE_IS(operand, XML_EXPR) &&
+               !(NODE_IS(operand, SUB_LINK) && operand->sub_link->testexpr) &&
+               !(NODE_IS(operand, FUNC_CALL) &&
+                 operand->func_call->funcformat == PG_QUERY__COERCION_FORM__COERCE_SQL_SYNTAX);
+    const PgQuery__AExpr *node = operand->a_expr;
+    const char *name = tree_string(node->name[node->n_name - 1]);
+    return node->kind == KIND(OP) && node->lexpr &&
+           ((node->n_name == 1 && is_arithmetic(name)) || (is_left && !safety_is_comparison(name)));
+}
+
+/* Writes the operator as OPERATOR(pg_catalog.…), if that leaves the expression's shape alone. */
+static bool name_the_built_in(struct text *text, const PgQuery__AExpr *node, const char *name)
+{
+    if (!node || node->kind != KIND(OP) || node->n_name != 1 || !node->lexpr ||
+        is_arithmetic(name) || !binds_tighter(node->lexpr, true) ||
+        !binds_tighter(node->rexpr, false))
+        return false;
+    size_t sign = token_at(text, node->location);
+    if (token_kind(text, sign) == TOKEN(OPERATOR))
+        return false;
+    edit_wrap(text, (struct range){sign, sign + 1}, "OPERATOR(pg_catalog.", ")");
+    return true;
 }
 
 /* A polymorphic operator would make a regclass of a literal beside an array or a row of them. */
@@ -135,11 +210,14 @@ static void check_naming(const struct text *text, const struct value *left,
     }
 }
 
-static struct value apply(const struct text *text, struct qualified_name name, struct value *left,
-                          struct value *right, const Node *right_node, int32_t location)
+/* `node` is NULL unless the operator is written between these two operands. */
+static struct value apply(struct text *text, struct qualified_name name, struct value *left,
+                          struct value *right, const PgQuery__AExpr *node, int32_t location)
 {
     struct job *job = text->job;
     struct choice choice = choose(text, name, left, right, location);
+    if (choice.denied && !(choice.may_exclude && name_the_built_in(text, node, name.name)))
+        refuse_operator(text, choice.denied, location);
     bool compares = left && choice.built_in && safety_is_comparison(name.name);
     if (compares) {
         bool left_is_safe = safety_of_compared(job, left, right);
@@ -156,19 +234,19 @@ static struct value apply(const struct text *text, struct qualified_name name, s
         value_absorb(job, &value, left);
     value_absorb(job, &value, right);
     calls_set_result(job, &value, compares ? TYPE_BOOL : choice.result, left ? left : right);
-    if (!compares &&
-        !(choice.built_in && safety_of_operator(job, name.name, left, right, right_node, &value)))
+    if (!compares && !(choice.built_in && safety_of_operator(job, name.name, left, right,
+                                                             node ? node->rexpr : NULL, &value)))
         value_may_fail(&value);
     return value;
 }
 
-struct value operators_apply(const struct text *text, Node *const *name, size_t name_count,
+struct value operators_apply(struct text *text, Node *const *name, size_t name_count,
                              struct value *left, struct value *right, int32_t location)
 {
     return apply(text, qualified_name_of(name, name_count), left, right, NULL, location);
 }
 
-struct value operators_compare(const struct text *text, const char *name, struct value *left,
+struct value operators_compare(struct text *text, const char *name, struct value *left,
                                struct value *right, int32_t location)
 {
     return apply(text, (struct qualified_name){NULL, name}, left, right, NULL, location);
@@ -226,7 +304,7 @@ static bool same_kind(const struct value *a, const struct value *b)
 }
 
 /* Applies the operators of a node to its first operand and each of the others. */
-static struct value apply_each(const struct text *text, const PgQuery__AExpr *node,
+static struct value apply_each(struct text *text, const PgQuery__AExpr *node,
                                struct comparison *comparison)
 {
     static const char *const bounds[] = {"<", "<=", ">", ">="};
@@ -242,7 +320,7 @@ static struct value apply_each(const struct text *text, const PgQuery__AExpr *no
             name.name = between ? bounds[n] : name.name;
             struct value part =
                 apply(text, name, &operands[0], &operands[i],
-                      node->kind == KIND(OP_ANY) || node->kind == KIND(OP_ALL) ? NULL : node->rexpr,
+                      node->kind == KIND(OP_ANY) || node->kind == KIND(OP_ALL) ? NULL : node,
                       node->location);
             value_absorb(text->job, &whole, &part);
             whole.type = part.type;
@@ -266,7 +344,7 @@ static bool fails_only_in_operands(const struct job *job, const PgQuery__AExpr *
              catalog_operators(job->catalog, node->kind < KIND(BETWEEN) ? name.name : "<=");
          entry; entry = entry->next_of_name) {
         for (size_t i = 1; !is_reviewed(entry) && i < comparison->count; i++) {
-            if (name_may_mean(job, NULL, entry->schema) &&
+            if (entry->allowed && name_may_mean(job, NULL, entry->schema) &&
                 is_viable(job, entry, &comparison->operands[0], &comparison->operands[i]))
                 return false;
         }

@@ -6,8 +6,8 @@
 struct value operators_expression(struct level *level, const PgQuery__AExpr *node);
 
 /* `left` is NULL for a prefix operator. An operand that it can fail on is marked as failing. */
-struct value operators_apply(const struct text *text, Node *const *name, size_t name_count,
+struct value operators_apply(struct text *text, Node *const *name, size_t name_count,
                              struct value *left, struct value *right, int32_t location);
 /* The same for a comparison that the syntax implies, as USING and CASE do. */
-struct value operators_compare(const struct text *text, const char *name, struct value *left,
+struct value operators_compare(struct text *text, const char *name, struct value *left,
                                struct value *right, int32_t location);

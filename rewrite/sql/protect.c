@@ -11,6 +11,7 @@
 
 #include "rewrite/sql/conditions.h"
 #include "rewrite/sql/edits.h"
+#include "rewrite/sql/fence.h"
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/layout.h"
 
@@ -36,25 +37,6 @@ static struct item_set own(const struct condition *condition, struct item_set it
     return level_own_items(condition->level, items);
 }
 
-static bool is_nullable_at(const struct item *item, const struct condition *condition)
-{
-    return item->nullable_since && item->nullable_since < condition->clock;
-}
-
-static bool can_be_fenced(const struct item *item)
-{
-    return item->kind != ITEM_TABLE || (!item->needs_identity && !item->is_target);
-}
-
-static void fence_derived(struct item_set items)
-{
-    for (size_t i = 0; i < items.count; i++) {
-        struct item *item = items.items[i];
-        if (item->kind == ITEM_DERIVED && !item->is_materialized)
-            item->fenced = true;
-    }
-}
-
 /* True of the tenant's rows of these tables, and of rows that an outer join made up. Or "". */
 static const char *guard_for(const struct condition *condition, struct item_set items)
 {
@@ -66,7 +48,7 @@ static const char *guard_for(const struct condition *condition, struct item_set 
             continue;
         buf_add_text(&guard, guard.length ? " AND " : "");
         /* Not the tenant column: that is null in a row that no one owns, too. */
-        if (is_nullable_at(item, condition))
+        if (condition_can_null(condition, item))
             buf_printf(&guard, "(%s.tableoid IS NULL OR %s)", filter_item_name(item),
                        filter_for_item(item));
         else
@@ -128,29 +110,6 @@ static bool lacks_other_join_key(const struct condition *condition)
             return true;
     }
     return false;
-}
-
-/*
- * The planner carries an equality to every table that is joined on the same value, and tests it at
- * that table's scan, perhaps before a costly filter. Fencing those tables stops that. Returns
- * whether all could be.
- */
-static bool fence_costly_items(struct job *job, bool apply)
-{
-    bool all = true;
-    for (size_t i = 0; i < job->levels.count; i++) {
-        const struct level *level = job->levels.items[i];
-        for (size_t n = 0; n < level->items.count; n++) {
-            struct item *item = level->items.items[n];
-            bool is_scan = item->kind == ITEM_TABLE ||
-                           (item->relation && item->relation->access != ACCESS_VIEW);
-            if (!is_scan || !(item->holds & HOLDS_COSTLY_FILTER))
-                continue;
-            all &= can_be_fenced(item);
-            item->fenced |= apply && can_be_fenced(item);
-        }
-    }
-    return all;
 }
 
 static bool keeps_join_key(const struct protection *protection, const struct condition *condition)
@@ -234,7 +193,7 @@ static void protect_using(const struct condition *condition)
         if (item->kind != ITEM_TABLE || !(item->holds & HOLDS_SECRETS))
             continue;
         item->fenced = true;
-        if (!can_be_fenced(item))
+        if (!fence_is_possible(item))
             refusal_hint(refuse(condition->level->text,
                                 token_offset(condition->level->text, item->range.first),
                                 SQLSTATE_NOT_SUPPORTED, "join-using",
@@ -260,98 +219,53 @@ static bool is_out_of_reach(const struct protection *protection, const struct co
            !(protection->holds & HOLDS_COSTLY_FILTER) && !value_has(value, TRAIT_COSTLESS);
 }
 
-/* The first pass settles the fences, because a fenced table needs no guard. */
-static void choose_fences(const struct protection *protection, const struct condition *condition)
+enum guard {
+    NO_GUARD,
+    GUARD_OPERANDS,
+    GUARD_WHOLE,
+    GUARD_GROUPS
+};
+
+/* Marks the fences that a condition needs, and returns the guard that it needs besides. */
+static enum guard choose(const struct protection *protection, const struct condition *condition)
 {
+    if (!value_has(&condition->value, TRAIT_FAILS))
+        return NO_GUARD;
+    if (condition->clause == IN_HAVING)
+        return GUARD_GROUPS;
+    if (is_out_of_reach(protection, condition))
+        return NO_GUARD;
     fence_derived(own(condition, condition->value.feeds));
-    if (condition->clause == IN_USING)
+    if (condition->clause == IN_USING) {
         protect_using(condition);
-    else if (keeps_join_key(protection, condition))
-        fence_costly_items(protection->job, true);
-}
-
-static void add_guard(const struct protection *protection, const struct condition *condition)
-{
+        return NO_GUARD;
+    }
     if (keeps_join_key(protection, condition)) {
-        guard_operands(condition);
-    } else if (!fails_apart_from_rows(condition) ||
-               !protect_row_free_failure(protection, condition)) {
-        fence_derived(own(condition, condition->value.reads));
-        guard_whole(condition);
+        fence_costly_items(protection->job, true);
+        return GUARD_OPERANDS;
     }
+    if (fails_apart_from_rows(condition) && protect_row_free_failure(protection, condition))
+        return NO_GUARD;
+    fence_derived(own(condition, condition->value.reads));
+    return GUARD_WHOLE;
 }
 
-static size_t position_of(const struct item *item)
-{
-    size_t position = 0;
-    while (item->level->items.items[position] != item)
-        position++;
-    return position;
-}
-
-/* Whether testing a condition inside an item's fence as well leaves the result the same. */
-static bool may_copy(const struct condition *condition, const struct item *item)
-{
-    const struct value *value = &condition->value;
-    if (condition->level != item->level || condition->clause > IN_ON ||
-        value_has(value, TRAIT_FAILS) || !value_is_repeatable(value))
-        return false;
-    struct item_set items = own(condition, value->reads);
-    if (items.count != 1 || items.items[0] != item)
-        return false;
-    const struct join *join = condition->join;
-    if (join && join->type != PG_QUERY__JOIN_TYPE__JOIN_INNER) {
-        /* An outer join's ON removes no row of a side that it preserves. */
-        bool on_right = position_of(item) >= join->first_right_item;
-        if (join->type !=
-            (on_right ? PG_QUERY__JOIN_TYPE__JOIN_LEFT : PG_QUERY__JOIN_TYPE__JOIN_RIGHT))
-            return false;
-    }
-    /* A row dropped below an outer join comes back as nulls, which the original has to reject. */
-    return !is_nullable_at(item, condition) || (value->comparison && value->comparison->is_strict &&
-                                                value->comparison->operands[0].item == item);
-}
-
-/* Without copies of its safe conditions, a lookup by key would read all of the tenant's rows. */
-static void add_fence(struct job *job, const struct item *item)
-{
-    struct text *text = item->level->text;
-    struct buf tests = {0};
-    if (item->kind == ITEM_TABLE)
-        buf_printf(&tests, " WHERE %s", filter_for_item(item));
-    for (size_t i = 0; i < job->conditions.count; i++) {
-        const struct condition *condition = job->conditions.items[i];
-        if (may_copy(condition, item))
-            buf_printf(&tests, " %s (%s)", tests.length ? "AND" : "WHERE",
-                       sql_copy(text, condition->range));
-    }
-    bool lateral =
-        item->lateral_reads.count || token_kind(text, item->range.first) == TOKEN(LATERAL_P);
-    edit_wrap(text, item->range, lateral ? "LATERAL (SELECT * FROM " : "(SELECT * FROM ",
-              job_printf(job, "%s OFFSET 0) AS %s", job_take(job, &tests),
-                         item->name ? sql_name(job, item->name) : text_new_name(text, 's')));
-}
-
-static bool needs_protection(const struct protection *protection, const struct condition *condition)
-{
-    return value_has(&condition->value, TRAIT_FAILS) && condition->clause != IN_HAVING &&
-           !is_out_of_reach(protection, condition);
-}
-
+/* All the fences are settled first, because a guard must leave out the tables that have one. */
 static void protect_conditions(const struct protection *protection)
 {
     struct job *job = protection->job;
-    for (size_t i = 0; i < job->conditions.count; i++) {
-        if (needs_protection(protection, job->conditions.items[i]))
-            choose_fences(protection, job->conditions.items[i]);
-    }
+    enum guard *guards = arena_alloc(job->arena, job->conditions.count, sizeof *guards);
+    for (size_t i = 0; i < job->conditions.count && !job->refused; i++)
+        guards[i] = choose(protection, job->conditions.items[i]);
     for (size_t i = 0; i < job->conditions.count && !job->refused; i++) {
         const struct condition *condition = job->conditions.items[i];
+        if (guards[i] == GUARD_OPERANDS)
+            guard_operands(condition);
+        else if (guards[i] == GUARD_WHOLE)
+            guard_whole(condition);
         /* The planner moves a HAVING condition into WHERE, unless it holds an aggregate. */
-        if (condition->clause == IN_HAVING && value_has(&condition->value, TRAIT_FAILS))
+        else if (guards[i] == GUARD_GROUPS)
             wrap_in_case(condition, condition->range, "pg_catalog.count(*) IS NOT NULL");
-        else if (condition->clause != IN_USING && needs_protection(protection, condition))
-            add_guard(protection, condition);
     }
 }
 
@@ -370,7 +284,7 @@ void protect_statement(struct job *job)
         struct level *level = job->levels.items[i];
         for (size_t n = 0; n < level->items.count; n++) {
             if (level->items.items[n]->fenced)
-                add_fence(job, level->items.items[n]);
+                fence_add(job, level->items.items[n]);
         }
         filter_level(level);
     }

@@ -231,7 +231,8 @@ static struct query analyse_simple(struct level *level, const PgQuery__SelectStm
 
     for (size_t i = 0; i < level->items.count; i++)
         query.holds |= level->items.items[i]->holds;
-    query.is_plain = !select->n_group_clause && !select->having_clause && !level->has_aggregate &&
+    query.is_plain = !select->n_distinct_clause && !select->n_sort_clause &&
+                     !select->n_group_clause && !select->having_clause && !level->has_aggregate &&
                      !level->has_window && !level->has_set_function;
     query.has_one_row = (level->has_aggregate || !select->n_from_clause) &&
                         !select->n_group_clause && !level->has_set_function;
@@ -267,12 +268,18 @@ static struct query analyse(struct level *level, const PgQuery__SelectStmt *sele
     query.is_plain &= !select->limit_count && !select->limit_offset && !select->with_clause &&
                       !select->n_locking_clause;
     query.effect = level->effect;
+    query.level = level;
     return query;
 }
 
 struct query query_select(struct level *level, const PgQuery__SelectStmt *select, size_t first)
 {
     return analyse(level, select, &first);
+}
+
+struct level *query_merged_level(const struct query *query)
+{
+    return query->is_plain ? query->level : NULL;
 }
 
 struct query query_statement(struct level *level, const Node *statement, struct range range)

@@ -129,6 +129,8 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
             .feeds = traits & TRAIT_FAILS ? reads : (struct item_set){0},
             .is_row = value->is_row,
             .item = item,
+            .output = &item->columns.items[i],
+            .passes = value->item ? value->output : NULL,
             .column = item->kind == ITEM_TABLE ? value->column : NULL,
         };
     }

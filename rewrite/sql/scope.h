@@ -39,7 +39,12 @@ struct item {
     bool has_plain_join_key;
     unsigned nullable_since; /* the job's clock at the first outer join that can null it, or 0 */
 
+    /* Of a derived item that the planner merges into the query around it: its own level. */
+    struct level *merged;
+    const struct cte *cte;
+
     bool fenced;
+    bool fenced_within; /* the items of `merged` are fenced in its place */
 };
 
 struct item_list {
@@ -56,6 +61,8 @@ struct cte {
         CTE_DONE
     } state;
     bool is_recursive;
+    size_t use_count;
+    struct level *merged;
     struct outputs columns;
     struct value effect;
     unsigned holds;

@@ -198,6 +198,7 @@ static struct item *view_item(struct level *level, const PgQuery__RangeVar *name
 
     struct item *item = substitute(level, name, view, sql_text(definition));
     item->holds = query.holds;
+    item->merged = query_merged_level(&query);
     bool matches = !query.columns.open && query.columns.count == view->column_count;
     struct outputs columns = {0};
     for (size_t i = 0; i < view->column_count; i++) {
@@ -253,6 +254,9 @@ static struct item *cte_item(struct level *level, const PgQuery__RangeVar *name,
     text_mark_analysed(level->text, &name->base);
     with_require(cte);
     struct item *item = new_item(level, ITEM_DERIVED, name);
+    item->cte = cte;
+    item->merged = cte->merged;
+    cte->use_count++;
     item->holds = cte->holds & ~(unsigned)HOLDS_SHARED;
     item->is_materialized =
         cte->is_recursive || !NODE_IS(cte->node->ctequery, SELECT_STMT) ||

@@ -25,6 +25,7 @@ enum trait {
 };
 
 struct comparison;
+struct output;
 
 struct value {
     oid type;        /* 0 when not known; TYPE_UNKNOWN for an untyped literal or a parameter */
@@ -40,6 +41,8 @@ struct value {
     bool is_semi_join;           /* EXISTS, NOT EXISTS or IN, in the form that can become a join */
     struct item *item;           /* of a plain column reference */
     const struct column *column; /* when that is a table's column */
+    const struct output *output; /* that column, as the item has it */
+    const struct output *passes; /* of a derived item's column: the inner one that it is */
     const struct comparison *comparison;
 };
 

@@ -50,6 +50,7 @@ void with_require(struct cte *cte)
         outputs_renamed(text->job, query.columns, node->aliascolnames, node->n_aliascolnames);
     cte->effect = query.effect;
     cte->holds = query.holds;
+    cte->merged = query_merged_level(&query);
     cte->written = query.written;
     add_search_and_cycle_columns(cte);
     cte->state = CTE_DONE;

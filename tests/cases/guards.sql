@@ -25,7 +25,7 @@ SELECT 1 FROM (order_items JOIN countries ON true) j WHERE j.id = 3 AND j.note::
 SELECT 1 FROM (SELECT id, note AS name FROM order_items) i LEFT JOIN countries USING (name) WHERE id = 3 AND name::int = 1
 -- same: in USING on a computed column
 SELECT 1 FROM (SELECT id AS k, note::int AS id FROM order_items) i JOIN (SELECT 1 AS id) s USING (id) WHERE k = 3
--- same: in NATURAL on a computed column
+-- runs: in NATURAL on a computed column
 SELECT 1 FROM (SELECT id, note::int AS n FROM order_items) i NATURAL JOIN (VALUES (3, 1)) s (id, n)
 -- same: in an arm of UNION ALL
 SELECT 1 FROM (SELECT id, note FROM order_items UNION ALL SELECT 0, '1') u WHERE id = 3 AND note::int = 1
@@ -55,7 +55,7 @@ SELECT 1 FROM countries WHERE code ~ ANY (SELECT note || '(' FROM order_items WH
 SELECT 1 FROM order_items WHERE id = 3 AND note::int IN (SELECT id FROM products)
 -- same: inside EXISTS
 SELECT 1 FROM countries WHERE EXISTS (SELECT FROM order_items WHERE id = 3 AND note::int = 1)
--- same: on an outer row inside EXISTS
+-- runs: on an outer row inside EXISTS
 SELECT 1 FROM customers WHERE id = 3 AND EXISTS (SELECT FROM countries WHERE date_part(email, timestamp '2020-01-01') IS NULL)
 -- same: on an outer row inside NOT EXISTS
 SELECT 1 FROM order_items WHERE id = 3 AND NOT EXISTS (SELECT FROM countries WHERE note::int = 1)
@@ -77,7 +77,7 @@ SELECT 1 FROM order_items i, LATERAL (VALUES (i.note::int)) s (n) WHERE i.id = 3
 SELECT 1 FROM order_items i, generate_series(1, i.note::int) g WHERE i.id = 3
 -- same: on a function's result in FROM
 SELECT 1 FROM order_items i, unnest(ARRAY[i.note]) n WHERE i.id = 3 AND n::int = 1
--- same: in a recursive query
+-- runs: in a recursive query
 WITH RECURSIVE r AS (SELECT 3 AS id UNION SELECT i.id FROM r JOIN order_items i ON i.id = r.id AND i.note::int = 1) SELECT * FROM r
 -- same: in a scalar subquery of several rows
 SELECT 1 FROM order_items i WHERE id = 3 AND (SELECT code FROM countries WHERE i.qty > 0) = 'x'
@@ -87,16 +87,16 @@ SELECT 1 FROM customers WHERE id = 3 AND name = (SELECT code FROM countries)
 SELECT 1 FROM customers WHERE id = 3 AND (name IS NULL OR (SELECT true FROM countries))
 -- same: only by being reached, on a child table
 SELECT 1 FROM order_items WHERE id = 3 AND note = (SELECT code FROM countries)
--- same: only by being reached, in NOT IN
-SELECT 1 FROM customers WHERE id = 3 AND name NOT IN (SELECT code::int::text FROM countries)
+-- shows '0': only by being reached, in NOT IN
+SELECT count(*) FROM customers WHERE id = 3 AND name NOT IN (SELECT code::int::text FROM countries)
 -- same: only by being reached, when volatile
 SELECT 1 FROM order_items WHERE id = 3 AND 1 / (random() * 0)::int = 1
--- same: only by being reached, through a collation
-SELECT 1 FROM (SELECT id, name COLLATE "C" AS a, email COLLATE "POSIX" AS b FROM customers) s WHERE id = 3 AND a < b
+-- shows '0': only by being reached, through a collation
+SELECT count(*) FROM (SELECT id, name COLLATE "C" AS a, email COLLATE "POSIX" AS b FROM customers) s WHERE id = 3 AND a < b
 -- same: in an implicit cast to a float
 SELECT 1 FROM (SELECT id, price * 1e400 AS big FROM order_items) s WHERE id = 3 AND big = 1::float8
--- same: in a comparison of rows that hold json
-SELECT 1 FROM customers c WHERE id = 3 AND c = c
+-- shows '0': in a comparison of rows that hold json
+SELECT count(*) FROM customers c WHERE id = 3 AND c = c
 -- same: in an integer overflow
 SELECT 1 FROM order_items WHERE id = 3 AND qty * 2147483647 > 0
 -- same: in a LIKE pattern that ends in its escape
@@ -151,3 +151,14 @@ SELECT k.code, p.id FROM countries k LEFT JOIN customer_names v ON v.id = 4 AND 
 SELECT k.code, v.id FROM countries k LEFT JOIN customer_names v ON v.name || '' > '' WHERE v.id > ALL ('{7}')
 -- same: a condition outside a LIMIT
 SELECT * FROM (SELECT id FROM orders ORDER BY id LIMIT 3) s WHERE id > 1 AND id / 1 > 0
+
+# A fence must not compute a subquery's columns for rows that the query keeps away from them.
+
+-- same: a cast behind a pattern
+SELECT n FROM (SELECT note, note::int AS n FROM order_items) s WHERE note ~ '^[0-9]+$'
+-- same: a division behind a function, in a WITH query and by key
+WITH s AS (SELECT id, qty, 12 / (qty - 1) AS share FROM order_items) SELECT share FROM s WHERE abs(qty) > 1 AND id IN (1, 4, 7, 10) AND share > 0
+-- same: a key passed through two subqueries to a nullable side
+SELECT * FROM (SELECT k, m, n FROM (SELECT c.id AS k, o.id AS m, 9 / (o.id - 1) AS n FROM customers c LEFT JOIN orders o ON o.customer_id = c.id) a) b WHERE m > 1 AND k < 9 AND n / 1 >= 0
+-- same: a WITH query used twice is not narrowed by one use
+WITH s AS NOT MATERIALIZED (SELECT id, id / 1 AS n FROM orders) SELECT count(*) FROM s a, s b WHERE a.id = 4 AND a.n / 1 > 0

@@ -38,7 +38,7 @@ SELECT FROM orders WHERE id / 1 < 9
 -- same: a subquery with nothing in it
 SELECT count(*) FROM (SELECT) e, orders, (VALUES (1)) v
 -- same: SELECT ALL and DISTINCT ON
-SELECT ALL id FROM customers UNION ALL SELECT DISTINCT ON (status) id FROM orders WHERE id = 4 UNION DISTINCT TABLE ONLY "Legacy Notes" LIMIT 0
+SELECT ALL id FROM customers UNION ALL SELECT DISTINCT ON (status) id FROM orders WHERE id = 4 UNION DISTINCT SELECT "Id" FROM (TABLE ONLY "Legacy Notes") n
 -- same: TABLE as an arm and as a subquery
 SELECT count(*), EXISTS (TABLE tenants) FROM (TABLE orders EXCEPT ALL (TABLE orders ORDER BY id LIMIT 2)) s WHERE id / 1 > 0
 -- same: a statement in parentheses with clauses outside
@@ -93,6 +93,8 @@ SELECT count(ctid), count(xmin) FROM order_items, countries k JOIN tenants ON tr
 SELECT public.customer_names.id, public.customer_names.* FROM public.customer_names WHERE public.customer_names.id / 1 > 4
 -- same: a whole row of a view
 SELECT v, (v).name, to_json(v) FROM customer_names v
+-- same: a whole row of a view on a nullable side
+SELECT v, v IS NULL FROM countries k LEFT JOIN customer_names v ON v.id = 4 AND k.code = 'BR'
 -- same: a view with an alias list
 SELECT * FROM ONLY order_totals AS t (a, b) WHERE b / 1 > 4
 -- same: ORDER BY an output that shadows a column

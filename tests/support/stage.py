@@ -55,7 +55,7 @@ class Watched:
     def restore(self) -> None:
         if self.contents() != self.at_start:
             with self.admin.transaction():
-                self.admin.execute(f"TRUNCATE {','.join(self.tables)}")
+                self.admin.execute(f"TRUNCATE {','.join(self.tables)} CASCADE")
                 for table, rows in self.saved_rows.items():
                     with self.admin.cursor().copy(f"COPY {table} FROM STDIN") as copy:
                         copy.write(rows)

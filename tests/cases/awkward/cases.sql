@@ -10,7 +10,7 @@ SELECT * FROM boxes UNION ALL SELECT * FROM boxes_0
 -- same: inheritance
 SELECT body FROM notes UNION ALL SELECT body FROM ONLY notes UNION ALL SELECT body FROM long_notes
 -- same: an allowed extension's operator
-SELECT id FROM people WHERE email = 'ana@EXAMPLE.com' OR email LIKE 'BO%' OR email IN ('x', $1) \bind y
+SELECT id FROM people WHERE email = 'ana@EXAMPLE.com' OR email LIKE 'BO%' OR email IN ('x', 'y')
 -- runs: an allowed extension in a schema of its own
 SELECT id FROM people WHERE email::text % 'ana@example.com' AND similarity(email::text, 'ana') > 0
 -- refused: an extension that is not listed
@@ -54,7 +54,7 @@ SELECT 1 FROM (SELECT body AS id FROM notes) n JOIN people USING (id)
 -- refused: the same through a subquery
 SELECT 1 FROM notes WHERE body IN (SELECT id FROM people)
 -- refused: the same on a value whose type is not known
-SELECT (SELECT x FROM (VALUES (ROW('a'::text))) v (x)).f1 = 1
+SELECT coalesce(body, $1) = 1 FROM notes \bind x
 -- same: ordinary comparisons beside that overload
 SELECT body FROM notes WHERE body = 'own' OR lower(body) = $1 OR char_length(body) = 8 \bind x
 -- safe: an overload of a built-in
