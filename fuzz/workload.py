@@ -10,10 +10,16 @@ from typing import Any, Callable, Iterable, Sequence
 import psycopg
 
 POLICY = "tenant_column: tenant_id\ntables:\n  notes: {through: entry_id}\n"
-# What a restart or a killed helper may cause: connection, resource and operator errors.
-OUTAGES = ("08", "53", "57", "58")
 
 Connection = psycopg.Connection[Any]
+
+
+def is_outage(error: psycopg.Error) -> bool:
+    """Whether a restart or a killed helper explains the error."""
+    if not error.sqlstate:
+        return isinstance(error, psycopg.OperationalError)
+    return error.sqlstate.startswith(("08", "57P")) or (error.sqlstate == "54000"
+                                                        and "crashed" in str(error))
 
 
 def schema(tenants: int) -> str:
@@ -51,9 +57,7 @@ class Tenant:
             habit(self.connection)
             self.counts["actions"] += 1
         except psycopg.Error as error:
-            is_outage = (error.sqlstate.startswith(OUTAGES) if error.sqlstate
-                         else isinstance(error, psycopg.OperationalError))
-            if not is_outage:
+            if not is_outage(error):
                 raise
             self.counts[f"errors in an outage ({error.sqlstate or 'disconnected'})"] += 1
             self.disconnect()

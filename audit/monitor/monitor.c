@@ -185,11 +185,12 @@ static void on_metrics(struct evhttp_request *request, void *context)
 static void on_health(struct evhttp_request *request, void *context)
 {
     struct monitor *monitor = context;
-    if (!catch_up(monitor).healthy)
+    struct monitor_gauges gauges = catch_up(monitor);
+    if (monitor->metrics.failing_writers > 0)
+        reply(request, HTTP_SERVUNAVAIL, "text/plain", "the audit log cannot be written\n");
+    else if (!gauges.healthy)
         reply(request, HTTP_SERVUNAVAIL, "text/plain",
               "the database does not answer, or rowfence is stopping\n");
-    else if (monitor->metrics.failing_writers > 0)
-        reply(request, HTTP_SERVUNAVAIL, "text/plain", "the audit log cannot be written\n");
     else
         reply(request, HTTP_OK, "text/plain", "ok\n");
 }

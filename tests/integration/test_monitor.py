@@ -169,7 +169,7 @@ def test_metrics_count_what_happened(rowfence, metrics):
         assert metrics.values().items() >= {
             'statements_total{verdict="ok"}': 1, 'statements_total{verdict="failed"}': 1,
             'statements_total{verdict="refused"}': 1, f'refusals_total{{rule="{rule}"}}': 1,
-            'logins_total{verdict="ok"}': 1, "rows_total": 5, "upstream_healthy": 1}.items()
+            'logins_total{verdict="ok"}': 1, "rows_total": 5, "healthy": 1}.items()
     assert metrics.get("/healthz") == (200, "ok\n") and metrics.get("/healthz", "HEAD") == (200, "")
     assert metrics.get("/")[0] == 404
 
