@@ -30,8 +30,8 @@ def main() -> int:
         print(f"Seed {options.seed}, PostgreSQL {server.version}", flush=True)
         streams = {
             "Generated": (options.statements, generated(options.seed, options.writes)),
-            "sqlsmith": (options.sqlsmith, from_sqlsmith(stage.private.database.url(), options.seed,
-                                                         options.sqlsmith)),
+            "sqlsmith": (options.sqlsmith, from_sqlsmith(DATASET.private(server).url(),
+                                                         options.seed, options.sqlsmith)),
         }
         for name, (count, statements) in streams.items():
             if count:

@@ -65,6 +65,8 @@ def from_sqlsmith(url: str, seed: int, count: int) -> Iterator[Statement]:
                              "--exclude-catalog", f"--max-queries={count}"],
                             check=True, capture_output=True, text=True).stdout
     for sql in filter(str.strip, output.split(";\n")):
+        sql = re.sub("Odd Notes|Org Id", r'"\g<0>"', sql)  # it quotes no name
+        sql = re.sub(r"as any(range|multirange)\b", r"as int4\1", sql)  # no value has such a type
         sql = re.sub(r"tablesample \w+ \([\d.]+\)", "", sql)
         sql = re.sub(r"limit (?!1 offset)\d+", "", sql).replace("limit 1 ", "order by 1 limit 1 ")
         writes = bool(re.search(r"\b(insert|update|delete|merge)\b", sql))

@@ -29,3 +29,4 @@ INSERT INTO "Odd Notes" SELECT g, tenant, (bait).* FROM source WHERE g <= 6;
 INSERT INTO old_notes SELECT g, tenant, (bait).* FROM source WHERE g BETWEEN 7 AND 12;
 
 SELECT setval(oid, 1000) FROM pg_class WHERE relkind = 'S';
+DROP TABLE bait CASCADE;
