@@ -1,46 +1,53 @@
 """The long run. scripts/differential starts it."""
 import argparse
+import functools
 import itertools
+import os
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 from support import Postgres, Rowfence
 from support.stage import Stage
 
-from .campaign import Campaign
+from .campaign import Tally, judge_all
 from .referee import DATASET, Referee
 from .statements import from_sqlsmith, generated
 
 
+def run_job(options: argparse.Namespace, seed: int) -> tuple[Tally, Tally]:
+    with Postgres() as server, Stage(server, DATASET) as stage, \
+            Rowfence(stage.shared.database.url(), DATASET.policy) as proxy, \
+            Referee(stage, proxy.start().token(write=True)) as referee:
+        ours = generated(seed, options.writes)
+        theirs = from_sqlsmith(DATASET.private(server), seed, options.sqlsmith // options.jobs)
+        return (judge_all(referee, itertools.islice(ours, options.statements // options.jobs),
+                          options.examples),
+                judge_all(referee, theirs, options.examples))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
-        prog="scripts/differential",
+        prog="scripts/differential", formatter_class=argparse.ArgumentDefaultsHelpFormatter,
         description="Runs generated statements through the proxy and on a private copy.")
-    parser.add_argument("--seed", type=int, default=int(time.time()))
+    parser.add_argument("--seed", type=int, default=int(time.time()), help="of the first job")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="each with its own server")
     parser.add_argument("--statements", type=int, default=100_000, help="from our own generator")
     parser.add_argument("--sqlsmith", type=int, default=10_000, help="from sqlsmith")
     parser.add_argument("--writes", type=float, default=0.25, help="their share of our own")
     parser.add_argument("--examples", type=int, default=1, help="to shrink for each kind of fault")
     options = parser.parse_args()
 
-    faults = 0
-    with Postgres() as server, Stage(server, DATASET) as stage, \
-            Rowfence(stage.shared.database.url(), DATASET.policy) as proxy, \
-            Referee(stage, proxy.start().token(write=True)) as referee:
-        print(f"Seed {options.seed}, PostgreSQL {server.version}", flush=True)
-        streams = {
-            "Generated": (options.statements, generated(options.seed, options.writes)),
-            "sqlsmith": (options.sqlsmith, from_sqlsmith(DATASET.private(server).url(),
-                                                         options.seed, options.sqlsmith)),
-        }
-        for name, (count, statements) in streams.items():
-            if count:
-                campaign = Campaign(referee, options.examples)
-                campaign.run(itertools.islice(statements, count))
-                summary = f"{name}: {campaign.summary()}"
-                print("", *campaign.examples, summary, sep="\n\n", flush=True)
-                faults += campaign.faults
-    return 1 if faults else 0
+    print(f"--seed {options.seed} --jobs {options.jobs}", flush=True)
+    with ProcessPoolExecutor(options.jobs) as pool:
+        seeds = range(options.seed, options.seed + options.jobs)
+        results = list(pool.map(functools.partial(run_job, options), seeds))
+    tallies = [sum(column, Tally()) for column in zip(*results)]
+    for name, tally in zip(("Our generator", "sqlsmith"), tallies):
+        if tally.reasons:
+            print(f"\n== {name}\n\n{tally}")
+    return 1 if any(tally.faults for tally in tallies) else 0
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,43 +1,25 @@
 """Judges a stream of statements, counts the verdicts, and keeps a small example of each fault."""
+import itertools
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Iterable
 
 from .marked import shrink
-from .referee import DIFFERENT, INVALID, LEAK, OVERSTEP, REFUSED, SAME, SLOW, Referee, Verdict
+from .referee import DIFFERENT, INVALID, LEAK, OVERSTEP, REFUSED, SLOW, Referee, Verdict
 from .statements import Statement
 
 
-class Campaign:
-    def __init__(self, referee: Referee, examples_of_each: int = 1):
-        self.referee = referee
-        self.examples_of_each = examples_of_each
-        self.kinds: Counter[str] = Counter()
-        self.reasons: Counter[tuple[str, str]] = Counter()
-        self.examples: list[str] = []
+@dataclass
+class Tally:
+    reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
+    examples: dict[tuple[str, str], list[str]] = field(default_factory=dict)
 
-    def run(self, statements: Iterable[Statement]) -> "Campaign":
-        for statement in statements:
-            verdict = self.referee.judge(statement)
-            self.kinds[verdict.kind] += 1
-            self.reasons[verdict.kind, verdict.reason] += 1
-            is_new = self.reasons[verdict.kind, verdict.reason] <= self.examples_of_each
-            if is_new and (verdict.is_fault or verdict.kind == REFUSED):
-                self.examples.append(self.example(statement, verdict))
-        return self
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.reasons + other.reasons, other.examples | self.examples)
 
-    def example(self, statement: Statement, verdict: Verdict) -> str:
-        def still_fails(candidate: Statement) -> bool:
-            again = self.referee.judge(candidate)
-            return (again.kind, again.reason) == (verdict.kind, verdict.reason)
-
-        for simpler in ({"disabled": ()}, {"extended": False}, {"as_parameters": False}):
-            if still_fails(candidate := replace(statement, **simpler)):
-                statement = candidate
-        small = shrink(statement.marked, lambda text: still_fails(replace(statement, marked=text)))
-        statement = replace(statement, marked=small)
-        detail = self.referee.judge(statement).detail or verdict.detail
-        return f"{verdict.kind}: {verdict.reason}\n{statement}\n{detail}".strip()
+    @property
+    def kinds(self) -> Counter[str]:
+        return Counter(kind for kind, _ in self.reasons.elements())
 
     @property
     def faults(self) -> int:
@@ -54,7 +36,36 @@ class Campaign:
                  f"accepted, {self.kinds[LEAK]} leaks, {self.kinds[DIFFERENT]} differences"]
         for kind, count in self.kinds.most_common():
             lines.append(f"{count:8}  {kind}")
-            if kind != SAME and kind in reasons_of:
+            if kind in reasons_of:
                 lines += [f"{number:14}  {reason}" for (of, reason), number
                           in self.reasons.most_common() if of == kind and reason][:15]
         return "\n".join(lines)
+
+    def __str__(self) -> str:
+        return "\n\n".join([*itertools.chain(*self.examples.values()), self.summary()])
+
+
+def small_example(referee: Referee, statement: Statement, verdict: Verdict) -> str:
+    def still_fails(candidate: Statement) -> bool:
+        again = referee.judge(candidate)
+        return (again.kind, again.reason) == (verdict.kind, verdict.reason)
+
+    for simpler in ({"settings": ()}, {"extended": False}, {"number_type": None}):
+        if still_fails(candidate := replace(statement, **simpler)):
+            statement = candidate
+    small = shrink(statement.marked, lambda text: still_fails(replace(statement, marked=text)))
+    statement = replace(statement, marked=small)
+    detail = referee.judge(statement).detail or verdict.detail
+    return f"{verdict.kind}: {verdict.reason}\n{statement}\n{detail}".strip()
+
+
+def judge_all(referee: Referee, statements: Iterable[Statement], examples: int = 1) -> Tally:
+    """`examples` is how many to keep of each kind of fault or refusal."""
+    tally = Tally()
+    for statement in statements:
+        verdict = referee.judge(statement)
+        key = verdict.kind, verdict.reason
+        tally.reasons[key] += 1
+        if tally.reasons[key] <= examples and (verdict.is_fault or verdict.kind == REFUSED):
+            tally.examples.setdefault(key, []).append(small_example(referee, statement, verdict))
+    return tally

@@ -62,6 +62,7 @@ PLAIN_CONDITIONS = [
     "{amount} {op} 2.5", "{day} {op} timestamp '2026-01-05'", "{big} {op} {int}",
     "{int} = ANY ('{{1,3,4}}')", "({int}, {int}) {op} ({I}, {I})", "{text} LIKE 'own%'",
     "{int} NOT IN ({I}, {I})",
+    "{amount} {op} {I}", "{big} {op} {I}",
 ]
 CONDITIONS = [
     "{c} AND {c}", "{c} AND {c}", "({c} AND {c}) AND {c}", "({c} OR {c})", "NOT ({c})",

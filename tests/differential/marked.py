@@ -20,8 +20,10 @@ def plain(marked: str) -> str:
     return MARKS.sub("", marked)
 
 
-def replace_literals(marked: str, replace: Callable[[str, str], str]) -> str:
-    return LITERAL.sub(lambda found: replace(found[1], found[2]), marked)
+def replace_literals(marked: str, replace: Callable[[str, str, str], str]) -> str:
+    """`replace` is given the kind, the literal, and the SQL before it."""
+    return LITERAL.sub(lambda found: replace(found[1], found[2], plain(marked[:found.start()])),
+                       marked)
 
 
 def parts(marked: str) -> list[tuple[int, int, str]]:

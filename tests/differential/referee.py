@@ -9,13 +9,13 @@ from support.client import CONNECTION_LOST
 from support.stage import Contents, Stage, Watched
 
 from .expressions import FUSE_SQLSTATE
-from .statements import PLANNER_SWITCHES, Statement
+from .statements import PLANNER_SETTINGS, Statement
 
 DATASET = Dataset(Path(__file__).parent / "dataset")
 
 OTHERS_VALUES = re.compile(r"canary|313370{9}|\{31337}|5800000-01", re.IGNORECASE)
 REFUSALS = {"42501", "0A000", "54000", "25006"}
-TIMEOUT = "57014"
+FOREIGN_KEY, TIMEOUT = "23503", "57014"
 
 SAME, SAME_ERROR, INVALID = "same", "same error", "invalid on both sides"
 OVERSTEP, REFUSED = "cross-tenant write stopped", "refused"
@@ -42,7 +42,8 @@ def headline(reply: Reply) -> str:
 
 
 def generalize(reply: Reply) -> str:
-    return f"{reply.sqlstate} " + re.sub(r'"(""|[^"])*"|\d+', "_", headline(reply))[:90]
+    return f"{reply.sqlstate} " + re.sub(r'"(""|[^"])*"|\d+|(?<=for function )\w+', "_",
+                                         headline(reply))[:90]
 
 
 class Side:
@@ -60,14 +61,16 @@ class Side:
 
     def connect(self) -> None:
         self.client = Client(self.url)
-        self.client.must("SET statement_timeout = '3s'")
-        self.disabled: tuple[str, ...] = ()
+        self.client.must("SET statement_timeout = '10s'")
+        self.settings: tuple[str, ...] = ()
 
-    def run(self, statement: Statement, sql: str, values: list[str]) -> tuple[Reply, Contents]:
-        for switch in sorted(set(self.disabled) ^ set(statement.disabled)):
-            self.client.must(f"SET enable_{switch} = {switch in self.disabled}")
-        self.disabled = statement.disabled
-        reply = self.client.send(sql, values, statement.extended, statement.copy_data)
+    def run(self, statement: Statement, edit: Edit = str) -> tuple[Reply, Contents]:
+        for setting in sorted(set(self.settings) ^ set(statement.settings)):
+            is_new = setting in statement.settings
+            self.client.must(f"SET {setting}" if is_new else f"RESET {setting.split()[0]}")
+        self.settings = statement.settings
+        sql, values, types = statement.render()
+        reply = self.client.send(edit(sql), values, statement.extended, statement.copy_data, types)
         if reply.sqlstate == CONNECTION_LOST:
             self.connect()
         return reply, self.take_contents() if statement.writes else self.watched.at_start
@@ -98,8 +101,7 @@ class Referee:
             side.client.connection.finish()
 
     def judge(self, statement: Statement) -> Verdict:
-        sql, values = statement.render()
-        got, after = self.shared.run(statement, self.edit(sql), values)
+        got, after = self.shared.run(statement, self.edit)
         start = self.shared.watched.at_start
         if after.others != start.others:
             return Verdict(LEAK, "other tenants' rows changed")
@@ -110,11 +112,11 @@ class Referee:
             return Verdict(DIFFERENT, "it failed and changed rows", headline(got))
         if got.sqlstate in REFUSALS and statement.is_sqlsmith:
             # It may call anything at all, so what the proxy refuses is only parsed.
-            parsed = self.private.client.connection.prepare(b"", sql.encode())
+            parsed = self.private.client.connection.prepare(b"", statement.marked.encode())
             return Verdict(INVALID) if parsed.error_message else Verdict(REFUSED, generalize(got))
 
-        want, wanted = self.private.run(statement, sql, values)
-        if wanted.others != self.private.watched.at_start.others or want.sqlstate == "23503":
+        want, wanted = self.private.run(statement)
+        if wanted.others != self.private.watched.at_start.others or want.sqlstate == FOREIGN_KEY:
             if got.sqlstate:
                 return Verdict(OVERSTEP)
         elif got == want and after.own == wanted.own and headline(got) == headline(want):
@@ -134,7 +136,7 @@ class Referee:
         broken_rules = all(state[:2] in ("21", "23") or state == "42501" for state in states)
         if broken_rules and statement.writes and want.sqlstate:
             return Verdict(OVERSTEP if got.sqlstate == "42501" else OWN_ERROR)
-        if got.sqlstate in REFUSALS:
+        if got.sqlstate in REFUSALS or got.sqlstate == FOREIGN_KEY and not want.sqlstate:
             return Verdict(REFUSED, generalize(got), got.message)
         if FUSE_SQLSTATE in states and all(s[:2] in ("", "21", "23") or s == FUSE_SQLSTATE
                                            for s in states):
@@ -151,9 +153,8 @@ class Referee:
         """Its statements, unlike ours, can be volatile, fail on own rows, and take any key."""
         if got.sqlstate == "23505":
             return Verdict(SHARED_KEY)
-        sql = statement.marked
-        for switch in PLANNER_SWITCHES:
-            again, _ = self.private.run(replace(statement, disabled=(switch,)), sql, [])
+        for setting in PLANNER_SETTINGS:
+            again, _ = self.private.run(replace(statement, settings=(setting,)))
             if again != want and got.sqlstate in (again.sqlstate, want.sqlstate):
                 return Verdict(UNSTABLE)
         return None

@@ -5,11 +5,24 @@ import subprocess
 from dataclasses import dataclass, replace
 from typing import Iterator
 
+from support import Database
+
 from .marked import plain, replace_literals
 from .writes import Writes
 
-PLANNER_SWITCHES = ["seqscan", "indexscan", "bitmapscan", "hashjoin", "mergejoin", "nestloop",
-                    "hashagg", "sort", "material", "memoize"]
+PLANNER_SETTINGS = [f"enable_{method} = off" for method in (
+    "seqscan", "indexscan", "bitmapscan", "hashjoin", "mergejoin", "nestloop", "hashagg", "sort",
+    "material", "memoize")] + ["join_collapse_limit = 1", "plan_cache_mode = force_generic_plan"]
+# What drivers declare a number to be: nothing, smallint, bigint, numeric and float8.
+NUMBER_TYPES = [0, 21, 20, 1700, 701]
+
+# sqlsmith passes over functions of this prefix. Those renamed here inspect or administer the
+# server, and would get two thirds of its statements refused before any table is read.
+HIDE_SERVER_FUNCTIONS = """
+    UPDATE pg_proc SET proname = 'ri_fkey_' || oid WHERE proname NOT IN ('version', 'format')
+        AND (provolatile <> 'i' OR proargtypes::regtype[] || prorettype::regtype
+             && '{cstring,oid,aclitem,regclass}')
+"""
 
 
 @dataclass(frozen=True)
@@ -18,56 +31,65 @@ class Statement:
     writes: bool = False
     copy_data: str = ""
     extended: bool = False
-    as_parameters: bool = False
-    disabled: tuple[str, ...] = ()  # planner switches that are off
+    number_type: int | None = None  # unless None, literals are sent as parameters
+    settings: tuple[str, ...] = ()
     is_sqlsmith: bool = False
 
-    def render(self) -> tuple[str, list[str]]:
-        """The SQL and its parameters."""
+    def render(self) -> tuple[str, list[str], list[int]]:
+        """The SQL, its parameters, and their types."""
         values: list[str] = []
+        types: list[int] = []
 
-        def to_parameter(kind: str, literal: str) -> str:
+        def to_parameter(kind: str, literal: str, before: str) -> str:
+            is_compared = before.endswith(("= ", "< ", "> "))
             values.append(literal if kind == "I" else literal[1:-1].replace("''", "'"))
-            return f"${len(values)}" + ("::int" if kind == "I" and len(values) % 5 != 2 else "")
-        marked = replace_literals(self.marked, to_parameter) if self.as_parameters else self.marked
-        return plain(marked), values
+            types.append(self.number_type if kind == "I" and is_compared else 0)
+            return f"${len(values)}" + ("::int" if kind == "I" and not is_compared else "")
+        if self.number_type is None:
+            return plain(self.marked), [], []
+        return plain(replace_literals(self.marked, to_parameter)), values, types
 
     def __str__(self) -> str:
-        sql, values = self.render()
-        settings = "".join(f"SET enable_{switch} = off; " for switch in self.disabled)
-        return f"{settings}{sql}{f' -- with {values}' if values else ''}\n{self.copy_data}".strip()
+        sql, values, types = self.render()
+        settings = "".join(f"SET {setting}; " for setting in self.settings)
+        parameters = f" -- with {values} of types {types}" if values else ""
+        return f"{settings}{sql}{parameters}\n{self.copy_data}".strip()
 
 
 def generated(seed: int, write_share: float = 0.25) -> Iterator[Statement]:
     chance = random.Random(seed)
     generator = Writes(chance)
-    disabled: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
     while True:
         if generator.maybe(0.1):
-            disabled = tuple(chance.sample(PLANNER_SWITCHES, chance.choice([0, 0, 1, 2, 4])))
+            settings = tuple(chance.sample(PLANNER_SETTINGS, chance.choice([0, 0, 1, 2, 4])))
         generator.begin(budget=chance.choice([0, 2, 3, 4, 6, 8, 12]))
         writes = generator.maybe(write_share)
         marked, data = generator.write() if writes else (generator.read(), "")
         is_single = not plain(marked).startswith(("DECLARE", "COPY"))
+        number_type = chance.choice(NUMBER_TYPES) if is_single and generator.maybe(0.2) else None
         statement = Statement(marked, writes, data, is_single and generator.maybe(0.3),
-                              is_single and generator.maybe(0.15), disabled)
+                              number_type, settings)
         yield statement
         # The same shape again, which the plan cache serves.
         if generator.maybe(0.15):
-            varied = replace_literals(marked, lambda kind, _: generator.literal(kind))
+            varied = replace_literals(marked, lambda kind, *_: generator.literal(kind))
             if varied != marked:
                 yield replace(statement, marked=varied)
 
 
-def from_sqlsmith(url: str, seed: int, count: int) -> Iterator[Statement]:
+def from_sqlsmith(expendable: Database, seed: int, count: int) -> Iterator[Statement]:
     """Its samples and its limits without an order are taken out, since they pick rows by chance."""
-    output = subprocess.run(["sqlsmith", f"--target={url}", f"--seed={seed}", "--dry-run",
-                             "--exclude-catalog", f"--max-queries={count}"],
+    if count == 0:
+        return
+    expendable.execute(HIDE_SERVER_FUNCTIONS, user="postgres")
+    output = subprocess.run(["sqlsmith", f"--target={expendable.url()}", f"--seed={seed}",
+                             "--dry-run", "--exclude-catalog", f"--max-queries={count}"],
                             check=True, capture_output=True, text=True).stdout
     for sql in filter(str.strip, output.split(";\n")):
         sql = re.sub("Odd Notes|Org Id", r'"\g<0>"', sql)  # it quotes no name
         sql = re.sub(r"as any(range|multirange)\b", r"as int4\1", sql)  # no value has such a type
         sql = re.sub(r"tablesample \w+ \([\d.]+\)", "", sql)
         sql = re.sub(r"limit (?!1 offset)\d+", "", sql).replace("limit 1 ", "order by 1 limit 1 ")
-        writes = bool(re.search(r"\b(insert|update|delete|merge)\b", sql))
+        writes = bool(re.search(r"\b(insert|update|delete|merge)\b", sql, re.IGNORECASE))
         yield Statement(" ".join(sql.split()), writes, is_sqlsmith=True)

@@ -37,13 +37,13 @@ class Client:
         self.connection.finish()
 
     def send(self, sql: str, parameters: Sequence[str | None] = (), extended: bool = False,
-             copy_data: str = "") -> Reply:
+             copy_data: str = "", types: Sequence[int] = ()) -> Reply:
         """Use the extended protocol when told to, or when there are parameters."""
         reply = Reply()
         try:
             if extended or parameters:
                 values = [None if value is None else value.encode() for value in parameters]
-                self.connection.send_query_params(sql.encode(), values)
+                self.connection.send_query_params(sql.encode(), values, types or None)
             else:
                 self.connection.send_query(sql.encode())
             while result := self.connection.get_result():
