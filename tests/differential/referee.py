@@ -110,10 +110,6 @@ class Referee:
             return Verdict(LEAK, generalize(got) if got.sqlstate else "rows", str(got)[:400])
         if got.sqlstate and after != start:
             return Verdict(DIFFERENT, "it failed and changed rows", headline(got))
-        if got.sqlstate in REFUSALS and statement.is_sqlsmith:
-            # It may call anything at all, so what the proxy refuses is only parsed.
-            parsed = self.private.client.connection.prepare(b"", statement.marked.encode())
-            return Verdict(INVALID) if parsed.error_message else Verdict(REFUSED, generalize(got))
 
         want, wanted = self.private.run(statement)
         if wanted.others != self.private.watched.at_start.others or want.sqlstate == FOREIGN_KEY:
