@@ -31,7 +31,7 @@ static inline void *chain_item(const struct link *link, size_t offset)
 #define ITEM_OF(link, type, member) ((type *)chain_item(link, offsetof(type, member)))
 
 /* The item just visited may leave the chain. */
-#define CHAIN_EACH(item, chain, type, member)                                      \
-    for (type * (item) = ITEM_OF((chain)->first, type, member), *following;        \
-         (item) && (following = ITEM_OF((item)->member.next, type, member), true); \
+#define CHAIN_EACH(item, chain, type, member)                                          \
+    for (__typeof__(type) *(item) = ITEM_OF((chain)->first, type, member), *following; \
+         (item) && (following = ITEM_OF((item)->member.next, type, member), true);     \
          (item) = following)

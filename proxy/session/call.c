@@ -285,7 +285,7 @@ static void apply_to_names(struct session *session, struct call *call, struct re
         break;
     case STATEMENT_CLOSE:
         session->cursors_changed = session->cursors_changed || session->holds_cursor;
-        /* fall through */
+        __attribute__((fallthrough));
     case STATEMENT_DECLARE:
         if (name[0])
             names_set_portal(session, reply, name, NULL);

@@ -241,7 +241,7 @@ MUST_CHECK bool script_encode(const struct session *session, const char *sql, si
 NEVER_NULL struct prepared *prepared_new(struct session *session, const char *name,
                                          struct source source, struct cursor types);
 struct prepared *prepared_retain(struct prepared *prepared);
-void prepared_release(void *prepared);
+void prepared_release(void *pointer);
 struct prepared *prepared_find(const struct session *session, const char *name);
 /* What an EXECUTE or DEALLOCATE names. */
 struct prepared *prepared_named_by(const struct session *session, struct source source);
@@ -258,7 +258,7 @@ MUST_CHECK bool prepared_send_target(struct session *session, struct prepared *t
                                      uint64_t *number, struct refusal *refusal);
 
 /* names.c: each change is undone unless `reply` completes. A NULL value removes the name. */
-void portal_release(void *portal);
+void portal_release(void *pointer);
 struct portal *portal_find(const struct session *session, const char *name);
 size_t name_length(const char *name);
 void names_set_statement(struct session *session, struct reply *reply, const char *name,

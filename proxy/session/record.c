@@ -19,7 +19,7 @@ static void add_rewritten(struct session *session, struct source source,
                           struct audit_statement *record)
 {
     const struct plan_statement *statement = source_statement(source);
-    if (!statement->step_count)
+    if (!source.script || !statement->step_count)
         return;
     const struct plan *plan = source.script->plan;
     struct plan_values values = script_values(session, source.script, statement->name);
@@ -97,8 +97,9 @@ static void write_record(struct session *session, const struct call *call,
         record->rows = call->rows - (call->portal ? call->portal->rows : 0);
     record->duration_us = call->started_us ? session->group->now_us - call->started_us : 0;
     add_rewritten(session, source, record);
-    AUTO_FREE struct audit_parameter *parameters = add_parameters(call->portal, record);
+    struct audit_parameter *parameters = add_parameters(call->portal, record);
     session->host->record(session->context, record);
+    free(parameters);
 }
 
 void record_call(struct session *session, const struct call *call, enum audit_verdict verdict,

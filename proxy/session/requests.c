@@ -183,7 +183,7 @@ bool request_abandon_batch(struct session *session)
     session->backend->unnamed = 0;
     session->copying_in = false;
 
-    bool sync_is_held = session->holding && session->syncs_owed;
+    bool sync_is_held = session->holding && session->first_reply;
     if (sync_is_held)
         request_finish(session, false);
     session->holding = false;

@@ -320,5 +320,5 @@ def test_random_conversations_on_a_shared_connection(module_shop, make_rowfence,
             batch = random_batch(chance)
             history.append((pair[0] is a, batch))
             got, wanted = (side.send(batch).until() for side in pair)
-            assert got.comparable() == wanted.comparable(), (history[-3:], got.comparable(), wanted.comparable())
+            assert got.comparable() == wanted.comparable(), history[-5:]
             status, = got.of("Z")

@@ -11,6 +11,7 @@ from support.wire import Wire, query
 
 NOTES = "CREATE TABLE notes (tenant_id int, body text); INSERT INTO notes VALUES {}"
 POLICY = "tenant_column: tenant_id"
+HAPROXY = shutil.which("haproxy") or "/usr/sbin/haproxy"
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def replicas(shop, make_rowfence, cleanup):
             timeout server 5m
             server a 127.0.0.1:{pair[0].port}
             server b 127.0.0.1:{pair[1].port}\n""")
-    haproxy = subprocess.Popen([shutil.which("haproxy") or "/usr/sbin/haproxy", "-db", "-f", config])
+    haproxy = subprocess.Popen([HAPROXY, "-db", "-f", config])
     cleanup.callback(haproxy.wait)
     cleanup.callback(haproxy.kill)
     cleanup.callback(pair[1].stop)
@@ -94,12 +95,15 @@ def test_a_host_list_fails_over(make_database, make_rowfence, postgres):
 
 
 def test_a_query_reaches_one_foreign_shard(make_database, make_rowfence, postgres):
-    shards = {tenant: make_database(NOTES.format(f"({tenant}, 'on {tenant}')")) for tenant in (7, 9)}
-    front = make_database("CREATE TABLE notes (tenant_id int, body text) PARTITION BY LIST (tenant_id)")
+    shards = {tenant: make_database(NOTES.format(f"({tenant}, 'on {tenant}')"))
+              for tenant in (7, 9)}
+    front = make_database(
+        "CREATE TABLE notes (tenant_id int, body text) PARTITION BY LIST (tenant_id)")
     front.execute("CREATE EXTENSION postgres_fdw;" + "".join(f"""
         CREATE SERVER s{tenant} FOREIGN DATA WRAPPER postgres_fdw
             OPTIONS (host '127.0.0.1', port '{postgres.port}', dbname '{shard.name}');
-        CREATE USER MAPPING FOR app SERVER s{tenant} OPTIONS (user 'app', password_required 'false');
+        CREATE USER MAPPING FOR app SERVER s{tenant}
+            OPTIONS (user 'app', password_required 'false');
         CREATE FOREIGN TABLE notes_{tenant} PARTITION OF notes FOR VALUES IN ({tenant})
             SERVER s{tenant} OPTIONS (table_name 'notes');
         """ for tenant, shard in shards.items()), user="postgres")

@@ -192,8 +192,8 @@ def test_every_statement_has_a_record_before_its_reply(rowfence):
         rowfence.server.kill()
     login, *records = logged(rowfence, "--tenant", 7)
     assert (login["type"], login["verdict"]) == ("login", "ok")
-    assert [(record["sql"].split()[0], record["verdict"], record.get("sqlstate"), record.get("rows"))
-            for record in records] == [
+    assert [(each["sql"].split()[0], each["verdict"], each.get("sqlstate"), each.get("rows"))
+            for each in records] == [
         ("SELECT", "ok", None, 1), ("SELECT", "failed", "22012", None),
         ("DELETE", "sent", None, None), ("DELETE", "ok", None, 14),
         ("DROP", "refused", "42501", None), ("SELECT", "failed", "42703", None)]

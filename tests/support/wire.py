@@ -26,7 +26,8 @@ def query(sql: str | bytes) -> bytes:
 
 
 def parse(sql: str | bytes, name: str = "", types: Sequence[int] = ()) -> bytes:
-    return message("P", text(name) + text(sql) + struct.pack(f"!H{len(types)}I", len(types), *types))
+    declared = struct.pack(f"!H{len(types)}I", len(types), *types)
+    return message("P", text(name) + text(sql) + declared)
 
 
 def bind(statement: str = "", values: Sequence[object] = (), portal: str = "") -> bytes:
