@@ -222,6 +222,7 @@ static bool find_target(struct session *session, struct call *call, uint64_t *nu
 {
     if (call->portal) {
         call->target = source_retain(call->portal->target);
+        *number = call->portal->target_number;
         return true;
     }
     struct prepared *target = prepared_named_by(session, call->source);

@@ -120,7 +120,8 @@ static void take_during_copy(struct session *session, const struct message *mess
 void dispatch_forget_message(struct session *session)
 {
     source_release(&(struct source){.script = session->planned});
-    session->planned = NULL;
+    source_release(&(struct source){.script = session->replanned});
+    session->planned = session->replanned = NULL;
     free(session->rejection);
     session->rejection = NULL;
     if (session->reserved)

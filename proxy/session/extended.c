@@ -27,7 +27,7 @@ static enum outcome prepare(struct session *session, const char *name, const cha
     enum outcome planning = script_from_client(session, text, &script);
     if (!script)
         return planning;
-    CLEANUP(source_release) struct source source = source_retain((struct source){script, 0});
+    struct source source = {script, 0};
     struct refusal refusal;
     if (!check_parse(session, name, script->plan, &refusal))
         return session_refuse(session, &refusal, source);
@@ -95,7 +95,8 @@ static struct portal *make_portal(struct session *session, struct prepared *prep
                                   struct cursor values)
 {
     struct portal *portal = xmalloc(sizeof *portal);
-    *portal = (struct portal){.references = 1, .prepared = prepared_retain(prepared)};
+    *portal = (struct portal){
+        .references = 1, .prepared = prepared_retain(prepared), .target_number = prepared->target};
     const struct prepared *target = prepared_named_by(session, prepared->source);
     if (prepared->by_sql) {
         /* Its source is a PREPARE, but binding it runs what it prepared. */
@@ -204,8 +205,7 @@ static enum outcome renew(struct session *session, struct source *source, bool *
     if (!source->script ||
         source->script->generation == session->host->generation(session->context))
         return DONE;
-    struct cursor text = source_text(*source);
-    struct source renewed = {script_plan(session, text.next, text.left), 0};
+    struct source renewed = {script_plan_again(session, *source), 0};
     if (!renewed.script)
         return AGAIN;
     *allowed = renders_alike(session, *source, renewed);

@@ -44,6 +44,7 @@ struct prepared {
     bool repeated;     /* unnamed, but seen before */
     uint64_t shape;    /* a checksum of the columns that the client was told of, or 0 */
     bool check_shape;  /* it was planned again since */
+    uint64_t target;   /* the server's number for what an EXECUTE in `text` names */
     struct buf text;   /* for the server, in UTF-8; empty until first needed */
     size_t types_size; /* the end of the client's Parse: a count, and the parameters' types */
     char types[];
@@ -54,6 +55,7 @@ struct portal {
     struct prepared *prepared;
     struct source source; /* as it was when bound */
     struct source target; /* what an EXECUTE runs */
+    uint64_t target_number;
     bool started;
     int64_t rows, bytes; /* returned so far */
     struct buf bind;     /* its formats and values, when they are logged */
@@ -144,7 +146,10 @@ struct session {
     struct map statements; /* of struct prepared */
     struct map portals;
     atomic_size_t *memory;
-    struct script *planned; /* for the message that waits */
+    /* For the message that waits: its own text, and the last earlier one that it had planned again.
+     */
+    struct script *planned, *replanned;
+    struct script *planning; /* whichever of them the planner has */
     struct refusal *rejection;
     enum {
         WAITS_FOR_NOTHING,
@@ -229,7 +234,7 @@ struct plan_request script_request(const struct session *session, const char *sq
 /* Plans a text as the client sent it. On DONE without a script, it has been refused. */
 enum outcome script_from_client(struct session *session, const char *text, struct script **script);
 /* NULL while the planner works. The script lasts until the next call, unless it is retained. */
-struct script *script_plan(struct session *session, const char *sql, size_t length);
+struct script *script_plan_again(struct session *session, struct source source);
 bool script_is_current(struct session *session, const struct script *script);
 struct plan_values script_values(const struct session *session, const struct script *script,
                                  const char *prepared_name);

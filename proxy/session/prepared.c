@@ -112,8 +112,7 @@ static bool refresh_one(struct session *session, struct prepared *prepared)
 {
     if (script_is_current(session, prepared->source.script))
         return true;
-    struct cursor text = source_text(prepared->source);
-    struct script *script = script_plan(session, text.next, text.left);
+    struct script *script = script_plan_again(session, prepared->source);
     if (!script)
         return false;
     struct source renewed = source_retain((struct source){script, 0});
@@ -162,17 +161,17 @@ static bool render(struct session *session, struct prepared *prepared, struct re
 {
     struct source source = prepared->source;
     uint32_t flags = source_statement(source)->flags;
-    uint64_t target = 0;
     if (source_statement(source)->kind == STATEMENT_EXECUTE) {
         struct prepared *named = prepared_named_by(session, source);
-        if (named && !prepared_send_target(session, named, &target, refusal))
+        prepared->target = 0;
+        if (named && !prepared_send_target(session, named, &prepared->target, refusal))
             return false;
         flags |= named ? source_statement(named->source)->flags : 0;
         buf_truncate(&prepared->text, 0);
     }
     if (prepared->text.length ||
         (check_types(session, prepared, flags, refusal) &&
-         call_render_main(session, source, target, &prepared->text, refusal)))
+         call_render_main(session, source, prepared->target, &prepared->text, refusal)))
         return true;
     buf_free(&prepared->text);
     return false;

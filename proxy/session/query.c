@@ -130,9 +130,7 @@ enum outcome take_query(struct session *session, struct cursor body)
         return DONE;
     }
 
-    /* Planning a target displaces this script as the session's latest. */
-    CLEANUP(source_release) struct source kept = source_retain((struct source){script, 0});
-    if (!refresh_targets(session, kept.script) || !session_has_backend(session))
+    if (!refresh_targets(session, script) || !session_has_backend(session))
         return AGAIN;
     if (needs_extended_protocol(session, plan))
         send_extended(session, script);

@@ -96,7 +96,8 @@ bool script_is_current(struct session *session, const struct script *script)
            script->generation == session->host->generation(session->context);
 }
 
-static struct script *hold_text(struct session *session, const char *sql, size_t length)
+static struct script *hold_text(struct session *session, struct script **slot, const char *sql,
+                                size_t length)
 {
     struct script *script = xmalloc(sizeof *script + length + 1);
     *script = (struct script){
@@ -110,26 +111,28 @@ static struct script *hold_text(struct session *session, const char *sql, size_t
     memcpy(script->sql, sql, length);
     script->sql[length] = '\0';
     *session->memory += script_size(script);
-    source_release(&(struct source){.script = session->planned});
-    session->planned = script;
+    source_release(&(struct source){.script = *slot});
+    *slot = script;
     return script;
 }
 
 void session_planned(struct session *session, struct plan *plan)
 {
-    session->planned->plan = plan;
+    session->planning->plan = plan;
+    session->planning = NULL;
     *session->memory += plan->size;
     session->waiting = WAITS_FOR_NOTHING;
 }
 
-struct script *script_plan(struct session *session, const char *sql, size_t length)
+static struct script *plan_into(struct session *session, struct script **slot, const char *sql,
+                                size_t length)
 {
-    struct script *script = session->planned;
+    struct script *script = *slot;
     if (script && script->plan && script->length == length &&
         memcmp(script->sql, sql, length) == 0 && script_is_current(session, script))
         return script;
 
-    script = hold_text(session, sql, length);
+    script = session->planning = hold_text(session, slot, sql, length);
     struct plan_request request = script_request(session, script->sql, length);
     struct plan *plan = session->host->plan(session->context, &request);
     if (!plan) {
@@ -138,6 +141,12 @@ struct script *script_plan(struct session *session, const char *sql, size_t leng
     }
     session_planned(session, plan);
     return script;
+}
+
+struct script *script_plan_again(struct session *session, struct source source)
+{
+    struct cursor text = source_text(source);
+    return plan_into(session, &session->replanned, text.next, text.left);
 }
 
 static bool decode(struct session *session, const char *text, size_t length, struct buf *sql,
@@ -162,13 +171,14 @@ enum outcome script_from_client(struct session *session, const char *text, struc
     if (!encoding_is_ascii(text, length)) {
         struct refusal refusal;
         if (!decode(session, text, length, &converted, &refusal)) {
-            struct script *unplanned = hold_text(session, converted.data, converted.length);
+            struct script *unplanned =
+                hold_text(session, &session->planned, converted.data, converted.length);
             return session_refuse(session, &refusal, (struct source){unplanned, 0});
         }
         text = converted.data;
         length = converted.length;
     }
-    *script = script_plan(session, text, length);
+    *script = plan_into(session, &session->planned, text, length);
     return *script ? DONE : AGAIN;
 }
 

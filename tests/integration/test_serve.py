@@ -165,12 +165,9 @@ def test_a_bad_reload_keeps_the_old_configuration(proxy):
 
 def test_row_level_security_knows_the_tenant_after_a_reset(rowfence, shop):
     """A policy that fails without the setting, and hides every row with a wrong one."""
-    hardening = rowfence.run("harden", "--rls", status=0).stdout
-    policy = next(line for line in hardening.split(";") if "CREATE POLICY" in line)
-    name = policy.split("CREATE POLICY")[1].split()[0]
-    shop.execute(f"""
+    shop.execute("""
         ALTER TABLE products ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
-        CREATE POLICY {name} ON products
+        CREATE POLICY rowfence ON products
             USING (tenant_id = ANY (current_setting('rowfence.tenants')::int[]))""")
     rowfence.configure(pool={"size": 1})
     rowfence.start()
