@@ -36,6 +36,7 @@ static void add_heading(struct screen *screen, const struct record *record)
     add_pair(screen, "  tenant ", record->tenant);
     screen_style(screen, style_of(record));
     add_pair(screen, "  ", record->type);
+    add_pair(screen, " ", record->event);
     add_pair(screen, " ", record->verdict);
     screen_style(screen, STYLE_PLAIN);
 }
@@ -122,8 +123,8 @@ static void add_statement(struct screen *screen, const struct record *record)
 
 static bool is_shown_elsewhere(struct value key)
 {
-    static const char *const keys[] = {"v",   "time", "type",    "tenant", "source",
-                                       "seq", "hash", "verdict", "reason", "message"};
+    static const char *const keys[] = {"v",    "time",    "type",   "tenant",  "source", "seq",
+                                       "hash", "verdict", "reason", "message", "event"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         if (value_is(key, keys[i]))
             return true;
@@ -140,7 +141,7 @@ static void add_event(struct screen *screen, const struct record *record)
         if (is_shown_elsewhere(key))
             continue;
         screen_style(screen, STYLE_DIM);
-        if (!value_is(key, "alert") && !value_is(key, "event"))
+        if (!value_is(key, "alert"))
             add_pair(screen, "  ", key);
         screen_style(screen, STYLE_PLAIN);
         add_pair(screen, " ", value);
