@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/cursor.h"
@@ -15,7 +16,9 @@
 
 enum {
     READ_BYTES = 64 * 1024,
-    KEPT_BUFFER_BYTES = 256 * 1024
+    KEPT_BUFFER_BYTES = 256 * 1024,
+    LEAST_WAIT_MS = 1000,
+    MOST_WAITS = 30,
 };
 
 struct helper {
@@ -28,6 +31,10 @@ struct helper {
     size_t sent;
     struct buf in;
     bool owes_reply;
+    clockid_t processor_clock;
+    int64_t used_ms;  /* on that clock, when last read */
+    int64_t limit_ms; /* likewise, for the question in hand */
+    int waits;
     helper_callback *callback;
     void (*gone)(void *context); /* set once it is stopped */
     void *context;
@@ -122,12 +129,34 @@ static void on_readable(evutil_socket_t socket, short what, void *context)
     }
 }
 
+/* Returns whether the helper has run since the last call. */
+static bool read_processor_clock(struct helper *helper)
+{
+    struct timespec used;
+    int64_t before_ms = helper->used_ms;
+    if (clock_gettime(helper->processor_clock, &used) == 0)
+        helper->used_ms = (int64_t)used.tv_sec * 1000 + used.tv_nsec / 1000000;
+    return helper->used_ms > before_ms;
+}
+
+static void wait_out_budget(struct helper *helper)
+{
+    int64_t left_ms = helper->limit_ms - helper->used_ms;
+    int64_t wait_ms = left_ms > LEAST_WAIT_MS ? left_ms : LEAST_WAIT_MS;
+    event_add(helper->deadline, &(struct timeval){wait_ms / 1000, wait_ms % 1000 * 1000});
+}
+
+/* The budget is processor time, so that a busy host does not refuse what an idle one accepts. */
 static void on_deadline(evutil_socket_t socket, short what, void *context)
 {
     (void)socket;
     (void)what;
     struct helper *helper = context;
-    helper->callback(HELPER_STALLED, NULL, 0, helper->context);
+    if (read_processor_clock(helper) && helper->used_ms < helper->limit_ms &&
+        ++helper->waits < MOST_WAITS)
+        wait_out_budget(helper);
+    else
+        helper->callback(HELPER_STALLED, NULL, 0, helper->context);
 }
 
 struct helper *helper_start(int program, struct event_base *base, helper_callback *callback,
@@ -159,20 +188,24 @@ struct helper *helper_start(int program, struct event_base *base, helper_callbac
     };
     if (!helper->readable || !helper->writable || !helper->deadline)
         abort();
-    if (event_add(helper->readable, NULL) == 0)
+    errno = clock_getcpuclockid(pid, &helper->processor_clock);
+    if (errno == 0 && event_add(helper->readable, NULL) == 0)
         return helper;
-    error_errno(error, "cannot watch its socket");
+    error_errno(error, "cannot watch it");
     helper_free(helper);
     return NULL;
 }
 
-void helper_ask(struct helper *helper, const struct buf *question, int64_t deadline_ms)
+void helper_ask(struct helper *helper, const struct buf *question, int64_t budget_ms)
 {
     buf_add_u32(&helper->out, (uint32_t)question->length);
     buf_add(&helper->out, question->data, question->length);
     helper->sent = 0;
     helper->owes_reply = true;
-    event_add(helper->deadline, &(struct timeval){deadline_ms / 1000, deadline_ms % 1000 * 1000});
+    read_processor_clock(helper);
+    helper->limit_ms = helper->used_ms + budget_ms;
+    helper->waits = 0;
+    wait_out_budget(helper);
     on_writable(helper->socket, EV_WRITE, helper);
 }
 

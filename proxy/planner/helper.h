@@ -9,7 +9,7 @@ struct helper;
 
 enum helper_outcome {
     HELPER_REPLIED,
-    HELPER_STALLED, /* it missed the deadline */
+    HELPER_STALLED, /* it used up its budget, or stopped running */
     HELPER_DIED,    /* or broke the protocol; this can also happen between questions */
 };
 
@@ -24,8 +24,8 @@ typedef void helper_callback(enum helper_outcome outcome, const char *reply, siz
 MUST_CHECK struct helper *helper_start(int program, struct event_base *base,
                                        helper_callback *callback, void *context,
                                        struct error *error);
-/* One question at a time. */
-void helper_ask(struct helper *helper, const struct buf *question, int64_t deadline_ms);
+/* One question at a time, with a budget of processor time. */
+void helper_ask(struct helper *helper, const struct buf *question, int64_t budget_ms);
 
 /*
  * Kills the process, and ends the callbacks. A large process takes a while to die, so the loop

@@ -22,7 +22,7 @@
 #include "proxy/planner/source.h"
 
 #ifdef ROWFENCE_SANITIZED
-#define SLOWDOWN 2
+#define SLOWDOWN 3
 #else
 #define SLOWDOWN 1
 #endif
@@ -30,9 +30,9 @@
 enum {
     CACHE_BYTES = 32 * 1024 * 1024,
     MAX_HELPERS = 8,
-    DEADLINE_MS = 5000 * SLOWDOWN,
-    DEADLINE_MS_PER_MB = 2000 * SLOWDOWN * SLOWDOWN,
-    START_DEADLINE_MS = 60000,
+    BUDGET_MS = 2000 * SLOWDOWN,
+    BUDGET_MS_PER_MB = 2000 * SLOWDOWN,
+    START_BUDGET_MS = 60000,
     GROW_AFTER_US = 10 * 1000, /* a wait this long for a helper starts another */
     SPARE_IDLE_US = 60 * 1000 * 1000,
     CHECK_PATIENCE_US = 3 * 1000 * 1000,
@@ -286,7 +286,7 @@ static void start_helper(struct planner *planner)
         return;
     }
     slot->state = SLOT_STARTING;
-    helper_ask(slot->helper, &planner->rules->encoded, START_DEADLINE_MS);
+    helper_ask(slot->helper, &planner->rules->encoded, START_BUDGET_MS);
 }
 
 /* A tenant gets one helper, and a second only while half of them are left for others. */
@@ -310,7 +310,7 @@ static void run_job(struct slot *slot, struct planner_job *job)
     slot->job = job;
     slot->state = SLOT_BUSY;
     helper_ask(slot->helper, &job->question,
-               DEADLINE_MS + (int64_t)(job->request.length * DEADLINE_MS_PER_MB >> 20));
+               BUDGET_MS + (int64_t)(job->request.length * BUDGET_MS_PER_MB >> 20));
 }
 
 /* Returns a job that lacks only a helper, if one is left. */
