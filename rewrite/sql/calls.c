@@ -8,6 +8,7 @@
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/newer.h"
 #include "rewrite/sql/safety.h"
 
 struct call {
@@ -304,6 +305,24 @@ static void check_naming(const struct call *call)
     }
 }
 
+struct value calls_window(struct level *level, const PgQuery__WindowDef *over)
+{
+    /* A window's keys are sorted on, which a parallel plan may do before the last join. */
+    struct value window = expression_parts(level, &over->base);
+    clause_evaluates(level, &window, MAYBE_EARLY);
+    level->has_window = true;
+    return window;
+}
+
+void calls_note_aggregate(struct level *level, struct value *value, bool has_window)
+{
+    /* An aggregate of an outer query's columns alone belongs to that query. */
+    if (!has_window && value->reads.count && !level_own_items(level, value->reads).count)
+        return;
+    level->has_aggregate |= !has_window;
+    value->traits |= TRAIT_AGGREGATE;
+}
+
 static struct call call_of(struct level *level, const PgQuery__FuncCall *node, struct value *whole)
 {
     struct job *job = level->text->job;
@@ -325,11 +344,8 @@ static struct call call_of(struct level *level, const PgQuery__FuncCall *node, s
     struct value filter = expression(level, node->agg_filter);
     value_absorb(job, whole, &filter);
     if (node->over) {
-        /* A window's keys are sorted on, which a parallel plan may do before the last join. */
-        struct value window = expression_parts(level, &node->over->base);
-        clause_evaluates(level, &window, MAYBE_EARLY);
+        struct value window = calls_window(level, node->over);
         value_absorb(job, whole, &window);
-        level->has_window = true;
     }
     return call;
 }
@@ -350,6 +366,7 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     if (schema && !call.name.schema)
         edit_wrap(text, (struct range){at, at + 1}, job_printf(job, "%s.", sql_name(job, schema)),
                   "");
+    newer_qualify_call(text, node);
     check_naming(&call);
 
     bool built_in = call.candidates.count && !call.special;
@@ -368,11 +385,8 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     value.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
     value.traits |= returned.traits | (call.candidates.count ? 0 : TRAIT_VARIES | TRAIT_COSTLESS);
     value_set_type(job, &value, returned.type, -1);
-    /* An aggregate of an outer query's columns alone belongs to that query. */
-    aggregates &= !value.reads.count || level_own_items(level, value.reads).count;
-    level->has_aggregate |= aggregates;
     if (aggregates || node->over)
-        value.traits |= TRAIT_AGGREGATE;
+        calls_note_aggregate(level, &value, node->over != NULL);
 
     bool plain = call.by_position && !node->n_agg_order && !node->over &&
                  !(node->agg_distinct && call.count &&

@@ -16,6 +16,10 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *call
 /* `x.f` calls f(x) when x has no field f. Refuses unless that is allowed; returns its traits. */
 unsigned calls_check_field(const struct text *text, const char *name, int32_t location);
 
+struct value calls_window(struct level *level, const PgQuery__WindowDef *over);
+/* Notes that a value, whose parts are in it, is an aggregate's or a window function's. */
+void calls_note_aggregate(struct level *level, struct value *value, bool has_window);
+
 /* The traits that calling a function adds, which may be NULL. Notes its effects on the session. */
 unsigned calls_traits(struct job *job, const struct function *function);
 /* Gives a call its declared result type; a polymorphic one follows the first argument, if any. */

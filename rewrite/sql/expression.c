@@ -1,12 +1,11 @@
 #include "rewrite/sql/expression.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "rewrite/sql/calls.h"
 #include "rewrite/sql/casts.h"
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/newer.h"
 #include "rewrite/sql/operators.h"
 #include "rewrite/sql/query.h"
 #include "rewrite/sql/safety.h"
@@ -62,11 +61,11 @@ static struct value constant(struct job *job, const PgQuery__AConst *literal)
     if (literal->val_case == PG_QUERY__A__CONST__VAL_IVAL) {
         value_set_type(job, &value, TYPE_INT4, -1);
     } else if (literal->val_case == PG_QUERY__A__CONST__VAL_FVAL) {
-        char *end;
-        errno = 0;
-        long long whole = strtoll(literal->fval->fval, &end, 10);
-        oid integer = whole == INT32_MIN ? TYPE_INT4 : TYPE_INT8;
-        value_set_type(job, &value, *end || errno ? TYPE_NUMERIC : integer, -1);
+        int64_t whole;
+        oid type = TYPE_NUMERIC;
+        if (tree_long_integer(literal->fval, &whole))
+            type = whole == INT32_MIN ? TYPE_INT4 : TYPE_INT8;
+        value_set_type(job, &value, type, -1);
     } else if (literal->val_case == PG_QUERY__A__CONST__VAL_BOOLVAL) {
         value.type = TYPE_BOOL;
     } else if (literal->val_case == PG_QUERY__A__CONST__VAL_BSVAL) {
@@ -293,7 +292,7 @@ static struct value dispatch(struct level *level, const Node *node)
         value_may_fail(&value);
         return value;
     default:
-        return refuse_node(level, node);
+        return newer_expression(level, message, &value) ? value : refuse_node(level, node);
     }
 }
 

@@ -7,6 +7,7 @@
 #include "rewrite/sql/conditions.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/newer.h"
 #include "rewrite/sql/operators.h"
 #include "rewrite/sql/query.h"
 #include "rewrite/sql/tables.h"
@@ -195,6 +196,24 @@ static struct item *analyse_xml_table(struct level *level, const PgQuery__RangeT
                  (struct output){.name = node->columns[i]->range_table_func_col->colname});
     item_take_columns(item, columns, node->alias);
     item->range = call_range(level->text, first);
+    return item;
+}
+
+/* JSON_TABLE, which only a newer parser has a node for. Anything else is refused. */
+static struct item *analyse_other(struct level *level, const Node *node, size_t first)
+{
+    struct text *text = level->text;
+    struct json_table table;
+    if (text->job->refused || !newer_json_table(level, tree_unwrap(&node->base), &table)) {
+        refuse(text, token_offset(text, first), SQLSTATE_NOT_SUPPORTED, "unknown-syntax",
+               "this kind of FROM item is not supported");
+        return item_new(level, ITEM_DERIVED, NULL);
+    }
+    struct item *item =
+        item_new(level, ITEM_FUNCTION, table.alias ? table.alias->aliasname : "json_table");
+    reads_laterally(item, &table.arguments);
+    item_take_columns(item, table.columns, table.alias);
+    item->range = call_range(text, first);
     return item;
 }
 
@@ -387,9 +406,7 @@ static struct item *analyse_item(struct level *level, const Node *node, size_t f
         item = analyse_join(level, node->join_expr, first);
         break;
     default:
-        refuse(level->text, token_offset(level->text, first), SQLSTATE_NOT_SUPPORTED,
-               "unknown-syntax", "this kind of FROM item is not supported");
-        item = item_new(level, ITEM_DERIVED, NULL);
+        item = analyse_other(level, node, first);
     }
     level_show(level, item);
     return item;

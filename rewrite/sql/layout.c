@@ -1,5 +1,7 @@
 #include "rewrite/sql/layout.h"
 
+#include "parser/newer.h"
+
 int token_kind(const struct text *text, size_t index)
 {
     bool inside = index >= text->range.first && index < text->range.end;
@@ -95,7 +97,7 @@ static bool starts_clause(const struct text *text, size_t at)
     case TOKEN(WINDOW):
         return true;
     default:
-        return false;
+        return newer_is_format_clause(token_kind(text, at), token_kind(text, at + 1));
     }
 }
 

@@ -7,6 +7,7 @@
 #include "rewrite/sql/casts.h"
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/edits.h"
+#include "rewrite/sql/newer.h"
 #include "rewrite/sql/protect.h"
 #include "rewrite/sql/statement.h"
 #include "rewrite/sql/verify.h"
@@ -41,6 +42,7 @@ static const char *table_list(struct job *job)
 static void rewrite_statement(struct text *text, const Node *statement, struct draft *draft)
 {
     struct job *job = text->job;
+    newer_check_numbers(text);
     struct steps steps = statement_analyse(text, statement);
     casts_check_statement(text);
     for (size_t i = 0; i < job->texts.count; i++)
