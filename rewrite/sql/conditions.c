@@ -39,6 +39,7 @@ static void split(struct condition condition, const Node *node)
     struct text *text = condition.level->text;
     if (!NODE_IS(node, BOOL_EXPR) ||
         node->bool_expr->boolop != PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR) {
+        condition.node = node;
         condition.value = expression(condition.level, node);
         record(condition);
         return;

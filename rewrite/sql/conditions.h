@@ -23,6 +23,7 @@ struct condition {
     struct level *level;
     const struct join *join; /* of ON and USING */
     struct range range;      /* but not of USING */
+    const Node *node;        /* nor this */
     struct value value;
     unsigned clock;
 };

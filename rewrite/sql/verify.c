@@ -194,14 +194,29 @@ static void walk_other_part(const Message *child, void *context)
         walk_message(child, &parts->walk);
 }
 
+static bool is_guarded(const struct relation *relation, const PgQuery__RangeVar *name,
+                       const Node *condition)
+{
+    return NODE_IS(condition, CASE_EXPR) &&
+           has_filter(relation, name, condition->case_expr->args[0]->case_when->expr);
+}
+
 static bool guards_conflict(const struct relation *relation, const PgQuery__InsertStmt *insert)
 {
     const PgQuery__OnConflictClause *conflict = insert->on_conflict_clause;
-    if (!conflict || !conflict->n_target_list)
-        return true;
-    return NODE_IS(conflict->where_clause, CASE_EXPR) &&
-           has_filter(relation, insert->relation,
-                      conflict->where_clause->case_expr->args[0]->case_when->expr);
+    return !conflict || !conflict->n_target_list ||
+           is_guarded(relation, insert->relation, conflict->where_clause);
+}
+
+static void check_by_source(const struct walk *walk, const PgQuery__MergeStmt *merge)
+{
+    const struct relation *relation = filtered_relation(walk, merge->relation);
+    for (size_t i = 0; relation && i < merge->n_merge_when_clauses; i++) {
+        const PgQuery__MergeWhenClause *clause = merge->merge_when_clauses[i]->merge_when_clause;
+        if (tree_merge_match(clause) == MERGE_NOT_MATCHED_BY_SOURCE &&
+            !is_guarded(relation, merge->relation, clause->condition))
+            fail(walk, merge->relation, "has no filter where the source does not match it");
+    }
 }
 
 static void walk_statement(const Message *statement, struct parts parts)
@@ -251,6 +266,7 @@ static void walk_message(const Message *wrapped, void *context)
                                                s->n_using_clause, s->where_clause});
     } else if (MESSAGE_IS(message, merge_stmt)) {
         const PgQuery__MergeStmt *s = (const PgQuery__MergeStmt *)message;
+        check_by_source(walk, s);
         walk_statement(message, (struct parts){*walk, s->with_clause, s->relation,
                                                &s->source_relation, 1, s->join_condition});
     } else if (MESSAGE_IS(message, range_var)) {

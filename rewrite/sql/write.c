@@ -1,5 +1,6 @@
 #include "rewrite/sql/write.h"
 
+#include "rewrite/sql/by_source.h"
 #include "rewrite/sql/checks.h"
 #include "rewrite/sql/conditions.h"
 #include "rewrite/sql/edits.h"
@@ -148,19 +149,6 @@ static struct query analyse_delete(struct write *write, const PgQuery__DeleteStm
     return finish(write, node->returning_list, node->n_returning_list, false);
 }
 
-/* With the filter in ON alone, every other tenant's row would count as not matched by the source.
- */
-static void filter_unmatched_targets(const struct write *write, size_t when, struct range condition)
-{
-    struct text *text = write->level->text;
-    const char *filter = filter_for_item(write->target);
-    if (condition.end)
-        edit_wrap(text, condition, job_printf(text->job, "CASE WHEN %s THEN (", filter), ") END");
-    else
-        edit_wrap(text, (struct range){when, token_find(text, when, TOKEN(THEN))}, "",
-                  job_printf(text->job, " AND %s", filter));
-}
-
 /* One WHEN clause, whose conditions and values meet only joined rows. Returns the token after it.
  */
 static size_t analyse_when(const struct write *write, const PgQuery__MergeWhenClause *clause,
@@ -182,7 +170,7 @@ static size_t analyse_when(const struct write *write, const PgQuery__MergeWhenCl
         clause_expression(level, clause->condition, LATE);
     }
     if (match == MERGE_NOT_MATCHED_BY_SOURCE)
-        filter_unmatched_targets(write, when, condition);
+        by_source_filter_clause(write->target, when, condition);
 
     size_t action = (condition.end ? condition.end : token_find(text, when, TOKEN(THEN))) + 1;
     size_t end = action + 1;
@@ -230,9 +218,9 @@ static struct query analyse_merge(struct write *write, const PgQuery__MergeStmt 
     level->site = (struct filter_site){.has_condition = true, .range = {on + 1, at}};
     for (size_t i = 0; i < node->n_merge_when_clauses && !text->job->refused; i++) {
         const PgQuery__MergeWhenClause *clause = node->merge_when_clauses[i]->merge_when_clause;
-        /* The join then keeps all of the target's rows, so each condition needs its own guard. */
-        if (tree_merge_match(clause) == MERGE_NOT_MATCHED_BY_SOURCE)
-            join->type = PG_QUERY__JOIN_TYPE__JOIN_FULL;
+        if (tree_merge_match(clause) == MERGE_NOT_MATCHED_BY_SOURCE &&
+            join->type != PG_QUERY__JOIN_TYPE__JOIN_FULL)
+            by_source_protect_join(join);
         at = analyse_when(write, clause, at, target_only, source_only);
     }
     size_t count;
