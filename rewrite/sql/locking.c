@@ -22,28 +22,45 @@ static void check_named(struct level *level, const PgQuery__RangeVar *named, siz
     }
 }
 
+static bool locks_shared_rows(const struct level *level)
+{
+    for (size_t i = 0; i < level->items.count; i++) {
+        if (level->items.items[i]->is_lockable && (level->items.items[i]->holds & HOLDS_SHARED))
+            return true;
+    }
+    return false;
+}
+
+/* A subquery without an alias is given one. */
+static const char *name_for_locking(struct item *item)
+{
+    struct text *text = item->level->text;
+    if (!item->name) {
+        item->name = text_new_name(text, 's');
+        edit_wrap(text, item->range, "", job_printf(text->job, " AS %s", item->name));
+    }
+    return sql_name(text->job, item->name);
+}
+
 /* No one writes a shared table, so leaving it out of the lock changes nothing that can be seen. */
 static void leave_out_shared(struct level *level, struct range clause)
 {
     struct text *text = level->text;
     struct buf names = {0};
-    bool has_shared = false;
     for (size_t i = 0; i < level->items.count; i++) {
-        const struct item *item = level->items.items[i];
+        struct item *item = level->items.items[i];
         if (!item->is_lockable)
             continue;
-        has_shared |= (item->holds & HOLDS_SHARED) != 0;
-        if ((item->holds & HOLDS_SHARED) ? item->kind != ITEM_TABLE : !item->name)
+        if (!(item->holds & HOLDS_SHARED))
+            buf_printf(&names, "%s%s", names.length ? ", " : " OF ", name_for_locking(item));
+        else if (item->kind != ITEM_TABLE)
             refuse_shared_lock(text, clause.first);
-        else if (!(item->holds & HOLDS_SHARED))
-            buf_printf(&names, "%s%s", names.length ? ", " : " OF ",
-                       sql_name(text->job, item->name));
     }
     const char *list = job_take(text->job, &names);
-    if (has_shared && !*list)
-        refuse_shared_lock(text, clause.first);
-    else if (has_shared)
+    if (*list)
         edit_wrap(text, clause, "", list);
+    else
+        refuse_shared_lock(text, clause.first);
 }
 
 void locking_analyse(struct level *level, const PgQuery__SelectStmt *select, size_t from)
@@ -63,7 +80,7 @@ void locking_analyse(struct level *level, const PgQuery__SelectStmt *select, siz
         level->is_updatable_cursor = false;
         for (size_t n = 0; n < clause->n_locked_rels; n++)
             check_named(level, clause->locked_rels[n]->range_var, first);
-        if (!clause->n_locked_rels)
+        if (!clause->n_locked_rels && locks_shared_rows(level))
             leave_out_shared(level, (struct range){first, from});
     }
 }
