@@ -130,7 +130,8 @@ static bool set_destination(struct outbound *outbound, const struct request *req
     return SET(CURLOPT_URL, url.data) && SET(CURLOPT_PATH_AS_IS, 1L) &&
            SET(CURLOPT_CONNECT_TO, outbound->connect_to) && SET(CURLOPT_PROXY, "") &&
            SET(CURLOPT_FOLLOWLOCATION, 0L) && SET(CURLOPT_SSL_VERIFYPEER, 1L) &&
-           SET(CURLOPT_SSL_VERIFYHOST, 2L) && SET(CURLOPT_SSLVERSION, CURL_SSLVERSION_TLSv1_2) &&
+           SET(CURLOPT_SSL_VERIFYHOST, 2L) &&
+           SET(CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
            SET(CURLOPT_OPENSOCKETFUNCTION, open_socket) && SET(CURLOPT_OPENSOCKETDATA, outbound);
 }
 
