@@ -1,26 +1,40 @@
 #include "proxy/options.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+/* Also orders struct tenant_limits, which starts with its tenant. */
+static int compare_tenants(const void *one, const void *other)
+{
+    return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+void proxy_options_sort(struct proxy_options *options)
+{
+    for (struct shard *shard = options->shards; shard < options->shards + options->shard_count;
+         shard++)
+        qsort((void *)shard->tenants, shard->tenant_count, sizeof *shard->tenants, compare_tenants);
+    qsort(options->tenant_limits, options->tenant_limit_count, sizeof *options->tenant_limits,
+          compare_tenants);
+}
 
 const char *proxy_upstream_of(const struct proxy_options *options, const char *tenant)
 {
     for (size_t i = 0; i < options->shard_count; i++) {
         const struct shard *shard = &options->shards[i];
-        for (size_t j = 0; j < shard->tenant_count; j++) {
-            if (strcmp(shard->tenants[j], tenant) == 0)
-                return shard->upstream;
-        }
+        if (bsearch(&tenant, shard->tenants, shard->tenant_count, sizeof tenant, compare_tenants))
+            return shard->upstream;
     }
     return options->upstream;
 }
 
 static const struct limits *limits_of_one(const struct proxy_options *options, const char *tenant)
 {
-    for (size_t i = 0; i < options->tenant_limit_count; i++) {
-        if (strcmp(options->tenant_limits[i].tenant, tenant) == 0)
-            return &options->tenant_limits[i].limits;
-    }
-    return &options->limits;
+    if (!options->tenant_limit_count)
+        return &options->limits;
+    const struct tenant_limits *own = bsearch(
+        &tenant, options->tenant_limits, options->tenant_limit_count, sizeof *own, compare_tenants);
+    return own ? &own->limits : &options->limits;
 }
 
 static void tighten(int64_t *limit, int64_t other)

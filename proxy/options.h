@@ -68,6 +68,8 @@ struct proxy_options {
     size_t tenant_limit_count;
 };
 
+/* Must come before the two below. */
+void proxy_options_sort(struct proxy_options *options);
 /* The server that holds a tenant. */
 const char *proxy_upstream_of(const struct proxy_options *options, const char *tenant);
 /* Each limit at its strictest among the tenants. */

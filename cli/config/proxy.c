@@ -141,6 +141,7 @@ static void read_all_limits(struct config_node *node, struct config *config)
         arena_alloc(&config->arena, options->tenant_limit_count, sizeof(struct tenant_limits));
     for (size_t i = 0; i < options->tenant_limit_count; i++) {
         struct tenant_limits *own = &options->tenant_limits[i];
+        own->tenant = "";
         own->limits = read_limits(config_entry(tenants, i, &own->tenant), options->limits);
     }
 }
@@ -179,4 +180,5 @@ void config_read_proxy(struct config_node *root, struct config *config)
     read_timeout(root, "drain_timeout", &options->drain_timeout_ms);
     read_pool(config_get(root, "pool"), options);
     read_all_limits(config_get(root, "limits"), config);
+    proxy_options_sort(options);
 }

@@ -78,11 +78,12 @@ static struct audit_parameter *add_parameters(const struct portal *portal,
 static void write_record(struct session *session, const struct call *call,
                          struct audit_statement *record)
 {
-    /* The client must not learn the outcome before the record is with the kernel. */
-    if (record->verdict != AUDIT_SENT && !session->unlogged.any)
-        session->unlogged = (struct unlogged){.any = true, .from = session->client->out.length};
     struct source source = call->source.script ? call->source : call->target;
     const struct plan_statement *statement = source_statement(source);
+    /* The client must not learn the outcome before the record is with the kernel. */
+    bool tells = record->verdict != AUDIT_SENT && statement->kind != STATEMENT_ROLLBACK;
+    if (tells && !session->unlogged.any)
+        session->unlogged = (struct unlogged){.any = true, .from = session->client->out.length};
     if (record->verdict == AUDIT_OK &&
         (call->flags & STATEMENT_WRITES || statement->kind == STATEMENT_COMMIT))
         session->unlogged.committed = true;
