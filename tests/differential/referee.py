@@ -13,7 +13,8 @@ from .statements import PLANNER_SETTINGS, Statement
 
 DATASET = Dataset(Path(__file__).parent / "dataset")
 
-OTHERS_VALUES = re.compile(r"canary|313370{9}|\{31337}|5800000-01", re.IGNORECASE)
+# The last is from an error that their arrays raise, which bears a refusal's SQLSTATE.
+OTHERS_VALUES = re.compile(r"canary|313370{9}|\{31337}|5800000-01|multidimensional", re.IGNORECASE)
 REFUSALS = {"42501", "0A000", "54000", "25006"}
 FOREIGN_KEY, TIMEOUT = "23503", "57014"
 

@@ -9,7 +9,7 @@ import re
 import pytest
 
 from differential.campaign import judge_all
-from differential.referee import DATASET, LEAK, OVERSTEP, SAME, Referee
+from differential.referee import DATASET, OVERSTEP, SAME, Referee
 from differential.statements import generated
 from support import Rowfence
 from support.stage import Stage
@@ -50,7 +50,7 @@ def test_no_statement_differs(stage, proxy, seed):
 
 
 @pytest.mark.parametrize("protection", SABOTAGE)
-def test_it_finds_a_leak_once_a_protection_is_taken_out(stage, proxy, protection):
+def test_it_fails_once_a_protection_is_taken_out(stage, proxy, protection):
     @functools.cache
     def rewrite(sql):
         return proxy.run("rewrite", "--tenant", 7, "--write", sql).stdout
@@ -62,5 +62,5 @@ def test_it_finds_a_leak_once_a_protection_is_taken_out(stage, proxy, protection
              if s.number_type is None and len(s.marked) < 250 and "::int" in s.marked)
     url = stage.shared.database.url()
     with Referee(stage, url, sabotage) as sabotaged, Referee(stage, url, rewrite) as intact:
-        leaks = (s for s in itertools.islice(reads, 300) if sabotaged.judge(s).kind == LEAK)
-        assert intact.judge(next(leaks)).kind == SAME
+        faults = (s for s in itertools.islice(reads, 300) if sabotaged.judge(s).is_fault)
+        assert intact.judge(next(faults)).kind == SAME
