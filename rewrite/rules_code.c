@@ -124,7 +124,8 @@ static void allow_type(struct catalog *catalog, oid id)
     allow_type(catalog, type->element);
     allow_type(catalog, type->base);
     const struct relation *fields = catalog_relation_by_id(catalog, type->relation);
-    for (size_t i = 0; fields && i < fields->column_count; i++)
+    /* A view may turn out to be unusable, and a usable one has its types from elsewhere. */
+    for (size_t i = 0; fields && fields->access != ACCESS_VIEW && i < fields->column_count; i++)
         allow_type(catalog, fields->columns[i].type);
 }
 
@@ -141,6 +142,12 @@ static void classify_types(struct catalog *catalog, const struct policy *policy)
         if (reachable || type->id < FIRST_USER_OID ||
             policy_lists(&policy->extensions, type->extension))
             allow_type(catalog, type->id);
+    }
+    for (size_t i = 0; i < catalog->functions.count; i++) {
+        const struct function *function = catalog->functions.items[i];
+        const struct type *result = catalog_type_by_id(catalog, function->result);
+        if (function->allowed && result && !result->relation && !result->element)
+            allow_type(catalog, result->id);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/safety.h"
+#include "rewrite/sql/tables.h"
 
 struct qualified_name qualified_name_of(Node *const *parts, size_t count)
 {
@@ -76,6 +77,14 @@ static void refuse_denied_function(const struct text *text, int32_t location,
     refusal_reason(refusal, "%s.%s is not in `functions`", function->schema, function->name);
 }
 
+/* A view's row type shows its columns, so it is hidden along with the view. */
+static bool is_visible(const struct job *job, const struct type *type)
+{
+    const struct type *element = catalog_type_by_id(job->catalog, type->element);
+    const struct relation *relation = catalog_relation_by_id(job->catalog, (element ? element : type)->relation);
+    return type->allowed && (!relation || relation->access != ACCESS_VIEW || tables_view_is_usable(job->rewriter, relation));
+}
+
 static oid find_type(const struct text *text, struct qualified_name name, int32_t location)
 {
     const struct type *found = NULL;
@@ -88,7 +97,7 @@ static oid find_type(const struct text *text, struct qualified_name name, int32_
         /* pg_catalog is always searched first. */
         if (strcmp(type->schema, "pg_catalog") == 0)
             return type->id;
-        hidden |= !type->allowed;
+        hidden |= !is_visible(text->job, type);
         found = type;
         count++;
     }
@@ -119,7 +128,7 @@ static oid type_of(struct level *level, const PgQuery__TypeName *name)
     for (size_t i = 0; i < name->n_typmods; i++)
         expression(level, name->typmods[i]);
     if (name->pct_type || !name->n_names) {
-        refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "unknown-syntax",
+        refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "not-supported",
                "this way of naming a type is not supported");
         return 0;
     }

@@ -215,7 +215,7 @@ static struct value refuse_node(struct level *level, const Node *node)
 {
     const Message *message = tree_unwrap(&node->base);
     refusal_hint(refuse(level->text, tree_location(message), SQLSTATE_NOT_SUPPORTED,
-                        "unknown-syntax", "%s is not supported here",
+                        "not-supported", "%s is not supported here",
                         message->descriptor->short_name),
                  "Write this part of the statement another way.");
     return (struct value){0};

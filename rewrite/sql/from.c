@@ -205,7 +205,7 @@ static struct item *analyse_other(struct level *level, const Node *node, size_t 
     struct text *text = level->text;
     struct json_table table;
     if (text->job->refused || !newer_json_table(level, tree_unwrap(&node->base), &table)) {
-        refuse(text, token_offset(text, first), SQLSTATE_NOT_SUPPORTED, "unknown-syntax",
+        refuse(text, token_offset(text, first), SQLSTATE_NOT_SUPPORTED, "not-supported",
                "this kind of FROM item is not supported");
         return item_new(level, ITEM_DERIVED, NULL);
     }

@@ -1,0 +1,165 @@
+"""What the case files cannot show: other tokens and tenant types, races, plans and limits."""
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+from psycopg import errors
+
+from support import wait_until
+
+UUID = "6f1c2a9e-0b7d-4c35-9a41-5de2f07b8c13"
+
+
+@pytest.mark.parametrize("column_type, tenant, other", [
+    ("smallint", "-32768", "7"),
+    ("integer", "0", "7"),
+    ("bigint", "9007199254740993", "9007199254740992"),
+    ("uuid", UUID, UUID.replace("6f", "7f")),
+    ("text", "a' OR true --", "a"),
+    ("text", "\\'; 日本 🐘\n$$", "\\"),
+    ("varchar(3)", "abc", "ab"),
+])
+def test_a_tenant_is_only_ever_a_value(make_database, make_rowfence, column_type, tenant, other):
+    database = make_database(f"CREATE TABLE t (tenant_id {column_type}, body text)")
+    database.execute("INSERT INTO t VALUES (%s, 'theirs')", [other])
+    proxy = make_rowfence(database.url(), "tenant_column: tenant_id\n").start()
+    with proxy.connect(tenant, write=True) as connection:
+        connection.execute("INSERT INTO t (body) VALUES ('filled')")
+        connection.execute("INSERT INTO t VALUES (%s, 'given')", [tenant])
+        with pytest.raises(errors.InsufficientPrivilege):
+            connection.execute("INSERT INTO t VALUES (%s, 'planted')", [other])
+        rows = connection.execute("SELECT tenant_id::text, body FROM t ORDER BY 2").fetchall()
+    assert rows == [(tenant, "filled"), (tenant, "given")]
+    assert database.value("SELECT count(*) FROM t") == 3
+
+
+@pytest.mark.parametrize("column_type, tenant", [
+    ("integer", "07"), ("integer", "7 OR true"), ("smallint", "32768"), ("uuid", UUID.upper()),
+    ("varchar(2)", "ab "),
+])
+def test_a_tenant_that_does_not_fit_the_column(make_database, make_rowfence, column_type, tenant):
+    database = make_database(f"CREATE TABLE t (tenant_id {column_type})")
+    rowfence = make_rowfence(database.url(), "tenant_column: tenant_id\n")
+    result = rowfence.run("rewrite", "--tenant", tenant, "TABLE t")
+    assert result.returncode != 0 and "does not fit" in result.stderr
+
+
+@pytest.mark.parametrize("sql", [
+    "INSERT INTO orders DEFAULT VALUES",
+    "WITH d AS (DELETE FROM events RETURNING 1) SELECT count(*) FROM d",
+    "SELECT * FROM (SELECT * FROM orders FOR KEY SHARE) s",
+    "SELECT nextval('orders_id_seq')",
+    "COPY events FROM STDIN",
+    "PREPARE p AS UPDATE orders SET total = 0",
+    "BEGIN READ WRITE",
+    "SET SESSION CHARACTERISTICS AS TRANSACTION READ WRITE",
+    "SET default_transaction_read_only = off",
+    "SELECT set_config('transaction_read_only', 'off', true)",
+    "RESET transaction_read_only",
+])
+def test_a_read_only_token_is_refused(module_proxy, sql):
+    with module_proxy.connect(7) as connection:
+        with pytest.raises(errors.ReadOnlySqlTransaction, match="read-only token"):
+            connection.execute(sql)
+
+
+def test_several_tenants_see_all_of_theirs(module_proxy, module_shop):
+    query = ("SELECT o.tenant_id, count(n.id) FROM orders o"
+             " JOIN order_items i ON i.order_id = o.id + 0"
+             " LEFT JOIN item_notes n ON n.item_id = i.id WHERE {} GROUP BY 1 ORDER BY 1")
+    with module_proxy.connect(7, 9) as connection:
+        got = connection.execute(query.format("1 / (i.id - 3) < 9")).fetchall()
+        legacy = connection.execute('SELECT DISTINCT "OrgId" FROM "Legacy Notes"').fetchall()
+        reached = connection.execute("SELECT 1 FROM customers WHERE id = 3"
+                                     " AND name = (SELECT code FROM countries)").fetchall()
+    assert got == module_shop.execute(query.format("o.tenant_id IN (7, 9)"))
+    assert [tenant for tenant, _ in got] == [7, 9]
+    assert sorted(legacy) == [("7",), ("9",)] and reached == []
+
+
+def test_a_parent_cannot_change_hands_between_check_and_constraint(proxy, shop):
+    with (proxy.connect(7, write=True) as connection, shop.connect() as other,
+          ThreadPoolExecutor() as threads):
+        with other.transaction():
+            other.execute("DELETE FROM orders WHERE id = 1")
+            other.execute("INSERT INTO orders (id, tenant_id) VALUES (1, 3)")
+            insert = threads.submit(connection.execute,
+                                    "INSERT INTO order_items (order_id, product_id) VALUES (1, 1)")
+            wait_until(lambda: shop.value("SELECT count(*) FROM pg_locks WHERE NOT granted"),
+                       "the insert to wait for the parent")
+        with pytest.raises(errors.ForeignKeyViolation) as raised:
+            insert.result()
+    assert raised.value.diag.constraint_name == "order_items_order_id_fkey"
+    assert shop.value("SELECT count(*) FROM order_items WHERE order_id = 1") == 0
+
+
+@pytest.mark.parametrize("sql, index", [
+    ("SELECT * FROM customers WHERE id = 4 AND name ~ 'o'", "customers_pkey"),
+    ("SELECT * FROM customer_names WHERE id = 4 AND name ~ 'o'", "customers_pkey"),
+    ("SELECT * FROM (SELECT id, 9 / id AS n FROM orders) s WHERE id = 4 AND n > 1", "orders_pkey"),
+    ("SELECT * FROM orders WHERE id = (SELECT id FROM customers WHERE id = 4)", "orders_pkey"),
+    ("SELECT * FROM order_items WHERE id = length(now()::text)", "order_items_pkey"),
+    ("SELECT * FROM customers WHERE email LIKE 'own1%'", "customers_email_key"),
+    ("SELECT * FROM products p JOIN orders o ON o.id = p.id * 3 + 1", "orders_pkey"),
+])
+def test_protection_leaves_the_index_usable(module_proxy, sql, index):
+    with module_proxy.connect(7) as connection:
+        for method in ("seqscan", "bitmapscan", "hashjoin", "mergejoin"):
+            connection.execute(f"SET enable_{method} = off")
+        plan = [line for line, in connection.execute(f"EXPLAIN {sql}")]
+    assert any(index in line and "Index Cond" in after for line, after in zip(plan, plan[1:])), plan
+
+
+def test_a_parallel_plan_sorts_no_other_tenants_rows(make_database, make_rowfence):
+    database = make_database("""
+        CREATE TABLE parents (id int PRIMARY KEY, tenant_id int);
+        CREATE TABLE children (parent_id int REFERENCES parents, body text);
+        INSERT INTO parents SELECT g, CASE g WHEN 1 THEN 3 ELSE 7 END FROM generate_series(1, 999) g;
+        INSERT INTO children SELECT g % 999 + 1, CASE g % 999 WHEN 0 THEN 'CANARY' ELSE g::text END
+            FROM generate_series(1, 20000) g;
+        ANALYZE""")
+    for name in ("parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size"):
+        database.execute(f"ALTER DATABASE {database.name} SET {name} = 0")
+    policy = "tenant_column: tenant_id\ntables: {children: {through: parent_id}}\n"
+    query = "SELECT body FROM children {} ORDER BY body::int LIMIT 1"
+    with database.connect() as direct, pytest.raises(psycopg.DataError, match="CANARY"):
+        direct.execute(query.format(
+            "WHERE EXISTS (SELECT FROM parents WHERE id = parent_id AND tenant_id = 7)"))
+    with make_rowfence(database.url(), policy).start().connect(7) as connection:
+        assert connection.execute(query.format("")).fetchall() == [("1",)]
+
+
+def test_ten_thousand_rows_are_each_checked(proxy, shop):
+    def insert(last_parent):
+        rows = ", ".join(f"({1 + 3 * (n % 20)}, {n})" for n in range(9999))
+        return f"INSERT INTO order_items (order_id, product_id) VALUES {rows}, ({last_parent}, 0)"
+    before = shop.value("SELECT count(*) FROM order_items")
+    with proxy.connect(7, write=True) as connection:
+        with pytest.raises(errors.ForeignKeyViolation):
+            connection.execute(insert(3))
+        assert connection.execute(insert(4)).rowcount == 10000
+    assert shop.value("SELECT count(*) FROM order_items") == before + 10000
+
+
+def test_views_that_multiply_are_refused_by_name_of_the_limit(make_database, make_rowfence):
+    views = "".join(f"CREATE VIEW v{n + 1} AS TABLE v{n} UNION ALL TABLE v{n};" for n in range(12))
+    database = make_database(f"CREATE TABLE v0 (tenant_id int); INSERT INTO v0 VALUES (7), (3);"
+                             f"{views}")
+    proxy = make_rowfence(database.url(), "tenant_column: tenant_id\n").start()
+    with proxy.connect(7) as connection:
+        assert connection.execute("SELECT count(*) FROM v5").fetchall() == [(32,)]
+        with pytest.raises(errors.ProgramLimitExceeded, match="views more than 2000 times"):
+            connection.execute("TABLE v12")
+
+
+def test_a_hidden_table_and_a_missing_one_give_the_same_error(module_proxy):
+    def error_for(name):
+        with module_proxy.connect(7, write=True) as connection:
+            found = []
+            for sql in ("TABLE {}", "DELETE FROM {}", "COPY {} TO STDOUT", "SELECT NULL::{}",
+                        "SELECT nextval('{}')", "SELECT public.{}.id FROM orders"):
+                with pytest.raises(psycopg.ProgrammingError) as raised:
+                    connection.execute(sql.format(name))
+                found.append(str(raised.value).replace(name, "x" * len(name)))
+            return found
+    assert error_for("api_keys") == error_for("key_list") == error_for("not_here")
