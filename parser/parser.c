@@ -7,17 +7,7 @@
 
 #include "common/utf8.h"
 #include "common/words.h"
-
-static void *allocate(void *arena, size_t size)
-{
-    return arena_alloc(arena, 1, size);
-}
-
-static void keep(void *arena, void *memory)
-{
-    (void)arena;
-    (void)memory;
-}
+#include "parser/capture.h"
 
 static bool report(const PgQueryError *cause, const struct parsed *parsed,
                    struct parse_error *error)
@@ -35,11 +25,10 @@ bool parser_parse_tree(struct arena *arena, const char *sql, struct parsed *pars
                        struct parse_error *error)
 {
     *parsed = (struct parsed){.sql = sql, .length = strlen(sql)};
-    ProtobufCAllocator allocator = {allocate, keep, arena};
+    capture_start(arena);
     PgQueryProtobufParseResult result = pg_query_parse_protobuf(sql);
-    if (!result.error)
-        parsed->tree = pg_query__parse_result__unpack(&allocator, result.parse_tree.len,
-                                                      (const uint8_t *)result.parse_tree.data);
+    const Message *tree = capture_finish();
+    parsed->tree = result.error ? NULL : (const PgQuery__ParseResult *)tree;
     bool parsed_well = parsed->tree || report(result.error, parsed, error);
     pg_query_free_protobuf_parse_result(result);
     return parsed_well;
@@ -115,12 +104,10 @@ bool parser_parse(struct arena *arena, const char *sql, struct parsed *parsed,
     if (!parser_parse_tree(arena, sql, parsed, error))
         return false;
     AUTO_ARENA struct arena scratch = {0};
-    ProtobufCAllocator allocator = {allocate, keep, &scratch};
+    capture_start(&scratch);
     PgQueryScanResult result = pg_query_scan(sql);
-    const PgQuery__ScanResult *scan =
-        result.error ? NULL
-                     : pg_query__scan_result__unpack(&allocator, result.pbuf.len,
-                                                     (const uint8_t *)result.pbuf.data);
+    const Message *tokens = capture_finish();
+    const PgQuery__ScanResult *scan = result.error ? NULL : (const PgQuery__ScanResult *)tokens;
     if (scan)
         collect_tokens(arena, scan, parsed);
     else

@@ -81,8 +81,10 @@ static void refuse_denied_function(const struct text *text, int32_t location,
 static bool is_visible(const struct job *job, const struct type *type)
 {
     const struct type *element = catalog_type_by_id(job->catalog, type->element);
-    const struct relation *relation = catalog_relation_by_id(job->catalog, (element ? element : type)->relation);
-    return type->allowed && (!relation || relation->access != ACCESS_VIEW || tables_view_is_usable(job->rewriter, relation));
+    const struct relation *relation =
+        catalog_relation_by_id(job->catalog, (element ? element : type)->relation);
+    return type->allowed && (!relation || relation->access != ACCESS_VIEW ||
+                             tables_view_is_usable(job->rewriter, relation));
 }
 
 static oid find_type(const struct text *text, struct qualified_name name, int32_t location)

@@ -46,6 +46,7 @@ struct rewriter {
     const struct ruleset *ruleset;
     struct arena arena;
     struct map parsed_views; /* a view's oid to its struct parsed */
+    struct map usable_views; /* and to a bool */
     struct discovery *discovery;
 };
 

@@ -26,6 +26,7 @@ void rewriter_free(struct rewriter *rewriter)
         return;
     discovery_free(rewriter->discovery);
     map_free(&rewriter->parsed_views, NULL);
+    map_free(&rewriter->usable_views, NULL);
     arena_free(&rewriter->arena);
     free(rewriter);
 }

@@ -218,6 +218,14 @@ static struct item *view_item(struct level *level, const PgQuery__RangeVar *name
 
 bool tables_view_is_usable(struct rewriter *rewriter, const struct relation *view)
 {
+    bool *usable = map_get(&rewriter->usable_views, &view->id, sizeof view->id);
+    if (usable)
+        return *usable;
+    /* A view that names its own row type asks again before the answer is known. */
+    usable = ARENA_NEW(&rewriter->arena, bool);
+    *usable = true;
+    map_put(&rewriter->usable_views, &view->id, sizeof view->id, usable);
+
     AUTO_ARENA struct arena arena = {0};
     const struct plan_request request = {.sql = "", .may_write = true};
     struct search_path path = {0};
@@ -227,7 +235,8 @@ bool tables_view_is_usable(struct rewriter *rewriter, const struct relation *vie
                       .arena = &arena,
                       .search_path = &path};
     struct query query;
-    return analyse_view(&job, view, NO_POSITION, &query) && !job.refused;
+    *usable = analyse_view(&job, view, NO_POSITION, &query) && !job.refused;
+    return *usable;
 }
 
 static struct item *catalog_item(struct level *level, const PgQuery__RangeVar *name,

@@ -118,7 +118,8 @@ def test_a_parallel_plan_sorts_no_other_tenants_rows(make_database, make_rowfenc
         INSERT INTO children SELECT g % 999 + 1, CASE g % 999 WHEN 0 THEN 'CANARY' ELSE g::text END
             FROM generate_series(1, 20000) g;
         ANALYZE""")
-    for name in ("parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size"):
+    for name in ("parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size",
+                 "enable_hashjoin", "enable_mergejoin", "enable_memoize"):
         database.execute(f"ALTER DATABASE {database.name} SET {name} = 0")
     policy = "tenant_column: tenant_id\ntables: {children: {through: parent_id}}\n"
     query = "SELECT body FROM children {} ORDER BY body::int LIMIT 1"
