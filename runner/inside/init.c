@@ -59,12 +59,17 @@ static void await_order(const struct init *init, char expected)
 
 static bool join_cgroup(const struct cgroup *cgroup, struct error *error)
 {
+    /* No quota holds a real-time process, as this is when the runner is one. */
+    struct sched_param priority;
+    if (sched_getparam(0, &priority) == 0 && priority.sched_priority > 0 &&
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) != 0)
+        return error_errno(error, "cannot give up real-time priority");
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
         int entrance = cgroup->members[i].entrance;
         if (entrance >= 0 && write(entrance, "0", 1) != 1)
             return error_errno(error, "cannot enter the run's cgroup");
     }
-    return unshare(CLONE_NEWCGROUP) == 0 || error_errno(error, "cannot make a cgroup namespace");
+    return true;
 }
 
 /* Nothing else that the runner had open, or had inherited, stays open. */
@@ -108,9 +113,13 @@ static bool build(struct init *init, const struct cgroup *cgroup, const struct s
     enum stage *stage = &init->report.stage;
     umask(022);
 
+    *stage = STAGE_CGROUP;
+    if (!join_cgroup(cgroup, error))
+        return false;
     *stage = STAGE_NAMESPACES;
-    if (!join_cgroup(cgroup, error) || !take_streams(init, streams, error) ||
-        !listeners_open(plan, &init->sockets, error))
+    if (unshare(CLONE_NEWCGROUP) != 0)
+        return error_errno(error, "cannot make a cgroup namespace");
+    if (!take_streams(init, streams, error) || !listeners_open(plan, &init->sockets, error))
         return false;
     /* Still as the runner's user, who can reach the paths. */
     *stage = STAGE_REQUEST;

@@ -76,6 +76,14 @@ def test_cgroups_are_made_beneath_the_configured_one(sandbox, child_cgroups):
     assert not any(list(folder.glob("rowfence-*")) for folder in child_cgroups)
 
 
+def test_a_real_time_runner_starts_an_ordinary_command(sandbox):
+    if subprocess.run(["chrt", "--fifo", "1", "true"], capture_output=True).returncode != 0:
+        pytest.skip("real-time priority is not allowed here")
+    command = sandbox.rowfence.command("run", "--tenant", 7, "sh", "-c", "chrt --pid $$")
+    assert "SCHED_OTHER" in subprocess.check_output(["chrt", "--fifo", "1", *command], text=True,
+                                                    stdin=subprocess.DEVNULL)
+
+
 AS_ORDINARY_USER = "exec unshare --map-user=1000 --map-group=1000"
 MASK_EVERY_PROC = "findmnt -lnt proc -o target | xargs -I@ mount --bind /dev/null @/uptime || true"
 NO_MORE_NAMESPACES = "echo 1 > /proc/sys/user/max_user_namespaces"
