@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/config/config.h"
@@ -68,14 +69,33 @@ static double mean_hit_us(struct oneshot *oneshot, struct plan_request request, 
     return mean;
 }
 
-static long helper_peak_kb(void)
+static pid_t helper_pid(void)
 {
     struct error error;
     AUTO_BUF struct buf children = {0};
-    AUTO_BUF struct buf status = {0};
     if (!file_read("/proc/thread-self/children", 4096, &children, &error))
-        return -1;
-    AUTO_FREE char *path = xasprintf("/proc/%ld/status", strtol(buf_text(&children), NULL, 10));
+        abort();
+    return (pid_t)strtol(buf_text(&children), NULL, 10);
+}
+
+/* Of this process and its helper. A busy host disturbs it less than it does the wall clock. */
+static double processor_us(void)
+{
+    clockid_t clock;
+    struct timespec own;
+    struct timespec helper;
+    if (clock_getcpuclockid(helper_pid(), &clock) != 0 || clock_gettime(clock, &helper) != 0 ||
+        clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &own) != 0)
+        abort();
+    return (double)(own.tv_sec + helper.tv_sec) * 1e6 +
+           (double)(own.tv_nsec + helper.tv_nsec) / 1e3;
+}
+
+static long helper_peak_kb(void)
+{
+    struct error error;
+    AUTO_BUF struct buf status = {0};
+    AUTO_FREE char *path = xasprintf("/proc/%d/status", helper_pid());
     const char *line =
         file_read(path, 65536, &status, &error) ? strstr(status.data, "VmHWM:") : NULL;
     return line ? strtol(line + strlen("VmHWM:"), NULL, 10) : -1;
@@ -102,10 +122,13 @@ int main(int argc, char **argv)
 
     int64_t start_us = time_plan(oneshot, &(struct plan_request){.sql = "SELECT", .length = 6});
     const struct plan_request request = {buf_text(&sql), sql.length, .may_write = true};
+    double before_us = processor_us();
     int64_t miss_us = median_miss_us(oneshot, request, repeats);
+    double miss_cpu_us = (processor_us() - before_us) / (double)repeats;
     double hit_us = mean_hit_us(oneshot, request, repeats * 20);
-    printf(
-        "{\"load_us\":%lld,\"start_us\":%lld,\"miss_us\":%lld,\"hit_us\":%.3f,\"peak_kb\":%ld}\n",
-        (long long)load_us, (long long)start_us, (long long)miss_us, hit_us, helper_peak_kb());
+    printf("{\"load_us\":%lld,\"start_us\":%lld,\"miss_us\":%lld,\"miss_cpu_us\":%.0f,"
+           "\"hit_us\":%.3f,\"peak_kb\":%ld}\n",
+           (long long)load_us, (long long)start_us, (long long)miss_us, miss_cpu_us, hit_us,
+           helper_peak_kb());
     return EXIT_SUCCESS;
 }

@@ -3,6 +3,7 @@
 
 Each figure is the median of several runs, which take turns. Exits with 1 when a goal is missed.
 """
+import argparse
 import json
 import statistics
 import subprocess
@@ -12,7 +13,6 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support import BUILD, SHOP, Postgres, Rowfence  # noqa: E402
 
-RUNS = 5
 MISS_GOAL_US = 300
 GROWTH_GOAL = 15  # the most that ten times the input may multiply a cost by
 
@@ -75,22 +75,26 @@ def measure(rowfence: Rowfence, sql: str) -> dict[str, float]:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=5)
+    run_count = parser.parse_args().runs
     with Postgres() as server, configure(server, 0) as small, configure(server, 300) as usual, \
             configure(server, 3000) as large:
         by_tables = {0: small, 300: usual, 3000: large}
         runs = [{name: measure(by_tables[tables], sql) for name, sql, tables, _ in WORK}
-                for _ in range(RUNS)]
+                for _ in range(run_count)]
     figures = {name: {key: statistics.median(run[name][key] for run in runs) for key in first}
                for name, first in runs[0].items()}
 
-    print("| Statement | Miss, µs | Hit, µs | Helper's peak, MB | Schema load, ms "
-          "| Helper start, ms |\n|---|--:|--:|--:|--:|--:|")
+    print("| Statement | Miss, µs | Its processor time, µs | Hit, µs | Helper's peak, MB "
+          "| Schema load, ms | Helper start, ms |\n|---|--:|--:|--:|--:|--:|--:|")
     missed = ["a miss on the 10-line join"] * (figures["10-line join"]["miss_us"] > MISS_GOAL_US)
     for name, _, _, tenth in WORK:
         row = figures[name]
         hit = f"{row['hit_us']:,.2f}" if row["hit_us"] >= 0 else "by exact text only"
-        print(f"| {name} | {row['miss_us']:,.0f} | {hit} | {row['peak_kb'] / 1024:.0f} "
-              f"| {row['load_us'] / 1000:.0f} | {row['start_us'] / 1000:.0f} |")
+        print(f"| {name} | {row['miss_us']:,.0f} | {row['miss_cpu_us']:,.0f} | {hit} "
+              f"| {row['peak_kb'] / 1024:.0f} | {row['load_us'] / 1000:.0f} "
+              f"| {row['start_us'] / 1000:.0f} |")
         missed += [f"linear growth of {key} on {name}" for key in row
                    if tenth and row[key] > GROWTH_GOAL * abs(figures[tenth][key])]
     for goal in missed:

@@ -59,7 +59,8 @@ static bool read_keys(struct store *store, struct key_set *set, struct error *er
     if (!store_read(store, take_key, set, error))
         return false;
     if (store->seen.st_mode & S_IRWXO)
-        return error_set(error, "%s holds the signing key but is open to all users; chmod it to 600",
+        return error_set(error,
+                         "%s holds the signing key but is open to all users; chmod it to 600",
                          store->path);
     return true;
 }

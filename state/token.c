@@ -55,14 +55,15 @@ static bool decode_base64url(struct buf *out, const char *text)
     return true;
 }
 
-/* The MAC covers the name as it is spelt, so no other spelling of the same claims has a password. */
+/* The MAC covers the name as it is spelt, so no other spelling of the same claims has a password.
+ */
 static bool derive_password(const struct key *key, const char *user,
                             char password[TOKEN_PASSWORD_SIZE], struct error *error)
 {
     uint8_t mac[EVP_MAX_MD_SIZE];
     unsigned length;
-    if (!HMAC(EVP_sha256(), key->secret, sizeof key->secret, (const uint8_t *)user, strlen(user), mac,
-              &length))
+    if (!HMAC(EVP_sha256(), key->secret, sizeof key->secret, (const uint8_t *)user, strlen(user),
+              mac, &length))
         return error_set(error, "OpenSSL cannot compute HMAC-SHA-256");
     encode_base64url(password, mac, length);
     explicit_bzero(mac, sizeof mac);
@@ -144,7 +145,8 @@ static struct claims *with_tenants(const struct claims *head, struct cursor rest
     *claims = *head;
     claims->tenant_count = count;
     claims->tenants = (const char **)(claims + 1);
-    struct cursor copy = cursor_over(memcpy(claims->tenants + count, rest.next, rest.left), rest.left);
+    struct cursor copy =
+        cursor_over(memcpy(claims->tenants + count, rest.next, rest.left), rest.left);
     for (size_t i = 0; i < count; i++)
         claims->tenants[i] = cursor_text(&copy);
     return claims;

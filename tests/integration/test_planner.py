@@ -76,7 +76,8 @@ def test_a_killed_helper_is_replaced(proxy):
 
 def test_text_that_strains_the_parser_costs_only_itself(module_proxy):
     with Client(module_proxy.token()) as client:
-        for sql in ["SELECT " + "+ " * 5000 + "1", "SELECT " + "(" * 50000 + "1" + ")" * 50000, "SET " + "a." * 32000 + "a = 1"]:
+        for sql in ["SELECT " + "+ " * 5000 + "1", "SELECT " + "(" * 50000 + "1" + ")" * 50000,
+                    "SET " + "a." * 32000 + "a = 1"]:
             assert client.send(sql).sqlstate in ("", "54000", "54001", "42601", "42501")
             assert client.must("SELECT 1") == [("1",)]
 
