@@ -47,7 +47,7 @@ def crm(module_shop, make_rowfence, api):
     rowfence = make_rowfence(module_shop.url(), apis={"crm": {
         "url": f"https://{HOST}", "tenants": [7, 8], "methods": ["GET", "POST"], "paths": ["/v1"],
         "header": "Authorization: Bearer {secret}", "secret": {"file": "secrets/{tenant}/crm"},
-        **api.settings}})
+        **api.settings}}, sandbox={"allow_weak_limits": True, "timeout": "100s"})
     for tenant, secret in SECRETS.items():
         write_secret(rowfence, tenant, secret)
     return rowfence

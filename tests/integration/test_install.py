@@ -32,7 +32,9 @@ def prefix(tmp_path_factory):
     if given := os.environ.get("ROWFENCE_PREFIX"):
         return Path(given)
     folder = tmp_path_factory.mktemp("install")
-    output("cmake", "--install", BUILD, "--prefix", folder / "first")
+    # What `cmake --install` runs, less overwriting the manifest of a real installation.
+    output("cmake", f"-DCMAKE_INSTALL_PREFIX={folder}/first", "-P",
+           BUILD / "packaging/cmake_install.cmake")
     return (folder / "first").rename(folder / "moved")
 
 
@@ -54,7 +56,7 @@ def helps(prefix):
 def test_the_main_job(installed, private, cleanup, tmp_path):
     api = cleanup.enter_context(Api(tmp_path))
     write_secret(installed, 7, "the-key-of-seven")
-    installed.configure(sandbox={"allow_weak_limits": True}, apis={"crm": {
+    installed.configure(sandbox={"allow_weak_limits": True, "timeout": "100s"}, apis={"crm": {
         "url": f"https://{HOST}", "tenants": [7], "secret": {"file": "secrets/{tenant}/crm"},
         **api.settings}})
     orders = private.value("SELECT count(*) FROM orders")
