@@ -76,6 +76,7 @@ struct call {
     const char *tag;     /* to give in place of the server's */
     char ending;         /* the main step's last message, held back until the last step ends */
     char ending_tag[64];
+    uint64_t lookup;         /* its checksum, if it is one */
     struct refusal *overrun; /* the limit that it went over */
 };
 
@@ -146,7 +147,7 @@ struct session {
     struct map statements; /* of struct prepared */
     struct map portals;
     atomic_size_t *memory;
-    /* For the message that waits: its own text, and the last earlier one that it had planned again.
+    /* For the message that waits: its own text, and the last other one that it needed.
      */
     struct script *planned, *replanned;
     struct script *planning; /* whichever of them the planner has */
@@ -223,17 +224,33 @@ enum outcome take_execute(struct session *session, struct cursor body);
 enum outcome take_close(struct session *session, struct cursor body);
 enum outcome take_malformed(struct session *session);
 
+/* lookup.c */
+struct lookup {
+    uint64_t checksum;     /* of its shape, or 0 when the Query is no lookup */
+    struct script *script; /* with $n for its keys, when it is to run prepared */
+    struct buf *shape;
+    struct cursor keys[9];
+    size_t key_count;
+};
+
+enum outcome lookup_consider(struct session *session, const struct script *script,
+                             struct lookup *lookup);
+void lookup_send(struct session *session, struct script *script, const struct lookup *lookup);
+void lookup_note_success(struct session *session, uint64_t checksum);
+
 /* script.c */
 struct source source_retain(struct source source);
 void source_release(struct source *source);
 /* An empty statement when there is none. */
 NEVER_NULL const struct plan_statement *source_statement(struct source source);
 const struct plan_step *source_main_step(struct source source);
+/* With the comments around it. By itself it is the same one statement. */
 struct cursor source_text(struct source source);
 struct plan_request script_request(const struct session *session, const char *sql, size_t length);
 /* Plans a text as the client sent it. On DONE without a script, it has been refused. */
 enum outcome script_from_client(struct session *session, const char *text, struct script **script);
 /* NULL while the planner works. The script lasts until the next call, unless it is retained. */
+struct script *script_plan_aside(struct session *session, const char *sql, size_t length);
 struct script *script_plan_again(struct session *session, struct source source);
 bool script_is_current(struct session *session, const struct script *script);
 struct plan_values script_values(const struct session *session, const struct script *script,

@@ -63,7 +63,7 @@ static size_t join(struct session *session, struct joined *query, const char *sq
     return query->characters;
 }
 
-static void send_joined(struct session *session, struct script *script)
+static void send_joined(struct session *session, struct script *script, uint64_t lookup)
 {
     const struct plan *plan = script->plan;
     struct joined query = {.out = request_outbox(session)};
@@ -79,6 +79,7 @@ static void send_joined(struct session *session, struct script *script)
             refusal = &own;
             break;
         }
+        call->lookup = lookup;
         for (size_t i = 0; i < steps.count; i++) {
             const struct step *step = &steps.items[i];
             size_t before = join(session, &query, steps.text->data + step->offset, step->length);
@@ -130,11 +131,15 @@ enum outcome take_query(struct session *session, struct cursor body)
         return DONE;
     }
 
-    if (!refresh_targets(session, script) || !session_has_backend(session))
+    struct lookup lookup;
+    if (lookup_consider(session, script, &lookup) == AGAIN || !refresh_targets(session, script) ||
+        !session_has_backend(session))
         return AGAIN;
-    if (needs_extended_protocol(session, plan))
+    if (lookup.script)
+        lookup_send(session, script, &lookup);
+    else if (needs_extended_protocol(session, plan))
         send_extended(session, script);
     else
-        send_joined(session, script);
+        send_joined(session, script, lookup.checksum);
     return DONE;
 }

@@ -66,6 +66,7 @@ static void finish_call(struct session *session, struct call *call)
         return;
     }
     record_call(session, call, AUDIT_OK, NULL, NULL);
+    lookup_note_success(session, call->lookup);
     if (call->portal) {
         call->portal->rows = call->rows;
         call->portal->bytes = call->bytes;

@@ -55,16 +55,14 @@ struct cursor source_text(struct source source)
     const struct script *script = source.script;
     if (!script)
         return cursor_over("", 0);
-    if (is_statement(source)) {
-        const struct plan_statement *statement = source_statement(source);
-        return cursor_over(script->sql + statement->source_start,
-                           statement->source_end - statement->source_start);
-    }
-    /* A refusal is about what follows the statements that were accepted. */
     struct source before = {source.script, source.index - 1};
     size_t start = is_statement(before) ? source_statement(before)->source_end : 0;
     start += start ? strspn(script->sql + start, "; \t\r\n") : 0;
-    return cursor_over(script->sql + start, script->length - start);
+    /* A refusal is about all that follows the statements that were accepted. */
+    bool is_last = !is_statement(source) ||
+                   (source.index + 1 == script->plan->statement_count && !script->plan->refusal);
+    size_t end = is_last ? script->length : source_statement(source)->source_end;
+    return cursor_over(script->sql + start, end > start ? end - start : 0);
 }
 
 struct plan_request script_request(const struct session *session, const char *sql, size_t length)
@@ -143,10 +141,15 @@ static struct script *plan_into(struct session *session, struct script **slot, c
     return script;
 }
 
+struct script *script_plan_aside(struct session *session, const char *sql, size_t length)
+{
+    return plan_into(session, &session->replanned, sql, length);
+}
+
 struct script *script_plan_again(struct session *session, struct source source)
 {
     struct cursor text = source_text(source);
-    return plan_into(session, &session->replanned, text.next, text.left);
+    return script_plan_aside(session, text.next, text.left);
 }
 
 static bool decode(struct session *session, const char *text, size_t length, struct buf *sql,

@@ -7,6 +7,7 @@ void session_group_free(struct session_group *group)
 {
     buf_free(&group->sql);
     buf_free(&group->key);
+    buf_free(&group->shape);
     buf_free(&group->rewritten);
     buf_free(&group->spans);
 }

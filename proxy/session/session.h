@@ -50,7 +50,7 @@ struct session_group {
 
     uint64_t last_id;
     uint64_t recently_parsed[4096];
-    struct buf sql, key, rewritten, spans; /* scratch space */
+    struct buf sql, key, shape, rewritten, spans; /* scratch space */
 };
 
 void session_group_free(struct session_group *group);

@@ -5,6 +5,7 @@ import struct
 import pytest
 
 from support import SHOP
+from support.activity import backends
 from support.wire import (COPY_DONE, FLUSH, GSS_REQUEST, SYNC, TLS_REQUEST, Wire, bind, close,
                           describe, execute, message, parse, query, run, startup)
 
@@ -89,6 +90,25 @@ def test_error_positions_are_the_clients(both):
     sql = "SELECT 'žluť' FROM orders; SELECT o.id, o.nope FROM orders o JOIN customers c ON true"
     assert both(query(sql)).error["P"] == str(sql.index("o.nope") + 1)
     both(run("SELECT 'žluť' FROM orders WHERE nope"), SYNC)
+
+
+@pytest.mark.parametrize("sql, prepared", [
+    ("SELECT * FROM orders WHERE id = {}", True),
+    ('SELECT o.id = 4, "c"."name" FROM orders o JOIN customers c ON c.id = o.customer_id'
+     " WHERE (o.id={0} OR o.total = {0}) ORDER BY 2, 1 LIMIT 5;", True),
+    ("SELECT id = {0} FROM orders WHERE id = {0} GROUP BY id = {0}", False),
+    ("SELECT id FROM orders WHERE id = {}.0", False),
+    ("SELECT id FROM orders WHERE id = {}0000000000", False),
+    ("SELECT id, 'id = 1' FROM orders WHERE id = {}", False),
+    ("SELECT id FROM orders WHERE id = {} AND nope", False),
+])
+def test_a_repeated_lookup_runs_prepared_and_gives_the_same(both, module_shop, sql, prepared):
+    both(query("BEGIN"))
+    for key in (1, 2, 4, 3, 88, 7, 10, 13, 16, 5):
+        if "E" in both(query(sql.format(key))).kinds:
+            both(query("ROLLBACK; BEGIN"))
+    assert bool(backends(module_shop, "xact_start IS NOT NULL AND query LIKE '%$1%'")) == prepared
+    both(query("ROLLBACK"))
 
 
 def test_copy_from_over_the_extended_protocol(both):
@@ -290,7 +310,7 @@ def random_batch(chance):
         named = chance.choice("ab")
         return chance.choice([
             "SELECT id FROM customers ORDER BY id LIMIT 3", "SELECT 1 / (id - 1) FROM customers",
-            "SELECT placed_at FROM orders WHERE id = 1", "SELECT * FROM orderz", "SELECT nope", "",
+            "SELECT placed_at FROM orders WHERE id = 4", "SELECT * FROM orderz", "SELECT nope", "",
             "BEGIN", "BEGIN", "COMMIT", "ROLLBACK", "ROLLBACK", "SAVEPOINT s", "ROLLBACK TO s",
             "SET timezone = 'Asia/Tokyo'", "SET datestyle = German", "RESET ALL", "CLOSE ALL",
             f"PREPARE {named} AS SELECT count(*) FROM orders", f"DEALLOCATE {named}",
