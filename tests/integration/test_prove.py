@@ -249,3 +249,15 @@ def test_an_interrupted_run_leaves_no_copy(rowfence, shop, scratch, temporary, n
         assert process.wait() == -number
         wait_until(lambda: not list(temporary.iterdir()), "the folder to go")
     assert shop.value(COPIES) == 0
+
+
+def test_a_least_privilege_upstream_is_enough(rowfence, shop, scratch):
+    role = f"least_{shop.name}"
+    shop.execute(rowfence.run("harden", "--role", role, status=0).stdout, user="postgres")
+    rowfence.configure(upstream=shop.url(role))
+    expect(rowfence, scratch, [
+        ("same", "SELECT * FROM events, country_revenue"),
+        ("same", "INSERT INTO orders (customer_id) VALUES (1) RETURNING id"),
+        ("same", "INSERT INTO customers (name) VALUES ('x') RETURNING name"),
+        ("refused", "SELECT * FROM api_keys"),
+    ], status=0)

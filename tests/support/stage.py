@@ -24,6 +24,7 @@ class Watched:
         self.tables = self._column(f"SELECT oid::regclass::text {USER_RELATIONS} AND relkind = 'r'")
         self.contents_query = self._contents_query(dataset.own_rows)
         self.at_start = self.contents()
+        self.versions = self._versions()
         self.saved_rows = {table: self._save(table) for table in self.tables}
         self.reset_sequences = ";".join(self._column(
             "SELECT format('SELECT setval(%s, %s, %L)', seqrelid::oid, coalesce(last, seqstart),"
@@ -52,14 +53,24 @@ class Watched:
     def contents(self) -> Contents:
         return Contents(*self.admin.execute(self.contents_query, prepare=True).fetchall()[0])
 
+    def _versions(self) -> list[str]:
+        """For each table, something that any committed write to it changes."""
+        each = (f"(SELECT ROW(count(*), sum(xmin::text::bigint))::text FROM ONLY {table})"
+                for table in self.tables)
+        return self.admin.execute(f"SELECT ARRAY[{','.join(each)}]", prepare=True).fetchall()[0][0]
+
     def restore(self) -> None:
-        if self.contents() != self.at_start:
-            with self.admin.transaction():
-                self.admin.execute(f"TRUNCATE {','.join(self.tables)} CASCADE")
-                for table, rows in self.saved_rows.items():
-                    with self.admin.cursor().copy(f"COPY {table} FROM STDIN") as copy:
-                        copy.write(rows)
-                self.admin.execute(f"ANALYZE {','.join(self.tables)}")
+        """Not by TRUNCATE, which the proxy would take for a change of schema."""
+        changed = [table for table, now, before in zip(self.tables, self._versions(), self.versions)
+                   if now != before]
+        if changed:
+            self.admin.execute("".join(f"DELETE FROM ONLY {table};" for table in changed))
+            self.admin.execute(f"VACUUM {','.join(changed)}")
+            for table in changed:
+                with self.admin.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+                    copy.write(self.saved_rows[table])
+            self.admin.execute(f"ANALYZE {','.join(changed)}")
+            self.versions = self._versions()
         self.admin.execute(self.reset_sequences)
 
 
