@@ -18,8 +18,8 @@ def is_outage(error: psycopg.Error) -> bool:
     """Whether a restart or a killed helper explains the error."""
     if not error.sqlstate:
         return isinstance(error, psycopg.OperationalError)
-    return error.sqlstate.startswith(("08", "57P")) or (error.sqlstate == "54000"
-                                                        and "crashed" in str(error))
+    return error.sqlstate.startswith(("08", "57P", "58000")) or (
+        error.sqlstate == "54000" and "crashed" in str(error))
 
 
 def schema(tenants: int) -> str:
