@@ -32,6 +32,7 @@ enum {
     TYPE_FLOAT4 = 700,
     TYPE_FLOAT8 = 701,
     TYPE_UNKNOWN = 705,
+    TYPE_ACLITEM = 1033,
     TYPE_BPCHAR = 1042,
     TYPE_VARCHAR = 1043,
     TYPE_DATE = 1082,
@@ -65,7 +66,8 @@ struct column {
     char identity;           /* 'a' always, 'd' by default, or 0 */
     bool generated;
     bool not_null;
-    bool loose_collation; /* not deterministic */
+    bool loose_collation;   /* not deterministic */
+    bool bounds_partitions; /* is in the key of a table that is partitioned by list or range */
 };
 
 struct foreign_key {
@@ -187,6 +189,19 @@ struct schema {
     bool searchable; /* may be on the search path: allowed, built in, or an allowed extension's */
 };
 
+/*
+ * An index, constraint, default, trigger or other thing that the catalogs describe, with the
+ * objects that its description names. A kind is the name of a system catalog, where one fits.
+ */
+struct part {
+    const char *kind;
+    oid id;
+    const char *name; /* of an index, extension, role or database; else NULL */
+    const char **mentioned_kinds;
+    oid *mentioned;
+    size_t mention_count;
+};
+
 struct catalog {
     struct arena arena;
     int server_version; /* as server_version_num */
@@ -201,7 +216,9 @@ struct catalog {
     LIST_OF(struct function *) functions;
     LIST_OF(struct operator_entry *) operators;
     LIST_OF(struct cast) casts;
+    LIST_OF(struct part) parts;
     LIST_OF(const char *) extensions;
+    LIST_OF(const char *) allowed_extensions;
 
     struct map relations_by_name, relations_by_id;
     struct map types_by_name, types_by_id;

@@ -84,6 +84,7 @@ static void read_column(struct fields *fields, struct column *column)
     column->generated = next_flag(fields);
     column->not_null = next_flag(fields);
     column->loose_collation = next_flag(fields);
+    column->bounds_partitions = next_flag(fields);
 }
 
 enum {
@@ -264,6 +265,21 @@ static void read_cast(struct fields *fields)
     LIST_ADD(&fields->catalog->arena, fields->catalog->casts, cast);
 }
 
+static void read_part(struct fields *fields)
+{
+    struct catalog *catalog = fields->catalog;
+    struct part part = {0};
+    part.kind = next_text(fields);
+    part.id = next_number(fields);
+    part.name = next_optional_text(fields);
+    struct fields kinds = {.catalog = catalog, .array = next_value(fields)};
+    part.mentioned = next_oids(fields, &part.mention_count);
+    part.mentioned_kinds = arena_alloc(&catalog->arena, part.mention_count, sizeof(const char *));
+    for (size_t i = 0; i < part.mention_count; i++)
+        part.mentioned_kinds[i] = next_text(&kinds);
+    LIST_ADD(&catalog->arena, catalog->parts, part);
+}
+
 static void read_each(struct catalog *catalog, const json_t *list, void (*read)(struct fields *))
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -297,6 +313,7 @@ static bool read_catalog(struct catalog *catalog, const json_t *root)
     read_each(catalog, json_object_get(root, "functions"), read_function);
     read_each(catalog, json_object_get(root, "operators"), read_operator);
     read_each(catalog, json_object_get(root, "casts"), read_cast);
+    read_each(catalog, json_object_get(root, "parts"), read_part);
 
     for (size_t i = 0; i < catalog->casts.count; i++) {
         struct cast *cast = &catalog->casts.items[i];

@@ -3,7 +3,7 @@
 WITH temporary AS (SELECT oid FROM pg_namespace WHERE nspname ~ '^pg_(toast_)?temp_'),
      relations AS (
          SELECT oid, xmin FROM pg_class
-         WHERE oid >= 16384 AND relpersistence <> 't' AND relkind NOT IN ('i', 'I', 't'))
+         WHERE oid >= 16384 AND relpersistence <> 't' AND relkind <> 't')
 SELECT count(*) || ':' || coalesce(sum(hashtextextended(id || '/' || version, 0)), 0)
 FROM (SELECT oid, xmin FROM relations
       UNION ALL SELECT attrelid, a.xmin FROM pg_attribute a JOIN relations r ON r.oid = attrelid
@@ -20,4 +20,6 @@ FROM (SELECT oid, xmin FROM relations
       UNION ALL SELECT oid, xmin FROM pg_trigger
       UNION ALL SELECT oid, xmin FROM pg_policy
       UNION ALL SELECT oid, xmin FROM pg_extension
+      UNION ALL SELECT oid, xmin FROM pg_collation WHERE oid >= 16384
+      UNION ALL SELECT oid, xmin FROM pg_ts_config WHERE oid >= 16384
       UNION ALL SELECT inhrelid, xmin FROM pg_inherits) AS objects (id, version)

@@ -45,6 +45,28 @@ bool refusal_reason(struct refusal *refusal, const char *format, ...)
     return false;
 }
 
+bool refusal_of_unknown(struct refusal *refusal, const char *noun, const char *name)
+{
+    static const struct {
+        const char *noun;
+        const char *sqlstate;
+        const char *rule;
+    } kinds[] = {
+        {"relation", "42P01", RULE_NAME_UNKNOWN_TABLE},
+        {"schema", "3F000", "unknown-schema"},
+        {"function", "42883", "unknown-function"},
+        {"operator", "42883", "unknown-operator"},
+        {"type", "42704", "unknown-type"},
+        {"database", "3D000", "other-database"},
+        {NULL, "42704", "unknown-object"},
+    };
+    size_t kind = 0;
+    while (kinds[kind].noun && strcmp(kinds[kind].noun, noun) != 0)
+        kind++;
+    return refusal_set(refusal, kinds[kind].sqlstate, kinds[kind].rule, "%s \"%s\" does not exist",
+                       noun, name);
+}
+
 enum {
     NAME_SIZE = 64
 };
@@ -99,6 +121,11 @@ bool refusal_from_server_error(const char *sqlstate, const char *message, struct
                               "is deferred.");
         memcpy(refusal->table, table, NAME_SIZE);
         memcpy(refusal->constraint, name, NAME_SIZE);
+        return true;
+    }
+    char noun[NAME_SIZE];
+    if (read_marker(message, MARKER_UNKNOWN_NAME, noun, name)) {
+        refusal_of_unknown(refusal, noun, name);
         return true;
     }
     return false;

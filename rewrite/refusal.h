@@ -18,6 +18,7 @@
 #define MARKER_OTHER_TENANT "rowfence:other-tenant:"
 #define MARKER_CONFLICT "rowfence:conflict:"
 #define MARKER_FOREIGN_KEY "rowfence:foreign-key:"
+#define MARKER_UNKNOWN_NAME "rowfence:unknown:"
 
 enum {
     NO_POSITION = -1
@@ -41,6 +42,9 @@ bool refusal_set(struct refusal *refusal, const char *sqlstate, const char *rule
                  const char *format, ...);
 PRINTF_LIKE(2, 3) bool refusal_hint(struct refusal *refusal, const char *format, ...);
 PRINTF_LIKE(2, 3) bool refusal_reason(struct refusal *refusal, const char *format, ...);
+
+/* As the server reports a "relation", "type", "schema" and so on that does not exist. */
+bool refusal_of_unknown(struct refusal *refusal, const char *noun, const char *name);
 
 /*
  * Some checks run inside the rewritten SQL and fail with a marked server error. Returns whether

@@ -107,7 +107,10 @@ static void classify_functions(struct ruleset *ruleset, const struct policy *pol
         bool installed = false;
         for (size_t e = 0; e < catalog->extensions.count; e++)
             installed |= strcmp(catalog->extensions.items[e], listed->name) == 0;
-        if (!installed)
+        if (installed)
+            LIST_ADD(&catalog->arena, catalog->allowed_extensions,
+                     arena_strdup(&catalog->arena, listed->name));
+        else
             ruleset_add_problem(ruleset, policy, listed->line,
                                 "extensions: \"%s\" is not installed in database \"%s\"",
                                 listed->name, catalog->database);

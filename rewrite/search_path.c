@@ -7,10 +7,10 @@
 static const char SPACE[] = " \t\n\r\f\v";
 
 /* Returns what follows the name, or NULL when there is no well-formed one. */
-static const char *read_name(const char *text, struct buf *name)
+static const char *read_name(const char *text, char separator, struct buf *name)
 {
     if (*text != '"') {
-        for (; *text && *text != ',' && !strchr(SPACE, *text); text++)
+        for (; *text && *text != separator && !strchr(SPACE, *text); text++)
             buf_add_byte(name, *text >= 'A' && *text <= 'Z' ? (char)(*text - 'A' + 'a') : *text);
         return name->length ? text : NULL;
     }
@@ -22,7 +22,7 @@ static const char *read_name(const char *text, struct buf *name)
     return NULL;
 }
 
-bool search_path_parse(struct arena *arena, const char *text, struct search_path *path)
+static bool split(struct arena *arena, const char *text, char separator, struct search_path *path)
 {
     *path = (struct search_path){0};
     text += strspn(text, SPACE);
@@ -30,15 +30,25 @@ bool search_path_parse(struct arena *arena, const char *text, struct search_path
         return true;
     for (;;) {
         AUTO_BUF struct buf name = {0};
-        text = read_name(text + strspn(text, SPACE), &name);
+        text = read_name(text + strspn(text, SPACE), separator, &name);
         if (!text)
             return false;
         LIST_ADD(arena, *path, arena_strdup(arena, buf_text(&name)));
         text += strspn(text, SPACE);
-        if (*text != ',')
+        if (*text != separator)
             return !*text;
         text++;
     }
+}
+
+bool search_path_parse(struct arena *arena, const char *text, struct search_path *path)
+{
+    return split(arena, text, ',', path);
+}
+
+bool search_path_split_name(struct arena *arena, const char *text, struct search_path *parts)
+{
+    return split(arena, text, '.', parts) && parts->count;
 }
 
 void search_path_add(struct buf *text, const char *schema)

@@ -360,7 +360,7 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     struct call call = call_of(level, node, &value);
     if (!call.name.schema || schema_is_system(call.name.schema))
         call.special = calls_check_special(level, node, call.name.name) ||
-                       discovery_call(level, node, call.name.name, call.arguments);
+                       discovery_call(level, node, call.name.name, call.arguments, &value);
     const char *schema = resolve(&call);
     size_t at = token_at(text, node->location);
     if (schema && !call.name.schema)

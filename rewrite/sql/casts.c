@@ -99,7 +99,8 @@ static oid find_type(const struct text *text, struct qualified_name name, int32_
         /* pg_catalog is always searched first. */
         if (strcmp(type->schema, "pg_catalog") == 0)
             return type->id;
-        hidden |= !is_visible(text->job, type);
+        hidden |=
+            !is_visible(text->job, type) || (!text->view && !discovery_shows_type(text->job, type));
         found = type;
         count++;
     }

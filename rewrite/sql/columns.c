@@ -22,6 +22,31 @@ static oid system_column_type(const char *name)
     return 0;
 }
 
+/* A catalog has become a subquery, which has no system columns; but clients ask for this one. */
+static bool is_catalog_tableoid(const struct item *item, const char *name)
+{
+    return item && item->relation && item->relation->access == ACCESS_SYSTEM &&
+           item->relation->kind == 'r' && name && strcmp(name, "tableoid") == 0 &&
+           !outputs_find(item->columns, name);
+}
+
+/* A catalog's first column is null only in a row that an outer join made up. */
+static void supply_tableoid(struct text *text, const PgQuery__ColumnRef *reference,
+                            struct value *value)
+{
+    struct job *job = text->job;
+    const struct item *item = value->item;
+    size_t first = token_at(text, reference->location);
+    size_t last = first + 2 * (reference->n_fields - 1);
+    edit_replace(text, (struct range){last, last + 1},
+                 job_printf(job, "%s%s%s", last == first ? sql_name(job, item->name) : "",
+                            last == first ? "." : "", sql_name(job, item->columns.items[0].name)));
+    edit_wrap(text, (struct range){first, last + 1}, "CASE WHEN ",
+              job_printf(job, " IS NOT NULL THEN '%u'::pg_catalog.oid END", item->relation->id));
+    value->traits |= TRAIT_RENAMED;
+    value->item = NULL;
+}
+
 /* An ambiguous name is the server's error, so the first of several will do. */
 static bool find_column(struct item *item, const char *name, struct value *value)
 {
@@ -33,7 +58,7 @@ static bool find_column(struct item *item, const char *name, struct value *value
             return true;
         }
     }
-    if (item->kind != ITEM_TABLE || !system_column_type(name))
+    if ((item->kind != ITEM_TABLE && !is_catalog_tableoid(item, name)) || !system_column_type(name))
         return false;
     item->needs_identity = true;
     *value = (struct value){.type = system_column_type(name),
@@ -205,10 +230,13 @@ static struct value unqualified_column(struct level *level, const PgQuery__Colum
 
 struct value scope_column(struct level *level, const PgQuery__ColumnRef *reference)
 {
-    if (reference->n_fields > 1)
-        return qualified_column(level, reference);
-    return tree_string(reference->fields[0]) ? unqualified_column(level, reference)
-                                             : anything_in_scope(level);
+    const char *name = tree_string(reference->fields[reference->n_fields - 1]);
+    struct value value = reference->n_fields > 1 ? qualified_column(level, reference)
+                         : name                  ? unqualified_column(level, reference)
+                                                 : anything_in_scope(level);
+    if (is_catalog_tableoid(value.item, name))
+        supply_tableoid(level->text, reference, &value);
+    return value;
 }
 
 static void add_columns(struct job *job, struct item *item, struct outputs *out)

@@ -3,21 +3,26 @@
 
 #include "rewrite/sql/scope.h"
 
-/* Call once the rest of the rewriter is ready: it asks which views the rewriter accepts. */
-struct discovery *discovery_new(struct rewriter *rewriter);
+/* Does no work until a statement asks about the catalogs. */
+NEVER_NULL struct discovery *discovery_new(struct rewriter *rewriter);
 void discovery_free(struct discovery *discovery);
+
+/* An allowed type is still hidden when only a view that cannot be used leads to it. */
+bool discovery_shows_type(struct job *job, const struct type *type);
 
 /*
  * A query with the columns of a system relation and only the rows and values that tenants may see,
- * or NULL when the relation is not shown at all. No hidden row may leave the scan that finds it.
+ * or NULL when the relation is not shown at all. Of a table, no hidden row leaves the scan that
+ * finds it. A view's query has to be fenced.
  */
 const char *discovery_relation_sql(struct job *job, const struct relation *relation);
 
 /*
  * Each returns whether it knows the function or the type, and then has edited the call or the cast
  * so that a hidden object looks like one that does not exist. The arguments have been analysed.
+ * What the edits bring with them is added to the traits of `whole`, or of `from`.
  */
 bool discovery_call(struct level *level, const PgQuery__FuncCall *call, const char *name,
-                    const struct value *arguments);
-bool discovery_cast(struct level *level, const PgQuery__TypeCast *cast, const struct value *from,
+                    const struct value *arguments, struct value *whole);
+bool discovery_cast(struct level *level, const PgQuery__TypeCast *cast, struct value *from,
                     oid type);

@@ -4,6 +4,7 @@
 
 #include "rewrite/sql/calls.h"
 #include "rewrite/sql/casts.h"
+#include "rewrite/sql/edits.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/newer.h"
 #include "rewrite/sql/operators.h"
@@ -346,6 +347,13 @@ void expression_expand_star(struct level *level, const Node *star, struct output
     }
 }
 
+static void add_label(struct text *text, const PgQuery__ResTarget *target, const char *name)
+{
+    size_t first = token_at(text, target->location);
+    edit_wrap(text, (struct range){first, layout_select_item_end(text, first)}, "",
+              job_printf(text->job, " AS %s", sql_name(text->job, name)));
+}
+
 struct outputs clause_outputs(struct level *level, Node *const *targets, size_t count)
 {
     struct outputs outputs = {0};
@@ -356,8 +364,10 @@ struct outputs clause_outputs(struct level *level, Node *const *targets, size_t 
             continue;
         }
         const char *name = *target->name ? target->name : expression_name(level->text, target->val);
-        LIST_ADD(level->text->job->arena, outputs,
-                 (struct output){name, expression(level, target->val)});
+        struct value value = expression(level, target->val);
+        if (value_has(&value, TRAIT_RENAMED) && !*target->name && *name)
+            add_label(level->text, target, name);
+        LIST_ADD(level->text->job->arena, outputs, (struct output){name, value});
     }
     return outputs;
 }

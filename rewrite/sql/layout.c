@@ -144,6 +144,13 @@ size_t layout_select_list_end(const struct text *text, size_t first)
     return first;
 }
 
+size_t layout_select_item_end(const struct text *text, size_t first)
+{
+    while (!starts_clause(text, first) && token_kind(text, first) != ',')
+        first = token_after(text, first);
+    return first;
+}
+
 /* The least and greatest byte offsets that a subtree's nodes carry. */
 struct span {
     int32_t least;
@@ -249,6 +256,20 @@ struct ranges layout_operands(const struct text *text, struct range range,
     if (parts.count != list->n_items)
         refuse_not_understood(text, "a list's items and tokens disagree");
     return operands;
+}
+
+struct range layout_cast_operand(const struct text *text, const PgQuery__TypeCast *cast)
+{
+    struct span span = span_of(cast->arg);
+    size_t first = token_at(text, span.least);
+    if (cast->location < 0)
+        return (struct range){first, first + 1};
+    size_t sign = token_at(text, cast->location);
+    if (token_kind(text, sign) == TOKEN(CAST))
+        return checked(text, (struct range){sign + 2, token_find(text, sign + 2, TOKEN(AS))}, span);
+    while (token_kind(text, first - 1) == '(' && token_after(text, first - 1) <= sign)
+        first--;
+    return checked(text, (struct range){first, sign}, span);
 }
 
 struct range layout_table_name(const struct text *text, const PgQuery__RangeVar *table)

@@ -30,7 +30,9 @@ struct ranges layout_split_at_commas(const struct text *text, struct range range
 size_t layout_expression_end(const struct text *text, size_t first);
 /* The end of the select list that starts here. */
 size_t layout_select_list_end(const struct text *text, size_t first);
-/* The same, having checked that the range holds the node. */
+/* The end of the item of a select list that starts here. */
+size_t layout_select_item_end(const struct text *text, size_t first);
+/* The expression that starts here, having checked that the range holds the node. */
 struct range layout_expression(const struct text *text, size_t first, const Node *node);
 
 /* The parts of `a AND b AND …`, one for each node. */
@@ -39,6 +41,9 @@ struct ranges layout_conjuncts(const struct text *text, struct range range, Node
 /* The left operand of a comparison, IN or BETWEEN, and then each one on its right. */
 struct ranges layout_operands(const struct text *text, struct range range,
                               const PgQuery__AExpr *comparison);
+
+/* What a cast converts, in any of the three ways to write one. */
+struct range layout_cast_operand(const struct text *text, const PgQuery__TypeCast *cast);
 
 /* The name alone, and with ONLY, its parentheses and a trailing star. */
 struct range layout_table_name(const struct text *text, const PgQuery__RangeVar *table);

@@ -204,8 +204,10 @@ static void check_naming(const struct text *text, const struct value *left,
 {
     const struct value pair[] = {*left, *right};
     for (size_t i = 0; i < COUNT_OF(pair); i++) {
+        /* An aclitem has operators of its own, which would look up a literal's roles. */
+        bool is_oid = is_scalar(text->job, &pair[i]) && pair[i].type != TYPE_ACLITEM;
         if (value_has(&pair[i], TRAIT_NAMES_OBJECTS) &&
-            !(is_scalar(text->job, &pair[i]) && (compares || is_scalar(text->job, &pair[1 - i]))))
+            !(is_oid && (compares || is_scalar(text->job, &pair[1 - i]))))
             value_check_mixing(text, pair, COUNT_OF(pair));
     }
 }

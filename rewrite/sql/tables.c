@@ -74,18 +74,8 @@ const struct relation *tables_find(struct text *text, const PgQuery__RangeVar *n
 
 const struct relation *tables_find_by_text(struct job *job, const char *written)
 {
-    /* A qualified name splits as a search path does, at dots in place of commas. */
-    char *list = arena_strdup(job->arena, written);
-    bool quoted = false;
-    for (char *c = list; *c; c++) {
-        quoted ^= *c == '"';
-        if (!quoted && *c == ',')
-            return NULL;
-        if (!quoted && *c == '.')
-            *c = ',';
-    }
     struct search_path parts;
-    if (!search_path_parse(job->arena, list, &parts) || !parts.count || parts.count > 3 ||
+    if (!search_path_split_name(job->arena, written, &parts) || parts.count > 3 ||
         (parts.count == 3 && strcmp(parts.items[0], job->catalog->database) != 0))
         return NULL;
     const struct relation *hidden = NULL;
@@ -253,6 +243,8 @@ static struct item *catalog_item(struct level *level, const PgQuery__RangeVar *n
     }
     struct item *item = substitute(level, name, relation, sql_trusted(job, query));
     item->holds = HOLDS_SECRETS | HOLDS_COSTLY_FILTER | HOLDS_SHARED;
+    /* A system view is filtered only after its joins, which the client's must not come between. */
+    item->fenced = relation->kind == 'v';
     item_take_table_columns(item, relation, name->alias);
     return item;
 }

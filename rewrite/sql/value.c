@@ -75,15 +75,18 @@ void value_set_type(struct job *job, struct value *value, oid type, int32_t typm
 
 void value_check_mixing(const struct text *text, const struct value *values, size_t count)
 {
+    size_t present = 0;
     size_t naming = 0;
-    size_t others = 0;
+    size_t certain = 0;
     for (size_t i = 0; i < count; i++) {
-        if (value_has(&values[i], TRAIT_NAMES_OBJECTS))
-            naming++;
-        else if (!values[i].is_null)
-            others++;
+        if (values[i].is_null && !value_has(&values[i], TRAIT_NAMES_OBJECTS))
+            continue;
+        present++;
+        naming += value_has(&values[i], TRAIT_NAMES_OBJECTS);
+        /* The trait alone proves nothing: a number taken from beside a regclass has it too. */
+        certain += catalog_type_names_objects(text->job->catalog, values[i].type);
     }
-    if (naming && others)
+    if (naming && present > 1 && certain < present)
         refusal_hint(
             refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "object-name",
                    "a regclass, regtype or similar value cannot be mixed with another type"),

@@ -22,6 +22,7 @@ enum trait {
     TRAIT_IN_PLACE = 1 << 6,      /* a copy of its text would mean something else */
     TRAIT_NAMES_OBJECTS = 1 << 7, /* may hold a regclass or the like; see value_check_mixing() */
     TRAIT_LOOSE_COLLATION = 1 << 8,
+    TRAIT_RENAMED = 1 << 9, /* an edit has changed the name that the server would give its column */
 };
 
 struct comparison;
