@@ -40,7 +40,9 @@ def test_a_helper_is_confined_and_ends_with_the_proxy(rowfence):
     if os.getuid() == 0:  # no one else may look into a process that is not dumpable
         assert Path(f"/proc/{helper}/environ").read_bytes() == b""
         assert sorted(os.listdir(f"/proc/{helper}/fd")) == ["0", "1", "2"]
-    assert "pg_query" not in Path(f"/proc/{rowfence.server.pid}/maps").read_text()
+    scanner_text = b"unterminated dollar-quoted string"
+    assert scanner_text in (BUILD / "rowfence-planner").read_bytes()
+    assert scanner_text not in (BUILD / "rowfence-core").read_bytes()
 
     os.kill(helper, signal.SIGSTOP)
     rowfence.server.kill()
