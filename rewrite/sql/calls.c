@@ -341,6 +341,9 @@ static struct call call_of(struct level *level, const PgQuery__FuncCall *node, s
     call.arguments = arguments;
     call.count = node->n_args + (node->agg_within_group ? node->n_agg_order : 0);
 
+    /* From PostgreSQL 16 on, the rows may be sorted for such an aggregate before the last join. */
+    if (node->agg_distinct || node->n_agg_order)
+        clause_evaluates(level, whole, MAYBE_EARLY);
     struct value filter = expression(level, node->agg_filter);
     value_absorb(job, whole, &filter);
     if (node->over) {

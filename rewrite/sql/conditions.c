@@ -4,6 +4,14 @@
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/operators.h"
 
+static void note_parent(const struct value *child, const struct value *parent)
+{
+    const struct foreign_key *key = child->column ? child->item->relation->through : NULL;
+    if (key && key->column_count == 1 && child->column == key->columns[0] &&
+        parent->column == key->parent_columns[0] && !key->parent->children.count)
+        child->item->joined_parent = parent->item;
+}
+
 static void note_join_key(const struct value *left, const struct value *right)
 {
     if (left->item && right->item && left->item != right->item)
@@ -23,8 +31,15 @@ static void record(struct condition condition)
         value->is_semi_join = false;
         value_may_fail(value);
     }
-    if (value->comparison && value->comparison->is_equality && !value_has(value, TRAIT_FAILS))
-        note_join_key(&value->comparison->operands[0], &value->comparison->operands[1]);
+    if (value->comparison && value->comparison->is_equality && !value_has(value, TRAIT_FAILS)) {
+        const struct value *sides = value->comparison->operands;
+        note_join_key(&sides[0], &sides[1]);
+        if (level_own_items(level, value->reads).count == 2 && condition.clause != IN_HAVING &&
+            (!condition.join || condition.join->type == PG_QUERY__JOIN_TYPE__JOIN_INNER)) {
+            note_parent(&sides[0], &sides[1]);
+            note_parent(&sides[1], &sides[0]);
+        }
+    }
     bool late = condition.clause == IN_HAVING && level->is_outermost;
     clause_evaluates(level, value, late ? LATE : MAYBE_EARLY);
 

@@ -64,7 +64,8 @@ static struct value constant(struct job *job, const PgQuery__AConst *literal)
     } else if (literal->val_case == PG_QUERY__A__CONST__VAL_FVAL) {
         int64_t whole;
         oid type = TYPE_NUMERIC;
-        if (tree_long_integer(literal->fval, &whole))
+        /* Without its sign the least bigint is a numeric, and shares a plan with those. */
+        if (tree_long_integer(literal->fval, &whole) && whole != INT64_MIN)
             type = whole == INT32_MIN ? TYPE_INT4 : TYPE_INT8;
         value_set_type(job, &value, type, -1);
     } else if (literal->val_case == PG_QUERY__A__CONST__VAL_BOOLVAL) {
@@ -314,7 +315,7 @@ void clause_evaluates(struct level *level, const struct value *value, enum timin
 {
     level_evaluates(level, value);
     if (timing == MAYBE_EARLY && value_has(value, TRAIT_FAILS))
-        level->text->job->can_fail_early = true;
+        level->text->job->early_failures++;
 }
 
 struct value clause_expression(struct level *level, const Node *node, enum timing timing)

@@ -103,6 +103,18 @@ const char *filter_for_item(const struct item *item)
                                         &item->columns});
 }
 
+const char *filter_by_joined_parent(const struct item *item)
+{
+    struct text *text = item->level->text;
+    const struct item *owner = item->joined_parent;
+    const struct foreign_key *key = item->relation->through;
+    const struct subject child = {text, item->relation, filter_item_name(item), &item->columns};
+    const struct subject parent = {text, owner->relation, filter_item_name(owner), &owner->columns};
+    return job_printf(text->job, "%s %s %s", column_sql(&parent, key->parent_columns[0]),
+                      filter_equals(text->job, key->parent_columns[0]),
+                      column_sql(&child, key->columns[0]));
+}
+
 static bool can_name(const struct item *item, const struct column *column)
 {
     return outputs_find(item->columns, item->columns.items[column - item->relation->columns].name);
@@ -158,7 +170,7 @@ const char *filter_for_scan(const struct item *item)
     /* WHERE CURRENT OF needs its cursor's plan to be a bare scan. */
     if (level->is_updatable_cursor && level->items.count == 1)
         return on_the_scan(job, filter_for_item(item));
-    if (!job->can_fail_early)
+    if (job->early_failures == item->guarded_failures)
         return filter_for_item(item);
     /* The join is kept too, since it lets the planner start from the tenant's parent rows. */
     return job_printf(job, "%s AND %s", filter_for_item(item),

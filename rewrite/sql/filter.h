@@ -10,6 +10,8 @@ unsigned filter_holdings(const struct job *job, const struct relation *relation)
 NEVER_NULL const char *filter_for_alias(struct text *text, const struct relation *relation,
                                         const char *alias);
 NEVER_NULL const char *filter_for_item(const struct item *item);
+/* That a `through` table's row belongs to the row of its `joined_parent`. */
+NEVER_NULL const char *filter_by_joined_parent(const struct item *item);
 /* How a condition at the item's level names it. */
 NEVER_NULL const char *filter_item_name(const struct item *item);
 /* The equality operator to use on a key or tenant column. */

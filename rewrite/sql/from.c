@@ -287,6 +287,7 @@ static struct outputs join_columns(struct job *job, const struct join *join, str
 static void mark_nullable(struct level *level, size_t first, size_t end)
 {
     unsigned now = ++level->text->job->clock;
+    level->has_outer_join = true;
     for (size_t i = first; i < end; i++) {
         if (!level->items.items[i]->nullable_since)
             level->items.items[i]->nullable_since = now;

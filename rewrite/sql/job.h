@@ -71,7 +71,7 @@ struct job {
     unsigned clock;          /* orders joins and conditions */
     unsigned names_made;
     bool calls_set_config;
-    bool can_fail_early; /* something can fail before the last join has been made */
+    size_t early_failures; /* expressions that can fail before the last join has been made */
 };
 
 /*

@@ -27,6 +27,14 @@ static bool is_reviewed(const struct operator_entry *entry)
            (entry->extension && strcmp(entry->extension, "citext") == 0);
 }
 
+/* An operator in a schema that is out of reach looks as if it did not exist. */
+static bool is_in_play(const struct job *job, struct qualified_name name,
+                       const struct operator_entry *entry)
+{
+    return name_may_mean(job, name.schema, entry->schema) &&
+           (!name.schema || name_may_mean(job, NULL, entry->schema));
+}
+
 /* The server first looks for an exact match, giving an untyped literal the other side's type. */
 static const struct operator_entry *exact_match(const struct job *job, struct qualified_name name,
                                                 const struct value *left, const struct value *right)
@@ -42,8 +50,7 @@ static const struct operator_entry *exact_match(const struct job *job, struct qu
     const struct operator_entry *found = NULL;
     for (const struct operator_entry *entry = catalog_operators(job->catalog, name.name); entry;
          entry = entry->next_of_name) {
-        if (entry->left != left_type || entry->right != right_type ||
-            !name_may_mean(job, name.schema, entry->schema))
+        if (entry->left != left_type || entry->right != right_type || !is_in_play(job, name, entry))
             continue;
         /* pg_catalog is searched first; among other schemas the path decides. */
         if (entry->id < FIRST_USER_OID)
@@ -140,7 +147,7 @@ static struct choice choose(const struct text *text, struct qualified_name name,
     bool untyped = prefers_text(job, name, left, right);
     for (const struct operator_entry *entry = catalog_operators(job->catalog, name.name); entry;
          entry = entry->next_of_name) {
-        if (!name_may_mean(job, name.schema, entry->schema))
+        if (!is_in_play(job, name, entry))
             continue;
         named++;
         /* A parameter cannot be declared with a type of the database's own that reaches this. */
@@ -212,6 +219,14 @@ static void check_naming(const struct text *text, const struct value *left,
     }
 }
 
+static void may_fail_beside(const struct job *job, struct value *side, const struct value *other)
+{
+    value_may_fail(side);
+    /* A copy would lack the implicit cast, which is the part that fails. */
+    if (safety_may_narrow(job, other))
+        side->traits |= TRAIT_IN_PLACE;
+}
+
 /* `node` is NULL unless the operator is written between these two operands. */
 static struct value apply(struct text *text, struct qualified_name name, struct value *left,
                           struct value *right, const PgQuery__AExpr *node, int32_t location)
@@ -224,9 +239,9 @@ static struct value apply(struct text *text, struct qualified_name name, struct 
     if (compares) {
         bool left_is_safe = safety_of_compared(job, left, right);
         if (!safety_of_compared(job, right, left))
-            value_may_fail(right);
+            may_fail_beside(job, right, left);
         if (!left_is_safe)
-            value_may_fail(left);
+            may_fail_beside(job, left, right);
     }
     if (left)
         check_naming(text, left, right, compares);

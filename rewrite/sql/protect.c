@@ -37,6 +37,18 @@ static struct item_set own(const struct condition *condition, struct item_set it
     return level_own_items(condition->level, items);
 }
 
+static bool is_guarded(const struct item *item)
+{
+    return item->kind == ITEM_TABLE && (item->holds & HOLDS_SECRETS) && !item->fenced;
+}
+
+/* Where every row of the result pairs a child with its parent, that saves looking the parent up. */
+static bool parent_vouches(const struct item *item, struct item_set guarded)
+{
+    return item->joined_parent && !item->level->has_outer_join &&
+           set_contains(guarded, item->joined_parent) && is_guarded(item->joined_parent);
+}
+
 /* True of the tenant's rows of these tables, and of rows that an outer join made up. Or "". */
 static const char *guard_for(const struct condition *condition, struct item_set items)
 {
@@ -44,13 +56,15 @@ static const char *guard_for(const struct condition *condition, struct item_set 
     struct buf guard = {0};
     for (size_t i = 0; i < items.count; i++) {
         const struct item *item = items.items[i];
-        if (item->kind != ITEM_TABLE || !(item->holds & HOLDS_SECRETS) || item->fenced)
+        if (!is_guarded(item))
             continue;
         buf_add_text(&guard, guard.length ? " AND " : "");
         /* Not the tenant column: that is null in a row that no one owns, too. */
         if (condition_can_null(condition, item))
             buf_printf(&guard, "(%s.tableoid IS NULL OR %s)", filter_item_name(item),
                        filter_for_item(item));
+        else if (parent_vouches(item, items))
+            buf_add_text(&guard, filter_by_joined_parent(item));
         else
             buf_add_text(&guard, filter_for_item(item));
     }
@@ -65,7 +79,10 @@ static void wrap_in_case(const struct condition *condition, struct range range, 
 
 static void guard_whole(const struct condition *condition)
 {
-    const char *guard = guard_for(condition, own(condition, condition->value.reads));
+    struct item_set items = own(condition, condition->value.reads);
+    const char *guard = guard_for(condition, items);
+    for (size_t i = 0; i < items.count; i++)
+        items.items[i]->guarded_failures += is_guarded(items.items[i]);
     if (*guard)
         wrap_in_case(condition, condition->range, guard);
     else /* The planner sees through neither: it runs nothing on statistics, and derives nothing. */
@@ -80,7 +97,9 @@ static bool is_join_key(const struct condition *condition)
     struct item_set left = own(condition, comparison->operands[0].reads);
     struct item_set right = own(condition, comparison->operands[1].reads);
     struct job *job = condition->level->text->job;
-    return left.count && right.count &&
+    /* A side may belong to an outer query, which EXISTS turns into a join with this one. */
+    return comparison->operands[0].reads.count && comparison->operands[1].reads.count &&
+           (left.count || right.count) &&
            set_union(job, left, right).count == left.count + right.count;
 }
 
@@ -112,17 +131,6 @@ static bool lacks_other_join_key(const struct condition *condition)
     return false;
 }
 
-static bool keeps_join_key(const struct protection *protection, const struct condition *condition)
-{
-    if (!is_join_key(condition))
-        return false;
-    /* A full join cannot be planned without one. */
-    if (!(protection->holds & HOLDS_COSTLY_FILTER) ||
-        (condition->join && condition->join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL))
-        return true;
-    return lacks_other_join_key(condition) && fence_costly_items(protection->job, false);
-}
-
 /* In `created > now() - $1`, what can fail reads no row: only whether it runs could tell anything.
  */
 static bool fails_apart_from_rows(const struct condition *condition)
@@ -134,6 +142,17 @@ static bool fails_apart_from_rows(const struct condition *condition)
             return false;
     }
     return comparison != NULL;
+}
+
+static bool keeps_join_key(const struct protection *protection, const struct condition *condition)
+{
+    if (!is_join_key(condition) || fails_apart_from_rows(condition))
+        return false;
+    /* A full join cannot be planned without one. */
+    if (!(protection->holds & HOLDS_COSTLY_FILTER) ||
+        (condition->join && condition->join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL))
+        return true;
+    return lacks_other_join_key(condition) && fence_costly_items(protection->job, false);
 }
 
 /* Has the failing operands evaluated once before any row is read. Returns whether it could. */

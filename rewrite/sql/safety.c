@@ -101,12 +101,18 @@ static bool compares_safely(const struct catalog *catalog, oid id)
                          type->name);
 }
 
+bool safety_may_narrow(const struct job *job, const struct value *other)
+{
+    oid type = base_of(job, other);
+    return !type || is_float(type) || type == TYPE_OID || value_has(other, TRAIT_NAMES_OBJECTS);
+}
+
 bool safety_of_compared(struct job *job, const struct value *side, const struct value *other)
 {
     oid type = base_of(job, side);
     oid other_type = base_of(job, other);
     if (type == TYPE_UNKNOWN)
-        return true;
+        return !side->is_parameter || !safety_may_narrow(job, other);
     if (!compares_safely(job->catalog, type))
         return false;
     bool other_is_literal = other_type == TYPE_UNKNOWN && !other->is_parameter;

@@ -14,6 +14,9 @@ oid safety_common_type(oid left, oid right);
 bool safety_is_comparison(const char *operator_name);
 /* Whether a built-in comparison, with its implicit casts, is safe on `side`'s values. */
 bool safety_of_compared(struct job *job, const struct value *side, const struct value *other);
+/* Whether what is compared with `other` may be cast to a type too small for it: a float or an oid.
+ */
+bool safety_may_narrow(const struct job *job, const struct value *other);
 bool safety_of_cast(const struct catalog *catalog, const struct value *from, oid to);
 
 /* For built-ins that are known to be the ones called. Each may set the result's `digits`. */

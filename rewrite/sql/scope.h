@@ -37,6 +37,8 @@ struct item {
     /* The query uses what only a real table has: its row type, system columns or primary key. */
     bool needs_identity;
     bool has_plain_join_key;
+    const struct item *joined_parent; /* of a `through` table: its owner, joined on that very key */
+    size_t guarded_failures;          /* the early failures that its own filter guards */
     unsigned nullable_since; /* the job's clock at the first outer join that can null it, or 0 */
 
     /* Of a derived item that the planner merges into the query around it: its own level. */
@@ -90,6 +92,7 @@ struct level {
 
     bool is_outermost;
     bool is_updatable_cursor;
+    bool has_outer_join;
     bool has_aggregate;
     bool has_window;
     bool has_set_function;

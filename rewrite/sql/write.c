@@ -94,8 +94,9 @@ static struct query analyse_insert(struct write *write, const PgQuery__InsertStm
     /* Nothing is read from the target, so it gets no filter. */
     write->target->holds = 0;
     const PgQuery__OnConflictClause *conflict = node->on_conflict_clause;
-    write->stores_every_row =
-        !conflict && !write->relation->has_before_row_trigger && !write->relation->has_rules;
+    write->stores_every_row = node->override != PG_QUERY__OVERRIDING_KIND__OVERRIDING_USER_VALUE &&
+                              !conflict && !write->relation->has_before_row_trigger &&
+                              !write->relation->has_rules;
 
     struct range rows = {write->target->range.end, range.end};
     if (conflict)

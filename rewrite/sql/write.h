@@ -8,7 +8,7 @@ struct write {
     struct level *level;
     struct item *target;
     const struct relation *relation;
-    /* Every row that is given is stored, or the statement fails; so one may be another's parent. */
+    /* Every row is stored as given, or the statement fails; so one may be another's parent. */
     bool stores_every_row;
 };
 

@@ -162,3 +162,15 @@ WITH s AS (SELECT id, qty, 12 / (qty - 1) AS share FROM order_items) SELECT shar
 SELECT * FROM (SELECT k, m, n FROM (SELECT c.id AS k, o.id AS m, 9 / (o.id - 1) AS n FROM customers c LEFT JOIN orders o ON o.customer_id = c.id) a) b WHERE m > 1 AND k < 9 AND n / 1 >= 0
 -- same: a WITH query used twice is not narrowed by one use
 WITH s AS NOT MATERIALIZED (SELECT id, id / 1 AS n FROM orders) SELECT count(*) FROM s a, s b WHERE a.id = 4 AND a.n / 1 > 0
+
+# A joined parent may stand in for a child's filter only where the join really pairs them.
+
+-- same: a child joined to its parent
+SELECT i.id FROM order_items i JOIN orders o ON o.id = i.order_id WHERE i.id IN (3, 4) AND substr(i.note, 10)::int + o.id > 0
+-- same: a grandchild joined to both
+SELECT n.id FROM item_notes n, order_items i, orders o WHERE n.item_id = i.id AND o.id = i.order_id AND n.id IN (3, 4) AND substr(n.body, 10)::int + i.id + o.id > 0
+-- same: a child outer-joined to its parent
+SELECT i.id, o.id FROM order_items i LEFT JOIN (orders o JOIN tenants ON o.id = 1) ON o.id = i.order_id WHERE coalesce(o.id, 0) / 1 + i.id < 9
+-- same: a failure on another table, reached only through another tenant's child
+SET join_collapse_limit = 1
+SELECT count(*) FROM order_items i JOIN countries k ON k.code::int = 1 WHERE i.id = 3

@@ -101,6 +101,8 @@ def test_a_parent_cannot_change_hands_between_check_and_constraint(proxy, shop):
     ("SELECT * FROM order_items WHERE id = length(now()::text)", "order_items_pkey"),
     ("SELECT * FROM customers WHERE email LIKE 'own1%'", "customers_email_key"),
     ("SELECT * FROM products p JOIN orders o ON o.id = p.id * 3 + 1", "orders_pkey"),
+    ("SELECT FROM orders o WHERE EXISTS (SELECT FROM tenants t WHERE t.id * 1 = o.id)",
+     "orders_pkey"),
 ])
 def test_protection_leaves_the_index_usable(module_proxy, sql, index):
     with module_proxy.connect(7) as connection:
@@ -128,6 +130,8 @@ def test_a_parallel_plan_sorts_no_other_tenants_rows(make_database, make_rowfenc
             "WHERE EXISTS (SELECT FROM parents WHERE id = parent_id AND tenant_id = 7)"))
     with make_rowfence(database.url(), policy).start().connect(7) as connection:
         assert connection.execute(query.format("")).fetchall() == [("1",)]
+        distinct = connection.execute("SELECT count(DISTINCT body::int) FROM children").fetchall()
+    assert distinct == [(19980,)]
 
 
 def test_ten_thousand_rows_are_each_checked(proxy, shop):

@@ -65,6 +65,10 @@ SELECT enum_range(NULL::hidden.kind)
 SELECT id FROM people WHERE id = 3 AND amount = 1::float8
 -- same: a bigint beside an oid
 SELECT id FROM people WHERE id = 3 AND big = 1::oid
+-- shows '0': a parameter whose implicit cast fails only when it is reached
+SET plan_cache_mode = force_generic_plan
+PREPARE p (numeric) AS SELECT count(*) FROM boxes WHERE id = 3 AND weight = $1
+EXECUTE p (1e400)
 -- refused: a bigint beside a parameter declared as an oid
 PREPARE p (oid) AS SELECT id FROM people WHERE id = 3 AND big = $1
 
@@ -85,6 +89,8 @@ UPDATE people SET boss_id = least(id, 1)
 INSERT INTO people (id, boss_id) VALUES (11, 3)
 -- refused: the same behind a row that is skipped
 INSERT INTO people (id, boss_id) VALUES (3, NULL), (11, 3) ON CONFLICT DO NOTHING
+-- refused: the same behind a key that is thrown away
+INSERT INTO people (id, boss_id) OVERRIDING USER VALUE VALUES (3, 3)
 -- same: a composite parent
 INSERT INTO boxes VALUES (5, 1, 1, 'a'), (6, $1, $1, 'b') \bind 2
 -- same: a composite parent from a query
