@@ -22,6 +22,12 @@ struct entry {
     const char *description;
 };
 
+/* pg_dump locks each table, which a least-privilege role may not do to those out of reach. */
+static bool is_excluded(const struct table *table)
+{
+    return !table->is_readable && (table->kind == 'r' || table->kind == 'p');
+}
+
 bool dump_schema(const struct copy *copy, struct error *error)
 {
     const struct scratch *scratch = copy->scratch;
@@ -40,10 +46,9 @@ bool dump_schema(const struct copy *copy, struct error *error)
     LIST_OF(const char *) arguments = {0};
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         LIST_ADD(copy->arena, arguments, fixed[i]);
-    /* pg_dump locks each table, which a least-privilege role may not do to those out of reach. */
     for (size_t i = 0; i < copy->schema->tables.count; i++) {
         const struct table *table = copy->schema->tables.items[i];
-        if (!table->is_readable && (table->kind == 'r' || table->kind == 'p'))
+        if (is_excluded(table))
             LIST_ADD(copy->arena, arguments,
                      arena_printf(copy->arena, "--exclude-table=%s", table->sql));
     }
@@ -103,6 +108,8 @@ static bool is_left_out(const struct schema *schema, const struct entry *entry)
 static bool restore(const struct copy *copy, PGconn *target, const char *section,
                     struct buf *entries, struct error *error)
 {
+    if (entries->length == 0)
+        return true;
     const struct scratch *scratch = copy->scratch;
     const char *list = scratch_path(scratch, "work/list");
     AUTO_CLOSE int file = open(list, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -142,37 +149,66 @@ static bool create_stand_in(PGconn *target, const struct table *table, struct er
     return sql_execute(target, error, "CREATE TABLE %s (%s)", table->sql, buf_text(&columns));
 }
 
-static bool restore_section(const struct copy *copy, PGconn *target, bool is_first,
-                            struct error *error)
+static bool replace_excluded(const struct copy *copy, PGconn *target, struct error *error)
 {
-    const char *section = is_first ? "pre-data" : "post-data";
-    AUTO_BUF struct buf contents = {0};
-    if (!file_read(scratch_path(copy->scratch, "work/contents"), MAX_CONTENTS_BYTES, &contents,
-                   error))
-        return false;
-
-    AUTO_BUF struct buf entries = {0};
-    struct entry entry;
-    for (char *rest = contents.data; next_entry(&rest, &entry);) {
-        const struct table *table =
-            entry.catalog == PG_CLASS ? schema_table(copy->schema, entry.id) : NULL;
-        if (table && table_needs_stand_in(table)) {
-            if (is_first && ((entries.length && !restore(copy, target, section, &entries, error)) ||
-                             !create_stand_in(target, table, error)))
-                return false;
-        } else if (!is_left_out(copy->schema, &entry)) {
-            buf_printf(&entries, "%s\n", entry.line);
-        }
+    for (size_t i = 0; i < copy->schema->tables.count; i++) {
+        const struct table *table = copy->schema->tables.items[i];
+        if (is_excluded(table) && !create_stand_in(target, table, error))
+            return false;
     }
-    return restore(copy, target, section, &entries, error);
+    return true;
 }
 
+static bool read_contents(const struct copy *copy, struct buf *contents, struct error *error)
+{
+    return file_read(scratch_path(copy->scratch, "work/contents"), MAX_CONTENTS_BYTES, contents,
+                     error);
+}
+
+static const struct table *replaced_table(const struct schema *schema, const struct entry *entry)
+{
+    const struct table *table = entry->catalog == PG_CLASS ? schema_table(schema, entry->id) : NULL;
+    return table && table_needs_stand_in(table) ? table : NULL;
+}
+
+/* Each stand-in is made in its turn: after the types that it uses, and before the views on it. */
 bool dump_restore_tables(const struct copy *copy, PGconn *target, struct error *error)
 {
-    return restore_section(copy, target, true, error);
+    AUTO_BUF struct buf contents = {0};
+    AUTO_BUF struct buf entries = {0};
+    if (!read_contents(copy, &contents, error))
+        return false;
+
+    bool lacks_excluded = false;
+    for (size_t i = 0; i < copy->schema->tables.count; i++)
+        lacks_excluded |= is_excluded(copy->schema->tables.items[i]);
+    struct entry entry;
+    for (char *rest = contents.data; next_entry(&rest, &entry);) {
+        const struct table *table = replaced_table(copy->schema, &entry);
+        bool excluded_are_due = lacks_excluded && describes(&entry, "VIEW ");
+        if ((table || excluded_are_due) && !restore(copy, target, "pre-data", &entries, error))
+            return false;
+        if (excluded_are_due && !replace_excluded(copy, target, error))
+            return false;
+        lacks_excluded &= !excluded_are_due;
+        if (table && !create_stand_in(target, table, error))
+            return false;
+        if (!table && !is_left_out(copy->schema, &entry))
+            buf_printf(&entries, "%s\n", entry.line);
+    }
+    return restore(copy, target, "pre-data", &entries, error) &&
+           (!lacks_excluded || replace_excluded(copy, target, error));
 }
 
 bool dump_restore_rest(const struct copy *copy, PGconn *target, struct error *error)
 {
-    return restore_section(copy, target, false, error);
+    AUTO_BUF struct buf contents = {0};
+    AUTO_BUF struct buf entries = {0};
+    if (!read_contents(copy, &contents, error))
+        return false;
+    struct entry entry;
+    for (char *rest = contents.data; next_entry(&rest, &entry);)
+        if (!is_left_out(copy->schema, &entry))
+            buf_printf(&entries, "%s\n", entry.line);
+    return restore(copy, target, "post-data", &entries, error);
 }

@@ -255,9 +255,10 @@ def test_a_least_privilege_upstream_is_enough(rowfence, shop, scratch):
     role = f"least_{shop.name}"
     shop.execute(rowfence.run("harden", "--role", role, status=0).stdout, user="postgres")
     rowfence.configure(upstream=shop.url(role))
-    expect(rowfence, scratch, [
+    report = expect(rowfence, scratch, [
         ("same", "SELECT * FROM events, country_revenue"),
         ("same", "INSERT INTO orders (customer_id) VALUES (1) RETURNING id"),
         ("same", "INSERT INTO customers (name) VALUES ('x') RETURNING name"),
         ("refused", "SELECT * FROM api_keys"),
     ], status=0)
+    assert not any("schema" in note for note in report["notes"])
