@@ -29,10 +29,13 @@ static bool mask_key(const struct condition *condition, const struct item *targe
     return true;
 }
 
-static bool is_row_of_columns(const Node *node)
+/* Of columns, literals and parameters. */
+static bool is_simple_row(const Node *node)
 {
     for (size_t i = 0; NODE_IS(node, ROW_EXPR) && i < node->row_expr->n_args; i++) {
-        if (!NODE_IS(node->row_expr->args[i], COLUMN_REF) || tree_is_star(node->row_expr->args[i]))
+        const Node *field = node->row_expr->args[i];
+        bool is_column = NODE_IS(field, COLUMN_REF) && !tree_is_star(field);
+        if (!is_column && !NODE_IS(field, A_CONST) && !NODE_IS(field, PARAM_REF))
             return false;
     }
     return NODE_IS(node, ROW_EXPR);
@@ -41,6 +44,8 @@ static bool is_row_of_columns(const Node *node)
 static void mask_columns(const struct item *target, const PgQuery__RowExpr *row)
 {
     for (size_t i = 0; i < row->n_args; i++) {
+        if (!NODE_IS(row->args[i], COLUMN_REF))
+            continue;
         const PgQuery__ColumnRef *column = row->args[i]->column_ref;
         size_t first = token_at(target->level->text, column->location);
         if (set_contains(scope_column(target->level, column).reads, target))
@@ -53,8 +58,8 @@ static bool mask_row_key(const Node *node, const struct item *target)
 {
     const PgQuery__AExpr *test = NODE_IS(node, A_EXPR) ? node->a_expr : NULL;
     if (!test || test->kind != PG_QUERY__A__EXPR__KIND__AEXPR_OP ||
-        strcmp(tree_string(test->name[0]), "=") != 0 || !is_row_of_columns(test->lexpr) ||
-        !is_row_of_columns(test->rexpr))
+        strcmp(tree_string(test->name[0]), "=") != 0 || !is_simple_row(test->lexpr) ||
+        !is_simple_row(test->rexpr))
         return false;
     mask_columns(target, test->lexpr->row_expr);
     mask_columns(target, test->rexpr->row_expr);
