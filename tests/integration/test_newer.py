@@ -67,3 +67,10 @@ def test_an_older_server_is_not_left_to_call_a_function_of_that_name(postgres, s
                 connection.execute(f"SELECT {name}({arguments})")
             assert refusal.value.sqlstate in ("0A000", "42883"), name
         assert connection.execute("SELECT json_object('{a,b}')").fetchall() == [({"a": "b"},)]
+
+
+def test_an_older_server_gets_no_newer_number(staged, postgres):
+    if postgres.version >= 16:
+        pytest.skip("needs a server older than PostgreSQL 16")
+    for number in ("0x1F", "0o7", "0b1", "1_000", "1.0_1"):
+        assert staged[1].run("rewrite", "--tenant", 7, f"SELECT {number}").returncode == 1, number
