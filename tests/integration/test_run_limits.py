@@ -95,9 +95,9 @@ def test_memory_is_limited(sandbox):
 
 @needs_cgroups
 def test_processor_time_is_limited(sandbox):
-    result = sandbox.sh("ulimit -t 1; while :; do :; done", flags=("--cpus", "0.5"),
-                        status=137).result
-    assert 900 < result["cpu_ms"] < 0.5 * result["wall_ms"] + 100
+    result = sandbox.python("import time\nwhile time.process_time() < 0.5: pass",
+                            flags=("--cpus", "0.5")).result
+    assert 490 < result["cpu_ms"] < 0.5 * result["wall_ms"] + 100
 
 
 def test_the_time_of_killed_processes_is_counted(sandbox):
