@@ -49,6 +49,19 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, ca-certificates")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS postgresql-client)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS postgresql)
+
+# Built-Using names the libraries that are copied in. CPack has no setting for that field, so it
+# follows another one.
+set(copied_in libpg-query-dev)
+if(ROWFENCE_STATIC_RUNNER)
+    list(APPEND copied_in libc6-dev libssl-dev libyaml-dev)
+endif()
+execute_process(COMMAND dpkg-query -W -f [[${source:Package} (= ${source:Version}), ]] ${copied_in}
+                OUTPUT_VARIABLE built_using ERROR_QUIET)
+if(built_using MATCHES "^(.+), $")
+    string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS "\nBuilt-Using: ${CMAKE_MATCH_1}")
+endif()
+
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)
 set(CPACK_OUTPUT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CPackConfig.cmake)
