@@ -121,7 +121,9 @@ struct settings {
     struct buf surveyed;
     struct buf custom; /* the names, unknown to pg_settings, that it has set */
     struct settings_digest digest;
-    char *search_path; /* NULL for the ruleset's */
+    char *search_path;  /* NULL for the ruleset's */
+    char *lasting_path; /* what a commit would leave, while there are marks */
+    struct path_mark *path_marks;
     uint64_t generation;
     bool stale;            /* the limits have changed */
     bool touched;          /* in this transaction, so the server's may differ from `current` */
@@ -396,6 +398,14 @@ void settings_announce(struct session *session, const struct buf *parameters);
 /* Ends the session if the server would now read text otherwise than the parser. */
 void settings_follow_parameters(struct session *session);
 void settings_free(struct settings *settings);
+
+/* path.c */
+void path_use(struct session *session, const char *path);
+void path_change(struct session *session, const char *path, bool local);
+void path_note_statement(struct session *session, const struct plan_statement *statement);
+/* Returns to the path that the last survey found. Another follows if it may have changed. */
+void path_end_transaction(struct session *session);
+void path_forget(struct settings *settings);
 
 /* record.c */
 void record_call(struct session *session, const struct call *call, enum audit_verdict verdict,

@@ -160,6 +160,8 @@ static void take_ready(struct session *session, const struct reply *reply, struc
     session->batch_finished = reply->delivery != GROOMING;
     if (session->status == STATUS_IDLE) {
         map_free(&session->portals, portal_release);
+        if (session->settings.touched)
+            path_end_transaction(session);
         session->settings.touched = session->settings.encoding_touched = false;
     }
     complete(session);

@@ -31,6 +31,7 @@ void settings_free(struct settings *settings)
     buf_free(&settings->surveyed);
     buf_free(&settings->custom);
     free(settings->search_path);
+    path_forget(settings);
 }
 
 /* Leaves out what is not allowed, and returns false if there was any. */
@@ -76,19 +77,6 @@ static void add_pinned(const struct session *session, const struct ruleset *rule
     pairs_put(pairs, RULESET_TENANTS_SETTING, array.data);
 }
 
-static void use_search_path(struct session *session, const char *path)
-{
-    struct settings *settings = &session->settings;
-    if (strcmp(path, session->host->ruleset(session->context)->search_path) == 0)
-        path = NULL;
-    if (path && settings->search_path ? strcmp(path, settings->search_path) == 0
-                                      : path == settings->search_path)
-        return;
-    free(settings->search_path);
-    settings->search_path = path ? xstrdup(path) : NULL;
-    session->epoch++;
-}
-
 bool settings_compute(struct session *session, struct refusal *refusal)
 {
     struct settings *settings = &session->settings;
@@ -116,7 +104,7 @@ bool settings_compute(struct session *session, struct refusal *refusal)
     if (!SHA256((const uint8_t *)settings->current.data, settings->current.length, digest))
         abort();
     memcpy(settings->digest.bytes, digest, sizeof settings->digest.bytes);
-    use_search_path(session, pairs_get(&settings->current, "search_path", ""));
+    path_use(session, pairs_get(&settings->current, "search_path", ""));
     return allowed;
 }
 
@@ -141,6 +129,7 @@ static bool concerns(const struct plan_statement *statement, const char *name)
 void settings_note_statement(struct session *session, const struct plan_statement *statement)
 {
     struct settings *settings = &session->settings;
+    path_note_statement(session, statement);
     if (statement->kind == STATEMENT_DISCARD_ALL)
         settings->touched = settings->changed = true;
     else if (!(statement->flags & STATEMENT_CHANGES_SETTINGS))
@@ -152,9 +141,10 @@ void settings_note_statement(struct session *session, const struct plan_statemen
           encoding_find(is_reset(statement) ? usual_encoding : statement->value)))
         settings->encoding_touched = true;
     if (concerns(statement, "search_path"))
-        use_search_path(session, is_reset(statement)
-                                     ? pairs_get(&settings->defaults, "search_path", "")
-                                     : statement->value);
+        path_change(session,
+                    is_reset(statement) ? pairs_get(&settings->defaults, "search_path", "")
+                                        : statement->value,
+                    statement->flags & STATEMENT_LOCAL);
     if (strchr(statement->name, '.') && settings->custom.length < MAX_CUSTOM_NAME_BYTES)
         pairs_put(&settings->custom, statement->name, "");
 }
