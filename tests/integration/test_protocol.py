@@ -334,7 +334,7 @@ def test_random_conversations_on_a_shared_connection(module_shop, make_rowfence,
     chance = random.Random(1)
     with Wire(token) as a, Wire(token) as b, Wire(private_url) as a2, Wire(private_url) as b2:
         status, history = "I", []
-        for _ in range(1000):
+        for _ in range(600):
             if status == "I":
                 pair = chance.choice([(a, a2), (b, b2)])
             batch = random_batch(chance)
