@@ -5,6 +5,7 @@ import ssl
 import threading
 import zlib
 from base64 import b64encode
+from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -116,6 +117,10 @@ class Handler(BaseHTTPRequestHandler):
     def answer_raw(self, text=""):
         self.wfile.write(text.encode())
         self.close_connection = True
+        # Unless TLS is ended properly, a newer libcurl takes a body without a length as cut short.
+        if isinstance(self.connection, ssl.SSLSocket):
+            with suppress(OSError):
+                self.connection.unwrap()
 
 
 class Api(ThreadingHTTPServer):
