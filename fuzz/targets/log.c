@@ -90,7 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     screen_free(&screen);
 
     struct seal_key key;
-    seal_key_prepare(&key, (const unsigned char[SHA256_DIGEST_LENGTH]){1});
+    seal_key_prepare(&key, (const unsigned char[SHA256_DIGEST_LENGTH]){2});
     struct verification result =
         verify_chain(&(struct verifier){state, &key, ignore_torn, NULL}, CHAIN, NULL);
     assert(result.records == 0 && (result.fault || !memchr(data, '\n', size)));
