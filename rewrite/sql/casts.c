@@ -161,7 +161,7 @@ struct value casts_expression(struct level *level, const PgQuery__TypeCast *cast
     struct value from = expression(level, cast->arg);
     oid type = type_of(level, cast->type_name);
     bool names_objects = catalog_type_names_objects(job->catalog, type);
-    if (names_objects && !discovery_cast(level, cast, &from, type))
+    if (!discovery_cast(level, cast, &from, type) && names_objects)
         refuse_naming_type(level->text, cast->type_name->location);
 
     struct value value = {0};

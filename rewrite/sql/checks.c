@@ -80,7 +80,8 @@ bool checks_cover_column(struct job *job, const struct relation *relation,
                 return true;
         }
     }
-    return same_column(relation->tenant_column, column);
+    return same_column(relation->tenant_column, column) ||
+           (column && !column->generated && catalog_type_names_objects(job->catalog, column->type));
 }
 
 static bool lands_in(const struct relation *written, const struct relation *parent)
@@ -486,10 +487,25 @@ static void check_key(const struct key_check *check)
              job_printf(check->job, " WHEN %s THEN NULL END", key_failure(check)));
 }
 
+/* Storing a number or a string in a regclass column would look up any object's name. */
+static void check_naming_columns(const struct text *text, struct row row)
+{
+    for (const struct cell *cell = row.items; cell < row.items + row.count; cell++) {
+        if (cell->column && !cell->is_default && !cell->is_current && !cell->value.is_null &&
+            cell->value.type != cell->column->type &&
+            catalog_type_names_objects(text->job->catalog, cell->column->type))
+            refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "object-name",
+                                "column \"%s\" takes only a value of its own type",
+                                cell->column->name),
+                         "Give it in VALUES or SET, cast to %s.", cell->column->type_sql);
+    }
+}
+
 void checks_apply(const struct write *write, struct rows rows)
 {
     struct text *text = write->level->text;
     for (size_t i = 0; i < rows.count; i++) {
+        check_naming_columns(text, rows.items[i]);
         struct cell *cell = row_find(rows.items[i], write->relation->tenant_column);
         if (cell && !cell->is_current)
             check_tenant(write, cell);

@@ -205,6 +205,17 @@ static bool name_the_built_in(struct text *text, const PgQuery__AExpr *node, con
     return true;
 }
 
+/* Oids and their kin are numbers too, and comparing them looks up no name. */
+static bool are_numbers(const struct job *job, const struct value *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct type *type = catalog_type_by_id(job->catalog, values[i].type);
+        if (!type || type->category != 'N')
+            return false;
+    }
+    return true;
+}
+
 /* A polymorphic operator would make a regclass of a literal beside an array or a row of them. */
 static void check_naming(const struct text *text, const struct value *left,
                          const struct value *right, bool compares)
@@ -402,7 +413,8 @@ struct value operators_expression(struct level *level, const PgQuery__AExpr *nod
         operands[1] = element_of(job, operands[1]);
     /* The items of IN are first brought to one type. */
     if (node->kind == KIND(IN) && right_count > 1) {
-        value_check_mixing(text, operands, comparison->count);
+        if (!are_numbers(job, operands, comparison->count))
+            value_check_mixing(text, operands, comparison->count);
         struct value itself = operands[0];
         operators_apply(text, node->name, node->n_name, &itself, &itself, node->location);
     }

@@ -17,16 +17,33 @@ static void move_type_behind(const struct operand *operand, const PgQuery__TypeC
               job_printf(text->job, " AS pg_catalog.%s)", naming->name));
 }
 
+/*
+ * `'english'::regconfig` has to stay a constant to match an index. Whatever text search has in a
+ * schema that is shown is shown too.
+ */
+static bool is_plain_search_name(const struct text *text, const PgQuery__TypeCast *cast,
+                                 const struct naming *naming)
+{
+    const char *written = tree_string_literal(cast->arg);
+    if (!written || strncmp(naming->set, "pg_ts_", strlen("pg_ts_")) != 0)
+        return false;
+    text->job->depends_on_literals |= !text->view;
+    return written[strspn(written, "0123456789")] && naming_schema_is_shown(text->job, written);
+}
+
 bool discovery_cast(struct level *level, const PgQuery__TypeCast *cast, struct value *from,
                     oid type)
 {
     struct text *text = level->text;
     const struct type *target = catalog_type_by_id(text->job->catalog, type);
-    const struct type *element = catalog_type_by_id(text->job->catalog, target->element);
-    const struct naming *naming =
-        type < FIRST_USER_OID ? naming_find((element ? element : target)->name) : NULL;
-    if (!naming || text->job->refused)
+    if (!target || type >= FIRST_USER_OID || text->job->refused)
         return false;
+    const struct type *element = catalog_type_by_id(text->job->catalog, target->element);
+    const struct naming *naming = naming_find((element ? element : target)->name);
+    if (!naming)
+        return false;
+    if (!element && is_plain_search_name(text, cast, naming))
+        return true;
 
     struct operand operand = {text, cast->arg, layout_cast_operand(text, cast), from, from};
     if (element)

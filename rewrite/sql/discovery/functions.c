@@ -84,7 +84,8 @@ static const struct description {
      "pg_tablespace_size pg_total_relation_size",
      .treatment = SIZE},
     {"aclexplode _pg_truetypid _pg_truetypmod", .treatment = CATALOG_VALUES},
-    {"pg_my_temp_schema", .treatment = PLAIN},
+    /* psql's \dx reads the first, which does not say what is installed. */
+    {"pg_available_extensions pg_my_temp_schema", .treatment = PLAIN},
 };
 
 struct described_call {

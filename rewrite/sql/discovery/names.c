@@ -197,6 +197,10 @@ static const struct naming namings[] = {
     {"regoper", "operator", "pg_operator", NULL, "pg_catalog.to_regoper(v)", true},
     {"regoperator", "operator", "pg_operator", find_operator, NULL, true},
     {"regcollation", "collation", "pg_collation", NULL, "pg_catalog.to_regcollation(v)", true},
+    {"regconfig", "text search configuration", "pg_ts_config", NULL, "v::pg_catalog.regconfig",
+     true},
+    {"regdictionary", "text search dictionary", "pg_ts_dict", NULL, "v::pg_catalog.regdictionary",
+     true},
     {"regnamespace", "schema", "pg_namespace", find_schema, "pg_catalog.to_regnamespace(v)", false},
     {"regrole", "role", "pg_authid", find_role, "pg_catalog.to_regrole(v)", false},
     /* Functions take these names as they are, without quotes or folding. */
@@ -212,6 +216,12 @@ const struct naming *naming_find(const char *name)
             return &namings[i];
     }
     return NULL;
+}
+
+bool naming_schema_is_shown(struct job *job, const char *written)
+{
+    struct qualified_name name = split_name(job, written);
+    return *name.name && (!name.schema || shown_schema(job, name.schema));
 }
 
 void naming_refuse(const struct text *text, int32_t location, const struct naming *naming,

@@ -16,6 +16,8 @@ struct naming {
 
 /* NULL when there is none of that name. */
 const struct naming *naming_find(const char *name);
+/* True also of a name without a schema. */
+bool naming_schema_is_shown(struct job *job, const char *written);
 /* Refuses as the server does when nothing has that name. */
 void naming_refuse(const struct text *text, int32_t location, const struct naming *naming,
                    const char *written);

@@ -138,8 +138,7 @@ static const struct filter {
     {"check_constraints", CONSTRAINTS(bool_and, constraint_schema, constraint_name, "")},
     {"check_constraint_routine_usage", ANY_CONSTRAINT AND ROUTINE},
     {"collations collation_character_set_applicability", SCHEMA(collation_schema)},
-    {"columns column_column_usage column_domain_usage column_udt_usage foreign_tables tables views",
-     TABLE},
+    {"columns column_column_usage column_domain_usage column_udt_usage tables views", TABLE},
     {"column_privileges role_column_grants role_table_grants table_privileges",
      TABLE AND ROLE(grantee)},
     {"constraint_column_usage constraint_table_usage", TABLE AND ANY_CONSTRAINT},
@@ -150,6 +149,7 @@ static const struct filter {
      " WHEN 'DOMAIN' THEN " TYPE(object_schema, object_name)
      " ELSE " RELATION(object_schema, object_name) " END"},
     {"enabled_roles", ROLE(role_name)},
+    {"foreign_tables", RELATION(foreign_table_schema, foreign_table_name)},
     {"key_column_usage table_constraints", TABLE AND TABLE_CONSTRAINT},
     {"parameters routines", ROUTINE},
     {"referential_constraints",
@@ -207,6 +207,8 @@ static const struct mask {
     {"views", "view_definition", DEFINITION(table_schema, table_name), "NULL"},
     {"attributes columns domains element_types", "collation_schema collation_name",
      "@it IS NULL OR " SCHEMA(collation_schema), "NULL"},
+    {"character_sets", "default_collate_schema default_collate_name",
+     SCHEMA(default_collate_schema), "NULL"},
     {ANY_RELATION, "attfdwoptions ftoptions srvoptions spcoptions extconfig extcondition "
                    "dictinitoption rolconfig useconfig sourcefile sourceline tablespace", NEVER,
      "NULL"},

@@ -345,10 +345,12 @@ oid shown_relation(struct job *job, const char *schema, const char *name)
         const struct part *index = find_part(job, schema, name);
         return index && strcmp(index->kind, "pg_class") == 0 ? index->id : 0;
     }
-    bool is_certain = relation->access != ACCESS_NONE && relation->access != ACCESS_VIEW;
-    if (!is_certain && relation->access == ACCESS_NONE && !settled(job))
-        return 0;
-    return is_certain || shown_contains(job, "pg_class", relation->id) ? relation->id : 0;
+    if (relation->access != ACCESS_NONE && relation->access != ACCESS_VIEW)
+        return relation->id;
+    struct discovery *discovery = settled(job);
+    bool is_shown =
+        discovery ? has(discovery, "pg_class", relation->id) : relation->access == ACCESS_VIEW;
+    return is_shown ? relation->id : 0;
 }
 
 oid shown_schema(struct job *job, const char *name)

@@ -1,0 +1,89 @@
+# What tenants may use is described as on a direct connection.
+
+-- same: columns
+SELECT column_name, column_default, is_nullable, data_type, udt_name, domain_name, is_identity,
+  generation_expression, character_maximum_length FROM information_schema.columns WHERE table_name = 'notes' AND column_name <> 'tenant_id'
+SELECT attname, format_type(atttypid, atttypmod), atthasdef, col_description(attrelid, attnum), pg_get_expr(adbin, adrelid)
+  FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) WHERE attrelid = 'notes'::regclass AND attname <> 'tenant_id'
+SELECT information_schema._pg_truetypid(a, t), information_schema._pg_truetypmod(a.*, t.*)
+  FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid WHERE attrelid = 'notes'::regclass
+-- same: constraints, also when a hidden table has one of the same name
+SELECT conname, conrelid::regclass, confrelid::regclass, pg_get_constraintdef(oid, true) FROM pg_constraint WHERE conrelid = 'notes'::regclass
+SELECT constraint_name, constraint_type FROM information_schema.table_constraints WHERE (table_schema, table_name) = ('public', 'notes')
+SELECT constraint_name, column_name FROM information_schema.key_column_usage WHERE table_name = 'notes'
+SELECT DISTINCT unique_constraint_name FROM information_schema.referential_constraints WHERE constraint_name = 'has_kind'
+-- same: indexes and triggers
+SELECT indexrelid::regclass, pg_get_indexdef(indexrelid), pg_get_expr(indpred, indrelid) FROM pg_index WHERE indrelid = 'notes'::regclass
+SELECT 'notes_by_title'::regclass, to_regclass('public.notes_pkey'), 'pg_class_oid_index'::regclass
+SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'notes'::regclass AND NOT tgisinternal
+SELECT trigger_name, action_statement FROM information_schema.triggers WHERE event_object_table = 'notes'
+-- same: views
+SELECT pg_get_viewdef('good_notes'), pg_get_viewdef('good_notes'::regclass, true), definition FROM pg_views WHERE viewname = 'good_notes'
+SELECT * FROM table_names WHERE relname = 'kinds'
+-- same: types
+SELECT typname, typtype, typdefault, typinput, typarray::regtype FROM pg_type WHERE typname IN ('mood', 'point2', 'span', 'positive', 'citext', 'int4')
+SELECT attribute_name FROM information_schema.attributes WHERE udt_name = 'point2'
+SELECT domain_default FROM information_schema.domains WHERE domain_name = 'positive'
+SELECT rngsubtype::regtype FROM pg_range WHERE rngtypid = 'span'::regtype
+-- same: functions
+SELECT oid::regproc, oid::regprocedure, pg_get_function_arguments(oid), pg_get_function_result(oid), obj_description(oid), obj_description(oid, 'pg_proc'),
+  proargtypes::regtype[], oidvectortypes(proargtypes) FROM pg_proc WHERE proname IN ('doubled', 'stamp', 'left')
+SELECT parameter_name FROM information_schema.parameters WHERE specific_name LIKE 'doubled%'
+-- same: sequences and partitions
+SELECT pg_get_serial_sequence('notes', 'id'), pg_get_serial_sequence('public.' || 'kinds', 'id'), pg_get_serial_sequence('notes', 'title')
+SELECT pg_get_expr(relpartbound, oid), pg_get_partkeydef(oid), pg_get_partition_constraintdef(oid), pg_partition_root(oid) FROM pg_class WHERE relname LIKE 'visits%'
+SELECT * FROM pg_partition_tree('visits')
+-- same: privileges
+SELECT has_table_privilege('notes', 'SELECT'), has_table_privilege(current_user, 'notes'::regclass, 'INSERT'), has_table_privilege('public', 'notes', 'SELECT'),
+  has_column_privilege('notes', 'title', 'UPDATE'), has_schema_privilege(current_schema(), 'USAGE'), has_database_privilege(current_database(), 'CONNECT'),
+  has_function_privilege('doubled(int, int)', 'EXECUTE'), has_type_privilege('mood', 'USAGE'), pg_has_role('app', 'USAGE'), pg_has_role(current_user, 'pg_monitor', 'MEMBER')
+SELECT (aclexplode(acldefault('r', relowner))).privilege_type, pg_get_userbyid(relowner) FROM pg_class WHERE oid = 'notes'::regclass
+-- same: a catalog's tableoid
+SELECT tableoid, tableoid::regclass FROM pg_class WHERE relname = 'notes'
+SELECT t.tableoid, d.tableoid FROM pg_type t LEFT JOIN pg_description d ON d.classoid = t.tableoid AND d.objoid = t.oid WHERE typname IN ('mood', 'int4')
+-- same: settings
+SELECT name, setting FROM pg_settings WHERE name IN ('max_index_keys', 'DateStyle', 'server_version_num')
+
+# Casts
+-- same: literals
+SELECT 'notes'::regclass, CAST('"public" . NOTES' AS regclass), regclass 'kinds', pg_catalog.regtype 'int', '-'::regclass, NULL::regclass, 0::regtype, '1259'::regclass
+SELECT 'character varying(3)[]'::regtype, 'double precision'::regtype, '"char"'::regtype, 'public.citext'::regtype, 'float(3)'::regtype, 'notes'::regtype
+SELECT 'doubled'::regproc, 'pg_catalog.array_in'::regproc, 'left(text, int)'::regprocedure, 'now()'::regprocedure, '+(int4, int4)'::regoperator, '-(NONE, int4)'::regoperator
+SELECT 'public'::regnamespace, 'app'::regrole, '"C"'::regcollation, '||/'::regoper, 'english'::regconfig, lower('SIMPLE')::regdictionary
+SELECT to_regclass('notes'), to_regclass('nothing'), to_regtype('int[]'), to_regtype('nothing'), to_regnamespace('public'), to_regproc('doubled'), to_regprocedure('doubled(int,int)'), to_regrole('app')
+-- same: parameters and expressions
+SELECT $1::text::regclass, $2::regtype, $3::regnamespace, to_regclass($4), to_regtype($5), $6::regclass \bind notes 'timestamp(3) with time zone' public public.kinds 'numeric(4,2)[]' 1259
+SELECT n::regclass, (n)::regclass, ('public.' || n)::regclass, (SELECT n)::regclass, lower(n)::regclass::oid::regclass, (ARRAY[n])[1]::regclass, CASE WHEN true THEN n END::regclass
+  FROM (VALUES ('notes'), (NULL), ('kinds')) v (n)
+-- same: a regclass column
+INSERT INTO notes (source) VALUES ('kinds'::regclass), (NULL), (DEFAULT) RETURNING source
+UPDATE notes SET source = 'visits'::regclass RETURNING source
+-- same: beside plain oids
+SELECT relname FROM pg_class WHERE oid IN ('notes'::regclass, 'kinds'::regclass) OR oid = ANY ('{visits}'::regclass[])
+SELECT 'table ' || oid::regclass, format('%s', reltype::regtype), COALESCE(relacl, acldefault('r', relowner)) FROM pg_class WHERE oid = to_regclass('kinds')
+SELECT typname FROM pg_type WHERE typinput = 'array_in(cstring,oid,integer)'::regprocedure AND typelem = pg_typeof(1)
+-- same: arrays
+SELECT '{notes,NULL,kinds}'::regclass[], ARRAY['int', 'mood']::regtype[], ARRAY[23, 25]::regtype[], '{}'::regclass[], NULL::regtype[], ARRAY[]::regclass[]
+-- same: the column keeps its name
+SELECT oid::regclass, c.oid::regclass::text, (oid::int8 + 0)::regclass, CAST(oid AS regclass) AS given FROM pg_class c WHERE relname = 'notes'
+SELECT x.oid, (SELECT reltype::regtype FROM pg_class WHERE oid = x.oid) FROM (SELECT oid::regclass FROM pg_class WHERE relname = 'notes' ORDER BY oid) x
+UPDATE notes SET stars = 2 RETURNING tableoid::regclass
+-- same: grouping, aggregates, windows and sets
+SELECT format_type(atttypid, NULL), atttypid::regtype, count(*) FROM pg_attribute WHERE attrelid = 'notes'::regclass GROUP BY format_type(atttypid, NULL), atttypid::regtype
+SELECT relname::regclass, to_regclass(relname) FROM pg_class WHERE relname = 'kinds' GROUP BY relname::regclass, to_regclass(relname)
+SELECT format_type(min(atttypid), NULL), max(atttypid)::regtype, (count(*) * 0 + 23)::regtype FROM pg_attribute WHERE attrelid = 'kinds'::regclass
+SELECT max(relname)::regclass FROM pg_class WHERE relname = 'kinds'
+SELECT format_type(lag(atttypid) OVER (ORDER BY attnum), NULL) FROM pg_attribute WHERE attrelid = 'kinds'::regclass
+SELECT unnest(proargtypes)::regtype, format_type(unnest(proargtypes), NULL) FROM pg_proc WHERE proname = 'doubled'
+-- same: missing objects
+SELECT format_type(4000000000, NULL), format_type(NULL, NULL), pg_get_indexdef(4000000000), pg_table_is_visible(4000000000), has_table_privilege(4000000000::oid, 'SELECT')
+SELECT 'nothing'::regclass
+SELECT 'nowhere.nothing'::regclass
+SELECT 1, 'nothing'::regtype
+SELECT 'nothing'::regproc
+SELECT 'nowhere'::regnamespace
+SELECT ('no' || 'thing')::regclass
+SELECT n::regtype FROM (VALUES ('nothing')) v (n)
+-- same: names follow the search path
+SET search_path = pg_catalog
+SELECT to_regclass('notes'), to_regclass(lower('notes')), 'public.notes'::regclass

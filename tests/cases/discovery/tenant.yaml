@@ -1,0 +1,5 @@
+tenant: 7
+rows:
+  notes: tenant_id = 7
+defaults:
+  notes: tenant_id
