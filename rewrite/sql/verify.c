@@ -17,7 +17,7 @@ struct walk {
     const struct names *names;
 };
 
-static void walk_message(const Message *message, void *context);
+static void walk_message(const Message *wrapped, void *context);
 
 static bool is_with_query(const struct names *names, const char *name)
 {
@@ -229,7 +229,7 @@ static void walk_statement(const Message *statement, struct parts parts)
     }
     names.count = parts.with ? parts.with->n_ctes : 0;
 
-    if (MESSAGE_IS(statement, insert_stmt)) {
+    if (parts.target && MESSAGE_IS(statement, insert_stmt)) {
         const struct relation *relation = filtered_relation(&parts.walk, parts.target);
         if (!relation || !guards_conflict(relation, (const PgQuery__InsertStmt *)statement))
             fail(&parts.walk, parts.target, "is written without its checks");
