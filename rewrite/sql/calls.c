@@ -320,7 +320,7 @@ void calls_note_aggregate(struct level *level, struct value *value, bool has_win
     if (!has_window && value->reads.count && !level_own_items(level, value->reads).count)
         return;
     level->has_aggregate |= !has_window;
-    value->traits |= TRAIT_AGGREGATE;
+    value->is_aggregate = true;
 }
 
 static struct call call_of(struct level *level, const PgQuery__FuncCall *node, struct value *whole)

@@ -169,8 +169,8 @@ struct value casts_expression(struct level *level, const PgQuery__TypeCast *cast
     value.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
     value_set_type(job, &value, type, -1);
     value.is_null = from.is_null;
-    bool has_domain =
-        !type || (type >= FIRST_USER_OID && catalog_type_by_id(job->catalog, type)->kind != 'e');
+    const struct type *entry = catalog_type_by_id(job->catalog, type);
+    bool has_domain = !entry || (strcmp(entry->schema, "pg_catalog") != 0 && entry->kind != 'e');
     bool is_literal = from.type == TYPE_UNKNOWN && !from.is_parameter;
     if (has_domain) {
         /* A domain's constraint is tested at run time, even on a constant. */
@@ -179,8 +179,6 @@ struct value casts_expression(struct level *level, const PgQuery__TypeCast *cast
     } else if (!cast->type_name->n_typmods && safety_of_cast(job->catalog, &from, type)) {
         value.digits = type == TYPE_NUMERIC ? from.digits : value.digits;
     } else if (!is_literal) {
-        /* Many casts are only stable, so even a constant's is left until run time. */
-        value.traits |= TRAIT_VARIES;
         value_may_fail(&value);
     }
     if (names_objects)

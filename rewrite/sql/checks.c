@@ -64,8 +64,9 @@ static void collect_keys(struct job *job, const struct relation *top,
 struct key_list checks_keys(struct job *job, const struct relation *relation)
 {
     struct key_list keys = {0};
-    if (relation->through)
-        add_key(job, &keys, relation->through);
+    const struct foreign_key *through = relation->through;
+    if (through)
+        LIST_ADD(job->arena, keys, through);
     collect_keys(job, relation, relation, &keys);
     return keys;
 }

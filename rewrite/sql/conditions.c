@@ -31,6 +31,9 @@ static void record(struct condition condition)
         value->is_semi_join = false;
         value_may_fail(value);
     }
+    /* In a subquery that becomes a join, it can be tested at the scan of an outer table. */
+    if (value_has(value, TRAIT_FAILS))
+        value->feeds = set_union(job, value->feeds, level_outer_items(level, value->reads));
     if (value->comparison && value->comparison->is_equality && !value_has(value, TRAIT_FAILS)) {
         const struct value *sides = value->comparison->operands;
         note_join_key(&sides[0], &sides[1]);

@@ -165,6 +165,7 @@ static struct value subscript_of(struct level *level, struct value container,
     value_absorb(job, &value, &container);
     /* With a slice anywhere among them the result is an array; the caller forgets the type then. */
     value.type = type && type->element ? type->element : 0;
+    value.traits |= TRAIT_COSTLESS;
     value_may_fail(&value);
     return value;
 }
@@ -183,8 +184,6 @@ static struct value indirection(struct level *level, const PgQuery__AIndirection
             value = field_of(level, value, step->string->sval, tree_location(argument));
         }
     }
-    value.item = NULL;
-    value.column = NULL;
     return value;
 }
 
@@ -290,7 +289,6 @@ static struct value dispatch(struct level *level, const Node *node)
     case NODE(XML_EXPR):
     case NODE(XML_SERIALIZE):
         value = typed(expression_parts(level, message), 0);
-        value.traits |= TRAIT_VARIES;
         value_may_fail(&value);
         return value;
     default:

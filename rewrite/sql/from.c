@@ -187,7 +187,6 @@ static struct item *analyse_xml_table(struct level *level, const PgQuery__RangeT
     struct value value = expression_parts(level, &node->base);
     struct item *item =
         item_new(level, ITEM_FUNCTION, node->alias ? node->alias->aliasname : "xmltable");
-    value.traits |= TRAIT_VARIES;
     value_may_fail(&value);
     reads_laterally(item, &value);
     struct outputs columns = {0};

@@ -232,6 +232,9 @@ static void check_naming(const struct text *text, const struct value *left,
 
 static void may_fail_beside(const struct job *job, struct value *side, const struct value *other)
 {
+    /* A literal is read when the statement is parsed, and cast when it is planned. */
+    if (!value_has(side, TRAIT_VARIES) && !side->is_row)
+        return;
     value_may_fail(side);
     /* A copy would lack the implicit cast, which is the part that fails. */
     if (safety_may_narrow(job, other))

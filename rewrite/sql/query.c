@@ -36,8 +36,7 @@ static void sorts_on(struct level *level, struct value key)
 {
     if (!safety_of_compared(level->text->job, &key, &key))
         value_may_fail(&key);
-    clause_evaluates(level, &key,
-                     value_has(&key, TRAIT_AGGREGATE) && level->is_outermost ? LATE : MAYBE_EARLY);
+    clause_evaluates(level, &key, key.is_aggregate && level->is_outermost ? LATE : MAYBE_EARLY);
 }
 
 /*
@@ -77,7 +76,7 @@ static void analyse_keys(struct level *level, Node *const *keys, size_t count,
             continue;
         }
         struct value value = expression(level, key);
-        if (value.item || !is_output)
+        if (value.item || !(is_output || any_output))
             sorts_on(level, value);
         if (groups && value.item)
             value.item->needs_identity = true;
@@ -92,10 +91,8 @@ static void analyse_limit(struct level *level, const Node *node)
         NODE_IS(node, A_CONST) &&
         (value.is_null || node->a_const->location < 0 ||
          token_kind(level->text, token_at(level->text, node->a_const->location)) == TOKEN(ICONST));
-    if (node && !is_number) {
-        value.traits |= TRAIT_VARIES;
+    if (node && !is_number)
         value_may_fail(&value);
-    }
     clause_evaluates(level, &value, level->is_outermost ? LATE : MAYBE_EARLY);
 }
 
@@ -107,8 +104,8 @@ static struct output merge_column(const struct text *text, const struct outputs 
     for (size_t i = 0; i < count; i++) {
         branches[i] = rows[i].items[index].value;
         /* The planner can push a condition into one arm, whatever the others are. */
-        if (value_has(&branches[i], TRAIT_AGGREGATE))
-            branches[i].traits &= ~(unsigned)(TRAIT_AGGREGATE | TRAIT_FAILS);
+        if (branches[i].is_aggregate)
+            branches[i].traits &= ~(unsigned)TRAIT_FAILS;
     }
     return (struct output){rows[0].items[index].name, value_of_branches(text, branches, count)};
 }
@@ -129,7 +126,6 @@ static struct outputs merge_rows(struct level *level, const struct outputs *rows
         }
         struct value any = value_of_branches(level->text, all.items, all.count);
         any.type = 0;
-        any.traits = (any.traits & ~(unsigned)TRAIT_AGGREGATE) | TRAIT_VARIES;
         value_may_fail(&any);
         LIST_ADD(job->arena, merged, (struct output){"", any});
     }
@@ -304,14 +300,16 @@ static bool compare_with_rows(struct level *level, const PgQuery__SubLink *link,
         struct value right = known ? columns.items[i].value : (struct value){0};
         for (size_t n = 0; !known && n < columns.count; n++)
             value_absorb(text->job, &right, &columns.items[n].value);
-        right =
-            (struct value){.type = right.type == TYPE_UNKNOWN ? 0 : right.type,
-                           .digits = right.digits,
-                           .traits = (right.traits & ~(unsigned)TRAIT_AGGREGATE) | TRAIT_VARIES};
+        right = (struct value){.type = right.type == TYPE_UNKNOWN ? 0 : right.type,
+                               .digits = right.digits,
+                               .traits = right.traits | TRAIT_VARIES};
         struct value pair = link->n_oper_name
                                 ? operators_apply(text, link->oper_name, link->n_oper_name,
                                                   &lefts[i], &right, link->location)
                                 : operators_compare(text, "=", &lefts[i], &right, link->location);
+        /* As a join's condition, the left side can be tested at its own table's scan. */
+        if (value_has(&lefts[i], TRAIT_FAILS))
+            value_may_fail(&pair);
         value_absorb(text->job, whole, &pair);
         inner_fails |= value_has(&right, TRAIT_FAILS);
     }
@@ -363,7 +361,8 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
         value.type = 0;
         take_first_column(text->job, &value, query.columns,
                           link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__ARRAY_SUBLINK);
-        if (!query.has_one_row)
+        /* ARRAY fails on arrays that are null or do not stack. */
+        if (!query.has_one_row || link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__ARRAY_SUBLINK)
             value_may_fail(&value);
         break;
     default:

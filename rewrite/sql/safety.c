@@ -41,6 +41,17 @@ static oid base_of(const struct job *job, const struct value *value)
     return catalog_base_type(job->catalog, value->type);
 }
 
+/*
+ * Some operations fail only on absurd values: the year 5874897, or JSON nested ten thousand deep. A
+ * client can bring those in through CASE, but cannot put them into another tenant's row.
+ */
+static bool is_stored(const struct value *value)
+{
+    while (!value->column && value->passes)
+        value = &value->passes->value;
+    return value->column;
+}
+
 uint32_t safety_digits(const struct catalog *catalog, oid type, int32_t typmod)
 {
     if (type >= FIRST_USER_OID) {
@@ -133,12 +144,12 @@ bool safety_of_cast(const struct catalog *catalog, const struct value *from, oid
     const struct type *entry = catalog_type_by_id(catalog, type);
     if (to == TYPE_TEXT || to == TYPE_VARCHAR)
         return is_string(type) || is_exact_number(type) || type == TYPE_UUID || type == TYPE_BOOL ||
-               type == TYPE_JSONB || (entry && entry->kind == 'e');
+               (entry && entry->kind == 'e');
     if (is_exact_number(to))
         return is_exact_number(type) && safety_common_type(type, to) == to;
     if (is_float(to))
         return is_exact_number(type) && from->digits && from->digits <= FLOAT_DIGITS;
-    return type == to || (to == TYPE_DATE && is_timestamp(type));
+    return type == to || (to == TYPE_DATE && is_timestamp(type) && is_stored(from));
 }
 
 /* LIKE fails on a pattern that ends in its escape, and only once the rest of it has matched. */
@@ -162,7 +173,8 @@ bool safety_of_operator(struct job *job, const char *name, const struct value *l
     if (words_contain("~~ !~~ ~~* !~~*", name))
         return is_safe_like(job, left, right_node);
     if (left_type == TYPE_JSONB)
-        return words_contain("-> ->> #> #>> ? ?| ?& @> <@", name);
+        return words_contain("-> ->> #> #>> ? ?| ?& @> <@", name) &&
+               (is_stored(left) || words_contain("-> ? ?| ?&", name));
     if (words_contain("@> <@ &&", name)) {
         const struct type *type = catalog_type_by_id(job->catalog, left_type);
         return type && (type->element || type->kind == 'r') &&
@@ -178,11 +190,13 @@ bool safety_of_operator(struct job *job, const char *name, const struct value *l
     return true;
 }
 
-static bool is_safe_field(struct job *job, const char *name, const Node *unit_node, oid type)
+static bool is_safe_field(struct job *job, const char *name, const Node *unit_node,
+                          const struct value *source)
 {
+    oid type = base_of(job, source);
     const char *unit = tree_string_literal(unit_node);
     bool truncates = strcmp(name, "date_trunc") == 0;
-    if (!unit || !(is_timestamp(type) || (type == TYPE_DATE && !truncates)))
+    if (!unit || !is_stored(source) || !(is_timestamp(type) || (type == TYPE_DATE && !truncates)))
         return false;
     job->depends_on_literals = true;
     return words_contain("year quarter month week day", unit) ||
@@ -214,7 +228,7 @@ bool safety_of_function(struct job *job, const char *name, const struct value *a
                              name);
     oid first = base_of(job, &arguments[0]);
     if (count == 2 && words_contain("date_trunc date_part extract", name))
-        return is_safe_field(job, name, nodes[0], base_of(job, &arguments[1]));
+        return is_safe_field(job, name, nodes[0], &arguments[1]);
     if (count == 2 && strcmp(name, "starts_with") == 0)
         return is_string(first) && !value_has(result, TRAIT_LOOSE_COLLATION);
     if (count != 1)

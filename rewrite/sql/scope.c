@@ -115,7 +115,7 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
          * fail still can. An aggregate's stays behind, in the query that groups.
          */
         unsigned traits = value->traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
-        if (!value_has(value, TRAIT_AGGREGATE))
+        if (!value->is_aggregate)
             traits |= value->traits & TRAIT_FAILS;
         struct item_set reads =
             set_union(job, itself, level_outer_items(item->level, value->reads));

@@ -300,7 +300,6 @@ static void analyse_sample(struct item *item, const PgQuery__RangeTableSample *s
         struct value argument = expression(level, sample->args[i]);
         value_absorb(text->job, &arguments, &argument);
     }
-    arguments.traits |= TRAIT_VARIES;
     value_may_fail(&arguments);
     clause_evaluates(level, &arguments, MAYBE_EARLY);
     item->range.end =

@@ -52,7 +52,7 @@ bool value_has(const struct value *value, unsigned traits)
 void value_may_fail(struct value *value)
 {
     if (!value_has(value, TRAIT_VARIES))
-        return;
+        value->traits |= TRAIT_VARIES | TRAIT_COSTLESS;
     value->traits |= TRAIT_FAILS;
     value->feeds = value->reads;
 }

@@ -14,14 +14,13 @@ struct item_set {
 /* These pass from any part of an expression to the whole. */
 enum trait {
     TRAIT_FAILS = 1 << 0,    /* can raise an error, or has an effect, when it is evaluated */
-    TRAIT_VARIES = 1 << 1,   /* is not folded to a constant when the statement is planned */
+    TRAIT_VARIES = 1 << 1,   /* is more than literals */
     TRAIT_VOLATILE = 1 << 2, /* differs from row to row, whatever the rows hold */
     TRAIT_SUBQUERY = 1 << 3,
     TRAIT_COSTLESS = 1 << 4,      /* the planner may count the part that fails as costing nothing */
-    TRAIT_AGGREGATE = 1 << 5,     /* is computed only after its query's rows have been grouped */
-    TRAIT_IN_PLACE = 1 << 6,      /* a copy of its text would mean something else */
-    TRAIT_NAMES_OBJECTS = 1 << 7, /* may hold a regclass or the like; see value_check_mixing() */
-    TRAIT_LOOSE_COLLATION = 1 << 8,
+    TRAIT_IN_PLACE = 1 << 5,      /* a copy of its text would mean something else */
+    TRAIT_NAMES_OBJECTS = 1 << 6, /* may hold a regclass or the like; see value_check_mixing() */
+    TRAIT_LOOSE_COLLATION = 1 << 7,
     TRAIT_RENAMED = 1 << 9, /* an edit has changed the name that the server would give its column */
 };
 
@@ -39,6 +38,8 @@ struct value {
     bool is_parameter;
     bool is_null;
     bool is_row;
+    /* Or a window function. Not a trait, since the planner can fold one out of an expression. */
+    bool is_aggregate;
     bool is_semi_join;           /* EXISTS, NOT EXISTS or IN, in the form that can become a join */
     struct item *item;           /* of a plain column reference */
     const struct column *column; /* when that is a table's column */
@@ -73,7 +74,7 @@ struct item_set set_union(struct job *job, struct item_set left, struct item_set
 
 /* Makes `part` a part of `whole`, leaving the type and the top node's description alone. */
 void value_absorb(struct job *job, struct value *whole, const struct value *part);
-/* Its top node can fail, on anything that it reads. A constant's failure comes at planning. */
+/* Its top node can fail, on anything that it reads. Even on constants: not all are folded. */
 void value_may_fail(struct value *value);
 bool value_has(const struct value *value, unsigned traits);
 /* Whether a second evaluation, of a copy of its text, must give the same. */

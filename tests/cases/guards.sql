@@ -113,6 +113,24 @@ WITH c AS MATERIALIZED (TABLE customers) SELECT count(*) FROM c WHERE email LIKE
 SELECT email FROM customers GROUP BY email HAVING email LIKE 'CAN%\' OR count(*) > 1
 -- same: in the statistics, by the operator's function
 SELECT count(*) FROM customers WHERE textlike(email, 'CAN%\')
+-- same: behind an aggregate that is folded away
+SELECT * FROM (SELECT CASE WHEN false THEN count(*) ELSE note::int END x FROM order_items WHERE id = 3 GROUP BY note) s WHERE x IS NULL
+-- same: in a constant whose implicit cast is not folded
+SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN coalesce(date '5874897-01-01', timestamptz '2020-01-01') END IS NOT NULL
+-- same: in a constant argument's implicit cast
+SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN timezone('UTC', date '5874897-01-01') END IS NOT NULL
+-- same: in constant rows that hold json
+SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN (ROW(1, '{}'::json), 1) < (ROW(1, '{}'::json), 1) END IS NOT NULL
+-- same: in a constant of a built-in domain
+SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN '-1'::information_schema.cardinal_number END IS NOT NULL
+-- same: in a safe function given an extreme value
+SELECT 1 FROM order_items WHERE date_trunc('year', CASE WHEN id = 3 THEN timestamp '4714-11-24 BC' END) IS NOT NULL
+-- same: in ARRAY of one null array
+SELECT 1 FROM order_items WHERE ARRAY(SELECT CASE WHEN id = 3 THEN NULL ELSE '{1}'::int[] END) IS NULL
+-- same: only by being reached, inside EXISTS
+SELECT 1 FROM customers c WHERE c.email LIKE 'CAN%' AND EXISTS (SELECT FROM countries WHERE CASE WHEN c.name IS NOT NULL THEN to_date('x', 'YYYY') END IS NULL)
+-- same: only by being reached, on the left of IN
+SELECT 1 FROM customers c WHERE c.email LIKE 'CAN%' AND (CASE WHEN c.name IS NOT NULL THEN to_date('x', 'YYYY') IS NULL END) IN (SELECT true)
 -- same: in UPDATE's FROM
 UPDATE products SET name = name FROM order_items i WHERE i.id = 3 AND i.note::int = 1
 -- same: in DELETE's USING

@@ -101,8 +101,8 @@ def test_a_parent_cannot_change_hands_between_check_and_constraint(proxy, shop):
     ("SELECT * FROM order_items WHERE id = length(now()::text)", "order_items_pkey"),
     ("SELECT * FROM customers WHERE email LIKE 'own1%'", "customers_email_key"),
     ("SELECT * FROM products p JOIN orders o ON o.id = p.id * 3 + 1", "orders_pkey"),
-    ("SELECT FROM orders o WHERE EXISTS (SELECT FROM tenants t WHERE t.id * 1 = o.id)",
-     "orders_pkey"),
+    ("SELECT * FROM orders WHERE id = 2 + 2", "orders_pkey"),
+    ("SELECT * FROM order_items WHERE id = 2 + 2", "order_items_pkey"),
 ])
 def test_protection_leaves_the_index_usable(module_proxy, sql, index):
     with module_proxy.connect(7) as connection:
