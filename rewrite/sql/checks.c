@@ -409,8 +409,9 @@ static void check_once(const struct key_check *check, struct cell *cell)
 static struct cell *carrier_of(const struct key_check *check, struct row row)
 {
     struct cell *carrier = NULL;
+    size_t count = check->key->column_count;
     bool is_owning_key = check->key == check->write->relation->through;
-    for (size_t i = 0; i < check->key->column_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         struct cell *cell = row_find(row, check->key->columns[i]);
         if (!cell)
             return NULL;
