@@ -6,8 +6,12 @@
 #include "common/file.h"
 #include "fuzz/fuzz.h"
 
+enum {
+    TABLE_COUNT = 5
+};
+
 static struct policy_name schemas[] = {{"public", 1}};
-static struct table_rule tables[] = {
+static struct table_rule *const tables = (struct table_rule[TABLE_COUNT]){
     {"tenants", RULE_TENANT_COLUMN, "id", 1},     {"Legacy Notes", RULE_TENANT_COLUMN, "OrgId", 1},
     {"order_items", RULE_THROUGH, "order_id", 1}, {"item_notes", RULE_THROUGH, "item_id", 1},
     {"countries", RULE_SHARED, NULL, 1},
@@ -16,7 +20,7 @@ static const struct policy policy = {.file = "policy.yaml",
                                      .schemas = {schemas, COUNT_OF(schemas)},
                                      .tenant_column = "tenant_id",
                                      .tables = tables,
-                                     .table_count = COUNT_OF(tables)};
+                                     .table_count = TABLE_COUNT};
 
 const struct ruleset *fuzz_ruleset(void)
 {

@@ -35,8 +35,13 @@ static void check_cache_lexer(const char *sql, const PgQuery__ScanResult *scan)
             const PgQuery__ScanToken *token = scan->tokens[i];
             if (!is_literal(token))
                 continue;
-            assert(next < literals.count && literals.items[next].start == (uint32_t)token->start &&
-                   literals.items[next].end == (uint32_t)token->end);
+            /* One whose type depends on its sign stays in the shape as it is. */
+            if (next == literals.count || literals.items[next].start != (uint32_t)token->start) {
+                size_t length = (size_t)(token->end - token->start);
+                assert(memmem(shape.data, shape.length, sql + token->start, length));
+                continue;
+            }
+            assert(literals.items[next].end == (uint32_t)token->end);
             next++;
         }
         assert(next == literals.count);
