@@ -148,9 +148,10 @@ static const char *resolve(struct call *call)
         if (!is_allowed(call, function) && (!denied || function->id < FIRST_USER_OID))
             denied = function;
     }
-    bool is_cast = call->count == 1 &&
-                   casts_check_call(call->text, call->name.schema, call->name.name, call->location);
-    if (!named && !is_cast)
+    enum cast_call cast = call->count == 1 ? casts_check_call(call->text, call->name.schema,
+                                                              call->name.name, call->location)
+                                           : NOT_A_CAST;
+    if (cast == CAST_TO_HIDDEN_TYPE || (!named && cast == NOT_A_CAST))
         refuse_call(call, denied);
 
     const char *schema = NULL;
@@ -175,20 +176,25 @@ static const char *resolve(struct call *call)
     return denied ? schema : NULL;
 }
 
+static void refuse_field(const struct text *text, const char *name, int32_t location)
+{
+    refusal_reason(refuse(text, location, "42883", "unknown-function",
+                          "\"%s\" is not a known column, or a function that can be called", name),
+                   "it may call a function, or cast to a type, that is not allowed");
+}
+
 unsigned calls_check_field(const struct text *text, const char *name, int32_t location)
 {
     unsigned traits = 0;
     struct call call = {.text = text, .name = {NULL, name}, .location = location, .count = 1};
-    casts_check_call(text, NULL, name, location);
+    if (casts_check_call(text, NULL, name, location) == CAST_TO_HIDDEN_TYPE)
+        refuse_field(text, name, location);
     for (const struct function *function = catalog_functions(text->job->catalog, name); function;
          function = function->next_of_name) {
         if (!name_may_mean(text->job, NULL, function->schema) || !takes_this_many(function, &call))
             continue;
         if (!function->allowed)
-            refusal_reason(refuse(text, location, "42883", "unknown-function",
-                                  "\"%s\" is not a known column, or a function that can be called",
-                                  name),
-                           "it may call %s.%s", function->schema, name);
+            refuse_field(text, name, location);
         traits |= calls_traits(text->job, function);
         traits |= catalog_type_names_objects(text->job->catalog, function->result)
                       ? TRAIT_NAMES_OBJECTS
@@ -228,6 +234,16 @@ static oid element_type(const struct job *job, const struct function *function,
     return strcmp(declared->name, "anyelement") == 0 ? given->id : 0;
 }
 
+/* Whether the first argument is of the polymorphic type that the result follows. */
+static bool settles_result(const struct call *call, const struct function *function)
+{
+    const struct type *first =
+        call->count && call->by_position && function->argument_count
+            ? catalog_type_by_id(call->text->job->catalog, function->arguments[0])
+            : NULL;
+    return first && words_contain("anyarray anynonarray anyenum", first->name);
+}
+
 static struct value result_of(const struct call *call, const struct function *function,
                               oid declared)
 {
@@ -240,7 +256,7 @@ static struct value result_of(const struct call *call, const struct function *fu
         value_set_type(job, &value, element_type(job, function, call), -1);
     else
         calls_set_result(job, &value, declared,
-                         call->count && call->by_position ? call->arguments : NULL);
+                         settles_result(call, function) ? call->arguments : NULL);
     return value;
 }
 
@@ -385,7 +401,9 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
         aggregates &= function->kind == 'a';
         level->has_set_function |= function->returns_set;
     }
-    value.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
+    /* With no candidate it is a cast, which may leave its argument as it is. */
+    if (call.candidates.count)
+        value.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
     value.traits |= returned.traits | (call.candidates.count ? 0 : TRAIT_VARIES | TRAIT_COSTLESS);
     value_set_type(job, &value, returned.type, -1);
     if (aggregates || node->over)

@@ -11,7 +11,8 @@ struct call_result {
 };
 
 /* `result` may be NULL. */
-struct value calls_expression(struct level *level, const PgQuery__FuncCall *node, struct call_result *result);
+struct value calls_expression(struct level *level, const PgQuery__FuncCall *node,
+                              struct call_result *result);
 /* `x.f` calls f(x) when x has no field f. Refuses unless that is allowed; returns its traits. */
 unsigned calls_check_field(const struct text *text, const char *name, int32_t location);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/words.h"
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/safety.h"
@@ -137,6 +138,11 @@ static oid type_of(struct level *level, const PgQuery__TypeName *name)
     }
     oid id = find_type(text, qualified_name_of(name->names, name->n_names), name->location);
     const struct type *type = catalog_type_by_id(text->job->catalog, id);
+    /* A cast to `anyelement` and its kin changes nothing, and would only disguise a value's type.
+     */
+    if (type && type->kind == 'p' && !words_contain("record _record void", type->name))
+        refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "not-supported",
+               "a cast to pseudo-type %s is not supported", type->name);
     return type && name->n_array_bounds && type->array ? type->array : id;
 }
 
@@ -164,12 +170,11 @@ struct value casts_expression(struct level *level, const PgQuery__TypeCast *cast
     if (!discovery_cast(level, cast, &from, type) && names_objects)
         refuse_naming_type(level->text, cast->type_name->location);
 
-    struct value value = {0};
-    value_absorb(job, &value, &from);
-    value.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
-    value_set_type(job, &value, type, -1);
-    value.is_null = from.is_null;
     const struct type *entry = catalog_type_by_id(job->catalog, type);
+    struct value value = {.is_null = from.is_null};
+    value_absorb(job, &value, &from);
+    /* A row that is cast to `record` keeps its own type. */
+    value_set_type(job, &value, entry && entry->kind == 'p' ? 0 : type, -1);
     bool has_domain = !entry || (strcmp(entry->schema, "pg_catalog") != 0 && entry->kind != 'e');
     bool is_literal = from.type == TYPE_UNKNOWN && !from.is_parameter;
     if (has_domain) {
@@ -203,21 +208,23 @@ struct value casts_collate(struct level *level, const PgQuery__CollateClause *cl
     return value;
 }
 
-bool casts_check_call(const struct text *text, const char *schema, const char *name,
-                      int32_t location)
+enum cast_call casts_check_call(const struct text *text, const char *schema, const char *name,
+                                int32_t location)
 {
     const struct catalog *catalog = text->job->catalog;
     bool is_type = false;
     for (const struct type *type = catalog_types(catalog, name); type; type = type->next_of_name) {
         if (type->relation || !name_may_mean(text->job, schema, type->schema))
             continue;
+        if (!is_visible(text->job, type))
+            return CAST_TO_HIDDEN_TYPE;
         is_type = true;
         if (catalog_type_names_objects(catalog, type->id))
             refuse_naming_type(text, location);
     }
     if (is_type)
         find_type(text, (struct qualified_name){schema, name}, location);
-    return is_type;
+    return is_type ? MAY_BE_CAST : NOT_A_CAST;
 }
 
 /* Casts are applied in many places that the text does not show, such as inside to_json() and ||. */

@@ -113,6 +113,11 @@ static struct value whole_row(struct level *level, struct item *item,
                       " END");
         value.type = item->relation->row_type;
     }
+    /* The server looks its fields up by their aliases. */
+    for (size_t i = 0; value.type && i < item->columns.count; i++) {
+        if (strcmp(item->columns.items[i].name, item->relation->columns[i].name) != 0)
+            value.type = 0;
+    }
     return value;
 }
 
@@ -180,12 +185,11 @@ static struct value qualified_column(struct level *level, const PgQuery__ColumnR
         return value;
 
     /* `t.f` may be the call f(t). */
-    if (name)
-        calls_check_field(level->text, name, reference->location);
+    unsigned traits = name ? calls_check_field(level->text, name, reference->location) : 0;
     value = item ? whole_row(level, item, reference) : anything_in_scope(level);
     value.type = 0;
     value.is_row = false;
-    value.traits |= TRAIT_VOLATILE * (name && catalog_functions(level->text->job->catalog, name));
+    value.traits |= traits;
     value_may_fail(&value);
     return value;
 }

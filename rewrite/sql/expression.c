@@ -130,8 +130,10 @@ static struct value array(struct level *level, const PgQuery__AArrayExpr *node)
         element && node->n_elements ? (element->element ? element->id : element->array) : 0;
     value.digits = 0;
     /* Arrays of different lengths do not stack. */
-    if (element && element->element)
+    if (!element || element->element) {
+        value.traits |= TRAIT_COSTLESS;
         value_may_fail(&value);
+    }
     return value;
 }
 
@@ -150,7 +152,7 @@ static struct value field_of(struct level *level, struct value record, const cha
         value.traits |= column->loose_collation ? TRAIT_LOOSE_COLLATION : 0;
         return value;
     }
-    value.traits |= TRAIT_VARIES | calls_check_field(level->text, name, location);
+    value.traits |= TRAIT_VARIES | TRAIT_COSTLESS | calls_check_field(level->text, name, location);
     value_may_fail(&value);
     return value;
 }
@@ -366,6 +368,7 @@ struct outputs clause_outputs(struct level *level, Node *const *targets, size_t 
         struct value value = expression(level, target->val);
         if (value_has(&value, TRAIT_RENAMED) && !*target->name && *name)
             add_label(level->text, target, name);
+        outputs.open |= !*name;
         LIST_ADD(level->text->job->arena, outputs, (struct output){name, value});
     }
     return outputs;

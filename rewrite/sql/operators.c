@@ -16,6 +16,7 @@
 struct choice {
     oid result;
     bool built_in; /* whichever it is; citext's, which were reviewed, count as well */
+    bool has_own;  /* it may be one of the database's own that is allowed */
     unsigned traits;
     const struct operator_entry *denied; /* one that is not allowed, and that it might choose */
     bool may_exclude; /* naming pg_catalog would rule that out and change nothing else */
@@ -123,15 +124,14 @@ static void add_candidate(struct job *job, struct choice *choice,
 {
     choice->result = count && choice->result != entry->result ? 0 : entry->result;
     choice->built_in &= is_reviewed(entry);
-    choice->may_exclude &= entry->id < FIRST_USER_OID;
+    choice->has_own |= entry->id >= FIRST_USER_OID;
     choice->traits |= calls_traits(job, entry->function);
     job_note_type(job, entry->result);
 }
 
-static struct choice choose(const struct text *text, struct qualified_name name,
-                            const struct value *left, const struct value *right, int32_t location)
+static struct choice choose(struct job *job, struct qualified_name name, const struct value *left,
+                            const struct value *right)
 {
-    struct job *job = text->job;
     struct choice choice = {.built_in = true};
     const struct operator_entry *exact = exact_match(job, name, left, right);
     if (exact) {
@@ -142,14 +142,12 @@ static struct choice choose(const struct text *text, struct qualified_name name,
 
     /* On a type of the database's own, the built-in would silently do something else. */
     choice.may_exclude = right->type < FIRST_USER_OID && (!left || left->type < FIRST_USER_OID);
-    size_t named = 0;
     size_t viable = 0;
     bool untyped = prefers_text(job, name, left, right);
     for (const struct operator_entry *entry = catalog_operators(job->catalog, name.name); entry;
          entry = entry->next_of_name) {
         if (!is_in_play(job, name, entry))
             continue;
-        named++;
         /* A parameter cannot be declared with a type of the database's own that reaches this. */
         bool own_types = entry->left >= FIRST_USER_OID || entry->right >= FIRST_USER_OID;
         if ((untyped && own_types && !entry->allowed) || !is_viable(job, entry, left, right))
@@ -161,13 +159,9 @@ static struct choice choose(const struct text *text, struct qualified_name name,
             choice.may_exclude &= !own_types;
         }
     }
-    choice.may_exclude &= viable > 0;
+    choice.may_exclude &= viable > 0 && !choice.has_own;
     if (choice.built_in && left && strcmp(name.name, "||") == 0 && joins_text(job, left, right))
         choice.result = TYPE_TEXT;
-    if (!named)
-        refusal_hint(refuse(text, location, "42883", "unknown-operator",
-                            "operator does not exist: %s", name.name),
-                     "An extension's operators need it to be listed in `extensions`.");
     return choice;
 }
 
@@ -230,6 +224,63 @@ static void check_naming(const struct text *text, const struct value *left,
     }
 }
 
+/* The same value without its type, unless that is a column's or a literal's and so beyond doubt. */
+static struct value doubted(const struct value *value)
+{
+    struct value copy = *value;
+    if (!value->column && value->type != TYPE_UNKNOWN && value_has(value, TRAIT_VARIES))
+        copy.type = 0;
+    return copy;
+}
+
+/* An operator that is not allowed, and that the server could choose if a type was misjudged. */
+static const struct operator_entry *denied_in_doubt(const struct job *job,
+                                                    struct qualified_name name,
+                                                    const struct value *left,
+                                                    const struct value *right)
+{
+    const struct value sides[] = {doubted(left ? left : right), doubted(right)};
+    if (sides[0].type && sides[1].type)
+        return NULL;
+    for (const struct operator_entry *entry = catalog_operators(job->catalog, name.name); entry;
+         entry = entry->next_of_name) {
+        if (!entry->allowed && is_in_play(job, name, entry) &&
+            is_viable(job, entry, left ? &sides[0] : NULL, &sides[1]))
+            return entry;
+    }
+    return NULL;
+}
+
+static bool has_allowed_operator(const struct job *job, struct qualified_name name)
+{
+    for (const struct operator_entry *entry = catalog_operators(job->catalog, name.name); entry;
+         entry = entry->next_of_name) {
+        if (entry->allowed && is_in_play(job, name, entry))
+            return true;
+    }
+    return false;
+}
+
+/* Refuses the operator, or names its schema, unless all that it could mean is allowed. */
+static struct choice check(struct text *text, struct qualified_name name, const struct value *left,
+                           const struct value *right, const PgQuery__AExpr *node, int32_t location)
+{
+    if (!has_allowed_operator(text->job, name))
+        refusal_hint(refuse(text, location, "42883", "unknown-operator",
+                            "operator does not exist: %s", name.name),
+                     "An extension's operators need it to be listed in `extensions`.");
+    struct choice choice = choose(text->job, name, left, right);
+    const struct operator_entry *denied =
+        choice.denied ? choice.denied : denied_in_doubt(text->job, name, left, right);
+    bool may_exclude = choice.denied ? choice.may_exclude : !choice.has_own;
+    if (!denied || (may_exclude && name_the_built_in(text, node, name.name)))
+        return choice;
+    /* A value of a type of the database's own is never mistaken for a built-in one. */
+    if (choice.denied || (denied->left < FIRST_USER_OID && denied->right < FIRST_USER_OID))
+        refuse_operator(text, denied, location);
+    return choice;
+}
+
 static void may_fail_beside(const struct job *job, struct value *side, const struct value *other)
 {
     /* A literal is read when the statement is parsed, and cast when it is planned. */
@@ -246,9 +297,7 @@ static struct value apply(struct text *text, struct qualified_name name, struct 
                           struct value *right, const PgQuery__AExpr *node, int32_t location)
 {
     struct job *job = text->job;
-    struct choice choice = choose(text, name, left, right, location);
-    if (choice.denied && !(choice.may_exclude && name_the_built_in(text, node, name.name)))
-        refuse_operator(text, choice.denied, location);
+    struct choice choice = check(text, name, left, right, node, location);
     bool compares = left && choice.built_in && safety_is_comparison(name.name);
     if (compares) {
         bool left_is_safe = safety_of_compared(job, left, right);
@@ -264,7 +313,7 @@ static struct value apply(struct text *text, struct qualified_name name, struct 
     if (left)
         value_absorb(job, &value, left);
     value_absorb(job, &value, right);
-    calls_set_result(job, &value, compares ? TYPE_BOOL : choice.result, left ? left : right);
+    calls_set_result(job, &value, compares ? TYPE_BOOL : choice.result, NULL);
     if (!compares && !(choice.built_in && safety_of_operator(job, name.name, left, right,
                                                              node ? node->rexpr : NULL, &value)))
         value_may_fail(&value);
@@ -325,6 +374,8 @@ static struct value element_of(struct job *job, struct value array)
     if (array.type != TYPE_UNKNOWN)
         value_set_type(job, &array, type ? type->element : 0, -1);
     array.item = NULL;
+    array.column = NULL;
+    array.passes = NULL;
     return array;
 }
 
@@ -425,6 +476,10 @@ struct value operators_expression(struct level *level, const PgQuery__AExpr *nod
     value = apply_each(text, node, comparison);
     if (node->kind == KIND(NULLIF)) {
         struct value result = value_of_branches(text, operands, 2);
+        /* It gives its first argument, cast as the operator needs it, and not the common type. */
+        if (result.type != catalog_base_type(job->catalog, operands[0].type) ||
+            result.type == TYPE_VARCHAR)
+            value_set_type(job, &result, 0, -1);
         value_absorb(job, &result, &value);
         return result;
     }

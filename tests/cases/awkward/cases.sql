@@ -55,6 +55,8 @@ SELECT 1 FROM (SELECT body AS id FROM notes) n JOIN people USING (id)
 SELECT 1 FROM notes WHERE body IN (SELECT id FROM people)
 -- refused: the same on a value whose type is not known
 SELECT coalesce(body, $1) = 1 FROM notes \bind x
+-- refused: the same on a field under an alias
+SELECT (p).id IN (1) FROM crm.people p (a, b, id)
 -- same: ordinary comparisons beside that overload
 SELECT body FROM notes WHERE body = 'own' OR lower(body) = $1 OR char_length(body) = 8 \bind x
 -- safe: an overload of a built-in
