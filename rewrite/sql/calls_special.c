@@ -102,6 +102,19 @@ static void check_set_config(struct text *text, const PgQuery__FuncCall *call)
     }
 }
 
+/* pg_get_serial_sequence('orders', 'id') */
+static bool is_sequence_of_own_table(struct job *job, const Node *node)
+{
+    const PgQuery__FuncCall *call = NODE_IS(node, FUNC_CALL) ? node->func_call : NULL;
+    if (!call || !call->n_args ||
+        strcmp(tree_string(call->funcname[call->n_funcname - 1]), "pg_get_serial_sequence") != 0)
+        return false;
+    job->depends_on_literals = true;
+    const char *written = literal_in(call->args[0]);
+    const struct relation *table = written ? tables_find_by_text(job, written) : NULL;
+    return table && (table->access == ACCESS_TENANT || table->access == ACCESS_THROUGH);
+}
+
 static void check_sequence_call(struct text *text, const PgQuery__FuncCall *call, const char *name)
 {
     struct job *job = text->job;
@@ -109,11 +122,7 @@ static void check_sequence_call(struct text *text, const PgQuery__FuncCall *call
         require_write(text, call->location, "nextval()");
         job->statement.flags |= STATEMENT_WRITES;
     }
-    /* pg_get_serial_sequence() is filtered in its turn, and names only a reachable table's. */
-    const PgQuery__FuncCall *inner =
-        call->n_args == 1 && NODE_IS(call->args[0], FUNC_CALL) ? call->args[0]->func_call : NULL;
-    if (inner && strcmp(name, "currval") == 0 &&
-        strcmp(tree_string(inner->funcname[inner->n_funcname - 1]), "pg_get_serial_sequence") == 0)
+    if (call->n_args == 1 && is_sequence_of_own_table(job, call->args[0]))
         return;
 
     const char *written = first_literal(text, call, name);

@@ -160,5 +160,5 @@ void fence_add(struct job *job, const struct item *item)
         item->lateral_reads.count || token_kind(text, item->range.first) == TOKEN(LATERAL_P);
     edit_wrap(text, item->range, lateral ? "LATERAL (SELECT * FROM " : "(SELECT * FROM ",
               job_printf(job, "%s OFFSET 0) AS %s", job_take(job, &tests),
-                         item->name ? sql_name(job, item->name) : text_new_name(text, 's')));
+                         item->name ? sql_name(job, item->name) : text_new_name(text, 'b')));
 }

@@ -269,6 +269,12 @@ static enum guard choose(const struct protection *protection, const struct condi
     return GUARD_WHOLE;
 }
 
+/* A subquery that GROUP BY or DISTINCT repeats must come out the same, with the same aliases. */
+static void restart_names(struct job *job)
+{
+    job->names_made = 0;
+}
+
 /* All the fences are settled first, because a guard must leave out the tables that have one. */
 static void protect_conditions(const struct protection *protection)
 {
@@ -278,6 +284,7 @@ static void protect_conditions(const struct protection *protection)
         guards[i] = choose(protection, job->conditions.items[i]);
     for (size_t i = 0; i < job->conditions.count && !job->refused; i++) {
         const struct condition *condition = job->conditions.items[i];
+        restart_names(job);
         if (guards[i] == GUARD_OPERANDS)
             guard_operands(condition);
         else if (guards[i] == GUARD_WHOLE)
@@ -301,6 +308,7 @@ void protect_statement(struct job *job)
     /* Inner levels come later in the list, and their edits have to be made first. */
     for (size_t i = job->levels.count; i-- > 0 && !job->refused;) {
         struct level *level = job->levels.items[i];
+        restart_names(job);
         for (size_t n = 0; n < level->items.count; n++) {
             if (level->items.items[n]->fenced)
                 fence_add(job, level->items.items[n]);

@@ -351,7 +351,7 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
         /* As a join, the comparison would be pushed down to the subquery's own scans. */
         if (compare_with_rows(level, link, query.columns, &value))
             edit_wrap(text, (struct range){open, token_after(text, open)}, "(SELECT * FROM ",
-                      job_printf(text->job, " AS %s OFFSET 0)", text_new_name(text, 's')));
+                      job_printf(text->job, " AS %ss OFFSET 0)", text->name_prefix));
         value.is_semi_join = !link->n_oper_name &&
                              link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__ANY_SUBLINK &&
                              !query.effect.reads.count;

@@ -168,3 +168,13 @@ EXPLAIN (COSTS true) SELECT * FROM orders
 -- hides rows=: EXPLAIN VERBOSE of a prepared statement
 PREPARE p AS SELECT * FROM orders
 EXPLAIN VERBOSE EXECUTE p
+-- same: a subquery repeated in GROUP BY
+SELECT EXISTS (SELECT FROM order_items i WHERE i.order_id = o.id AND i.qty / 1 > 1), count(*) FROM orders o
+  GROUP BY EXISTS (SELECT FROM order_items i WHERE i.order_id = o.id AND i.qty / 1 > 1)
+-- same: a subquery with a join repeated in ORDER BY under DISTINCT
+SELECT DISTINCT (SELECT count(*) FROM order_items i JOIN products p ON p.id = i.product_id WHERE i.order_id = o.id) FROM orders o
+  ORDER BY (SELECT count(*) FROM order_items i JOIN products p ON p.id = i.product_id WHERE i.order_id = o.id)
+-- same: a sequence found by its column
+BEGIN
+SELECT nextval(pg_get_serial_sequence('orders', 'id')), currval(pg_get_serial_sequence('orders', 'id'))
+COMMIT
