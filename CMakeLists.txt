@@ -6,9 +6,7 @@ include(cmake/Module.cmake)
 
 foreach(folder common parser rewrite state audit proxy/planner proxy runner gateway prove setup cli fuzz
                packaging)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    endif()
+    add_subdirectory(${folder})
 endforeach()
 
 option(ROWFENCE_TESTS "Build the unit tests" ON)

@@ -3,6 +3,4 @@ rowfence_module(rewrite USES rowfence_common PACKAGES jansson EXCEPT "^sql/")
 rowfence_embed(rowfence_rewrite catalog_snapshot_sql ${CMAKE_CURRENT_SOURCE_DIR}/catalog_snapshot.sql)
 rowfence_embed(rowfence_rewrite catalog_version_sql ${CMAKE_CURRENT_SOURCE_DIR}/catalog_version.sql)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/sql/CMakeLists.txt)
-    add_subdirectory(sql)
-endif()
+add_subdirectory(sql)
