@@ -116,7 +116,8 @@ def test_a_parallel_plan_sorts_no_other_tenants_rows(make_database, make_rowfenc
     database = make_database("""
         CREATE TABLE parents (id int PRIMARY KEY, tenant_id int);
         CREATE TABLE children (parent_id int REFERENCES parents, body text);
-        INSERT INTO parents SELECT g, CASE g WHEN 1 THEN 3 ELSE 7 END FROM generate_series(1, 999) g;
+        INSERT INTO parents SELECT g, CASE g WHEN 1 THEN 3 ELSE 7 END
+            FROM generate_series(1, 999) g;
         INSERT INTO children SELECT g % 999 + 1, CASE g % 999 WHEN 0 THEN 'CANARY' ELSE g::text END
             FROM generate_series(1, 20000) g;
         ANALYZE""")
