@@ -18,8 +18,7 @@ endfunction()
 set(planning fuzz/rules.c proxy/planner/cache.c proxy/planner/protocol.c proxy/planner/shape.c)
 
 fuzz_target(dns SOURCES runner/network/dns.c)
-fuzz_target(lexers SOURCES proxy/planner/shape.c audit/sql/*.c)
-target_link_libraries(fuzz-lexers PRIVATE ${PG_QUERY_LIBRARY})
+fuzz_target(lexers USES parser SOURCES proxy/planner/shape.c audit/sql/*.c)
 fuzz_target(log SOURCES audit/read/*.c audit/report/s*.c audit/report/record_listing.c
             audit/sql/*.c audit/store/layout.c audit/store/seal.c audit/json.c audit/timestamp.c)
 fuzz_target(login USES rewrite SOURCES proxy/wire/*.c proxy/session/login.c proxy/session/pairs.c)

@@ -7,6 +7,7 @@
 #include "audit/sql/shape.h"
 #include "common/utf8.h"
 #include "fuzz/fuzz.h"
+#include "parser/capture.h"
 #include "proxy/planner/shape.h"
 
 static bool is_literal(const PgQuery__ScanToken *token)
@@ -89,16 +90,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (utf8_valid_prefix(sql, strlen(sql)) < strlen(sql))
         return 0;
 
+    AUTO_ARENA struct arena arena = {0};
+    capture_start(&arena);
     PgQueryScanResult result = pg_query_scan(sql);
-    PgQuery__ScanResult *scan =
-        result.error ? NULL
-                     : pg_query__scan_result__unpack(NULL, result.pbuf.len,
-                                                     (const uint8_t *)result.pbuf.data);
+    const Message *tokens = capture_finish();
+    const PgQuery__ScanResult *scan = result.error ? NULL : (const PgQuery__ScanResult *)tokens;
     check_cache_lexer(sql, scan);
-    if (scan) {
+    if (scan)
         check_audit_lexer(sql, scan);
-        pg_query__scan_result__free_unpacked(scan, NULL);
-    }
     pg_query_free_scan_result(result);
     return 0;
 }

@@ -30,6 +30,14 @@ def status_of(pid):
     return {key: value.strip() for key, value in (line.split(":", 1) for line in lines)}
 
 
+def freeze(helper):
+    """SIGSTOP reaches one thread first, and another could still answer meanwhile."""
+    os.kill(helper, signal.SIGSTOP)
+    threads = [task.name for task in Path(f"/proc/{helper}/task").iterdir()]
+    wait_until(lambda: all(status_of(thread)["State"][0] == "T" for thread in threads),
+               "the helper to stop")
+
+
 def test_a_helper_is_confined_and_ends_with_the_proxy(rowfence):
     with Client(rowfence.start(env={"PGPASSWORD": "secret"}).token()) as client:
         client.must("TABLE orders")
@@ -44,7 +52,7 @@ def test_a_helper_is_confined_and_ends_with_the_proxy(rowfence):
     assert scanner_text in (BUILD / "rowfence-planner").read_bytes()
     assert scanner_text not in (BUILD / "rowfence-core").read_bytes()
 
-    os.kill(helper, signal.SIGSTOP)
+    freeze(helper)
     rowfence.server.kill()
     wait_until(lambda: status_of(helper).get("State", "Z")[0] == "Z", "the helper to end")
 
@@ -53,7 +61,7 @@ def test_a_stall_refuses_one_statement_and_holds_up_no_other_tenant(proxy):
     with Client(proxy.token(7)) as stalled, Client(proxy.token(9)) as other:
         stalled.must("TABLE orders")
         for helper in helpers_of(proxy):
-            os.kill(helper, signal.SIGSTOP)
+            freeze(helper)
         before = set(helpers_of(proxy))
         with ThreadPoolExecutor() as pool:
             first = pool.submit(stalled.send, "TABLE customers")
