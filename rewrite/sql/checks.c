@@ -492,7 +492,8 @@ static void check_key(const struct key_check *check)
 /* Storing a number or a string in a regclass column would look up any object's name. */
 static void check_naming_columns(const struct text *text, struct row row)
 {
-    for (const struct cell *cell = row.items; cell < row.items + row.count; cell++) {
+    for (size_t i = 0; i < row.count; i++) {
+        const struct cell *cell = &row.items[i];
         if (cell->column && !cell->is_default && !cell->is_current && !cell->value.is_null &&
             cell->value.type != cell->column->type &&
             catalog_type_names_objects(text->job->catalog, cell->column->type))
