@@ -1,1 +1,1 @@
-rowfence_module(common)
+rowfence_module(common USES Threads::Threads)

@@ -1,10 +1,10 @@
 #include "audit/monitor/worker.h"
 
-#include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
+
+#include "common/thread.h"
 
 bool worker_start(struct worker *worker, const char *name, void *(*run)(void *), void *context,
                   struct error *error)
@@ -12,18 +12,10 @@ bool worker_start(struct worker *worker, const char *name, void *(*run)(void *),
     worker->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (worker->wakeup < 0)
         return error_errno(error, "cannot start the %s thread", name);
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&worker->thread, NULL, run, context);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure) {
+    if (!thread_start(&worker->thread, name, run, context, error)) {
         close(worker->wakeup);
-        errno = failure;
-        return error_errno(error, "cannot start the %s thread", name);
+        return false;
     }
-    pthread_setname_np(worker->thread, name);
     worker->started = true;
     return true;
 }
