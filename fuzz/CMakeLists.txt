@@ -18,7 +18,7 @@ endfunction()
 set(planning fuzz/rules.c proxy/planner/cache.c proxy/planner/protocol.c proxy/planner/shape.c)
 
 fuzz_target(dns SOURCES runner/network/dns.c)
-fuzz_target(lexers USES parser SOURCES proxy/planner/shape.c audit/sql/*.c)
+fuzz_target(lexers USES parser SOURCES proxy/planner/shape.c proxy/session/keys.c audit/sql/*.c)
 fuzz_target(log SOURCES audit/read/*.c audit/report/s*.c audit/report/record_listing.c
             audit/sql/*.c audit/store/layout.c audit/store/seal.c audit/json.c audit/timestamp.c)
 fuzz_target(login USES rewrite SOURCES proxy/wire/*.c proxy/session/login.c proxy/session/pairs.c)
@@ -28,7 +28,6 @@ fuzz_target(request SOURCES gateway/fault.c gateway/http.c gateway/reply.c gatew
             gateway/scrubber.c gateway/url.c)
 fuzz_target(rewrite USES rewriter SOURCES ${planning})
 fuzz_target(session USES rewriter SOURCES ${planning} fuzz/server.c audit/sql/lexer.c
-            proxy/chain.c proxy/session/*.c
-            proxy/wire/*.c)
+            proxy/chain.c proxy/session/*.c proxy/wire/*.c)
 fuzz_target(token USES state)
 fuzz_target(wire USES rewrite SOURCES proxy/wire/*.c)

@@ -1,4 +1,5 @@
-/* Our two small lexers, the plan cache's and the audit log's, held against PostgreSQL's own. */
+/* Our small lexers, for the plan cache, lookups and the audit log, held against PostgreSQL's own.
+ */
 #include <pg_query.h>
 #include <pg_query/pg_query.pb-c.h>
 
@@ -9,6 +10,18 @@
 #include "fuzz/fuzz.h"
 #include "parser/capture.h"
 #include "proxy/planner/shape.h"
+#include "proxy/session/keys.h"
+
+/* NULL when the text has a lexical error. */
+static const PgQuery__ScanResult *scan_with_postgresql(struct arena *arena, const char *sql)
+{
+    capture_start(arena);
+    PgQueryScanResult result = pg_query_scan(sql);
+    const Message *tokens = capture_finish();
+    bool failed = result.error;
+    pg_query_free_scan_result(result);
+    return failed ? NULL : (const PgQuery__ScanResult *)tokens;
+}
 
 static bool is_literal(const PgQuery__ScanToken *token)
 {
@@ -48,6 +61,32 @@ static void check_cache_lexer(const char *sql, const PgQuery__ScanResult *scan)
         assert(next == literals.count);
     }
     free_at(&literals.items);
+}
+
+/* The shape must be the same tokens, but for a parameter in place of each key and its sign. */
+static void check_keys(struct arena *arena, const char *sql, const PgQuery__ScanResult *scan)
+{
+    AUTO_BUF struct buf shape = {0};
+    struct keys keys;
+    if (!keys_find(sql, &shape, &keys) || !scan)
+        return;
+    const PgQuery__ScanResult *shaped = scan_with_postgresql(arena, shape.data);
+    assert(shaped);
+    size_t next = 0;
+    const struct cursor *key = keys.items;
+    for (size_t i = 0; i < shaped->n_tokens; i++, next++) {
+        assert(next < scan->n_tokens);
+        if (shaped->tokens[i]->token != PG_QUERY__TOKEN__PARAM) {
+            assert(shaped->tokens[i]->token == scan->tokens[next]->token);
+            continue;
+        }
+        assert(key < keys.items + keys.count && sql + scan->tokens[next]->start == key->next);
+        next += *key->next == '-';
+        assert(scan->tokens[next]->token == PG_QUERY__TOKEN__ICONST);
+        assert(sql + scan->tokens[next]->end == key->next + key->left);
+        key++;
+    }
+    assert(next == scan->n_tokens && key == keys.items + keys.count);
 }
 
 /* Redaction may hide more than the literals, but never less. */
@@ -91,13 +130,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     AUTO_ARENA struct arena arena = {0};
-    capture_start(&arena);
-    PgQueryScanResult result = pg_query_scan(sql);
-    const Message *tokens = capture_finish();
-    const PgQuery__ScanResult *scan = result.error ? NULL : (const PgQuery__ScanResult *)tokens;
+    const PgQuery__ScanResult *scan = scan_with_postgresql(&arena, sql);
+    check_keys(&arena, sql, scan);
     check_cache_lexer(sql, scan);
     if (scan)
         check_audit_lexer(sql, scan);
-    pg_query_free_scan_result(result);
     return 0;
 }

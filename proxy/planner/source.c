@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/thread.h"
 #include "proxy/planner/database.h"
 #include "proxy/planner/protocol.h"
 
@@ -228,18 +228,6 @@ static bool open_descriptors(struct rules_source *source, struct error *error)
            error_errno(error, "cannot prepare to start %s", path);
 }
 
-static bool start_thread(struct rules_source *source, struct error *error)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&source->thread, NULL, follow_schema, source);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    source->follows = !failure;
-    return source->follows || error_set(error, "cannot start a thread: %s", strerror(failure));
-}
-
 static struct rules_source *open_source(const char *upstream, const struct policy *policy,
                                         bool follows, struct error *error)
 {
@@ -251,10 +239,11 @@ static struct rules_source *open_source(const char *upstream, const struct polic
                                     .reading = PTHREAD_MUTEX_INITIALIZER,
                                     .sharing = PTHREAD_MUTEX_INITIALIZER};
     if (!open_descriptors(source, error) || !adopt_policy(source, policy, follows, error) ||
-        (follows && !start_thread(source, error))) {
+        (follows && !thread_start(&source->thread, "schema", follow_schema, source, error))) {
         rules_source_close(source);
         return NULL;
     }
+    source->follows = follows;
     if (!follows)
         database_close_at(&source->connection);
     return source;

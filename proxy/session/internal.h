@@ -1,6 +1,7 @@
 /* What the files of a session share. */
 #pragma once
 
+#include "proxy/session/keys.h"
 #include "proxy/session/pairs.h"
 #include "proxy/session/session.h"
 #include "proxy/wire/report.h"
@@ -231,8 +232,7 @@ struct lookup {
     uint64_t checksum;     /* of its shape, or 0 when the Query is no lookup */
     struct script *script; /* with $n for its keys, when it is to run prepared */
     struct buf *shape;
-    struct cursor keys[9];
-    size_t key_count;
+    struct keys keys;
 };
 
 enum outcome lookup_consider(struct session *session, const struct script *script,

@@ -99,16 +99,43 @@ def test_error_positions_are_the_clients(both):
     ("SELECT id = {0} FROM orders WHERE id = {0} GROUP BY id = {0}", False),
     ("SELECT id FROM orders WHERE id = {}.0", False),
     ("SELECT id FROM orders WHERE id = {}0000000000", False),
-    ("SELECT id, 'id = 1' FROM orders WHERE id = {}", False),
+    ("SELECT id, 'it''s id = {0}' FROM orders WHERE id = {0}", False),
+    ("SELECT id, 'it''s id = 1' FROM orders WHERE status = 'open' AND id = {}", True),
+    ("SELECT id, E'\\' WHERE id = {}' FROM orders", False),
+    ("SELECT id FROM orders WHERE id = 1 -- AND id = {}", False),
     ("SELECT id FROM orders WHERE id = {} AND nope", False),
+    ("UPDATE orders SET total = total + -{0}, meta = NULL WHERE id = {0}", True),
+    ("UPDATE order_items SET qty = qty - {0} WHERE order_id = {0}", True),
+    ("UPDATE orders SET customer_id = customer_id + {} WHERE id = 4", True),
+    ("UPDATE products SET price = {}0000000 WHERE id = 0", False),
+    ("DELETE FROM order_items WHERE order_id = {}", True),
+    ("INSERT INTO orders (id, customer_id, total) VALUES (50{0}, {0}, -{0})", True),
+    ("INSERT INTO orders (id, customer_id) VALUES (50{0}, {0}) RETURNING *", False),
+    ("INSERT INTO item_notes VALUES (50{0}, {0}, CAST(1 AS numeric(3, 1))), (60{0}, 1, 'b')", True),
+    ("INSERT INTO products (id, sku, name, price) VALUES ({0}, 'a', 'b', {0})"
+     " ON CONFLICT (tenant_id, id) DO UPDATE SET price = 1 WHERE products.id = 2", True),
+    ("INSERT INTO item_notes (id, item_id) VALUES (50{0}, {0}) LIMIT 1", False),
 ])
 def test_a_repeated_lookup_runs_prepared_and_gives_the_same(both, module_shop, sql, prepared):
+    running = []
     both(query("BEGIN"))
-    for key in (1, 2, 4, 3, 88, 7, 10, 13, 16, 5):
+    for key in (1, 2, 4, 3, 88, 7, 10, 13, 16, 5, 6):
         if "E" in both(query(sql.format(key))).kinds:
             both(query("ROLLBACK; BEGIN"))
-    assert bool(backends(module_shop, "xact_start IS NOT NULL AND query LIKE '%$1%'")) == prepared
+        else:
+            running = backends(module_shop, "xact_start IS NOT NULL AND query LIKE '%$1%'")
+    assert bool(running) == prepared
+    for table in ("orders", "order_items", "item_notes", "products"):
+        both(query(f"SELECT * FROM {table} ORDER BY id"))
     both(query("ROLLBACK"))
+
+
+def test_a_repeated_write_that_fails_at_its_commit_gets_no_tag(make_database, make_rowfence):
+    database = make_database("CREATE TABLE t (tenant_id int, id int UNIQUE INITIALLY DEFERRED)")
+    proxy = make_rowfence(database.url(), "tenant_column: tenant_id").start()
+    with Wire(proxy.token(7, write=True)) as wire:
+        kinds = [wire.ask(f"INSERT INTO t (id) VALUES ({key})").kinds for key in (1, 2, 3, 1)]
+    assert kinds == ["CZ", "CZ", "CZ", "EZ"]
 
 
 def test_copy_from_over_the_extended_protocol(both):
