@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-/* Ours come last, so they win. RESET ALL returns to them. */
+/*
+ * Ours come last, so they win. RESET ALL returns to them, so until a session's own settings are
+ * back, no name can resolve in a schema that the rewriter did not search.
+ */
 static char *startup_options(const char *upstream)
 {
     const char *own = getenv("PGOPTIONS");
@@ -13,7 +16,8 @@ static char *startup_options(const char *upstream)
         if (option->val && strcmp(option->keyword, "options") == 0)
             own = option->val;
     }
-    char *options = xasprintf("%s -c standard_conforming_strings=on", own ? own : "");
+    char *options =
+        xasprintf("%s -c standard_conforming_strings=on -c search_path=pg_catalog", own ? own : "");
     PQconninfoFree(parsed);
     return options;
 }

@@ -80,6 +80,12 @@ static struct step *end_step(struct steps *steps, enum step_role role)
     return step;
 }
 
+static struct step *add_hidden_step(struct steps *steps, const char *sql)
+{
+    buf_add_text(steps->text, sql);
+    return end_step(steps, STEP_HIDDEN);
+}
+
 static bool add_planned_step(struct session *session, const struct call *call,
                              const struct plan_step *planned, uint64_t target, struct steps *steps,
                              struct refusal *refusal)
@@ -106,22 +112,23 @@ static bool add_planned_step(struct session *session, const struct call *call,
 static void add_closing_steps(struct session *session, const struct plan_statement *statement,
                               struct steps *steps)
 {
-    if (statement->kind == STATEMENT_PREPARE) {
-        buf_add_text(steps->text, "DEALLOCATE " TRIAL_NAME);
-        end_step(steps, STEP_HIDDEN)->essential = true;
-    }
+    if (statement->kind == STATEMENT_PREPARE)
+        add_hidden_step(steps, "DEALLOCATE " TRIAL_NAME)->essential = true;
     size_t before = steps->text->length;
     settings_add_restore(session, statement, steps->text);
     if (steps->text->length > before)
         end_step(steps, STEP_HIDDEN);
+    /* It commits by itself, so a ROLLBACK in the same batch would undo the restoring alone. */
+    if (statement->kind == STATEMENT_DISCARD_ALL) {
+        add_hidden_step(steps, "BEGIN");
+        add_hidden_step(steps, "COMMIT");
+    }
 
     /* The rewriter refuses to lift read-only mode. This holds even if it were to miss a way. */
     bool sets_mode =
         statement->kind == STATEMENT_BEGIN || statement->flags & STATEMENT_CHANGES_SETTINGS;
-    if (sets_mode && !session->claims->may_write) {
-        buf_add_text(steps->text, "SET transaction_read_only = on");
-        end_step(steps, STEP_HIDDEN);
-    }
+    if (sets_mode && !session->claims->may_write)
+        add_hidden_step(steps, "SET transaction_read_only = on");
 }
 
 static bool make_steps(struct session *session, const struct call *call, uint64_t target,

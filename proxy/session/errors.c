@@ -73,7 +73,7 @@ static void take_own_error(struct session *session, struct reply *reply,
                            const struct report *report)
 {
     if (strcmp(report->fields[FIELD_SQLSTATE], SQLSTATE_CANCELLED) != 0 || session->timed_out_us ||
-        reply->essential || ++session->interruptions > MOST_INTERRUPTIONS) {
+        ++session->interruptions > MOST_INTERRUPTIONS) {
         end_with(session, report);
         return;
     }
@@ -82,6 +82,7 @@ static void take_own_error(struct session *session, struct reply *reply,
         session->backend->settings = (struct settings_digest){0};
         session->backend->last_session = 0;
         session->backend->used_sequences = true;
+        session->backend->holds_state = session->backend->holds_state || reply->essential;
     }
 }
 

@@ -113,8 +113,14 @@ static struct portal *make_portal(struct session *session, struct prepared *prep
     return portal;
 }
 
-static bool portal_may_be_added(const struct session *session, struct refusal *refusal)
+static bool portal_may_be_added(const struct session *session, const char *name,
+                                struct refusal *refusal)
 {
+    /* The server converts names, so another spelling could run the portal behind the proxy's back.
+     */
+    if (!encoding_is_ascii(name, strlen(name)))
+        return refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "portal-name",
+                           "a portal's name must be ASCII");
     if (session->portals.count >= MAX_PORTALS)
         return refusal_set(refusal, SQLSTATE_OVER_LIMIT, "portals",
                            "a transaction may keep %d portals open", MAX_PORTALS);
@@ -128,7 +134,7 @@ enum outcome take_bind(struct session *session, struct cursor body)
     if (body.failed)
         return take_malformed(session);
     struct refusal refusal;
-    if (portal_name[0] && !portal_may_be_added(session, &refusal))
+    if (portal_name[0] && !portal_may_be_added(session, portal_name, &refusal))
         return session_refuse(session, &refusal, (struct source){0});
     struct prepared *prepared;
     uint64_t number;

@@ -312,7 +312,7 @@ struct step {
 struct steps {
     struct buf *text;
     uint64_t target; /* the number on the server of what an EXECUTE runs */
-    struct step items[PLAN_MAX_STEPS + 3];
+    struct step items[PLAN_MAX_STEPS + 5];
     size_t count;
 };
 

@@ -179,7 +179,6 @@ bool settings_groom(struct session *session)
 {
     struct backend *backend = session->backend;
     const struct settings *settings = &session->settings;
-    AUTO_BUF struct buf sql = {0};
     if (backend->last_session != session->id) {
         if (backend->holds_state) {
             request_own_query(session, "DISCARD ALL", GROOMING);
@@ -187,19 +186,20 @@ bool settings_groom(struct session *session)
             backend_forget_statements(backend);
             backend->settings = (struct settings_digest){0};
         } else if (backend->used_sequences) {
-            buf_add_text(&sql, "DISCARD SEQUENCES;");
+            request_own_query(session, "DISCARD SEQUENCES", GROOMING);
         }
         backend->holds_state = backend->used_sequences = false;
         backend->last_session = session->id;
     }
     if (memcmp(&backend->settings, &settings->digest, sizeof settings->digest) != 0) {
-        buf_add_text(&sql, "RESET ALL;");
+        /* Two transactions, since under the last session's isolation level a SELECT could wait. */
+        AUTO_BUF struct buf sql = {0};
         add_assignments(&settings->current, NULL, &sql);
+        request_own_query(session, "RESET ALL", GROOMING);
+        request_own_query(session, buf_text(&sql), GROOMING);
         backend->settings = settings->digest;
     }
-    if (sql.length)
-        request_own_query(session, sql.data, GROOMING);
-    return sql.length > 0;
+    return session->first_reply;
 }
 
 void settings_survey(struct session *session)

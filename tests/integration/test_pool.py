@@ -179,3 +179,28 @@ def test_a_late_cancel_never_hits_another_client(pair):
         canceller.cancel()
         canceller.until()
         assert bystander.until().of("D") == [["", "spared"]]
+
+
+def test_a_clients_settings_do_not_hold_up_the_next(pair, shop):
+    seven, nine = pair
+    seven.ask("SET default_transaction_isolation = serializable;"
+              " SET default_transaction_deferrable = on; SET default_transaction_read_only = on")
+    seven.ask("SELECT 1")
+    with shop.connect() as writer:
+        writer.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE countries SET name = name")
+        assert nine.ask("SELECT 9").value == "9"
+
+
+def test_a_rollback_after_discard_all_keeps_the_pinned_settings(make_database, make_rowfence):
+    database = make_database("""
+        CREATE SCHEMA own;
+        CREATE TABLE own.t AS VALUES (7, 'own'), (9, 'CANARY');
+        CREATE FUNCTION public.upper(int) RETURNS text RETURN (SELECT min(column2) FROM own.t)""")
+    proxy = make_rowfence(database.url(), "schemas: [own]\ntenant_column: column1").start()
+    shown = run("SHOW search_path") + run("SHOW transaction_read_only") + run("SHOW lock_timeout")
+    with Wire(proxy.token(7)) as wire:
+        usual = wire.send(shown, SYNC).until().of("D")
+        undone = run("DISCARD ALL") + run("ROLLBACK")
+        assert wire.send(undone, shown, SYNC).until().of("D") == usual
+        overloaded = run("SELECT upper(column1) FROM t")
+        assert wire.send(undone, overloaded, SYNC).until().error["C"] == "42883"

@@ -369,3 +369,14 @@ def test_random_conversations_on_a_shared_connection(module_shop, make_rowfence,
             got, wanted = (side.send(batch).until() for side in pair)
             assert got.comparable() == wanted.comparable(), history[-5:]
             status, = got.of("Z")
+
+
+def test_a_portal_cannot_be_run_under_another_spelling(url, module_shop):
+    with Wire(url, client_encoding="LATIN1") as wire:
+        wire.ask("BEGIN")
+        bound = wire.send(parse("UPDATE orders SET total = -1 RETURNING id"),
+                          message("B", b"\xe9" + bytes(8)), SYNC).until()
+        wire.ask(b'FETCH ALL FROM "\xe9"')
+        wire.ask("COMMIT")
+    assert module_shop.value("SELECT count(*) FROM orders WHERE total = -1") == 0
+    assert "ASCII" in bound.error["M"]
