@@ -121,6 +121,10 @@ static bool configure(struct proxy *proxy, const struct proxy_config *config, st
     }
     for (size_t i = 0; i < proxy->fleet.worker_count; i++)
         worker_apply(proxy->fleet.workers[i], setup);
+    for (size_t i = 0; i < setup->upstream_count; i++) {
+        if (!setup->upstreams[i].in_use)
+            rules_source_suspend(setup->upstreams[i].rules);
+    }
     free_setup(proxy->setup);
     proxy->setup = setup;
     proxy->policy = config->policy;

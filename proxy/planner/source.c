@@ -35,6 +35,7 @@ struct rules_source {
     PGconn *connection;
     struct buf policy; /* encoded */
     struct buf version;
+    bool suspended;
 
     /* Held only briefly, and after `reading`: event loops take it. */
     pthread_mutex_t sharing;
@@ -149,8 +150,10 @@ static bool adopt_policy(struct rules_source *source, const struct policy *polic
     protocol_add_policy(&encoded, policy);
     pthread_mutex_lock(&source->reading);
     bool ok = refresh(source, &encoded, must_fit, error);
-    if (ok)
+    if (ok) {
         copy_bytes(&source->policy, &encoded);
+        source->suspended = false;
+    }
     pthread_mutex_unlock(&source->reading);
     return ok;
 }
@@ -164,20 +167,27 @@ static void report(struct error *last, const struct error *now)
     *last = *now;
 }
 
+/* Needs `reading`. */
+static void look_at_schema(struct rules_source *source, struct error *complaint)
+{
+    struct error error;
+    if (!refresh(source, &source->policy, false, &error))
+        error_set(complaint, "the last known schema stays in use: %s", error.message);
+    else if (!rules_fit(source->rules->ruleset, &error))
+        error_set(complaint, "after a schema change, what these rules name is out of reach:\n%s",
+                  error.message);
+}
+
 static void check_schema(struct rules_source *source, struct error *complaint)
 {
     pthread_mutex_lock(&source->sharing);
     uint64_t number = ++source->checks_started;
     pthread_mutex_unlock(&source->sharing);
 
-    struct error error;
     *complaint = (struct error){0};
     pthread_mutex_lock(&source->reading);
-    if (!refresh(source, &source->policy, false, &error))
-        error_set(complaint, "the last known schema stays in use: %s", error.message);
-    else if (!rules_fit(source->rules->ruleset, &error))
-        error_set(complaint, "after a schema change, what these rules name is out of reach:\n%s",
-                  error.message);
+    if (!source->suspended)
+        look_at_schema(source, complaint);
     pthread_mutex_unlock(&source->reading);
 
     pthread_mutex_lock(&source->sharing);
@@ -265,6 +275,14 @@ bool rules_source_reload(struct rules_source *source, const struct policy *polic
                          struct error *error)
 {
     return adopt_policy(source, policy, true, error);
+}
+
+void rules_source_suspend(struct rules_source *source)
+{
+    pthread_mutex_lock(&source->reading);
+    source->suspended = true;
+    database_close_at(&source->connection);
+    pthread_mutex_unlock(&source->reading);
 }
 
 void rules_source_close(struct rules_source *source)

@@ -80,6 +80,21 @@ def test_tenants_are_mapped_to_servers(make_database, make_rowfence):
         assert analyst.ask("SELECT max(body) FROM notes").value == "moved"
 
 
+def test_a_server_that_is_removed_is_left_alone_until_it_returns(make_database, make_rowfence):
+    main, other = (make_database(NOTES.format(f"(9, '{name}')")) for name in ("main", "other"))
+    shards = [{"upstream": other.url(), "tenants": [9]}]
+    proxy = make_rowfence(main.url(), POLICY, shards=shards).start()
+    proxy.configure(shards=None)
+    proxy.reload()
+    wait_until(lambda: not main.value("SELECT count(*) FROM pg_stat_activity WHERE datname = %s",
+                                      [other.name]), "its connections to close")
+    proxy.configure(shards=shards)
+    proxy.reload()
+    other.execute("ALTER TABLE notes RENAME TO memos")
+    with Wire(proxy.token(9)) as nine:
+        assert nine.ask("SELECT body FROM memos").value == "other"
+
+
 def test_a_host_list_fails_over(make_database, make_rowfence, postgres):
     spare = make_database(NOTES.format("(7, 'spare')"))
     with Postgres() as first:
