@@ -15,6 +15,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* ThreadSanitizer takes every clone() for a fork, and would reset the parent's records too. */
+#ifdef __SANITIZE_THREAD__
+#define SHARED_MEMORY 0
+#else
+#define SHARED_MEMORY CLONE_VM
+#endif
+
 pid_t kernel_clone(uint64_t flags, int cgroup)
 {
     struct clone_args arguments = {.flags = flags, .exit_signal = SIGCHLD};
@@ -34,7 +41,7 @@ pid_t kernel_spawn(int (*function)(void *), void *argument, int flags)
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (stack == MAP_FAILED)
         return -1;
-    return clone(function, stack + STACK_BYTES, CLONE_VM | SIGCHLD | flags, argument);
+    return clone(function, stack + STACK_BYTES, SHARED_MEMORY | SIGCHLD | flags, argument);
 }
 
 int kernel_copy_mount(const char *path)

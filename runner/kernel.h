@@ -8,8 +8,9 @@
 /* As fork(), with CLONE_* flags, and into a version 2 cgroup unless `cgroup` is -1. */
 MUST_CHECK pid_t kernel_clone(uint64_t flags, int cgroup);
 /*
- * Runs a function in a child process that shares this one's memory, and whatever else the CLONE_*
- * flags name. Its stack is never freed, and costs only the pages that it touches.
+ * Runs a function in a child process that shares whatever the CLONE_* flags name. It also shares
+ * this one's memory, but only for speed: neither may count on seeing what the other writes. Its
+ * stack is never freed, and costs only the pages that it touches.
  */
 MUST_CHECK pid_t kernel_spawn(int (*function)(void *), void *argument, int flags);
 /* A detached copy of the mounts at and below a path that has no symbolic link in it. */
