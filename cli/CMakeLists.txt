@@ -1,8 +1,7 @@
-# Every module so far but the rewriter, whose parser belongs in rowfence-planner alone.
-get_property(modules GLOBAL PROPERTY ROWFENCE_MODULES)
-list(REMOVE_ITEM modules rowfence_parser rowfence_rewriter)
-rowfence_module(cli USES ${modules} $<TARGET_NAME_IF_EXISTS:rowfence_prove>
-                PACKAGES libpq jansson yaml-0.1)
+# Not the rewriter, whose parser belongs in rowfence-planner alone.
+set(modules rowfence_common rowfence_rewrite rowfence_state rowfence_audit rowfence_planner
+            rowfence_proxy rowfence_runner rowfence_gateway rowfence_prove rowfence_setup)
+rowfence_module(cli USES ${modules} PACKAGES libpq jansson yaml-0.1)
 
 # Each program loads only the shared libraries that the code it calls needs (--as-needed). For
 # `rowfence run`, even those few would be a third of a sandbox's start, so it takes archives.
@@ -23,14 +22,7 @@ else()
     target_link_libraries(rowfence PRIVATE rowfence_cli)
 endif()
 
-add_executable(rowfence-core core_main.c)
-target_link_libraries(rowfence-core PRIVATE rowfence_cli)
-
-file(GLOB gateway_main CONFIGURE_DEPENDS gateway_main.c)
-if(gateway_main)
-    add_executable(rowfence-gateway gateway_main.c)
-    target_link_libraries(rowfence-gateway PRIVATE rowfence_cli)
-endif()
-
-add_executable(rowfence-relay relay_main.c)
-target_link_libraries(rowfence-relay PRIVATE rowfence_cli)
+foreach(program core gateway relay)
+    add_executable(rowfence-${program} ${program}_main.c)
+    target_link_libraries(rowfence-${program} PRIVATE rowfence_cli)
+endforeach()

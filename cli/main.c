@@ -2,7 +2,6 @@
  * The program that users start. A sandbox must be up in a few milliseconds, which leaves no time
  * to load libpq, so this handles `run` alone and hands every other command to rowfence-core.
  */
-#include <pg_query.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "cli/arguments.h"
 #include "cli/config/conninfo.h"
 #include "common/file.h"
+#include "parser/version.h"
 
 static const char help[] =
     "Usage: rowfence COMMAND [OPTION]...\n"
@@ -82,7 +82,7 @@ int main(int argc, char **argv)
         return EXIT_OK;
     }
     if (is_any(argv[1], "--version", "version")) {
-        puts("rowfence " ROWFENCE_VERSION " (parser: libpg_query for PostgreSQL " PG_VERSION ")");
+        puts("rowfence " ROWFENCE_VERSION " (parser: " PARSER_VERSION_TEXT ")");
         return EXIT_OK;
     }
     if (strcmp(argv[1], "run") == 0)
