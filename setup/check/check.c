@@ -28,7 +28,7 @@ const char *checker_rule_advice(struct checker *checker, const struct relation *
 {
     const char *name =
         checker->policy->schemas.count > 1 ? checker_name(checker, relation) : relation->name;
-    return checker_text(checker, "put `%s: {%s}` under `tables`", yaml_text(checker->arena, name),
+    return checker_text(checker, "put `%s: {%s}` under `tables`", spell_yaml(checker->arena, name),
                         rule);
 }
 

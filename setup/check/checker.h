@@ -3,7 +3,9 @@
 
 #include "proxy/planner/oneshot.h"
 #include "setup/check/findings.h"
-#include "setup/objects.h"
+#include "setup/relations.h"
+#include "setup/row.h"
+#include "setup/spell.h"
 
 struct checker {
     struct arena *arena; /* for texts that last as long as the check */
@@ -30,8 +32,7 @@ NEVER_NULL const char *checker_rule_advice(struct checker *checker, const struct
 typedef void checker_visit(struct checker *checker, struct row row);
 MUST_CHECK bool checker_each_row(struct checker *checker, const char *sql, checker_visit *visit,
                                  struct error *error);
-/* The relation whose oid is in the row's column `relation`; NULL if it is newer than the snapshot.
- */
+/* The one that the row's column `relation` names; NULL if it is newer than the snapshot. */
 const struct relation *checker_relation(const struct checker *checker, struct row row);
 
 /* One for each file. */

@@ -58,9 +58,9 @@ static void check_unique_key(struct checker *checker, struct row row)
 
     const char *name = row_text(row, "name");
     const char *definition = row_text(row, "definition");
-    const char *owner = table->through ? sql_columns(checker->arena, table->through->columns,
-                                                     table->through->column_count)
-                                       : sql_name(checker->arena, table->tenant_column->name);
+    const char *owner = table->through ? spell_columns(checker->arena, table->through->columns,
+                                                       table->through->column_count)
+                                       : spell_name(checker->arena, table->tenant_column->name);
     if (row_flag(row, "is_exclusion"))
         checker_flag(
             checker, SEVERITY_WARNING, "exclusion-spans-tenants", table,
@@ -100,11 +100,11 @@ static const char *binding_advice(struct checker *checker, const struct relation
     if (key->parent_columns[0] == key->parent->tenant_column)
         return "Make sure that it is meant to name another tenant.";
     return checker_text(checker, "Replace the key by FOREIGN KEY (%s, %s) REFERENCES %s (%s, %s).",
-                        sql_name(arena, child->tenant_column->name),
-                        sql_columns(arena, key->columns, key->column_count),
-                        sql_relation(arena, key->parent),
-                        sql_name(arena, key->parent->tenant_column->name),
-                        sql_columns(arena, key->parent_columns, key->column_count));
+                        spell_name(arena, child->tenant_column->name),
+                        spell_columns(arena, key->columns, key->column_count),
+                        spell_relation(arena, key->parent),
+                        spell_name(arena, key->parent->tenant_column->name),
+                        spell_columns(arena, key->parent_columns, key->column_count));
 }
 
 static void check_cascade(struct checker *checker, const struct relation *child,
@@ -131,12 +131,13 @@ static const char *join_owner(struct checker *checker, struct buf *from,
 {
     for (; table->through; table = table->through->parent) {
         const char *parent = checker_text(checker, "%s_", alias);
-        buf_printf(from, " JOIN %s %s ON %s", sql_relation(checker->arena, table->through->parent),
-                   parent, sql_key_join(checker->arena, table->through, alias, parent));
+        buf_printf(from, " JOIN %s %s ON %s",
+                   spell_relation(checker->arena, table->through->parent), parent,
+                   spell_key_join(checker->arena, table->through, alias, parent));
         alias = parent;
     }
     return checker_text(checker, "%s.%s::text COLLATE \"C\"", alias,
-                        sql_name(checker->arena, table->tenant_column->name));
+                        spell_name(checker->arena, table->tenant_column->name));
 }
 
 static void check_rows(struct checker *checker, const struct relation *child,
@@ -147,9 +148,9 @@ static void check_rows(struct checker *checker, const struct relation *child,
         return;
     AUTO_BUF struct buf from = {0};
     buf_printf(&from, "%s%s c JOIN %s%s p ON %s", child->kind == 'p' ? "" : "ONLY ",
-               sql_relation(checker->arena, child), key->parent->kind == 'p' ? "" : "ONLY ",
-               sql_relation(checker->arena, key->parent),
-               sql_key_join(checker->arena, key, "c", "p"));
+               spell_relation(checker->arena, child), key->parent->kind == 'p' ? "" : "ONLY ",
+               spell_relation(checker->arena, key->parent),
+               spell_key_join(checker->arena, key, "c", "p"));
     const char *child_owner = join_owner(checker, &from, child, "c");
     const char *parent_owner = join_owner(checker, &from, key->parent, "p");
     const char *rows =

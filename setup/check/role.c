@@ -35,8 +35,8 @@ static void check_powers(struct checker *checker, struct row row)
                   "COPY FROM fails: its rows pass through a temporary table, which this role may "
                   "not make.",
                   checker_text(checker, "GRANT TEMPORARY ON DATABASE %s TO %s;",
-                               sql_name(checker->arena, catalog->database),
-                               sql_name(checker->arena, catalog->role)));
+                               spell_name(checker->arena, catalog->database),
+                               spell_name(checker->arena, catalog->role)));
     if (checker->pool_size >= strtoll(row_text(row, "most_connections"), NULL, 10))
         flag_role(
             checker, SEVERITY_WARNING, "pool-too-large",
@@ -60,7 +60,8 @@ static void check_grants(struct checker *checker, const struct relation *relatio
         is_sequence                   ? "USAGE"
         : relation_is_owned(relation) ? "SELECT, INSERT, UPDATE, DELETE"
                                       : "SELECT",
-        sql_relation(checker->arena, relation), sql_name(checker->arena, checker->catalog->role));
+        spell_relation(checker->arena, relation),
+        spell_name(checker->arena, checker->catalog->role));
     if (!row_flag(row, "may_use"))
         checker_flag(
             checker, SEVERITY_WARNING, "missing-privilege", relation,

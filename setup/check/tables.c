@@ -59,7 +59,8 @@ static void check_view(struct checker *checker, const struct relation *view)
 {
     if (!checker->can_plan)
         return;
-    const char *sql = checker_text(checker, "SELECT * FROM %s", sql_relation(checker->arena, view));
+    const char *sql =
+        checker_text(checker, "SELECT * FROM %s", spell_relation(checker->arena, view));
     struct plan *plan =
         oneshot_plan(checker->planner, &(struct plan_request){.sql = sql, .length = strlen(sql)});
     const struct refusal *refusal = plan->refusal;
@@ -76,8 +77,8 @@ static void check_tenant_column(struct checker *checker, const struct relation *
 {
     const struct column *column = table->tenant_column;
     const char *alter =
-        checker_text(checker, "ALTER TABLE %s ALTER %s", sql_relation(checker->arena, table),
-                     sql_name(checker->arena, column->name));
+        checker_text(checker, "ALTER TABLE %s ALTER %s", spell_relation(checker->arena, table),
+                     spell_name(checker->arena, column->name));
     if (column->loose_collation)
         checker_flag(
             checker, SEVERITY_ERROR, "loose-tenant-collation", table,
@@ -104,15 +105,15 @@ static void check_index(struct checker *checker, const struct relation *table,
     for (size_t i = 0; i < count; i++)
         if (map_get_text(indexed, column_key(checker, table->id, columns[i]->name)))
             return;
-    const char *list = sql_columns(checker->arena, columns, count);
+    const char *list = spell_columns(checker->arena, columns, count);
     checker_flag(
         checker, SEVERITY_WARNING, "missing-index", table,
         checker_text(checker,
                      "No index starts with %s, so finding one tenant's rows reads everyone's.",
                      list),
         checker_text(checker, "CREATE INDEX %sON %s (%s);",
-                     table->kind == 'p' ? "" : "CONCURRENTLY ", sql_relation(checker->arena, table),
-                     list));
+                     table->kind == 'p' ? "" : "CONCURRENTLY ",
+                     spell_relation(checker->arena, table), list));
 }
 
 static void check_relation(struct checker *checker, const struct relation *relation,

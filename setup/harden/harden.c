@@ -49,8 +49,7 @@ static void need_columns(struct script *script, const struct relation *table,
     }
 }
 
-/* The proxy finds the owner of the row that a key points to, even in a table that is out of reach.
- */
+/* The proxy finds the owner of the row that a key points to, even in a table out of reach. */
 static void follow_key(struct script *script, const struct foreign_key *key)
 {
     const struct relation *parent = key->parent;
@@ -85,8 +84,8 @@ static void add_role(struct script *script)
     script_comment(
         script,
         "Then give the role a password (in psql: \\password %s), and name it in `upstream`.", role);
-    buf_add_text(script->sql, "BEGIN;\nSET LOCAL client_encoding = 'UTF8';\nSET LOCAL "
-                              "client_min_messages = warning;\n\nDO ");
+    buf_add_text(script->sql, "BEGIN;\nSET LOCAL client_encoding = 'UTF8';\n"
+                              "SET LOCAL client_min_messages = warning;\n\nDO ");
     quote_literal(
         script->sql,
         arena_printf(&script->arena,
@@ -99,14 +98,14 @@ static void add_role(struct script *script)
         script_comment(script, "COPY FROM passes through a temporary table.");
     buf_printf(script->sql, "GRANT CONNECT%s ON DATABASE %s TO %s;\n",
                script->options->read_only ? "" : ", TEMPORARY",
-               sql_name(&script->arena, script->catalog->database), role);
+               spell_name(&script->arena, script->catalog->database), role);
 }
 
 static void grant_schema(struct script *script, const char *schema)
 {
     if (!schema_is_system(schema) && !map_put_text(&script->schemas, schema, script))
         buf_printf(script->sql, "GRANT USAGE ON SCHEMA %s TO %s;\n",
-                   sql_name(&script->arena, schema), script->role);
+                   spell_name(&script->arena, schema), script->role);
 }
 
 static void grant_schemas(struct script *script)
@@ -158,23 +157,23 @@ static const char *privileges_on(struct script *script, const struct relation *r
     if (!columns)
         return NULL;
     /* Locking a parent's row, as the check of a key does, takes UPDATE on some column. */
-    const char *list = sql_columns(&script->arena, columns->items, columns->count);
+    const char *list = spell_columns(&script->arena, columns->items, columns->count);
     if (script->options->read_only)
         return arena_printf(&script->arena, "SELECT (%s)", list);
     return arena_printf(&script->arena, "SELECT (%s), UPDATE (%s)", list,
-                        sql_columns(&script->arena, columns->items, 1));
+                        spell_columns(&script->arena, columns->items, 1));
 }
 
 static void grant(struct script *script, const char *privileges, const struct relation *relation)
 {
     grant_schema(script, relation->schema);
     buf_printf(script->sql, "GRANT %s ON %s TO %s;\n", privileges,
-               sql_relation(&script->arena, relation), script->role);
+               spell_relation(&script->arena, relation), script->role);
 }
 
 static void grant_relation(struct script *script, const struct relation *relation, struct row row)
 {
-    const char *name = sql_relation(&script->arena, relation);
+    const char *name = spell_relation(&script->arena, relation);
     const char *privileges = privileges_on(script, relation);
     if (privileges)
         grant(script, privileges, relation);
@@ -200,10 +199,10 @@ static bool grant_relations(struct script *script, const PGresult *relations, st
             return error_set(error,
                              "role %s has an owner's rights on %s, which no grant can narrow; "
                              "name a new role with --role",
-                             script->role, sql_relation(&script->arena, relation));
+                             script->role, spell_relation(&script->arena, relation));
         if (relation && row_flag(row, "has_grants"))
             buf_printf(script->sql, "REVOKE ALL ON %s FROM %s;\n",
-                       sql_relation(&script->arena, relation), script->role);
+                       spell_relation(&script->arena, relation), script->role);
     }
     script_comment(
         script,
@@ -269,7 +268,7 @@ bool harden_script(const char *upstream, const struct policy *policy,
 
     struct script script = {
         .options = options, .catalog = oneshot_ruleset(oneshot)->catalog, .sql = sql};
-    script.role = sql_name(&script.arena, options->role);
+    script.role = spell_name(&script.arena, options->role);
     bool ok = write_script(&script, connection, error);
     map_free(&script.key_parents, NULL);
     map_free(&script.schemas, NULL);

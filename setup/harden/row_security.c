@@ -20,7 +20,7 @@ static const char *tenant_condition(struct script *script, const struct relation
     return arena_printf(&script->arena,
                         "%s = ANY (\n    (SELECT nullif(current_setting('" RULESET_TENANTS_SETTING
                         "', true), '')::%s[])::%s[])",
-                        sql_name(&script->arena, table->tenant_column->name), type, type);
+                        spell_name(&script->arena, table->tenant_column->name), type, type);
 }
 
 /*
@@ -33,11 +33,11 @@ static const char *add_parent_function(struct script *script, const struct relat
     const struct foreign_key *key = table->through;
     AUTO_BUF struct buf types = {0};
     AUTO_BUF struct buf body = {0};
-    buf_printf(&body, "SELECT EXISTS (SELECT FROM %s p WHERE ", sql_relation(arena, key->parent));
+    buf_printf(&body, "SELECT EXISTS (SELECT FROM %s p WHERE ", spell_relation(arena, key->parent));
     for (size_t i = 0; i < key->column_count; i++) {
         buf_printf(&types, "%s%s", i ? ", " : "", key->columns[i]->bare_type_sql);
         buf_printf(&body, "%sp.%s = $%zu", i ? " AND " : "",
-                   sql_name(arena, key->parent_columns[i]->name), i + 1);
+                   spell_name(arena, key->parent_columns[i]->name), i + 1);
     }
     buf_add_byte(&body, ')');
 
@@ -63,14 +63,14 @@ static const char *parent_condition(struct script *script, const struct relation
     return arena_printf(
         arena,
         "\n    EXISTS (SELECT FROM %s parent WHERE %s)\n    OR ctid = " UNSTORED_CTID " AND %s(%s)",
-        sql_relation(arena, key->parent),
-        sql_key_join(arena, key, sql_relation(arena, table), "parent"), function,
-        sql_columns(arena, key->columns, key->column_count));
+        spell_relation(arena, key->parent),
+        spell_key_join(arena, key, spell_relation(arena, table), "parent"), function,
+        spell_columns(arena, key->columns, key->column_count));
 }
 
 static void secure_table(struct script *script, const struct relation *table, struct row row)
 {
-    const char *name = sql_relation(&script->arena, table);
+    const char *name = spell_relation(&script->arena, table);
     buf_add_byte(script->sql, '\n');
     if (!strchr("rp", table->kind)) {
         script_comment(script, "%s cannot have row-level security; the proxy alone filters it.",

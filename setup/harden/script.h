@@ -2,7 +2,9 @@
 #pragma once
 
 #include "setup/harden/harden.h"
-#include "setup/objects.h"
+#include "setup/relations.h"
+#include "setup/row.h"
+#include "setup/spell.h"
 
 struct script {
     struct arena arena;

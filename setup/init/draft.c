@@ -5,7 +5,7 @@
 #include "common/words.h"
 #include "proxy/planner/database.h"
 #include "setup/init/guess.h"
-#include "setup/objects.h"
+#include "setup/spell.h"
 
 enum {
     COMMENT_COLUMN = 48,
@@ -53,7 +53,7 @@ static void write_upstream(struct draft *draft, const char *upstream)
     buf_printf(draft->yaml,
                "# As libpq reads it. The password comes from PGPASSWORD or ~/.pgpass.\n"
                "upstream: %s\n",
-               yaml_text(&draft->arena, has_password ? buf_text(&rest) : upstream));
+               spell_yaml(&draft->arena, has_password ? buf_text(&rest) : upstream));
 }
 
 static size_t count_tables(const struct catalog *catalog, const struct schema *schema)
@@ -99,7 +99,7 @@ static bool write_schemas(struct draft *draft, const struct draft_options *optio
                              catalog->database, options->schemas[i]);
         if (!schema->allowed)
             buf_printf(draft->yaml, "%s%s", draft->schema_count++ ? ", " : "",
-                       yaml_text(&draft->arena, schema->name));
+                       spell_yaml(&draft->arena, schema->name));
         schema->allowed = true;
     }
     buf_add_text(draft->yaml, "]\n");
@@ -107,7 +107,7 @@ static bool write_schemas(struct draft *draft, const struct draft_options *optio
         const struct schema *schema = catalog->schemas.items[i];
         if (!schema->allowed && count_tables(catalog, schema) > 0)
             buf_printf(draft->yaml, "# Left out: %s (`rowfence init --schema` drafts its rules)\n",
-                       yaml_text(&draft->arena, schema->name));
+                       spell_yaml(&draft->arena, schema->name));
     }
     return true;
 }
@@ -115,8 +115,8 @@ static bool write_schemas(struct draft *draft, const struct draft_options *optio
 static const char *name_in_policy(struct draft *draft, const char *schema, const char *name)
 {
     struct arena *arena = &draft->arena;
-    return yaml_text(arena,
-                     draft->schema_count > 1 ? arena_printf(arena, "%s.%s", schema, name) : name);
+    return spell_yaml(arena,
+                      draft->schema_count > 1 ? arena_printf(arena, "%s.%s", schema, name) : name);
 }
 
 static size_t count_verdicts(const struct guess *guess, unsigned verdict)
@@ -136,7 +136,7 @@ static void write_tenant_column(struct draft *draft, const struct guess *guess)
         buf_add_text(draft->summary, "No tenant column was found; name it with --tenant-column.\n");
         return;
     }
-    const char *name = yaml_text(&draft->arena, guess->tenant_column);
+    const char *name = spell_yaml(&draft->arena, guess->tenant_column);
     buf_add_text(draft->yaml,
                  "\n# A table that has this column is filtered by it, and needs no rule:\n");
     for (size_t i = 0; i < guess->tables.count; i++) {
@@ -148,7 +148,7 @@ static void write_tenant_column(struct draft *draft, const struct guess *guess)
     buf_printf(draft->summary, "Tenant column: %s", name);
     for (size_t i = 0; i < guess->runners_up.count; i++)
         buf_printf(draft->summary, "%s%s", i ? ", " : "; --tenant-column picks another, such as ",
-                   yaml_text(&draft->arena, guess->runners_up.items[i]));
+                   spell_yaml(&draft->arena, guess->runners_up.items[i]));
     buf_add_text(draft->summary, ".\n");
 }
 
@@ -161,7 +161,7 @@ static void write_rule(struct draft *draft, const struct table_guess *guess)
     const char *rule = arena_printf(
         &draft->arena, "  %s%s: {%s: %s}", guess->verdict == GUESS_UNSURE ? "# " : "",
         name_in_policy(draft, guess->table->schema, guess->table->name), keys[guess->kind],
-        guess->column ? yaml_text(&draft->arena, guess->column) : "true");
+        guess->column ? spell_yaml(&draft->arena, guess->column) : "true");
     buf_printf(draft->yaml, "%-*s  # %s\n", COMMENT_COLUMN, rule,
                guess->why ? guess->why : "nothing ties its rows to a tenant");
 }
@@ -215,7 +215,7 @@ static void write_extensions(struct draft *draft)
         if (strcmp(name, "plpgsql") != 0)
             buf_printf(draft->yaml, "  %s- %s\n",
                        words_contain(harmless_extensions, name) ? "" : "# ",
-                       yaml_text(&draft->arena, name));
+                       spell_yaml(&draft->arena, name));
     }
 }
 

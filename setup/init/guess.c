@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/words.h"
-#include "setup/objects.h"
+#include "setup/spell.h"
 
 enum {
     MOST_CANDIDATES = 12,
@@ -84,7 +84,7 @@ static bool needs_guess(const struct catalog *catalog, const struct relation *re
 
 static const char *name_of(const struct attempt *attempt, const struct relation *table)
 {
-    return yaml_text(attempt->guess.arena, table->name);
+    return spell_yaml(attempt->guess.arena, table->name);
 }
 
 static struct table_guess *guess_for(const struct attempt *attempt, const struct relation *table)
