@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "cli/arguments.h"
@@ -62,9 +63,16 @@ int command_check(int argc, char **argv)
     struct error error;
     if (!no_host)
         check_host(config, &report);
-    if (!check_servers(config, &report, &error))
-        return command_fail(EXIT_USAGE, "%s", error.message);
+    bool is_whole = check_servers(config, &report, &error);
+    if (!is_whole)
+        findings_add(&report, SEVERITY_ERROR, "server-not-checked", "upstream",
+                     "The check stopped at this server, so this report is incomplete.",
+                     "Mend the cause, which is on standard error, and check again.");
+
     (json ? findings_print_json : findings_print)(&report);
+    fflush(stdout);
+    if (!is_whole)
+        return command_fail(EXIT_USAGE, "%s", error.message);
     return report.counts[SEVERITY_ERROR] || report.counts[SEVERITY_WARNING] ? EXIT_FINDING
                                                                             : EXIT_OK;
 }

@@ -150,3 +150,13 @@ def test_the_text_report_covers_the_host_and_keeps_names_harmless(database, make
 def test_a_server_that_is_down_is_not_a_clean_report(rowfence):
     rowfence.configure(upstream=f"postgresql://app@127.0.0.1:{rowfence.port}/shop")
     assert "Connection refused" in rowfence.run("check", "--no-host", status=2).stderr
+
+
+def test_the_host_is_still_checked_when_the_server_is_down(rowfence):
+    rowfence.configure(upstream=f"postgresql://app@127.0.0.1:{rowfence.port}/shop")
+    rowfence.state_dir.mkdir()
+    rowfence.state_dir.chmod(0o777)
+    report = json.loads(rowfence.run("check", "--json", status=2).stdout)
+    rules = {finding["rule"] for finding in report["findings"]}
+    assert {"open-state-folder", "server-not-checked"} <= rules
+    assert report["errors"] == 1
