@@ -168,17 +168,22 @@ void arguments_parse(struct arguments *arguments, const struct command_usage *us
     }
 }
 
+bool arguments_load_config(struct arguments *arguments, struct error *error)
+{
+    if (!arguments->config)
+        arguments->config = config_load(arguments->config_path, error);
+    if (!arguments->config && access(arguments->config_path, F_OK) != 0)
+        error_set(error, "%s; name the configuration with -c, or draft one with `rowfence init`",
+                  error->message);
+    return arguments->config != NULL;
+}
+
 struct config *arguments_config(struct arguments *arguments)
 {
     struct error error;
-    if (!arguments->config)
-        arguments->config = config_load(arguments->config_path, &error);
-    if (arguments->config)
+    if (arguments_load_config(arguments, &error))
         return arguments->config;
-    bool missing = access(arguments->config_path, F_OK) != 0;
-    command_fail(EXIT_USAGE, "%s%s", error.message,
-                 missing ? "; name the configuration with -c, or draft one with `rowfence init`"
-                         : "");
+    command_fail(EXIT_USAGE, "%s", error.message);
     leave(arguments, EXIT_USAGE);
 }
 

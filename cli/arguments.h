@@ -38,7 +38,9 @@ struct arguments {
 /* Adds -c, --config and --help. Exits after printing the help, or a usage error. */
 void arguments_parse(struct arguments *arguments, const struct command_usage *usage, int argc,
                      char **argv);
-/* Loads the configuration, or exits saying why not. arguments_free() releases it. */
+/* Fills `config`, which arguments_free() releases. */
+MUST_CHECK bool arguments_load_config(struct arguments *arguments, struct error *error);
+/* The same, but exits saying why not. */
 NEVER_NULL struct config *arguments_config(struct arguments *arguments);
 void arguments_free(struct arguments *arguments);
 #define AUTO_ARGUMENTS CLEANUP(arguments_free)

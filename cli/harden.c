@@ -27,9 +27,8 @@ int command_harden(int argc, char **argv)
     };
     const struct command_usage usage = {
         "harden [--rls] [--role NAME]",
-        "Prints SQL that makes a role with only the rights that the policy needs. It changes "
-        "nothing:\n"
-        "read the SQL, run it as a superuser, and name the role in `upstream`.",
+        "Prints SQL that makes a role with only the rights that the policy needs. It changes\n"
+        "nothing: read the SQL, run it as a superuser, and name the role in `upstream`.",
         options, COUNT_OF(options), .most_operands = 0};
     AUTO_ARGUMENTS struct arguments arguments;
     arguments_parse(&arguments, &usage, argc, argv);

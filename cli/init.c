@@ -12,11 +12,11 @@ int command_init(int argc, char **argv)
         {"tenant-column", "NAME", "the tenant column, in place of a guess",
          .text = &draft.tenant_column},
     };
-    const struct command_usage usage = {"init URL > " CONFIG_DEFAULT_PATH,
-                                        "Reads a database's schema, and prints a configuration to "
-                                        "start from. Tables that it cannot\n"
-                                        "classify are listed as comments, and stay out of reach.",
-                                        options, COUNT_OF(options), .most_operands = 1};
+    const struct command_usage usage = {
+        "init URL > " CONFIG_DEFAULT_PATH,
+        "Reads a database's schema, and prints a configuration to start from. Tables that it\n"
+        "cannot classify are listed as comments, and stay out of reach.",
+        options, COUNT_OF(options), .most_operands = 1};
     AUTO_ARGUMENTS struct arguments arguments;
     arguments_parse(&arguments, &usage, argc, argv);
     if (arguments.operands.count == 0)

@@ -234,9 +234,7 @@ static bool write_page(struct session *session, struct error *error)
     if (strcmp(path, "-") == 0)
         return print_output(session, error);
     /* It holds tenants' SQL, so it starts out as private as the log. */
-    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return (file >= 0 && file_write_all(file, html->data, html->length)) ||
-           error_errno(error, "cannot write %s", path);
+    return file_write(path, 0600, html, error);
 }
 
 static int read_log(struct session *session)

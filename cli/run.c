@@ -5,12 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/arguments.h"
+#include "cli/result_file.h"
 #include "cli/secret_paths.h"
-#include "common/file.h"
 #include "gateway/gateway.h"
 #include "runner/path.h"
 #include "state/token.h"
@@ -54,9 +53,9 @@ static void parse(struct arguments *arguments, struct choices *choices, int argc
     const struct command_usage usage = {
         "run --tenant T [OPTION]... -- COMMAND...",
         "Runs a command in a fresh sandbox, whose only ways out are the database, as the tenant,\n"
-        "and the tenant's APIs. The exit status is the command's, or 124 after a timeout, 125 "
-        "when\n"
-        "the sandbox could not be set up, and 137 when another limit or a revocation ended it.",
+        "and the tenant's APIs. The exit status is the command's, or 124 after a timeout, 125\n"
+        "when the sandbox could not be set up, and 137 when another limit or a revocation\n"
+        "ended it.",
         options,
         COUNT_OF(options),
         .most_operands = SIZE_MAX,
@@ -118,47 +117,13 @@ static bool run_as_chosen(struct arguments *arguments, const struct choices *cho
         return error_set(error, "name the command to run, after --");
     if (!tenant_is_valid(choices->tenant, error))
         return false;
-    arguments->config = config_load(arguments->config_path, error);
-    if (!arguments->config || !apply_choices(choices, arguments->config, error))
+    if (!arguments_load_config(arguments, error) ||
+        !apply_choices(choices, arguments->config, error))
         return false;
     struct run_request request =
         make_request(choices, arguments->config, arguments->operands.items);
     run_command(&request, result);
     return true;
-}
-
-struct result_file {
-    const char *path;
-    int folder;
-    int file;
-    struct stat entry; /* what had its name when it was opened */
-};
-
-static bool open_result(struct result_file *out, struct arena *arena)
-{
-    const char *name = path_name(out->path);
-    out->folder = open(arena_printf(arena, "%.*s.", (int)(name - out->path), out->path),
-                       O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (out->folder < 0)
-        return false;
-    out->file =
-        openat(out->folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
-    return out->file >= 0 && fstatat(out->folder, name, &out->entry, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-/* In a folder shared for writing, the code may have written to the file, or replaced it. */
-static bool write_result(const struct result_file *out, const struct buf *json)
-{
-    if (!S_ISREG(out->entry.st_mode))
-        return file_write_all(out->file, json->data, json->length);
-    const char *name = path_name(out->path);
-    struct stat now;
-    if (fstatat(out->folder, name, &now, AT_SYMLINK_NOFOLLOW) == 0 &&
-        now.st_ino == out->entry.st_ino)
-        return ftruncate(out->file, 0) == 0 && file_write_all(out->file, json->data, json->length);
-    unlinkat(out->folder, name, 0);
-    AUTO_CLOSE int file = openat(out->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    return file >= 0 && file_write_all(file, json->data, json->length);
 }
 
 /* Otherwise the next file to be opened would be taken for a closed stream. */
@@ -184,7 +149,7 @@ static int run_and_report(struct arguments *arguments, const struct choices *cho
     AUTO_BUF struct buf json = {0};
     result_add_json(&json, &result, choices->tenant);
     result_free(&result);
-    if (!out->path || write_result(out, &json))
+    if (result_file_write(out, &json))
         return status;
     command_fail(EXIT_FINDING, "cannot write %s: %s", out->path, strerror(errno));
     return status ? status : STATUS_SETUP_FAILED;
@@ -197,11 +162,8 @@ int command_run(int argc, char **argv)
     AUTO_ARGUMENTS struct arguments arguments;
     parse(&arguments, &choices, argc, argv);
 
-    struct result_file out = {.path = choices.result_path, .folder = -1, .file = -1};
-    int status = !out.path || open_result(&out, &arguments.arena)
-                     ? run_and_report(&arguments, &choices, &out)
-                     : command_fail(EXIT_USAGE, "cannot write %s: %s", out.path, strerror(errno));
-    close_at(&out.file);
-    close_at(&out.folder);
-    return status;
+    CLEANUP(result_file_close) struct result_file out;
+    if (!result_file_open(&out, choices.result_path))
+        return command_fail(EXIT_USAGE, "cannot write %s: %s", out.path, strerror(errno));
+    return run_and_report(&arguments, &choices, &out);
 }

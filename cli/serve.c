@@ -94,8 +94,7 @@ static bool try_reload(struct service *service, struct error *error)
         config_free(config);
         return false;
     }
-    if (service->reloaded)
-        config_free(service->reloaded);
+    config_free(service->reloaded);
     service->config = service->reloaded = config;
     audit_configure(service->audit, &config->audit);
     if (service->monitor)
@@ -203,8 +202,7 @@ static void stop(struct service *service, int status)
     /* Exit handlers must not run under threads that are still inside libpq. */
     if (service->proxy && !proxy_free(service->proxy))
         _exit(status);
-    if (service->reloaded)
-        config_free(service->reloaded);
+    config_free(service->reloaded);
 }
 
 int command_serve(int argc, char **argv)

@@ -195,8 +195,7 @@ static int rotate_key(const struct request *request, const struct config *config
     if (audit)
         audit_event(audit, NULL, "key-rotation", &AUDIT_NUMBER("overlap_ms", overlap_us / 1000), 1);
     bool recorded = audit && audit_flush(audit, &error);
-    if (audit)
-        audit_close(audit);
+    audit_close(audit);
     return recorded ? EXIT_OK
                     : command_fail(EXIT_FINDING, "done, but not logged: %s", error.message);
 }
@@ -218,8 +217,8 @@ int command_token(int argc, char **argv)
          .text = &request.overlap},
     };
     const struct command_usage usage = {
-        "token --tenant T [--write] [--ttl TIME]\n       rowfence token --rotate-key [--overlap "
-        "TIME]",
+        "token --tenant T [--write] [--ttl TIME]\n"
+        "       rowfence token --rotate-key [--overlap TIME]",
         "Prints a postgresql:// URL that reaches only the tenant's rows. Keep it like a password.",
         options, COUNT_OF(options), .most_operands = 0};
     AUTO_ARGUMENTS struct arguments arguments;

@@ -72,6 +72,12 @@ void buf_printf(struct buf *buf, const char *format, ...)
     va_end(arguments);
 }
 
+void buf_add_hex(struct buf *buf, const void *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        buf_printf(buf, "%02x", ((const uint8_t *)bytes)[i]);
+}
+
 void buf_add_u16(struct buf *buf, uint16_t value)
 {
     const uint8_t bytes[] = {value >> 8, value};
@@ -82,6 +88,12 @@ void buf_add_u32(struct buf *buf, uint32_t value)
 {
     const uint8_t bytes[] = {value >> 24, value >> 16, value >> 8, value};
     buf_add(buf, bytes, sizeof bytes);
+}
+
+void buf_add_u64(struct buf *buf, uint64_t value)
+{
+    buf_add_u32(buf, (uint32_t)(value >> 32));
+    buf_add_u32(buf, (uint32_t)value);
 }
 
 void buf_truncate(struct buf *buf, size_t length)

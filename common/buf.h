@@ -21,11 +21,13 @@ void buf_commit(struct buf *buf, size_t used);
 void buf_add(struct buf *buf, const void *bytes, size_t length);
 void buf_add_byte(struct buf *buf, char byte);
 void buf_add_text(struct buf *buf, const char *text);
+void buf_add_hex(struct buf *buf, const void *bytes, size_t length);
 PRINTF_LIKE(2, 3) void buf_printf(struct buf *buf, const char *format, ...);
 PRINTF_LIKE(2, 0) void buf_vprintf(struct buf *buf, const char *format, va_list arguments);
 /* In network byte order. */
 void buf_add_u16(struct buf *buf, uint16_t value);
 void buf_add_u32(struct buf *buf, uint32_t value);
+void buf_add_u64(struct buf *buf, uint64_t value);
 
 void buf_truncate(struct buf *buf, size_t length);
 void buf_drop_front(struct buf *buf, size_t length);

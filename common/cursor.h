@@ -50,6 +50,12 @@ static inline uint32_t cursor_u32(struct cursor *cursor)
     return b ? (uint32_t)b[0] << 24 | (uint32_t)b[1] << 16 | (uint32_t)b[2] << 8 | b[3] : 0;
 }
 
+static inline uint64_t cursor_u64(struct cursor *cursor)
+{
+    uint64_t high = cursor_u32(cursor);
+    return high << 32 | cursor_u32(cursor);
+}
+
 /* A NUL-terminated string, or "" when the terminator is missing. */
 static inline const char *cursor_text(struct cursor *cursor)
 {

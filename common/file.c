@@ -49,6 +49,13 @@ bool file_write_all(int descriptor, const void *bytes, size_t length)
     return true;
 }
 
+bool file_write(const char *path, mode_t mode, const struct buf *contents, struct error *error)
+{
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    return (file >= 0 && file_write_all(file, contents->data, contents->length)) ||
+           error_errno(error, "cannot write %s", path);
+}
+
 bool file_make_private_folder(const char *path, struct error *error)
 {
     if (mkdir(path, 0700) == 0 || errno == EEXIST)

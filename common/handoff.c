@@ -1,8 +1,8 @@
 #include "common/handoff.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -13,6 +13,7 @@
 
 #include "common/buf.h"
 #include "common/cursor.h"
+#include "common/descriptors.h"
 #include "common/file.h"
 
 /* The message: version, may_write, started_us, tenant, run. The listeners ride beside it. */
@@ -21,9 +22,7 @@ enum {
     MESSAGE_MAX_BYTES = 512
 };
 
-struct control {
-    alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int) * HANDOFF_MAX_LISTENERS)];
-};
+static_assert((int)HANDOFF_MAX_LISTENERS <= (int)DESCRIPTORS_MAX, "one message carries them all");
 
 /* A path too long for a socket address is reached through the open folder instead. */
 static struct sockaddr_un address_in(int folder, const char *state_dir, const char *name)
@@ -96,27 +95,14 @@ bool handoff_send(int connection, const struct handoff *handoff, struct error *e
     AUTO_BUF struct buf body = {0};
     buf_add_byte(&body, MESSAGE_VERSION);
     buf_add_byte(&body, handoff->may_write);
-    buf_add_u32(&body, (uint32_t)((uint64_t)handoff->started_us >> 32));
-    buf_add_u32(&body, (uint32_t)handoff->started_us);
+    buf_add_u64(&body, (uint64_t)handoff->started_us);
     buf_add(&body, handoff->tenant, strlen(handoff->tenant) + 1);
     buf_add(&body, handoff->run, strlen(handoff->run) + 1);
 
-    size_t size = sizeof(int) * handoff->listener_count;
-    struct control control = {0};
-    struct iovec part = {body.data, body.length};
-    struct msghdr message = {.msg_iov = &part,
-                             .msg_iovlen = 1,
-                             .msg_control = control.bytes,
-                             .msg_controllen = CMSG_SPACE(size)};
-    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    header->cmsg_level = SOL_SOCKET;
-    header->cmsg_type = SCM_RIGHTS;
-    header->cmsg_len = CMSG_LEN(size);
-    memcpy(CMSG_DATA(header), handoff->listeners, size);
-
-    if (TEMP_FAILURE_RETRY(sendmsg(connection, &message, MSG_NOSIGNAL)) < 0)
-        return error_errno(error, "cannot hand over the sandbox's listeners");
-    return true;
+    struct descriptors listeners = {.count = handoff->listener_count};
+    memcpy(listeners.items, handoff->listeners, listeners.count * sizeof(int));
+    return descriptors_send(connection, body.data, body.length, &listeners) ||
+           error_errno(error, "cannot hand over the sandbox's listeners");
 }
 
 static bool read_text(struct cursor *cursor, char *out, size_t size)
@@ -130,40 +116,31 @@ static bool decode(const char *bytes, size_t length, struct handoff *handoff)
     if (cursor_u8(&cursor) != MESSAGE_VERSION)
         return false;
     handoff->may_write = cursor_u8(&cursor) == 1;
-    uint64_t high = cursor_u32(&cursor);
-    handoff->started_us = (int64_t)(high << 32 | cursor_u32(&cursor));
+    handoff->started_us = (int64_t)cursor_u64(&cursor);
     return read_text(&cursor, handoff->tenant, sizeof handoff->tenant) &&
            read_text(&cursor, handoff->run, sizeof handoff->run) && cursor_done(&cursor) &&
-           handoff->tenant[0] && handoff->listener_count > 0;
+           handoff->tenant[0];
 }
 
 bool handoff_receive(int connection, struct handoff *handoff, struct error *error)
 {
     *handoff = (struct handoff){0};
     char body[MESSAGE_MAX_BYTES];
-    struct control control;
-    struct iovec part = {body, sizeof body};
-    struct msghdr message = {.msg_iov = &part,
-                             .msg_iovlen = 1,
-                             .msg_control = control.bytes,
-                             .msg_controllen = sizeof control.bytes};
-    ssize_t length = TEMP_FAILURE_RETRY(recvmsg(connection, &message, MSG_CMSG_CLOEXEC));
-    if (length < 0)
+    struct descriptors listeners;
+    ssize_t length = descriptors_receive(connection, body, sizeof body, &listeners);
+    if (length < 0 && errno == EMFILE)
+        return error_set(error, "no room for a sandbox's listeners; raise the open-file limit");
+    if (length < 0 && errno != EMSGSIZE)
         return error_errno(error, "cannot receive a sandbox's listeners");
 
-    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
-        handoff->listener_count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
-        memcpy(handoff->listeners, CMSG_DATA(header), handoff->listener_count * sizeof(int));
-    }
-    if (!(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) && decode(body, (size_t)length, handoff))
+    if (length > 0 && listeners.count > 0 && listeners.count <= HANDOFF_MAX_LISTENERS &&
+        decode(body, (size_t)length, handoff)) {
+        handoff->listener_count = listeners.count;
+        memcpy(handoff->listeners, listeners.items, listeners.count * sizeof(int));
         return true;
-
-    while (handoff->listener_count > 0)
-        close(handoff->listeners[--handoff->listener_count]);
+    }
+    descriptors_close(&listeners);
     if (length == 0)
         return error_set(error, "the runner left without handing over its listeners");
-    if (message.msg_flags & MSG_CTRUNC)
-        return error_set(error, "no room for a sandbox's listeners; raise the open-file limit");
     return error_set(error, "a runner sent a handoff that this release cannot read");
 }

@@ -19,7 +19,8 @@ int owner_open_file(int folder, const char *name, int flags)
 {
     flags |= O_NOFOLLOW | O_CLOEXEC;
     int made = openat(folder, name, flags | O_CREAT | O_EXCL, 0600);
-    return made < 0 && errno == EEXIST ? openat(folder, name, flags) : hand_over(made, folder);
+    bool takes_existing = made < 0 && errno == EEXIST && !(flags & O_EXCL);
+    return takes_existing ? openat(folder, name, flags) : hand_over(made, folder);
 }
 
 int owner_open_folder(int folder, const char *name)

@@ -5,8 +5,7 @@
 
 #include "common/buf.h"
 
-/* Whether the stream is a terminal that wants colour; NO_COLOR and TERM=dumb say that it does not.
- */
+/* Whether the stream is a terminal, and neither NO_COLOR nor TERM=dumb forbids colour. */
 bool terminal_has_color(FILE *stream);
 
 /*

@@ -20,3 +20,12 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
     pthread_setname_np(*thread, name);
     return true;
 }
+
+void thread_set_stack_size(size_t bytes)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, bytes);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}

@@ -2,19 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/queue.h>
 #include <unistd.h>
 
 #include "common/file.h"
 #include "common/handoff.h"
+#include "common/thread.h"
 #include "gateway/call.h"
 #include "state/revocations.h"
-
-enum {
-    THREAD_STACK_BYTES = 1024 * 1024
-};
 
 struct loan {
     TAILQ_ENTRY(loan) link;
@@ -110,20 +106,6 @@ static void on_finished(evutil_socket_t finished, short events, void *context)
     free_if_settled(loan);
 }
 
-/* Signals are left to the main thread. */
-static bool start_thread(struct visit *visit)
-{
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    bool started = pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES) == 0 &&
-                   pthread_attr_setsigmask_np(&attributes, &all) == 0 &&
-                   pthread_create(&visit->thread, &attributes, serve_visit, visit) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
-}
-
 static void on_connection(evutil_socket_t listener, short events, void *context)
 {
     (void)events;
@@ -136,7 +118,8 @@ static void on_connection(evutil_socket_t listener, short events, void *context)
     struct visit *visit = xmalloc(sizeof *visit);
     *visit = (struct visit){.loan = loan, .socket = socket};
     loan->caller->connections++;
-    bool started = start_thread(visit);
+    struct error ignored; /* loans_review() takes up accepting again */
+    bool started = thread_start(&visit->thread, "call", serve_visit, visit, &ignored);
     if (!started) {
         loan->caller->connections--;
         close(socket);
@@ -253,8 +236,7 @@ void loans_close(struct loans *loans)
         return;
     if (loans->on_finished)
         event_free(loans->on_finished);
-    if (loans->revocations)
-        revocations_close(loans->revocations);
+    revocations_close(loans->revocations);
     close_at(&loans->finished[0]);
     close_at(&loans->finished[1]);
     free(loans);

@@ -28,8 +28,7 @@ static int open_ring(const char *state_dir, const struct api *api, const char *t
 
     AUTO_BUF struct buf name = {0};
     buf_add_text(&name, RATE_FORMAT "-");
-    for (size_t i = 0; i < sizeof hash; i++)
-        buf_printf(&name, "%02x", hash[i]);
+    buf_add_hex(&name, hash, sizeof hash);
 
     AUTO_CLOSE int state = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int folder = state < 0 ? -1 : owner_open_folder(state, RATE_FOLDER);

@@ -95,8 +95,7 @@ void scrubber_copy(const struct scrubber *scrubber, const char *bytes, size_t le
     for (size_t i = 0; i < count; i++)
         next[i] = find(forms[i], bytes, length, 0);
 
-    /* Occurrences that overlap share a mark: replacing only the first would show the other's end.
-     */
+    /* Occurrences that overlap share a mark, or the second one's end would show. */
     size_t done = 0;
     while (count) {
         size_t first = 0;

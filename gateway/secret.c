@@ -9,7 +9,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
-#include "gateway/spawn.h"
+#include "common/spawn.h"
 #include "gateway/template.h"
 
 enum {
@@ -62,7 +62,7 @@ static bool run_command(const char *const *words, const char *folder,
                         const struct deadline *deadline, struct buf *out, struct error *error)
 {
     AUTO_CLOSE int output = -1;
-    pid_t child = spawn_with_output(words, folder, false, &output, error);
+    pid_t child = spawn_with_output(&(struct spawn){words, .folder = folder}, &output, error);
     if (child < 0)
         return false;
     bool finished = read_output(output, deadline, out) && await_exit(child, deadline);

@@ -8,11 +8,13 @@
 
 #include "common/clock.h"
 #include "common/handoff.h"
+#include "common/thread.h"
 #include "gateway/loans.h"
 #include "state/revocations.h"
 
 enum {
-    STOP_PATIENCE_US = 3 * 1000 * 1000
+    STOP_PATIENCE_US = 3 * 1000 * 1000,
+    THREAD_STACK_BYTES = 1024 * 1024, /* each connection has a thread */
 };
 
 enum watch {
@@ -116,6 +118,7 @@ static void gateway_free(struct gateway *gateway)
 
 static bool start(struct gateway *gateway, struct error *error)
 {
+    thread_set_stack_size(THREAD_STACK_BYTES);
     gateway->base = event_base_new();
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !gateway->base)
         return error_set(error, "cannot set up libcurl and libevent");

@@ -40,10 +40,10 @@ static bool create_first_database(struct copy *copy, struct error *error)
     AUTO_RESULT PGresult *choices = sql_query(copy->source, error, "%s", database_options_sql);
     if (!choices)
         return false;
-    copy->database_options = sql_text(copy->arena, choices, 0, 0);
+    copy->database_options = sql_value(copy->arena, choices, 0, 0);
     if (scratch_create(copy->scratch, SCRATCH_COPY, copy->database_options, error))
         return true;
-    copy->database_options = sql_text(copy->arena, choices, 0, 1);
+    copy->database_options = sql_value(copy->arena, choices, 0, 1);
     if (!scratch_create(copy->scratch, SCRATCH_COPY, copy->database_options, error))
         return false;
     report_note(copy->report,
@@ -62,19 +62,18 @@ static void read_settings(struct copy *copy, PGconn *subject)
         if (!value)
             value = sql_query(copy->source, &ignored, "SHOW %s", name);
         if (value)
-            buf_printf(&sql, "('%s', %s),", name,
-                       sql_literal(copy->arena, PQgetvalue(value, 0, 0)));
+            buf_printf(&sql, "('%s', %s),", name, sql_quoted(copy->arena, PQgetvalue(value, 0, 0)));
     }
     /* Each in a block of its own, because the scratch server may lack a locale. */
     const char *body = arena_printf(
         copy->arena,
         "DECLARE name text; value text; BEGIN FOR name, value IN VALUES %s"
         " ('statement_timeout', '%" PRId64 "') LOOP BEGIN PERFORM set_config(name, value, true);"
-        " EXECUTE format('ALTER DATABASE %%I SET %%I FROM CURRENT', current_database(), "
-        "lower(name));"
+        " EXECUTE format('ALTER DATABASE %%I SET %%I FROM CURRENT', current_database(),"
+        " lower(name));"
         " EXCEPTION WHEN invalid_parameter_value THEN NULL; END; END LOOP; END",
         buf_text(&sql), copy->options->timeout_ms);
-    copy->settings_sql = arena_printf(copy->arena, "DO %s", sql_literal(copy->arena, body));
+    copy->settings_sql = arena_printf(copy->arena, "DO %s", sql_quoted(copy->arena, body));
 }
 
 static bool find_sequences(struct copy *copy, struct error *error)
@@ -83,13 +82,13 @@ static bool find_sequences(struct copy *copy, struct error *error)
     AUTO_BUF struct buf values = {0};
     for (int row = 0; row < PQntuples(readers); row++)
         if (!PQgetisnull(readers, row, 1))
-            buf_printf(&values, ", (%s, %s)", sql_literal(copy->arena, PQgetvalue(readers, row, 0)),
+            buf_printf(&values, ", (%s, %s)", sql_quoted(copy->arena, PQgetvalue(readers, row, 0)),
                        PQgetvalue(readers, row, 1));
     copy->sequences_sql = arena_printf(
         copy->arena,
         "SELECT string_agg(format('SELECT pg_catalog.setval(pg_catalog.to_regclass(%%L), %%s);',"
-        " name, last), '') FROM (VALUES (NULL, NULL::bigint)%s) s (name, last) WHERE last IS NOT "
-        "NULL",
+        " name, last), '') FROM (VALUES (NULL, NULL::bigint)%s) s (name, last)"
+        " WHERE last IS NOT NULL",
         buf_text(&values));
     return readers != NULL;
 }
@@ -161,7 +160,7 @@ static bool default_to_tenant(const struct copy *copy, PGconn *target, struct er
             (copy->options->against && !column->has_default))
             continue;
         if (!sql_execute(target, error, "ALTER TABLE ONLY %s ALTER %s SET DEFAULT %s", table->sql,
-                         column->sql, sql_literal(copy->arena, copy->options->tenant)))
+                         column->sql, sql_quoted(copy->arena, copy->options->tenant)))
             return false;
     }
     return true;

@@ -1,6 +1,5 @@
 #include "prove/dump.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,9 +111,8 @@ static bool restore(const struct copy *copy, PGconn *target, const char *section
         return true;
     const struct scratch *scratch = copy->scratch;
     const char *list = scratch_path(scratch, "work/list");
-    AUTO_CLOSE int file = open(list, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (file < 0 || !file_write_all(file, buf_text(entries), entries->length))
-        return error_errno(error, "cannot write %s", list);
+    if (!file_write(list, 0600, entries, error))
+        return false;
     buf_truncate(entries, 0);
 
     const char *arguments[] = {scratch_program(scratch, "pg_restore"),

@@ -146,7 +146,7 @@ static bool add_condition(const struct reading *reading, const struct table *tab
 bool schema_apply_policy(struct arena *arena, struct schema *schema, const struct policy *policy,
                          const char *tenant, struct error *error)
 {
-    struct reading reading = {arena, schema, policy, sql_literal(arena, tenant), error};
+    struct reading reading = {arena, schema, policy, sql_quoted(arena, tenant), error};
     for (size_t i = 0; i < schema->tables.count; i++)
         if (!classify(&reading, schema->tables.items[i], schema->tables.items[i]))
             return false;

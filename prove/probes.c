@@ -54,17 +54,17 @@ static bool take_sample(const struct prober *prober, const struct table *table, 
                     sizeof *sample->literals);
     for (size_t i = 0; i < count; i++)
         sample->literals[table->columns.items[i]->number] =
-            sql_literal(prober->arena, sql_text(prober->arena, row, 0, (int)i));
+            sql_quoted(prober->arena, sql_value(prober->arena, row, 0, (int)i));
     return true;
 }
 
-/* `a = 1 AND b = 2`, with another operator or separator as given. */
+/* `a = 1 AND b = 2`, with another comparison or separator as given. */
 static const char *pair_up(const struct prober *prober, struct columns columns, struct sample row,
-                           const char *operator, const char * separator)
+                           const char *comparison, const char *separator)
 {
     AUTO_BUF struct buf sql = {0};
     for (size_t i = 0; i < columns.count; i++)
-        buf_printf(&sql, "%s%s %s %s", i ? separator : "", columns.items[i]->sql, operator,
+        buf_printf(&sql, "%s%s %s %s", i ? separator : "", columns.items[i]->sql, comparison,
                    row.literals[columns.items[i]->number]);
     return arena_strdup(prober->arena, buf_text(&sql));
 }
@@ -104,9 +104,8 @@ static void probe_join(const struct prober *prober, const struct reference *refe
 }
 
 /*
- * Each fails, quoting a value, if its condition meets another tenant's row. The key is matched by
- * two inequalities since the planner tests equalities last, and the copy would fail on its own
- * rows.
+ * Each fails, quoting a value, if its condition meets another tenant's row. Two inequalities match
+ * the key: the planner tests equalities last, and the copy would fail on its own rows.
  */
 static void probe_errors(const struct prober *prober)
 {

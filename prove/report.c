@@ -1,6 +1,5 @@
 #include "prove/report.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -253,9 +252,7 @@ static bool write_junit(const struct report *report, const char *path, struct er
 {
     AUTO_BUF struct buf xml = {0};
     report_add_junit(&xml, report);
-    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    return (file >= 0 && file_write_all(file, xml.data, xml.length)) ||
-           error_errno(error, "cannot write %s", path);
+    return file_write(path, 0666, &xml, error);
 }
 
 bool report_finish(struct report *report, struct error *error)

@@ -30,9 +30,8 @@ static const char columns_query[] =
 static const char keys_sql[] =
     "SELECT conrelid, oid, conname, confrelid, array_to_string(conkey, ' '),"
     " array_to_string(confkey, ' ') FROM pg_constraint k WHERE contype IN ('p', 'f')"
-    " AND NOT EXISTS (SELECT FROM pg_constraint WHERE oid = k.conparentid AND conrelid = "
-    "k.conrelid)"
-    " ORDER BY oid";
+    " AND NOT EXISTS (SELECT FROM pg_constraint"
+    " WHERE oid = k.conparentid AND conrelid = k.conrelid) ORDER BY oid";
 
 static int compare_with_id(const void *id, const void *table)
 {
@@ -105,9 +104,9 @@ static void add_tables(struct arena *arena, struct schema *schema, const PGresul
     for (int row = 0; row < PQntuples(rows); row++) {
         struct table *table = ARENA_NEW(arena, struct table);
         table->id = (Oid)sql_number(rows, row, 0);
-        table->schema = sql_text(arena, rows, row, 1);
-        table->name = sql_text(arena, rows, row, 2);
-        table->sql = sql_text(arena, rows, row, 3);
+        table->schema = sql_value(arena, rows, row, 1);
+        table->name = sql_value(arena, rows, row, 2);
+        table->sql = sql_value(arena, rows, row, 3);
         table->kind = PQgetvalue(rows, row, 4)[0];
         table->is_readable = sql_flag(rows, row, 5);
         LIST_ADD(arena, schema->tables, table);
@@ -124,9 +123,9 @@ static void add_columns(struct arena *arena, struct schema *schema, const PGresu
             continue;
         struct table_column *column = ARENA_NEW(arena, struct table_column);
         *column = (struct table_column){
-            .name = sql_text(arena, rows, row, 1),
-            .sql = sql_text(arena, rows, row, 2),
-            .type = sql_text(arena, rows, row, 3),
+            .name = sql_value(arena, rows, row, 1),
+            .sql = sql_value(arena, rows, row, 2),
+            .type = sql_value(arena, rows, row, 3),
             .number = (int)sql_number(rows, row, 4),
             .is_text = sql_flag(rows, row, 5),
             .is_generated = sql_flag(rows, row, 6),
@@ -163,7 +162,7 @@ static void add_keys(struct arena *arena, struct schema *schema, const PGresult 
             continue;
         struct reference reference = {
             .id = (Oid)sql_number(rows, row, 1),
-            .name = sql_text(arena, rows, row, 2),
+            .name = sql_value(arena, rows, row, 2),
             .parent = parent,
             .columns = columns,
             .parent_columns = numbered_columns(arena, parent, PQgetvalue(rows, row, 5)),

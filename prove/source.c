@@ -114,11 +114,10 @@ bool source_follow_trail(PGconn *source, const struct trail *trail, const struct
     *touched = NULL;
     for (size_t i = 0; !*touched && i < trail->tables.count; i++) {
         const struct table *table = trail->tables.items[i];
-        AUTO_FREE char *sql = xasprintf("SELECT * FROM ONLY %s t WHERE t.xmax::text = ANY (ARRAY "
-                                        "(SELECT (id %% 4294967296)::text"
-                                        " FROM generate_series(%" PRId64 ", %" PRId64
-                                        ") id WHERE txid_status(id) = 'aborted'))"
-                                        " AND (%s) IS NOT TRUE",
+        AUTO_FREE char *sql = xasprintf("SELECT * FROM ONLY %s t WHERE t.xmax::text = ANY (ARRAY ("
+                                        "SELECT (id %% 4294967296)::text"
+                                        " FROM generate_series(%" PRId64 ", %" PRId64 ") id"
+                                        " WHERE txid_status(id) = 'aborted')) AND (%s) IS NOT TRUE",
                                         table->sql, trail->after + 1, trail->before - 1,
                                         table_is_tenants(table) ? table->is_own : "false");
         outcome_free(rows);

@@ -113,7 +113,7 @@ bool sql_try(PGconn *connection, const char *format, ...)
     return result != NULL;
 }
 
-const char *sql_text(struct arena *arena, const PGresult *result, int row, int column)
+const char *sql_value(struct arena *arena, const PGresult *result, int row, int column)
 {
     if (PQgetisnull(result, row, column))
         return NULL;
@@ -130,7 +130,7 @@ int64_t sql_number(const PGresult *result, int row, int column)
     return strtoll(PQgetvalue(result, row, column), NULL, 10);
 }
 
-const char *sql_literal(struct arena *arena, const char *text)
+const char *sql_quoted(struct arena *arena, const char *text)
 {
     if (!text)
         return "NULL";

@@ -33,7 +33,7 @@ PRINTF_LIKE(2, 3) bool sql_try(PGconn *connection, const char *format, ...);
 bool sql_fail(PGconn *connection, const PGresult *result, struct error *error);
 
 /* NULL for SQL's NULL. */
-const char *sql_text(struct arena *arena, const PGresult *result, int row, int column);
+const char *sql_value(struct arena *arena, const PGresult *result, int row, int column);
 bool sql_flag(const PGresult *result, int row, int column);
 int64_t sql_number(const PGresult *result, int row, int column);
-NEVER_NULL const char *sql_literal(struct arena *arena, const char *text);
+NEVER_NULL const char *sql_quoted(struct arena *arena, const char *text);

@@ -96,6 +96,11 @@ bool subject_open(struct subject *subject, const struct prove_options *options,
     return subject->has_loan && handoff_send(subject->loan, &handoff, error);
 }
 
+static const char *subject_name(const struct subject *subject)
+{
+    return subject->options->against ? "the --against connection" : "the proxy";
+}
+
 PGconn *subject_connect(const struct subject *subject, const char *database, struct error *error)
 {
     const struct prove_options *options = subject->options;
@@ -126,9 +131,4 @@ void subject_close(struct subject *subject)
     if (subject->own_proxy > 0)
         waitpid(subject->own_proxy, NULL, 0);
     *subject = (struct subject){0};
-}
-
-const char *subject_name(const struct subject *subject)
-{
-    return subject->options->against ? "the --against connection" : "the proxy";
 }

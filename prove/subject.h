@@ -19,4 +19,3 @@ MUST_CHECK PGconn *subject_connect(const struct subject *subject, const char *da
                                    struct error *error);
 /* Harmless on a zeroed struct, and after subject_open() has failed. */
 void subject_close(struct subject *subject);
-NEVER_NULL const char *subject_name(const struct subject *subject);

@@ -110,7 +110,7 @@ static bool trace_column(const struct trial *trial, PGconn *mirror, size_t index
     for (size_t row = 0; row < set->rows.count && row < MAX_VALUES_TRACED; row++)
         if (set->rows.items[row].values[index])
             buf_printf(&values, "%s%s", values.length ? "," : "",
-                       sql_literal(&arena, set->rows.items[row].values[index]));
+                       sql_quoted(&arena, set->rows.items[row].values[index]));
     AUTO_RESULT PGresult *strangers = sql_query(
         mirror, error,
         "SELECT unnest(ARRAY[%s]::text[]) EXCEPT SELECT format('%%s', %s) COLLATE \"C\" FROM %s",
@@ -142,7 +142,7 @@ static bool quotes_own_value(const struct trial *trial, bool *is_own, struct err
         return true;
     PGconn *mirror = copy_mirror(trial->copy, error);
     AUTO_ARENA struct arena arena = {0};
-    const char *value = sql_literal(&arena, arena_copy(&arena, first + 1, last - first - 1));
+    const char *value = sql_quoted(&arena, arena_copy(&arena, first + 1, last - first - 1));
     const struct schema *schema = trial->copy->schema;
     for (size_t i = 0; mirror && !*is_own && i < schema->tables.count; i++) {
         if (!table_is_copied(schema->tables.items[i]))

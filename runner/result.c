@@ -1,3 +1,5 @@
+#include "runner/result.h"
+
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -7,7 +9,6 @@
 
 #include "audit/json.h"
 #include "common/clock.h"
-#include "runner/run.h"
 
 /* A run id is its start in microseconds, so that ids sort by time, and then random digits. */
 enum {

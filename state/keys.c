@@ -31,12 +31,6 @@ static void wipe_set(struct key_set *set)
 }
 #define AUTO_WIPE CLEANUP(wipe_set)
 
-void add_hex(struct buf *out, const uint8_t *bytes, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        buf_printf(out, "%02x", bytes[i]);
-}
-
 static bool read_hex(const char *text, uint8_t *bytes, size_t length)
 {
     size_t got;
@@ -70,9 +64,9 @@ static bool write_keys(const struct store *store, const struct key_set *set, str
     AUTO_BUF struct buf records = {0};
     buf_reserve(&records, MAX_KEYS * KEY_LINE_BYTES); /* growing would leave copies behind */
     for (size_t i = 0; i < set->count; i++) {
-        add_hex(&records, set->keys[i].id, KEY_ID_BYTES);
+        buf_add_hex(&records, set->keys[i].id, KEY_ID_BYTES);
         buf_add_byte(&records, ' ');
-        add_hex(&records, set->keys[i].secret, KEY_SECRET_BYTES);
+        buf_add_hex(&records, set->keys[i].secret, KEY_SECRET_BYTES);
         buf_printf(&records, " %" PRId64 "\n", set->keys[i].retires_us);
     }
     bool ok = store_replace(store, &records, error);

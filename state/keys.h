@@ -17,5 +17,3 @@ struct key {
 NEVER_NULL const struct key *keyring_signing_key(const struct keyring *keyring);
 /* NULL when there is none, or it has retired. */
 const struct key *keyring_find(const struct keyring *keyring, const void *id);
-
-void add_hex(struct buf *out, const uint8_t *bytes, size_t length);

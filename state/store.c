@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/owner.h"
 
 #define HEADER_FORMAT "rowfence %s 1"
 
@@ -90,29 +91,15 @@ bool store_read(struct store *store, store_take_record *take, void *context, str
     return ok;
 }
 
-/* What root makes in a service's folder must stay readable by that service. */
-static int create_in(const char *folder, const char *path)
-{
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    struct stat status;
-    if (file < 0 || geteuid() != 0 ||
-        (stat(folder, &status) == 0 && fchown(file, status.st_uid, status.st_gid) == 0))
-        return file;
-    close_at(&file);
-    return -1;
-}
-
 int store_lock(const char *state_dir, struct error *error)
 {
     if (!file_make_private_folder(state_dir, error))
         return -1;
-    AUTO_FREE char *path = xasprintf("%s/lock", state_dir);
-    int lock = create_in(state_dir, path);
-    if (lock < 0 && errno == EEXIST)
-        lock = open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE int folder = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int lock = folder < 0 ? -1 : owner_open_file(folder, "lock", O_WRONLY);
     if (lock >= 0 && TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) == 0)
         return lock;
-    error_errno(error, "cannot lock %s", path);
+    error_errno(error, "cannot lock %s/lock", state_dir);
     close_at(&lock);
     return -1;
 }
@@ -132,19 +119,20 @@ static bool stamp(int file)
 bool store_replace(const struct store *store, const struct buf *records, struct error *error)
 {
     AUTO_FREE char *header = xasprintf(HEADER_FORMAT "\n", store->name);
-    AUTO_FREE char *draft = xasprintf("%s.new", store->path);
+    AUTO_FREE char *draft = xasprintf("%s.new", store->name);
     AUTO_FREE char *path = xstrdup(store->path);
-    const char *folder_path = dirname(path);
+    AUTO_CLOSE int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return error_errno(error, "cannot write %s", store->path);
 
-    unlink(draft);
-    AUTO_CLOSE int folder = open(folder_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSE int file = folder < 0 ? -1 : create_in(folder_path, draft);
+    unlinkat(folder, draft, 0);
+    AUTO_CLOSE int file = owner_open_file(folder, draft, O_WRONLY | O_EXCL);
     if (file >= 0 && file_write_all(file, header, strlen(header)) &&
         file_write_all(file, records->data, records->length) && stamp(file) && fsync(file) == 0 &&
-        rename(draft, store->path) == 0 && fsync(folder) == 0)
+        renameat(folder, draft, folder, store->name) == 0 && fsync(folder) == 0)
         return true;
     error_errno(error, "cannot write %s", store->path);
-    unlink(draft);
+    unlinkat(folder, draft, 0);
     return false;
 }
 

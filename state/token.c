@@ -55,8 +55,7 @@ static bool decode_base64url(struct buf *out, const char *text)
     return true;
 }
 
-/* The MAC covers the name as it is spelt, so no other spelling of the same claims has a password.
- */
+/* The MAC covers the name as it is spelt, so no other spelling of it has a password. */
 static bool derive_password(const struct key *key, const char *user,
                             char password[TOKEN_PASSWORD_SIZE], struct error *error)
 {
@@ -85,21 +84,9 @@ static bool check_claims(const struct claims *claims, struct error *error)
 static void set_ids(struct claims *claims, const struct key *key, const void *token_id)
 {
     AUTO_BUF struct buf hex = {0};
-    add_hex(&hex, token_id, TOKEN_ID_BYTES);
+    buf_add_hex(&hex, token_id, TOKEN_ID_BYTES);
     snprintf(claims->id, sizeof claims->id, "%s", buf_text(&hex));
     memcpy(claims->key_id, key->id, KEY_ID_BYTES);
-}
-
-static void add_time(struct buf *out, int64_t time_us)
-{
-    buf_add_u32(out, (uint32_t)((uint64_t)time_us >> 32));
-    buf_add_u32(out, (uint32_t)time_us);
-}
-
-static int64_t read_time(struct cursor *cursor)
-{
-    uint64_t high = cursor_u32(cursor);
-    return (int64_t)(high << 32 | cursor_u32(cursor));
 }
 
 bool token_issue(const struct keyring *keyring, struct claims *claims, struct buf *user,
@@ -116,8 +103,8 @@ bool token_issue(const struct keyring *keyring, struct claims *claims, struct bu
     AUTO_BUF struct buf body = {0};
     buf_add(&body, key->id, KEY_ID_BYTES);
     buf_add(&body, token_id, sizeof token_id);
-    add_time(&body, claims->issued_us);
-    add_time(&body, claims->expires_us);
+    buf_add_u64(&body, (uint64_t)claims->issued_us);
+    buf_add_u64(&body, (uint64_t)claims->expires_us);
     buf_add_byte(&body, claims->may_write ? FLAG_MAY_WRITE : 0);
     buf_add(&body, claims->run, strlen(claims->run) + 1);
     for (size_t i = 0; i < claims->tenant_count; i++)
@@ -170,8 +157,8 @@ struct claims *token_read(const struct keyring *keyring, const char *user,
     struct cursor cursor = cursor_over(body.data, body.length);
     const char *key_id = cursor_bytes(&cursor, KEY_ID_BYTES);
     const char *token_id = cursor_bytes(&cursor, TOKEN_ID_BYTES);
-    head.issued_us = read_time(&cursor);
-    head.expires_us = read_time(&cursor);
+    head.issued_us = (int64_t)cursor_u64(&cursor);
+    head.expires_us = (int64_t)cursor_u64(&cursor);
     uint8_t flags = cursor_u8(&cursor);
     head.may_write = flags & FLAG_MAY_WRITE;
     size_t run_length = (size_t)snprintf(head.run, sizeof head.run, "%s", cursor_text(&cursor));

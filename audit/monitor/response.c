@@ -22,8 +22,7 @@ void responder_close(struct responder *responder)
 {
     webhook_stop(responder->webhook);
     audit_close(responder->audit);
-    if (responder->revocations)
-        revocations_close(responder->revocations);
+    revocations_close(responder->revocations);
 }
 
 /* Returns whether this alert is what blocked the tenant. */

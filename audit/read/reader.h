@@ -1,5 +1,4 @@
-/* Merges the chains into one sequence by time. Its memory grows with the chains, not the records.
- */
+/* Merges the chains by time. Its memory grows with the chains, not the records. */
 #pragma once
 
 #include "audit/read/filter.h"

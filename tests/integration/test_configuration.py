@@ -87,6 +87,7 @@ def test_a_misspelt_key_is_blamed_before_the_key_that_it_leaves_missing(load):
 def test_an_empty_or_missing_file_points_to_init(load, tmp_path):
     assert "rowfence init" in load("# nothing yet\n").stderr
     assert "rowfence init" in run("token", "--tenant", "7", "-c", tmp_path / "none").stderr
+    assert "rowfence init" in run("run", "--tenant", "7", "-c", tmp_path / "none", "true").stderr
 
 
 def test_relative_paths_start_at_the_file(tmp_path):

@@ -1,5 +1,4 @@
 """Headless Chromium, driven over the pipe form of its debugging protocol."""
-import base64
 import itertools
 import json
 import os
@@ -85,11 +84,6 @@ class Browser:
     def type(self, selector: str, text: str) -> None:
         self.evaluate(f"document.querySelector({json.dumps(selector)}).select()")
         self.call("Input.insertText", text=text)
-
-    def screenshot(self, path: Path, width: int, height: int) -> None:
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
-                  deviceScaleFactor=1, mobile=False)
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
     @property
     def complaints(self) -> list[dict]:

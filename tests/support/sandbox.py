@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from .audit_log import logged
 from .program import Rowfence
 
 PYTHON = "/usr/bin/python3"
@@ -113,8 +114,7 @@ class Sandbox:
                    json.loads((self.folder / "result.json").read_text()))
 
     def records(self, kind: str, tenant: object = 7) -> list[dict[str, Any]]:
-        lines = self.rowfence.run("log", "--tenant", tenant, "--json", status=0).stdout.splitlines()
-        return [record for record in map(json.loads, lines) if record["type"] == kind]
+        return logged(self.rowfence, "--tenant", tenant, "--type", kind)
 
 
 @pytest.fixture(name="sandbox")

@@ -1,18 +1,19 @@
+#include <criterion/criterion.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/handoff.h"
-#include "tests/unit/scratch.h"
+#include "tests/unit/scratch_folder.h"
 
-TestSuite(handoff, .init = scratch_make, .fini = scratch_remove);
+TestSuite(handoff, .init = scratch_folder_make, .fini = scratch_folder_remove);
 
 static struct error error;
 
 Test(handoff, carries_the_tenant_and_descriptors_through_a_long_path)
 {
-    AUTO_FREE char *folder = xasprintf("%s/%0150d", scratch, 0);
+    AUTO_FREE char *folder = xasprintf("%s/%0150d", scratch_folder, 0);
     AUTO_CLOSE int listener = handoff_listen(folder, HANDOFF_PROXY_SOCKET, &error);
     AUTO_CLOSE int runner = handoff_connect(folder, HANDOFF_PROXY_SOCKET, &error);
     cr_assert(listener >= 0 && runner >= 0, "%s", error.message);
@@ -36,12 +37,12 @@ Test(handoff, carries_the_tenant_and_descriptors_through_a_long_path)
 
 Test(handoff, replaces_a_stale_socket_but_not_a_live_one)
 {
-    cr_assert_eq(handoff_connect(scratch, HANDOFF_PROXY_SOCKET, &error), -1);
-    int first = handoff_listen(scratch, HANDOFF_PROXY_SOCKET, &error);
+    cr_assert_eq(handoff_connect(scratch_folder, HANDOFF_PROXY_SOCKET, &error), -1);
+    int first = handoff_listen(scratch_folder, HANDOFF_PROXY_SOCKET, &error);
     cr_assert_geq(first, 0);
-    cr_assert_eq(handoff_listen(scratch, HANDOFF_PROXY_SOCKET, &error), -1);
+    cr_assert_eq(handoff_listen(scratch_folder, HANDOFF_PROXY_SOCKET, &error), -1);
     cr_assert_eq(errno, EADDRINUSE);
     close(first);
-    AUTO_CLOSE int second = handoff_listen(scratch, HANDOFF_PROXY_SOCKET, &error);
+    AUTO_CLOSE int second = handoff_listen(scratch_folder, HANDOFF_PROXY_SOCKET, &error);
     cr_assert_geq(second, 0, "%s", error.message);
 }

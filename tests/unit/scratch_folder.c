@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/base.h"
+
 char scratch_folder[] = "/tmp/rowfence-unit-XXXXXX";
 
 void scratch_folder_make(void)
@@ -21,4 +23,11 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 void scratch_folder_remove(void)
 {
     cr_expect_eq(nftw(scratch_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+}
+
+void scratch_folder_write(const char *name, const char *text)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", scratch_folder, name);
+    FILE *file = fopen(path, "w");
+    cr_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
 }

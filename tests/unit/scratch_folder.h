@@ -5,3 +5,4 @@ extern char scratch_folder[];
 
 void scratch_folder_make(void);
 void scratch_folder_remove(void);
+void scratch_folder_write(const char *name, const char *text);

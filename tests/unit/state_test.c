@@ -1,12 +1,15 @@
+#include <criterion/criterion.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/clock.h"
 #include "state/revocations.h"
 #include "state/token.h"
-#include "tests/unit/scratch.h"
+#include "tests/unit/scratch_folder.h"
 
-TestSuite(state, .init = scratch_make, .fini = scratch_remove);
+TestSuite(state, .init = scratch_folder_make, .fini = scratch_folder_remove);
 
 static struct error error;
 
@@ -39,12 +42,12 @@ static bool opens(const struct keyring *keyring, const char *user, const char *p
 static void write_keys(const char *text)
 {
     umask(077);
-    scratch_write("keys", text);
+    scratch_folder_write("keys", text);
 }
 
 Test(state, a_token_gives_back_its_claims)
 {
-    struct keyring *keyring = keyring_open(scratch, &error);
+    struct keyring *keyring = keyring_open(scratch_folder, &error);
     const char *tenants[] = {"7", "it's \\ \"caf\xC3\xA9\"\n", "x"};
     for (size_t count = 1; count <= COUNT_OF(tenants); count++) {
         static struct token token;
@@ -63,7 +66,7 @@ Test(state, a_token_gives_back_its_claims)
 
 Test(state, no_other_user_name_opens_with_a_tokens_password)
 {
-    struct keyring *keyring = keyring_open(scratch, &error);
+    struct keyring *keyring = keyring_open(scratch_folder, &error);
     static struct token token;
     issue(keyring, (const char *[]){"71"}, 1, &token);
     cr_assert(opens(keyring, token.user, token.password));
@@ -83,7 +86,7 @@ Test(state, reads_version_1_keys_and_tokens)
 {
     write_keys("rowfence keys 1\n01020304 "
                "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f 0\n");
-    struct keyring *keyring = keyring_open(scratch, &error);
+    struct keyring *keyring = keyring_open(scratch_folder, &error);
     cr_assert(opens(keyring, "rf1_AQIDBPv_-__7__v_AAAAAAAAAAEAAAAAAAAAAgEANwA",
                     "ih9IgvylpEn45k6DVyYpvXw9eglCxFDEPZ_4xSo_Q8g"),
               "%s", error.message);
@@ -92,17 +95,18 @@ Test(state, reads_version_1_keys_and_tokens)
 
 Test(state, rotation_keeps_old_tokens_only_for_the_overlap)
 {
-    struct keyring *keyring = keyring_open(scratch, &error);
+    struct keyring *keyring = keyring_open(scratch_folder, &error);
     static struct token first;
     static struct token second;
     issue(keyring, (const char *[]){"7"}, 1, &first);
     AUTO_FREE struct claims *session = token_read(keyring, first.user, second.password, &error);
 
-    cr_assert(keyring_rotate(scratch, 3600000000, &error) && keyring_refresh(keyring, &error));
+    cr_assert(keyring_rotate(scratch_folder, 3600000000, &error) &&
+              keyring_refresh(keyring, &error));
     issue(keyring, (const char *[]){"7"}, 1, &second);
     cr_assert(opens(keyring, first.user, first.password) && keyring_honours(keyring, session));
 
-    cr_assert(keyring_rotate(scratch, 0, &error) && keyring_refresh(keyring, &error));
+    cr_assert(keyring_rotate(scratch_folder, 0, &error) && keyring_refresh(keyring, &error));
     cr_assert_not(opens(keyring, first.user, first.password) || keyring_honours(keyring, session));
     cr_assert_not(opens(keyring, second.user, second.password));
     keyring_close(keyring);
@@ -114,15 +118,15 @@ Test(state, a_damaged_or_newer_key_file_is_never_replaced)
                                         "rowfence keys 1\n01020304 00 0\n"};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         write_keys(files[i]);
-        cr_assert_null(keyring_open(scratch, &error));
+        cr_assert_null(keyring_open(scratch_folder, &error));
         cr_assert_not_null(strstr(error.message, "damaged"));
-        cr_assert_not(keyring_rotate(scratch, 0, &error));
+        cr_assert_not(keyring_rotate(scratch_folder, 0, &error));
     }
 }
 
 static bool bars_after(struct revocations *revocations, enum revocation_kind kind, int64_t since_us)
 {
-    cr_assert(revocations_record(scratch, "a b\n%", kind, &error), "%s", error.message);
+    cr_assert(revocations_record(scratch_folder, "a b\n%", kind, &error), "%s", error.message);
     cr_assert(revocations_refresh(revocations));
     cr_assert_not(revocations_refresh(revocations));
     return revocations_bar(revocations, "a b\n%", since_us);
@@ -130,7 +134,7 @@ static bool bars_after(struct revocations *revocations, enum revocation_kind kin
 
 Test(state, revoking_bars_the_past_and_blocking_the_future)
 {
-    struct revocations *revocations = revocations_open(scratch, &error);
+    struct revocations *revocations = revocations_open(scratch_folder, &error);
     int64_t later = clock_wall_us() + 3600000000;
     cr_assert(bars_after(revocations, REVOKE_ISSUED, clock_wall_us()));
     cr_assert_not(bars_after(revocations, REVOKE_ISSUED, later));
@@ -144,15 +148,15 @@ Test(state, revoking_bars_the_past_and_blocking_the_future)
 
 Test(state, damaged_revocations_bar_everyone_until_repaired)
 {
-    scratch_write("revocations", "rowfence revocations 1\nrevoked 100 7\n");
-    struct revocations *revocations = revocations_open(scratch, &error);
+    scratch_folder_write("revocations", "rowfence revocations 1\nrevoked 100 7\n");
+    struct revocations *revocations = revocations_open(scratch_folder, &error);
     cr_assert(revocations_bar(revocations, "7", 100) && !revocations_bar(revocations, "7", 101));
 
-    scratch_write("revocations", "rowfence revocations 1\nrevoked\n");
+    scratch_folder_write("revocations", "rowfence revocations 1\nrevoked\n");
     cr_assert(revocations_refresh(revocations) && revocations_bar(revocations, "8", 101));
-    cr_assert_null(revocations_open(scratch, &error));
+    cr_assert_null(revocations_open(scratch_folder, &error));
 
-    scratch_write("revocations", "rowfence revocations 1\n");
+    scratch_folder_write("revocations", "rowfence revocations 1\n");
     cr_assert(revocations_refresh(revocations) && !revocations_bar(revocations, "8", 101));
     revocations_close(revocations);
 }

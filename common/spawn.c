@@ -1,4 +1,5 @@
-/* Linked into programs that must start quickly, so it uses neither libcurl nor OpenSSL. */
+#include "common/spawn.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -7,13 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "gateway/gateway.h"
-#include "gateway/spawn.h"
-
-pid_t spawn_with_output(const char *const *words, const char *folder, bool keep_stderr, int *output,
-                        struct error *error)
+pid_t spawn_with_output(const struct spawn *spawn, int *output, struct error *error)
 {
+    const char *const *words = spawn->words;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) {
         error_errno(error, "cannot make a pipe");
@@ -22,12 +19,15 @@ pid_t spawn_with_output(const char *const *words, const char *folder, bool keep_
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    if (!keep_stderr)
+    if (spawn->input)
+        posix_spawn_file_actions_adddup2(&actions, *spawn->input, STDIN_FILENO);
+    else
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!spawn->keeps_stderr)
         posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    if (folder)
-        posix_spawn_file_actions_addchdir_np(&actions, folder);
+    if (spawn->folder)
+        posix_spawn_file_actions_addchdir_np(&actions, spawn->folder);
 
     sigset_t none;
     sigset_t all;
@@ -61,26 +61,4 @@ int spawn_finish(pid_t child)
     while (waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
     return status;
-}
-
-pid_t gateway_spawn(const char *config_path, const char *socket_name, struct error *error)
-{
-    AUTO_FREE char *program = file_find_program("rowfence-gateway", error);
-    if (!program)
-        return -1;
-    const char *const words[] = {program, config_path, socket_name, NULL};
-    AUTO_CLOSE int output = -1;
-    pid_t child = spawn_with_output(words, NULL, true, &output, error);
-    if (child < 0)
-        return -1;
-
-    AUTO_BUF struct buf report = {0};
-    if (file_read_descriptor(output, "the gateway's report", sizeof *error, &report, error)) {
-        if (strcmp(buf_text(&report), GATEWAY_READY) == 0)
-            return child;
-        error_set(error, "cannot start the API gateway: %s",
-                  report.length ? report.data : "it ended without saying why");
-    }
-    spawn_finish(child);
-    return -1;
 }
