@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "audit/store/appender.h"
 #include "audit/store/layout.h"
 #include "audit/timestamp.h"
+#include "common/chain.h"
 #include "common/clock.h"
 #include "common/map.h"
 
@@ -30,10 +30,8 @@ enum {
 struct stream {
     struct appender appender;
     struct buf records; /* not yet sealed */
-    bool is_waiting;
-    bool is_open;
-    STAILQ_ENTRY(stream) waiting;
-    TAILQ_ENTRY(stream) open;
+    struct link waiting;
+    struct link open;
 };
 
 struct audit {
@@ -44,9 +42,8 @@ struct audit {
     char *chain_prefix;
 
     struct map streams;
-    STAILQ_HEAD(, stream) waiting; /* those with something to write */
-    TAILQ_HEAD(, stream) open;     /* those with a descriptor, least recently used first */
-    size_t open_count;
+    struct chain waiting; /* those with something to write */
+    struct chain open;    /* those with a descriptor, least recently used first */
     size_t most_open;
 
     bool failing;
@@ -89,8 +86,6 @@ struct audit *audit_open(const char *state_dir, const struct audit_options *opti
         (struct appender_settings){.root = &audit->root, .prefix = audit->chain_prefix};
     audit->most_open = choose_most_open();
     audit->outbox.socket = -1;
-    STAILQ_INIT(&audit->waiting);
-    TAILQ_INIT(&audit->open);
     audit_configure(audit, options);
     if (log_root_open(&audit->root, state_dir, error))
         return audit;
@@ -118,7 +113,7 @@ static void forget_closed_streams(struct audit *audit)
 {
     for (struct map_walk walk = {0}; map_next(&audit->streams, &walk);) {
         const struct stream *stream = walk.value;
-        if (!stream->is_open && !stream->is_waiting)
+        if (!stream->open.chain && !stream->waiting.chain)
             free_stream(map_remove(&audit->streams, walk.key, walk.length));
     }
 }
@@ -131,9 +126,8 @@ static struct stream *find_stream(struct audit *audit, const char *tenant)
         appender_init(&stream->appender, tenant);
         map_put_text(&audit->streams, tenant ? tenant : "", stream);
     }
-    if (!stream->is_waiting)
-        STAILQ_INSERT_TAIL(&audit->waiting, stream, waiting);
-    stream->is_waiting = true;
+    if (!stream->waiting.chain)
+        chain_append(&audit->waiting, &stream->waiting);
     return stream;
 }
 
@@ -240,20 +234,10 @@ void audit_event(struct audit *audit, const char *tenant, const char *type,
         add_event(audit, tenant, type, fields, field_count);
 }
 
-static void unlist_open(struct audit *audit, struct stream *stream)
-{
-    if (!stream->is_open)
-        return;
-    TAILQ_REMOVE(&audit->open, stream, open);
-    audit->open_count--;
-    stream->is_open = false;
-}
-
 static void close_files_beyond(struct audit *audit, size_t most)
 {
-    while (audit->open_count > most) {
-        struct stream *stream = TAILQ_FIRST(&audit->open);
-        unlist_open(audit, stream);
+    while (audit->open.count > most) {
+        struct stream *stream = ITEM_OF(chain_shift(&audit->open), struct stream, open);
         appender_release(&stream->appender);
         if (!stream->records.length)
             buf_free(&stream->records);
@@ -269,28 +253,26 @@ static void shrink(struct buf *buf)
 /* A stream that fails stays out of the open list, so its half-written file is never released. */
 static bool flush_stream(struct audit *audit, struct stream *stream, struct error *error)
 {
-    unlist_open(audit, stream);
+    chain_remove(&stream->open);
     close_files_beyond(audit, audit->most_open - 1);
     while (!appender_append(&stream->appender, &audit->settings, &stream->records, &audit->scratch,
                             error)) {
-        if ((errno != EMFILE && errno != ENFILE) || !audit->open_count)
+        if ((errno != EMFILE && errno != ENFILE) || !audit->open.count)
             return false;
-        close_files_beyond(audit, audit->open_count / 2);
+        close_files_beyond(audit, audit->open.count / 2);
     }
-    TAILQ_INSERT_TAIL(&audit->open, stream, open);
-    audit->open_count++;
-    stream->is_open = true;
+    chain_append(&audit->open, &stream->open);
     shrink(&stream->records);
     return true;
 }
 
 static bool flush_streams(struct audit *audit, struct error *error)
 {
-    for (struct stream *stream; (stream = STAILQ_FIRST(&audit->waiting));) {
+    CHAIN_EACH(stream, &audit->waiting, struct stream, waiting)
+    {
         if (!flush_stream(audit, stream, error))
             return false;
-        STAILQ_REMOVE_HEAD(&audit->waiting, waiting);
-        stream->is_waiting = false;
+        chain_remove(&stream->waiting);
     }
     shrink(&audit->scratch);
     if (audit->streams.count > MOST_REMEMBERED_TENANTS)

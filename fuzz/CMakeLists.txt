@@ -28,6 +28,6 @@ fuzz_target(request SOURCES gateway/fault.c gateway/http.c gateway/reply.c gatew
             gateway/scrubber.c gateway/url.c)
 fuzz_target(rewrite USES rewriter SOURCES ${planning})
 fuzz_target(session USES rewriter SOURCES ${planning} fuzz/server.c audit/sql/lexer.c
-            proxy/chain.c proxy/session/*.c proxy/wire/*.c)
+            proxy/session/*.c proxy/wire/*.c)
 fuzz_target(token USES state)
 fuzz_target(wire USES rewrite SOURCES proxy/wire/*.c)

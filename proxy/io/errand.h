@@ -4,8 +4,8 @@
 #include <event2/event.h>
 #include <pthread.h>
 
+#include "common/chain.h"
 #include "common/error.h"
-#include "proxy/chain.h"
 
 /* Make it the first member of a struct that holds the rest. */
 struct errand {

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 
+#include "common/chain.h"
 #include "common/map.h"
 #include "proxy/planner/protocol.h"
 #include "proxy/planner/shape.h"
@@ -14,7 +14,7 @@ enum {
 };
 
 struct entry {
-    TAILQ_ENTRY(entry) by_age;
+    struct link by_age;
     struct plan *plan;
     size_t size;
     char *key;
@@ -25,7 +25,7 @@ struct entry {
 
 struct plan_cache {
     struct map by_key;
-    TAILQ_HEAD(, entry) oldest_first;
+    struct chain oldest_first;
     size_t size;
     size_t most_bytes;
     struct buf key; /* of the request in hand, as are the literals */
@@ -35,7 +35,6 @@ struct plan_cache {
 struct plan_cache *plan_cache_new(size_t most_bytes)
 {
     struct plan_cache *cache = xcalloc(1, sizeof *cache);
-    TAILQ_INIT(&cache->oldest_first);
     cache->most_bytes = most_bytes;
     return cache;
 }
@@ -51,7 +50,7 @@ void plan_cache_clear(struct plan_cache *cache)
 {
     map_free(&cache->by_key, free_entry);
     cache->by_key = (struct map){0};
-    TAILQ_INIT(&cache->oldest_first);
+    cache->oldest_first = (struct chain){0};
     cache->size = 0;
 }
 
@@ -173,15 +172,14 @@ struct plan *plan_cache_get(struct plan_cache *cache, const struct plan_request 
     }
     if (!entry)
         return NULL;
-    TAILQ_REMOVE(&cache->oldest_first, entry, by_age);
-    TAILQ_INSERT_TAIL(&cache->oldest_first, entry, by_age);
+    chain_remove(&entry->by_age);
+    chain_append(&cache->oldest_first, &entry->by_age);
     return fit_plan(entry, cache->literals.items);
 }
 
 static void evict_oldest(struct plan_cache *cache)
 {
-    struct entry *entry = TAILQ_FIRST(&cache->oldest_first);
-    TAILQ_REMOVE(&cache->oldest_first, entry, by_age);
+    struct entry *entry = ITEM_OF(chain_shift(&cache->oldest_first), struct entry, by_age);
     cache->size -= entry->size;
     free_entry(map_remove(&cache->by_key, entry->key, entry->key_length));
 }
@@ -211,6 +209,6 @@ void plan_cache_put(struct plan_cache *cache, const struct plan_request *request
         memcpy(entry->literals, cache->literals.items, literal_bytes);
     memcpy(entry->key, cache->key.data, entry->key_length);
     map_put(&cache->by_key, entry->key, entry->key_length, entry);
-    TAILQ_INSERT_TAIL(&cache->oldest_first, entry, by_age);
+    chain_append(&cache->oldest_first, &entry->by_age);
     cache->size += size;
 }

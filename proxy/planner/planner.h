@@ -20,9 +20,9 @@ MUST_CHECK bool rules_source_reload(struct rules_source *source, const struct po
                                     struct error *error);
 /* Fails, naming them, when any rules do not fit the database. */
 MUST_CHECK bool rules_fit(const struct ruleset *ruleset, struct error *error);
-/* After its planners are freed. */
 /* Leaves the database alone until the next reload. */
 void rules_source_suspend(struct rules_source *source);
+/* After its planners are freed. */
 void rules_source_close(struct rules_source *source);
 
 /* One for each event loop and source, used on that loop's thread only. Nothing here blocks. */

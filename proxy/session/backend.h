@@ -1,8 +1,8 @@
 /* What is known of the state of one server connection, which sessions use in turn. */
 #pragma once
 
+#include "common/chain.h"
 #include "common/map.h"
-#include "proxy/chain.h"
 #include "proxy/wire/wire.h"
 
 /* Stands for a whole set of settings. All zeroes stands for an unknown one. */

@@ -141,9 +141,9 @@ static struct rig *rig_new(struct limits limits)
                                                        limits, &(struct buf){0}, 1, &rig->memory},
                                &refusal);
     session_advance(rig->session);
-    feed(rig, &rig->server, BYTES("Z\0\0\0\5I"));
+    feed(rig, &rig->server, BYTES("Z\0\0\0\5IZ\0\0\0\5I"));
     cr_assert_str_eq(take_types(&rig->client), "RSSKZ");
-    cr_assert_str_eq(take_types(&rig->server), "Q");
+    cr_assert_str_eq(take_types(&rig->server), "QQ");
     return rig;
 }
 

@@ -1,4 +1,4 @@
-#include "proxy/chain.h"
+#include "common/chain.h"
 
 #include <assert.h>
 
