@@ -9,7 +9,9 @@ foreach(folder common parser rewrite state audit proxy/planner proxy runner gate
     add_subdirectory(${folder})
 endforeach()
 
-option(ROWFENCE_TESTS "Build the unit tests" ON)
+option(ROWFENCE_TESTS "Build the unit tests, and the programs that tests and benchmarks use" ON)
 if(ROWFENCE_TESTS)
     add_subdirectory(tests/unit)
+    add_subdirectory(tests/tools)
+    add_subdirectory(bench)
 endif()

@@ -5,6 +5,3 @@ rowfence_module(audit USES rowfence_common rowfence_state Threads::Threads
 rowfence_embed(rowfence_audit page_body ${CMAKE_CURRENT_SOURCE_DIR}/report/page.html)
 rowfence_embed(rowfence_audit page_style ${CMAKE_CURRENT_SOURCE_DIR}/report/page.css)
 rowfence_embed(rowfence_audit page_script ${CMAKE_CURRENT_SOURCE_DIR}/report/page.js)
-
-add_executable(bench-audit-log EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/audit_log.c)
-target_link_libraries(bench-audit-log PRIVATE rowfence_audit)

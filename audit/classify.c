@@ -4,7 +4,8 @@
 
 #include "audit/format.h"
 
-bool classify_is_blameless(const char *sqlstate, int64_t http_status)
+/* Whether a refusal is down to a shortage or an outage rather than to what the tenant asked. */
+static bool is_blameless(const char *sqlstate, int64_t http_status)
 {
     /* Connection, aborted transaction, resources, operator intervention, system and internal. */
     static const char *const prefixes[] = {"08", "25P02", "53", "57", "58", "XX"};
@@ -21,7 +22,7 @@ struct signal classify_statement(const struct audit_statement *statement)
     return (struct signal){
         .kind = SIGNAL_STATEMENT,
         .verdict = statement->verdict,
-        .flags = refused && classify_is_blameless(statement->sqlstate, 0) ? SIGNAL_BLAMELESS : 0,
+        .flags = refused && is_blameless(statement->sqlstate, 0) ? SIGNAL_BLAMELESS : 0,
         .amount = statement->rows,
         .duration_us = statement->duration_us,
         .detail = statement->rule,
@@ -65,7 +66,7 @@ struct signal classify_event(const char *type, const struct audit_field *fields,
 {
     struct event event = {fields, count};
     struct signal signal = {.verdict = verdict_of(event)};
-    if (classify_is_blameless(text_of(event, "sqlstate"), number_of(event, "status")))
+    if (is_blameless(text_of(event, "sqlstate"), number_of(event, "status")))
         signal.flags = SIGNAL_BLAMELESS;
 
     if (strcmp(type, "login") == 0) {

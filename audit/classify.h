@@ -7,9 +7,6 @@
 /* The rule that the rewriter gives to a write that tried to reach another tenant's rows. */
 #define CLASSIFY_CROSS_TENANT_RULE "cross-tenant-write"
 
-/* Whether a refusal is down to a shortage or an outage rather than to what the tenant asked. */
-bool classify_is_blameless(const char *sqlstate, int64_t http_status);
-
 /* Neither sets the tenant. An event that is not counted gets a kind of 0. */
 struct signal classify_statement(const struct audit_statement *statement);
 struct signal classify_event(const char *type, const struct audit_field *fields, size_t count);

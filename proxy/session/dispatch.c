@@ -155,7 +155,8 @@ static enum outcome take_request(struct session *session, const struct message *
     /* Whether an earlier message failed decides whether this one gets any answer. */
     if (rule->is_batch && session->first_reply)
         return AGAIN;
-    if (session_is_between_transactions(session))
+    bool opens_transaction = session_is_between_transactions(session);
+    if (opens_transaction)
         settings_refresh(session);
 
     if (session->rejection)
@@ -166,6 +167,7 @@ static enum outcome take_request(struct session *session, const struct message *
         session_sync(session);
     if (!session->first_reply)
         limits_restart_clock(session);
+    replay_note(session, message, opens_transaction);
     return DONE;
 }
 

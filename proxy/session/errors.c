@@ -127,6 +127,14 @@ static bool find_refusal(const struct session *session, const struct reply *repl
 
 static void take_error(struct session *session, struct reply *reply, struct report *report)
 {
+    /* The schema has changed under a statement that the server keeps. */
+    const char *routine = report->fields[FIELD_ROUTINE];
+    if (routine && strcmp(routine, "RevalidateCachedQuery") == 0) {
+        session->backend->spoiled = true;
+        if (replay_batch(session))
+            return;
+    }
+
     const char *sqlstate = report->fields[FIELD_SQLSTATE];
     struct call before_call = {.source = reply->source, .count = -1};
     struct call *call = failed_call(reply);
@@ -147,10 +155,6 @@ static void take_error(struct session *session, struct reply *reply, struct repo
     else
         relay(session, WIRE_ERROR, report);
 
-    /* The schema has changed under a statement that the server keeps. */
-    const char *routine = report->fields[FIELD_ROUTINE];
-    if (routine && strcmp(routine, "RevalidateCachedQuery") == 0)
-        session->backend->spoiled = true;
     limits_restart_clock(session);
     bool replaces_unnamed = reply->replaces_unnamed;
     if (request_abandon_batch(session))

@@ -41,13 +41,14 @@ struct prepared {
     char name[NAME_SIZE];
     struct source source;
     bool by_sql;
-    bool shareable;    /* the server's copy may serve other statements with the same text */
-    bool repeated;     /* unnamed, but seen before */
-    uint64_t shape;    /* a checksum of the columns that the client was told of, or 0 */
-    bool check_shape;  /* it was planned again since */
-    uint64_t target;   /* the server's number for what an EXECUTE in `text` names */
-    struct buf text;   /* for the server, in UTF-8; empty until first needed */
-    size_t types_size; /* the end of the client's Parse: a count, and the parameters' types */
+    bool shareable;      /* the server's copy may serve other statements with the same text */
+    bool repeated;       /* unnamed, but seen before */
+    uint64_t shape;      /* a checksum of the columns that the client was told of, or 0 */
+    bool check_shape;    /* it was planned again since */
+    bool half_described; /* the client has its parameters' types, and waits for its columns */
+    uint64_t target;     /* the server's number for what an EXECUTE in `text` names */
+    struct buf text;     /* for the server, in UTF-8; empty until first needed */
+    size_t types_size;   /* the end of the client's Parse: a count, and the parameters' types */
     char types[];
 };
 
@@ -112,6 +113,7 @@ struct reply {
     bool logged;            /* already */
     bool interrupted;       /* the proxy's own Query was cancelled */
     struct change *changes; /* made in the hope of success, and undone otherwise */
+    struct buf replay;      /* the client's messages from this one on, if it may be tried again */
 };
 
 struct settings {
@@ -239,6 +241,14 @@ enum outcome lookup_consider(struct session *session, const struct script *scrip
                              struct lookup *lookup);
 void lookup_send(struct session *session, struct script *script, const struct lookup *lookup);
 void lookup_note_success(struct session *session, uint64_t checksum);
+
+/* replay.c */
+/* Whether a statement may run from the server's copy, though the client did not prepare it. */
+bool replay_covers(const struct session *session, const char *sql);
+/* Call for each message that was taken. */
+void replay_note(struct session *session, const struct message *message, bool opened_transaction);
+/* For a first reply that failed on a stale statement. Returns whether it will be tried again. */
+MUST_CHECK bool replay_batch(struct session *session);
 
 /* script.c */
 struct source source_retain(struct source source);

@@ -195,8 +195,7 @@ static enum login_event take_packet(struct login *login)
         return take_startup(login, code, body);
 
     login->cancel_was_relayed = code == LOGIN_RELAYED_CANCEL_CODE;
-    login->cancel_key = (uint64_t)cursor_u32(&body) << 32;
-    login->cancel_key |= cursor_u32(&body);
+    login->cancel_key = cursor_u64(&body);
     return cursor_done(&body) ? LOGIN_CANCELS : violation(login, "invalid cancel request");
 }
 

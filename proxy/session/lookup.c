@@ -92,6 +92,7 @@ static void bind_keys(struct session *session, const struct lookup *lookup, uint
     wire_end(out, mark);
     struct reply *reply = request_expect(session, WIRE_BIND, SWALLOWED);
     reply->source = source_retain(source);
+    reply->kept = number;
     names_set_portal(session, reply, "", NULL);
 }
 

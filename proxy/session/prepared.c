@@ -251,7 +251,8 @@ static uint64_t find_kept(struct session *session, const struct prepared *prepar
     buf_truncate(key, 0);
     if (source_statement(prepared->source)->kind == STATEMENT_EXECUTE)
         return 0;
-    if (may_share && (named || prepared->repeated)) {
+    if (may_share &&
+        (named || (prepared->repeated && replay_covers(session, prepared->source.script->sql)))) {
         make_shared_key(session, prepared, key);
         number = backend_find_statement(session->backend, key);
     } else if (named) {

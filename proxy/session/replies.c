@@ -124,7 +124,7 @@ static void take_description(struct session *session, struct reply *reply,
                              const struct message *message)
 {
     struct prepared *prepared = reply->prepared;
-    if (prepared && prepared->name[0]) {
+    if (prepared) {
         uint64_t shape = shape_of(message->body);
         if (reply->delivery == COMPARED && shape != prepared->shape) {
             struct refusal refusal;
@@ -223,6 +223,9 @@ static void take_answer(struct session *session, struct reply *reply, const stru
         take_ending(session, reply, message);
     } else if (reply->request == WIRE_DESCRIBE && type != WIRE_PARAMETER_DESCRIPTION) {
         take_description(session, reply, message);
+    } else if (type == WIRE_PARAMETER_DESCRIPTION && reply->prepared &&
+               reply->prepared->half_described) {
+        reply->prepared->half_described = false;
     } else {
         if (reply->delivery == RELAYED && !(reply->call && reply->call->overrun))
             relay(session, message);

@@ -144,6 +144,7 @@ static void free_reply(struct session *session, struct reply *reply, bool comple
     source_release(&reply->source);
     prepared_release(reply->prepared);
     free(reply->refusal);
+    buf_free(&reply->replay);
     session->reply_count--;
     session->syncs_owed -= reply->request == WIRE_SYNC;
     free(reply);

@@ -198,8 +198,7 @@ static void greet(struct session *session)
 {
     struct buf *out = &session->client->out;
     size_t mark = wire_begin(out, WIRE_BACKEND_KEY);
-    buf_add_u32(out, (uint32_t)(session->cancel_key >> 32));
-    buf_add_u32(out, (uint32_t)session->cancel_key);
+    buf_add_u64(out, session->cancel_key);
     wire_end(out, mark);
     session_send_ready(session);
     session->greeted = true;

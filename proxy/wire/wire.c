@@ -11,6 +11,16 @@ void stream_take(struct stream *stream, size_t length)
     stream->wanted = 0;
 }
 
+void stream_put_back(struct stream *stream, struct buf *bytes)
+{
+    struct cursor unread = stream_unread(stream);
+    buf_add(bytes, unread.next, unread.left);
+    buf_free(&stream->in);
+    stream->in = *bytes;
+    stream->taken = 0;
+    *bytes = (struct buf){0};
+}
+
 void stream_free(struct stream *stream)
 {
     buf_free(&stream->in);

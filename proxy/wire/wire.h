@@ -78,6 +78,8 @@ static inline bool stream_is_full(const struct stream *stream)
 }
 
 void stream_take(struct stream *stream, size_t length);
+/* Puts bytes before the unread input, and leaves `bytes` empty. */
+void stream_put_back(struct stream *stream, struct buf *bytes);
 void stream_free(struct stream *stream);
 
 struct message {

@@ -64,8 +64,7 @@ static void relay(struct errand *errand)
     AUTO_BUF struct buf packet = {0};
     buf_add_u32(&packet, 16);
     buf_add_u32(&packet, LOGIN_RELAYED_CANCEL_CODE);
-    buf_add_u32(&packet, (uint32_t)(delivery->request->key >> 32));
-    buf_add_u32(&packet, (uint32_t)delivery->request->key);
+    buf_add_u64(&packet, delivery->request->key);
     socket_send_once(&delivery->replica, packet.data, packet.length);
 }
 

@@ -380,3 +380,31 @@ def test_a_portal_cannot_be_run_under_another_spelling(url, module_shop):
         wire.ask("COMMIT")
     assert module_shop.value("SELECT count(*) FROM orders WHERE total = -1") == 0
     assert "ASCII" in bound.error["M"]
+
+
+@pytest.mark.parametrize("ask", [
+    query("SELECT * FROM t WHERE id = 1"),
+    run("SELECT * FROM t WHERE id = $1", 1) + SYNC,
+    parse("SELECT * FROM t") + describe("S") + bind() + execute() + SYNC,
+    run("SELECT * FROM t") + run("UPDATE t SET id = id + 0 RETURNING *") + SYNC,
+    run("BEGIN") + run("SELECT * FROM t") + run("COMMIT") + SYNC,
+], ids=["lookup", "unnamed", "described", "pipeline", "block"])
+def test_a_migration_does_not_fail_what_the_client_never_prepared(make_database, make_rowfence,
+                                                                  ask):
+    database = make_database("CREATE TABLE t AS SELECT 7 AS tenant_id, 1 AS id")
+    proxy = make_rowfence(database.url(), "tenant_column: tenant_id").start()
+    with Wire(proxy.token(7, write=True)) as wire, Wire(database.url()) as direct:
+        for number in range(5):
+            for _ in range(3):
+                assert (wire.send(ask).until().comparable()
+                        == direct.send(ask).until().comparable())
+            direct.ask(f"ALTER TABLE t ADD c{number} int")
+
+
+def test_rows_never_differ_from_the_columns_that_were_described(make_database, make_rowfence):
+    database = make_database("CREATE TABLE t AS SELECT 7 AS tenant_id")
+    with Wire(make_rowfence(database.url(), "tenant_column: tenant_id").start().token(7)) as wire:
+        for _ in range(3):
+            wire.send(parse("SELECT * FROM t"), describe("S"), SYNC).until()
+        database.execute("ALTER TABLE t ADD more int")
+        assert wire.send(bind(), execute(), SYNC).until().error["C"] == "0A000"
