@@ -19,6 +19,8 @@ static void fail(struct fake_server *server, enum mood mood)
 {
     if (mood == MOOD_WAS_CANCELLED)
         SEND(server, WIRE_ERROR, "SERROR\0VERROR\0C57014\0Mcanceling statement\0\0");
+    else if (mood == MOOD_MIGRATED)
+        SEND(server, WIRE_ERROR, "SERROR\0VERROR\0C0A000\0Mchanged\0RRevalidateCachedQuery\0\0");
     else
         SEND(server, WIRE_ERROR, "SERROR\0VERROR\0C22P02\0Minvalid input\0Ddetail\0P9\0\0");
     server->status = server->status == STATUS_IDLE ? STATUS_IDLE : STATUS_FAILED;
@@ -134,7 +136,7 @@ static bool take_extended(struct fake_server *server, char type, struct cursor b
     } else if (type == WIRE_CLOSE) {
         free(map_remove_text(names, name));
         SEND(server, WIRE_CLOSE_COMPLETE, "");
-    } else if (!sql) {
+    } else if (!sql || (type == WIRE_BIND && mood == MOOD_MIGRATED)) {
         return false;
     } else if (type == WIRE_BIND) {
         free(map_put_text(&server->portals, name, xstrdup(sql)));
@@ -142,6 +144,8 @@ static bool take_extended(struct fake_server *server, char type, struct cursor b
     } else if (type == WIRE_DESCRIBE) {
         if (!of_portal)
             SEND(server, WIRE_PARAMETER_DESCRIPTION, "\0\0");
+        if (!of_portal && mood == MOOD_MIGRATED)
+            return false;
         starts(sql, "SELECT") ? send_columns(server) : SEND(server, WIRE_NO_DATA, "");
     } else if (mood == MOOD_CHATTY && cursor_u32(&body)) {
         send_row(server);

@@ -8,7 +8,8 @@ enum mood {
     MOOD_WILLING,
     MOOD_FAILS,
     MOOD_WAS_CANCELLED,
-    MOOD_CHATTY, /* adds a notice and a changed parameter, and suspends its portals */
+    MOOD_CHATTY,   /* adds a notice and a changed parameter, and suspends its portals */
+    MOOD_MIGRATED, /* the columns of every prepared statement have changed */
     MOOD_COUNT,
 };
 
