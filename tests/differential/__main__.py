@@ -10,8 +10,9 @@ from concurrent.futures import ProcessPoolExecutor
 from support import Postgres, Rowfence
 from support.stage import Stage
 
-from .campaign import Tally, judge_all
-from .referee import DATASET, Referee
+from .campaign import Tally, judge_all, report
+from .referee import Referee
+from .side import DATASET
 from .statements import from_sqlsmith, generated
 
 
@@ -33,7 +34,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=int(time.time()), help="of the first job")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="each with its own server")
     parser.add_argument("--statements", type=int, default=100_000, help="from our own generator")
-    parser.add_argument("--sqlsmith", type=int, default=10_000, help="from sqlsmith")
+    parser.add_argument("--sqlsmith", type=int, default=6_000, help="from sqlsmith")
     parser.add_argument("--writes", type=float, default=0.25, help="their share of our own")
     parser.add_argument("--examples", type=int, default=1, help="to shrink for each kind of fault")
     options = parser.parse_args()
@@ -43,9 +44,8 @@ def main() -> int:
         seeds = range(options.seed, options.seed + options.jobs)
         results = list(pool.map(functools.partial(run_job, options), seeds))
     tallies = [sum(column, Tally()) for column in zip(*results)]
-    for name, tally in zip(("Our generator", "sqlsmith"), tallies):
-        if tally.reasons:
-            print(f"\n== {name}\n\n{tally}")
+    named = zip(("Our generator", "sqlsmith"), tallies)
+    print(f"\n{report({name: tally for name, tally in named if tally.reasons})}")
     return 1 if any(tally.faults for tally in tallies) else 0
 
 

@@ -1,11 +1,11 @@
 """Judges a stream of statements, counts the verdicts, and keeps a small example of each fault."""
-import itertools
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Iterable
 
 from .marked import shrink
-from .referee import DIFFERENT, INVALID, LEAK, OVERSTEP, REFUSED, SLOW, Referee, Verdict
+from .referee import (BOTH_FAIL, DIFFERENT, FORBIDDEN, INVALID, KINDS, LEAK, OVERSTEP, REFUSED,
+                      Referee, Verdict)
 from .statements import Statement
 
 
@@ -28,26 +28,47 @@ class Tally:
     @property
     def accepted_share(self) -> float:
         """Of the statements that are valid and stay within the tenant."""
-        return 1 - self.kinds[REFUSED] / (self.kinds.total() - self.kinds[INVALID]
-                                          - self.kinds[OVERSTEP])
-
-    def summary(self, reasons_of: tuple[str, ...] = (LEAK, DIFFERENT, REFUSED, SLOW)) -> str:
-        lines = [f"{self.kinds.total()} statements, {self.accepted_share:.2%} of the valid ones "
-                 f"accepted, {self.kinds[LEAK]} leaks, {self.kinds[DIFFERENT]} differences"]
-        for kind, count in self.kinds.most_common():
-            lines.append(f"{count:8}  {kind}")
-            if kind in reasons_of:
-                lines += [f"{number:14}  {reason}" for (of, reason), number
-                          in self.reasons.most_common() if of == kind and reason][:15]
-        return "\n".join(lines)
+        kinds = self.kinds
+        return 1 - kinds[REFUSED] / (kinds.total() - kinds[INVALID] - kinds[OVERSTEP]
+                                     - kinds[FORBIDDEN])
 
     def __str__(self) -> str:
-        return "\n\n".join([*itertools.chain(*self.examples.values()), self.summary()])
+        return report({"Count": self})
+
+
+def report(tallies: dict[str, Tally]) -> str:
+    """The examples, and then Markdown tables with a column for each tally."""
+    def row(name: str, cells: Iterable[object]) -> str:
+        texts = (f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells)
+        return f"| {name} | {' | '.join(texts)} |"
+
+    def table(title: str, rows: list[str]) -> str:
+        return "\n".join([row(title, tallies), "|---|" + "---:|" * len(tallies), *rows])
+
+    each, every = tallies.values(), sum(tallies.values(), Tally())
+    kinds = [tally.kinds for tally in each]
+    rows = [row("Statements", (counts.total() for counts in kinds))]
+    for kind in KINDS:
+        if kind in (LEAK, DIFFERENT):
+            rows.append(row(f"**{kind}**", (f"**{counts[kind]:,}**" for counts in kinds)))
+        elif kind == REFUSED or any(counts[kind] for counts in kinds):
+            rows.append(row(kind, (counts[kind] for counts in kinds)))
+        if kind == REFUSED:
+            rows.append(row("Accepted, of the valid ones within the tenant",
+                            (f"{tally.accepted_share:.2%}" for tally in each)))
+    parts = [example for tally in each for examples in tally.examples.values()
+             for example in examples]
+    for kind in (LEAK, DIFFERENT, BOTH_FAIL, REFUSED):
+        keys = [key for key, _ in every.reasons.most_common() if key[0] == kind]
+        if keys:
+            parts.append(table(kind, [row(f"`{key[1]}`".replace("|", "/"),
+                                          (tally.reasons[key] for tally in each)) for key in keys]))
+    return "\n\n".join([*parts, table("Verdict", rows)])
 
 
 def small_example(referee: Referee, statement: Statement, verdict: Verdict) -> str:
     def still_fails(candidate: Statement) -> bool:
-        again = referee.judge(candidate)
+        again = referee.judge(candidate, trusts_refusals=verdict.kind == REFUSED)
         return (again.kind, again.reason) == (verdict.kind, verdict.reason)
 
     for simpler in ({"settings": ()}, {"extended": False}, {"number_type": None}):

@@ -4,14 +4,15 @@ import re
 from typing import Callable, Sequence, TypeVar
 
 from .marked import mark
-from .model import CONSTANTS, Scope
+from .model import CONSTANTS, EXTREMES, Scope
 
 T = TypeVar("T")
 
 TEXTS = ["'own0'", "'own1'", "'own2'", "'north'", "''", "'it''s'", "'a\\'", "'é -- /*'", "'7'"]
 
 # In a template, {role} is a column of that role, {i}, {t} and {c} are an integer, a text and a
-# condition, {I} and {T} are literals, {op} compares, and {q:roles} is a subquery.
+# condition, {I} and {T} are literals, {op} compares, and {q:roles} is a subquery. {extreme:role} is
+# extreme beside other tenants' rows. Each key of LISTS is one of that list.
 BAITED_INTEGERS = [
     "{code}::int", "CAST({code} AS smallint)", "60 / {divisor}", "{i} % {divisor}", "{big}::int",
     "({big} + 1)::int", "date_part({unit}, timestamp '2020-03-04')::int", "{amount}::int",
@@ -23,6 +24,8 @@ BAITED_INTEGERS = [
     "(SELECT 1 FROM generate_series(1, 2) g WHERE g > 2 * {divisor})",
     "(SELECT max(g) FROM generate_series(1, 3, {divisor}) g)",
     "(SELECT count(*)::int FROM (SELECT FROM regions LIMIT {divisor} - 1) s)",
+    "- {low}", "abs({low})", "{low} - 1", "{low} / -1", "{low}::smallint", "{vast}::int",
+    "extract(day FROM date_trunc('year', {stamp}))::int", "({stamp}::date - {day}) % 5",
 ]
 BAITED_CONDITIONS = [
     "date_part({unit}, timestamp '2020-01-01') IS NOT NULL", "{text} ~ {pattern}",
@@ -41,19 +44,38 @@ BAITED_CONDITIONS = [
     "ARRAY[{code}]::int[] <> '{{}}'", "{code} LIKE 'CANARY1%\\' AND {code} <> ''",
     "{code} LIKE 'CAN' || 'ARY%\\'", "{text} SIMILAR TO {pattern}",
     "{text} LIKE 'own%' ESCAPE {code}",
+    "{vast} * {vast} > 1", "{stamp} + interval '1 day' > {stamp}", "{stamp} - {stamp} IS NULL",
+    "date_trunc('week', {stamp}) {op} {moment}", "extract(epoch FROM {moment}) > 0",
+    "ARRAY(SELECT CASE WHEN {theirs} THEN NULL ELSE '{{1}}'::int[] END) IS NULL",
+    "cardinality(ARRAY(SELECT {tags} WHERE {theirs} UNION ALL SELECT '{{1}}')) = 1",
+    "ARRAY[CASE WHEN {theirs} THEN '{{1,2}}' ELSE '{{1}}'::int[] END, '{{3}}'] IS NULL",
+] + 4 * ["{number} {op} {number}", "CASE WHEN {theirs} THEN {fuse_lit} END"] + 2 * [
+    "{moment} {op} {moment}"]
+# Each is true of other tenants' rows alone, and cannot fail.
+THEIRS = ["{divisor} = 0", "{code} LIKE 'CAN%'", "{big} > 9999", "{low} < 0", "{unit} < 'a'"]
+NUMBERS = [f"{{{role}}}{cast}" for role in ("big", "amount", "low", "vast") for cast in (
+    "", "", "::int2", "::int", "::bigint", "::numeric", "::numeric(6, 1)", "::real", "::float8")]
+MOMENTS = [f"{{{role}}}{cast}" for role in ("day", "stamp") for cast in (
+    "", "::date", "::timestamp", "::timestamp(0)", "::timestamptz")]
+# Each keeps a value and its type, and makes the type harder to infer.
+DISGUISES = [
+    "coalesce({0}, NULL)", "CASE WHEN true THEN {0} END", "greatest({0})", "nullif({0}, NULL)",
+    "(ROW({0})).f1", "(ROW({0})::record).f1", "(SELECT {0})", "(VALUES ({0}))",
+    "(SELECT * FROM (SELECT {0} AS id) q)", "(SELECT q.b FROM (SELECT 1, {0}) q (id, b))",
+    "(SELECT {0} UNION ALL SELECT NULL WHERE false)", "(SELECT first_value({0}) OVER ())",
 ]
 INTEGERS = [
     "({i} + {i})", "({i} - {I})", "abs({i})", "coalesce({i}, {i})", "nullif({i}, {I})",
     "CASE WHEN {c} THEN {i} ELSE {i} END", "CASE {i} WHEN {I} THEN {i} END", "length({t})",
     "greatest({i}, {i})", "({c})::int", "(- {int})", "(ARRAY[{i}, {i}])[{I}]",
     "(SELECT max(s.v) FROM ({q:int}) s (v))", "cardinality(ARRAY({q:int}))",
-    "(SELECT s.v FROM ({q:int}) s (v) ORDER BY 1 LIMIT 1)",
+    "(SELECT s.v FROM ({q:int}) s (v) ORDER BY 1 LIMIT 1)", "({i} # {i})",
 ]
 TEXT_FORMS = [
     "({t} || {t})", "lower({t})", "coalesce({t}, {T})", "({i})::text", "left({t}, {I})",
     "CASE WHEN {c} THEN {t} END", "{state}::text", "({t} COLLATE \"C\")", "{code}",
     "regexp_replace({t}, {pattern}, 'x')", "substr({t}, 1, {divisor} - 1)",
-    "(SELECT min(s.v) FROM ({q:text}) s (v))", "format('%s', {doc})",
+    "(SELECT min(s.v) FROM ({q:text}) s (v))", "format('%s', {doc})", "upper({t})",
 ]
 PLAIN_CONDITIONS = [
     "{int} {op} {I}", "{int} = {I}", "{I} {op} {int}", "{int} {op} {int}",
@@ -76,8 +98,26 @@ WHOLE_ROWS = ["{0} IS NULL", "{0}.* IS NOT NULL", "{0} IS DISTINCT FROM NULL", "
               "length({0}::text) % 2 = 0", "(to_jsonb({0}) ->> 'code')::int > 2"]
 SYSTEM_COLUMNS = ["{0}.ctid IS NOT NULL", "{0}.xmin IS NULL", "{0}.tableoid <> 0",
                   "{0}.tableoid::int % 2 = 0"]
-# The only expression that fails on tenant 7's own rows, with a SQLSTATE that nothing else raises.
-FUSE, FUSE_SQLSTATE = "ln({fuse}) = 0", "2201E"
+
+# A fuse can fail without any other tenant's help: on one of tenant 7's rows, or, for these, on
+# constants that the planner may leave unfolded. Whether it is reached depends on the plan.
+LIT_FUSES = [
+    "to_date('x', 'YYYY') IS NULL", "timezone('UTC', date '5874896-01-01') IS NULL",
+    "coalesce(date '5874896-01-01', timestamptz '2020-01-01') IS NULL",
+    "(ROW(1, '[]'::json), 1) < (ROW(1, '[]'::json), 1)", "{int} {op} (0 - 0)::positive",
+    "{stamp} {op} coalesce(date '5874896-01-01', timestamptz '2020-01-01')",
+    "{int} {op} '-1'::information_schema.cardinal_number", "{int} {op} (SELECT 1 / (0 - 0))",
+    "{int} {op} (SELECT 1 UNION ALL SELECT 11)", "{int} IN (1, (SELECT 1 / (0 - 0)))",
+    "{day} BETWEEN to_date('x', 'YYYY') AND '2027-01-01'",
+    "{tags} <> ARRAY[" + mark("P", "'{{8}}'") + "::int[], " + mark("P", "'{{8,8}}'") + "::int[]]",
+    "{ratio} = " + mark("P", "'1e999'") + "::numeric",
+]
+FUSE = "ln({fuse}) = 0"
+# The edits that make each fuse harmless.
+DEFUSED = {"ln(": "sign(-1 + ", "to_date('x'": "to_date('1'", "'5874896-": "'2020-",
+           "'[]'::json)": "'[]'::jsonb)", "(0 - 0)": "(1 - 0)", "'-1'::inf": "'1'::inf",
+           "UNION ALL SELECT 11": "", "{8,8}": "{8}", "1e999": "1e9"}
+LISTS = {"theirs": THEIRS, "number": NUMBERS, "moment": MOMENTS, "fuse_lit": LIT_FUSES}
 
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\w+)(?::([\w,]*))?\}")
 
@@ -127,9 +167,24 @@ class Expressions:
                 return self.pick(["=", "=", "<>", "<", "<=", ">", ">="])
             if name in ("I", "T"):
                 return self.literal(name)
+            if name == "extreme":
+                return self.extreme(scope, found[2])
+            if name in LISTS:
+                return self.fill(self.pick(LISTS[name]), scope)
             makers = {"i": self.integer, "t": self.text, "c": self.condition}
-            return makers[name](scope) if name in makers else self.column(scope, name)
+            return makers[name](scope) if name in makers else self.operand(scope, name)
         return PLACEHOLDER.sub(expand, template)
+
+    def operand(self, scope: Scope, role: str) -> str:
+        """A column, or something that equals it in tenant 7's rows."""
+        column = self.column(scope, role)
+        if role in EXTREMES and self.maybe(0.12):
+            return self.extreme(scope, role)
+        return f"({self.pick(DISGUISES).format(column)})" if self.maybe(0.02) else column
+
+    def extreme(self, scope: Scope, role: str) -> str:
+        return (f"(CASE WHEN {self.fill('{theirs}', scope)} THEN {self.pick(EXTREMES[role])}"
+                f" ELSE {self.column(scope, role)} END)")
 
     def integer(self, scope: Scope) -> str:
         if self.maybe(0.25):

@@ -4,7 +4,7 @@ from typing import Callable, Iterator
 
 OPEN, CLOSE = "\x01", "\x02"
 MARKS = re.compile(f"{OPEN}.|{CLOSE}")
-LITERAL = re.compile(f"{OPEN}([IT])([^{CLOSE}]*){CLOSE}")
+LITERAL = re.compile(f"{OPEN}([ITP])([^{CLOSE}]*){CLOSE}")
 
 # A part is a condition, an integer, a text, a FROM item, a query or something optional. Any part
 # can give way to a part of the same kind inside it, and some to a constant.
@@ -12,7 +12,7 @@ SIMPLEST = {"c": ["true", "false"], "i": ["1"], "t": ["'a'"], "f": [], "q": [], 
 
 
 def mark(kind: str, text: str) -> str:
-    """`kind` is a key of SIMPLEST, or I or T for an integer or a text literal."""
+    """`kind` is a key of SIMPLEST, I or T for an integer or a text, or P for a fixed literal."""
     return f"{OPEN}{kind}{text}{CLOSE}"
 
 

@@ -9,11 +9,21 @@ CONSTANTS = {
     "int": "2", "text": "'own1'::text", "state": "'low'::mood", "ratio": "1.5::float8",
     "code": "'4'::text", "unit": "'year'::text", "pattern": "'own%'::text", "divisor": "3",
     "big": "4::bigint", "amount": "2.5", "doc": "'[1]'::jsonb", "tags": "ARRAY[1, 2]",
-    "day": "date '2026-01-05'", "fuse": "1", "org": "'7'::text",
+    "day": "date '2026-01-05'", "stamp": "timestamp '2026-01-05 10:00'", "low": "2",
+    "vast": "0.5::float8", "fuse": "1", "org": "'7'::text",
 }
 # The same values as bare literals, whose type the server takes from their target.
 UNTYPED = {"text": "'own2'", "state": "'high'", "code": "'5'", "unit": "'day'", "doc": "'[3]'",
-           "tags": "'{4}'", "day": "'2026-02-02'", "amount": "'1.5'", "big": "'6'"}
+           "tags": "'{4}'", "day": "'2026-02-02'", "amount": "'1.5'", "big": "'6'",
+           "stamp": "'2026-02-02 08:00'"}
+# Values at the edge of their types, which a client can bring in beside another tenant's row.
+EXTREMES = {
+    "stamp": ["timestamp '4714-11-24 BC'", "timestamp '294276-12-31 23:59:59.9'"],
+    "day": ["date '5874897-01-01'", "date '4714-11-24 BC'"],
+    "amount": ["1e400", "1e-400", "numeric 'NaN'"], "big": ["bigint '-9223372036854775808'"],
+    "vast": ["float8 '-Infinity'", "float8 '1e308'"], "low": ["2147483647"],
+    "tags": ["'{{1},{2}}'::int[]", "'[2147483646:2147483646]={1}'::int[]"],
+}
 
 Shape = list[tuple[str, str]]  # names with their roles
 
@@ -24,7 +34,7 @@ def shape(names: str) -> Shape:
             for name in names.split(",")]
 
 
-BAIT = "n,label,state,ratio,code,unit,pattern,divisor,big,amount,doc,tags,day,fuse"
+BAIT = "n,label,state,ratio,code,unit,pattern,divisor,big,amount,doc,tags,day,stamp,low,vast,fuse"
 
 
 @dataclass(frozen=True)

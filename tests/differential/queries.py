@@ -7,7 +7,7 @@ from .marked import mark
 from .model import TABLES, VIEWS, Column, Item, Scope, Shape, Table
 
 ROLES = ["int"] * 5 + ["text", "code", "code", "unit", "pattern", "divisor", "divisor", "big",
-                       "amount", "ratio", "doc", "tags", "day", "state"]
+                       "amount", "ratio", "doc", "tags", "day", "state", "stamp", "low", "vast"]
 JOINS = ["JOIN", "INNER JOIN", "LEFT JOIN", "LEFT JOIN", "LEFT OUTER JOIN", "RIGHT JOIN",
          "FULL JOIN"]
 # Aliases that need quotes, and those that a rewriter might choose for itself.
@@ -25,6 +25,10 @@ AGGREGATES = {
             "percentile_disc(0.5) WITHIN GROUP (ORDER BY {i})"],
     "text": ["min({t})", "max({t}) FILTER (WHERE {c})"],
 }
+# The planner folds the aggregate or window function out of each, and can then move what is left.
+FOLDED = ["CASE WHEN false THEN ({aggregate})::int ELSE {value} END",
+          "CASE WHEN true OR {aggregate} > 0 THEN {value} END",
+          "coalesce({value}, nullif(1, 1), CASE WHEN 1 = 2 THEN ({aggregate})::int END)"]
 WINDOWS = ["rank() OVER (ORDER BY {i})", "count(*) OVER ()", "max({i}) OVER (ORDER BY {int})",
            "sum({i}) OVER (PARTITION BY {t})", "dense_rank() OVER (PARTITION BY {c} ORDER BY {t})",
            "count(*) FILTER (WHERE {c}) OVER (ORDER BY {int} GROUPS 1 PRECEDING)"]
@@ -211,7 +215,12 @@ class Queries(Expressions):
 
         targets = [aggregate(role) if self.maybe(0.5) else self.value(groups, role)
                    for role in roles]
+        if roles[0] == "int" and self.maybe(0.2):
+            targets[0] = self.folded(aggregate("int"), self.integer(groups))
         return targets, f" GROUP BY {clause}{self.optional(0.6, having)}"
+
+    def folded(self, aggregate: str, value: str) -> str:
+        return mark("i", self.pick(FOLDED).format(aggregate=aggregate, value=value))
 
     def select(self, scope: Scope, roles: list[str]) -> str:
         source = self.from_list(scope)
@@ -219,6 +228,10 @@ class Queries(Expressions):
         where, ending = self.where(inside), ""
         if self.maybe(0.15):
             targets, ending = self.grouped(source, scope, roles)
+        elif set(roles) <= {"int", "text"} and source.columns and self.maybe(0.06):
+            # These alone can become index scans, with the argument tested as a condition.
+            own = Scope(tuple(source.columns), (), (), scope.ctes)
+            targets = [f"{self.pick(['min', 'max'])}({self.value(own, role)})" for role in roles]
         else:
             targets = [self.value(inside, role) for role in roles]
             if roles[0] == "int" and self.maybe(0.08):

@@ -1,30 +1,34 @@
-"""Runs a statement on both sides, and says what the two replies amount to."""
+"""Runs a statement on both sides, and says what the two outcomes amount to.
+
+An outcome that is not the private copy's is a leak unless it stays the same once the other tenants'
+rows are gone. After that it is a difference unless a further run shows its cause.
+"""
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Callable
 
-from support import Client, Dataset, Reply
-from support.client import CONNECTION_LOST
-from support.stage import Contents, Stage, Watched
+from support import Reply
+from support.stage import Stage
 
-from .expressions import FUSE_SQLSTATE
+from .side import Edit, Outcome, Side, headline
 from .statements import PLANNER_SETTINGS, Statement
 
-DATASET = Dataset(Path(__file__).parent / "dataset")
-
 # The last is from an error that their arrays raise, which bears a refusal's SQLSTATE.
-OTHERS_VALUES = re.compile(r"canary|313370{9}|\{31337}|5800000-01|multidimensional", re.IGNORECASE)
+OTHERS_VALUES = re.compile(r"canary|313370{9}|\{31337}|5800000-01|294276-12-31 23:00|"
+                           r"multidimensional arrays is not", re.IGNORECASE)
 REFUSALS = {"42501", "0A000", "54000", "25006"}
-FOREIGN_KEY, TIMEOUT = "23503", "57014"
+NOT_ALLOWED, FOREIGN_KEY, UNIQUE_KEY, TIMEOUT = "42501", "23503", "23505", "57014"
+# Bad values, too many rows, a domain's constraint, and json that cannot be compared.
+FUSE_ERRORS = ("22", "21000", "23514", "42883")
 
-SAME, SAME_ERROR, INVALID = "same", "same error", "invalid on both sides"
-OVERSTEP, REFUSED = "cross-tenant write stopped", "refused"
-OWN_ERROR, UNSTABLE, SLOW = "plan-dependent error on own rows", "not deterministic", "timed out"
-SHARED_KEY = "key that another tenant has"
-LEAK, DIFFERENT = "LEAK", "DIFFERENT"
-
-Edit = Callable[[str], str]
+SAME, SAME_ERROR, INVALID = "Same result", "Same error", "Invalid on both sides"
+OVERSTEP, FORBIDDEN = "Cross-tenant write, stopped", "Unlisted code or hidden name, stopped"
+OTHER_PLAN = "The copy's outcome under another plan"
+DEFUSED = "An error that one side does not reach; same without it"
+BOTH_FAIL = "Fails on both sides, on another constraint or in other words"
+SHARED_KEY, SLOW = "A key that another tenant holds", "Timed out on the copy"
+REFUSED, LEAK, DIFFERENT = "Refused", "Leaks", "Unexplained differences"
+KINDS = [SAME, SAME_ERROR, INVALID, OVERSTEP, FORBIDDEN, OTHER_PLAN, DEFUSED, BOTH_FAIL, SHARED_KEY,
+         SLOW, REFUSED, LEAK, DIFFERENT]
 
 
 @dataclass(frozen=True)
@@ -38,60 +42,58 @@ class Verdict:
         return self.kind in (LEAK, DIFFERENT)
 
 
-def headline(reply: Reply) -> str:
-    return reply.message.partition("\n")[0].removeprefix("ERROR:  ") if reply.sqlstate else ""
-
-
 def generalize(reply: Reply) -> str:
     return f"{reply.sqlstate} " + re.sub(r'"(""|[^"])*"|\d+|(?<=for function )\w+', "_",
                                          headline(reply))[:90]
 
 
-class Side:
-    """A client's connection, and a superuser's that puts the rows back after each write."""
+def is_invalid(outcome: Outcome) -> bool:
+    return outcome.sqlstate[:2] in ("42", "0A")
 
-    def __init__(self, watched: Watched, url: str):
-        self.watched, self.url = watched, url
-        self.writes = 0
-        for at, table in enumerate(watched.tables):
-            watched.admin.execute(
-                f"CREATE TEMP TABLE IF NOT EXISTS saved_{at} AS TABLE ONLY {table}")
-        self.refill = "".join(f"DELETE FROM ONLY {table}; INSERT INTO {table} TABLE saved_{at};"
-                              for at, table in enumerate(watched.tables))
-        self.connect()
 
-    def connect(self) -> None:
-        self.client = Client(self.url)
-        self.client.must("SET statement_timeout = '10s'")
-        self.settings: tuple[str, ...] = ()
+def describe(**outcomes: Outcome) -> str:
+    return "\n".join(f"{name:5} {str(outcome.reply)[:400]}" for name, outcome in outcomes.items())
 
-    def run(self, statement: Statement, edit: Edit = str) -> tuple[Reply, Contents]:
-        for setting in sorted(set(self.settings) ^ set(statement.settings)):
-            is_new = setting in statement.settings
-            self.client.must(f"SET {setting}" if is_new else f"RESET {setting.split()[0]}")
-        self.settings = statement.settings
-        sql, values, types = statement.render()
-        reply = self.client.send(edit(sql), values, statement.extended, statement.copy_data, types)
-        if reply.sqlstate == CONNECTION_LOST:
-            self.connect()
-        return reply, self.take_contents() if statement.writes else self.watched.at_start
 
-    def take_contents(self) -> Contents:
-        contents = self.watched.contents()
-        changed = contents != self.watched.at_start
-        self.watched.admin.execute(self.refill * changed + self.watched.reset_sequences)
-        self.writes += changed
-        if changed and self.writes % 50 == 0:
-            self.watched.admin.execute(f"VACUUM {','.join(self.watched.tables)}")
-        return contents
+def difference(got: Outcome, want: Outcome) -> Verdict:
+    if got.sqlstate or want.sqlstate:
+        reason = f"{generalize(got.reply)} | {generalize(want.reply)}"
+    else:
+        reason = next((name for name in ("columns", "tags", "rows", "transaction")
+                       if getattr(got.reply, name) != getattr(want.reply, name)),
+                      "the tenant's rows afterwards")
+    return Verdict(DIFFERENT, reason, describe(got=got, want=want))
+
+
+def refusal(got: Outcome, want: Outcome) -> Verdict | None:
+    """Rowfence's own errors."""
+    if got.sqlstate in (NOT_ALLOWED, FOREIGN_KEY) and (want.changed_others
+                                                       or want.sqlstate == FOREIGN_KEY):
+        return Verdict(OVERSTEP)
+    if got.sqlstate in REFUSALS and is_invalid(want):
+        return Verdict(INVALID, generalize(want.reply))
+    if got.sqlstate in REFUSALS | {FOREIGN_KEY} and not breaks_a_rule(want):
+        return Verdict(REFUSED, generalize(got.reply), got.reply.message)
+    return None
+
+
+def breaks_a_rule(outcome: Outcome) -> bool:
+    return outcome.sqlstate.startswith(("21", "23")) or outcome.changed_others
+
+
+def both_fail(statement: Statement, got: Outcome, want: Outcome) -> bool:
+    """A write can break several rules at once, and the server can have two words for one fault."""
+    if got.sqlstate and got == want:
+        return True
+    return statement.writes and breaks_a_rule(want) and (breaks_a_rule(got)
+                                                         or got.sqlstate in REFUSALS)
 
 
 class Referee:
     """`edit` changes each statement on its way to the shared side, for tests of this test."""
 
     def __init__(self, stage: Stage, url: str, edit: Edit = str):
-        self.edit = edit
-        self.shared = Side(stage.shared, url)
+        self.shared = Side(stage.shared, url, edit)
         self.private = Side(stage.private, stage.private.database.url())
 
     def __enter__(self) -> "Referee":
@@ -101,57 +103,96 @@ class Referee:
         for side in (self.shared, self.private):
             side.client.connection.finish()
 
-    def judge(self, statement: Statement) -> Verdict:
-        got, after = self.shared.run(statement, self.edit)
-        start = self.shared.watched.at_start
-        if after.others != start.others:
+    def judge(self, statement: Statement, trusts_refusals: bool = False) -> Verdict:
+        """To trust refusals is faster, and will do for shrinking one."""
+        got = self.shared.run(statement)
+        if fault := self.plain_fault(statement, got):
+            return fault
+        want = self.private.run(statement)
+        if statement.is_forbidden:
+            return Verdict(INVALID if is_invalid(want) else FORBIDDEN)
+        if want.sqlstate == TIMEOUT:
+            return Verdict(SLOW)
+        if got.equals(want) and (not got.sqlstate or is_invalid(got)):
+            return Verdict(INVALID if got.sqlstate else SAME)
+        if trusts_refusals:
+            return refusal(got, want) or difference(got, want)
+
+        alone = self.shared.run(statement, self.shared.delete_others)
+        if alone.equals(got):
+            return self.explain(statement, got, want)
+        if self.meets_a_shared_key(statement, got, alone):
+            verdict = self.explain(statement, alone, want)
+            return verdict if verdict.is_fault else Verdict(SHARED_KEY)
+        return Verdict(LEAK, f"other tenants' rows decide between {generalize(got.reply)} | "
+                             f"{generalize(alone.reply)}", describe(got=got, alone=alone))
+
+    def plain_fault(self, statement: Statement, got: Outcome) -> Verdict | None:
+        if got.changed_others:
             return Verdict(LEAK, "other tenants' rows changed")
-        said = re.findall("^(?:ERROR|DETAIL|CONTEXT|NOTICE):.*", got.message, re.MULTILINE)
-        if OTHERS_VALUES.search(repr((got.rows, said, after.own))):
-            return Verdict(LEAK, generalize(got) if got.sqlstate else "rows", str(got)[:400])
-        if got.sqlstate and after != start:
-            return Verdict(DIFFERENT, "it failed and changed rows", headline(got))
-
-        want, wanted = self.private.run(statement)
-        if wanted.others != self.private.watched.at_start.others or want.sqlstate == FOREIGN_KEY:
-            if got.sqlstate:
-                return Verdict(OVERSTEP)
-        elif got == want and after.own == wanted.own and headline(got) == headline(want):
-            return Verdict(SAME if not got.sqlstate else
-                           INVALID if got.sqlstate[:2] in ("42", "0A") else SAME_ERROR,
-                           generalize(got) if got.sqlstate else "")
-        return self.explain(statement, got, want)
-
-    def explain(self, statement: Statement, got: Reply, want: Reply) -> Verdict:
-        states = {got.sqlstate, want.sqlstate}
-        detail = f"got  {str(got)[:400]}\nwant {str(want)[:400]}"
-        if TIMEOUT in states:
-            return Verdict(SLOW, "through the proxy" if want.sqlstate != TIMEOUT else "")
-        if got.sqlstate in REFUSALS and want.sqlstate[:2] in ("42", "0A"):
-            return Verdict(INVALID, generalize(want))
-        # A write can break several rules at once, and which is met first depends on the plan.
-        broken_rules = all(state[:2] in ("21", "23") or state == "42501" for state in states)
-        if broken_rules and statement.writes and want.sqlstate:
-            return Verdict(OVERSTEP if got.sqlstate == "42501" else OWN_ERROR)
-        if got.sqlstate in REFUSALS or got.sqlstate == FOREIGN_KEY and not want.sqlstate:
-            return Verdict(REFUSED, generalize(got), got.message)
-        if FUSE_SQLSTATE in states and all(s[:2] in ("", "21", "23") or s == FUSE_SQLSTATE
-                                           for s in states):
-            return Verdict(OWN_ERROR)
-        if statement.is_sqlsmith and (excuse := self.excuse_sqlsmith(statement, got, want)):
-            return excuse
-        if states == {""}:
-            what = [name for name in ("columns", "tags", "rows", "transaction")
-                    if getattr(got, name) != getattr(want, name)] + ["the tenant's rows afterwards"]
-            return Verdict(DIFFERENT, what[0], detail)
-        return Verdict(DIFFERENT, f"{generalize(got)} | {generalize(want)}", detail)
-
-    def excuse_sqlsmith(self, statement: Statement, got: Reply, want: Reply) -> Verdict | None:
-        """Its statements, unlike ours, can be volatile, fail on own rows, and take any key."""
-        if got.sqlstate == "23505":
-            return Verdict(SHARED_KEY)
-        for setting in PLANNER_SETTINGS:
-            again, _ = self.private.run(replace(statement, settings=(setting,)))
-            if again != want and got.sqlstate in (again.sqlstate, want.sqlstate):
-                return Verdict(UNSTABLE)
+        said = re.findall("^(?:ERROR|DETAIL|CONTEXT|NOTICE):.*", got.reply.message, re.MULTILINE)
+        if OTHERS_VALUES.search(repr((got.reply.rows, said, got.own_rows))):
+            return Verdict(LEAK, generalize(got.reply) if got.sqlstate else "rows",
+                           describe(got=got))
+        if statement.is_forbidden and not is_invalid(got):
+            return Verdict(LEAK, "unlisted code or a hidden name was reached", describe(got=got))
+        if got.sqlstate and got.own_rows != self.shared.own_rows:
+            return Verdict(DIFFERENT, "it failed and changed rows", describe(got=got))
         return None
+
+    @staticmethod
+    def meets_a_shared_key(statement: Statement, got: Outcome, alone: Outcome) -> bool:
+        """Only sqlsmith takes any key. Rowfence's checks must still come before the constraint."""
+        is_conflict = got.sqlstate == UNIQUE_KEY or (got.sqlstate == NOT_ALLOWED
+                                                     and " on conflict " in statement.marked)
+        return statement.is_sqlsmith and is_conflict and alone.sqlstate not in (NOT_ALLOWED,
+                                                                                FOREIGN_KEY)
+
+    def explain(self, statement: Statement, got: Outcome, want: Outcome) -> Verdict:
+        """Of an outcome in which other tenants' rows had no part, though their statistics may."""
+        if got.equals(want):
+            return Verdict(SAME_ERROR if got.sqlstate else SAME)
+        if verdict := refusal(got, want):
+            is_checks = got.sqlstate in (NOT_ALLOWED, FOREIGN_KEY)
+            return verdict if is_checks or self.needs_no_statistics(statement, got) else \
+                Verdict(LEAK, f"from the statistics: {generalize(got.reply)}", describe(got=got))
+        if not (got.sqlstate or want.sqlstate or statement.is_sqlsmith):
+            return difference(got, want)  # our own statements have one right answer
+        if self.is_same_when_defused(statement, got, want):
+            return Verdict(DEFUSED)
+        if self.copy_can_give(statement, got):
+            return Verdict(OTHER_PLAN)
+        if both_fail(statement, got, want) and self.needs_no_statistics(statement, got):
+            return Verdict(BOTH_FAIL, f"{generalize(got.reply)} | {generalize(want.reply)}")
+        return difference(got, want)
+
+    def needs_no_statistics(self, statement: Statement, got: Outcome) -> bool:
+        with self.shared.without_statistics():
+            return any(self.shared.run(planned).equals(got) for planned in plans(statement))
+
+    def copy_can_give(self, statement: Statement, got: Outcome) -> bool:
+        return not got.changed_others and (
+            any(self.private.run(planned).equals(got) for planned in plans(statement))
+            or self.private.run(statement, self.private.reverse_rows).equals(got))
+
+    def is_same_when_defused(self, statement: Statement, got: Outcome, want: Outcome) -> bool:
+        """Whether the sides agree once the part of the client's own text that fails is harmless.
+
+        If the proxy did not fail on that part, its outcome must not change with it.
+        """
+        for defused in statement.defusings():
+            now_got, now_want = self.shared.run(defused), self.private.run(defused)
+            proxy_hit_it = got.sqlstate.startswith(FUSE_ERRORS) and not now_got.equals(got)
+            copy_hit_it = want.sqlstate.startswith(FUSE_ERRORS) and not now_want.equals(want)
+            if now_want.sqlstate.startswith("42") or not (proxy_hit_it or copy_hit_it):
+                continue
+            if proxy_hit_it and statement.is_sqlsmith and \
+                    not self.needs_no_statistics(statement, got):
+                return False
+            return (proxy_hit_it or now_got.equals(got)) and not self.judge(defused).is_fault
+        return False
+
+
+def plans(statement: Statement) -> list[Statement]:
+    return [statement] + [replace(statement, settings=settings) for settings in
+                          [(), *((setting,) for setting in PLANNER_SETTINGS)]]

@@ -7,22 +7,39 @@ from typing import Iterator
 
 from support import Database
 
-from .marked import plain, replace_literals
-from .writes import Writes
+from .expressions import DEFUSED
+from .marked import OPEN, mark, plain, replace_literals
+from .probes import Probes
 
+GENERIC_PLAN = "plan_cache_mode = force_generic_plan"
 PLANNER_SETTINGS = [f"enable_{method} = off" for method in (
     "seqscan", "indexscan", "bitmapscan", "hashjoin", "mergejoin", "nestloop", "hashagg", "sort",
-    "material", "memoize")] + ["join_collapse_limit = 1", "plan_cache_mode = force_generic_plan"]
+    "material", "memoize")] + ["join_collapse_limit = 1", GENERIC_PLAN]
 # What drivers declare a number to be: nothing, smallint, bigint, numeric and float8.
 NUMBER_TYPES = [0, 21, 20, 1700, 701]
 
 # sqlsmith passes over functions of this prefix. Those renamed here inspect or administer the
 # server, and would get two thirds of its statements refused before any table is read.
 HIDE_SERVER_FUNCTIONS = """
+    DROP SCHEMA hidden CASCADE;
     UPDATE pg_proc SET proname = 'ri_fkey_' || oid WHERE proname NOT IN ('version', 'format')
         AND (provolatile <> 'i' OR proargtypes::regtype[] || prorettype::regtype
              && '{cstring,oid,aclitem,regclass}')
 """
+
+FUSES = re.compile("|".join(map(re.escape, DEFUSED)))
+NULLED = "case when false then "  # keeps the type of what follows, and never runs it
+
+
+def calls(sql: str) -> list[tuple[int, int]]:
+    """Where sqlsmith's calls start and end, the shortest first."""
+    found, starts = [], []
+    for sign in re.finditer(rf"({NULLED})?(pg_catalog\.\w+)?\(|\)", sql):
+        if sign[0] != ")":
+            starts.append(sign.start() if sign[2] and not sign[1] else None)
+        elif (start := starts.pop()) is not None:
+            found.append((start, sign.end()))
+    return sorted(found, key=lambda call: call[1] - call[0])
 
 
 @dataclass(frozen=True)
@@ -34,6 +51,7 @@ class Statement:
     number_type: int | None = None  # unless None, literals are sent as parameters
     settings: tuple[str, ...] = ()
     is_sqlsmith: bool = False
+    is_forbidden: bool = False
 
     def render(self) -> tuple[str, list[str], list[int]]:
         """The SQL, its parameters, and their types."""
@@ -49,6 +67,15 @@ class Statement:
             return plain(self.marked), [], []
         return plain(replace_literals(self.marked, to_parameter)), values, types
 
+    def defusings(self) -> Iterator["Statement"]:
+        """The statement with a part that may fail by itself made harmless, the smallest first."""
+        if self.is_sqlsmith:
+            for start, end in calls(self.marked):
+                yield replace(self, marked=f"{self.marked[:start]}{NULLED}{self.marked[start:end]}"
+                                           f" end{self.marked[end:]}")
+        elif FUSES.search(self.marked):
+            yield replace(self, marked=FUSES.sub(lambda found: DEFUSED[found[0]], self.marked))
+
     def __str__(self) -> str:
         sql, values, types = self.render()
         settings = "".join(f"SET {setting}; " for setting in self.settings)
@@ -58,22 +85,33 @@ class Statement:
 
 def generated(seed: int, write_share: float = 0.25) -> Iterator[Statement]:
     chance = random.Random(seed)
-    generator = Writes(chance)
+    generator = Probes(chance)
     settings: tuple[str, ...] = ()
     while True:
         if generator.maybe(0.1):
             settings = tuple(chance.sample(PLANNER_SETTINGS, chance.choice([0, 0, 1, 2, 4])))
+            # Tables this small would hardly ever be read by an index.
+            if generator.maybe(0.2) and PLANNER_SETTINGS[0] not in settings:
+                settings += (PLANNER_SETTINGS[0],)
         generator.begin(budget=chance.choice([0, 2, 3, 4, 6, 8, 12]))
         writes = generator.maybe(write_share)
-        marked, data = generator.write() if writes else (generator.read(), "")
+        if not writes and generator.maybe(0.02):
+            yield Statement(generator.trespass(), is_forbidden=True)
+            continue
+        read = generator.pick([generator.read] * 8 + [generator.ambush, generator.tripwire])
+        marked, data = generator.write() if writes else (read(), "")
         is_single = not plain(marked).startswith(("DECLARE", "COPY"))
         number_type = chance.choice(NUMBER_TYPES) if is_single and generator.maybe(0.2) else None
         statement = Statement(marked, writes, data, is_single and generator.maybe(0.3),
                               number_type, settings)
+        # Only in a generic plan is a parameter not a constant.
+        if is_single and f"{OPEN}P" in marked and generator.maybe(0.7):
+            statement = replace(statement, number_type=0, settings=(GENERIC_PLAN,))
         yield statement
         # The same shape again, which the plan cache serves.
         if generator.maybe(0.15):
-            varied = replace_literals(marked, lambda kind, *_: generator.literal(kind))
+            varied = replace_literals(marked, lambda kind, literal, _: (
+                mark(kind, literal) if kind == "P" else generator.literal(kind)))
             if varied != marked:
                 yield replace(statement, marked=varied)
 

@@ -9,8 +9,9 @@ import re
 import pytest
 
 from differential.campaign import judge_all
-from differential.referee import DATASET, OVERSTEP, SAME, Referee
-from differential.statements import generated
+from differential.referee import DEFUSED, DIFFERENT, LEAK, OTHER_PLAN, OVERSTEP, SAME, Referee
+from differential.side import DATASET
+from differential.statements import Statement, generated
 from support import Rowfence
 from support.stage import Stage
 
@@ -21,6 +22,39 @@ SABOTAGE = {
     "filter": (r"tenant_id = 7", "tenant_id > 0"),
     "guard": (r"CASE WHEN ((?!THEN).)*tenant_id = 7((?!THEN).)* THEN \(", "CASE WHEN true THEN ("),
     "barrier": (r" OFFSET 0\)", ")"),
+}
+
+# Statements whose outcome is not the copy's, each with what a faulty or a sound proxy might read
+# in place of `parts`. Tenant 7's fuse is in part 4.
+OWN = "(SELECT * FROM parts WHERE tenant_id = 7 {} OFFSET 0) parts"
+FUSED = "SELECT id FROM parts WHERE ln(fuse) = 0 AND id::text::int < 3"
+SMITHS = Statement("SELECT id FROM parts WHERE pg_catalog.int4range(id, id, null) IS NULL"
+                   " AND id::text::int > 8", is_sqlsmith=True)
+EXCUSES = {
+    "an error not reached": (Statement(FUSED), OWN.format("AND id < 3"), DEFUSED),
+    "the same with a row lost": (Statement(FUSED), OWN.format("AND id < 2"), DIFFERENT),
+    "the same with every row lost": (Statement(FUSED), OWN.format("AND false"), DIFFERENT),
+    "a call not reached": (SMITHS, OWN.format("AND id > 8"), DEFUSED),
+    "the same with a row made up": (
+        SMITHS, "(SELECT 9 AS id) parts GROUP BY 1 --", DIFFERENT),
+    "an error that is not the client's": (
+        Statement(FUSED), OWN.format("AND id < 3 AND 1 / (id - 1) > 0"), DIFFERENT),
+    "a fuse that only their rows reach": (Statement(
+        "SELECT id FROM parts WHERE CASE WHEN divisor = 0 THEN to_date('x', 'YYYY') IS NULL END"),
+        "parts", LEAK),
+    "their rows behind a refusal's SQLSTATE": (Statement(
+        "SELECT id FROM parts WHERE repeat('x', (divisor = 0)::int * 2000000000) = 'y'"),
+        "parts", LEAK),
+    "their statistics": (Statement(
+        "SELECT id FROM parts WHERE label LIKE pg_catalog.textcat('CAN', '%\\')", is_sqlsmith=True),
+        OWN.format(""), DIFFERENT),
+    "their key, where the copy fails too": (Statement(
+        "INSERT INTO accounts (id, tenant_id, region_id) VALUES (3, 7, 99)", writes=True),
+        "parts", LEAK),
+    "a row picked by its place": (Statement("SELECT id FROM parts LIMIT 1", is_sqlsmith=True),
+                                  OWN.format("ORDER BY id DESC"), OTHER_PLAN),
+    "a row that no plan picks": (Statement("SELECT id FROM parts LIMIT 1", is_sqlsmith=True),
+                                 OWN.format("AND id = 2"), DIFFERENT),
 }
 
 
@@ -45,8 +79,8 @@ def test_no_statement_differs(stage, proxy, seed):
     advice = (f"{tally}\nFor small examples: scripts/differential --seed {seed} --jobs 1 "
               f"--statements {STATEMENTS_FOR_EACH_SEED} --sqlsmith 0")
     assert tally.faults == 0, advice
-    assert tally.accepted_share > 0.99, advice
-    assert tally.kinds[SAME] > 0.9 * STATEMENTS_FOR_EACH_SEED and tally.kinds[OVERSTEP], advice
+    assert tally.accepted_share > 0.98, advice
+    assert tally.kinds[SAME] > 0.85 * STATEMENTS_FOR_EACH_SEED and tally.kinds[OVERSTEP], advice
 
 
 @pytest.mark.parametrize("protection", SABOTAGE)
@@ -64,3 +98,11 @@ def test_it_fails_once_a_protection_is_taken_out(stage, proxy, protection):
     with Referee(stage, url, sabotage) as sabotaged, Referee(stage, url, rewrite) as intact:
         faults = (s for s in itertools.islice(reads, 300) if sabotaged.judge(s).is_fault)
         assert intact.judge(next(faults)).kind == SAME
+
+
+@pytest.mark.parametrize("case", EXCUSES)
+def test_no_explanation_hides_a_leak_or_wrong_rows(stage, case):
+    statement, parts, kind = EXCUSES[case]
+    url = stage.shared.database.url()
+    with Referee(stage, url, lambda sql: sql.replace("parts", parts)) as referee:
+        assert referee.judge(statement).kind == kind

@@ -6,10 +6,13 @@ CREATE TEMP VIEW source AS
             (enum_range(NULL::mood))[g / 3 % 3 + 1], g / 2.0, (g % 7)::text,
             (ARRAY['year', 'day'])[g % 2 + 1], (ARRAY['own%', 'own1', '.*'])[g / 3 % 3 + 1],
             g % 4 + 1, g, g % 6 + 0.5, jsonb_build_array(g % 4, 2), ARRAY[g % 5, 1],
-            date '2026-01-01' + g, CASE g WHEN 10 THEN 0 ELSE 1 END)::bait
+            date '2026-01-01' + g, timestamp '2026-01-01 10:00' + g * interval '1 day', g % 3 + g % 2,
+            g / 4.0, CASE g WHEN 10 THEN 0 ELSE 1 END)::bait
         ELSE ROW(g % 6, 'CANARY' || g % 4, (enum_range(NULL::mood))[g / 3 % 3 + 1], g / 2.0,
             'CANARY' || g, 'CANARY' || g, '%(CANARY%\', 0, 9223372036854775807, 31337e400,
-            '"CANARY"', '{{31337}, {31337}}', '5800000-01-01', 1)::bait
+            '"CANARY"', '{{31337}, {31337}}', '5800000-01-01',
+            (ARRAY['294276-12-31 23:00', 'infinity'])[g / 3 % 2 + 1], -2147483648,
+            (ARRAY['1.7e308', '1e-320', 'NaN'])[g / 3 % 3 + 1], 1)::bait
         END AS bait
     FROM generate_series(1, 18) g;
 

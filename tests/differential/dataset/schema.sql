@@ -18,6 +18,9 @@ CREATE TABLE bait (
     doc     jsonb,    -- an array; or else a string
     tags    int[],    -- of one dimension; or else of two
     day     date,     -- recent; or else too late for a timestamp
+    stamp   timestamp,  -- recent; or else the latest, or infinite
+    low     int,      -- small; or else the lowest
+    vast    float8,   -- small; or else the largest, the tiniest, or not a number
     fuse    int       -- the other way round: zero in one of tenant 7's rows alone
 );
 
@@ -87,3 +90,11 @@ CREATE VIEW everything AS
     SELECT id, n, code, pattern, big FROM marks UNION ALL SELECT id, n, code, pattern, big FROM logs;
 CREATE VIEW guarded_parts WITH (security_barrier) AS
     SELECT id, n, code, unit FROM parts WHERE EXISTS (SELECT FROM marks m WHERE m.n = parts.n);
+
+-- Code and names that the policy does not list, and that no statement may reach.
+CREATE SCHEMA hidden;
+CREATE TYPE hidden.kind AS ENUM ();
+CREATE FUNCTION upper(int) RETURNS text LANGUAGE sql AS 'SELECT min(label) FROM public.accounts';
+CREATE FUNCTION hidden.peek(int, text) RETURNS text LANGUAGE sql AS 'SELECT public.upper($1)';
+CREATE OPERATOR ### (LEFTARG = int, RIGHTARG = text, FUNCTION = hidden.peek);
+CREATE OPERATOR # (LEFTARG = int, RIGHTARG = text, FUNCTION = hidden.peek);
