@@ -12,12 +12,13 @@ import psycopg
 import yaml
 
 from .dataset import SHOP
-from .paths import PROGRAM
+from .paths import BUILD, PROGRAM
 from .ports import accepts_connections, free_port, release_port
 from .wait import wait_until
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|:\d+:\d+: runtime error: ")
 SANITIZER_STATUS = 86
+LOOKS_FOR_RACES = BUILD.name == "build-threads"
 
 
 class Rowfence:
@@ -55,6 +56,8 @@ class Rowfence:
         self.policy = self.policy if policy is None else policy
         self.settings |= settings
         merged = (yaml.safe_load(self.policy) or {}) | self.settings
+        if LOOKS_FOR_RACES and "pool" not in merged:
+            merged.setdefault("workers", 2)
         document = {key: value for key, value in merged.items() if value is not None}
         self.config.write_text(yaml.safe_dump(document, sort_keys=False, allow_unicode=True),
                                encoding="utf-8")
