@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
+#include "common/chain.h"
 #include "common/file.h"
 #include "common/handoff.h"
 #include "common/thread.h"
@@ -13,7 +13,7 @@
 #include "state/revocations.h"
 
 struct loan {
-    TAILQ_ENTRY(loan) link;
+    struct link link;
     struct loans *loans;
     struct event *runner; /* NULL once the loan has ended */
     struct handoff handoff;
@@ -32,7 +32,7 @@ struct loans {
     struct event_base *base;
     struct service *service;
     struct revocations *revocations;
-    TAILQ_HEAD(, loan) all;
+    struct chain all;
     int finished[2];
     struct event *on_finished;
 };
@@ -53,7 +53,7 @@ static void free_if_settled(struct loan *loan)
 {
     if (loan->runner || (loan->caller && loan->caller->connections > 0))
         return;
-    TAILQ_REMOVE(&loan->loans->all, loan, link);
+    chain_remove(&loan->link);
     caller_free(loan->caller);
     free(loan);
 }
@@ -176,7 +176,7 @@ void loans_add(struct loans *loans, int connection)
         free(loan);
         return;
     }
-    TAILQ_INSERT_TAIL(&loans->all, loan, link);
+    chain_append(&loans->all, &loan->link);
     if (event_add(loan->runner, NULL) != 0)
         end_loan(loan, "the API gateway cannot take another run");
 }
@@ -184,8 +184,8 @@ void loans_add(struct loans *loans, int connection)
 void loans_review(struct loans *loans)
 {
     revocations_refresh(loans->revocations);
-    for (struct loan *loan = TAILQ_FIRST(&loans->all), *next; loan; loan = next) {
-        next = TAILQ_NEXT(loan, link);
+    CHAIN_EACH(loan, &loans->all, struct loan, link)
+    {
         struct error error;
         if (!loan->caller)
             continue;
@@ -198,15 +198,15 @@ void loans_review(struct loans *loans)
 
 void loans_end_all(struct loans *loans, const char *why)
 {
-    for (struct loan *loan = TAILQ_FIRST(&loans->all), *next; loan; loan = next) {
-        next = TAILQ_NEXT(loan, link);
+    CHAIN_EACH(loan, &loans->all, struct loan, link)
+    {
         end_loan(loan, why);
     }
 }
 
 bool loans_are_settled(const struct loans *loans)
 {
-    return TAILQ_EMPTY(&loans->all);
+    return loans->all.count == 0;
 }
 
 static bool watch_threads(struct loans *loans, struct error *error)
@@ -222,7 +222,6 @@ struct loans *loans_open(struct event_base *base, struct service *service, struc
 {
     struct loans *loans = xmalloc(sizeof *loans);
     *loans = (struct loans){.base = base, .service = service, .finished = {-1, -1}};
-    TAILQ_INIT(&loans->all);
     loans->revocations = revocations_open(service->state_dir, error);
     if (loans->revocations && watch_threads(loans, error))
         return loans;

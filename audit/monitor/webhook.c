@@ -3,9 +3,9 @@
 #include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 
 #include "audit/monitor/worker.h"
+#include "common/chain.h"
 #include "common/clock.h"
 
 enum {
@@ -19,14 +19,13 @@ enum {
 struct delivery {
     char *url;
     char *json;
-    STAILQ_ENTRY(delivery) queue;
+    struct link link;
 };
 
 struct webhook {
     struct worker worker;
     pthread_mutex_t lock;
-    STAILQ_HEAD(, delivery) queue;
-    size_t queued;
+    struct chain queue;
     _Atomic uint64_t failures;
     _Atomic int64_t give_up_us; /* set when stopping */
 };
@@ -118,11 +117,7 @@ static void deliver(struct webhook *webhook, const struct delivery *delivery)
 static struct delivery *take_next(struct webhook *webhook)
 {
     pthread_mutex_lock(&webhook->lock);
-    struct delivery *delivery = STAILQ_FIRST(&webhook->queue);
-    if (delivery) {
-        STAILQ_REMOVE_HEAD(&webhook->queue, queue);
-        webhook->queued--;
-    }
+    struct delivery *delivery = ITEM_OF(chain_shift(&webhook->queue), struct delivery, link);
     pthread_mutex_unlock(&webhook->lock);
     return delivery;
 }
@@ -154,7 +149,6 @@ struct webhook *webhook_start(struct error *error)
     }
     struct webhook *webhook = xcalloc(1, sizeof *webhook);
     pthread_mutex_init(&webhook->lock, NULL);
-    STAILQ_INIT(&webhook->queue);
     if (worker_start(&webhook->worker, "webhook", run, webhook, error))
         return webhook;
     webhook_stop(webhook);
@@ -175,12 +169,11 @@ void webhook_stop(struct webhook *webhook)
 void webhook_post(struct webhook *webhook, const char *url, const char *json)
 {
     pthread_mutex_lock(&webhook->lock);
-    if (webhook->queued < MOST_QUEUED) {
+    if (webhook->queue.count < MOST_QUEUED) {
         struct delivery *delivery = xcalloc(1, sizeof *delivery);
         delivery->url = xstrdup(url);
         delivery->json = xstrdup(json);
-        STAILQ_INSERT_TAIL(&webhook->queue, delivery, queue);
-        webhook->queued++;
+        chain_append(&webhook->queue, &delivery->link);
     } else {
         webhook->failures++;
     }
