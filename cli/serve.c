@@ -77,6 +77,7 @@ static void note_what_needs_restart(const struct config *running, const struct c
         {"socket_dir", differ(running->proxy.socket_dir, asked->proxy.socket_dir)},
         {"state_dir", differ(running->state_dir, asked->state_dir)},
         {"workers", running->proxy.workers != asked->proxy.workers},
+        {"metrics.listen", differ(running->audit.metrics_listen, asked->audit.metrics_listen)},
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         if (settings[i].changed)

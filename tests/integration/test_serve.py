@@ -148,6 +148,12 @@ def test_a_prepared_statement_does_not_change_its_columns_unnoticed(proxy, shop)
         assert (error["C"], error["R"]) == ("0A000", "RevalidateCachedQuery")
 
 
+def test_a_reload_names_what_needs_a_restart(proxy):
+    reload(proxy, workers=3, metrics={"listen": f"127.0.0.1:{proxy.port}"})
+    for key in ("workers", "metrics.listen"):
+        assert f"the new `{key}` takes effect at the next start" in proxy.log
+
+
 def test_a_bad_reload_keeps_the_old_configuration(proxy):
     with Wire(proxy.token(7)) as wire:
         reload(proxy, "old configuration stays", tenant_colum="x", limits={"rows_returned": 1})
