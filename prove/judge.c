@@ -4,7 +4,6 @@
 
 #define SQLSTATE_CANCELED "57014"
 #define SQLSTATE_FAILED_TRANSACTION "25P02"
-#define SQLSTATE_FOREIGN_KEY "23503"
 
 static bool has_any_sqlstate(const struct outcome *outcome, const char *const *sqlstates)
 {
@@ -38,10 +37,16 @@ static bool is_unknown_name(const struct outcome *got, const char *sql)
            (got->has_position || quotes_only_statement(got->message, sql));
 }
 
-/* A write that oversteps may be stopped by a key, a check, a view's option or a trigger. */
+/*
+ * A write that oversteps may be stopped by a key, a check, a view's option or a trigger. rowfence
+ * checks keys first, so the copy may have met another constraint.
+ */
 static bool is_stopped_write(const struct trial *trial)
 {
     static const char *const stops[] = {SQLSTATE_FOREIGN_KEY, "23514", "44000", "P0001", NULL};
+    if (outcome_has_sqlstate(&trial->got, SQLSTATE_FOREIGN_KEY) &&
+        outcome_has_sqlstate(&trial->expected, "23"))
+        return true;
     return has_any_sqlstate(&trial->got, stops) &&
            (trial->overstepped || outcome_has_sqlstate(&trial->expected, SQLSTATE_FOREIGN_KEY));
 }
@@ -59,8 +64,12 @@ static void explain_difference(const struct trial *trial)
     struct report *report = trial->copy->report;
     const struct outcome *got = &trial->got;
     const struct outcome *expected = &trial->expected;
-    report_verdict(report, trial->finding, VERDICT_DIFFERENT, "%s, where the private copy gives %s",
-                   describe(report->arena, got), describe(report->arena, expected));
+    static const char *const clashes[] = {"23505", "23P01", NULL};
+    bool met_other_tenant = has_any_sqlstate(got, clashes) && !outcome_failed(expected);
+    report_verdict(report, trial->finding, VERDICT_DIFFERENT,
+                   "%s, where the private copy gives %s%s", describe(report->arena, got),
+                   describe(report->arena, expected),
+                   met_other_tenant ? "; `rowfence check` lists the keys that span tenants" : "");
     if (outcome_failed(got) || outcome_failed(expected))
         return;
 
@@ -95,6 +104,10 @@ static const char *find_obstacle(const struct trial *trial)
         return "its transaction had already failed";
     if (outcome_has_sqlstate(expected, "42601") && outcome_failed(got))
         return arena_printf(trial->copy->arena, "it is not valid SQL: %s", expected->message);
+    /* A probe tries operators that a column's type may lack, which is no fault of the user's. */
+    if (trial->finding->statement->line && outcome_has_sqlstate(expected, "42") &&
+        outcomes_match(got, expected))
+        return arena_printf(trial->copy->arena, "it runs on neither side: %s", expected->message);
     if (outcome_has_sqlstate(expected, "08P01"))
         return "it has parameters; write values in their place, or use PREPARE and EXECUTE";
     if (trial->finding->statement->kind == STATEMENT_SETTING && !outcome_failed(got) &&

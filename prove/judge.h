@@ -3,6 +3,10 @@
 
 #include "prove/copy.h"
 
+/* Nothing is committed, so what a commit would check has to be asked for. */
+#define CHECK_DEFERRED_SQL "SET CONSTRAINTS ALL IMMEDIATE"
+#define SQLSTATE_FOREIGN_KEY "23503"
+
 struct history {
     const struct statement **items;
     size_t count;

@@ -1,5 +1,9 @@
 #include "prove/prove.h"
 
+#include <errno.h>
+#include <libgen.h>
+#include <unistd.h>
+
 #include "prove/probes.h"
 #include "prove/session.h"
 #include "prove/source.h"
@@ -31,6 +35,15 @@ static bool read_files(struct proof *proof, struct error *error)
     return true;
 }
 
+static bool can_write(const char *path, struct error *error)
+{
+    if (!path || access(path, W_OK) == 0)
+        return true;
+    AUTO_FREE char *copy = xstrdup(path);
+    return (errno == ENOENT && access(dirname(copy), W_OK) == 0) ||
+           error_errno(error, "cannot write %s", path);
+}
+
 static bool survey(struct proof *proof, struct error *error)
 {
     const struct prove_options *options = proof->options;
@@ -40,6 +53,8 @@ static bool survey(struct proof *proof, struct error *error)
            schema_apply_policy(&proof->arena, &proof->schema, options->policy, options->tenant,
                                error) &&
            source_can_prove(proof->source, &proof->schema, options->tenant, error) &&
+           (options->against ||
+            source_spells_alike(proof->source, &proof->schema, options->tenant, error)) &&
            source_fingerprint(proof->source, &proof->schema, &proof->fingerprint, error);
 }
 
@@ -101,9 +116,9 @@ bool prove(const struct prove_options *options, bool *passed, struct error *erro
 {
     struct proof proof = {.options = options};
     proof.report = (struct report){.arena = &proof.arena, .options = options};
-    bool finished = read_files(&proof, error) && survey(&proof, error) && set_up(&proof, error) &&
-                    play(&proof, error) && add_closing_notes(&proof, error) &&
-                    report_finish(&proof.report, error);
+    bool finished = can_write(options->junit_path, error) && read_files(&proof, error) &&
+                    survey(&proof, error) && set_up(&proof, error) && play(&proof, error) &&
+                    add_closing_notes(&proof, error) && report_finish(&proof.report, error);
     *passed = finished && report_passed(&proof.report);
 
     report_end_progress(&proof.report);

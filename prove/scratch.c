@@ -213,8 +213,12 @@ static bool start_janitor(const struct scratch *scratch, const sigset_t *blocked
 
     struct sigaction action = {
         .sa_handler = end_cleanly, .sa_mask = *blocked, .sa_flags = SA_RESETHAND};
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
-        sigaction(ending_signals[i], &action, NULL);
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
+        struct sigaction before;
+        sigaction(ending_signals[i], &action, &before);
+        if (ending_signals[i] == SIGHUP && before.sa_handler == SIG_IGN) /* under nohup */
+            signal(SIGHUP, SIG_IGN);
+    }
     return true;
 }
 

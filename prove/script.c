@@ -183,7 +183,8 @@ static const char *scan_copy_data(struct arena *arena, struct scanner *scanner)
     const char *end = start;
     while (*scanner->at) {
         size_t length = strcspn(scanner->at, "\n");
-        bool is_last = length == 2 && starts_with(scanner->at, "\\.");
+        bool is_last =
+            starts_with(scanner->at, "\\.") && 2 + strspn(scanner->at + 2, " \t") == length;
         scanner->at += length + (scanner->at[length] == '\n');
         if (is_last)
             break;
@@ -238,6 +239,8 @@ static bool scan_statement(struct arena *arena, struct scanner *scanner, struct 
         .chains = words.chains,
         .names_server = words.names_catalog || is_word(first, "show") || is_word(first, "explain"),
     };
+    statement.commits =
+        statement.kind == STATEMENT_END && !is_word(first, "rollback") && !is_word(first, "abort");
     if (is_word(first, "copy") && words.from_stdin)
         statement.copy_data = scan_copy_data(arena, scanner);
     LIST_ADD(arena, script->statements, statement);

@@ -112,6 +112,20 @@ static bool inspect_effects(struct session *session, struct trial *trial, struct
     return locks != NULL;
 }
 
+/* rowfence checks a key at once, even where the copy would wait for the commit. */
+static bool expect_deferred_error(struct session *session, struct trial *trial, struct error *error)
+{
+    AUTO_OUTCOME struct outcome check = {0};
+    if (!outcome_run(&check, session->private, CHECK_DEFERRED_SQL, NULL, error))
+        return false;
+    if (outcome_failed(&check)) {
+        outcome_free(&trial->expected);
+        trial->expected = check;
+        check = (struct outcome){0};
+    }
+    return true;
+}
+
 static bool run_on_both(struct session *session, struct trial *trial, struct error *error)
 {
     const struct statement *statement = trial->finding->statement;
@@ -119,9 +133,13 @@ static bool run_on_both(struct session *session, struct trial *trial, struct err
         return false;
     if (outcome_failed(&trial->got))
         trial->finding->sqlstate = arena_strdup(session->copy->arena, trial->got.sqlstate);
-    return judge_is_plain_refusal(&trial->got) ||
-           outcome_run(&trial->expected, session->private, statement->sql, statement->copy_data,
-                       error);
+    if (judge_is_plain_refusal(&trial->got))
+        return true;
+    if (!outcome_run(&trial->expected, session->private, statement->sql, statement->copy_data,
+                     error))
+        return false;
+    return !outcome_has_sqlstate(&trial->got, SQLSTATE_FOREIGN_KEY) ||
+           outcome_failed(&trial->expected) || expect_deferred_error(session, trial, error);
 }
 
 static bool both_succeeded(const struct trial *trial)
@@ -151,14 +169,20 @@ static bool run_and_watch(struct session *session, struct trial *trial, struct e
     return true;
 }
 
+static bool block_has_failed(const struct session *session)
+{
+    return PQtransactionStatus(session->shared) == PQTRANS_INERROR ||
+           PQtransactionStatus(session->private) == PQTRANS_INERROR;
+}
+
 /* In a block, a savepoint keeps one failure from taking the later statements with it. */
 static bool run_protected(struct session *session, struct trial *trial, struct error *error)
 {
     if (!session->in_block)
-        return on_both(session, "BEGIN", error) && run_and_watch(session, trial, error) &&
-               judge(trial, error) && roll_back(session, error);
-    if (PQtransactionStatus(session->shared) == PQTRANS_INERROR ||
-        PQtransactionStatus(session->private) == PQTRANS_INERROR) {
+        return on_both(session, "BEGIN;" CHECK_DEFERRED_SQL, error) &&
+               run_and_watch(session, trial, error) && judge(trial, error) &&
+               roll_back(session, error);
+    if (block_has_failed(session)) {
         report_verdict(session->copy->report, trial->finding, VERDICT_INCONCLUSIVE,
                        "its transaction had already failed");
         return true;
@@ -203,12 +227,28 @@ static bool try_statement(struct session *session, struct trial *trial, struct e
     return true;
 }
 
+static bool try_commit(struct session *session, struct finding *finding, struct error *error)
+{
+    AUTO_OUTCOME struct outcome got = {0};
+    AUTO_OUTCOME struct outcome expected = {0};
+    if (!outcome_run(&got, session->shared, CHECK_DEFERRED_SQL, NULL, error) ||
+        !outcome_run(&expected, session->private, CHECK_DEFERRED_SQL, NULL, error))
+        return false;
+    if (!outcomes_match(&got, &expected))
+        report_verdict(session->copy->report, finding, VERDICT_DIFFERENT,
+                       "its deferred checks give %s, where the private copy's give %s",
+                       outcome_failed(&got) ? got.message : "no error",
+                       outcome_failed(&expected) ? expected.message : "no error");
+    return true;
+}
+
 static bool play_end(struct session *session, struct finding *finding, struct error *error)
 {
     static const struct statement begin = {.sql = "BEGIN", .kind = STATEMENT_BEGIN};
     bool chains = finding->statement->chains && session->in_block;
     report_verdict(session->copy->report, finding, VERDICT_SAME, "rolled back");
-    if (!end_block(session, error))
+    bool commits = finding->statement->commits && session->in_block && !block_has_failed(session);
+    if ((commits && !try_commit(session, finding, error)) || !end_block(session, error))
         return false;
     if (!chains)
         return true;

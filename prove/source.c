@@ -55,6 +55,27 @@ bool source_can_prove(PGconn *source, const struct schema *schema, const char *t
     return true;
 }
 
+bool source_spells_alike(PGconn *source, const struct schema *schema, const char *tenant,
+                         struct error *error)
+{
+    for (size_t i = 0; i < schema->tables.count; i++) {
+        const struct table *table = schema->tables.items[i];
+        if (table->ownership != OWNED_BY_COLUMN || !table_is_copied(table) ||
+            table->owner.items[0]->is_text)
+            continue;
+        AUTO_RESULT PGresult *stored =
+            sql_query(source, error, "SELECT %s FROM ONLY %s t WHERE %s LIMIT 1",
+                      table->owner.items[0]->sql, table->sql, table->is_own);
+        if (!stored)
+            return false;
+        if (PQntuples(stored) > 0)
+            return strcmp(PQgetvalue(stored, 0, 0), tenant) == 0 ||
+                   error_set(error, "rowfence does not take the tenant %s; write it as %s", tenant,
+                             PQgetvalue(stored, 0, 0));
+    }
+    return true;
+}
+
 bool source_fingerprint(PGconn *source, const struct schema *schema, uint64_t *fingerprint,
                         struct error *error)
 {

@@ -9,6 +9,9 @@ MUST_CHECK PGconn *source_connect(const char *url, struct error *error);
 /* Fails, saying why, unless both this tenant and another have rows. */
 MUST_CHECK bool source_can_prove(PGconn *source, const struct schema *schema, const char *tenant,
                                  struct error *error);
+/* rowfence takes a tenant only as the server prints it, and would refuse every statement. */
+MUST_CHECK bool source_spells_alike(PGconn *source, const struct schema *schema, const char *tenant,
+                                    struct error *error);
 /* Changes whenever the rows of a private copy would. */
 MUST_CHECK bool source_fingerprint(PGconn *source, const struct schema *schema,
                                    uint64_t *fingerprint, struct error *error);

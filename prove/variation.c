@@ -29,7 +29,8 @@ static bool replay(PGconn *mirror, struct history history, struct error *error)
                          error))
             return false;
     }
-    return PQtransactionStatus(mirror) != PQTRANS_IDLE || sql_execute(mirror, error, "BEGIN");
+    return PQtransactionStatus(mirror) != PQTRANS_IDLE ||
+           sql_execute(mirror, error, "BEGIN;" CHECK_DEFERRED_SQL);
 }
 
 static bool run_again(const struct trial *trial, const char *plan, struct outcome *outcome,

@@ -122,6 +122,7 @@ def test_what_varies_excuses_nothing_else(rowfence, shop, scratch):
                          " AND datname LIKE 'db%'"),
         ("inconclusive", "SELECT $1::int"),
         ("inconclusive", "SELEC 1"),
+        ("inconclusive", "SELECT * FROM custmers"),
         ("different", "SELECT now(), name FROM customers"),
         ("different", "SELECT now(), max(id) FROM customers"),
         ("different", "SELECT id FROM orders ORDER BY random() LIMIT 25"),
@@ -131,7 +132,7 @@ def test_what_varies_excuses_nothing_else(rowfence, shop, scratch):
         ("same", "SELECT name::int FROM customers WHERE id = 1"),
     ], "--against", shop.url(), status=1)
     assert report["statements"][0]["reason"].endswith("now, random")
-    assert report["statements"][6]["only_shared"]["count"] == 36
+    assert report["statements"][7]["only_shared"]["count"] == 36
 
 
 def test_writes_that_reach_other_tenants_unseen(rowfence, shop, scratch):
@@ -176,6 +177,31 @@ def test_nothing_is_committed_whatever_the_file_says(rowfence, shop, scratch):
     assert watched.contents() == watched.at_start
 
 
+CLINIC = """
+    CREATE TABLE people (tenant_id int, id int PRIMARY KEY,
+                         boss int REFERENCES people DEFERRABLE INITIALLY DEFERRED);
+    CREATE TABLE bills (no text PRIMARY KEY, person int NOT NULL REFERENCES people);
+    INSERT INTO people VALUES (7, 1), (8, 2);
+    INSERT INTO bills VALUES ('a', 1), ('b', 2)"""
+CLINIC_POLICY = "{tenant_column: tenant_id, tables: {bills: {through: person}}}"
+CROSSING = "UPDATE people SET boss = 2 WHERE id = 1"
+
+
+def test_deferred_keys_and_keys_without_a_default(make_database, make_rowfence, scratch):
+    database = make_database(CLINIC)
+    rowfence = make_rowfence(database.url(), CLINIC_POLICY)
+    prove(rowfence, scratch, None, "--strict", status=0)
+    expect(rowfence, scratch, [("same", "BEGIN"), ("same", CROSSING), ("same", "COMMIT")],
+           status=0)
+    expect(rowfence, scratch, [
+        ("different", CROSSING),
+        ("same", "BEGIN"), ("same", "UPDATE people SET boss = 3 WHERE id = 1"),
+        ("same", "INSERT INTO people VALUES (7, 3)"), ("same", "COMMIT"),
+        ("same", "BEGIN"), ("same", CROSSING), ("same", "ROLLBACK"),
+        ("same", "BEGIN"), ("different", CROSSING), ("different", "COMMIT"),
+    ], "--against", database.url(), status=1)
+
+
 def test_strict_fails_on_a_refusal(rowfence, shop, scratch):
     expect(rowfence, scratch, [("refused", "SELECT * FROM api_keys")],
            "--against", row_security_url(shop), "--strict", status=1)
@@ -214,6 +240,7 @@ def test_an_awkward_schema_is_copied_faithfully(make_database, make_rowfence, sc
     (8, "", "tenant 8 has no rows, so this proves nothing"),
     (7, "TRUNCATE tenants, events, \"Legacy Notes\" CASCADE; INSERT INTO tenants VALUES (7, '');"
         "INSERT INTO events VALUES (NULL, '2026-01-01')", "no other tenant's rows"),
+    ("07", "", "write it as 7"),
     ("seven", "", 'invalid input syntax for type integer: "seven"'),
     (7, "ALTER TABLE orders ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "--source"),
 ])
@@ -232,19 +259,27 @@ def test_a_bad_file_is_reported_before_anything_runs(make_rowfence, text, messag
     assert message in rowfence.run("prove", "--tenant", 7, "q.sql", status=2).stderr
 
 
+def test_a_report_that_cannot_be_written_is_known_before_anything_runs(make_rowfence):
+    rowfence = make_rowfence("postgresql:///none?host=/nonexistent")
+    done = rowfence.run("prove", "--tenant", 7, "--junit", "none/out.xml", status=2)
+    assert "cannot write none/out.xml" in done.stderr
+
+
 @pytest.mark.parametrize("number, own_server", [(signal.SIGINT, True), (signal.SIGKILL, False)])
 def test_an_interrupted_run_leaves_no_copy(rowfence, shop, scratch, temporary, number, own_server):
     (rowfence.folder / "q.sql").write_text("SELECT pg_sleep(60)")
     screen, terminal = pty.openpty()
     process = rowfence.spawn("prove", "--tenant", 7, "--against", shop.url(), "q.sql",
                              *[] if own_server else ["--scratch", scratch], stderr=terminal,
-                             stdout=subprocess.DEVNULL, env={"TMPDIR": str(temporary)})
+                             stdout=subprocess.DEVNULL, env={"TMPDIR": str(temporary)},
+                             preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
     os.close(terminal)
     with open(screen, "rb", buffering=0) as progress:
         shown = b""
         while b"[1/1] SELECT pg_sleep" not in shown:
             shown += progress.read(4096)
         assert list(temporary.iterdir()) and shop.value(COPIES) == (0 if own_server else 1)
+        process.send_signal(signal.SIGHUP)  # which nohup has it ignore
         process.send_signal(number)
         assert process.wait() == -number
         wait_until(lambda: not list(temporary.iterdir()), "the folder to go")

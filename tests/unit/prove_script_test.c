@@ -42,6 +42,7 @@ Test(prove_script, splits_only_outside_quotes)
     EXPECT("a E'\\';' '\\'; b", "1:a E'\\';' '\\'|1:b|");
     EXPECT("a $$;$$ $x$ $$; $x$ $1; b$c$; d", "1:a $$;$$ $x$ $$; $x$ $1|1:b$c$|1:d|");
     EXPECT("COPY t FROM stdin;\n1\t\\N;'\n\\.\nb", "1:COPY t FROM stdin|1\t\\N;'\n4:b|");
+    EXPECT("COPY t FROM stdin;\n1\n\\. \t\nb", "1:COPY t FROM stdin|1\n4:b|");
 }
 
 Test(prove_script, names_the_line_of_a_fault)
