@@ -8,7 +8,8 @@ int command_init(int argc, char **argv)
     struct argument_list schemas = {0};
     struct draft_options draft = {0};
     const struct command_option options[] = {
-        {"schema", "NAME", "a schema for tenants; may repeat (default public)", .list = &schemas},
+        {"schema", "NAME", "a schema for tenants; may repeat (default: public, or the largest)",
+         .list = &schemas},
         {"tenant-column", "NAME", "the tenant column, in place of a guess",
          .text = &draft.tenant_column},
     };

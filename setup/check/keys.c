@@ -48,6 +48,23 @@ static bool has_made_up_column(const struct relation *table, const json_t *equal
     return false;
 }
 
+/* A key that gains a column which is unique by itself, as in the table of tenants, is void. */
+static const char *narrowing_advice(struct checker *checker, const struct relation *table,
+                                    struct row row, const char *owner)
+{
+    json_auto_t *unique_columns = json_loads(row_text(row, "unique_columns"), 0, NULL);
+    if (table->through ? table->through->column_count == 1 &&
+                             lists_all(unique_columns, table->through->columns, 1)
+                       : lists_all(unique_columns, &table->tenant_column, 1))
+        return checker_text(checker,
+                            "Each row has its own %s, so the key cannot be narrowed. Keep tenants "
+                            "from writing this table, or accept it with --skip.",
+                            owner);
+    return checker_text(checker, "Replace it by a key on (%s, %s)%s.", owner,
+                        row_text(row, "definition"),
+                        table->through ? ", which holds only within one parent row" : "");
+}
+
 static void check_unique_key(struct checker *checker, struct row row)
 {
     const struct relation *table = checker_relation(checker, row);
@@ -88,7 +105,7 @@ static void check_unique_key(struct checker *checker, struct row row)
                          "Key \"%s\" (%s) is unique across tenants: a writer can learn whether "
                          "another tenant has a value, or take it first.",
                          name, definition),
-            checker_text(checker, "Replace it by a key on (%s, %s).", owner, definition));
+            narrowing_advice(checker, table, row, owner));
 }
 
 static const char *binding_advice(struct checker *checker, const struct relation *child,

@@ -122,6 +122,13 @@ def test_a_remedy_in_sql_removes_its_finding(database, make_rowfence):
     assert not findings(rowfence)
 
 
+def test_a_key_is_not_narrowed_by_a_column_that_is_unique_already(database, make_rowfence):
+    database.execute("ALTER TABLE orgs ADD slug text UNIQUE; CREATE UNIQUE INDEX ON docs (title)")
+    found = findings(make_rowfence(database.url(), POLICY))
+    assert "cannot be narrowed" in found["unique-spans-tenants:public.orgs"]["remedy"]
+    assert '("tenant_id", title)' in found["unique-spans-tenants:public.docs"]["remedy"]
+
+
 def test_the_server_and_the_configuration(database, make_rowfence):
     database.execute("CREATE EXTENSION dblink", user="postgres")
     rowfence = make_rowfence(database.url("postgres"), POLICY + "  nowhere: {deny: true}",
