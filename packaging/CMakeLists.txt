@@ -25,12 +25,26 @@ add_custom_command(
     VERBATIM)
 add_custom_target(manual ALL DEPENDS ${manual})
 
+# The libraries that are linked statically. Their licences ask that each copy carry their notices.
+set(copied_in libpg-query-dev)
+if(ROWFENCE_STATIC_RUNNER)
+    list(APPEND copied_in libc6-dev libssl-dev libyaml-dev)
+endif()
+set(copyright ${CMAKE_CURRENT_BINARY_DIR}/copyright)
+configure_file(copyright ${copyright} COPYONLY)
+foreach(package IN LISTS copied_in)
+    if(EXISTS /usr/share/doc/${package}/copyright)
+        file(READ /usr/share/doc/${package}/copyright notice)
+        file(APPEND ${copyright} "\n\n== The programs hold code from ${package} ==\n\n${notice}")
+    endif()
+endforeach()
+
 install(FILES ${manual} DESTINATION share/man/man1)
 install(FILES completion.sh DESTINATION share/bash-completion/completions RENAME rowfence)
 install(FILES rowfence.service DESTINATION lib/systemd/system)
 install(FILES rowfence.example.yaml DESTINATION share/rowfence)
-install(FILES copyright DESTINATION share/doc/rowfence)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/rowfence OPTIONAL)
+install(FILES ${copyright} ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/SECURITY.md
+        DESTINATION share/doc/rowfence)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/rowfence)
 
 set(CPACK_GENERATOR DEB)
@@ -50,12 +64,7 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, ca-certificates")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS postgresql-client)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS postgresql)
 
-# Built-Using names the libraries that are copied in. CPack has no setting for that field, so it
-# follows another one.
-set(copied_in libpg-query-dev)
-if(ROWFENCE_STATIC_RUNNER)
-    list(APPEND copied_in libc6-dev libssl-dev libyaml-dev)
-endif()
+# CPack has no setting for Built-Using, so that field follows another one.
 execute_process(COMMAND dpkg-query -W -f [[${source:Package} (= ${source:Version}), ]] ${copied_in}
                 OUTPUT_VARIABLE built_using ERROR_QUIET)
 if(built_using MATCHES "^(.+), $")

@@ -108,6 +108,14 @@ def test_the_example_works_with_and_without_its_comments(prefix, installed, shop
     assert "apis" in settings
 
 
+@pytest.mark.skipif(not shutil.which("dpkg"), reason="the notices come from Debian's packages")
+def test_the_notices_of_the_linked_parser_are_installed(prefix):
+    text = (prefix / "share/doc/rowfence/copyright").read_text()
+    assert text.startswith("Copyright 2026 The rowfence project")
+    assert text.count("Upstream-Name: libpg_query") == 1
+    assert "PostgreSQL Global Development Group" in text
+
+
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
 def test_the_unit_is_valid_and_hardened(prefix, tmp_path):
     text = (prefix / "lib/systemd/system/rowfence.service").read_text()
