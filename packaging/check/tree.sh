@@ -21,6 +21,13 @@ make_tree() {
     fi
     cp -a "$BASE_TREE" "$1"
     cp /etc/hosts /etc/resolv.conf "$1/etc"
+    # A network that inspects TLS has an authority of its own, without which npm cannot download.
+    if [[ -d /usr/local/share/ca-certificates ]]; then
+        cp -rL /usr/local/share/ca-certificates "$1/usr/local/share"
+    fi
+    if [[ -x $1/usr/sbin/update-ca-certificates ]]; then
+        in_tree "$1" update-ca-certificates >/dev/null
+    fi
     # As in Debian's container images, installing a package starts no service.
     printf '#!/bin/sh\nexit 101\n' >"$1/usr/sbin/policy-rc.d"
     chmod +x "$1/usr/sbin/policy-rc.d"
