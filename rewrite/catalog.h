@@ -107,7 +107,7 @@ struct relation {
     LIST_OF(const char *) deferrable_constraints;
     const char *view_sql;
     bool has_rules;
-    bool has_before_row_trigger;
+    bool has_before_insert_trigger;
 
     enum access access;
     const char *why_not;

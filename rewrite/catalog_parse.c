@@ -102,7 +102,7 @@ static void read_relation(struct fields *fields)
     relation->row_type = next_number(fields);
     relation->view_sql = next_optional_text(fields);
     relation->has_rules = next_flag(fields);
-    relation->has_before_row_trigger = next_flag(fields);
+    relation->has_before_insert_trigger = next_flag(fields);
 
     const json_t *columns = next_value(fields);
     relation->column_count = json_array_size(columns);

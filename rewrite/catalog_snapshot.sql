@@ -140,7 +140,7 @@ SELECT json_build_object(
             CASE c.relkind WHEN 'v' THEN pg_get_viewdef(c.oid) END,
             c.relhasrules AND c.relkind <> 'v',
             c.relhastriggers AND EXISTS (
-                SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 3 = 3),
+                SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 7),
             a.list, k.list, p.list, s.list, d.list) ORDER BY c.oid)
         FROM pg_class c
         JOIN namespaces n ON n.oid = c.relnamespace

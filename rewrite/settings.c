@@ -17,7 +17,7 @@ static const char any_value[] =
     "application_name datestyle intervalstyle timezone timezone_abbreviations extra_float_digits "
     "bytea_output xmlbinary xmloption lc_monetary lc_numeric lc_time default_text_search_config "
     "escape_string_warning check_function_bodies synchronize_seqscans synchronous_commit "
-    "statement_timeout idle_in_transaction_session_timeout transaction_timeout "
+    "statement_timeout idle_in_transaction_session_timeout "
     "default_transaction_isolation default_transaction_deferrable transaction_isolation "
     "transaction_deferrable plan_cache_mode jit geqo cursor_tuple_fraction from_collapse_limit "
     "join_collapse_limit max_parallel_workers_per_gather enable_async_append enable_bitmapscan "
@@ -132,15 +132,25 @@ static bool read_quantity(const char *text, const struct unit *units, double *qu
     return false;
 }
 
+static const struct unit milliseconds[] = {{"", 1},      {"us", 0.001}, {"ms", 1},    {"s", 1000},
+                                           {"min", 6e4}, {"h", 36e5},   {"d", 864e5}, {NULL, 0}};
+
+/* It ends the connection, and still holds while that is being reset for the next client. */
+static bool check_transaction_timeout(const struct change *change)
+{
+    double asked;
+    if (!read_quantity(change->value, milliseconds, &asked) || (asked > 0 && asked < 1000))
+        return reject(change, "Write 0, or at least 1s.");
+    return accept(change);
+}
+
 static bool check_lock_timeout(const struct change *change)
 {
-    static const struct unit units[] = {{"", 1},      {"us", 0.001}, {"ms", 1},    {"s", 1000},
-                                        {"min", 6e4}, {"h", 36e5},   {"d", 864e5}, {NULL, 0}};
     uint32_t limit = change->request->lock_timeout_ms;
     double asked;
     if (!limit)
         return accept(change);
-    if (!read_quantity(change->value, units, &asked))
+    if (!read_quantity(change->value, milliseconds, &asked))
         return reject(change, "Write a number with a unit, such as 500ms or 5s.");
     if (asked >= 1 && asked <= limit)
         return accept(change);
@@ -195,6 +205,7 @@ static const struct checked_setting {
     {"search_path", check_search_path},
     {"standard_conforming_strings", check_stays_on},
     {"transaction_read_only", check_read_only},
+    {"transaction_timeout", check_transaction_timeout},
     {"work_mem", check_work_mem},
 };
 

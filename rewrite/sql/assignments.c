@@ -2,8 +2,8 @@
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/filter.h"
-#include "rewrite/sql/insert.h"
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/wrapping.h"
 
 size_t assignments_end(const struct text *text, size_t first)
 {
@@ -15,23 +15,36 @@ size_t assignments_end(const struct text *text, size_t first)
 
 static struct cell cell_for(const struct write *write, const PgQuery__ResTarget *target)
 {
-    struct cell cell = {.column = relation_column(write->relation, target->name),
+    struct text *text = write->level->text;
+    struct cell cell = {.column =
+                            cell_find_column(text, write->relation, target->name, target->location),
                         .is_partial = target->n_indirection};
     for (size_t i = 0; i < target->n_indirection; i++)
         clause_expression(write->level, target->indirection[i], LATE);
-    if (!cell.column)
-        refuse(write->level->text, target->location, "42703", "unknown-column",
-               "column \"%s\" of relation \"%s\" does not exist", target->name,
-               write->relation->name);
+    for (size_t i = 0; i < write->keys.out_of_sight.count; i++) {
+        if (keys_has_column(write->keys.out_of_sight.items[i], cell.column))
+            refusal_hint(refuse(text, target->location, SQLSTATE_NOT_SUPPORTED, "unchecked-value",
+                                "column \"%s\" is part of a key that only an inheritance child has",
+                                target->name),
+                         "Update that child by its own name, and this table with ONLY.");
+    }
     return cell;
 }
 
-static void set_value(const struct write *write, struct cell *cell, const Node *node,
-                      struct range range)
+static void add_assignment(struct job *job, struct row *row, struct cell target, struct cell value)
 {
-    cell->range = range;
-    cell->is_default = NODE_IS(node, SET_TO_DEFAULT);
-    cell->value = clause_expression(write->level, node, LATE);
+    value.column = target.column;
+    value.is_partial = target.is_partial;
+    LIST_ADD(job->arena, *row, value);
+}
+
+static bool has_checked_column(const struct write *write, struct row row)
+{
+    for (size_t i = 0; i < row.count; i++) {
+        if (keys_cover_column(write->level->text->job, &write->keys, row.items[i].column))
+            return true;
+    }
+    return false;
 }
 
 static struct range value_range(const struct text *text, const PgQuery__ResTarget *target)
@@ -51,7 +64,7 @@ static bool is_assigned(Node *const *targets, size_t count, const struct relatio
 }
 
 struct assignments {
-    const struct write *write;
+    struct write *write;
     Node *const *targets;
     size_t count;
 };
@@ -61,7 +74,7 @@ static void add_current_values(const struct assignments *all, struct row *row)
 {
     const struct write *write = all->write;
     struct text *text = write->level->text;
-    struct key_list keys = checks_keys(text->job, write->relation);
+    struct key_list keys = write->keys.checked;
     struct row assigned = *row;
     for (size_t i = 0; i < keys.count; i++) {
         const struct foreign_key *key = keys.items[i];
@@ -93,17 +106,14 @@ static void add_current_values(const struct assignments *all, struct row *row)
 static void assign_from_query(const struct assignments *all, struct row row,
                               const PgQuery__SubLink *link)
 {
-    const struct write *write = all->write;
+    struct write *write = all->write;
     struct text *text = write->level->text;
     size_t open = layout_sublink_open(text, link);
     text_mark_analysed(text, &link->base);
     struct query query =
         query_select(level_new(text, write->level), link->subselect->select_stmt, open);
     level_evaluates(write->level, &query.effect);
-    bool checked = false;
-    for (size_t i = 0; i < row.count; i++)
-        checked |= checks_cover_column(text->job, write->relation, row.items[i].column);
-    if (!checked)
+    if (!has_checked_column(write, row))
         return;
     if (!query.columns.open && query.columns.count != row.count)
         refuse(text, link->location, SQLSTATE_SYNTAX, "syntax",
@@ -111,10 +121,8 @@ static void assign_from_query(const struct assignments *all, struct row row,
     add_current_values(all, &row);
     if (text->job->refused)
         return;
-    struct wrapping wrapping = insert_wrap_query(write, &row, true);
-    edit_wrap(text, (struct range){open, token_after(text, open)},
-              job_printf(text->job, "(%s", wrapping.before),
-              job_printf(text->job, "%s)", wrapping.after));
+    struct wrapping wrapping = wrapping_for_update(write, row, query.columns.open);
+    edit_wrap(text, (struct range){open, token_after(text, open)}, wrapping.before, wrapping.after);
 }
 
 /* SET (a, b) = (x, y), or ROW(x, y) */
@@ -122,30 +130,26 @@ static void assign_from_row(const struct write *write, struct row group, const N
                             struct range range, struct row *row)
 {
     struct text *text = write->level->text;
-    bool is_row = NODE_IS(source, ROW_EXPR);
-    bool plain = is_row && source->row_expr->n_args == group.count;
-    bool checked = false;
-    for (size_t i = 0; i < group.count; i++) {
-        checked |= checks_cover_column(text->job, write->relation, group.items[i].column);
-        plain = plain && !tree_is_star(source->row_expr->args[i]);
-    }
-    if (!plain) {
+    struct row values = {0};
+    bool known = false;
+    if (NODE_IS(source, ROW_EXPR)) {
+        const PgQuery__RowExpr *list = source->row_expr;
+        known = row_analyse(write->level, list->args, list->n_args,
+                            token_find(text, token_at(text, list->location), '('), &values);
+    } else {
         clause_expression(write->level, source, LATE);
-        if (checked)
-            refusal_hint(refuse(text, token_offset(text, range.first), SQLSTATE_SYNTAX,
-                                "unchecked-value",
-                                "number of columns does not match number of values"),
-                         "Write one value for each column, without *.");
-        return;
     }
-    size_t open = token_find(text, token_at(text, source->row_expr->location), '(');
-    struct ranges ranges = layout_split_at_commas(text, layout_inside(text, open));
-    for (size_t i = 0; i < group.count && i < ranges.count; i++) {
-        set_value(write, &group.items[i], source->row_expr->args[i], ranges.items[i]);
-        LIST_ADD(text->job->arena, *row, group.items[i]);
+    if (known && values.count == group.count) {
+        for (size_t i = 0; i < group.count; i++)
+            add_assignment(text->job, row, group.items[i], values.items[i]);
+    } else if (known) {
+        refuse(text, source->row_expr->location, SQLSTATE_SYNTAX, "syntax",
+               "number of columns does not match number of values");
+    } else if (has_checked_column(write, group)) {
+        refusal_hint(refuse(text, token_offset(text, range.first), SQLSTATE_NOT_SUPPORTED,
+                            "unchecked-value", "the values of this row cannot be checked"),
+                     "Write ROW() with one value for each column, or a sub-SELECT.");
     }
-    if (ranges.count != group.count)
-        refuse_not_understood(text, "a row's values and tokens disagree");
 }
 
 /* A generated column changes with whatever it is computed from, unseen. */
@@ -154,7 +158,7 @@ static void refuse_generated(const struct write *write, size_t first)
     struct text *text = write->level->text;
     for (size_t i = 0; i < write->relation->column_count; i++) {
         const struct column *column = &write->relation->columns[i];
-        if (column->generated && checks_cover_column(text->job, write->relation, column))
+        if (column->generated && keys_cover_column(text->job, &write->keys, column))
             refuse(text, token_offset(text, first), SQLSTATE_NOT_SUPPORTED, "unchecked-value",
                    "column \"%s\" decides whose row this is, and cannot be checked because it is "
                    "generated",
@@ -162,8 +166,7 @@ static void refuse_generated(const struct write *write, size_t first)
     }
 }
 
-void assignments_analyse(const struct write *write, Node *const *targets, size_t count,
-                         size_t first)
+void assignments_analyse(struct write *write, Node *const *targets, size_t count, size_t first)
 {
     struct text *text = write->level->text;
     struct job *job = text->job;
@@ -180,8 +183,8 @@ void assignments_analyse(const struct write *write, Node *const *targets, size_t
         if (job->refused || !group.count)
             return;
         if (!several) {
-            set_value(write, &group.items[0], target->val, value_range(text, target));
-            LIST_ADD(job->arena, row, group.items[0]);
+            add_assignment(job, &row, group.items[0],
+                           cell_analyse(write->level, target->val, value_range(text, target)));
         } else if (NODE_IS(several->source, SUB_LINK) &&
                    several->source->sub_link->sub_link_type ==
                        PG_QUERY__SUB_LINK_TYPE__EXPR_SUBLINK) {
@@ -195,9 +198,7 @@ void assignments_analyse(const struct write *write, Node *const *targets, size_t
     if (job->refused)
         return;
     const char *each_row = job_printf(job, "%s.tableoid", filter_item_name(write->target));
-    checks_apply(write, (struct rows){.items = &row, .count = 1, .each_row = each_row});
-    for (size_t i = 0; i < row.count; i++) {
-        if (!row.items[i].is_current)
-            cell_edit(text, &row.items[i]);
-    }
+    checks_apply(write,
+                 (struct rows){.items = &row, .count = 1, .updates = true, .each_row = each_row});
+    row_edit(text, row);
 }

@@ -102,3 +102,18 @@ void by_source_filter_clause(const struct item *target, size_t when, struct rang
             text, (struct range){when, token_find(text, when, TOKEN(THEN))}, "",
             job_printf(text->job, " AND CASE WHEN %s THEN true END", filter_for_item(target)));
 }
+
+/* The server cannot see this mistake once every such clause has a condition. */
+void by_source_check_order(const struct text *text, const PgQuery__MergeStmt *merge)
+{
+    bool all_taken = false;
+    for (size_t i = 0; i < merge->n_merge_when_clauses; i++) {
+        const PgQuery__MergeWhenClause *clause = merge->merge_when_clauses[i]->merge_when_clause;
+        if (tree_merge_match(clause) != MERGE_NOT_MATCHED_BY_SOURCE)
+            continue;
+        if (all_taken)
+            refuse(text, NO_POSITION, SQLSTATE_SYNTAX, "syntax",
+                   "unreachable WHEN clause specified after unconditional WHEN clause");
+        all_taken = !clause->condition;
+    }
+}

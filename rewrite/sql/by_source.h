@@ -10,3 +10,4 @@
 void by_source_protect_join(struct join *join);
 /* Keeps them from one such clause. `condition` is empty when the clause has none. */
 void by_source_filter_clause(const struct item *target, size_t when, struct range condition);
+void by_source_check_order(const struct text *text, const PgQuery__MergeStmt *merge);

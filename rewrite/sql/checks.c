@@ -5,6 +5,7 @@
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/parents.h"
 
 const char *checks_failure(struct job *job, const char *marker, const char *table, const char *name)
 {
@@ -14,114 +15,24 @@ const char *checks_failure(struct job *job, const char *marker, const char *tabl
     return job_printf(job, "pg_catalog.concat(%s)::boolean", sql_literal(job, text));
 }
 
-static bool same_column(const struct column *left, const struct column *right)
-{
-    return left && right && strcmp(left->name, right->name) == 0;
-}
-
-/* A key that pairs the two tenant columns keeps to one tenant by itself. */
-static bool needs_check(const struct relation *relation, const struct foreign_key *key)
-{
-    for (size_t i = 0; i < key->column_count; i++) {
-        if (!relation_column(relation, key->columns[i]->name) ||
-            (same_column(key->columns[i], relation->tenant_column) &&
-             key->parent_columns[i] == key->parent->tenant_column))
-            return false;
-    }
-    return filter_applies(key->parent);
-}
-
-static bool same_key(const struct foreign_key *left, const struct foreign_key *right)
-{
-    bool same = left->parent == right->parent && left->column_count == right->column_count;
-    for (size_t i = 0; same && i < left->column_count; i++)
-        same = same_column(left->columns[i], right->columns[i]) &&
-               left->parent_columns[i] == right->parent_columns[i];
-    return same;
-}
-
-static void add_key(struct job *job, struct key_list *keys, const struct foreign_key *key)
-{
-    for (size_t i = 0; i < keys->count; i++) {
-        if (same_key(keys->items[i], key))
-            return;
-    }
-    LIST_ADD(job->arena, *keys, key);
-}
-
-/* A write to a table can land in any table below it, which may have keys of its own. */
-static void collect_keys(struct job *job, const struct relation *top,
-                         const struct relation *relation, struct key_list *keys)
-{
-    for (size_t i = 0; i < relation->key_count; i++) {
-        if (needs_check(top, &relation->keys[i]))
-            add_key(job, keys, &relation->keys[i]);
-    }
-    for (size_t i = 0; i < relation->children.count; i++)
-        collect_keys(job, top, relation->children.items[i], keys);
-}
-
-struct key_list checks_keys(struct job *job, const struct relation *relation)
-{
-    struct key_list keys = {0};
-    const struct foreign_key *through = relation->through;
-    if (through)
-        LIST_ADD(job->arena, keys, through);
-    collect_keys(job, relation, relation, &keys);
-    return keys;
-}
-
-bool checks_cover_column(struct job *job, const struct relation *relation,
-                         const struct column *column)
-{
-    struct key_list keys = checks_keys(job, relation);
-    for (size_t i = 0; i < keys.count; i++) {
-        for (size_t n = 0; n < keys.items[i]->column_count; n++) {
-            if (same_column(keys.items[i]->columns[n], column))
-                return true;
-        }
-    }
-    return same_column(relation->tenant_column, column) ||
-           (column && !column->generated && catalog_type_names_objects(job->catalog, column->type));
-}
-
-static bool lands_in(const struct relation *written, const struct relation *parent)
-{
-    for (size_t i = 0; written != parent && i < written->parents.count; i++) {
-        if (parent->kind == 'p' && lands_in(written->parents.items[i], parent))
-            return true;
-    }
-    return written == parent;
-}
-
-static bool may_point_to_own_rows(const struct write *write, const struct foreign_key *key)
-{
-    return write->stores_every_row && lands_in(write->relation, key->parent);
-}
-
-bool checks_need_own_rows(const struct write *write)
-{
-    struct key_list keys = checks_keys(write->level->text->job, write->relation);
-    for (size_t i = 0; i < keys.count; i++) {
-        if (may_point_to_own_rows(write, keys.items[i]))
-            return true;
-    }
-    return false;
-}
-
-struct cell *row_find(struct row row, const struct column *column)
-{
-    for (size_t i = 0; i < row.count; i++) {
-        if (same_column(row.items[i].column, column))
-            return &row.items[i];
-    }
-    return NULL;
-}
-
 static void add_default(struct job *job, struct row *row, const struct column *column)
 {
     if (!row_find(*row, column))
-        LIST_ADD(job->arena, *row, (struct cell){.column = column, .is_default = true});
+        LIST_ADD(job->arena, *row,
+                 (struct cell){.column = column, .sql = "DEFAULT", .is_default = true});
+}
+
+/* Such a key points nowhere. A null in the owning key needs a check, unless NOT NULL rejects it. */
+static bool is_left_null(const struct relation *relation, struct row row,
+                         const struct foreign_key *key)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        const struct column *column = relation_column(relation, key->columns[i]->name);
+        if (!row_find(row, column) && !column->default_sql &&
+            (key != relation->through || column->not_null))
+            return true;
+    }
+    return false;
 }
 
 void checks_add_omitted(const struct write *write, struct row *row)
@@ -130,57 +41,29 @@ void checks_add_omitted(const struct write *write, struct row *row)
     const struct relation *relation = write->relation;
     if (relation->tenant_column)
         add_default(job, row, relation->tenant_column);
-    struct key_list keys = checks_keys(job, relation);
-    for (size_t i = 0; i < keys.count; i++) {
-        for (size_t n = 0; n < keys.items[i]->column_count; n++) {
-            const struct column *column =
-                relation_column(relation, keys.items[i]->columns[n]->name);
-            /* Left out, any other is null, and its key then points nowhere. */
-            if (column->default_sql || (keys.items[i] == relation->through && !column->not_null))
-                add_default(job, row, column);
-        }
+    for (size_t i = 0; i < write->keys.checked.count; i++) {
+        const struct foreign_key *key = write->keys.checked.items[i];
+        size_t count = is_left_null(relation, *row, key) ? 0 : key->column_count;
+        for (size_t n = 0; n < count; n++)
+            add_default(job, row, relation_column(relation, key->columns[n]->name));
     }
 }
 
-static void surround(struct job *job, struct cell *cell, const char *before, const char *after)
-{
-    cell->before = job_printf(job, "%s%s", before, cell->before ? cell->before : "");
-    cell->after = job_printf(job, "%s%s", cell->after ? cell->after : "", after);
-    cell->value.type = cell->column->type;
-}
-
-const char *cell_sql(struct job *job, const struct cell *cell)
-{
-    const char *sql = cell->sql ? cell->sql : "DEFAULT";
-    return cell->before ? job_printf(job, "%s%s%s", cell->before, sql, cell->after) : sql;
-}
-
-void cell_edit(struct text *text, const struct cell *cell)
-{
-    if (cell->sql)
-        edit_replace(text, cell->range, cell_sql(text->job, cell));
-    else if (cell->before)
-        edit_wrap(text, cell->range, cell->before, cell->after);
-}
-
-static void refuse_cell(const struct write *write, const struct cell *cell, const char *why,
+static void refuse_cell(const struct text *text, const struct cell *cell, const char *why,
                         const char *hint)
 {
-    struct text *text = write->level->text;
     refusal_hint(refuse(text, cell->range.end ? token_offset(text, cell->range.first) : NO_POSITION,
                         SQLSTATE_NOT_SUPPORTED, "unchecked-value",
                         "column \"%s\" decides whose row this is, and %s", cell->column->name, why),
                  "%s", hint);
 }
 
-/* Readies a cell of a checked column: spells out DEFAULT, and copies what can be evaluated twice.
- */
-static void prepare(const struct write *write, struct cell *cell)
+/* Spells out a checked column's DEFAULT, and copies a value that can be evaluated twice. */
+static void prepare(struct text *text, struct cell *cell)
 {
-    struct text *text = write->level->text;
     const struct column *column = cell->column;
     if (cell->is_partial || column->generated)
-        refuse_cell(write, cell, "cannot be checked when it is generated or assigned in part",
+        refuse_cell(text, cell, "cannot be checked when it is generated or assigned in part",
                     "Assign the whole column.");
     if (cell->is_default) {
         cell->is_default = false;
@@ -202,226 +85,178 @@ static void check_tenant(const struct write *write, struct cell *cell)
     const struct relation *relation = write->relation;
     const char *tenant = sql_tenants(job, relation);
     bool was_default = cell->is_default;
-    prepare(write, cell);
+    prepare(write->level->text, cell);
     if (was_default)
         cell->sql = tenant;
     else
-        surround(job, cell, "CASE WHEN CAST(",
-                 job_printf(
-                     job, " AS %s) %s %s THEN %s WHEN %s THEN NULL END",
-                     cell->column->bare_type_sql, filter_equals(job, cell->column), tenant, tenant,
-                     checks_failure(job, MARKER_OTHER_TENANT, relation->name, cell->column->name)));
+        cell_surround(job, cell, "CASE WHEN CAST(",
+                      job_printf(job, " AS %s) %s %s THEN %s WHEN %s THEN NULL END",
+                                 cell->column->bare_type_sql, filter_equals(job, cell->column),
+                                 tenant, tenant,
+                                 checks_failure(job, MARKER_OTHER_TENANT, relation->name,
+                                                cell->column->name)));
     cell->copy = tenant;
     cell->value = (struct value){.type = cell->column->type};
 }
 
 struct key_check {
-    const struct write *write;
+    struct write *write;
     struct rows rows;
     const struct foreign_key *key;
     struct text *text;
     struct job *job;
+    struct parents parents; /* filled in when a row first needs them */
 };
 
-/* `alias.a = x AND alias.b = y`, for the key's columns under the given names. */
-static void add_matches(const struct key_check *check, struct buf *sql, const char *alias,
-                        const char *const *names, const char *const *values)
+/* A value as its column will store it. */
+static const char *as_stored(struct job *job, const char *sql, const struct column *column)
 {
-    for (size_t i = 0; i < check->key->column_count; i++)
-        buf_printf(sql, "%s%s.%s %s %s", i ? " AND " : "", alias, sql_name(check->job, names[i]),
-                   filter_equals(check->job, check->key->parent_columns[i]), values[i]);
+    return job_printf(job, "CAST(%s AS %s)", sql, column->type_sql);
 }
 
-static const char **new_texts(const struct key_check *check)
+/* `CAST(a AS int), CAST(b AS text)`, or NULL unless each of these columns has a copy. */
+static const char *copies_of(const struct key_check *check, struct row row,
+                             const struct column *const *columns)
 {
-    return arena_alloc(check->job->arena, check->key->column_count, sizeof(const char *));
-}
-
-static bool statement_modifies(const struct text *text, const struct relation *relation)
-{
-    for (size_t i = 0; i < text->modified_tables.count; i++) {
-        if (strcmp(text->modified_tables.items[i], relation->name) == 0)
-            return true;
-    }
-    return false;
-}
-
-/*
- * The lock is the one that the constraint takes anyway. Without it the parent could be deleted and
- * its key taken by another tenant before the constraint looks. A row that this same statement has
- * changed cannot be locked, so there the lock is left out.
- */
-static void add_stored_parent(const struct key_check *check, struct buf *sql,
-                              const char *const *values)
-{
-    const struct foreign_key *key = check->key;
-    const char *alias = text_new_name(check->text, 'p');
-    const char **names = new_texts(check);
-    for (size_t i = 0; i < key->column_count; i++)
-        names[i] = key->parent_columns[i]->name;
-    struct buf query = {0};
-    buf_printf(&query, "SELECT FROM %s %s WHERE ", filter_parent_name(check->job, key), alias);
-    add_matches(check, &query, alias, names, values);
-    buf_printf(&query, " AND %s", filter_for_alias(check->text, key->parent, alias));
-    const char *select = job_take(check->job, &query);
-    buf_printf(sql, "EXISTS (%s FOR KEY SHARE)", select);
-    if (statement_modifies(check->text, key->parent))
-        buf_printf(sql, " OR EXISTS (%s)", select);
-}
-
-static void add_other_parents(const struct key_check *check, struct buf *sql, const char *from,
-                              const char *const *names, const char *const *values)
-{
-    const char *alias = text_new_name(check->text, 'n');
-    buf_printf(sql, " OR EXISTS (SELECT FROM %s AS %s", from, alias);
-    if (from[0] == '(') {
-        for (size_t i = 0; i < check->key->column_count; i++)
-            buf_printf(sql, "%s%s", i ? ", " : " (", names[i]);
-        buf_add_text(sql, ")");
-    }
-    buf_add_text(sql, " WHERE ");
-    add_matches(check, sql, alias, names, values);
-    buf_add_text(sql, ")");
-}
-
-/* The name under which a writing WITH query returns one of its table's columns, or NULL. */
-static const char *returned_as(const struct cte *cte, const struct column *column)
-{
-    for (size_t i = 0; i < cte->columns.count; i++) {
-        const struct output *output = &cte->columns.items[i];
-        if (output->value.item == cte->written && same_column(output->value.column, column) &&
-            outputs_find(cte->columns, output->name))
-            return output->name;
-    }
-    return NULL;
-}
-
-/* A row that the same statement inserted is visible only through its RETURNING. */
-static void add_returned_parents(const struct key_check *check, struct buf *sql,
-                                 const char *const *values)
-{
-    for (const struct level *level = check->write->level; level; level = level->parent) {
-        for (size_t i = 0; i < level->visible_cte_count; i++) {
-            struct cte *cte = &level->ctes[i];
-            if (!cte->written || !lands_in(cte->written->relation, check->key->parent) ||
-                level_find_cte(check->write->level, cte->node->ctename) != cte)
-                continue;
-            with_ensure_returning(cte);
-            const char **names = new_texts(check);
-            bool complete = !cte->columns.open;
-            for (size_t n = 0; n < check->key->column_count; n++) {
-                names[n] = returned_as(cte, check->key->parent_columns[n]);
-                complete &= names[n] != NULL;
-            }
-            if (complete)
-                add_other_parents(check, sql, sql_name(check->job, cte->node->ctename), names,
-                                  values);
-        }
-    }
-}
-
-/* `(CAST(a AS int), CAST(b AS text))`, as the columns will store them; NULL if not all are copies.
- */
-static const char *tuple_of(const struct key_check *check, struct row row,
-                            const struct column *const *columns)
-{
-    AUTO_BUF struct buf tuple = {0};
+    AUTO_BUF struct buf list = {0};
     for (size_t i = 0; i < check->key->column_count; i++) {
         struct cell *cell = row_find(row, columns[i]);
         if (!cell || cell->is_default || cell->is_partial)
             return NULL;
-        prepare(check->write, cell);
+        prepare(check->text, cell);
         if (!cell->copy)
             return NULL;
-        buf_printf(&tuple, "%sCAST(%s AS %s)", i ? ", " : "", cell->copy, cell->column->type_sql);
+        buf_printf(&list, "%s%s", i ? ", " : "", as_stored(check->job, cell->copy, cell->column));
     }
-    return job_take(check->job, &tuple);
+    return job_take(check->job, &list);
 }
 
-static const char **numbered_names(const struct key_check *check, const char *alias)
+/* Adds one row, or the row that stands for all, to a query of copies. */
+static void add_copies(const struct key_check *check, struct buf *query, const char *copies)
 {
-    const char **names = new_texts(check);
-    for (size_t i = 0; i < check->key->column_count; i++)
-        names[i] = alias ? job_printf(check->job, "%s.column%zu", alias, i + 1)
-                         : job_printf(check->job, "column%zu", i + 1);
-    return names;
+    if (check->rows.source)
+        buf_printf(query, "SELECT DISTINCT %s FROM %s", copies, check->rows.source);
+    else
+        buf_printf(query, "%s(%s)", query->length ? ", " : "VALUES ", copies);
 }
 
-/* If one of these keys is already another tenant's, the unique violation undoes the statement. */
-static void add_own_rows(const struct key_check *check, struct buf *sql, const char *const *values)
+static void add_own_rows(struct key_check *check)
 {
-    struct buf list = {0};
+    struct buf query = {0};
     for (size_t i = 0; i < check->rows.count; i++) {
-        const char *tuple = tuple_of(check, check->rows.items[i], check->key->parent_columns);
-        if (tuple && check->rows.source)
-            buf_printf(&list, "(SELECT %s FROM %s", tuple, check->rows.source);
-        else if (tuple)
-            buf_printf(&list, "%s(%s)", list.length ? ", " : "(VALUES ", tuple);
+        const char *copies = copies_of(check, check->rows.items[i], check->key->parent_columns);
+        if (copies)
+            add_copies(check, &query, copies);
     }
-    const char *rows = job_take(check->job, &list);
-    if (*rows)
-        add_other_parents(check, sql, job_printf(check->job, "%s)", rows),
-                          numbered_names(check, NULL), values);
+    if (query.length)
+        LIST_ADD(check->job->arena, check->parents.written, job_take(check->job, &query));
 }
 
-/* True when these values may be stored. They must be names of our own, or read no column. */
-static const char *key_test(const struct key_check *check, const char *const *values)
+/* ORMs write every column back. The constraint then locks no parent, so neither may the check. */
+static const char *current_value(const struct key_check *check)
 {
-    const struct foreign_key *key = check->key;
-    struct buf sql = {0};
-    /* A null in the owning key would leave the row to no one, unless NOT NULL then rejects it. */
-    for (size_t i = 0; i < key->column_count; i++) {
-        if (key != check->write->relation->through || key->columns[i]->not_null)
-            buf_printf(&sql, "%s IS NULL OR ", values[i]);
+    const struct column *column = check->key->columns[0];
+    const struct catalog *catalog = check->job->catalog;
+    bool compares_as_key = !column->loose_collation &&
+                           strcmp(filter_equals(check->job, column), "=") == 0 &&
+                           catalog_base_type(catalog, column->type) ==
+                               catalog_base_type(catalog, check->key->parent_columns[0]->type);
+    if (!check->rows.updates || check->key->column_count > 1 || !compares_as_key)
+        return NULL;
+    return job_printf(check->job, "%s.%s", filter_item_name(check->write->target),
+                      sql_name(check->job, column->name));
+}
+
+static const struct parents *parents_for(struct key_check *check)
+{
+    if (check->parents.key)
+        return &check->parents;
+    check->parents = parents_of(check->write, check->key);
+    check->parents.current = current_value(check);
+    if (!check->rows.updates && parents_include_own_rows(check->write, check->key))
+        add_own_rows(check);
+    return &check->parents;
+}
+
+static const char *otherwise_fail(const struct key_check *check)
+{
+    return job_printf(check->job, " WHEN %s THEN NULL END",
+                      checks_failure(check->job, MARKER_FOREIGN_KEY, check->write->relation->name,
+                                     check->key->name));
+}
+
+/* The planner may put a subquery's expression in place of each use of its column. */
+static const char *copy_beside_carrier(const struct key_check *check, const struct cell *cell)
+{
+    if (!cell->copy)
+        refuse_cell(check->text, cell,
+                    "its key cannot be checked when several of its columns come from subqueries or "
+                    "volatile functions",
+                    "Compute the values in INSERT ... SELECT, in UPDATE's FROM, or in SET (a, b) = "
+                    "(SELECT ...).");
+    for (size_t i = 0; i < cell->value.reads.count; i++) {
+        struct item *item = cell->value.reads.items[i];
+        item->fenced |= item->kind == ITEM_DERIVED && !item->is_materialized;
     }
-    add_stored_parent(check, &sql, values);
-    add_returned_parents(check, &sql, values);
-    if (may_point_to_own_rows(check->write, key))
-        add_own_rows(check, &sql, values);
-    return job_take(check->job, &sql);
+    return as_stored(check->job, cell->copy ? cell->copy : "", cell->column);
 }
 
-static const char *key_failure(const struct key_check *check)
-{
-    return checks_failure(check->job, MARKER_FOREIGN_KEY, check->write->relation->name,
-                          check->key->name);
-}
-
-/* For a value that could differ the second time: it is computed in a subquery, and tested there. */
-static void check_once(const struct key_check *check, struct cell *cell)
+/*
+ * The carrier's value is computed once, in a subquery, where no parent's column can capture its
+ * names either. It is tested there, beside copies of the key's other values.
+ */
+static void check_once(struct key_check *check, struct row row, struct cell *carrier)
 {
     struct job *job = check->job;
+    const struct parents *parents = parents_for(check);
     const char *alias = text_new_name(check->text, 'k');
-    const char *const *values = numbered_names(check, alias);
+    const char **values = parents_columns_of(parents, alias);
+    struct buf others = {0};
+    for (size_t i = 0; i < check->key->column_count; i++) {
+        const struct cell *cell = row_find(row, check->key->columns[i]);
+        if (cell == carrier)
+            values[i] = as_stored(job, job_printf(job, "%s.value", alias), cell->column);
+        else
+            buf_printf(&others, ", %s AS column%zu", copy_beside_carrier(check, cell), i + 1);
+    }
     /* Tied to the row, or the server would compute it once for the whole statement. */
-    const char *tie = check->rows.each_row
-                          ? job_printf(job, " WHERE (%s IS NULL) IS NOT NULL", check->rows.each_row)
-                          : "";
-    surround(job, cell,
-             job_printf(job,
-                        "(SELECT CASE WHEN %s THEN %s WHEN %s THEN NULL END FROM (SELECT CAST(",
-                        key_test(check, values), values[0], key_failure(check)),
-             job_printf(job, " AS %s)%s OFFSET 0) AS %s (column1))", cell->column->type_sql, tie,
-                        alias));
+    if (check->rows.each_row && value_has(&carrier->value, TRAIT_VOLATILE))
+        buf_printf(&others, " WHERE (%s IS NULL) IS NOT NULL", check->rows.each_row);
+    cell_give_type(job, carrier);
+    cell_surround(job, carrier,
+                  job_printf(job, "(SELECT CASE WHEN %s THEN %s.value%s FROM (SELECT ",
+                             parents_test(parents, values), alias, otherwise_fail(check)),
+                  job_printf(job, " AS value%s OFFSET 0) AS %s)", job_take(job, &others), alias));
+}
+
+/* In `SET a = excluded.a`, which has been checked on its way in. */
+static bool takes_proposed_key(const struct key_check *check, struct row row)
+{
+    const struct item *excluded = check->write->excluded;
+    for (size_t i = 0; excluded && i < check->key->column_count; i++) {
+        const struct cell *cell = row_find(row, check->key->columns[i]);
+        if (cell->value.item != excluded ||
+            cell->value.output != outputs_find(excluded->columns, cell->column->name))
+            return false;
+    }
+    return excluded;
 }
 
 /* The cell that carries a row's check, or NULL when the key needs none in this row. */
 static struct cell *carrier_of(const struct key_check *check, struct row row)
 {
     struct cell *carrier = NULL;
-    size_t count = check->key->column_count;
-    bool is_owning_key = check->key == check->write->relation->through;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < check->key->column_count; i++) {
         struct cell *cell = row_find(row, check->key->columns[i]);
         if (!cell)
             return NULL;
-        prepare(check->write, cell);
-        if (cell->value.is_null && !is_owning_key)
+        prepare(check->text, cell);
+        if (cell->value.is_null && check->key != check->write->relation->through)
             return NULL;
-        if (!carrier && !cell->is_current)
+        if (!cell->is_current && (!carrier || (carrier->copy && !cell->copy)))
             carrier = cell;
     }
-    return carrier;
+    return takes_proposed_key(check, row) ? NULL : carrier;
 }
 
 static bool reads_columns(const struct key_check *check, struct row row)
@@ -433,60 +268,46 @@ static bool reads_columns(const struct key_check *check, struct row row)
     return false;
 }
 
-/* A copy of the client's value must not stand where a parent's column could capture its names. */
-static const char *test_of_rows(const struct key_check *check, const char *tuples, size_t count,
-                                struct row first)
+static const char *test_of_row(struct key_check *check, struct row row)
 {
-    if (count == 1 && !reads_columns(check, first)) {
-        const char **values = new_texts(check);
-        for (size_t i = 0; i < check->key->column_count; i++) {
-            const struct cell *cell = row_find(first, check->key->columns[i]);
-            values[i] =
-                job_printf(check->job, "CAST(%s AS %s)", cell->copy, cell->column->type_sql);
-        }
-        return key_test(check, values);
+    const char **values = arena_alloc(check->job->arena, check->key->column_count, sizeof *values);
+    for (size_t i = 0; i < check->key->column_count; i++) {
+        const struct cell *cell = row_find(row, check->key->columns[i]);
+        values[i] = as_stored(check->job, cell->copy, cell->column);
     }
-    const char *alias = text_new_name(check->text, 'k');
-    return job_printf(check->job,
-                      "NOT EXISTS (SELECT FROM (VALUES %s) AS %s WHERE (%s) IS NOT TRUE)", tuples,
-                      alias, key_test(check, numbered_names(check, alias)));
+    return parents_test(parents_for(check), values);
 }
 
 /* One test, carried by the first row, covers all the rows whose values can be copied. */
-static void check_key(const struct key_check *check)
+static void check_key(struct key_check *check)
 {
-    struct buf tuples = {0};
+    struct job *job = check->job;
+    struct buf copied = {0};
     struct cell *first_carrier = NULL;
-    struct row first_row = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < check->rows.count && !check->job->refused; i++) {
+    for (size_t i = 0; i < check->rows.count && !job->refused; i++) {
         struct row row = check->rows.items[i];
         struct cell *carrier = carrier_of(check, row);
-        const char *tuple = carrier ? tuple_of(check, row, check->key->columns) : NULL;
-        if (tuple) {
-            buf_printf(&tuples, "%s(%s)", count ? ", " : "", tuple);
-            first_carrier = count ? first_carrier : carrier;
-            first_row = count++ ? first_row : row;
-        } else if (carrier && check->key->column_count == 1) {
-            check_once(check, carrier);
-        } else if (carrier) {
-            refuse_cell(check->write, carrier,
-                        "its key has several columns, which cannot be checked when one comes from "
-                        "a subquery or a volatile function",
-                        "Compute the values in INSERT ... SELECT, in UPDATE's FROM, or in SET (a, "
-                        "b) = (SELECT ...).");
+        if (!carrier)
+            continue;
+        const char *copies = copies_of(check, row, check->key->columns);
+        if (!copies || reads_columns(check, row)) {
+            check_once(check, row, carrier);
+            continue;
         }
+        add_copies(check, &copied, copies);
+        first_carrier = first_carrier ? first_carrier : carrier;
     }
-    const char *list = job_take(check->job, &tuples);
+    const char *query = job_take(job, &copied);
     if (!first_carrier)
         return;
-    const char *test = test_of_rows(check, list, count, first_row);
-    /* The test has given a parameter its type, but CASE would make an untyped literal text. */
-    if (first_carrier->value.type == TYPE_UNKNOWN && !first_carrier->value.is_parameter)
-        surround(check->job, first_carrier, "CAST(",
-                 job_printf(check->job, " AS %s)", first_carrier->column->bare_type_sql));
-    surround(check->job, first_carrier, job_printf(check->job, "CASE WHEN %s THEN ", test),
-             job_printf(check->job, " WHEN %s THEN NULL END", key_failure(check)));
+    const char *test = check->rows.count > 1 || check->rows.source
+                           ? parents_test_all(parents_for(check), query)
+                           : test_of_row(check, check->rows.items[0]);
+    /* The test has given a parameter its type. */
+    if (!first_carrier->value.is_parameter)
+        cell_give_type(job, first_carrier);
+    cell_surround(job, first_carrier, job_printf(job, "CASE WHEN %s THEN ", test),
+                  otherwise_fail(check));
 }
 
 /* Storing a number or a string in a regclass column would look up any object's name. */
@@ -494,7 +315,7 @@ static void check_naming_columns(const struct text *text, struct row row)
 {
     for (size_t i = 0; i < row.count; i++) {
         const struct cell *cell = &row.items[i];
-        if (cell->column && !cell->is_default && !cell->is_current && !cell->value.is_null &&
+        if (!cell->is_default && !cell->is_current && !cell->value.is_null &&
             cell->value.type != cell->column->type &&
             catalog_type_names_objects(text->job->catalog, cell->column->type))
             refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "object-name",
@@ -504,7 +325,7 @@ static void check_naming_columns(const struct text *text, struct row row)
     }
 }
 
-void checks_apply(const struct write *write, struct rows rows)
+void checks_apply(struct write *write, struct rows rows)
 {
     struct text *text = write->level->text;
     for (size_t i = 0; i < rows.count; i++) {
@@ -513,7 +334,10 @@ void checks_apply(const struct write *write, struct rows rows)
         if (cell && !cell->is_current)
             check_tenant(write, cell);
     }
-    struct key_list keys = checks_keys(text->job, write->relation);
-    for (size_t i = 0; i < keys.count; i++)
-        check_key(&(struct key_check){write, rows, keys.items[i], text, text->job});
+    for (size_t i = 0; i < write->keys.checked.count; i++)
+        check_key(&(struct key_check){.write = write,
+                                      .rows = rows,
+                                      .key = write->keys.checked.items[i],
+                                      .text = text,
+                                      .job = text->job});
 }

@@ -5,10 +5,10 @@
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/filter.h"
-#include "rewrite/sql/insert.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/statement.h"
 #include "rewrite/sql/tables.h"
+#include "rewrite/sql/wrapping.h"
 
 #define STAGING "pg_temp." COPY_STAGING_TABLE
 
@@ -20,11 +20,10 @@ static struct row columns_of(const struct text *text, const PgQuery__CopyStmt *c
     struct row row = {0};
     for (size_t i = 0; i < copy->n_attlist; i++) {
         const char *name = tree_string(copy->attlist[i]);
-        const struct column *column = relation_column(relation, name);
+        const struct column *column = cell_find_column(text, relation, name, NO_POSITION);
         if (!column)
-            refuse(text, NO_POSITION, "42703", "unknown-column",
-                   "column \"%s\" of relation \"%s\" does not exist", name, relation->name);
-        else if (column->generated)
+            break;
+        if (column->generated)
             refuse(text, NO_POSITION, "42P10", "syntax", "column \"%s\" is a generated column",
                    name);
         else if (row_find(row, column))
@@ -76,7 +75,7 @@ static void copy_table_out(struct text *text, const PgQuery__CopyStmt *copy)
         edit_wrap(text, text->range, "", " BINARY");
     }
     edit_replace(text, range,
-                 job_printf(job, "(SELECT %s FROM ONLY %s %s%s)", insert_column_list(job, row, 0),
+                 job_printf(job, "(SELECT %s FROM ONLY %s %s%s)", row_names(job, row, 0),
                             sql_relation(job, relation), alias, filter));
 }
 
@@ -87,11 +86,9 @@ static void copy_table_out(struct text *text, const PgQuery__CopyStmt *copy)
 static struct steps copy_in(struct text *text, const PgQuery__CopyStmt *copy)
 {
     struct job *job = text->job;
-    struct write write = {.level = level_new(text, NULL),
-                          .relation = write_find_table(text, copy->relation, "COPY FROM")};
-    if (!write.relation)
+    struct write write = {.level = level_new(text, NULL), .inserts = true};
+    if (!write_open(&write, copy->relation, "COPY FROM"))
         return (struct steps){0};
-    write.stores_every_row = !write.relation->has_before_row_trigger && !write.relation->has_rules;
     struct row row = columns_of(text, copy, write.relation);
     if (job->refused)
         return (struct steps){0};
@@ -107,11 +104,11 @@ static struct steps copy_in(struct text *text, const PgQuery__CopyStmt *copy)
     const char *table = sql_relation(job, write.relation);
     const char *create = job_printf(
         job, "CREATE TEMPORARY TABLE " COPY_STAGING_TABLE " AS SELECT %s FROM %s WITH NO DATA",
-        insert_column_list(job, row, 0), table);
-    struct wrapping wrapping = insert_wrap_query(&write, &row, false);
+        row_names(job, row, 0), table);
+    struct wrapping wrapping = wrapping_for_insert(&write, &row, false);
     const char *insert =
         job_printf(job, "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE %sTABLE " STAGING "%s", table,
-                   insert_column_list(job, row, 0), wrapping.before, wrapping.after);
+                   row_names(job, row, 0), wrapping.before, wrapping.after);
     return (struct steps){{{STEP_HIDDEN, create, true},
                            {STEP_MAIN, sql_text(text), false},
                            {STEP_COUNTED, insert, false},

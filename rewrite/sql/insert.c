@@ -1,12 +1,12 @@
 /* The rows of an INSERT: fills in the tenant column and puts the checks on the rest. */
-#include "rewrite/sql/insert.h"
-#include "rewrite/sql/checks.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/expression.h"
+#include "rewrite/sql/filter.h"
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/wrapping.h"
 
 struct insert {
-    const struct write *write;
+    struct write *write;
     const struct insertion *insertion;
     struct text *text;
     struct job *job;
@@ -47,14 +47,6 @@ static bool check_width(const struct insert *insert, size_t values, size_t colum
     return values == columns;
 }
 
-const char *insert_column_list(struct job *job, struct row row, size_t first)
-{
-    struct buf names = {0};
-    for (size_t i = first; i < row.count; i++)
-        buf_printf(&names, "%s%s", i ? ", " : "", sql_name(job, row.items[i].column->name));
-    return job_take(job, &names);
-}
-
 /* Names the columns that the checks added to the `given` ones. */
 static void edit_column_list(const struct insert *insert, struct row row, size_t given)
 {
@@ -63,128 +55,141 @@ static void edit_column_list(const struct insert *insert, struct row row, size_t
         return;
     if (insert->insertion->column_count)
         edit_wrap(insert->text, layout_inside(insert->text, all.first), "",
-                  insert_column_list(insert->job, row, given));
+                  row_names(insert->job, row, given));
     else
         edit_wrap(insert->text, all,
-                  job_printf(insert->job, "(%s) ", insert_column_list(insert->job, row, 0)), "");
+                  job_printf(insert->job, "(%s) ", row_names(insert->job, row, 0)), "");
 }
 
-static const char *value_list(struct job *job, struct row row, size_t first)
-{
-    struct buf values = {0};
-    for (size_t i = first; i < row.count; i++)
-        buf_printf(&values, "%s%s", i ? ", " : "", cell_sql(job, &row.items[i]));
-    return job_take(job, &values);
-}
-
+/* `width` is that of the first row, or 0 for that row itself. */
 static struct row analyse_row(const struct insert *insert, Node *const *nodes, size_t count,
                               size_t open, size_t width)
 {
     struct text *text = insert->text;
-    struct row row = columns_of(insert, width);
-    struct ranges ranges = layout_split_at_commas(text, layout_inside(text, open));
-    if (ranges.count != count)
-        refuse_not_understood(text, "a row's values and tokens disagree");
-    for (size_t i = 0; i < count; i++) {
-        if (tree_is_star(nodes[i]))
-            refusal_hint(refuse(text, token_offset(text, open), SQLSTATE_NOT_SUPPORTED,
-                                "unchecked-value", "* is not supported in the VALUES of an INSERT"),
-                         "Name each column, or use INSERT ... SELECT.");
-    }
-    if (insert->job->refused)
-        return row;
-    if (count != width)
+    struct row row = {0};
+    if (!row_analyse(insert->write->level, nodes, count, open, &row))
+        refusal_hint(refuse(text, token_offset(text, open), SQLSTATE_NOT_SUPPORTED,
+                            "unchecked-value", "the columns of this * cannot be checked"),
+                     "Name each column, or use INSERT ... SELECT.");
+    if (width && row.count != width)
         refuse(text, token_offset(text, open + 1), SQLSTATE_SYNTAX, "syntax",
                "VALUES lists must all be the same length");
-    if (!check_width(insert, count, row.count,
-                     token_offset(text, ranges.items[count > row.count ? row.count : 0].first)))
+    if (insert->job->refused)
         return row;
-    for (size_t i = 0; i < count; i++) {
-        row.items[i].range = ranges.items[i];
-        row.items[i].is_default = NODE_IS(nodes[i], SET_TO_DEFAULT);
-        row.items[i].value = clause_expression(insert->write->level, nodes[i], LATE);
+    struct row targets = columns_of(insert, row.count);
+    struct range surplus = row.items[row.count > targets.count ? targets.count : 0].range;
+    if (!check_width(insert, row.count, targets.count, token_offset(text, surplus.first)))
+        return row;
+    for (size_t i = 0; i < row.count; i++) {
+        row.items[i].column = targets.items[i].column;
+        row.items[i].is_partial = targets.items[i].is_partial;
     }
-    checks_add_omitted(insert->write, &row);
     return row;
+}
+
+static void check_query(const struct insert *insert, size_t width, bool open)
+{
+    struct row row = columns_of(insert, width);
+    struct wrapping wrapping = wrapping_for_insert(insert->write, &row, open);
+    edit_wrap(insert->text, insert->source, wrapping.before, wrapping.after);
+    edit_column_list(insert, row, width);
+}
+
+static bool has_checked_set(const struct insert *insert, struct row row)
+{
+    for (size_t i = 0; i < row.count; i++) {
+        if (row.items[i].gives_set &&
+            keys_cover_column(insert->job, &insert->write->keys, row.items[i].column))
+            return true;
+    }
+    return false;
+}
+
+/* No check can go around the set in VALUES (unnest($1), …), so that becomes a SELECT. */
+static void insert_sets(const struct insert *insert, struct row row, size_t open)
+{
+    struct text *text = insert->text;
+    for (size_t i = 0; i < row.count; i++) {
+        if (row.items[i].is_default)
+            refusal_hint(refuse(text, token_offset(text, row.items[i].range.first),
+                                SQLSTATE_NOT_SUPPORTED, "unchecked-value",
+                                "DEFAULT is not supported beside a set of checked values"),
+                         "Leave that column out.");
+        cell_give_type(insert->job, &row.items[i]);
+    }
+    row_edit(text, row);
+    size_t end = token_after(text, open);
+    edit_replace(text, (struct range){open - 1, open + 1}, "SELECT ");
+    edit_replace(text, (struct range){end - 1, end}, "");
+    check_query(insert, row.count, false);
+}
+
+/* Something that differs from one source row of a MERGE to the next. */
+static const char *source_row(const struct insert *insert)
+{
+    struct item_list visible = insert->write->level->visible;
+    for (size_t i = 0; i < visible.count; i++) {
+        if (visible.items[i]->name_visible)
+            return job_printf(insert->job, "%s.*", filter_item_name(visible.items[i]));
+    }
+    return NULL;
+}
+
+static void check_values(const struct insert *insert, struct rows rows)
+{
+    size_t width = rows.items[0].count;
+    for (size_t i = 0; i < rows.count; i++)
+        checks_add_omitted(insert->write, &rows.items[i]);
+    checks_apply(insert->write, rows);
+    for (size_t i = 0; i < rows.count; i++) {
+        struct row row = rows.items[i];
+        row_edit(insert->text, row);
+        if (row.count > width)
+            edit_wrap(insert->text, row.items[width - 1].range, "",
+                      row_values(insert->job, row, width));
+    }
+    edit_column_list(insert, rows.items[0], width);
 }
 
 static void insert_values(const struct insert *insert)
 {
     const struct insertion *insertion = insert->insertion;
+    const PgQuery__SelectStmt *select = insertion->select;
     struct text *text = insert->text;
-    size_t count = insertion->select ? insertion->select->n_values_lists : 1;
+    size_t count = select ? select->n_values_lists : 1;
     struct rows rows = {.items = arena_alloc(insert->job->arena, count, sizeof(struct row)),
-                        .count = count};
-    size_t open = insert->source.first;
-    while (token_kind(text, open) == '(')
-        open++;
-    open++;
+                        .count = count,
+                        .each_row = source_row(insert)};
+    size_t first_open = insert->source.first;
+    while (token_kind(text, first_open) == '(')
+        first_open++;
+    first_open++;
 
-    size_t width = insertion->select ? insertion->select->values_lists[0]->list->n_items
-                                     : insertion->value_count;
-    for (size_t i = 0; i < count && !insert->job->refused;
+    for (size_t i = 0, open = first_open; i < count && !insert->job->refused;
          i++, open = token_after(text, open) + 1) {
-        const PgQuery__List *list =
-            insertion->select ? insertion->select->values_lists[i]->list : NULL;
-        rows.items[i] = analyse_row(insert, list ? list->items : insertion->values,
-                                    list ? list->n_items : width, open, width);
+        const PgQuery__List *list = select ? select->values_lists[i]->list : NULL;
+        rows.items[i] =
+            analyse_row(insert, list ? list->items : insertion->values,
+                        list ? list->n_items : insertion->value_count, open, rows.items[0].count);
     }
     if (insert->job->refused)
         return;
-    checks_apply(insert->write, rows);
-    for (size_t i = 0; i < count; i++) {
-        struct row row = rows.items[i];
-        for (size_t n = 0; n < width; n++)
-            cell_edit(text, &row.items[n]);
-        if (row.count > width)
-            edit_wrap(text, row.items[width - 1].range, "", value_list(insert->job, row, width));
-    }
-    edit_column_list(insert, rows.items[0], width);
+    if (select && count == 1 && has_checked_set(insert, rows.items[0]))
+        insert_sets(insert, rows.items[0], first_open);
+    else
+        check_values(insert, rows);
 }
 
 static void insert_defaults(const struct insert *insert)
 {
     struct row row = {0};
     checks_add_omitted(insert->write, &row);
-    checks_apply(insert->write, (struct rows){.items = &row, .count = 1});
+    checks_apply(insert->write,
+                 (struct rows){.items = &row, .count = 1, .each_row = source_row(insert)});
     if (row.count)
         edit_replace(insert->text, insert->source,
-                     job_printf(insert->job, "(%s) VALUES (%s)",
-                                insert_column_list(insert->job, row, 0),
-                                value_list(insert->job, row, 0)));
-}
-
-struct wrapping insert_wrap_query(const struct write *write, struct row *row, bool updates)
-{
-    struct text *text = write->level->text;
-    struct job *job = text->job;
-    const char *alias = text_new_name(text, 's');
-    struct buf names = {0};
-    for (size_t i = 0; i < row->count; i++) {
-        if (row->items[i].is_current)
-            continue;
-        buf_printf(&names, "%scolumn%zu", i ? ", " : " (", i + 1);
-        row->items[i].sql = job_printf(job, "%s.column%zu", alias, i + 1);
-    }
-    buf_add_text(&names, names.length ? ")" : "");
-    const char *source = job_printf(job, "%s%s", alias, job_take(job, &names));
-    if (!updates)
-        checks_add_omitted(write, row);
-    checks_apply(write,
-                 (struct rows){.items = row, .count = 1, .source = alias, .each_row = alias});
-    while (row->count && row->items[row->count - 1].is_current)
-        row->count--;
-    const char *values = value_list(job, *row, 0);
-
-    if (checks_need_own_rows(write))
-        return (struct wrapping){job_printf(job, "WITH %s AS MATERIALIZED (", source),
-                                 job_printf(job, ") SELECT %s FROM %s", values, alias)};
-    /* OFFSET 0 has each value computed once. With no row at all, an UPDATE stores nulls. */
-    const char *one_row =
-        updates ? job_printf(job, "(SELECT) %s LEFT JOIN ", text_new_name(text, 'f')) : "";
-    return (struct wrapping){
-        job_printf(job, "SELECT %s FROM %s(SELECT * FROM (", values, one_row),
-        job_printf(job, ") %s OFFSET 0) AS %s%s", alias, source, updates ? " ON true" : "")};
+                     job_printf(insert->job, "(%s) VALUES (%s)", row_names(insert->job, row, 0),
+                                row_values(insert->job, row, 0)));
 }
 
 /* The tokens of a select list's item without its label. */
@@ -194,6 +199,36 @@ static struct range without_label(const struct text *text, struct range range,
     if (*target->name)
         range.end -= 1 + (token_kind(text, range.end - 2) == TOKEN(AS));
     return range;
+}
+
+static bool is_untyped(const Node *node)
+{
+    return NODE_IS(node, PARAM_REF) || tree_string_literal(node) ||
+           (NODE_IS(node, A_CONST) && node->a_const->isnull);
+}
+
+static bool has_star(Node *const *targets, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (tree_is_star(targets[i]->res_target->val))
+            return true;
+    }
+    return false;
+}
+
+/* The column of an untyped item, which is `least` or a later one; `width` when it is not known. */
+static size_t position_of(const PgQuery__SelectStmt *select, struct outputs columns, size_t item,
+                          size_t least, size_t width)
+{
+    size_t from_end = select->n_target_list - item;
+    if (!has_star(select->target_list, item))
+        return item;
+    if (!has_star(select->target_list + item, from_end))
+        return from_end <= width ? width - from_end : width;
+    /* No column of a star is untyped. */
+    while (!columns.open && least < width && columns.items[least].value.type != TYPE_UNKNOWN)
+        least++;
+    return columns.open ? width : least;
 }
 
 /* INSERT gives an untyped literal or parameter its column's type; a subquery would make it text. */
@@ -206,25 +241,16 @@ static void type_select_list(const struct insert *insert, const struct query *qu
     size_t first = token_at(text, select->target_list[0]->res_target->location);
     struct ranges ranges =
         layout_split_at_commas(text, (struct range){first, layout_select_list_end(text, first)});
-    size_t position = 0;
-    for (size_t i = 0; i < select->n_target_list && i < ranges.count; i++) {
+    for (size_t i = 0, next = 0; i < select->n_target_list && i < ranges.count; i++) {
         const PgQuery__ResTarget *target = select->target_list[i]->res_target;
-        if (!NODE_IS(target->val, A_CONST) && !NODE_IS(target->val, PARAM_REF))
+        if (!is_untyped(target->val))
             continue;
-        if (NODE_IS(target->val, A_CONST) && !tree_string_literal(target->val) &&
-            !target->val->a_const->isnull)
-            continue;
-        /* Stars hide positions, but the untyped outputs come in the order of the untyped items. */
-        while (position < query->columns.count &&
-               query->columns.items[position].value.type != TYPE_UNKNOWN)
-            position++;
-        if (query->columns.open)
-            position = row.count - (select->n_target_list - i);
-        const struct cell *cell = position < row.count ? &row.items[position] : NULL;
-        position++;
-        if (cell && cell->column && !cell->is_partial)
+        size_t position = position_of(select, query->columns, i, next, row.count);
+        next = position + 1;
+        if (position < row.count && !row.items[position].is_partial)
             edit_wrap(text, without_label(text, ranges.items[i], target), "CAST(",
-                      job_printf(insert->job, " AS %s)", cell->column->bare_type_sql));
+                      job_printf(insert->job, " AS %s)",
+                                 cell_input_type(insert->job, row.items[position].column)));
     }
 }
 
@@ -245,12 +271,8 @@ static void insert_select(const struct insert *insert)
         check_width(insert, query.columns.count, row.count, NO_POSITION);
     if (insert->job->refused)
         return;
-
-    size_t given = row.count;
     type_select_list(insert, &query, row);
-    struct wrapping wrapping = insert_wrap_query(insert->write, &row, false);
-    edit_wrap(text, insert->source, wrapping.before, wrapping.after);
-    edit_column_list(insert, row, given);
+    check_query(insert, row.count, query.columns.open);
 }
 
 static bool is_bare_values(const PgQuery__SelectStmt *select)
@@ -265,7 +287,7 @@ static void check_overriding(const struct insert *insert)
     const struct relation *relation = insert->write->relation;
     for (size_t i = 0; i < relation->column_count; i++) {
         if (relation->columns[i].identity &&
-            checks_cover_column(insert->job, relation, &relation->columns[i]))
+            keys_cover_column(insert->job, &insert->write->keys, &relation->columns[i]))
             refuse(insert->text, token_offset(insert->text, insert->source.first - 3),
                    SQLSTATE_NOT_ALLOWED, "unchecked-value",
                    "OVERRIDING USER VALUE would replace \"%s\", which decides whose row this is",
@@ -273,7 +295,7 @@ static void check_overriding(const struct insert *insert)
     }
 }
 
-void insert_analyse(const struct write *write, const struct insertion *insertion)
+void insert_analyse(struct write *write, const struct insertion *insertion)
 {
     struct text *text = write->level->text;
     struct insert insert = {write, insertion, text, text->job, insertion->range};
@@ -286,11 +308,7 @@ void insert_analyse(const struct write *write, const struct insertion *insertion
     for (size_t i = 0; i < insertion->column_count; i++) {
         const PgQuery__ResTarget *target = insertion->columns[i]->res_target;
         clause_expression(write->level, insertion->columns[i], LATE);
-        /* A column that is newer than the snapshot may have a key that is, too. */
-        if (!relation_column(write->relation, target->name))
-            refuse(text, target->location, "42703", "unknown-column",
-                   "column \"%s\" of relation \"%s\" does not exist", target->name,
-                   write->relation->name);
+        cell_find_column(text, write->relation, target->name, target->location);
     }
     if (text->job->refused)
         return;

@@ -11,7 +11,6 @@ struct query {
     bool is_plain;    /* a bare SELECT … FROM … WHERE, which the planner can make a join */
     struct level *level;
     size_t first_token; /* of its first SELECT, VALUES or TABLE */
-    const struct item *written;
 };
 
 /* `first` is the first of its tokens, or the parenthesis before them. */
@@ -26,8 +25,6 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link);
 size_t with_analyse(struct level *level, const PgQuery__WithClause *with, size_t first);
 /* Analyses a WITH query, if that has not begun. */
 void with_require(struct cte *cte);
-/* Has an INSERT that returns nothing return its rows, for checking their children against. */
-void with_ensure_returning(struct cte *cte);
 
 /* FOR UPDATE and its kin. */
 void locking_analyse(struct level *level, const PgQuery__SelectStmt *select, size_t from);

@@ -68,7 +68,6 @@ struct cte {
     struct outputs columns;
     struct value effect;
     unsigned holds;
-    const struct item *written; /* by an INSERT or UPDATE, whose RETURNING gives `columns` */
 };
 
 /* Where the filters of a level's own tables go. */
@@ -88,6 +87,7 @@ struct level {
     size_t cte_count;
     size_t visible_cte_count;
     struct cte *defines; /* the WITH query that this level is the body of */
+    struct write *write; /* when it is one */
     struct filter_site site;
 
     bool is_outermost;

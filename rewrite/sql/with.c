@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "common/utf8.h"
-#include "rewrite/sql/edits.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/operators.h"
@@ -51,19 +50,8 @@ void with_require(struct cte *cte)
     cte->effect = query.effect;
     cte->holds = query.holds;
     cte->merged = query_merged_level(&query);
-    cte->written = query.written;
     add_search_and_cycle_columns(cte);
     cte->state = CTE_DONE;
-}
-
-void with_ensure_returning(struct cte *cte)
-{
-    if (cte->columns.count || !NODE_IS(cte->node->ctequery, INSERT_STMT))
-        return;
-    struct text *text = cte->level->text;
-    edit_wrap(text, layout_inside(text, layout_cte_open(text, cte->node)), "", " RETURNING *");
-    cte->columns = outputs_renamed(text->job, cte->written->columns, cte->node->aliascolnames,
-                                   cte->node->n_aliascolnames);
 }
 
 size_t with_analyse(struct level *level, const PgQuery__WithClause *with, size_t first)

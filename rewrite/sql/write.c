@@ -8,10 +8,11 @@
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/from.h"
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/parents.h"
 #include "rewrite/sql/tables.h"
 
-const struct relation *write_find_table(struct text *text, const PgQuery__RangeVar *name,
-                                        const char *action)
+static const struct relation *find_table(struct text *text, const PgQuery__RangeVar *name,
+                                         const char *action)
 {
     struct job *job = text->job;
     job->statement.flags |= STATEMENT_WRITES;
@@ -28,36 +29,48 @@ const struct relation *write_find_table(struct text *text, const PgQuery__RangeV
         refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "shared-table",
                             "permission denied for table %s", relation->name),
                      "All tenants share it, so it can only be read.");
-    for (size_t i = 0; i < relation->column_count; i++)
-        job_note_type(job, relation->columns[i].type);
     return job->refused ? NULL : relation;
 }
 
-/* A WITH query never stands for a write's target. Returns false after refusing. */
-static bool open_target(struct write *write, const PgQuery__RangeVar *name, const char *action)
+bool write_open(struct write *write, const PgQuery__RangeVar *name, const char *action)
 {
-    write->relation = write_find_table(write->level->text, name, action);
-    if (!write->relation)
+    struct job *job = write->level->text->job;
+    const struct relation *relation = write->relation =
+        find_table(write->level->text, name, action);
+    if (!relation)
+        return false;
+    for (size_t i = 0; i < relation->column_count; i++)
+        job_note_type(job, relation->columns[i].type);
+    write->reaches_heirs =
+        relation->kind != 'p' && relation->children.count && name->inh && !write->inserts;
+    write->keys = keys_of(job, relation, write->reaches_heirs);
+    return true;
+}
+
+/* A WITH query never stands for a write's target. Returns false after refusing. */
+static bool open_target(struct write *write, const PgQuery__WithClause *with,
+                        const PgQuery__RangeVar *name, const char *action)
+{
+    with_analyse(write->level, with, write->range.first);
+    if (!write_open(write, name, action))
         return false;
     write->target = tables_item(write->level, name, write->relation);
     write->target->is_target = true;
     return true;
 }
 
-static struct query finish(const struct write *write, Node *const *returning, size_t count,
-                           bool adds_keys)
+static struct query finish(struct write *write, Node *const *returning, size_t count)
 {
     struct level *level = write->level;
-    struct query query = {.columns = clause_outputs(level, returning, count),
-                          .holds = HOLDS_SECRETS};
-    for (size_t i = 0; i < query.columns.count; i++)
-        clause_evaluates(level, &query.columns.items[i].value, LATE);
-    query.effect = level->effect;
-    query.written = adds_keys ? write->target : NULL;
-    return query;
+    write->returning = clause_outputs(level, returning, count);
+    write->returns_something = count > 0;
+    for (size_t i = 0; i < write->returning.count; i++)
+        clause_evaluates(level, &write->returning.items[i].value, LATE);
+    return (struct query){
+        .columns = write->returning, .effect = level->effect, .holds = HOLDS_SECRETS};
 }
 
-/* The row that is met may be anyone's. Its filter is tested first, and failing it is an error. */
+/* The row that is met may be anyone's. It is tested first, and failing that is an error. */
 static void analyse_upsert(struct write *write, const PgQuery__OnConflictClause *clause)
 {
     struct level *level = write->level;
@@ -66,12 +79,14 @@ static void analyse_upsert(struct write *write, const PgQuery__OnConflictClause 
     struct item *excluded = item_new(level, ITEM_FUNCTION, "excluded");
     item_take_table_columns(excluded, write->relation, NULL);
     level_show(level, excluded);
+    write->excluded = excluded;
 
     size_t first = token_find(text, token_at(text, clause->location), TOKEN(DO)) + 3;
     struct range list = {first - 1, assignments_end(text, first)};
-    write->stores_every_row = false;
     assignments_analyse(write, clause->target_list, clause->n_target_list, first);
-    const char *guard = job_printf(job, "CASE WHEN %s THEN ", filter_for_item(write->target));
+    const char *wait = siblings_wait_for_children(write);
+    const char *guard = job_printf(job, "CASE WHEN %s%s%s THEN ", parents_test_conflict(write),
+                                   wait ? " AND " : "", wait ? wait : "");
     const char *otherwise = job_printf(
         job, " ELSE %s END", checks_failure(job, MARKER_CONFLICT, write->relation->name, ""));
     clause_expression(level, clause->where_clause, LATE);
@@ -83,22 +98,19 @@ static void analyse_upsert(struct write *write, const PgQuery__OnConflictClause 
     level->visible.count--;
 }
 
-static struct query analyse_insert(struct write *write, const PgQuery__InsertStmt *node,
-                                   struct range range)
+static struct query analyse_insert(struct write *write, const PgQuery__InsertStmt *node)
 {
     struct level *level = write->level;
     struct text *text = level->text;
-    with_analyse(level, node->with_clause, range.first);
-    if (!open_target(write, node->relation, "INSERT"))
+    const PgQuery__OnConflictClause *conflict = write->conflict = node->on_conflict_clause;
+    write->inserts = true;
+    write->redraws_identities = node->override == PG_QUERY__OVERRIDING_KIND__OVERRIDING_USER_VALUE;
+    if (!open_target(write, node->with_clause, node->relation, "INSERT"))
         return (struct query){0};
     /* Nothing is read from the target, so it gets no filter. */
     write->target->holds = 0;
-    const PgQuery__OnConflictClause *conflict = node->on_conflict_clause;
-    write->stores_every_row = node->override != PG_QUERY__OVERRIDING_KIND__OVERRIDING_USER_VALUE &&
-                              !conflict && !write->relation->has_before_row_trigger &&
-                              !write->relation->has_rules;
 
-    struct range rows = {write->target->range.end, range.end};
+    struct range rows = {write->target->range.end, write->range.end};
     if (conflict)
         rows.end = token_at(text, conflict->location);
     else if (node->n_returning_list)
@@ -115,15 +127,13 @@ static struct query analyse_insert(struct write *write, const PgQuery__InsertStm
         expression_parts(level, &conflict->infer->base);
     if (conflict && conflict->action == PG_QUERY__ON_CONFLICT_ACTION__ONCONFLICT_UPDATE)
         analyse_upsert(write, conflict);
-    return finish(write, node->returning_list, node->n_returning_list, true);
+    return finish(write, node->returning_list, node->n_returning_list);
 }
 
-static struct query analyse_update(struct write *write, const PgQuery__UpdateStmt *node,
-                                   struct range range)
+static struct query analyse_update(struct write *write, const PgQuery__UpdateStmt *node)
 {
     struct level *level = write->level;
-    with_analyse(level, node->with_clause, range.first);
-    if (!open_target(write, node->relation, "UPDATE"))
+    if (!open_target(write, node->with_clause, node->relation, "UPDATE"))
         return (struct query){0};
     level_show(level, write->target);
     size_t set = write->target->range.end;
@@ -132,28 +142,33 @@ static struct query analyse_update(struct write *write, const PgQuery__UpdateStm
         end = from_analyse(level, node->from_clause, node->n_from_clause, end + 1);
     conditions_where(level, node->where_clause, (struct range){set, end});
     assignments_analyse(write, node->target_list, node->n_target_list, set + 1);
-    return finish(write, node->returning_list, node->n_returning_list, true);
+    /* Not in WHERE, which may be WHERE CURRENT OF. */
+    const char *wait = siblings_wait_for_children(write);
+    if (wait)
+        edit_wrap(level->text, (struct range){set, end}, "",
+                  job_printf(level->text->job, "%s (SELECT WHERE %s) %s",
+                             node->n_from_clause ? "," : " FROM", wait,
+                             text_new_name(level->text, 'g')));
+    return finish(write, node->returning_list, node->n_returning_list);
 }
 
-static struct query analyse_delete(struct write *write, const PgQuery__DeleteStmt *node,
-                                   struct range range)
+static struct query analyse_delete(struct write *write, const PgQuery__DeleteStmt *node)
 {
     struct level *level = write->level;
-    with_analyse(level, node->with_clause, range.first);
-    if (!open_target(write, node->relation, "DELETE"))
+    if (!open_target(write, node->with_clause, node->relation, "DELETE"))
         return (struct query){0};
     level_show(level, write->target);
     struct range from = write->target->range;
     if (node->n_using_clause)
         from.end = from_analyse(level, node->using_clause, node->n_using_clause, from.end + 1);
     conditions_where(level, node->where_clause, from);
-    return finish(write, node->returning_list, node->n_returning_list, false);
+    return finish(write, node->returning_list, node->n_returning_list);
 }
 
 /* One WHEN clause, whose conditions and values meet only joined rows. Returns the token after it.
  */
-static size_t analyse_when(const struct write *write, const PgQuery__MergeWhenClause *clause,
-                           size_t when, struct item_list target_only, struct item_list source_only)
+static size_t analyse_when(struct write *write, const PgQuery__MergeWhenClause *clause, size_t when,
+                           struct item_list target_only, struct item_list source_only)
 {
     struct level *level = write->level;
     struct text *text = level->text;
@@ -193,13 +208,11 @@ static size_t analyse_when(const struct write *write, const PgQuery__MergeWhenCl
     return end;
 }
 
-static struct query analyse_merge(struct write *write, const PgQuery__MergeStmt *node,
-                                  struct range range)
+static struct query analyse_merge(struct write *write, const PgQuery__MergeStmt *node)
 {
     struct level *level = write->level;
     struct text *text = level->text;
-    with_analyse(level, node->with_clause, range.first);
-    if (!open_target(write, node->relation, "MERGE"))
+    if (!open_target(write, node->with_clause, node->relation, "MERGE"))
         return (struct query){0};
     size_t on = from_analyse(level, &node->source_relation, 1, write->target->range.end + 1);
     struct item *source = level->visible.items[level->visible.count - 1];
@@ -224,24 +237,29 @@ static struct query analyse_merge(struct write *write, const PgQuery__MergeStmt 
             by_source_protect_join(join);
         at = analyse_when(write, clause, at, target_only, source_only);
     }
+    by_source_check_order(text, node);
+    const char *wait = siblings_wait_for_children(write);
+    if (wait)
+        edit_wrap(text, level->site.range, "(", job_printf(text->job, ") AND %s", wait));
     size_t count;
     Node *const *returning = tree_merge_returning(node, &count);
-    return finish(write, returning, count, false);
+    return finish(write, returning, count);
 }
 
 struct query write_statement(struct level *level, const Node *statement, struct range range)
 {
-    struct write write = {.level = level};
+    struct write *write = level->write = ARENA_NEW(level->text->job->arena, struct write);
+    *write = (struct write){.level = level, .range = range};
     text_mark_analysed(level->text, tree_unwrap(&statement->base));
     switch (statement->node_case) {
     case NODE(INSERT_STMT):
-        return analyse_insert(&write, statement->insert_stmt, range);
+        return analyse_insert(write, statement->insert_stmt);
     case NODE(UPDATE_STMT):
-        return analyse_update(&write, statement->update_stmt, range);
+        return analyse_update(write, statement->update_stmt);
     case NODE(DELETE_STMT):
-        return analyse_delete(&write, statement->delete_stmt, range);
+        return analyse_delete(write, statement->delete_stmt);
     case NODE(MERGE_STMT):
-        return analyse_merge(&write, statement->merge_stmt, range);
+        return analyse_merge(write, statement->merge_stmt);
     default:
         refuse_not_understood(level->text, "a query was expected");
         return (struct query){0};

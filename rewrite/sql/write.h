@@ -1,21 +1,33 @@
 /* INSERT, UPDATE, DELETE and MERGE. Existing rows are filtered; new values are checked. */
 #pragma once
 
+#include "rewrite/sql/keys.h"
 #include "rewrite/sql/query.h"
 
-/* One statement's target. */
+/* One write of a statement, or a COPY FROM. */
 struct write {
     struct level *level;
-    struct item *target;
+    struct item *target; /* NULL for COPY */
     const struct relation *relation;
-    /* Every row is stored as given, or the statement fails; so one may be another's parent. */
-    bool stores_every_row;
+    struct keys keys;
+    bool reaches_heirs; /* inheritance children, into which no key to the table points */
+
+    bool inserts; /* it is an INSERT or a COPY */
+    bool redraws_identities;
+    const PgQuery__OnConflictClause *conflict;
+    const struct item *excluded;
+
+    /* For the statement's other writes; see siblings.h. */
+    struct range range;
+    struct outputs returning;
+    struct key_list locks_parents_of;
+    const char *rows_name;
+    bool returns_something;
 };
 
 struct query write_statement(struct level *level, const Node *statement, struct range range);
-/* The table that a write names, or NULL after refusing. */
-const struct relation *write_find_table(struct text *text, const PgQuery__RangeVar *name,
-                                        const char *action);
+/* Finds the table and its keys. Returns false after refusing. */
+MUST_CHECK bool write_open(struct write *write, const PgQuery__RangeVar *name, const char *action);
 
 /*
  * The part of INSERT, or of MERGE's INSERT, after the table's name: columns, OVERRIDING and rows.
@@ -30,9 +42,8 @@ struct insertion {
     Node *const *values;
     size_t value_count;
 };
-void insert_analyse(const struct write *write, const struct insertion *insertion);
+void insert_analyse(struct write *write, const struct insertion *insertion);
 
 /* The list after SET, whose first token is `first`. Returns the token after it. */
 size_t assignments_end(const struct text *text, size_t first);
-void assignments_analyse(const struct write *write, Node *const *targets, size_t count,
-                         size_t first);
+void assignments_analyse(struct write *write, Node *const *targets, size_t count, size_t first);

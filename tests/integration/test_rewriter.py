@@ -1,11 +1,7 @@
-"""What the case files cannot show: other tokens and tenant types, races, plans and limits."""
-from concurrent.futures import ThreadPoolExecutor
-
+"""What the case files cannot show: other tokens and tenant types, plans and limits."""
 import psycopg
 import pytest
 from psycopg import errors
-
-from support import wait_until
 
 UUID = "6f1c2a9e-0b7d-4c35-9a41-5de2f07b8c13"
 
@@ -77,22 +73,6 @@ def test_several_tenants_see_all_of_theirs(module_proxy, module_shop):
     assert sorted(legacy) == [("7",), ("9",)] and reached == []
 
 
-def test_a_parent_cannot_change_hands_between_check_and_constraint(proxy, shop):
-    with (proxy.connect(7, write=True) as connection, shop.connect() as other,
-          ThreadPoolExecutor() as threads):
-        with other.transaction():
-            other.execute("DELETE FROM orders WHERE id = 1")
-            other.execute("INSERT INTO orders (id, tenant_id) VALUES (1, 3)")
-            insert = threads.submit(connection.execute,
-                                    "INSERT INTO order_items (order_id, product_id) VALUES (1, 1)")
-            wait_until(lambda: shop.value("SELECT count(*) FROM pg_locks WHERE NOT granted"),
-                       "the insert to wait for the parent")
-        with pytest.raises(errors.ForeignKeyViolation) as raised:
-            insert.result()
-    assert raised.value.diag.constraint_name == "order_items_order_id_fkey"
-    assert shop.value("SELECT count(*) FROM order_items WHERE order_id = 1") == 0
-
-
 @pytest.mark.parametrize("sql, index", [
     ("SELECT * FROM customers WHERE id = 4 AND name ~ 'o'", "customers_pkey"),
     ("SELECT * FROM customer_names WHERE id = 4 AND name ~ 'o'", "customers_pkey"),
@@ -133,18 +113,6 @@ def test_a_parallel_plan_sorts_no_other_tenants_rows(make_database, make_rowfenc
         assert connection.execute(query.format("")).fetchall() == [("1",)]
         distinct = connection.execute("SELECT count(DISTINCT body::int) FROM children").fetchall()
     assert distinct == [(19980,)]
-
-
-def test_ten_thousand_rows_are_each_checked(proxy, shop):
-    def insert(last_parent):
-        rows = ", ".join(f"({1 + 3 * (n % 20)}, {n})" for n in range(9999))
-        return f"INSERT INTO order_items (order_id, product_id) VALUES {rows}, ({last_parent}, 0)"
-    before = shop.value("SELECT count(*) FROM order_items")
-    with proxy.connect(7, write=True) as connection:
-        with pytest.raises(errors.ForeignKeyViolation):
-            connection.execute(insert(3))
-        assert connection.execute(insert(4)).rowcount == 10000
-    assert shop.value("SELECT count(*) FROM order_items") == before + 10000
 
 
 def test_views_that_multiply_are_refused_by_name_of_the_limit(make_database, make_rowfence):

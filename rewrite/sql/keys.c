@@ -1,0 +1,108 @@
+#include "rewrite/sql/keys.h"
+
+#include <string.h>
+
+#include "rewrite/sql/filter.h"
+
+bool keys_same_column(const struct column *left, const struct column *right)
+{
+    return left && right && strcmp(left->name, right->name) == 0;
+}
+
+bool keys_has_column(const struct foreign_key *key, const struct column *column)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        if (keys_same_column(key->columns[i], column))
+            return true;
+    }
+    return false;
+}
+
+bool keys_points_into(const struct foreign_key *key, const struct relation *relation)
+{
+    for (size_t i = 0; key->parent->kind == 'p' && i < relation->parents.count; i++) {
+        if (keys_points_into(key, relation->parents.items[i]))
+            return true;
+    }
+    return relation == key->parent;
+}
+
+/* A key that pairs the two tenant columns keeps to one tenant by itself. */
+static bool can_cross_tenants(const struct relation *relation, const struct foreign_key *key)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        if (keys_same_column(key->columns[i], relation->tenant_column) &&
+            key->parent_columns[i] == key->parent->tenant_column)
+            return false;
+    }
+    return filter_applies(key->parent);
+}
+
+static bool is_in_sight(const struct relation *relation, const struct foreign_key *key)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        if (!relation_column(relation, key->columns[i]->name))
+            return false;
+    }
+    return true;
+}
+
+static bool same_key(const struct foreign_key *left, const struct foreign_key *right)
+{
+    bool same = left->parent == right->parent && left->column_count == right->column_count;
+    for (size_t i = 0; same && i < left->column_count; i++)
+        same = keys_same_column(left->columns[i], right->columns[i]) &&
+               left->parent_columns[i] == right->parent_columns[i];
+    return same;
+}
+
+static void add_key(struct job *job, struct key_list *list, const struct foreign_key *key)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (same_key(list->items[i], key))
+            return;
+    }
+    LIST_ADD(job->arena, *list, key);
+}
+
+static void collect(struct job *job, struct keys *keys, const struct relation *table,
+                    bool with_children)
+{
+    keys->may_intercept_rows |= table->has_before_insert_trigger || table->has_rules;
+    for (size_t i = 0; i < table->key_count; i++) {
+        const struct foreign_key *key = &table->keys[i];
+        if (can_cross_tenants(keys->relation, key))
+            add_key(job, is_in_sight(keys->relation, key) ? &keys->checked : &keys->out_of_sight,
+                    key);
+    }
+    for (size_t i = 0; with_children && i < table->children.count; i++)
+        collect(job, keys, table->children.items[i], true);
+}
+
+/* An UPDATE can move a row, with the values that it has, to a partition with other keys. */
+static const struct relation *whole_table(const struct relation *relation)
+{
+    while (relation->parents.count && relation->parents.items[0]->kind == 'p')
+        relation = relation->parents.items[0];
+    return relation;
+}
+
+struct keys keys_of(struct job *job, const struct relation *relation, bool with_heirs)
+{
+    struct keys keys = {.relation = relation};
+    const struct relation *whole = whole_table(relation);
+    if (relation->through)
+        add_key(job, &keys.checked, relation->through);
+    collect(job, &keys, whole, with_heirs || whole->kind == 'p');
+    return keys;
+}
+
+bool keys_cover_column(const struct job *job, const struct keys *keys, const struct column *column)
+{
+    for (size_t i = 0; i < keys->checked.count; i++) {
+        if (keys_has_column(keys->checked.items[i], column))
+            return true;
+    }
+    return keys_same_column(keys->relation->tenant_column, column) ||
+           (!column->generated && catalog_type_names_objects(job->catalog, column->type));
+}

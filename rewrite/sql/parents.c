@@ -1,0 +1,182 @@
+#include "rewrite/sql/parents.h"
+
+#include <string.h>
+
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/filter.h"
+
+static struct text *text_of(const struct parents *parents)
+{
+    return parents->write->level->text;
+}
+
+struct parents parents_of(struct write *write, const struct foreign_key *key)
+{
+    struct parents parents = {write, key, {0}, NULL};
+    siblings_add_parents(write, key, &parents.written);
+    return parents;
+}
+
+static bool is_arbiter(const PgQuery__InferClause *infer, const struct column *column)
+{
+    for (size_t i = 0; infer && !infer->where_clause && i < infer->n_index_elems; i++) {
+        if (strcmp(infer->index_elems[i]->index_elem->name, column->name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * They can if the key of each is the tenant's once the statement has succeeded. A row that is
+ * stored has that by the key's unique index, and so has one that updates the row which holds its
+ * key.
+ */
+bool parents_include_own_rows(const struct write *write, const struct foreign_key *key)
+{
+    if (!write->inserts || write->redraws_identities || write->keys.may_intercept_rows ||
+        !keys_points_into(key, write->relation))
+        return false;
+    const PgQuery__OnConflictClause *conflict = write->conflict;
+    for (size_t i = 0; conflict && i < key->column_count; i++) {
+        if (!conflict->n_target_list || !is_arbiter(conflict->infer, key->parent_columns[i]))
+            return false;
+    }
+    return true;
+}
+
+const char **parents_columns_of(const struct parents *parents, const char *alias)
+{
+    struct job *job = text_of(parents)->job;
+    const char **columns = arena_alloc(job->arena, parents->key->column_count, sizeof *columns);
+    for (size_t i = 0; i < parents->key->column_count; i++)
+        columns[i] = job_printf(job, "%s.column%zu", alias, i + 1);
+    return columns;
+}
+
+/* `(query) AS alias (column1, column2)` */
+static const char *as_item(const struct parents *parents, const char *query, const char *alias)
+{
+    struct buf item = {0};
+    buf_printf(&item, "(%s) AS %s (", query, alias);
+    for (size_t i = 0; i < parents->key->column_count; i++)
+        buf_printf(&item, "%scolumn%zu", i ? ", " : "", i + 1);
+    buf_add_text(&item, ")");
+    return job_take(text_of(parents)->job, &item);
+}
+
+static const char *matches(const struct parents *parents, const char *const *columns,
+                           const char *const *values)
+{
+    struct job *job = text_of(parents)->job;
+    struct buf sql = {0};
+    for (size_t i = 0; i < parents->key->column_count; i++)
+        buf_printf(&sql, "%s%s %s %s", i ? " AND " : "", columns[i],
+                   filter_equals(job, parents->key->parent_columns[i]), values[i]);
+    return job_take(job, &sql);
+}
+
+/* A null in the owning key would leave the row to no one, unless NOT NULL then rejects it. */
+static const char *null_tests(const struct parents *parents, const char *const *values)
+{
+    const struct foreign_key *key = parents->key;
+    struct buf sql = {0};
+    for (size_t i = 0; i < key->column_count; i++) {
+        if (key == parents->write->relation->through && !key->columns[i]->not_null)
+            continue;
+        if (parents->current)
+            buf_printf(&sql, "NULLIF(%s, %s) IS NULL OR ", values[i], parents->current);
+        else
+            buf_printf(&sql, "%s IS NULL OR ", values[i]);
+    }
+    return job_take(text_of(parents)->job, &sql);
+}
+
+static bool statement_modifies(const struct text *text, const struct relation *relation)
+{
+    for (size_t i = 0; i < text->modified_tables.count; i++) {
+        if (strcmp(text->modified_tables.items[i], relation->name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The lock is the one that the constraint takes anyway. Without it the parent could be deleted, and
+ * its key taken by another tenant, after the statement's snapshot. But a row that the statement has
+ * changed cannot be locked, and within one table no order of writes avoids that.
+ */
+static const char *stored_test(const struct parents *parents, const char *const *values)
+{
+    struct write *write = parents->write;
+    const struct foreign_key *key = parents->key;
+    struct text *text = text_of(parents);
+    struct job *job = text->job;
+    const char *alias = text_new_name(text, 'p');
+    const char **columns = arena_alloc(job->arena, key->column_count, sizeof *columns);
+    for (size_t i = 0; i < key->column_count; i++)
+        columns[i] = job_printf(job, "%s.%s", alias, sql_name(job, key->parent_columns[i]->name));
+    const char *select =
+        job_printf(job, "SELECT FROM %s %s WHERE %s AND %s", filter_parent_name(job, key), alias,
+                   matches(parents, columns, values), filter_for_alias(text, key->parent, alias));
+
+    if (key == write->relation->through || !keys_points_into(key, write->relation))
+        LIST_ADD(job->arena, write->locks_parents_of, key);
+    else if (statement_modifies(text, write->relation) || statement_modifies(text, key->parent))
+        return job_printf(job, "EXISTS (%s FOR KEY SHARE) OR EXISTS (%s)", select, select);
+    return job_printf(job, "EXISTS (%s FOR KEY SHARE)", select);
+}
+
+static const char *existence_test(const struct parents *parents, const char *const *values)
+{
+    struct buf sql = {0};
+    buf_add_text(&sql, stored_test(parents, values));
+    for (size_t i = 0; i < parents->written.count; i++) {
+        const char *alias = text_new_name(text_of(parents), 'n');
+        buf_printf(&sql, " OR EXISTS (SELECT FROM %s WHERE %s)",
+                   as_item(parents, parents->written.items[i], alias),
+                   matches(parents, parents_columns_of(parents, alias), values));
+    }
+    return job_take(text_of(parents)->job, &sql);
+}
+
+const char *parents_test(const struct parents *parents, const char *const *values)
+{
+    return job_printf(text_of(parents)->job, "%s%s", null_tests(parents, values),
+                      existence_test(parents, values));
+}
+
+/* EXCEPT, unlike a search for each row, is never planned to take quadratic time. */
+const char *parents_test_all(const struct parents *parents, const char *query)
+{
+    struct job *job = text_of(parents)->job;
+    for (size_t i = 0; i < parents->written.count; i++)
+        query = job_printf(job, "%s EXCEPT %s", query, parents->written.items[i]);
+    const char *alias = text_new_name(text_of(parents), 'k');
+    const char *const *values = parents_columns_of(parents, alias);
+    /* Without OFFSET 0 the test would be made below a DISTINCT, for every row. */
+    return job_printf(job, "NOT EXISTS (SELECT FROM %s WHERE (%s%s) IS NOT TRUE)",
+                      as_item(parents, job_printf(job, "%s OFFSET 0", query), alias),
+                      null_tests(parents, values), stored_test(parents, values));
+}
+
+/*
+ * That row may be newer than the statement's snapshot, in which its parent's key may still be the
+ * tenant's. Only a lock shows that it is so now.
+ */
+const char *parents_test_conflict(struct write *write)
+{
+    struct job *job = write->level->text->job;
+    const struct foreign_key *key = write->relation->through;
+    if (!key)
+        return filter_for_item(write->target);
+    struct parents parents = parents_of(write, key);
+    const char **values = arena_alloc(job->arena, key->column_count, sizeof *values);
+    for (size_t i = 0; i < key->column_count; i++)
+        values[i] = job_printf(job, "%s.%s", filter_item_name(write->target),
+                               sql_name(job, key->columns[i]->name));
+    const char *test = existence_test(&parents, values);
+    /* By itself the test of a stored parent is also the filter, which verification looks for. */
+    return parents.written.count
+               ? job_printf(job, "%s AND (%s)", filter_for_item(write->target), test)
+               : test;
+}

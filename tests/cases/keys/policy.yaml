@@ -1,0 +1,6 @@
+schemas: [public]
+tenant_column: org_id
+tables:
+  tickets: {through: project_id}
+  lines: {through: project_id}
+  loans: {through: asset_id}

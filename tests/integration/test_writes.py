@@ -1,0 +1,92 @@
+"""Writes where the case files cannot go: races with other sessions, chance, and bulk."""
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+from psycopg import errors
+
+from support import wait_until
+
+# Waits for whoever holds customer 1, by which time the statement has its snapshot.
+AFTER_WAITING = "(SELECT {} FROM customers WHERE id = 1 FOR UPDATE)"
+PARENT = AFTER_WAITING.format(1)
+
+
+def race(proxy, shop, sql, meanwhile):
+    """Run `sql` as tenant 7, and commit `meanwhile` while it waits for a lock."""
+    with (proxy.connect(7, write=True) as connection, shop.connect() as other,
+          ThreadPoolExecutor() as threads):
+        with other.transaction():
+            other.execute("SELECT FROM customers WHERE id = 1 FOR UPDATE;" + meanwhile)
+            statement = threads.submit(connection.execute, sql)
+            wait_until(lambda: shop.value("SELECT count(*) FROM pg_locks WHERE NOT granted"),
+                       "the statement to wait")
+        return statement.result().rowcount
+
+
+HAND_OVER = "DELETE FROM orders WHERE id = 1; INSERT INTO orders (id, tenant_id) VALUES (1, 3);"
+CHILD = f"INSERT INTO order_items (order_id, product_id) VALUES ({PARENT}, 1)"
+
+
+@pytest.mark.parametrize("sql", [
+    CHILD,
+    f"WITH o AS (UPDATE orders SET total = 0 WHERE id = 4) {CHILD}",
+    f"WITH o AS (DELETE FROM orders WHERE false) {CHILD}",
+    f"WITH i AS ({CHILD}) UPDATE orders SET total = 0 WHERE id = 4",
+], ids=["alone", "after an update", "after a delete", "before an update"])
+def test_a_parent_cannot_change_hands_between_check_and_constraint(proxy, shop, sql):
+    with pytest.raises(errors.ForeignKeyViolation) as raised:
+        race(proxy, shop, sql, HAND_OVER)
+    assert raised.value.diag.constraint_name == "order_items_order_id_fkey"
+    assert shop.value("SELECT count(*) FROM order_items WHERE order_id = 1") == 0
+
+
+def test_an_upsert_cannot_take_a_row_whose_parent_has_changed_hands(proxy, shop):
+    their_child = "INSERT INTO order_items (id, order_id, product_id, qty) VALUES (900, 1, 1, 5)"
+    upsert = ("INSERT INTO order_items (id, order_id, product_id)"
+              f" VALUES ({AFTER_WAITING.format(900)}, 4, 1) ON CONFLICT (id) DO UPDATE SET qty = 0")
+    with pytest.raises(errors.InsufficientPrivilege):
+        race(proxy, shop, upsert, HAND_OVER + their_child)
+    assert shop.value("SELECT qty FROM order_items WHERE id = 900") == 5
+
+
+def test_a_key_is_checked_again_on_a_row_that_changed_meanwhile(proxy, shop):
+    update = "UPDATE order_items SET order_id = qty WHERE id = 1"
+    shop.execute("UPDATE order_items SET qty = 4 WHERE id = 1")
+    assert race(proxy, shop, update, "UPDATE order_items SET qty = 7 WHERE id = 1") == 1
+    with pytest.raises(errors.ForeignKeyViolation):
+        race(proxy, shop, update, "UPDATE order_items SET qty = 3 WHERE id = 1")
+    assert shop.value("SELECT order_id FROM order_items WHERE id = 1") == 7
+
+
+def test_writing_a_key_back_does_not_wait_for_its_parent(proxy, shop):
+    with proxy.connect(7, write=True) as connection, shop.connect() as other, other.transaction():
+        other.execute("SELECT FROM orders WHERE id = 1 FOR UPDATE")
+        connection.execute("SET lock_timeout = 1")
+        saved = connection.execute("UPDATE order_items SET order_id = %s WHERE id = 1", [1])
+        assert saved.rowcount == 1
+
+
+def test_the_value_that_is_checked_is_the_one_that_is_stored(proxy, shop):
+    """The planner may run the subquery for each use of `s.id`, and each run draws a new sample."""
+    update = ("UPDATE order_items i SET order_id = s.id FROM (SELECT (SELECT 4 - count(*)"
+              " FROM tenants TABLESAMPLE BERNOULLI (50)) AS id) s WHERE i.id = %s")
+    own = "SELECT count(*) FROM order_items JOIN orders o ON o.id = order_id AND tenant_id = 7"
+    before = shop.value(own)
+    with proxy.connect(7, write=True) as connection:
+        for _ in range(50):
+            with suppress(errors.ForeignKeyViolation):
+                connection.execute(update, [1])
+    assert shop.value(own) == before
+
+
+def test_ten_thousand_rows_are_each_checked(proxy, shop):
+    def insert(last_parent):
+        rows = ", ".join(f"({1 + 3 * (n % 20)}, {n})" for n in range(9999))
+        return f"INSERT INTO order_items (order_id, product_id) VALUES {rows}, ({last_parent}, 0)"
+    before = shop.value("SELECT count(*) FROM order_items")
+    with proxy.connect(7, write=True) as connection:
+        with pytest.raises(errors.ForeignKeyViolation):
+            connection.execute(insert(3))
+        assert connection.execute(insert(4)).rowcount == 10000
+    assert shop.value("SELECT count(*) FROM order_items") == before + 10000
