@@ -81,12 +81,13 @@ def small_example(referee: Referee, statement: Statement, verdict: Verdict) -> s
 
 
 def judge_all(referee: Referee, statements: Iterable[Statement], examples: int = 1) -> Tally:
-    """`examples` is how many to keep of each kind of fault or refusal."""
+    """`examples` is how many to keep of each kind of fault, and of refusal of our own."""
     tally = Tally()
     for statement in statements:
         verdict = referee.judge(statement)
         key = verdict.kind, verdict.reason
         tally.reasons[key] += 1
-        if tally.reasons[key] <= examples and (verdict.is_fault or verdict.kind == REFUSED):
+        is_shown = verdict.is_fault or verdict.kind == REFUSED and not statement.is_sqlsmith
+        if is_shown and tally.reasons[key] <= examples:
             tally.examples.setdefault(key, []).append(small_example(referee, statement, verdict))
     return tally

@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 from support import Reply
 from support.stage import Stage
 
+from .defusing import Defusing, defusings
 from .side import Edit, Outcome, Side, headline
 from .statements import PLANNER_SETTINGS, Statement
 
 # The last is from an error that their arrays raise, which bears a refusal's SQLSTATE.
 OTHERS_VALUES = re.compile(r"canary|313370{9}|\{31337}|5800000-01|294276-12-31 23:00|"
                            r"multidimensional arrays is not", re.IGNORECASE)
+PARTICULARS = re.compile(r'"(""|[^"])*"|\d+|(?<=for function )\w+|(?<=pseudo-type )\w+')
 REFUSALS = {"42501", "0A000", "54000", "25006"}
 NOT_ALLOWED, FOREIGN_KEY, UNIQUE_KEY, TIMEOUT = "42501", "23503", "23505", "57014"
 # Bad values, too many rows, a domain's constraint, and json that cannot be compared.
@@ -43,8 +45,7 @@ class Verdict:
 
 
 def generalize(reply: Reply) -> str:
-    return f"{reply.sqlstate} " + re.sub(r'"(""|[^"])*"|\d+|(?<=for function )\w+', "_",
-                                         headline(reply))[:90]
+    return f"{reply.sqlstate} " + PARTICULARS.sub("_", headline(reply))[:90]
 
 
 def is_invalid(outcome: Outcome) -> bool:
@@ -67,26 +68,30 @@ def difference(got: Outcome, want: Outcome) -> Verdict:
 
 def refusal(got: Outcome, want: Outcome) -> Verdict | None:
     """Rowfence's own errors."""
-    if got.sqlstate in (NOT_ALLOWED, FOREIGN_KEY) and (want.changed_others
-                                                       or want.sqlstate == FOREIGN_KEY):
+    if fails_a_check(got) and (want.changed_others or want.sqlstate == FOREIGN_KEY):
         return Verdict(OVERSTEP)
     if got.sqlstate in REFUSALS and is_invalid(want):
         return Verdict(INVALID, generalize(want.reply))
-    if got.sqlstate in REFUSALS | {FOREIGN_KEY} and not breaks_a_rule(want):
+    if got.sqlstate in REFUSALS | {FOREIGN_KEY} and not (fails_a_check(got)
+                                                         and breaks_a_rule(want)):
         return Verdict(REFUSED, generalize(got.reply), got.reply.message)
     return None
 
 
+def fails_a_check(outcome: Outcome) -> bool:
+    """Rowfence checks a row's tenant and its foreign keys before any constraint sees it."""
+    return outcome.sqlstate == FOREIGN_KEY or (
+        outcome.sqlstate == NOT_ALLOWED and "must belong to your tenant" in headline(outcome.reply))
+
+
 def breaks_a_rule(outcome: Outcome) -> bool:
-    return outcome.sqlstate.startswith(("21", "23")) or outcome.changed_others
+    return outcome.sqlstate.startswith(("21", "23")) or fails_a_check(outcome)
 
 
 def both_fail(statement: Statement, got: Outcome, want: Outcome) -> bool:
     """A write can break several rules at once, and the server can have two words for one fault."""
-    if got.sqlstate and got == want:
-        return True
-    return statement.writes and breaks_a_rule(want) and (breaks_a_rule(got)
-                                                         or got.sqlstate in REFUSALS)
+    return bool(got.sqlstate) and got == want or (statement.writes and breaks_a_rule(got)
+                                                  and breaks_a_rule(want))
 
 
 class Referee:
@@ -145,24 +150,26 @@ class Referee:
         """Only sqlsmith takes any key. Rowfence's checks must still come before the constraint."""
         is_conflict = got.sqlstate == UNIQUE_KEY or (got.sqlstate == NOT_ALLOWED
                                                      and " on conflict " in statement.marked)
-        return statement.is_sqlsmith and is_conflict and alone.sqlstate not in (NOT_ALLOWED,
-                                                                                FOREIGN_KEY)
+        return statement.is_sqlsmith and is_conflict and not fails_a_check(alone)
 
     def explain(self, statement: Statement, got: Outcome, want: Outcome) -> Verdict:
         """Of an outcome in which other tenants' rows had no part, though their statistics may."""
         if got.equals(want):
             return Verdict(SAME_ERROR if got.sqlstate else SAME)
         if verdict := refusal(got, want):
-            is_checks = got.sqlstate in (NOT_ALLOWED, FOREIGN_KEY)
-            return verdict if is_checks or self.needs_no_statistics(statement, got) else \
-                Verdict(LEAK, f"from the statistics: {generalize(got.reply)}", describe(got=got))
+            # No operator raises the first two.
+            if got.sqlstate in (NOT_ALLOWED, FOREIGN_KEY) or \
+                    self.needs_no_statistics(statement, got):
+                return verdict
+            return Verdict(LEAK, f"from the statistics: {generalize(got.reply)}", describe(got=got))
         if not (got.sqlstate or want.sqlstate or statement.is_sqlsmith):
             return difference(got, want)  # our own statements have one right answer
         if self.is_same_when_defused(statement, got, want):
             return Verdict(DEFUSED)
         if self.copy_can_give(statement, got):
             return Verdict(OTHER_PLAN)
-        if both_fail(statement, got, want) and self.needs_no_statistics(statement, got):
+        if both_fail(statement, got, want) and (fails_a_check(got)
+                                                or self.needs_no_statistics(statement, got)):
             return Verdict(BOTH_FAIL, f"{generalize(got.reply)} | {generalize(want.reply)}")
         return difference(got, want)
 
@@ -180,16 +187,22 @@ class Referee:
 
         If the proxy did not fail on that part, its outcome must not change with it.
         """
-        for defused in statement.defusings():
-            now_got, now_want = self.shared.run(defused), self.private.run(defused)
-            proxy_hit_it = got.sqlstate.startswith(FUSE_ERRORS) and not now_got.equals(got)
-            copy_hit_it = want.sqlstate.startswith(FUSE_ERRORS) and not now_want.equals(want)
-            if now_want.sqlstate.startswith("42") or not (proxy_hit_it or copy_hit_it):
-                continue
-            if proxy_hit_it and statement.is_sqlsmith and \
-                    not self.needs_no_statistics(statement, got):
-                return False
-            return (proxy_hit_it or now_got.equals(got)) and not self.judge(defused).is_fault
+        def hits(side: Side, outcome: Outcome, defusing: Defusing) -> bool:
+            return (outcome.sqlstate.startswith(FUSE_ERRORS)
+                    and side.run(defusing.armed).equals(outcome)
+                    and not side.run(defusing.defused).equals(outcome))
+
+        for defusing in defusings(statement):
+            if hits(self.shared, got, defusing):
+                # No fuse of ours is an operator that the planner could run on the statistics.
+                is_cause = not statement.is_sqlsmith or self.needs_no_statistics(statement, got)
+            else:
+                is_cause = (hits(self.private, want, defusing)
+                            and self.shared.run(defusing.defused).equals(got))
+            if is_cause:
+                verdict = self.judge(defusing.defused)
+                if not verdict.is_fault and verdict.kind != INVALID:
+                    return True
         return False
 
 

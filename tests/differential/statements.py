@@ -7,7 +7,6 @@ from typing import Iterator
 
 from support import Database
 
-from .expressions import DEFUSED
 from .marked import OPEN, mark, plain, replace_literals
 from .probes import Probes
 
@@ -26,20 +25,6 @@ HIDE_SERVER_FUNCTIONS = """
         AND (provolatile <> 'i' OR proargtypes::regtype[] || prorettype::regtype
              && '{cstring,oid,aclitem,regclass}')
 """
-
-FUSES = re.compile("|".join(map(re.escape, DEFUSED)))
-NULLED = "case when false then "  # keeps the type of what follows, and never runs it
-
-
-def calls(sql: str) -> list[tuple[int, int]]:
-    """Where sqlsmith's calls start and end, the shortest first."""
-    found, starts = [], []
-    for sign in re.finditer(rf"({NULLED})?(pg_catalog\.\w+)?\(|\)", sql):
-        if sign[0] != ")":
-            starts.append(sign.start() if sign[2] and not sign[1] else None)
-        elif (start := starts.pop()) is not None:
-            found.append((start, sign.end()))
-    return sorted(found, key=lambda call: call[1] - call[0])
 
 
 @dataclass(frozen=True)
@@ -66,15 +51,6 @@ class Statement:
         if self.number_type is None:
             return plain(self.marked), [], []
         return plain(replace_literals(self.marked, to_parameter)), values, types
-
-    def defusings(self) -> Iterator["Statement"]:
-        """The statement with a part that may fail by itself made harmless, the smallest first."""
-        if self.is_sqlsmith:
-            for start, end in calls(self.marked):
-                yield replace(self, marked=f"{self.marked[:start]}{NULLED}{self.marked[start:end]}"
-                                           f" end{self.marked[end:]}")
-        elif FUSES.search(self.marked):
-            yield replace(self, marked=FUSES.sub(lambda found: DEFUSED[found[0]], self.marked))
 
     def __str__(self) -> str:
         sql, values, types = self.render()

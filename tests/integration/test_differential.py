@@ -37,6 +37,13 @@ EXCUSES = {
     "a call not reached": (SMITHS, OWN.format("AND id > 8"), DEFUSED),
     "the same with a row made up": (
         SMITHS, "(SELECT 9 AS id) parts GROUP BY 1 --", DIFFERENT),
+    "a call that only the copy's planner runs": (
+        Statement("SELECT pg_catalog.int4range(1, 2, flags) AS r"
+                  " FROM (SELECT null::text AS flags FROM parts) s WHERE false", is_sqlsmith=True),
+        "parts OFFSET 0", DEFUSED),
+    "every row lost, beside a call that could empty it": (
+        Statement("SELECT id FROM parts WHERE pg_catalog.abs(id) > 0 AND 1 / fuse + 0 = 1",
+                  is_sqlsmith=True), OWN.format("AND false"), DIFFERENT),
     "an error that is not the client's": (
         Statement(FUSED), OWN.format("AND id < 3 AND 1 / (id - 1) > 0"), DIFFERENT),
     "a fuse that only their rows reach": (Statement(
