@@ -118,8 +118,8 @@ class Referee:
             return Verdict(INVALID if is_invalid(want) else FORBIDDEN)
         if want.sqlstate == TIMEOUT:
             return Verdict(SLOW)
-        if got.equals(want) and (not got.sqlstate or is_invalid(got)):
-            return Verdict(INVALID if got.sqlstate else SAME)
+        if got.equals(want):
+            return Verdict(INVALID if is_invalid(got) else SAME_ERROR if got.sqlstate else SAME)
         if trusts_refusals:
             return refusal(got, want) or difference(got, want)
 
@@ -127,8 +127,8 @@ class Referee:
         if alone.equals(got):
             return self.explain(statement, got, want)
         if self.meets_a_shared_key(statement, got, alone):
-            verdict = self.explain(statement, alone, want)
-            return verdict if verdict.is_fault else Verdict(SHARED_KEY)
+            is_sound = alone.equals(want) or not self.explain(statement, alone, want).is_fault
+            return Verdict(SHARED_KEY) if is_sound else difference(alone, want)
         return Verdict(LEAK, f"other tenants' rows decide between {generalize(got.reply)} | "
                              f"{generalize(alone.reply)}", describe(got=got, alone=alone))
 
@@ -154,8 +154,6 @@ class Referee:
 
     def explain(self, statement: Statement, got: Outcome, want: Outcome) -> Verdict:
         """Of an outcome in which other tenants' rows had no part, though their statistics may."""
-        if got.equals(want):
-            return Verdict(SAME_ERROR if got.sqlstate else SAME)
         if verdict := refusal(got, want):
             # No operator raises the first two.
             if got.sqlstate in (NOT_ALLOWED, FOREIGN_KEY) or \
