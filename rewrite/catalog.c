@@ -76,13 +76,24 @@ oid catalog_base_type(const struct catalog *catalog, oid type)
     return type;
 }
 
+const struct type *catalog_base_entry(const struct catalog *catalog, oid type)
+{
+    return catalog_type_by_id(catalog, catalog_base_type(catalog, type));
+}
+
+const struct relation *catalog_fields(const struct catalog *catalog, oid type)
+{
+    const struct type *entry = catalog_base_entry(catalog, type);
+    return entry ? catalog_relation_by_id(catalog, entry->relation) : NULL;
+}
+
 bool catalog_type_names_objects(const struct catalog *catalog, oid type)
 {
-    const struct type *entry = catalog_type_by_id(catalog, catalog_base_type(catalog, type));
+    const struct type *entry = catalog_base_entry(catalog, type);
     if (!entry)
         return false;
-    if (entry->element)
-        return catalog_type_names_objects(catalog, entry->element);
+    if (entry->element || entry->base)
+        return catalog_type_names_objects(catalog, entry->element ? entry->element : entry->base);
     const struct relation *fields = catalog_relation_by_id(catalog, entry->relation);
     for (size_t i = 0; fields && i < fields->column_count; i++) {
         if (catalog_type_names_objects(catalog, fields->columns[i].type))

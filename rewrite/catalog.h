@@ -16,30 +16,28 @@ enum {
 /* Built-in types, whose oids are the same on every server. */
 enum {
     TYPE_BOOL = 16,
-    TYPE_BYTEA = 17,
-    TYPE_CHAR = 18,
     TYPE_NAME = 19,
     TYPE_INT8 = 20,
     TYPE_INT2 = 21,
     TYPE_INT4 = 23,
+    TYPE_REGPROC = 24,
     TYPE_TEXT = 25,
     TYPE_OID = 26,
     TYPE_TID = 27,
     TYPE_XID = 28,
     TYPE_CID = 29,
     TYPE_JSON = 114,
-    TYPE_XML = 142,
     TYPE_FLOAT4 = 700,
     TYPE_FLOAT8 = 701,
     TYPE_UNKNOWN = 705,
     TYPE_ACLITEM = 1033,
+    TYPE_ACLITEM_ARRAY = 1034,
     TYPE_BPCHAR = 1042,
     TYPE_VARCHAR = 1043,
     TYPE_DATE = 1082,
     TYPE_TIME = 1083,
     TYPE_TIMESTAMP = 1114,
     TYPE_TIMESTAMPTZ = 1184,
-    TYPE_INTERVAL = 1186,
     TYPE_TIMETZ = 1266,
     TYPE_BIT = 1560,
     TYPE_NUMERIC = 1700,
@@ -66,7 +64,9 @@ struct column {
     char identity;           /* 'a' always, 'd' by default, or 0 */
     bool generated;
     bool not_null;
-    bool loose_collation;   /* not deterministic */
+    oid collation;        /* 0 for the default one, or none */
+    bool loose_collation; /* not deterministic */
+    bool in_primary_key;
     bool bounds_partitions; /* is in the key of a table that is partitioned by list or range */
 };
 
@@ -76,7 +76,7 @@ struct foreign_key {
     size_t column_count;
     const struct column **columns;
     const struct column **parent_columns;
-    bool deferrable;
+    bool enforced;
     char on_update; /* as in pg_constraint */
     char on_delete;
 };
@@ -128,8 +128,10 @@ struct type {
     char category;
     oid element; /* of an array */
     oid array;
-    oid base; /* of a domain, or the subtype of a range */
+    oid base; /* of a domain, the subtype of a range, or the range of a multirange */
     int32_t base_typmod;
+    oid multirange; /* of a range */
+    oid collation;  /* 0 for the default one, or none */
     oid relation;
     oid *check_functions; /* that a domain's constraints call, built-in ones aside */
     size_t check_function_count;
@@ -145,8 +147,7 @@ struct function {
     const char *extension;
     char kind; /* pg_proc.prokind */
     char volatility;
-    bool leakproof;
-    bool strict;
+    bool constructs_range; /* the server made it along with a range or multirange type */
     bool returns_set;
     bool variadic;
     oid result;
@@ -246,6 +247,9 @@ struct operator_entry *catalog_operators(const struct catalog *catalog, const ch
 
 /* The type under any domains. */
 oid catalog_base_type(const struct catalog *catalog, oid type);
+const struct type *catalog_base_entry(const struct catalog *catalog, oid type);
+/* The fields of a composite type or of a domain over one; else NULL. */
+const struct relation *catalog_fields(const struct catalog *catalog, oid type);
 /* A function that is not allowed and that casting to this type would run, or NULL. */
 const struct function *catalog_denied_domain_check(const struct catalog *catalog, oid type);
 /* regclass and its kin, aclitem, and what holds them: reading or printing one looks up a name. */

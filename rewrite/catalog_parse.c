@@ -83,7 +83,9 @@ static void read_column(struct fields *fields, struct column *column)
     column->identity = next_letter(fields);
     column->generated = next_flag(fields);
     column->not_null = next_flag(fields);
+    column->collation = next_number(fields);
     column->loose_collation = next_flag(fields);
+    column->in_primary_key = next_flag(fields);
     column->bounds_partitions = next_flag(fields);
 }
 
@@ -144,7 +146,7 @@ static bool read_key(struct fields *fields, const struct relation *child, struct
         return false;
     key->columns = next_columns(fields, child, key->column_count);
     key->parent_columns = next_columns(fields, key->parent, key->column_count);
-    key->deferrable = next_flag(fields);
+    key->enforced = next_flag(fields);
     key->on_update = next_letter(fields);
     key->on_delete = next_letter(fields);
     return key->columns && key->parent_columns;
@@ -199,6 +201,8 @@ static void read_type(struct fields *fields)
     type->array = next_number(fields);
     type->base = next_number(fields);
     type->base_typmod = next_number(fields);
+    type->multirange = next_number(fields);
+    type->collation = next_number(fields);
     type->relation = next_number(fields);
     type->check_functions = next_oids(fields, &type->check_function_count);
     type->next_of_name = map_put_text(&catalog->types_by_name, type->name, type);
@@ -216,8 +220,7 @@ static void read_function(struct fields *fields)
     function->extension = next_optional_text(fields);
     function->kind = next_letter(fields);
     function->volatility = next_letter(fields);
-    function->leakproof = next_flag(fields);
-    function->strict = next_flag(fields);
+    function->constructs_range = next_flag(fields);
     function->returns_set = next_flag(fields);
     function->variadic = next_flag(fields);
     function->result = next_number(fields);

@@ -1,4 +1,4 @@
--- Everything that the rewriter decides by, as one JSON text. catalog.c reads the arrays by position.
+-- Everything that the rewriter decides by, as one JSON text. catalog_parse.c reads it by position.
 WITH
 namespaces AS (
     SELECT oid, nspname FROM pg_namespace WHERE nspname !~ '^pg_(toast|temp_)'
@@ -27,7 +27,8 @@ relation_columns AS (
                  'pg_catalog.nextval(' || quote_literal(s.sequence::regclass) || ')',
                  t.typdefault),
         a.attidentity, a.attgenerated <> '', a.attnotnull,
-        coalesce(NOT k.collisdeterministic, false),
+        nullif(a.attcollation, 100)::int8, coalesce(NOT k.collisdeterministic, false),
+        a.attnum = ANY (pk.conkey),
         c.relkind = 'p' AND (c.oid, a.attnum) IN (TABLE partition_columns))
         ORDER BY a.attnum) AS list
     FROM pg_attribute a
@@ -36,6 +37,7 @@ relation_columns AS (
     LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
     LEFT JOIN owned_sequences s ON (s.relation, s.attnum, s.deptype) = (a.attrelid, a.attnum, 'i')
     LEFT JOIN pg_collation k ON k.oid = a.attcollation
+    LEFT JOIN pg_constraint pk ON pk.conrelid = a.attrelid AND pk.contype = 'p'
     WHERE a.attnum > 0 AND NOT a.attisdropped AND c.relpersistence <> 't'
     GROUP BY a.attrelid
 ),
@@ -46,7 +48,9 @@ relation_keys AS (
               JOIN pg_attribute USING (attnum) WHERE attrelid = k.conrelid ORDER BY place),
         ARRAY(SELECT attname FROM unnest(k.confkey) WITH ORDINALITY u (attnum, place)
               JOIN pg_attribute USING (attnum) WHERE attrelid = k.confrelid ORDER BY place),
-        k.condeferrable, k.confupdtype, k.confdeltype) ORDER BY k.conname) AS list
+        -- By way of JSON, because only PostgreSQL 18 has the column.
+        to_json(k) ->> 'conenforced' IS DISTINCT FROM 'false',
+        k.confupdtype, k.confdeltype) ORDER BY k.conname) AS list
     FROM pg_constraint k
     -- A key into a partitioned table has a copy for each partition that it may point into.
     WHERE k.contype = 'f' AND NOT EXISTS (
@@ -155,11 +159,14 @@ SELECT json_build_object(
         SELECT json_agg(json_build_array(
             t.oid::int8, n.nspname, t.typname, m.extname, t.typtype, t.typcategory,
             CASE t.typcategory WHEN 'A' THEN t.typelem::int8 END, t.typarray::int8,
-            coalesce(r.rngsubtype, t.typbasetype)::int8, t.typtypmod, t.typrelid::int8, f.list))
+            coalesce(r.rngsubtype, whole.rngtypid, t.typbasetype)::int8, t.typtypmod,
+            (to_json(r) ->> 'rngmultitypid')::int8, nullif(t.typcollation, 100)::int8,
+            t.typrelid::int8, f.list))
         FROM pg_type t
         JOIN namespaces n ON n.oid = t.typnamespace
         LEFT JOIN members m ON m.classid = 'pg_type'::regclass AND m.objid = t.oid
         LEFT JOIN pg_range r ON r.rngtypid = t.oid
+        LEFT JOIN pg_range whole ON (to_json(whole) ->> 'rngmultitypid')::oid = t.oid
         LEFT JOIN domain_functions f ON f.contypid = t.oid),
     'functions', (
         SELECT json_agg(json_build_array(
@@ -168,7 +175,8 @@ SELECT json_build_object(
             coalesce((SELECT max(s.provolatile::text) FROM pg_aggregate a
                       JOIN pg_proc s ON s.oid IN (a.aggtransfn, a.aggfinalfn)
                       WHERE p.prokind = 'a' AND a.aggfnoid = p.oid), p.provolatile::text),
-            p.proleakproof, p.proisstrict, p.proretset, p.provariadic <> 0, p.prorettype::int8,
+            p.prolang = 12 AND p.prosrc ~ '^(multi)?range_constructor[0-9]$',
+            p.proretset, p.provariadic <> 0, p.prorettype::int8,
             p.proargtypes::oid[]::int8[], p.pronargdefaults,
             CASE WHEN p.proargmodes IS NOT NULL THEN (
                 SELECT json_agg(json_build_array(coalesce(name, ''), type::int8) ORDER BY place)

@@ -79,6 +79,8 @@ static void encode_statement(const struct plan_statement *statement, struct buf 
     buf_add_u32(out, statement->flags);
     buf_add_u32(out, statement->source_start);
     buf_add_u32(out, statement->source_end);
+    buf_add_u32(out, statement->first_listed_parameter);
+    buf_add_u32(out, statement->last_listed_parameter);
     encode_text(out, statement->name);
     encode_text(out, statement->value);
     encode_text(out, statement->tables);
@@ -146,6 +148,8 @@ static bool decode_statement(struct cursor *in, const struct plan *plan, size_t 
     statement->flags = cursor_u32(in);
     statement->source_start = cursor_u32(in);
     statement->source_end = cursor_u32(in);
+    statement->first_listed_parameter = cursor_u32(in);
+    statement->last_listed_parameter = cursor_u32(in);
     statement->name = cursor_text(in);
     statement->value = cursor_text(in);
     statement->tables = cursor_text(in);
@@ -194,7 +198,7 @@ struct plan *plan_decode(const void *bytes, size_t length, size_t source_length)
 {
     enum {
         SMALLEST_PIECE = 12,
-        SMALLEST_STATEMENT = 35
+        SMALLEST_STATEMENT = 43
     };
     AUTO_ARENA struct arena arena = {0};
     struct cursor in = cursor_over(bytes, length);

@@ -80,7 +80,9 @@ enum statement_flag {
     STATEMENT_HOLDS_CURSOR = 1 << 4, /* DECLARE ... WITH HOLD */
     /* It may leave state that DISCARD ALL must clear before another client gets the connection. */
     STATEMENT_LEAVES_STATE = 1 << 5,
-    STATEMENT_COMPARES_BIGINT_PARAMETER = 1 << 6, /* for ruleset_check_parameter() */
+    /* For parameters.h: a parameter meets a bigint, or text with a collation of its own. */
+    STATEMENT_COMPARES_BIGINT_PARAMETER = 1 << 6,
+    STATEMENT_COLLATES_PARAMETER = 1 << 7,
 };
 
 struct plan_statement {
@@ -88,6 +90,9 @@ struct plan_statement {
     uint32_t flags;
     uint32_t source_start; /* the statement in the client's text, without its semicolon */
     uint32_t source_end;
+    /* These span the parameters that IN lists as numbers; both are 0 when there are none. */
+    uint32_t first_listed_parameter;
+    uint32_t last_listed_parameter;
     const char *name; /* the strings are never NULL */
     const char *value;
     const char *tables; /* `schema.name` of each table and view that it uses, one a line */

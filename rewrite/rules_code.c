@@ -40,7 +40,7 @@ static const char reviewed[] =
     "getdatabaseencoding pg_client_encoding pg_char_to_encoding pg_encoding_to_char "
     "pg_encoding_max_length pg_backend_pid pg_is_in_recovery pg_get_keywords pg_column_size "
     "pg_collation_for pg_options_to_table pg_advisory_unlock_all pg_size_bytes pg_size_pretty "
-    "pg_jit_available pg_postmaster_start_time pg_typeof lastval";
+    "pg_column_compression pg_jit_available pg_postmaster_start_time pg_typeof lastval";
 
 static bool is_opaque_type(const struct catalog *catalog, oid type)
 {
@@ -154,6 +154,18 @@ static void classify_types(struct catalog *catalog, const struct policy *policy)
     }
 }
 
+/* A range type's constructors are the server's own code, and do what a cast to the type does. */
+static void allow_range_constructors(struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->functions.count; i++) {
+        struct function *function = catalog->functions.items[i];
+        const struct type *result =
+            function->constructs_range ? catalog_type_by_id(catalog, function->result) : NULL;
+        function->allowed |=
+            result && result->allowed && !catalog_denied_domain_check(catalog, result->id);
+    }
+}
+
 static void mark_denied_code(struct catalog *catalog, oid id)
 {
     struct type *type = catalog_type_by_id(catalog, id);
@@ -211,6 +223,7 @@ void rules_classify_code(struct ruleset *ruleset, const struct policy *policy)
 {
     classify_functions(ruleset, policy);
     classify_types(ruleset->catalog, policy);
+    allow_range_constructors(ruleset->catalog);
     classify_operators(ruleset->catalog, policy);
     classify_casts(ruleset, policy);
     classify_domains(ruleset->catalog);

@@ -108,6 +108,21 @@ static bool has_owners(const struct relation *relation)
     return relation->access == ACCESS_TENANT || relation->access == ACCESS_THROUGH;
 }
 
+/* A column on which the filter's `=` would match more parents than the constraint does, or NULL. */
+static const struct column *looser_column(const struct catalog *catalog,
+                                          const struct foreign_key *key)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        const struct column *own = key->columns[i];
+        const struct column *parent = key->parent_columns[i];
+        if ((own->loose_collation && own->collation != parent->collation) ||
+            (catalog_base_type(catalog, own->type) == TYPE_BPCHAR &&
+             catalog_base_type(catalog, parent->type) == TYPE_VARCHAR))
+            return own;
+    }
+    return NULL;
+}
+
 static void own_through_key(struct classifier *classifier, struct relation *relation,
                             const struct table_rule *rule)
 {
@@ -123,6 +138,8 @@ static void own_through_key(struct classifier *classifier, struct relation *rela
         if (named)
             break;
     }
+    const struct column *looser =
+        chosen ? looser_column(classifier->ruleset->catalog, chosen) : NULL;
     if (!matches) {
         reject(classifier, relation, rule,
                relation_column(relation, rule->column)
@@ -133,6 +150,15 @@ static void own_through_key(struct classifier *classifier, struct relation *rela
         reject(classifier, relation, rule,
                "column \"%s\" is in several foreign keys; name the constraint, such as \"%s\"",
                rule->column, chosen->name);
+    } else if (looser) {
+        reject(classifier, relation, rule,
+               "column \"%s\" could match several tenants' rows; give it the type and collation of "
+               "the column that it points to",
+               looser->name);
+    } else if (!chosen->enforced) {
+        /* Rows could outlive their parent, and pass to whoever next takes its key. */
+        reject(classifier, relation, rule, "foreign key \"%s\" is NOT ENFORCED; enforce it",
+               chosen->name);
     } else {
         /* In a cycle the parent's turn has started but has no result, so this rejects it too. */
         classify(classifier, chosen->parent);
@@ -162,6 +188,15 @@ static const struct foreign_key *inherit_key(struct arena *arena, const struct r
     return key;
 }
 
+/* A shared table's rule says nothing of a descendant that has a tenant column of its own. */
+static bool adds_tenants(const struct policy *policy, const struct relation *ancestor,
+                         const struct relation *descendant)
+{
+    const char *column = policy->tenant_column;
+    return ancestor->access == ACCESS_SHARED && column && relation_column(descendant, column) &&
+           !relation_column(ancestor, column);
+}
+
 static void inherit_rule(struct classifier *classifier, struct relation *child,
                          const struct relation *parent)
 {
@@ -170,6 +205,8 @@ static void inherit_rule(struct classifier *classifier, struct relation *child,
     } else if (parent->access == ACCESS_THROUGH) {
         child->through = inherit_key(&classifier->ruleset->catalog->arena, child, parent->through);
         child->access = child->through ? ACCESS_THROUGH : ACCESS_NONE;
+    } else if (adds_tenants(classifier->policy, parent, child)) {
+        filter_by_column(classifier, child, NULL, classifier->policy->tenant_column);
     } else {
         child->access = parent->access;
     }
@@ -248,12 +285,9 @@ static const struct relation *stricter_descendant(const struct policy *policy,
                                                   const struct relation *top,
                                                   const struct relation *relation)
 {
-    const char *column = policy->tenant_column;
     for (size_t i = 0; i < relation->children.count; i++) {
         const struct relation *child = relation->children.items[i];
-        bool adds_tenants = top->access == ACCESS_SHARED && column &&
-                            relation_column(child, column) && !relation_column(top, column);
-        if (child->denied_by_rule || adds_tenants || !same_owners(top, child))
+        if (child->denied_by_rule || adds_tenants(policy, top, child) || !same_owners(top, child))
             return child;
         const struct relation *below = stricter_descendant(policy, top, child);
         if (below)

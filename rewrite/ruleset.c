@@ -95,32 +95,3 @@ void ruleset_free(struct ruleset *ruleset)
         catalog_free(ruleset->catalog);
     free(ruleset);
 }
-
-bool ruleset_check_parameter(const struct ruleset *ruleset, uint32_t statement_flags, oid type,
-                             struct refusal *refusal)
-{
-    if (!type)
-        return true;
-    const struct catalog *catalog = ruleset->catalog;
-    const struct type *entry = catalog_type_by_id(catalog, type);
-    if (!entry || !entry->allowed)
-        return refusal_set(refusal, "42704", "unknown-type", "type with OID %u does not exist",
-                           type);
-
-    /* Compared with an oid, a bigint column is cast, and that cast fails on large values. */
-    oid element = catalog_base_type(catalog, type);
-    entry = catalog_type_by_id(catalog, element);
-    if (entry && entry->element)
-        element = catalog_base_type(catalog, entry->element);
-    const struct type *scalar = catalog_type_by_id(catalog, element);
-    bool is_oid = element == TYPE_OID || (scalar && strncmp(scalar->name, "reg", 3) == 0);
-
-    if (catalog_type_names_objects(catalog, type) || !entry || entry->reaches_denied_code ||
-        (entry->relation && entry->id < FIRST_USER_OID) ||
-        (is_oid && (statement_flags & STATEMENT_COMPARES_BIGINT_PARAMETER))) {
-        refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "parameter-type",
-                    "a parameter of this statement cannot be declared with type OID %u", type);
-        return refusal_hint(refusal, "Leave the parameter's type to the server, or send text.");
-    }
-    return true;
-}

@@ -24,11 +24,3 @@ struct ruleset {
 MUST_CHECK struct ruleset *ruleset_new(const struct policy *policy, const char *snapshot,
                                        size_t length, struct error *error);
 void ruleset_free(struct ruleset *ruleset);
-
-/*
- * Whether a client may declare a parameter of this type (0 leaves it to the server) for a statement
- * with these flags. A declared type picks input functions, casts and operators that the statement's
- * text does not show.
- */
-MUST_CHECK bool ruleset_check_parameter(const struct ruleset *ruleset, uint32_t statement_flags,
-                                        oid type, struct refusal *refusal);

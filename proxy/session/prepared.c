@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "proxy/session/internal.h"
+#include "rewrite/parameters.h"
 
 enum {
     MAX_STATEMENTS = 50000
@@ -143,14 +144,14 @@ static bool is_still_allowed(struct prepared *prepared, struct refusal *refusal)
     return false;
 }
 
-static bool check_types(struct session *session, const struct prepared *prepared, uint32_t flags,
+static bool check_types(struct session *session, const struct prepared *prepared,
                         struct refusal *refusal)
 {
+    struct parameter_check check = {.catalog = session->host->ruleset(session->context)->catalog,
+                                    .statement = source_statement(prepared->source)};
     struct cursor types = cursor_over(prepared->types, prepared->types_size);
     for (unsigned count = cursor_u16(&types); count; count--) {
-        oid type = cursor_u32(&types);
-        if (type && !ruleset_check_parameter(session->host->ruleset(session->context), flags, type,
-                                             refusal))
+        if (!parameter_check_next(&check, cursor_u32(&types), refusal))
             return false;
     }
     return true;
@@ -160,17 +161,15 @@ static bool check_types(struct session *session, const struct prepared *prepared
 static bool render(struct session *session, struct prepared *prepared, struct refusal *refusal)
 {
     struct source source = prepared->source;
-    uint32_t flags = source_statement(source)->flags;
     if (source_statement(source)->kind == STATEMENT_EXECUTE) {
         struct prepared *named = prepared_named_by(session, source);
         prepared->target = 0;
         if (named && !prepared_send_target(session, named, &prepared->target, refusal))
             return false;
-        flags |= named ? source_statement(named->source)->flags : 0;
         buf_truncate(&prepared->text, 0);
     }
     if (prepared->text.length ||
-        (check_types(session, prepared, flags, refusal) &&
+        (check_types(session, prepared, refusal) &&
          call_render_main(session, source, prepared->target, &prepared->text, refusal)))
         return true;
     buf_free(&prepared->text);

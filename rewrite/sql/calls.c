@@ -40,10 +40,9 @@ void calls_set_result(struct job *job, struct value *value, oid declared, const 
     job_note_type(job, declared);
     if (type && type->kind == 'p' && strncmp(type->name, "any", 3) == 0) {
         /* Only the cases in which the first argument settles it. */
-        const struct type *given =
-            first && first->type != TYPE_UNKNOWN
-                ? catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, first->type))
-                : NULL;
+        const struct type *given = first && first->type != TYPE_UNKNOWN
+                                       ? catalog_base_entry(job->catalog, first->type)
+                                       : NULL;
         declared = 0;
         if (given && strcmp(type->name, "anyarray") == 0)
             declared = given->element ? given->id : given->array;
@@ -250,8 +249,10 @@ static struct value result_of(const struct call *call, const struct function *fu
     struct job *job = call->text->job;
     const struct type *type = catalog_type_by_id(job->catalog, declared);
     struct value value = {0};
-    for (size_t i = 0; i < call->count; i++)
+    for (size_t i = 0; i < call->count; i++) {
         value.traits |= call->arguments[i].traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
+        value.collation = value.collation ? value.collation : call->arguments[i].collation;
+    }
     if (type && strcmp(type->name, "anyelement") == 0)
         value_set_type(job, &value, element_type(job, function, call), -1);
     else
@@ -274,15 +275,13 @@ static void describe_columns(const struct call *call, const struct value *value,
         all_scalar &= type && type->kind == 'b';
         result->may_inline |= function->id >= FIRST_USER_OID;
     }
-    const struct type *type =
-        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, value->type));
-    const struct relation *fields =
-        type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
+    const struct type *type = catalog_base_entry(job->catalog, value->type);
+    const struct relation *fields = catalog_fields(job->catalog, value->type);
 
     if (fields) {
         for (size_t i = 0; i < fields->column_count; i++) {
             struct output column = {.name = fields->columns[i].name};
-            value_set_type(job, &column.value, fields->columns[i].type, -1);
+            value_set_column_type(job, &column.value, &fields->columns[i]);
             LIST_ADD(job->arena, result->columns, column);
         }
     } else if (has_outputs && call->candidates.count == 1 && *first->output_names[0]) {
@@ -293,7 +292,8 @@ static void describe_columns(const struct call *call, const struct value *value,
     } else {
         result->is_scalar = first && !has_outputs && (all_scalar || (type && type->kind != 'p'));
         result->columns.open = !result->is_scalar;
-        struct value column = {.traits = value->traits & ~(unsigned)TRAIT_FAILS};
+        struct value column = {.collation = value->collation,
+                               .traits = value->traits & ~(unsigned)(TRAIT_FAILS | TRAIT_BRITTLE)};
         value_set_type(job, &column, result->is_scalar ? value->type : 0, -1);
         LIST_ADD(job->arena, result->columns,
                  (struct output){result->is_scalar ? call->name.name : "", column});

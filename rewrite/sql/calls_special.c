@@ -1,13 +1,18 @@
-/* The built-ins that read or change a setting or a sequence, allowed by what they are given. */
+/* The built-ins that name a setting, a sequence or a type, allowed by what they are given. */
 #include <string.h>
 #include <strings.h>
 
 #include "common/words.h"
 #include "rewrite/settings.h"
 #include "rewrite/sql/calls.h"
+#include "rewrite/sql/discovery/names.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/statement.h"
 #include "rewrite/sql/tables.h"
+
+enum {
+    TRIAL_CASTS_SINCE = 160000
+};
 
 /* The string under any casts to text, or NULL. */
 static const char *literal_in(const Node *node)
@@ -135,6 +140,34 @@ static void check_sequence_call(struct text *text, const PgQuery__FuncCall *call
                      sql_literal(job, sql_relation(job, sequence)));
 }
 
+/* Whether the type's input function runs no code of the database's own, and looks up no name. */
+static bool is_read_plainly(const struct catalog *catalog, const struct type *type)
+{
+    if (type->element && type->kind == 'b')
+        return is_read_plainly(catalog, catalog_type_by_id(catalog, type->element));
+    /* Of several types of one name, the server might find a hidden one. */
+    if (type->id >= FIRST_USER_OID)
+        return type->kind == 'e' && catalog_types(catalog, type->name) == type &&
+               !type->next_of_name;
+    return type->kind != 'p' && !type->relation && strncmp(type->name, "reg", 3) != 0 &&
+           type->id != TYPE_ACLITEM;
+}
+
+/* pg_input_is_valid(text, 'integer') tries a cast. */
+static void check_trial_cast(struct text *text, const PgQuery__FuncCall *call, const char *name)
+{
+    struct job *job = text->job;
+    const char *written = call->n_args == 2 ? tree_string_literal(call->args[1]) : NULL;
+    const struct type *type =
+        written ? catalog_type_by_id(job->catalog, naming_find("regtype")->find(text, written))
+                : NULL;
+    job->depends_on_literals = true;
+    if (!type || !is_read_plainly(job->catalog, type))
+        refusal_hint(refuse(text, call->location, SQLSTATE_NOT_ALLOWED, "function",
+                            "%s cannot be used with this type", name),
+                     "Name an ordinary built-in type or an enum, in a string literal.");
+}
+
 bool calls_check_special(struct level *level, const PgQuery__FuncCall *call, const char *name)
 {
     if (strcmp(name, "current_setting") == 0)
@@ -143,6 +176,9 @@ bool calls_check_special(struct level *level, const PgQuery__FuncCall *call, con
         check_set_config(level->text, call);
     else if (words_contain("nextval currval", name))
         check_sequence_call(level->text, call, name);
+    else if (words_contain("pg_input_is_valid pg_input_error_info", name) &&
+             level->text->job->catalog->server_version >= TRIAL_CASTS_SINCE)
+        check_trial_cast(level->text, call, name);
     else
         return false;
     return true;

@@ -8,22 +8,6 @@
 #include "rewrite/sql/safety.h"
 #include "rewrite/sql/tables.h"
 
-struct qualified_name qualified_name_of(Node *const *parts, size_t count)
-{
-    const char *name = tree_string(parts[count - 1]);
-    const char *schema = count > 1 ? tree_string(parts[count - 2]) : NULL;
-    return (struct qualified_name){count > 1 && !schema ? "" : schema, name ? name : ""};
-}
-
-/* Every schema that the path could hold counts, so that nothing rests on knowing the path. */
-bool name_may_mean(const struct job *job, const char *qualifier, const char *schema)
-{
-    if (qualifier)
-        return strcmp(qualifier, schema) == 0;
-    const struct schema *entry = catalog_schema(job->catalog, schema);
-    return entry && entry->searchable;
-}
-
 static bool is_polymorphic(const struct type *type)
 {
     return type->kind == 'p' && strncmp(type->name, "any", 3) == 0;
@@ -43,8 +27,8 @@ static bool fits_polymorphic(const struct type *value, const struct type *argume
 bool casts_may_pass(const struct job *job, const struct value *value, oid argument)
 {
     const struct catalog *catalog = job->catalog;
-    const struct type *to = catalog_type_by_id(catalog, catalog_base_type(catalog, argument));
-    const struct type *from = catalog_type_by_id(catalog, catalog_base_type(catalog, value->type));
+    const struct type *to = catalog_base_entry(catalog, argument);
+    const struct type *from = catalog_base_entry(catalog, value->type);
     if (!to || value->type == TYPE_UNKNOWN)
         return true;
     if (!from) {

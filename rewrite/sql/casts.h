@@ -1,6 +1,7 @@
 /* Type names, casts and collations, which can each name a hidden object or run a function. */
 #pragma once
 
+#include "rewrite/sql/qualified_name.h"
 #include "rewrite/sql/scope.h"
 
 /* The type that a name means, or 0 after refusing. One that names objects is refused. */
@@ -21,12 +22,3 @@ void casts_check_statement(const struct text *text);
 
 /* Whether a value can be passed for an argument of this type, as far as is known. */
 bool casts_may_pass(const struct job *job, const struct value *value, oid argument);
-/* Whether an object of this schema is meant by a name written with `qualifier`, which may be NULL.
- */
-bool name_may_mean(const struct job *job, const char *qualifier, const char *schema);
-
-struct qualified_name {
-    const char *schema; /* NULL when it has none */
-    const char *name;
-};
-struct qualified_name qualified_name_of(Node *const *parts, size_t count);

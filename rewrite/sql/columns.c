@@ -98,8 +98,9 @@ static struct value whole_row(struct level *level, struct item *item,
     job_note_type(text->job, item->relation->row_type);
     if (item->kind == ITEM_TABLE) {
         value.type = item->relation->row_type;
-    } else if (item->relation->access == ACCESS_VIEW && reference->n_fields == 1) {
-        /* The view has become a subquery, whose rows have no named type. */
+    } else if (item->relation->kind == 'v' && item->relation->access != ACCESS_SYSTEM &&
+               reference->n_fields == 1) {
+        /* The view has become a subquery, or may yet, and a subquery's rows have no named type. */
         struct range name = {token_at(text, reference->location), 0};
         name.end = name.first + 1;
         edit_wrap(text, name, "CAST(",

@@ -27,7 +27,7 @@ static void record(struct condition condition)
     if (value_has(value, TRAIT_VOLATILE) && value_has(value, TRAIT_FAILS)) {
         if (!level_own_items(level, value->reads).count)
             value->reads = set_union(job, value->reads, level_visible_items(level));
-        value->comparison = NULL;
+        value->comparison = value->fields = NULL;
         value->is_semi_join = false;
         value_may_fail(value);
     }
@@ -114,6 +114,10 @@ size_t conditions_having(struct level *level, const Node *node, size_t first)
 
 void conditions_using(struct level *level, const struct join *join, struct value sides[2])
 {
+    for (size_t i = 0; i < 2; i++) {
+        if (value_has(&sides[i], TRAIT_BRITTLE))
+            value_may_fail(&sides[i]);
+    }
     struct value value = operators_compare(level->text, "=", &sides[0], &sides[1], NO_POSITION);
     if (!value_has(&value, TRAIT_FAILS))
         note_join_key(&sides[0], &sides[1]);

@@ -26,3 +26,9 @@ bool discovery_call(struct level *level, const PgQuery__FuncCall *call, const ch
                     const struct value *arguments, struct value *whole);
 bool discovery_cast(struct level *level, const PgQuery__TypeCast *cast, struct value *from,
                     oid type);
+/*
+ * For values that the server brings to one type. If that is a regclass or the like, the string
+ * literals among them become checked casts to it. A node may be NULL.
+ */
+void discovery_share_type(struct level *level, const Node *const *nodes, struct value *values,
+                          size_t count);

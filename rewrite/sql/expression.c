@@ -4,6 +4,7 @@
 
 #include "rewrite/sql/calls.h"
 #include "rewrite/sql/casts.h"
+#include "rewrite/sql/discovery.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/newer.h"
@@ -92,6 +93,7 @@ static struct value case_expression(struct level *level, const PgQuery__CaseExpr
     struct value subject = expression(level, node->arg);
     struct value tests = {0};
     struct value *branches = arena_alloc(job->arena, node->n_args + 1, sizeof *branches);
+    const Node **results = arena_alloc(job->arena, node->n_args + 1, sizeof *results);
     for (size_t i = 0; i < node->n_args; i++) {
         const PgQuery__CaseWhen *when = node->args[i]->case_when;
         struct value test = expression(level, when->expr);
@@ -99,11 +101,14 @@ static struct value case_expression(struct level *level, const PgQuery__CaseExpr
             test = operators_compare(level->text, "=", &subject, &test, when->location);
         test = typed(test, TYPE_BOOL);
         value_absorb(job, &tests, &test);
+        results[i] = when->result;
         branches[i] = expression(level, when->result);
     }
+    results[node->n_args] = node->defresult;
     branches[node->n_args] = node->defresult
                                  ? expression(level, node->defresult)
                                  : (struct value){.type = TYPE_UNKNOWN, .is_null = true};
+    discovery_share_type(level, results, branches, node->n_args + 1);
     struct value value = value_of_branches(level->text, branches, node->n_args + 1);
     value_absorb(job, &value, &tests);
     return value;
@@ -111,7 +116,9 @@ static struct value case_expression(struct level *level, const PgQuery__CaseExpr
 
 static struct value branches_of(struct level *level, Node *const *nodes, size_t count)
 {
-    return value_of_branches(level->text, expression_list(level, nodes, count), count);
+    struct value *branches = expression_list(level, nodes, count);
+    discovery_share_type(level, (const Node *const *)nodes, branches, count);
+    return value_of_branches(level->text, branches, count);
 }
 
 static struct value extreme(struct level *level, const PgQuery__MinMaxExpr *node)
@@ -141,15 +148,11 @@ static struct value field_of(struct level *level, struct value record, const cha
                              int32_t location)
 {
     struct job *job = level->text->job;
-    const struct type *type =
-        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, record.type));
-    const struct relation *fields =
-        type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
+    const struct relation *fields = catalog_fields(job->catalog, record.type);
     const struct column *column = fields ? relation_column(fields, name) : NULL;
     struct value value = {.traits = record.traits, .reads = record.reads, .feeds = record.feeds};
     if (column) {
-        value_set_type(job, &value, column->type, column->typmod);
-        value.traits |= column->loose_collation ? TRAIT_LOOSE_COLLATION : 0;
+        value_set_column_type(job, &value, column);
         return value;
     }
     value.traits |= TRAIT_VARIES | TRAIT_COSTLESS | calls_check_field(level->text, name, location);
@@ -161,8 +164,7 @@ static struct value subscript_of(struct level *level, struct value container,
                                  const PgQuery__AIndices *indices)
 {
     struct job *job = level->text->job;
-    const struct type *type =
-        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, container.type));
+    const struct type *type = catalog_base_entry(job->catalog, container.type);
     struct value value = expression_parts(level, &indices->base);
     value_absorb(job, &value, &container);
     /* With a slice anywhere among them the result is an array; the caller forgets the type then. */
@@ -180,7 +182,9 @@ static struct value indirection(struct level *level, const PgQuery__AIndirection
         const Node *step = node->indirection[i];
         if (NODE_IS(step, A_INDICES)) {
             value = subscript_of(level, value, step->a_indices);
-            if (step->a_indices->is_slice)
+            /* `a[1][2]` is one subscript of two dimensions, even if an element is itself an array.
+             */
+            if (step->a_indices->is_slice || (i && NODE_IS(node->indirection[i - 1], A_INDICES)))
                 value.type = 0;
         } else if (NODE_IS(step, STRING)) {
             value = field_of(level, value, step->string->sval, tree_location(argument));
@@ -189,7 +193,7 @@ static struct value indirection(struct level *level, const PgQuery__AIndirection
     return value;
 }
 
-static struct value value_function(const PgQuery__SQLValueFunction *node)
+static struct value value_function(struct job *job, const PgQuery__SQLValueFunction *node)
 {
     static const oid types[] = {
         [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_CURRENT_DATE] = TYPE_DATE,
@@ -202,8 +206,10 @@ static struct value value_function(const PgQuery__SQLValueFunction *node)
         [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_LOCALTIMESTAMP] = TYPE_TIMESTAMP,
         [PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_LOCALTIMESTAMP_N] = TYPE_TIMESTAMP,
     };
-    return (struct value){.type = (size_t)node->op < COUNT_OF(types) ? types[node->op] : TYPE_NAME,
-                          .traits = TRAIT_VARIES};
+    struct value value = {.traits = TRAIT_VARIES};
+    value_set_type(job, &value, (size_t)node->op < COUNT_OF(types) ? types[node->op] : TYPE_NAME,
+                   -1);
+    return value;
 }
 
 static struct value sort_key(struct level *level, const PgQuery__SortBy *node)
@@ -234,6 +240,7 @@ static struct value dispatch(struct level *level, const Node *node)
     case NODE(PARAM_REF):
         return (struct value){.type = TYPE_UNKNOWN, .traits = TRAIT_VARIES, .is_parameter = true};
     case NODE(COLUMN_REF):
+        level->text->job->column_references++;
         return scope_column(level, node->column_ref);
     case NODE(A_EXPR):
         return operators_expression(level, node->a_expr);
@@ -260,7 +267,7 @@ static struct value dispatch(struct level *level, const Node *node)
     case NODE(A_INDIRECTION):
         return indirection(level, node->a_indirection);
     case NODE(SQLVALUE_FUNCTION):
-        return value_function(node->sqlvalue_function);
+        return value_function(level->text->job, node->sqlvalue_function);
     case NODE(SORT_BY):
         return sort_key(level, node->sort_by);
     case NODE(NAMED_ARG_EXPR):
@@ -298,6 +305,26 @@ static struct value dispatch(struct level *level, const Node *node)
     }
 }
 
+/* Whether all that it reads comes from one row of one table, and is read at that table's scan. */
+static bool reads_one_row(const struct level *level, const struct value *value, size_t references)
+{
+    const struct item *item = value->reads.count == 1 ? value->reads.items[0] : NULL;
+    return item && item->level == level && (item->kind == ITEM_TABLE || references == 1) &&
+           !value_has(value, TRAIT_VOLATILE);
+}
+
+/* Beside another row, which may be hidden, the tenant's own absurd value makes a failure at will.
+ */
+static void fail_where_brittle(struct value *value)
+{
+    const struct comparison *comparison = value->comparison ? value->comparison : value->fields;
+    for (size_t i = 0; comparison && i < comparison->count; i++) {
+        if (value_has(&comparison->operands[i], TRAIT_BRITTLE))
+            value_may_fail(&comparison->operands[i]);
+    }
+    value_may_fail(value);
+}
+
 struct value expression(struct level *level, const Node *node)
 {
     struct text *text = level->text;
@@ -305,7 +332,11 @@ struct value expression(struct level *level, const Node *node)
         return (struct value){0};
     text_mark_analysed(text, tree_unwrap(&node->base));
     size_t edit_count = text->edits.count;
+    size_t references = text->job->column_references;
     struct value value = dispatch(level, node);
+    if (value_has(&value, TRAIT_BRITTLE) &&
+        !reads_one_row(level, &value, text->job->column_references - references))
+        fail_where_brittle(&value);
     if (text->edits.count != edit_count)
         value.traits |= TRAIT_IN_PLACE;
     return value;
@@ -314,7 +345,7 @@ struct value expression(struct level *level, const Node *node)
 void clause_evaluates(struct level *level, const struct value *value, enum timing timing)
 {
     level_evaluates(level, value);
-    if (timing == MAYBE_EARLY && value_has(value, TRAIT_FAILS))
+    if (timing == MAYBE_EARLY && value_has(value, TRAIT_FAILS | TRAIT_BRITTLE))
         level->text->job->early_failures++;
 }
 
@@ -333,10 +364,7 @@ void expression_expand_star(struct level *level, const Node *star, struct output
         return;
     }
     struct value record = expression(level, star);
-    const struct type *type =
-        catalog_type_by_id(job->catalog, catalog_base_type(job->catalog, record.type));
-    const struct relation *fields =
-        type ? catalog_relation_by_id(job->catalog, type->relation) : NULL;
+    const struct relation *fields = catalog_fields(job->catalog, record.type);
     for (size_t i = 0; fields && i < fields->column_count; i++) {
         const char *name = fields->columns[i].name;
         LIST_ADD(job->arena, *out,

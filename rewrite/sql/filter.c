@@ -161,7 +161,8 @@ void filter_behind_alias(struct item *item, const PgQuery__RangeVar *name)
     item->kind = ITEM_DERIVED;
 }
 
-const char *filter_for_scan(const struct item *item)
+/* The filter that goes on a scan, as strong as the statement needs it. */
+static const char *filter_for_scan(const struct item *item)
 {
     struct level *level = item->level;
     struct job *job = level->text->job;

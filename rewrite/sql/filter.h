@@ -25,7 +25,5 @@ bool filter_can_name_columns(const struct item *item);
  */
 void filter_behind_alias(struct item *item, const PgQuery__RangeVar *name);
 
-/* The filter that goes on a scan, as strong as the statement needs it. */
-NEVER_NULL const char *filter_for_scan(const struct item *item);
 /* Adds the filters of a level's tables, except for those that are fenced. */
 void filter_level(struct level *level);

@@ -99,7 +99,9 @@ static void add_unnested_columns(struct item *item, const PgQuery__FuncCall *cal
         const struct type *type = catalog_type_by_id(job->catalog, array.type);
         const struct type *element = type ? catalog_type_by_id(job->catalog, type->element) : NULL;
         struct output column = {
-            "unnest", {.traits = array.traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION)}};
+            "unnest",
+            {.collation = array.collation,
+             .traits = array.traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION)}};
         value_set_type(job, &column.value, element ? element->id : 0, -1);
         columns->open |= !element || element->category == 'C' || element->kind == 'p';
         LIST_ADD(job->arena, *columns, column);
@@ -216,15 +218,6 @@ static struct item *analyse_other(struct level *level, const Node *node, size_t 
     return item;
 }
 
-static bool is_among(struct outputs columns, const char *name)
-{
-    for (size_t i = 0; i < columns.count; i++) {
-        if (strcmp(columns.items[i].name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* A side's column for USING, or all that it holds when that is not known. */
 static struct value using_column(struct item *side, const char *name)
 {
@@ -246,7 +239,11 @@ static void merge_column(struct level *level, const struct join *join, const cha
     struct value column = value_of_branches(level->text, sides, COUNT_OF(sides));
     column.traits |= TRAIT_IN_PLACE;
     /* It may stand for either side's column in GROUP BY, and so for a primary key. */
-    column.item = join->type == PG_QUERY__JOIN_TYPE__JOIN_RIGHT ? sides[1].item : sides[0].item;
+    bool is_right =
+        join->type == PG_QUERY__JOIN_TYPE__JOIN_RIGHT ||
+        (join->type == PG_QUERY__JOIN_TYPE__JOIN_INNER && !sides[0].is_key && sides[1].is_key);
+    column.item = sides[is_right].item;
+    column.is_key = sides[is_right].is_key;
     conditions_using(level, join, sides);
     LIST_ADD(level->text->job->arena, *merged, (struct output){name, column});
 }
@@ -260,7 +257,7 @@ static struct outputs merge_columns(struct level *level, const PgQuery__JoinExpr
         merge_column(level, join, tree_string(node->using_clause[i]), &merged);
     for (size_t i = 0; node->is_natural && i < join->left->columns.count; i++) {
         const char *name = join->left->columns.items[i].name;
-        if (*name && is_among(join->right->columns, name))
+        if (*name && outputs_have(join->right->columns, name))
             merge_column(level, join, name, &merged);
     }
     if (node->is_natural && (join->left->columns.open || join->right->columns.open))
@@ -276,7 +273,7 @@ static struct outputs join_columns(struct job *job, const struct join *join, str
         columns.open |= sides[side]->columns.open;
         for (size_t i = 0; i < sides[side]->columns.count; i++) {
             const struct output *column = &sides[side]->columns.items[i];
-            if (!*column->name || !is_among(merged, column->name))
+            if (!*column->name || !outputs_have(merged, column->name))
                 LIST_ADD(job->arena, columns, *column);
         }
     }

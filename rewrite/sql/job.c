@@ -92,6 +92,7 @@ void job_note_type(struct job *job, oid type)
     job_note_type(job, entry->array);
     job_note_type(job, entry->element);
     job_note_type(job, entry->base);
+    job_note_type(job, entry->multirange);
     const struct relation *fields = catalog_relation_by_id(job->catalog, entry->relation);
     for (size_t i = 0; fields && i < fields->column_count; i++)
         job_note_type(job, fields->columns[i].type);

@@ -70,6 +70,7 @@ struct job {
     LIST_OF(oid) user_types; /* that a value in the statement may have */
     unsigned clock;          /* orders joins and conditions */
     unsigned names_made;
+    size_t column_references; /* analysed so far */
     bool calls_set_config;
     size_t early_failures; /* expressions that can fail before the last join has been made */
 };

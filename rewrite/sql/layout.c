@@ -233,7 +233,9 @@ struct ranges layout_operands(const struct text *text, struct range range,
     struct arena *arena = text->job->arena;
     range = layout_strip_parentheses(text, range);
     size_t sign = token_at(text, comparison->location);
-    struct range right = {sign + 1 + (token_kind(text, sign) == TOKEN(NOT)), range.end};
+    bool is_long =
+        token_kind(text, sign) == TOKEN(NOT) || token_kind(text, sign) == TOKEN(OPERATOR);
+    struct range right = {is_long ? token_after(text, sign + 1) : sign + 1, range.end};
     struct ranges operands = {0};
     LIST_ADD(arena, operands,
              checked(text, (struct range){range.first, sign}, span_of(comparison->lexpr)));
@@ -256,6 +258,25 @@ struct ranges layout_operands(const struct text *text, struct range range,
     if (parts.count != list->n_items)
         refuse_not_understood(text, "a list's items and tokens disagree");
     return operands;
+}
+
+struct ranges layout_fields(const struct text *text, struct range range,
+                            const PgQuery__AExpr *comparison)
+{
+    struct ranges rows = layout_operands(text, range, comparison);
+    struct ranges fields = {0};
+    for (size_t i = 0; i < rows.count; i++) {
+        struct range row = layout_strip_parentheses(text, rows.items[i]);
+        if (token_kind(text, row.first) == TOKEN(ROW) &&
+            token_after(text, row.first + 1) == row.end)
+            row = layout_inside(text, row.first + 1);
+        struct ranges parts = layout_split_at_commas(text, row);
+        if (parts.count != comparison->lexpr->row_expr->n_args)
+            refuse_not_understood(text, "a row's fields and tokens disagree");
+        for (size_t n = 0; n < parts.count; n++)
+            LIST_ADD(text->job->arena, fields, parts.items[n]);
+    }
+    return fields;
 }
 
 struct range layout_cast_operand(const struct text *text, const PgQuery__TypeCast *cast)

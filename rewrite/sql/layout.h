@@ -41,6 +41,9 @@ struct ranges layout_conjuncts(const struct text *text, struct range range, Node
 /* The left operand of a comparison, IN or BETWEEN, and then each one on its right. */
 struct ranges layout_operands(const struct text *text, struct range range,
                               const PgQuery__AExpr *comparison);
+/* The fields of the left row of `(a, b) = (c, d)`, and then those of the right. */
+struct ranges layout_fields(const struct text *text, struct range range,
+                            const PgQuery__AExpr *comparison);
 
 /* What a cast converts, in any of the three ways to write one. */
 struct range layout_cast_operand(const struct text *text, const PgQuery__TypeCast *cast);

@@ -1,4 +1,4 @@
-/* Operators, written or implied. One is allowed only if everything it could resolve to is. */
+/* Operators, written or implied. What they give, and on which operands they can fail. */
 #pragma once
 
 #include "rewrite/sql/scope.h"

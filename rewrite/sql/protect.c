@@ -109,9 +109,10 @@ static bool is_join_key(const struct condition *condition)
 /* Guards each side on its own, which leaves the equality for a hash, merge or index join. */
 static void guard_operands(const struct condition *condition)
 {
-    const struct comparison *comparison = condition->value.comparison;
-    struct ranges ranges =
-        layout_operands(condition->level->text, condition->range, comparison->node);
+    const struct value *value = &condition->value;
+    const struct comparison *comparison = value->fields ? value->fields : value->comparison;
+    struct ranges ranges = (value->fields ? layout_fields : layout_operands)(
+        condition->level->text, condition->range, comparison->node);
     for (size_t i = 0; i < ranges.count && i < comparison->count; i++) {
         const struct value *operand = &comparison->operands[i];
         if (!value_has(operand, TRAIT_FAILS))
@@ -131,8 +132,7 @@ static bool lacks_other_join_key(const struct condition *condition)
     return false;
 }
 
-/* In `created > now() - $1`, what can fail reads no row: only whether it runs could tell anything.
- */
+/* In `created > now() - $1`, what can fail reads no row: only whether it runs could tell. */
 static bool fails_apart_from_rows(const struct condition *condition)
 {
     const struct comparison *comparison = condition->value.comparison;
@@ -144,14 +144,44 @@ static bool fails_apart_from_rows(const struct condition *condition)
     return comparison != NULL;
 }
 
+/* `a IS NULL OR b IS NULL`, which asks for the very rows that an outer join makes up. */
+static bool asks_for_nulls(const Node *node)
+{
+    if (NODE_IS(node, NULL_TEST))
+        return node->null_test->nulltesttype == PG_QUERY__NULL_TEST_TYPE__IS_NULL;
+    if (!NODE_IS(node, BOOL_EXPR) || node->bool_expr->boolop != PG_QUERY__BOOL_EXPR_TYPE__OR_EXPR)
+        return false;
+    for (size_t i = 0; i < node->bool_expr->n_args; i++) {
+        if (!asks_for_nulls(node->bool_expr->args[i]))
+            return false;
+    }
+    return true;
+}
+
+/* A condition above a full join can reduce it to one whose key the planner tests at a scan. */
+static bool stays_full(const struct protection *protection, const struct condition *key)
+{
+    const struct job *job = protection->job;
+    for (size_t i = 0; i < job->conditions.count; i++) {
+        const struct condition *later = job->conditions.items[i];
+        if (later->level == key->level && later->clock > key->clock && later->join != key->join &&
+            !asks_for_nulls(later->node))
+            return false;
+    }
+    return key->level->is_outermost;
+}
+
 static bool keeps_join_key(const struct protection *protection, const struct condition *condition)
 {
-    if (!is_join_key(condition) || fails_apart_from_rows(condition))
+    bool is_full = condition->join && condition->join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL;
+    if (!(is_full && condition->value.fields) &&
+        (!is_join_key(condition) || fails_apart_from_rows(condition)))
         return false;
-    /* A full join cannot be planned without one. */
-    if (!(protection->holds & HOLDS_COSTLY_FILTER) ||
-        (condition->join && condition->join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL))
+    if (!(protection->holds & HOLDS_COSTLY_FILTER))
         return true;
+    /* A full join cannot be planned without one. */
+    if (is_full)
+        return fence_costly_items(protection->job, false) || stays_full(protection, condition);
     return lacks_other_join_key(condition) && fence_costly_items(protection->job, false);
 }
 
@@ -204,11 +234,18 @@ static bool protect_row_free_failure(const struct protection *protection,
 }
 
 /* USING has no text to guard, so whatever it can fail on is fenced. */
-static void protect_using(const struct condition *condition)
+static void protect_using(const struct protection *protection, const struct condition *condition)
 {
+    /* A subquery's failing column, even with fences within, could be tested at another's scan. */
+    bool seals =
+        (protection->holds & HOLDS_COSTLY_FILTER) && !fence_costly_items(protection->job, false);
     struct item_set items = own(condition, condition->value.feeds);
     for (size_t i = 0; i < items.count; i++) {
         struct item *item = items.items[i];
+        if (item->fenced_within && seals)
+            item->fenced = true;
+        else if (item->fenced_within)
+            fence_costly_items(protection->job, true);
         if (item->kind != ITEM_TABLE || !(item->holds & HOLDS_SECRETS))
             continue;
         item->fenced = true;
@@ -256,7 +293,7 @@ static enum guard choose(const struct protection *protection, const struct condi
         return NO_GUARD;
     fence_derived(own(condition, condition->value.feeds));
     if (condition->clause == IN_USING) {
-        protect_using(condition);
+        protect_using(protection, condition);
         return NO_GUARD;
     }
     if (keeps_join_key(protection, condition)) {
@@ -301,6 +338,8 @@ void protect_statement(struct job *job)
     for (size_t i = 0; i < job->levels.count; i++) {
         const struct item_list *items = &job->levels.items[i]->items;
         protection.holds |= holdings((struct item_set){items->items, items->count});
+        for (size_t n = 0; job->early_failures && n < items->count; n++)
+            items->items[n]->fenced |= items->items[n]->is_opaque;
     }
     if (!(protection.holds & HOLDS_SECRETS))
         return;

@@ -22,15 +22,6 @@ static const char *bare_name(const Node *node)
                : NULL;
 }
 
-static bool has_output(struct outputs outputs, const char *name)
-{
-    for (size_t i = 0; name && i < outputs.count; i++) {
-        if (strcmp(outputs.items[i].name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* Sorting and hashing call the type's comparison, which fails on a row that holds json, say. */
 static void sorts_on(struct level *level, struct value key)
 {
@@ -59,14 +50,14 @@ static void analyse_keys(struct level *level, Node *const *keys, size_t count,
             continue;
         }
         const char *name = bare_name(key);
-        bool is_output = has_output(outputs, name);
+        bool is_output = outputs_have(outputs, name);
         bool any_output = NODE_IS(inner, A_CONST) || !tree_unwrap(&inner->base);
         for (size_t n = 0; (is_output || any_output) && n < outputs.count; n++) {
             const struct value *output = &outputs.items[n].value;
             if (!any_output && strcmp(outputs.items[n].name, name) != 0)
                 continue;
             sorts_on(level, *output);
-            if (groups && output->item)
+            if (groups && output->is_key)
                 output->item->needs_identity = true;
         }
         /* ORDER BY prefers an output's name to a column's; GROUP BY the other way round. */
@@ -78,7 +69,7 @@ static void analyse_keys(struct level *level, Node *const *keys, size_t count,
         struct value value = expression(level, key);
         if (value.item || !(is_output || any_output))
             sorts_on(level, value);
-        if (groups && value.item)
+        if (groups && value.is_key)
             value.item->needs_identity = true;
     }
 }
@@ -105,7 +96,7 @@ static struct output merge_column(const struct text *text, const struct outputs 
         branches[i] = rows[i].items[index].value;
         /* The planner can push a condition into one arm, whatever the others are. */
         if (branches[i].is_aggregate)
-            branches[i].traits &= ~(unsigned)TRAIT_FAILS;
+            branches[i].traits &= ~(unsigned)(TRAIT_FAILS | TRAIT_BRITTLE);
     }
     return (struct output){rows[0].items[index].name, value_of_branches(text, branches, count)};
 }
@@ -302,16 +293,18 @@ static bool compare_with_rows(struct level *level, const PgQuery__SubLink *link,
             value_absorb(text->job, &right, &columns.items[n].value);
         right = (struct value){.type = right.type == TYPE_UNKNOWN ? 0 : right.type,
                                .digits = right.digits,
+                               .collation = right.collation,
                                .traits = right.traits | TRAIT_VARIES};
         struct value pair = link->n_oper_name
                                 ? operators_apply(text, link->oper_name, link->n_oper_name,
                                                   &lefts[i], &right, link->location)
                                 : operators_compare(text, "=", &lefts[i], &right, link->location);
         /* As a join's condition, the left side can be tested at its own table's scan. */
-        if (value_has(&lefts[i], TRAIT_FAILS))
+        if (value_has(&lefts[i], TRAIT_FAILS | TRAIT_BRITTLE))
             value_may_fail(&pair);
+        pair.traits &= ~(unsigned)TRAIT_BRITTLE;
         value_absorb(text->job, whole, &pair);
-        inner_fails |= value_has(&right, TRAIT_FAILS);
+        inner_fails |= value_has(&right, TRAIT_FAILS | TRAIT_BRITTLE);
     }
     return inner_fails;
 }
@@ -327,6 +320,7 @@ static void take_first_column(struct job *job, struct value *value, struct outpu
     const struct value *column = &columns.items[0].value;
     value->type = column->type == TYPE_UNKNOWN ? TYPE_TEXT : column->type;
     value->digits = as_array ? 0 : column->digits;
+    value->collation = column->collation;
     value->is_row = column->is_row;
     const struct type *type = catalog_type_by_id(job->catalog, value->type);
     if (as_array)

@@ -9,6 +9,7 @@ enum {
     FLOAT_DIGITS = 30,        /* converts to a real without overflow or underflow */
     ARITHMETIC_DIGITS = 5000, /* far below numeric's limits of 131,072 and 16,383 */
     LONGEST_PATTERN = 256,    /* LIKE recurses once for each % */
+    C_COLLATION = 950,        /* that of the type `name`, and so of the catalogs */
 };
 
 static bool is_integer(oid type)
@@ -43,13 +44,13 @@ static oid base_of(const struct job *job, const struct value *value)
 
 /*
  * Some operations fail only on absurd values: the year 5874897, or JSON nested ten thousand deep. A
- * client can bring those in through CASE, but cannot put them into another tenant's row.
+ * client can bring those in through CASE, but cannot put them into another tenant's row. Where one
+ * of its own rows could supply them, the result is marked as brittle.
  */
-static bool is_stored(const struct value *value)
+static bool is_only_brittle(const struct value *source, struct value *result)
 {
-    while (!value->column && value->passes)
-        value = &value->passes->value;
-    return value->column;
+    result->traits |= value_is_stored(source) ? TRAIT_BRITTLE : 0;
+    return value_is_stored(source);
 }
 
 uint32_t safety_digits(const struct catalog *catalog, oid type, int32_t typmod)
@@ -81,9 +82,9 @@ oid safety_common_type(oid left, oid right)
                 return widest_first[i];
         }
     }
-    /* The server keeps the first, except that text is preferred. */
+    /* The server keeps the first, unless the cast back to it is not implicit. */
     if (is_string(left) && is_string(right))
-        return left == TYPE_TEXT ? TYPE_TEXT : left;
+        return right == TYPE_NAME && left != TYPE_TEXT ? right : left;
     return 0;
 }
 
@@ -98,8 +99,12 @@ bool safety_is_comparison(const char *operator_name)
  */
 static bool compares_safely(const struct catalog *catalog, oid id)
 {
-    const struct type *type = catalog_type_by_id(catalog, catalog_base_type(catalog, id));
+    const struct type *type = catalog_base_entry(catalog, id);
     if (!type)
+        return false;
+    /* These have no order, which an array of them finds out only when it is compared. */
+    oid element = catalog_base_type(catalog, type->element);
+    if (element == TYPE_XID || element == TYPE_CID)
         return false;
     if (type->element || type->kind == 'r')
         return compares_safely(catalog, type->element ? type->element : type->base);
@@ -122,10 +127,14 @@ bool safety_of_compared(struct job *job, const struct value *side, const struct 
 {
     oid type = base_of(job, side);
     oid other_type = base_of(job, other);
+    /* A parameter can be declared with any type that the other side leaves open. */
     if (type == TYPE_UNKNOWN)
-        return !side->is_parameter || !safety_may_narrow(job, other);
-    if (!compares_safely(job->catalog, type))
+        return !side->is_parameter ||
+               (compares_safely(job->catalog, other_type) && !safety_may_narrow(job, other));
+    if (!compares_safely(job->catalog, type) || value_collations_conflict(side, other))
         return false;
+    if (side->collation && side->collation != C_COLLATION && other->is_parameter)
+        job->statement.flags |= STATEMENT_COLLATES_PARAMETER;
     bool other_is_literal = other_type == TYPE_UNKNOWN && !other->is_parameter;
     /* Beside a float a numeric is cast, which fails on extreme values and quotes them. */
     if (type == TYPE_NUMERIC)
@@ -136,6 +145,60 @@ bool safety_of_compared(struct job *job, const struct value *side, const struct 
         job->statement.flags |= STATEMENT_COMPARES_BIGINT_PARAMETER;
     return type != TYPE_INT8 || other_type == TYPE_UNKNOWN || is_exact_number(other_type) ||
            is_float(other_type);
+}
+
+struct list_type safety_list_type(struct job *job, const struct value *items, size_t count)
+{
+    struct list_type list = {.type = TYPE_UNKNOWN};
+    struct value collated = {0};
+    for (size_t i = 0; i < count; i++) {
+        oid type = base_of(job, &items[i]);
+        list.has_parameter |= items[i].is_parameter;
+        if (type != TYPE_UNKNOWN)
+            list.type = list.type == TYPE_UNKNOWN ? type : safety_common_type(list.type, type);
+        if (value_collations_conflict(&collated, &items[i]))
+            list.type = 0;
+        else if (items[i].collation)
+            collated = items[i];
+    }
+    return list;
+}
+
+/* Whichever type of the same family a parameter is declared with, the cast to the widest is safe.
+ */
+static bool widens_safely(const struct catalog *catalog, oid id)
+{
+    const struct type *type = catalog_type_by_id(catalog, id);
+    return type &&
+           (type->category == 'S' || type->kind == 'e' || id == TYPE_UUID || id == TYPE_BOOL);
+}
+
+static void note_listed_number(struct job *job, uint32_t parameter)
+{
+    struct plan_statement *statement = &job->statement;
+    if (!statement->first_listed_parameter || parameter < statement->first_listed_parameter)
+        statement->first_listed_parameter = parameter;
+    if (parameter > statement->last_listed_parameter)
+        statement->last_listed_parameter = parameter;
+}
+
+bool safety_of_listed(struct job *job, struct list_type list, const struct value *item,
+                      const Node *node)
+{
+    oid type = base_of(job, item);
+    /* `id IN ($1, $2)` has to keep its index, so parameters.c sees to the types declared there. */
+    if (NODE_IS(node, PARAM_REF) && is_exact_number(list.type)) {
+        note_listed_number(job, node->param_ref->number);
+        return true;
+    }
+    if (item->is_parameter)
+        return widens_safely(job->catalog, list.type);
+    if (type == TYPE_UNKNOWN || (list.type && !list.has_parameter))
+        return true;
+    /* The planner casts a constant at once, unless the result depends on the time zone. */
+    if (!value_has(item, TRAIT_VARIES))
+        return type != TYPE_DATE && type != TYPE_TIMESTAMP;
+    return type == TYPE_INT2 || type == TYPE_INT4 || widens_safely(job->catalog, list.type);
 }
 
 bool safety_of_cast(const struct catalog *catalog, const struct value *from, oid to)
@@ -149,7 +212,7 @@ bool safety_of_cast(const struct catalog *catalog, const struct value *from, oid
         return is_exact_number(type) && safety_common_type(type, to) == to;
     if (is_float(to))
         return is_exact_number(type) && from->digits && from->digits <= FLOAT_DIGITS;
-    return type == to || (to == TYPE_DATE && is_timestamp(type) && is_stored(from));
+    return type == to || (to == TYPE_DATE && is_timestamp(type) && value_is_stored(from));
 }
 
 /* LIKE fails on a pattern that ends in its escape, and only once the rest of it has matched. */
@@ -172,9 +235,10 @@ bool safety_of_operator(struct job *job, const char *name, const struct value *l
         return false;
     if (words_contain("~~ !~~ ~~* !~~*", name))
         return is_safe_like(job, left, right_node);
+    if (left_type == TYPE_JSONB && words_contain("-> #> ? ?| ?&", name))
+        return true;
     if (left_type == TYPE_JSONB)
-        return words_contain("-> ->> #> #>> ? ?| ?& @> <@", name) &&
-               (is_stored(left) || words_contain("-> ? ?| ?&", name));
+        return words_contain("->> #>> @> <@", name) && is_only_brittle(left, result);
     if (words_contain("@> <@ &&", name)) {
         const struct type *type = catalog_type_by_id(job->catalog, left_type);
         return type && (type->element || type->kind == 'r') &&
@@ -191,13 +255,17 @@ bool safety_of_operator(struct job *job, const char *name, const struct value *l
 }
 
 static bool is_safe_field(struct job *job, const char *name, const Node *unit_node,
-                          const struct value *source)
+                          const struct value *source, struct value *result)
 {
     oid type = base_of(job, source);
     const char *unit = tree_string_literal(unit_node);
     bool truncates = strcmp(name, "date_trunc") == 0;
-    if (!unit || !is_stored(source) || !(is_timestamp(type) || (type == TYPE_DATE && !truncates)))
+    if (!unit || !value_is_stored(source) ||
+        !(is_timestamp(type) || (type == TYPE_DATE && !truncates)))
         return false;
+    /* The first year has no start, and date_part() casts a date to a timestamp. */
+    if (truncates || type == TYPE_DATE)
+        result->traits |= TRAIT_BRITTLE;
     job->depends_on_literals = true;
     return words_contain("year quarter month week day", unit) ||
            (!truncates && words_contain("dow isodow doy epoch", unit)) ||
@@ -228,9 +296,10 @@ bool safety_of_function(struct job *job, const char *name, const struct value *a
                              name);
     oid first = base_of(job, &arguments[0]);
     if (count == 2 && words_contain("date_trunc date_part extract", name))
-        return is_safe_field(job, name, nodes[0], &arguments[1]);
+        return is_safe_field(job, name, nodes[0], &arguments[1], result);
     if (count == 2 && strcmp(name, "starts_with") == 0)
-        return is_string(first) && !value_has(result, TRAIT_LOOSE_COLLATION);
+        return is_string(first) && safety_of_compared(job, &arguments[0], &arguments[1]) &&
+               !value_has(result, TRAIT_LOOSE_COLLATION);
     if (count != 1)
         return false;
     if (words_contain("lower upper length char_length btrim ltrim rtrim", name))

@@ -14,12 +14,20 @@ oid safety_common_type(oid left, oid right);
 bool safety_is_comparison(const char *operator_name);
 /* Whether a built-in comparison, with its implicit casts, is safe on `side`'s values. */
 bool safety_of_compared(struct job *job, const struct value *side, const struct value *other);
-/* Whether what is compared with `other` may be cast to a type too small for it: a float or an oid.
- */
+/* Whether what meets `other` may be cast to a type too small for it: a float or an oid. */
 bool safety_may_narrow(const struct job *job, const struct value *other);
 bool safety_of_cast(const struct catalog *catalog, const struct value *from, oid to);
 
-/* For built-ins that are known to be the ones called. Each may set the result's `digits`. */
+/* IN casts its items to the type that they share with its left side, before it compares any. */
+struct list_type {
+    oid type; /* as safety_common_type() gives it, leaving out the parameters */
+    bool has_parameter;
+};
+struct list_type safety_list_type(struct job *job, const struct value *items, size_t count);
+bool safety_of_listed(struct job *job, struct list_type list, const struct value *item,
+                      const Node *node);
+
+/* For built-ins that are known to be the ones called. Each may add to the `result`. */
 bool safety_of_operator(struct job *job, const char *name, const struct value *left,
                         const struct value *right, const Node *right_node, struct value *result);
 bool safety_of_function(struct job *job, const char *name, const struct value *arguments,

@@ -61,7 +61,8 @@ struct item_set level_visible_items(const struct level *level)
 void level_evaluates(struct level *level, const struct value *value)
 {
     const struct value outside = {
-        .traits = value->traits & (TRAIT_FAILS | TRAIT_VOLATILE),
+        .traits = (value->traits & TRAIT_VOLATILE) |
+                  (value_has(value, TRAIT_FAILS | TRAIT_BRITTLE) ? TRAIT_FAILS : 0),
         .reads = level_outer_items(level, value->reads),
         .feeds = level_outer_items(level, value->feeds),
     };
@@ -116,7 +117,7 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
          */
         unsigned traits = value->traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
         if (!value->is_aggregate)
-            traits |= value->traits & TRAIT_FAILS;
+            traits |= value->traits & (TRAIT_FAILS | TRAIT_BRITTLE);
         struct item_set reads =
             set_union(job, itself, level_outer_items(item->level, value->reads));
         *value = (struct value){
@@ -124,10 +125,12 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
                     : value->is_parameter       ? 0
                                                 : TYPE_TEXT,
             .digits = value->digits,
+            .collation = value->collation,
             .traits = traits | TRAIT_VARIES,
             .reads = reads,
             .feeds = traits & TRAIT_FAILS ? reads : (struct item_set){0},
             .is_row = value->is_row,
+            .is_key = item->kind == ITEM_TABLE && value->column && value->column->in_primary_key,
             .item = item,
             .output = &item->columns.items[i],
             .passes = value->item ? value->output : NULL,
@@ -145,9 +148,8 @@ void item_take_table_columns(struct item *item, const struct relation *relation,
         relation->column_count, false};
     for (size_t i = 0; i < relation->column_count; i++) {
         const struct column *column = &relation->columns[i];
-        struct value value = {.traits = column->loose_collation ? TRAIT_LOOSE_COLLATION : 0,
-                              .column = column};
-        value_set_type(job, &value, column->type, column->typmod);
+        struct value value = {.column = column};
+        value_set_column_type(job, &value, column);
         columns.items[i] = (struct output){column->name, value};
     }
     item_take_columns(item, columns, alias);
@@ -164,4 +166,13 @@ const struct output *outputs_find(struct outputs columns, const char *name)
         found = &columns.items[i];
     }
     return found;
+}
+
+bool outputs_have(struct outputs columns, const char *name)
+{
+    for (size_t i = 0; name && i < columns.count; i++) {
+        if (strcmp(columns.items[i].name, name) == 0)
+            return true;
+    }
+    return false;
 }

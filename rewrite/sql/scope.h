@@ -34,9 +34,13 @@ struct item {
     bool is_target; /* of a write */
     bool is_lockable;
     bool is_materialized; /* the planner pushes nothing into it */
+    bool is_opaque;       /* hidden rows may pass through joins in it before they are left out */
     /* The query uses what only a real table has: its row type, system columns or primary key. */
     bool needs_identity;
     bool has_plain_join_key;
+    bool fenced;
+    bool fenced_within; /* the items of `merged` are fenced in its place */
+
     const struct item *joined_parent; /* of a `through` table: its owner, joined on that very key */
     size_t guarded_failures;          /* the early failures that its own filter guards */
     unsigned nullable_since; /* the job's clock at the first outer join that can null it, or 0 */
@@ -44,9 +48,6 @@ struct item {
     /* Of a derived item that the planner merges into the query around it: its own level. */
     struct level *merged;
     const struct cte *cte;
-
-    bool fenced;
-    bool fenced_within; /* the items of `merged` are fenced in its place */
 };
 
 struct item_list {
@@ -84,7 +85,6 @@ struct level {
     struct item_list items;
     struct item_list visible; /* to the expression being analysed */
     struct cte *ctes;
-    size_t cte_count;
     size_t visible_cte_count;
     struct cte *defines; /* the WITH query that this level is the body of */
     struct write *write; /* when it is one */
@@ -121,6 +121,8 @@ struct outputs outputs_renamed(struct job *job, struct outputs columns, Node *co
                                size_t count);
 /* The only column of that name, or NULL. */
 const struct output *outputs_find(struct outputs columns, const char *name);
+/* Whether any column has that name, which may be NULL. */
+bool outputs_have(struct outputs columns, const char *name);
 
 struct value scope_column(struct level *level, const PgQuery__ColumnRef *reference);
 /* Appends the columns that `*` or `t.*` stands for. */

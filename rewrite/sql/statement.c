@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/words.h"
+#include "rewrite/parameters.h"
 #include "rewrite/settings.h"
 #include "rewrite/sql/casts.h"
 #include "rewrite/sql/edits.h"
@@ -107,11 +108,11 @@ static void analyse_prepare(struct text *text, const PgQuery__PrepareStmt *node,
     struct level *level = outermost_level(text);
     query_statement(level, node->query,
                     (struct range){token_find(text, first + 2, TOKEN(AS)) + 1, text->range.end});
+    struct parameter_check check = {.catalog = job->catalog, .statement = &job->statement};
     for (size_t i = 0; i < node->n_argtypes; i++) {
         const PgQuery__TypeName *name = node->argtypes[i]->type_name;
         struct refusal refusal;
-        if (!ruleset_check_parameter(job->rewriter->ruleset, job->statement.flags,
-                                     casts_named_type(level, name), &refusal))
+        if (!parameter_check_next(&check, casts_named_type(level, name), &refusal))
             refuse_as(text, name->location, &refusal);
     }
 }

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "common/words.h"
-#include "rewrite/sql/casts.h"
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/qualified_name.h"
 #include "rewrite/sql/query.h"
 
 /*
@@ -16,14 +16,11 @@
  * to the server with its schema, so the server's own search path plays no part.
  */
 static const struct relation *look_up(const struct job *job, const struct search_path *path,
-                                      const char *schema, const char *name,
-                                      const struct relation **hidden)
+                                      struct qualified_name name, const struct relation **hidden)
 {
-    for (size_t i = 0; i <= (schema || !path ? 0 : path->count); i++) {
-        const char *place = schema ? schema : i ? path->items[i - 1] : "pg_catalog";
-        if (!schema && strcmp(place, SEARCH_PATH_USER) == 0)
-            place = job->catalog->role;
-        const struct relation *relation = catalog_relation(job->catalog, place, name);
+    const char *place;
+    for (size_t i = 0; (place = qualified_name_place(job, path, name, i)); i++) {
+        const struct relation *relation = catalog_relation(job->catalog, place, name.name);
         if (relation && relation->access != ACCESS_NONE)
             return relation;
         if (relation && !*hidden)
@@ -51,11 +48,9 @@ const struct relation *tables_find(struct text *text, const PgQuery__RangeVar *n
                name->schemaname, name->relname);
         return NULL;
     }
-    /* A view's definition was printed with only pg_catalog on the path. */
     const struct relation *hidden = NULL;
-    const struct relation *relation =
-        look_up(job, text->view ? NULL : job->search_path,
-                *name->schemaname ? name->schemaname : NULL, name->relname, &hidden);
+    struct qualified_name written = {*name->schemaname ? name->schemaname : NULL, name->relname};
+    const struct relation *relation = look_up(job, text_search_path(text), written, &hidden);
     if (!relation) {
         tables_refuse_unknown(text, name,
                               hidden ? job_printf(job, "%s.%s is out of reach: %s", hidden->schema,
@@ -74,13 +69,8 @@ const struct relation *tables_find(struct text *text, const PgQuery__RangeVar *n
 
 const struct relation *tables_find_by_text(struct job *job, const char *written)
 {
-    struct search_path parts;
-    if (!search_path_split_name(job->arena, written, &parts) || parts.count > 3 ||
-        (parts.count == 3 && strcmp(parts.items[0], job->catalog->database) != 0))
-        return NULL;
     const struct relation *hidden = NULL;
-    return look_up(job, job->search_path, parts.count > 1 ? parts.items[parts.count - 2] : NULL,
-                   parts.items[parts.count - 1], &hidden);
+    return look_up(job, job->search_path, qualified_name_parse(job, written), &hidden);
 }
 
 static struct item *new_item(struct level *level, enum item_kind kind,
@@ -92,11 +82,12 @@ static struct item *new_item(struct level *level, enum item_kind kind,
     return item;
 }
 
-struct item *tables_item(struct level *level, const PgQuery__RangeVar *name,
-                         const struct relation *relation)
+/* An item that the server reads under its own name. */
+static struct item *named_item(struct level *level, enum item_kind kind,
+                               const PgQuery__RangeVar *name, const struct relation *relation)
 {
     struct text *text = level->text;
-    struct item *item = new_item(level, ITEM_TABLE, name);
+    struct item *item = new_item(level, kind, name);
     item->relation = relation;
     item->is_lockable = true;
     item->holds = filter_holdings(text->job, relation);
@@ -104,6 +95,22 @@ struct item *tables_item(struct level *level, const PgQuery__RangeVar *name,
     if (!*name->schemaname)
         edit_wrap(text, layout_table_name(text, name),
                   job_printf(text->job, "%s.", sql_name(text->job, relation->schema)), "");
+    return item;
+}
+
+struct item *tables_item(struct level *level, const PgQuery__RangeVar *name,
+                         const struct relation *relation)
+{
+    return named_item(level, ITEM_TABLE, name, relation);
+}
+
+/* Its result is everyone's, but the rows that its definition leaves out are not. */
+static struct item *shared_view_item(struct level *level, const PgQuery__RangeVar *name,
+                                     const struct relation *view)
+{
+    struct item *item = named_item(level, ITEM_DERIVED, name, view);
+    item->holds |= HOLDS_SECRETS | HOLDS_COSTLY_FILTER;
+    item->is_opaque = true;
     return item;
 }
 
@@ -197,7 +204,7 @@ static struct item *view_item(struct level *level, const PgQuery__RangeVar *name
         value.reads = (struct item_set){0};
         value.is_parameter = false;
         uint32_t digits = value.digits;
-        value_set_type(job, &value, view->columns[i].type, view->columns[i].typmod);
+        value_set_column_type(job, &value, &view->columns[i]);
         value.digits = value.digits ? value.digits : digits;
         LIST_ADD(job->arena, columns, (struct output){view->columns[i].name, value});
     }
@@ -267,6 +274,11 @@ static struct item *cte_item(struct level *level, const PgQuery__RangeVar *name,
         columns =
             outputs_renamed(job, columns, cte->node->aliascolnames, cte->node->n_aliascolnames);
         columns.open |= cte->node->search_clause || cte->node->cycle_clause;
+        /* Only the types hold beyond the first round: `n * n` outgrows any bound on its digits. */
+        for (size_t i = 0; i < columns.count; i++) {
+            columns.items[i].value.digits = 0;
+            columns.items[i].value.item = NULL;
+        }
     }
     /* What it reads was seen from its own level, which this one may lie far below. */
     columns = outputs_renamed(job, columns, NULL, 0);
@@ -322,6 +334,8 @@ struct item *tables_reference(struct level *level, const PgQuery__RangeVar *name
         item = view_item(level, name, relation);
     else if (relation->access == ACCESS_SYSTEM)
         item = catalog_item(level, name, relation);
+    else if (relation->kind == 'v')
+        item = shared_view_item(level, name, relation);
     else
         item = tables_item(level, name, relation);
     if (sample)

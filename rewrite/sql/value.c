@@ -1,5 +1,7 @@
 #include "rewrite/sql/value.h"
 
+#include <string.h>
+
 #include "rewrite/sql/safety.h"
 
 bool set_contains(struct item_set set, const struct item *item)
@@ -37,11 +39,20 @@ struct item_set set_union(struct job *job, struct item_set left, struct item_set
     return items ? (struct item_set){items, count} : left;
 }
 
+bool value_collations_conflict(const struct value *left, const struct value *right)
+{
+    return left->collation && right->collation && left->collation != right->collation;
+}
+
 void value_absorb(struct job *job, struct value *whole, const struct value *part)
 {
     whole->traits |= part->traits;
     whole->reads = set_union(job, whole->reads, part->reads);
     whole->feeds = set_union(job, whole->feeds, part->feeds);
+    if (value_collations_conflict(whole, part))
+        value_may_fail(whole);
+    else if (part->collation)
+        whole->collation = part->collation;
 }
 
 bool value_has(const struct value *value, unsigned traits)
@@ -66,11 +77,36 @@ void value_set_type(struct job *job, struct value *value, oid type, int32_t typm
 {
     value->type = type;
     value->digits = safety_digits(job->catalog, type, typmod);
-    if (!type || type == TYPE_RECORD)
+    const struct type *entry = catalog_type_by_id(job->catalog, type);
+    if (!entry || type == TYPE_RECORD)
         return;
+    /* Strings and arrays keep the collation of what they are made from. */
+    if (!value->collation || !strchr("SA", entry->category))
+        value->collation = entry->collation;
     value->traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
     if (catalog_type_names_objects(job->catalog, type))
         value->traits |= TRAIT_NAMES_OBJECTS;
+}
+
+void value_set_column_type(struct job *job, struct value *value, const struct column *column)
+{
+    value_set_type(job, value, column->type, column->typmod);
+    value->collation = column->collation;
+    value->traits |= column->loose_collation ? TRAIT_LOOSE_COLLATION : 0;
+}
+
+bool value_is_stored(const struct value *value)
+{
+    while (!value->column && value->passes)
+        value = &value->passes->value;
+    return value->column;
+}
+
+bool value_is_scalar(const struct job *job, const struct value *value)
+{
+    const struct type *type = catalog_base_entry(job->catalog, value->type);
+    return type && !type->element && !type->relation && type->id != TYPE_RECORD &&
+           !value->is_parameter;
 }
 
 void value_check_mixing(const struct text *text, const struct value *values, size_t count)

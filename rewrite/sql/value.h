@@ -21,6 +21,9 @@ enum trait {
     TRAIT_IN_PLACE = 1 << 5,      /* a copy of its text would mean something else */
     TRAIT_NAMES_OBJECTS = 1 << 6, /* may hold a regclass or the like; see value_check_mixing() */
     TRAIT_LOOSE_COLLATION = 1 << 7,
+    /* Fails only on an absurd value in a table. A tenant can store one, but in its own rows alone.
+     */
+    TRAIT_BRITTLE = 1 << 8,
     TRAIT_RENAMED = 1 << 9, /* an edit has changed the name that the server would give its column */
 };
 
@@ -30,6 +33,7 @@ struct output;
 struct value {
     oid type;        /* 0 when not known; TYPE_UNKNOWN for an untyped literal or a parameter */
     uint32_t digits; /* a bound on a number's digits; 0 when there is none */
+    oid collation;   /* 0 for the default one, which gives way to any other */
     unsigned traits;
     struct item_set reads;
     struct item_set feeds; /* the items whose values reach a part that can fail */
@@ -38,6 +42,7 @@ struct value {
     bool is_parameter;
     bool is_null;
     bool is_row;
+    bool is_key; /* a column of its table's primary key */
     /* Or a window function. Not a trait, since the planner can fold one out of an expression. */
     bool is_aggregate;
     bool is_semi_join;           /* EXISTS, NOT EXISTS or IN, in the form that can become a join */
@@ -46,6 +51,7 @@ struct value {
     const struct output *output; /* that column, as the item has it */
     const struct output *passes; /* of a derived item's column: the inner one that it is */
     const struct comparison *comparison;
+    const struct comparison *fields; /* of `(a, b) = (c, d)`, with the operands a, b, c and d */
 };
 
 /* `a = b`, `a IN (b, c)`, `a BETWEEN b AND c`, `a = ANY (b)` and the like. */
@@ -81,6 +87,13 @@ bool value_has(const struct value *value, unsigned traits);
 bool value_is_repeatable(const struct value *value);
 /* Gives it a type and what follows from that. */
 void value_set_type(struct job *job, struct value *value, oid type, int32_t typmod);
+void value_set_column_type(struct job *job, struct value *value, const struct column *column);
+/* A table's column as it is, perhaps by way of subqueries and views. */
+bool value_is_stored(const struct value *value);
+/* Of a known type that is neither an array nor a row. */
+bool value_is_scalar(const struct job *job, const struct value *value);
+/* The server finds that out only when it comes to compare them. */
+bool value_collations_conflict(const struct value *left, const struct value *right);
 
 /* Adds a branch of CASE, COALESCE, UNION and the like, whose branches get one common type. */
 struct value value_of_branches(const struct text *text, const struct value *branches, size_t count);

@@ -51,10 +51,16 @@ static bool is_equality(const Node *node)
 /* What one part of a condition has to say about one table. */
 struct wanted {
     const struct relation *relation;
-    const char *table;
-    const char *column;
+    const PgQuery__RangeVar *name;
+    const char *column; /* under its alias; of a key's columns, the one that is looked for now */
     bool (*matches)(const struct wanted *wanted, const Node *part);
 };
+
+static bool is_wanted_column(const struct wanted *wanted, const Node *node)
+{
+    const PgQuery__RangeVar *name = wanted->name;
+    return is_column(node, name->alias ? name->alias->aliasname : name->relname, wanted->column);
+}
 
 static bool has_part(const struct wanted *wanted, const Node *condition)
 {
@@ -70,7 +76,7 @@ static bool has_part(const struct wanted *wanted, const Node *condition)
 
 static bool matches_tenant(const struct wanted *wanted, const Node *part)
 {
-    if (!is_equality(part) || !is_column(part->a_expr->lexpr, wanted->table, wanted->column))
+    if (!is_equality(part) || !is_wanted_column(wanted, part->a_expr->lexpr))
         return false;
     const Node *value = part->a_expr->rexpr;
     if (NODE_IS(value, A_ARRAY_EXPR) && value->a_array_expr->n_elements == 1)
@@ -80,7 +86,7 @@ static bool matches_tenant(const struct wanted *wanted, const Node *part)
 
 static bool matches_key(const struct wanted *wanted, const Node *part)
 {
-    return is_equality(part) && is_column(part->a_expr->rexpr, wanted->table, wanted->column);
+    return is_equality(part) && is_wanted_column(wanted, part->a_expr->rexpr);
 }
 
 /* The parent's own filter is looked for when the walk gets there. */
@@ -93,28 +99,41 @@ static bool matches_parent(const struct wanted *wanted, const Node *part)
         part->sub_link->sub_link_type != PG_QUERY__SUB_LINK_TYPE__EXISTS_SUBLINK)
         return false;
     const PgQuery__SelectStmt *select = part->sub_link->subselect->select_stmt;
-    struct wanted key = {.table = wanted->table, .column = wanted->column, .matches = matches_key};
-    return select->n_from_clause == 1 && NODE_IS(select->from_clause[0], RANGE_VAR) &&
-           strcmp(select->from_clause[0]->range_var->relname,
-                  wanted->relation->through->parent->name) == 0 &&
-           has_part(&key, select->where_clause);
+    if (select->n_from_clause != 1 || !NODE_IS(select->from_clause[0], RANGE_VAR))
+        return false;
+    const PgQuery__RangeVar *found = select->from_clause[0]->range_var;
+    const struct relation *parent = wanted->relation->through->parent;
+    struct wanted key = *wanted;
+    key.matches = matches_key;
+    return strcmp(found->schemaname, parent->schema) == 0 &&
+           strcmp(found->relname, parent->name) == 0 && has_part(&key, select->where_clause);
 }
 
-static bool has_filter(const struct relation *relation, const PgQuery__RangeVar *name,
-                       const Node *condition)
+static bool tests_column(const struct relation *relation, const PgQuery__RangeVar *name,
+                         const struct column *column, const Node *condition)
 {
-    const struct column *column =
-        relation->through ? relation->through->columns[0] : relation->tenant_column;
     size_t position = column - relation->columns;
     const PgQuery__Alias *alias = name->alias;
     struct wanted wanted = {
         .relation = relation,
-        .table = alias ? alias->aliasname : name->relname,
+        .name = name,
         .column = alias && position < alias->n_colnames ? tree_string(alias->colnames[position])
                                                         : column->name,
         .matches = relation->through ? matches_parent : matches_tenant,
     };
     return has_part(&wanted, condition);
+}
+
+static bool has_filter(const struct relation *relation, const PgQuery__RangeVar *name,
+                       const Node *condition)
+{
+    if (!relation->through)
+        return tests_column(relation, name, relation->tenant_column, condition);
+    for (size_t i = 0; i < relation->through->column_count; i++) {
+        if (!tests_column(relation, name, relation->through->columns[i], condition))
+            return false;
+    }
+    return true;
 }
 
 static void fail(const struct walk *walk, const PgQuery__RangeVar *name, const char *what)

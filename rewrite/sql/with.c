@@ -24,6 +24,9 @@ static void add_search_and_cycle_columns(struct cte *cte)
                             expression(cte->level, cycle->cycle_mark_default)};
     struct value mark = value_of_branches(text, marks, COUNT_OF(marks));
     operators_compare(text, "<>", &mark, &mark, cycle->location);
+    /* Looking for a cycle compares rows, whose fields may have no equality. */
+    cte->effect.traits |= TRAIT_FAILS;
+    text->job->early_failures++;
     LIST_ADD(text->job->arena, cte->columns, (struct output){cycle->cycle_mark_column, mark});
     LIST_ADD(text->job->arena, cte->columns, (struct output){cycle->cycle_path_column, derived});
 }
@@ -59,7 +62,6 @@ size_t with_analyse(struct level *level, const PgQuery__WithClause *with, size_t
     if (!with)
         return first;
     struct text *text = level->text;
-    level->cte_count = with->n_ctes;
     level->ctes = arena_alloc(text->job->arena, with->n_ctes, sizeof *level->ctes);
     for (size_t i = 0; i < with->n_ctes; i++) {
         const PgQuery__CommonTableExpr *node = with->ctes[i]->common_table_expr;

@@ -131,6 +131,42 @@ SELECT 1 FROM order_items WHERE ARRAY(SELECT CASE WHEN id = 3 THEN NULL ELSE '{1
 SELECT 1 FROM customers c WHERE c.email LIKE 'CAN%' AND EXISTS (SELECT FROM countries WHERE CASE WHEN c.name IS NOT NULL THEN to_date('x', 'YYYY') END IS NULL)
 -- same: only by being reached, on the left of IN
 SELECT 1 FROM customers c WHERE c.email LIKE 'CAN%' AND (CASE WHEN c.name IS NOT NULL THEN to_date('x', 'YYYY') IS NULL END) IN (SELECT true)
+-- same: in the cast of IN's constants to one type
+SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN now() IN (date '5874897-01-01', timestamptz '2020-01-01') END
+-- same: in that of an outer row's value
+SELECT (SELECT count(*) FROM order_items WHERE CASE WHEN id = 3 THEN qty IN (n, 1::float8) END) FROM (SELECT 1e400 AS n OFFSET 0) s
+-- same: in that of parameters
+PREPARE p (date, date) AS SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN now() IN ($1, $2) END
+EXECUTE p ('5874897-01-01', '2020-01-01')
+-- refused: listed parameters that are declared as a numeric and a float
+PREPARE p (numeric, float8) AS SELECT 1 FROM order_items WHERE id = 3 AND qty IN ($1, $2)
+-- refused: or as a bigint and an oid
+PREPARE p (bigint, oid) AS SELECT 1 FROM order_items WHERE id = 3 AND qty IN ($1, $2)
+-- same: a float outside such a list
+PREPARE p (numeric, int, float8) AS SELECT id FROM order_items WHERE qty IN ($1, $2) AND price < $3
+EXECUTE p (1, 2, 9.5)
+-- same: between parameters, whose types nothing else settles
+SET plan_cache_mode = force_generic_plan
+PREPARE p (numeric, float8, json[]) AS SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN $1 = $2 END AND CASE WHEN id = 3 THEN $3 = '{1}' END AND CASE WHEN id = 3 THEN $3 = '{1}'::json[] END
+EXECUTE p (1e400, 1, '{1}')
+-- same: in arrays of a type that has no order
+SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN ARRAY[xmin] < ARRAY[xmin] END
+-- same: in a number that grows with each round of a recursion
+SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN EXISTS (WITH RECURSIVE r (n) AS (SELECT 2::numeric UNION ALL SELECT n * n FROM r) SELECT FROM r WHERE n < 0) END
+-- same: in the search for a cycle
+SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN EXISTS (WITH RECURSIVE r (n) AS (SELECT '{}'::json UNION ALL SELECT n FROM r) CYCLE n SET c USING p SELECT FROM r WHERE c) END
+-- same: on an extreme value that the tenant has stored
+UPDATE orders SET placed_at = '4714-11-24 00:00+00 BC' WHERE id = 1
+SELECT 1 FROM order_items WHERE CASE WHEN id = 3 THEN EXISTS (SELECT FROM orders WHERE id = 1 AND date_trunc('year', placed_at) IS NULL) END
+SELECT (SELECT count(*) FROM order_items i WHERE CASE WHEN i.id = 3 THEN date_trunc('year', placed_at) IS NULL END) FROM orders WHERE id = 1
+SET join_collapse_limit = 1
+SELECT 1 FROM (SELECT i.id, placed_at FROM order_items i, orders o WHERE o.id = 1 AND i.id IN (3, 4)) s WHERE CASE WHEN id = 3 THEN date_trunc('year', placed_at) IS NULL END
+-- same: on an own row in a join key, at the scan of another tenant's child
+SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_seqscan = off; SET enable_material = off
+SELECT 1 FROM (SELECT id AS k, sku, name::int AS qty FROM products) p JOIN order_items i USING (qty) WHERE i.id = k AND sku = 'own-7' AND i.note LIKE 'CAN%'
+SELECT i FROM order_items i FULL JOIN products p ON i.qty = p.name::int WHERE i.id = p.id AND sku = 'own-7' AND i.note LIKE 'CAN%'
+-- same: in a field of a full join's key
+SELECT i.id, p.id FROM order_items i FULL JOIN products p ON (CASE WHEN i.id = 3 THEN i.note::int ELSE i.id END, i.qty) = ROW(p.id, p.id + 0)
 -- same: in UPDATE's FROM
 UPDATE products SET name = name FROM order_items i WHERE i.id = 3 AND i.note::int = 1
 -- same: in DELETE's USING

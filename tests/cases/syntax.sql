@@ -178,3 +178,15 @@ SELECT DISTINCT (SELECT count(*) FROM order_items i JOIN products p ON p.id = i.
 BEGIN
 SELECT nextval(pg_get_serial_sequence('orders', 'id')), currval(pg_get_serial_sequence('orders', 'id'))
 COMMIT
+
+# A full join can only be planned with an equality that is left bare.
+
+-- same: a full join on whole rows
+SELECT a.id, b.id FROM products a FULL JOIN products b ON a = b
+SELECT a.id, b.id FROM customer_names a FULL JOIN customer_names b ON a.* = b.*
+-- same: a full join on an operator with its schema
+SELECT o.id, i.id FROM orders o FULL JOIN order_items i ON o.id + 3 OPERATOR(pg_catalog.=) i.order_id
+-- same: a full join of a child that keeps its row type
+SELECT i, p.id FROM order_items i FULL JOIN products p ON i.qty = p.id + 1 WHERE i.id IS NULL OR p.id IS NULL
+-- same: a full join of a child that is grouped
+SELECT i.qty, count(*) FROM order_items i FULL JOIN products p ON i.qty = p.id + 1 WHERE i.id > 9 GROUP BY i.qty

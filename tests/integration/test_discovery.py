@@ -68,7 +68,11 @@ def test_every_relation_keeps_its_columns_and_shows_nothing_hidden(database, cli
                 shown.add(name)
                 assert reply.columns == direct.send(f"SELECT * FROM {name} LIMIT 0").columns, name
     assert len(shown) > 120
-    assert not [name for name in shown if name.startswith("pg_stat") and name != "pg_statistic_ext"]
+    for name in (name for name in shown if name.startswith("pg_stat")):
+        filled = client.must(f"SELECT key FROM {name} s, jsonb_each_text(to_jsonb(s))"
+                             " WHERE value IS NOT NULL")
+        assert {key for key, in filled} <= {"relid", "indexrelid", "schemaname", "relname",
+                                            "indexrelname"}, name
 
 
 def test_no_relation_lacks_rows_that_a_database_without_hidden_objects_has(database, client):
@@ -76,7 +80,7 @@ def test_no_relation_lacks_rows_that_a_database_without_hidden_objects_has(datab
     copy.execute(DROP_HIDDEN, user="postgres")
     # Roles, databases and settings cannot be dropped. TOAST and internal triggers are left out.
     differing = re.compile("role|auth|user$|group|database|shde|privs|depend|setting|available|"
-                           "timezone|pg_(trigger|class|attribute|index)$")
+                           "timezone|_all_|pg_(trigger|class|attribute|index)$")
     with Client(copy.url()) as direct:
         for name, in database.execute(SYSTEM_RELATIONS):
             count = f"SELECT count(*) FROM {name}"
@@ -115,6 +119,7 @@ NAMINGS = [
                                    "regnamespace", "regcollation", "regconfig")),
     *(f"to_{name}({{}})" for name in ("regclass", "regtype", "regproc", "regprocedure", "regrole",
                                       "regnamespace", "regcollation")),
+    "COALESCE({}, NULL::regclass)", "pg_typeof(1) IN ({}, 'text')",
     "ARRAY[{}]::regclass[]", "pg_get_viewdef({})", "pg_get_serial_sequence({}, 'canary_id')",
     "has_table_privilege({}, 'SELECT')", "has_table_privilege({}, 'notes', 'SELECT')",
     "has_schema_privilege({}, 'USAGE')", "has_type_privilege({}, 'USAGE')",

@@ -3,6 +3,8 @@ import psycopg
 import pytest
 from psycopg import errors
 
+from support.client import Client
+
 UUID = "6f1c2a9e-0b7d-4c35-9a41-5de2f07b8c13"
 
 
@@ -83,6 +85,7 @@ def test_several_tenants_see_all_of_theirs(module_proxy, module_shop):
     ("SELECT * FROM products p JOIN orders o ON o.id = p.id * 3 + 1", "orders_pkey"),
     ("SELECT * FROM orders WHERE id = 2 + 2", "orders_pkey"),
     ("SELECT * FROM order_items WHERE id = 2 + 2", "order_items_pkey"),
+    ("SELECT * FROM order_items WHERE id IN (1, 4::bigint)", "order_items_pkey"),
 ])
 def test_protection_leaves_the_index_usable(module_proxy, sql, index):
     with module_proxy.connect(7) as connection:
@@ -137,3 +140,39 @@ def test_a_hidden_table_and_a_missing_one_give_the_same_error(module_proxy):
                 found.append(str(raised.value).replace(name, "x" * len(name)))
             return found
     assert error_for("api_keys") == error_for("key_list") == error_for("not_here")
+
+
+def test_a_parameter_cannot_be_declared_with_a_domain_that_runs_unlisted_code(make_database,
+                                                                              make_rowfence):
+    database = make_database("""
+        CREATE TABLE notes (tenant_id int, body text);
+        INSERT INTO notes VALUES (3, 'CANARY');
+        CREATE FUNCTION is_new(text) RETURNS boolean LANGUAGE sql
+            RETURN NOT EXISTS (SELECT FROM notes WHERE body LIKE $1);
+        CREATE DOMAIN new_body AS text CHECK (is_new(VALUE));
+        CREATE DOMAIN short_body AS text CHECK (length(VALUE) < 9)""")
+    proxy = make_rowfence(database.url(), "tenant_column: tenant_id").start()
+    with Client(proxy.token()) as client:
+        for name, sqlstate in (("new_body", "42501"), ("short_body", "")):
+            declared = database.value("SELECT %s::regtype::oid", [name])
+            assert client.send("SELECT $1", ["C%"], types=[declared]).sqlstate == sqlstate
+
+
+def test_a_new_child_of_a_shared_table_is_filtered_by_its_tenant_column(proxy, shop):
+    shop.execute("CREATE TABLE regions (tenant_id int) INHERITS (countries);"
+                 "INSERT INTO regions VALUES ('a', 'own', 7), ('b', 'CANARY', 3)")
+    with proxy.connect(7) as connection:
+        assert connection.execute("SELECT name FROM regions").fetchall() == [("own",)]
+
+
+@pytest.mark.parametrize("column", ["char(9)", "varchar COLLATE any_case"])
+def test_a_through_key_must_compare_as_its_parents_does(make_database, make_rowfence, column):
+    database = make_database(f"""
+        CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2',
+                                   deterministic = off);
+        CREATE TABLE parents (code varchar PRIMARY KEY, tenant_id int);
+        CREATE TABLE children (code {column} REFERENCES parents)""")
+    rowfence = make_rowfence(database.url(),
+                             "tenant_column: tenant_id\ntables: {children: {through: code}}\n")
+    done = rowfence.run("rewrite", "--tenant", 7, "TABLE children", status=2)
+    assert "could match several tenants' rows" in done.stderr

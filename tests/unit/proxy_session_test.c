@@ -51,8 +51,14 @@ static struct plan *plan(void *rig, const struct plan_request *request)
     uint32_t length = (uint32_t)request->length;
     struct piece piece = {PIECE_SOURCE, 0, length};
     for (size_t i = 0; length && i < COUNT_OF(kinds); i++) {
-        struct plan_statement statement = {
-            kinds[i].kind, kinds[i].flags, 0, length, "n", "", "", 1, {{STEP_MAIN, 0, 1}}};
+        struct plan_statement statement = {.kind = kinds[i].kind,
+                                           .flags = kinds[i].flags,
+                                           .source_end = length,
+                                           .name = "n",
+                                           .value = "",
+                                           .tables = "",
+                                           .step_count = 1,
+                                           .steps = {{STEP_MAIN, 0, 1}}};
         if (request->sql[0] == kinds[i].letter)
             return plan_copy(&(struct plan){&statement, 1, &piece, 1, .added = ""});
     }

@@ -6,6 +6,12 @@
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/layout.h"
 
+static void cast_to(const struct operand *operand, const struct naming *naming)
+{
+    edit_wrap(operand->text, operand->range, "CAST(",
+              job_printf(operand->text->job, " AS pg_catalog.%s)", naming->name));
+}
+
 /* `regclass 'orders'` has room for nothing but a literal, so it becomes a CAST. */
 static void move_type_behind(const struct operand *operand, const PgQuery__TypeCast *cast,
                              const struct naming *naming)
@@ -13,8 +19,7 @@ static void move_type_behind(const struct operand *operand, const PgQuery__TypeC
     struct text *text = operand->text;
     struct range type = {token_at(text, cast->type_name->location), operand->range.first};
     edit_replace(text, type, "");
-    edit_wrap(text, operand->range, "CAST(",
-              job_printf(text->job, " AS pg_catalog.%s)", naming->name));
+    cast_to(operand, naming);
 }
 
 /*
@@ -54,4 +59,39 @@ bool discovery_cast(struct level *level, const PgQuery__TypeCast *cast, struct v
         move_type_behind(&operand, cast, naming);
     from->traits |= TRAIT_RENAMED;
     return true;
+}
+
+/* The type of all the values that have one, or 0. */
+static oid only_type(const struct value *values, size_t count)
+{
+    oid type = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (values[i].type == TYPE_UNKNOWN)
+            continue;
+        if (!values[i].type || (type && type != values[i].type))
+            return 0;
+        type = values[i].type;
+    }
+    return type;
+}
+
+void discovery_share_type(struct level *level, const Node *const *nodes, struct value *values,
+                          size_t count)
+{
+    struct text *text = level->text;
+    struct job *job = text->job;
+    oid type = only_type(values, count);
+    if (job->refused || type >= FIRST_USER_OID || !catalog_type_names_objects(job->catalog, type))
+        return;
+    const struct naming *naming = naming_find(catalog_type_by_id(job->catalog, type)->name);
+    for (size_t i = 0; naming && i < count; i++) {
+        if (!tree_string_literal(nodes[i]))
+            continue;
+        size_t at = token_at(text, nodes[i]->a_const->location);
+        struct operand operand = {text, nodes[i], {at, at + 1}, &values[i], &values[i]};
+        operand_keep_object(&operand, naming);
+        cast_to(&operand, naming);
+        value_set_type(job, &values[i], type, -1);
+        values[i].traits |= TRAIT_IN_PLACE | TRAIT_RENAMED;
+    }
 }

@@ -2,42 +2,18 @@
 
 #include <string.h>
 
-#include "rewrite/sql/casts.h"
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/discovery/shown.h"
+#include "rewrite/sql/qualified_name.h"
 
-enum {
-    NAME_BYTES = 63
-};
-
-/* A name that is not well-formed is returned as "", which nothing has. */
-static struct qualified_name split_name(struct job *job, const char *written)
-{
-    struct search_path parts;
-    if (!search_path_split_name(job->arena, written, &parts) || parts.count > 3 ||
-        (parts.count == 3 && strcmp(parts.items[0], job->catalog->database) != 0))
-        return (struct qualified_name){NULL, ""};
-    const char *name = parts.items[parts.count - 1];
-    return (struct qualified_name){parts.count > 1 ? parts.items[parts.count - 2] : NULL,
-                                   arena_copy(job->arena, name, strnlen(name, NAME_BYTES))};
-}
-
-/* The schemas in which a name is looked for, in order, and then NULL. */
 static const char *place_at(const struct text *text, struct qualified_name name, size_t index)
 {
-    const struct job *job = text->job;
-    if (!index)
-        return name.schema ? name.schema : "pg_catalog";
-    /* A view's definition was printed with only pg_catalog on the path. */
-    if (name.schema || text->view || index > job->search_path->count)
-        return NULL;
-    const char *place = job->search_path->items[index - 1];
-    return strcmp(place, SEARCH_PATH_USER) == 0 ? job->catalog->role : place;
+    return qualified_name_place(text->job, text_search_path(text), name, index);
 }
 
 static oid find_relation(const struct text *text, const char *written)
 {
-    struct qualified_name name = split_name(text->job, written);
+    struct qualified_name name = qualified_name_parse(text->job, written);
     oid id = 0;
     const char *place;
     for (size_t i = 0; !id && (place = place_at(text, name, i)); i++)
@@ -112,7 +88,7 @@ static oid function_named(const struct text *text, struct qualified_name name,
 
 static oid find_function(const struct text *text, const char *written)
 {
-    return function_named(text, split_name(text->job, written), NULL);
+    return function_named(text, qualified_name_parse(text->job, written), NULL);
 }
 
 /* The name in front of the arguments may be a keyword, so the grammar is given another. */
@@ -125,7 +101,7 @@ static oid find_signature(const struct text *text, const char *written)
     const Node *node = written[length] ? parse_object(job, "FUNCTION f", written + length) : NULL;
     if (!NODE_IS(node, OBJECT_WITH_ARGS))
         return 0;
-    return function_named(text, split_name(job, arena_copy(job->arena, written, length)),
+    return function_named(text, qualified_name_parse(job, arena_copy(job->arena, written, length)),
                           node->object_with_args);
 }
 
@@ -169,13 +145,13 @@ static oid find_database_exactly(const struct text *text, const char *name)
 
 static oid find_schema(const struct text *text, const char *written)
 {
-    struct qualified_name name = split_name(text->job, written);
+    struct qualified_name name = qualified_name_parse(text->job, written);
     return name.schema ? 0 : find_schema_exactly(text, name.name);
 }
 
 static oid find_role(const struct text *text, const char *written)
 {
-    struct qualified_name name = split_name(text->job, written);
+    struct qualified_name name = qualified_name_parse(text->job, written);
     return name.schema ? 0 : find_role_exactly(text, name.name);
 }
 
@@ -220,7 +196,7 @@ const struct naming *naming_find(const char *name)
 
 bool naming_schema_is_shown(struct job *job, const char *written)
 {
-    struct qualified_name name = split_name(job, written);
+    struct qualified_name name = qualified_name_parse(job, written);
     return *name.name && (!name.schema || shown_schema(job, name.schema));
 }
 
@@ -228,7 +204,7 @@ void naming_refuse(const struct text *text, int32_t location, const struct namin
                    const char *written)
 {
     struct job *job = text->job;
-    struct qualified_name name = split_name(job, written);
+    struct qualified_name name = qualified_name_parse(job, written);
     struct refusal refusal;
     /* PostgreSQL 16 stopped telling a missing schema from a missing object in it. */
     if (naming->is_qualified && name.schema && job->catalog->server_version < 160000 &&

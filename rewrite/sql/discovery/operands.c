@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rewrite/sql/casts.h"
 #include "rewrite/sql/discovery/shown.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/qualified_name.h"
 
 /* PostgreSQL keeps this one for its own development, and no release gives it to an object. */
 #define UNUSED_OID "9999"
@@ -128,7 +128,7 @@ static void bind(const struct operand *operand, const char *type, const char *re
 
 static bool is_number(const struct catalog *catalog, oid id)
 {
-    const struct type *type = catalog_type_by_id(catalog, catalog_base_type(catalog, id));
+    const struct type *type = catalog_base_entry(catalog, id);
     return type && type->category == 'N';
 }
 

@@ -60,6 +60,13 @@
     CONSTRAINTS(bool_and, constraint_schema, constraint_name, \
                 " AND conrelid = " RELATION_ID(table_schema, table_name))
 
+/* Tools find tables and comments by way of these, so they keep their names and lose their counts. */
+#define TABLE_ACTIVITY \
+    "pg_stat_all_tables pg_stat_user_tables pg_statio_all_tables pg_statio_user_tables"
+#define INDEX_ACTIVITY \
+    "pg_stat_all_indexes pg_stat_user_indexes pg_statio_all_indexes pg_statio_user_indexes"
+#define ACTIVITY_NAMES "relid indexrelid schemaname relname indexrelname"
+
 #define EVERY_ROW "true"
 #define NO_ROW NULL
 
@@ -124,6 +131,8 @@ static const struct filter {
                     " AND ev_class = " RELATION_ID(schemaname, tablename) ")")},
     {"pg_sequences", RELATION(schemaname, sequencename)},
     {"pg_settings", "pg_catalog.lower(r.name) = ANY (pg_catalog.string_to_array(@settings, ' '))"},
+    {TABLE_ACTIVITY, SHOWN(pg_class, relid)},
+    {INDEX_ACTIVITY, SHOWN(pg_class, indexrelid)},
     {"pg_tables", RELATION(schemaname, tablename)},
     {"pg_timezone_abbrevs pg_timezone_names", EVERY_ROW},
     {"pg_user", SHOWN(pg_authid, usesysid)},
@@ -233,7 +242,7 @@ static const struct mask {
      "pg_catalog.starts_with(@it, 'pg_')", "CURRENT_USER"},
 };
 
-/* These go by the column's type, in any relation. */
+/* These go by the column's type, or cover the columns that a later release may add. */
 static const struct mask function_mask = {
     .condition = IN(pg_proc, "@it::pg_catalog.oid"), .otherwise = "0"};
 static const struct mask privileges_mask = {
@@ -241,13 +250,16 @@ static const struct mask privileges_mask = {
     .otherwise = "(SELECT pg_catalog.array_agg(item) FROM pg_catalog.unnest(@it) AS item WHERE"
                  " (SELECT pg_catalog.bool_and(" IN(pg_authid, "grantor") AND
                  IN(pg_authid, "grantee") ") FROM pg_catalog.aclexplode(ARRAY[item])))"};
+static const struct mask activity_mask = {.condition = NEVER, .otherwise = "NULL"};
 // clang-format on
 
 static const struct mask *mask_for(const struct relation *relation, const struct column *column)
 {
-    if (strcmp(column->type_sql, "regproc") == 0)
+    if (words_contain(TABLE_ACTIVITY " " INDEX_ACTIVITY, relation->name))
+        return words_contain(ACTIVITY_NAMES, column->name) ? NULL : &activity_mask;
+    if (column->type == TYPE_REGPROC)
         return &function_mask;
-    if (strcmp(column->type_sql, "aclitem[]") == 0)
+    if (column->type == TYPE_ACLITEM_ARRAY)
         return &privileges_mask;
     for (const struct mask *mask = masks; mask < masks + COUNT_OF(masks); mask++) {
         if ((!mask->relations || words_contain(mask->relations, relation->name)) &&

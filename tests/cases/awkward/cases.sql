@@ -39,6 +39,10 @@ SELECT no_secret('z%'::text)
 SELECT * FROM json_to_record('{"a": "z%"}') AS r (a no_secret)
 -- refused: the same as a parameter's type
 PREPARE p (no_secret) AS SELECT $1
+-- refused: the same as the bound of a range
+SELECT secret_range('a', 'z%')
+-- refused: the same inside a multirange
+SELECT '{[a,z%]}'::secret_multirange
 -- refused: a cast that reads tables
 SELECT 'good'::mood::json
 -- refused: the same inside a built-in
@@ -59,12 +63,26 @@ SELECT coalesce(body, $1) = 1 FROM notes \bind x
 SELECT (p).id IN (1) FROM crm.people p (a, b, id)
 -- same: ordinary comparisons beside that overload
 SELECT body FROM notes WHERE body = 'own' OR lower(body) = $1 OR char_length(body) = 8 \bind x
+-- same: numbers beside it, and columns that subqueries pass on
+SELECT nullif(count(*), 0), CASE max(id) % 2 WHEN 0 THEN 'even' END FROM people WHERE id + 1 IN (2, 3)
+SELECT body FROM (SELECT body FROM notes) a JOIN (SELECT body FROM notes) b USING (body) WHERE a.body IN ('own', 'b')
 -- safe: an overload of a built-in
 SELECT length(id), length(email::text) FROM people
 -- hides CANARY: a type of a hidden schema
 SELECT enum_range(NULL::hidden.kind)
 -- same: a numeric beside a float
 SELECT id FROM people WHERE id = 3 AND amount = 1::float8
+-- same: the same in USING, on a table that is grouped by another column than its key
+SELECT amount, count(*) FROM people JOIN (SELECT 10::float8 AS amount) f USING (amount) GROUP BY amount
+-- same: collations that conflict
+SELECT id FROM boxes WHERE CASE WHEN id = 3 THEN code < current_user END
+SELECT id FROM (SELECT id, lower(code) AS low FROM boxes) s WHERE CASE WHEN id = 3 THEN low > 'a'::name END
+-- refused: the same by a parameter's type
+PREPARE p (name) AS SELECT id FROM boxes WHERE id = 3 AND code < $1
+-- same: a shared view
+SELECT v, public.public_notes.body FROM public_notes v, public_notes WHERE v.body || '' > ''
+-- shows '0': the rows that it leaves out
+SELECT count(*) FROM public_notes WHERE body > 'C' AND body < 'D' AND date_part(body, timestamp '2020-01-01') IS NULL
 -- same: a bigint beside an oid
 SELECT id FROM people WHERE id = 3 AND big = 1::oid
 -- shows '0': a parameter whose implicit cast fails only when it is reached

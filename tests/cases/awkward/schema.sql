@@ -21,7 +21,7 @@ CREATE TABLE badges (org org, person_id int, FOREIGN KEY (org, person_id) REFERE
 
 CREATE TABLE shelves (org text, room int, number int, label text, PRIMARY KEY (room, number));
 CREATE TABLE boxes (
-    id int, room int, number int, label text, weight float8,
+    id int, room int, number int, label text, weight float8, code text COLLATE "POSIX" DEFAULT 'a',
     CONSTRAINT boxes_shelf FOREIGN KEY (room, number) REFERENCES shelves
 ) PARTITION BY HASH (id);
 CREATE TABLE boxes_0 PARTITION OF boxes FOR VALUES WITH (MODULUS 2, REMAINDER 0);
@@ -52,6 +52,7 @@ CREATE FUNCTION peek() RETURNS text LANGUAGE sql AS 'SELECT max(body) FROM publi
 CREATE FUNCTION is_secret(text) RETURNS boolean LANGUAGE sql
     AS 'SELECT NOT EXISTS (SELECT FROM public.secrets WHERE body LIKE $1)';
 CREATE DOMAIN no_secret AS text CHECK (is_secret(VALUE));
+CREATE TYPE secret_range AS RANGE (subtype = no_secret);
 CREATE TYPE mood AS ENUM ('good', 'bad');
 CREATE FUNCTION mood_json(mood) RETURNS json LANGUAGE sql AS 'SELECT to_json(public.peek())';
 CREATE CAST (mood AS json) WITH FUNCTION mood_json;
@@ -65,5 +66,6 @@ CREATE VIEW staff AS WITH RECURSIVE chain AS (
     UNION ALL SELECT p.id, depth + 1 FROM people p JOIN chain c ON p.boss_id = c.id)
     SELECT * FROM chain;
 CREATE VIEW priced AS SELECT id, with_vat(amount) AS gross, 100 / (id - 3) AS ratio FROM people;
+CREATE VIEW public_notes AS SELECT body FROM notes WHERE lower(upper(body)) = 'own';
 CREATE VIEW peeking AS SELECT peek();
 CREATE MATERIALIZED VIEW people_copy AS SELECT id, org, email FROM people;

@@ -14,8 +14,8 @@ SELECT 1 FROM pg_tables t JOIN pg_description d ON substring(tablename || descri
 SELECT 1 FROM pg_namespace n LEFT JOIN (SELECT relnamespace, substring(relname from 'canary.*')::int AS x FROM pg_class) c ON c.relnamespace = n.oid WHERE x IS NULL
 -- refused: a number beside a regclass
 SELECT COALESCE(g, 'notes'::regclass) FROM generate_series(16384, 30000) g
--- refused: a name in a list beside a regclass
-SELECT 'notes'::regclass IN ('kinds', 'visits')
+-- refused: a parameter in a list beside a regclass
+SELECT 'notes'::regclass IN ('kinds', $1) \bind visits
 -- refused: a number out of a row that also holds a regclass
 SELECT COALESCE((ROW(g, 'notes'::regclass)).f1, 'notes'::regclass) FROM generate_series(16384, 30000) g
 -- refused: a number that a regclass picks out of an array

@@ -3,5 +3,5 @@ tenant_column: tenant_id
 tables:
   kinds: {shared: true}
   tied_total: {shared: true}
-functions: [doubled, span, span_multirange, stamp, tied_count, tied_default]
+functions: [doubled, stamp, tied_count, tied_default]
 extensions: [citext]

@@ -87,3 +87,5 @@ SELECT n::regtype FROM (VALUES ('nothing')) v (n)
 -- same: names follow the search path
 SET search_path = pg_catalog
 SELECT to_regclass('notes'), to_regclass(lower('notes')), 'public.notes'::regclass
+-- same: the constructors of a range type need no listing
+SELECT span(1, 2), span_multirange(span(1, 2, '[]')), span(1, 2)::span_multirange

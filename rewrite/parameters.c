@@ -1,0 +1,58 @@
+#include "rewrite/parameters.h"
+
+#include <string.h>
+
+/* Reading its value would look up a name or run code that is not allowed, or an operator might. */
+static bool reaches_too_far(const struct catalog *catalog, const struct type *type)
+{
+    const struct type *base = catalog_base_entry(catalog, type->id);
+    return !base || type->reaches_denied_code || base->reaches_denied_code ||
+           catalog_type_names_objects(catalog, type->id) ||
+           (base->relation && base->id < FIRST_USER_OID);
+}
+
+static bool is_oid(const struct type *type)
+{
+    return type->id == TYPE_OID ||
+           (type->id < FIRST_USER_OID && strncmp(type->name, "reg", 3) == 0);
+}
+
+/* Whether a comparison that was taken to be safe could fail, on whichever row it first meets. */
+static bool makes_comparison_fail(struct parameter_check *check, const struct type *type)
+{
+    const struct plan_statement *statement = check->statement;
+    const struct type *scalar = catalog_base_entry(check->catalog, type->id);
+    if (scalar->element)
+        scalar = catalog_base_entry(check->catalog, scalar->element);
+    if (!scalar)
+        return true;
+
+    /* The items of IN are cast to one type, and a large numeric does not fit a float. */
+    bool is_listed = check->count >= statement->first_listed_parameter &&
+                     check->count <= statement->last_listed_parameter;
+    check->lists_numeric |= is_listed && scalar->id == TYPE_NUMERIC;
+    check->lists_float |= is_listed && (scalar->id == TYPE_FLOAT4 || scalar->id == TYPE_FLOAT8);
+    if (check->lists_numeric && check->lists_float)
+        return true;
+    /* Nor does a large bigint fit an oid. */
+    if (is_oid(scalar))
+        return is_listed || (statement->flags & STATEMENT_COMPARES_BIGINT_PARAMETER);
+    return type->collation && (statement->flags & STATEMENT_COLLATES_PARAMETER);
+}
+
+bool parameter_check_next(struct parameter_check *check, oid type, struct refusal *refusal)
+{
+    check->count++;
+    if (!type)
+        return true;
+    const struct type *entry = catalog_type_by_id(check->catalog, type);
+    if (!entry || !entry->allowed)
+        return refusal_set(refusal, "42704", "unknown-type", "type with OID %u does not exist",
+                           type);
+    if (!reaches_too_far(check->catalog, entry) && !makes_comparison_fail(check, entry))
+        return true;
+    refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "parameter-type",
+                "parameter $%u of this statement cannot be declared with type OID %u", check->count,
+                type);
+    return refusal_hint(refusal, "Leave its type to the server, or cast it in the statement.");
+}
