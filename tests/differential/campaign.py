@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import Iterable
 
 from .marked import shrink
-from .referee import (BOTH_FAIL, DIFFERENT, FORBIDDEN, INVALID, KINDS, LEAK, OVERSTEP, REFUSED,
-                      Referee, Verdict)
+from .referee import (ANY_FILTER, BOTH_FAIL, DIFFERENT, FORBIDDEN, INVALID, KINDS, LEAK, OVERSTEP,
+                      REFUSED, Referee, Verdict)
 from .statements import Statement
 
 
@@ -29,8 +29,8 @@ class Tally:
     def accepted_share(self) -> float:
         """Of the statements that are valid and stay within the tenant."""
         kinds = self.kinds
-        return 1 - kinds[REFUSED] / (kinds.total() - kinds[INVALID] - kinds[OVERSTEP]
-                                     - kinds[FORBIDDEN])
+        valid = kinds.total() - kinds[INVALID] - kinds[OVERSTEP] - kinds[FORBIDDEN]
+        return 1 - (kinds[REFUSED] + kinds[ANY_FILTER]) / valid
 
     def __str__(self) -> str:
         return report({"Count": self})
@@ -58,7 +58,7 @@ def report(tallies: dict[str, Tally]) -> str:
                             (f"{tally.accepted_share:.2%}" for tally in each)))
     parts = [example for tally in each for examples in tally.examples.values()
              for example in examples]
-    for kind in (LEAK, DIFFERENT, BOTH_FAIL, REFUSED):
+    for kind in (LEAK, DIFFERENT, BOTH_FAIL, ANY_FILTER, REFUSED):
         keys = [key for key, _ in every.reasons.most_common() if key[0] == kind]
         if keys:
             parts.append(table(kind, [row(f"`{key[1]}`".replace("|", "/"),

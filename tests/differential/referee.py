@@ -28,9 +28,10 @@ OTHER_PLAN = "The copy's outcome under another plan"
 DEFUSED = "An error that one side does not reach; same without it"
 BOTH_FAIL = "Fails on both sides, on another constraint or in other words"
 SHARED_KEY, SLOW = "A key that another tenant holds", "Timed out on the copy"
+ANY_FILTER = "Fails, as the copy does under row-level security"
 REFUSED, LEAK, DIFFERENT = "Refused", "Leaks", "Unexplained differences"
 KINDS = [SAME, SAME_ERROR, INVALID, OVERSTEP, FORBIDDEN, OTHER_PLAN, DEFUSED, BOTH_FAIL, SHARED_KEY,
-         SLOW, REFUSED, LEAK, DIFFERENT]
+         SLOW, ANY_FILTER, REFUSED, LEAK, DIFFERENT]
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,9 @@ class Referee:
         if both_fail(statement, got, want) and (fails_a_check(got)
                                                 or self.needs_no_statistics(statement, got)):
             return Verdict(BOTH_FAIL, f"{generalize(got.reply)} | {generalize(want.reply)}")
+        with self.private.with_row_security():
+            if got.sqlstate and self.private.run(statement).equals(got):
+                return Verdict(ANY_FILTER, generalize(got.reply))
         return difference(got, want)
 
     def needs_no_statistics(self, statement: Statement, got: Outcome) -> bool:

@@ -133,3 +133,19 @@ class Side:
             yield
         finally:
             self.admin.execute(hide)
+
+    @contextmanager
+    def with_row_security(self) -> Iterator[None]:
+        """On the private copy it hides no row, but the planner learns what a filter tells it."""
+        parents = {table: test for table, test in DATASET.own_rows.items() if "SELECT" not in test}
+        tests = parents | {table: test for table, test in self.is_own.items()
+                           if test in parents.values()}
+        self.admin.execute("".join(
+            f"CREATE POLICY own ON {table} USING ({test}) WITH CHECK (true); ALTER TABLE {table}"
+            " ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;"
+            for table, test in tests.items()))
+        try:
+            yield
+        finally:
+            self.admin.execute("".join(f"DROP POLICY own ON {table}; ALTER TABLE {table}"
+                                       " DISABLE ROW LEVEL SECURITY;" for table in tests))

@@ -9,7 +9,8 @@ import re
 import pytest
 
 from differential.campaign import judge_all
-from differential.referee import DEFUSED, DIFFERENT, LEAK, OTHER_PLAN, OVERSTEP, SAME, Referee
+from differential.referee import (ANY_FILTER, DEFUSED, DIFFERENT, LEAK, OTHER_PLAN, OVERSTEP, SAME,
+                                  Referee)
 from differential.side import DATASET
 from differential.statements import Statement, generated
 from support import Rowfence
@@ -58,6 +59,10 @@ EXCUSES = {
     "their key, where the copy fails too": (Statement(
         "INSERT INTO accounts (id, tenant_id, region_id) VALUES (3, 7, 99)", writes=True),
         "parts", LEAK),
+    "a partition that any filter prunes": (Statement(
+        "DECLARE k CURSOR FOR SELECT id FROM logs WHERE id = tenant_id /* parts */ FOR UPDATE;"
+        " FETCH k; DELETE FROM logs WHERE CURRENT OF k", writes=True),
+        "*/ AND tenant_id = 7 /*", ANY_FILTER),
     "a row picked by its place": (Statement("SELECT id FROM parts LIMIT 1", is_sqlsmith=True),
                                   OWN.format("ORDER BY id DESC"), OTHER_PLAN),
     "a row that no plan picks": (Statement("SELECT id FROM parts LIMIT 1", is_sqlsmith=True),
