@@ -210,6 +210,7 @@ struct catalog {
     const char *role;
     const char *encoding;
     bool has_rowfence_policies; /* from `harden --rls`, so sessions must name their tenants */
+    bool has_loose_collations;
 
     LIST_OF(struct schema *) schemas;
     LIST_OF(struct relation *) relations;

@@ -304,6 +304,7 @@ static bool read_catalog(struct catalog *catalog, const json_t *root)
     catalog->role = text_member(catalog, root, "role");
     catalog->encoding = text_member(catalog, root, "encoding");
     catalog->has_rowfence_policies = json_is_true(json_object_get(root, "has_rowfence_policies"));
+    catalog->has_loose_collations = json_is_true(json_object_get(root, "has_loose_collations"));
 
     struct fields extensions = {.catalog = catalog, .array = json_object_get(root, "extensions")};
     while (extensions.next < json_array_size(extensions.array))

@@ -136,6 +136,7 @@ SELECT json_build_object(
     'role', current_user,
     'encoding', current_setting('server_encoding'),
     'has_rowfence_policies', EXISTS (SELECT FROM pg_policy WHERE polname = 'rowfence'),
+    'has_loose_collations', EXISTS (SELECT FROM pg_collation WHERE NOT collisdeterministic),
     'extensions', (SELECT json_agg(extname) FROM pg_extension),
     'schemas', (SELECT json_agg(json_build_array(oid::int8, nspname)) FROM namespaces),
     'relations', (

@@ -108,10 +108,21 @@ struct key_check {
     struct parents parents; /* filled in when a row first needs them */
 };
 
-/* A value as its column will store it. */
+static bool holds_text(const struct catalog *catalog, oid id)
+{
+    const struct type *type = catalog_type_by_id(catalog, catalog_base_type(catalog, id));
+    return type && (type->category == 'S' || holds_text(catalog, type->element));
+}
+
+/* A value as its column will store it. A collation that it brings would loosen the comparison. */
 static const char *as_stored(struct job *job, const char *sql, const struct column *column)
 {
-    return job_printf(job, "CAST(%s AS %s)", sql, column->type_sql);
+    sql = job_printf(job, "CAST(%s AS %s)", sql, column->type_sql);
+    if (!job->catalog->has_loose_collations || !holds_text(job->catalog, column->type))
+        return sql;
+    return job_printf(
+        job, "CAST(pg_catalog.textin(pg_catalog.textout(CAST(%s AS pg_catalog.text))) AS %s)", sql,
+        column->type_sql);
 }
 
 /* `CAST(a AS int), CAST(b AS text)`, or NULL unless each of these columns has a copy. */

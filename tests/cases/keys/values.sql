@@ -51,6 +51,14 @@ MERGE INTO visits v USING (VALUES (1), (11)) s (day) ON v.day = s.day WHEN MATCH
 MERGE INTO visits v USING (VALUES (1), (11)) s (day) ON v.day = s.day WHEN MATCHED THEN UPDATE SET (project_id, note) = (SELECT id, name FROM projects WHERE id = 1 + s.day / 10)
 MERGE INTO visits v USING (VALUES (1), (11)) s (day) ON v.day = s.day WHEN MATCHED THEN UPDATE SET (org_id, note) = (SELECT v.org_id, v.note || '!')
 MERGE INTO visits v USING (VALUES (1), (11)) s (day) ON v.day = s.day WHEN MATCHED THEN UPDATE SET (day, note) = (SELECT 2, max(name) FROM projects)
+-- refused: a parent that matches only by the value's own collation
+INSERT INTO tickets (project_id, code) VALUES (1, 'ONE' COLLATE caseless)
+-- refused: the same from a query
+INSERT INTO tickets (project_id, code) SELECT 1, 'ONE' COLLATE caseless
+-- refused: the same in place of the key that it matches
+BEGIN
+UPDATE tickets SET code = 'one'
+UPDATE tickets SET code = 'ONE' COLLATE caseless
 -- same: a key with a default for one column and none for the other
 INSERT INTO loans (asset_id) SELECT 1 RETURNING *
 INSERT INTO loans (asset_id, room) SELECT 1, 1 RETURNING *
