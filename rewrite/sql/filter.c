@@ -161,13 +161,35 @@ void filter_behind_alias(struct item *item, const PgQuery__RangeVar *name)
     item->kind = ITEM_DERIVED;
 }
 
+static bool may_position_a_write(const struct job *job)
+{
+    return job->statement.kind == STATEMENT_DECLARE && job->request->may_write &&
+           !job->request->several_tenants && !(job->statement.flags & STATEMENT_HOLDS_CURSOR);
+}
+
+/*
+ * WHERE CURRENT OF looks for every partition in its cursor's plan. With the tenant in a subquery
+ * they stay there, and are skipped only at run time.
+ */
+static const char *keeping_partitions(const struct item *item)
+{
+    struct text *text = item->level->text;
+    const struct relation *relation = item->relation;
+    const struct subject subject = {text, relation, filter_item_name(item), &item->columns};
+    return job_printf(text->job, "%s %s (SELECT %s)", column_sql(&subject, relation->tenant_column),
+                      filter_equals(text->job, relation->tenant_column),
+                      sql_tenants(text->job, relation));
+}
+
 /* The filter that goes on a scan, as strong as the statement needs it. */
 static const char *filter_for_scan(const struct item *item)
 {
     struct level *level = item->level;
     struct job *job = level->text->job;
     if (!item->relation->through)
-        return filter_for_item(item);
+        return item->relation->children.count && may_position_a_write(job)
+                   ? keeping_partitions(item)
+                   : filter_for_item(item);
     /* WHERE CURRENT OF needs its cursor's plan to be a bare scan. */
     if (level->is_updatable_cursor && level->items.count == 1)
         return on_the_scan(job, filter_for_item(item));

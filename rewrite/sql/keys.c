@@ -27,7 +27,10 @@ bool keys_points_into(const struct foreign_key *key, const struct relation *rela
     return relation == key->parent;
 }
 
-/* A key that pairs the two tenant columns keeps to one tenant by itself. */
+/*
+ * A key that pairs the two tenant columns keeps to one tenant by itself. One that is not enforced
+ * is no more than a comment.
+ */
 static bool can_cross_tenants(const struct relation *relation, const struct foreign_key *key)
 {
     for (size_t i = 0; i < key->column_count; i++) {
@@ -35,7 +38,7 @@ static bool can_cross_tenants(const struct relation *relation, const struct fore
             key->parent_columns[i] == key->parent->tenant_column)
             return false;
     }
-    return filter_applies(key->parent);
+    return key->enforced && filter_applies(key->parent);
 }
 
 static bool is_in_sight(const struct relation *relation, const struct foreign_key *key)

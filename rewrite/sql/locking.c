@@ -53,7 +53,7 @@ static void leave_out_shared(struct level *level, struct range clause)
             continue;
         if (!(item->holds & HOLDS_SHARED))
             buf_printf(&names, "%s%s", names.length ? ", " : " OF ", name_for_locking(item));
-        else if (item->kind != ITEM_TABLE)
+        else if (item->kind != ITEM_TABLE && !item->is_opaque)
             refuse_shared_lock(text, clause.first);
     }
     const char *list = job_take(text->job, &names);

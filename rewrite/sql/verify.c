@@ -81,6 +81,10 @@ static bool matches_tenant(const struct wanted *wanted, const Node *part)
     const Node *value = part->a_expr->rexpr;
     if (NODE_IS(value, A_ARRAY_EXPR) && value->a_array_expr->n_elements == 1)
         value = value->a_array_expr->elements[0];
+    const PgQuery__SelectStmt *select =
+        NODE_IS(value, SUB_LINK) ? value->sub_link->subselect->select_stmt : NULL;
+    if (select && select->n_target_list == 1 && !select->n_from_clause)
+        value = select->target_list[0]->res_target->val;
     return is_column(value, NULL, TENANT_PLACEHOLDER);
 }
 

@@ -7,3 +7,4 @@ INSERT INTO visits VALUES (7, 1, 1, 'early'), (7, 11, 2, 'late'), (3, 1, 3, 'CAN
 INSERT INTO assets VALUES (1, 7, NULL, 'one'), (3, 3, NULL, 'CANARY');
 INSERT INTO seats VALUES (7, 1, 1), (7, 1, 2), (3, 3, 1);
 INSERT INTO desks VALUES (3, 7, 1, 'own desk', 1);
+INSERT INTO meters VALUES (7, 1, 1), (3, 1, 0);

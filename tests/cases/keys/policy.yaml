@@ -4,3 +4,4 @@ tables:
   tickets: {through: project_id}
   lines: {through: project_id}
   loans: {through: asset_id}
+  units: {shared: true}

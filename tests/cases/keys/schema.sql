@@ -60,3 +60,9 @@ CREATE TABLE seats (org_id int, room int, number int, PRIMARY KEY (room, number)
 CREATE TABLE desks (number int, FOREIGN KEY (room, number) REFERENCES seats) INHERITS (assets);
 CREATE TABLE loans (asset_id int REFERENCES assets, room int, number int DEFAULT 1,
                     FOREIGN KEY (room, number) REFERENCES seats);
+
+CREATE TABLE meters (org_id int, id int, reading int) PARTITION BY LIST (org_id);
+CREATE TABLE own_meters PARTITION OF meters FOR VALUES IN (7);
+CREATE TABLE other_meters PARTITION OF meters DEFAULT;
+
+CREATE VIEW units AS SELECT 1 AS id;

@@ -7,6 +7,7 @@ rows:
   lines: *project
   nodes: *own
   visits: *own
+  meters: *own
   seats: *own
   assets: *own
   loans: asset_id IN (SELECT id FROM ONLY assets WHERE org_id = 7)
