@@ -159,14 +159,18 @@ static struct item *find_qualifier(struct level *level, const PgQuery__ColumnRef
         return item;
 
     size_t first = token_at(text, reference->location);
+    struct range qualifier = {first, first + 2 * (count - 2)};
     if (!item) {
         /* The server would look the table up, and its error would tell whether it exists. */
         refuse(text, reference->location, "42P01", "unknown-column",
                "missing FROM-clause entry for table \"%s\"", name);
     } else if (item->kind == ITEM_TABLE) {
-        item->needs_identity = true;
+        /* Subqueries and written values may be copied, and a copy would keep the schema. */
+        item->needs_identity |=
+            item->level != level || (text->job->statement.flags & STATEMENT_WRITES);
+        LIST_ADD(text->job->arena, item->schemas, qualifier);
     } else if (find_item(level, NULL, name) == item) {
-        edit_replace(text, (struct range){first, first + 2 * (count - 2)}, "");
+        edit_replace(text, qualifier, "");
     } else {
         refusal_hint(refuse(text, reference->location, SQLSTATE_NOT_SUPPORTED, "hidden-name",
                             "another FROM item is also named \"%s\"", name),

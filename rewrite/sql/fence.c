@@ -7,7 +7,8 @@
 
 bool fence_is_possible(const struct item *item)
 {
-    return item->kind != ITEM_TABLE || (!item->needs_identity && !item->is_target);
+    return item->kind != ITEM_TABLE ||
+           (!item->needs_identity && !item->is_target && !item_shares_name(item));
 }
 
 static bool has_failing_column(const struct item *item)
@@ -156,6 +157,8 @@ void fence_add(struct job *job, const struct item *item)
         if (test)
             buf_printf(&tests, " %s (%s)", tests.length ? "AND" : "WHERE", test);
     }
+    for (size_t i = 0; i < item->schemas.count; i++)
+        edit_replace(text, item->schemas.items[i], "");
     bool lateral =
         item->lateral_reads.count || token_kind(text, item->range.first) == TOKEN(LATERAL_P);
     edit_wrap(text, item->range, lateral ? "LATERAL (SELECT * FROM " : "(SELECT * FROM ",

@@ -88,13 +88,7 @@ const char *filter_for_alias(struct text *text, const struct relation *relation,
 const char *filter_item_name(const struct item *item)
 {
     struct job *job = item->level->text->job;
-    /* Two tables of one name, from different schemas, may stand side by side. */
-    for (size_t i = 0; !item->has_alias && i < item->level->items.count; i++) {
-        const struct item *other = item->level->items.items[i];
-        if (other != item && other->name && strcmp(other->name, item->name) == 0)
-            return sql_relation(job, item->relation);
-    }
-    return sql_name(job, item->name);
+    return item_shares_name(item) ? sql_relation(job, item->relation) : sql_name(job, item->name);
 }
 
 const char *filter_for_item(const struct item *item)

@@ -219,8 +219,8 @@ static void check_list(struct level *level, const PgQuery__AExpr *node,
     struct value *operands = comparison->operands;
     size_t count = comparison->count;
     const Node **nodes = arena_alloc(text->job->arena, count, sizeof *nodes);
-    for (size_t i = 0; i < count; i++)
-        nodes[i] = i ? node->rexpr->list->items[i - 1] : node->lexpr;
+    for (size_t i = 1; i < count; i++)
+        nodes[i] = node->rexpr->list->items[i - 1];
     discovery_share_type(level, nodes, operands, count);
     if (!are_numbers(text->job, operands, count))
         value_check_mixing(text, operands, count);

@@ -27,6 +27,16 @@ void level_show(struct level *level, struct item *item)
     LIST_ADD(level->text->job->arena, level->visible, item);
 }
 
+bool item_shares_name(const struct item *item)
+{
+    for (size_t i = 0; !item->has_alias && i < item->level->items.count; i++) {
+        const struct item *other = item->level->items.items[i];
+        if (other != item && other->name && strcmp(other->name, item->name) == 0)
+            return true;
+    }
+    return false;
+}
+
 static struct item_set select_items(const struct level *level, struct item_set set, bool own)
 {
     struct item_list chosen = {0};

@@ -42,6 +42,7 @@ struct item {
     bool fenced_within; /* the items of `merged` are fenced in its place */
 
     const struct item *joined_parent; /* of a `through` table: its owner, joined on that very key */
+    LIST_OF(struct range) schemas;    /* in `public.t.c`, which a fenced table cannot be called */
     size_t guarded_failures;          /* the early failures that its own filter guards */
     unsigned nullable_since; /* the job's clock at the first outer join that can null it, or 0 */
 
@@ -103,6 +104,8 @@ struct level {
 NEVER_NULL struct level *level_new(struct text *text, struct level *parent);
 NEVER_NULL struct item *item_new(struct level *level, enum item_kind kind, const char *name);
 void level_show(struct level *level, struct item *item);
+/* Two tables of one name, from different schemas, may stand side by side. */
+bool item_shares_name(const struct item *item);
 /* Counts a value towards the level's effect. */
 void level_evaluates(struct level *level, const struct value *value);
 /* The items of `set` that belong to levels around this one, or to this one. */

@@ -190,3 +190,5 @@ SELECT o.id, i.id FROM orders o FULL JOIN order_items i ON o.id + 3 OPERATOR(pg_
 SELECT i, p.id FROM order_items i FULL JOIN products p ON i.qty = p.id + 1 WHERE i.id IS NULL OR p.id IS NULL
 -- same: a full join of a child that is grouped
 SELECT i.qty, count(*) FROM order_items i FULL JOIN products p ON i.qty = p.id + 1 WHERE i.id > 9 GROUP BY i.qty
+-- same: a full join of a child whose columns are written with their schema
+SELECT public.order_items.*, public.order_items.qty FROM public.order_items FULL JOIN products p ON public.order_items.qty = p.id + 1 WHERE public.order_items.id > 9 ORDER BY public.order_items.id

@@ -74,6 +74,8 @@ SELECT enum_range(NULL::hidden.kind)
 SELECT id FROM people WHERE id = 3 AND amount = 1::float8
 -- same: the same in USING, on a table that is grouped by another column than its key
 SELECT amount, count(*) FROM people JOIN (SELECT 10::float8 AS amount) f USING (amount) GROUP BY amount
+-- same: or whose columns are written with their schema
+SELECT public.people.id FROM people LEFT JOIN (SELECT 10::float8 AS amount) f USING (amount) WHERE public.people.id < 4
 -- same: collations that conflict
 SELECT id FROM boxes WHERE CASE WHEN id = 3 THEN code < current_user END
 SELECT id FROM (SELECT id, lower(code) AS low FROM boxes) s WHERE CASE WHEN id = 3 THEN low > 'a'::name END
