@@ -11,6 +11,10 @@
 #include "rewrite/sql/newer.h"
 #include "rewrite/sql/safety.h"
 
+enum {
+    EXTRACT_FUNCTION_SINCE = 140000
+};
+
 struct call {
     const struct text *text;
     struct qualified_name name;
@@ -339,12 +343,22 @@ void calls_note_aggregate(struct level *level, struct value *value, bool has_win
     value->is_aggregate = true;
 }
 
+struct qualified_name calls_name(const struct job *job, const PgQuery__FuncCall *node)
+{
+    struct qualified_name name = qualified_name_of(node->funcname, node->n_funcname);
+    if (job->catalog->server_version < EXTRACT_FUNCTION_SINCE &&
+        node->funcformat == PG_QUERY__COERCION_FORM__COERCE_SQL_SYNTAX &&
+        strcmp(name.name, "extract") == 0)
+        name.name = "date_part";
+    return name;
+}
+
 static struct call call_of(struct level *level, const PgQuery__FuncCall *node, struct value *whole)
 {
     struct job *job = level->text->job;
     struct call call = {
         .text = level->text, .location = node->location, .by_position = !node->func_variadic};
-    call.name = qualified_name_of(node->funcname, node->n_funcname);
+    call.name = calls_name(job, node);
     struct value *arguments =
         arena_alloc(job->arena, node->n_args + node->n_agg_order, sizeof *arguments);
     for (size_t i = 0; i < node->n_args + node->n_agg_order; i++) {

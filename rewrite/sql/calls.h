@@ -1,6 +1,7 @@
 /* Function calls. A call is allowed only if everything that it could resolve to is. */
 #pragma once
 
+#include "rewrite/sql/qualified_name.h"
 #include "rewrite/sql/scope.h"
 
 /* What a call gives when it stands in FROM. */
@@ -10,6 +11,8 @@ struct call_result {
     bool may_inline; /* the planner may put the function's own query in its place */
 };
 
+/* The function's name, as the server's own grammar would give it. */
+struct qualified_name calls_name(const struct job *job, const PgQuery__FuncCall *node);
 /* `result` may be NULL. */
 struct value calls_expression(struct level *level, const PgQuery__FuncCall *node,
                               struct call_result *result);

@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "parser/newer.h"
+#include "rewrite/sql/calls.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/layout.h"
 
@@ -80,7 +81,7 @@ static struct label label_of(const struct text *text, const Node *node)
         name = last_string(node->a_indirection->indirection, node->a_indirection->n_indirection);
         return name ? firm(name) : label_of(text, node->a_indirection->arg);
     case NODE(FUNC_CALL):
-        return firm(last_string(node->func_call->funcname, node->func_call->n_funcname));
+        return firm(calls_name(text->job, node->func_call).name);
     case NODE(A_EXPR):
         return firm(node->a_expr->kind == PG_QUERY__A__EXPR__KIND__AEXPR_NULLIF ? "nullif" : NULL);
     case NODE(TYPE_CAST):
