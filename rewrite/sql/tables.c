@@ -282,8 +282,13 @@ static struct item *cte_item(struct level *level, const PgQuery__RangeVar *name,
     }
     /* What it reads was seen from its own level, which this one may lie far below. */
     columns = outputs_renamed(job, columns, NULL, 0);
-    for (size_t i = 0; i < columns.count; i++)
-        columns.items[i].value.reads = level_outer_items(cte->level, columns.items[i].value.reads);
+    for (size_t i = 0; i < columns.count; i++) {
+        struct value *value = &columns.items[i].value;
+        value->reads = level_outer_items(cte->level, value->reads);
+        /* Its columns are then computed inside it, and never in place of a reference to one. */
+        if (item->is_materialized)
+            value->traits &= ~(unsigned)(TRAIT_FAILS | TRAIT_BRITTLE);
+    }
     item_take_columns(item, columns, name->alias);
     level_evaluates(level, &cte->effect);
     return item;

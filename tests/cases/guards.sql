@@ -165,6 +165,10 @@ SELECT 1 FROM (SELECT i.id, placed_at FROM order_items i, orders o WHERE o.id = 
 SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_seqscan = off; SET enable_material = off
 SELECT 1 FROM (SELECT id AS k, sku, name::int AS qty FROM products) p JOIN order_items i USING (qty) WHERE i.id = k AND sku = 'own-7' AND i.note LIKE 'CAN%'
 SELECT i FROM order_items i FULL JOIN products p ON i.qty = p.name::int WHERE i.id = p.id AND sku = 'own-7' AND i.note LIKE 'CAN%'
+-- same: in a materialized column, reached only through another tenant's child
+SET join_collapse_limit = 1; SET enable_hashjoin = off; SET enable_mergejoin = off
+WITH k AS MATERIALIZED (SELECT name::int AS n FROM products) SELECT 1 FROM order_items i JOIN k ON i.qty = n WHERE i.id = 3
+WITH k AS MATERIALIZED (SELECT name::int AS n FROM products) SELECT 1 FROM order_items i WHERE id = 3 AND (qty < 0 OR qty IN (SELECT n FROM k))
 -- same: in a field of a full join's key
 SELECT i.id, p.id FROM order_items i FULL JOIN products p ON (CASE WHEN i.id = 3 THEN i.note::int ELSE i.id END, i.qty) = ROW(p.id, p.id + 0)
 -- same: in UPDATE's FROM

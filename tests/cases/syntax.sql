@@ -192,3 +192,5 @@ SELECT i, p.id FROM order_items i FULL JOIN products p ON i.qty = p.id + 1 WHERE
 SELECT i.qty, count(*) FROM order_items i FULL JOIN products p ON i.qty = p.id + 1 WHERE i.id > 9 GROUP BY i.qty
 -- same: a full join of a child whose columns are written with their schema
 SELECT public.order_items.*, public.order_items.qty FROM public.order_items FULL JOIN products p ON public.order_items.qty = p.id + 1 WHERE public.order_items.id > 9 ORDER BY public.order_items.id
+-- same: a full join on a key from a materialized query
+WITH k AS MATERIALIZED (SELECT id + 1 AS n FROM products) SELECT i, n FROM order_items i FULL JOIN k ON i.qty = n WHERE coalesce(i.id, 0) < 9

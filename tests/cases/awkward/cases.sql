@@ -41,7 +41,7 @@ SELECT * FROM json_to_record('{"a": "z%"}') AS r (a no_secret)
 PREPARE p (no_secret) AS SELECT $1
 -- refused: the same as the bound of a range
 SELECT secret_range('a', 'z%')
--- refused: the same inside a multirange
+-- safe: the same inside a multirange
 SELECT '{[a,z%]}'::secret_multirange
 -- refused: a cast that reads tables
 SELECT 'good'::mood::json
