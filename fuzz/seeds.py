@@ -133,7 +133,7 @@ def session() -> Seeds:
     willing, migrated = message("\0", bytes(16)), message("\0", b"\4")
     lookup = "SELECT * FROM orders WHERE id = 1"
     for batch in (simple(lookup), extended(lookup, b"")):
-        yield b"\3" + (batch + willing * 2) * 3 + batch + migrated
+        yield b"\x23" + (batch + willing * 2) * 3 + batch + migrated
 
     for index, steps in enumerate(scripts()):
         if len(steps) > 1 or index % 10 == 0:
