@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from support import Database, Postgres, accepts_connections, free_port, wait_until
-from support.activity import backends, wait_for_sleep
+from support.activity import wait_for_sleep
 from support.audit_log import logged
 from support.wire import Wire, query
 
@@ -90,7 +90,7 @@ def test_a_server_that_is_removed_is_left_alone_until_it_returns(make_database, 
                                       [other.name]), "its connections to close")
     proxy.configure(shards=shards)
     proxy.reload()
-    wait_until(lambda: backends(other), "the pool to connect again")
+    wait_until(lambda: proxy.log.count("reloaded") == 2, "the second reload")
     other.execute("ALTER TABLE notes RENAME TO memos")
     with Wire(proxy.token(9)) as nine:
         assert nine.ask("SELECT body FROM memos").value == "other"
