@@ -34,6 +34,9 @@ static void ignore_notice(void *context, const char *message)
 
 static bool set_up(PGconn *connection, struct error *error)
 {
+    if (PQstatus(connection) != CONNECTION_OK && PQconnectionNeedsPassword(connection))
+        return error_set(error,
+                         "the upstream server wants a password; put it in PGPASSWORD or ~/.pgpass");
     if (PQstatus(connection) != CONNECTION_OK)
         return fail_with(error, "cannot connect to the upstream server",
                          PQerrorMessage(connection));

@@ -109,6 +109,7 @@ def test_the_password_is_left_out(rowfence, shop, postgres):
 def test_failures_name_their_cause_and_print_no_draft(rowfence, shop, make_database):
     for arguments, words in [
         ([shop.url("app_scram", "hunter2")], "password authentication failed"),
+        ([shop.url("app_scram")], "PGPASSWORD"),
         (["postgresql://app:hunter2%zz@127.0.0.1/db"], "cannot read"),
         ([f"postgresql://app@127.0.0.1:{rowfence.port}/db"], "Connection refused"),
         ([shop.url(), "--schema", "nope"], 'no schema "nope"'),
