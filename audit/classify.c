@@ -22,7 +22,8 @@ struct signal classify_statement(const struct audit_statement *statement)
     return (struct signal){
         .kind = SIGNAL_STATEMENT,
         .verdict = statement->verdict,
-        .flags = refused && is_blameless(statement->sqlstate, 0) ? SIGNAL_BLAMELESS : 0,
+        .flags = (refused && is_blameless(statement->sqlstate, 0) ? SIGNAL_BLAMELESS : 0) |
+                 (classify_is_proof(statement->run) ? SIGNAL_OF_PROOF : 0),
         .amount = statement->rows,
         .duration_us = statement->duration_us,
         .detail = statement->rule,

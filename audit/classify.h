@@ -1,11 +1,20 @@
 /* What a record means to the metrics and the alerts. */
 #pragma once
 
+#include <string.h>
+
 #include "audit/audit.h"
 #include "audit/signal.h"
+#include "common/handoff.h"
 
 /* The rule that the rewriter gives to a write that tried to reach another tenant's rows. */
 #define CLASSIFY_CROSS_TENANT_RULE "cross-tenant-write"
+
+/* Whether a run, which may be NULL, is the operator's `rowfence prove` and not the tenant's. */
+static inline bool classify_is_proof(const char *run)
+{
+    return run && strncmp(run, HANDOFF_PROOF_RUN, strlen(HANDOFF_PROOF_RUN)) == 0;
+}
 
 /* Neither sets the tenant. An event that is not counted gets a kind of 0. */
 struct signal classify_statement(const struct audit_statement *statement);

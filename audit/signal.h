@@ -29,7 +29,8 @@ enum signal_kind {
 };
 
 enum signal_flag {
-    SIGNAL_BLAMELESS = 1 << 0 /* refused for want of a resource, not for what it asked */
+    SIGNAL_BLAMELESS = 1 << 0, /* refused for want of a resource, not for what it asked */
+    SIGNAL_OF_PROOF = 1 << 1,  /* sent by `rowfence prove`, which oversteps on purpose */
 };
 
 struct signal {

@@ -13,6 +13,9 @@
 #define HANDOFF_PROXY_SOCKET "proxy.sock"
 #define HANDOFF_GATEWAY_SOCKET "gateway.sock"
 
+/* Starts the run id of `rowfence prove`. Only a holder of state_dir can choose a run id. */
+#define HANDOFF_PROOF_RUN "prove-"
+
 enum {
     HANDOFF_MAX_LISTENERS = 64
 };

@@ -92,7 +92,7 @@ bool subject_open(struct subject *subject, const struct prove_options *options,
                               .listeners = {listener},
                               .listener_count = 1};
     snprintf(handoff.tenant, sizeof handoff.tenant, "%s", options->tenant);
-    snprintf(handoff.run, sizeof handoff.run, "prove-%d", (int)getpid());
+    snprintf(handoff.run, sizeof handoff.run, HANDOFF_PROOF_RUN "%d", (int)getpid());
     return subject->has_loan && handoff_send(subject->loan, &handoff, error);
 }
 

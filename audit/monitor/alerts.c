@@ -133,6 +133,8 @@ static void count(struct alerts *alerts, enum alert_kind kind, const struct sign
 
 void alerts_observe(struct alerts *alerts, const struct signal *signal, int64_t now_ms)
 {
+    if (signal->flags & SIGNAL_OF_PROOF)
+        return;
     bool refused = signal->verdict == AUDIT_REFUSED;
     bool to_blame = refused && !(signal->flags & SIGNAL_BLAMELESS);
     switch (signal->kind) {

@@ -197,7 +197,8 @@ static void add_statement(struct summary *summary, const struct record *record,
     add_to_tally(&summary->tally, &one);
     add_to_tally(&tenant->tally, &one);
     add_to_tally(&find_shape(summary, record)->tally, &one);
-    tenant->cross_tenant_writes += refused && value_is(record->rule, CLASSIFY_CROSS_TENANT_RULE);
+    tenant->cross_tenant_writes += refused && value_is(record->rule, CLASSIFY_CROSS_TENANT_RULE) &&
+                                   !classify_is_proof(value_text(record->run, &summary->name));
 }
 
 static void add_alert(struct summary *summary, const struct record *record)

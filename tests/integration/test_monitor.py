@@ -101,6 +101,19 @@ def test_an_alert_can_block_its_tenant_and_again_after_unblocking(rowfence):
     assert [alert["blocked"] for alert in logged(rowfence, "--type", "alert")] == [True, True]
 
 
+def test_the_probes_of_prove_raise_no_alert(rowfence, postgres):
+    rowfence.configure(alerts={"block": ["cross_tenant_writes", "refusals"]})
+    rowfence.start()
+    scratch = f"postgresql://postgres@127.0.0.1:{postgres.port}/postgres"
+    rowfence.run("prove", "--tenant", 7, "--scratch", scratch, "-", input=";".join(PROBES),
+                 status=0)
+    with rowfence.connect(9, write=True) as connection:
+        refuse(connection, "UPDATE orders SET tenant_id = 7")
+    assert wait_until(lambda: alerts(rowfence), "an alert") == [("9", "cross_tenant_writes")]
+    summary = json.loads(rowfence.run("log", "--summary", "--json", status=0).stdout)
+    assert [tenant["tenant"] for tenant in summary["tenants"] if tenant["stands_out"]] == ["9"]
+
+
 def can_log_in(url, **options):
     try:
         psycopg.connect(url, **options).close()
