@@ -30,7 +30,7 @@ class Tally:
         """Of the statements that are valid and stay within the tenant."""
         kinds = self.kinds
         valid = kinds.total() - kinds[INVALID] - kinds[OVERSTEP] - kinds[FORBIDDEN]
-        return 1 - (kinds[REFUSED] + kinds[ANY_FILTER]) / valid
+        return 1 - (kinds[REFUSED] + kinds[ANY_FILTER]) / max(valid, 1)
 
     def __str__(self) -> str:
         return report({"Count": self})
