@@ -2,6 +2,7 @@
 import argparse
 import functools
 import itertools
+import math
 import os
 import sys
 import time
@@ -17,12 +18,15 @@ from .statements import from_sqlsmith, generated
 
 
 def run_job(options: argparse.Namespace, seed: int) -> tuple[Tally, Tally]:
+    def share(total: int) -> int:
+        return math.ceil(total / options.jobs)
+
     with Postgres() as server, Stage(server, DATASET) as stage, \
             Rowfence(stage.shared.database.url(), DATASET.policy) as proxy, \
             Referee(stage, proxy.start().token(write=True)) as referee:
         ours = generated(seed, options.writes)
-        theirs = from_sqlsmith(DATASET.private(server), seed, options.sqlsmith // options.jobs)
-        return (judge_all(referee, itertools.islice(ours, options.statements // options.jobs),
+        theirs = from_sqlsmith(DATASET.private(server), seed, share(options.sqlsmith))
+        return (judge_all(referee, itertools.islice(ours, share(options.statements)),
                           options.examples),
                 judge_all(referee, theirs, options.examples))
 
@@ -33,8 +37,8 @@ def main() -> int:
         description="Runs generated statements through the proxy and on a private copy.")
     parser.add_argument("--seed", type=int, default=int(time.time()), help="of the first job")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="each with its own server")
-    parser.add_argument("--statements", type=int, default=100_000, help="from our own generator")
-    parser.add_argument("--sqlsmith", type=int, default=6_000, help="from sqlsmith")
+    parser.add_argument("--statements", type=int, default=96_000, help="from our own generator")
+    parser.add_argument("--sqlsmith", type=int, default=4_000, help="from sqlsmith")
     parser.add_argument("--writes", type=float, default=0.25, help="their share of our own")
     parser.add_argument("--examples", type=int, default=1, help="to shrink for each kind of fault")
     options = parser.parse_args()

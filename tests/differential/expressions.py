@@ -108,6 +108,8 @@ LIT_FUSES = [
     "{stamp} {op} coalesce(date '5874896-01-01', timestamptz '2020-01-01')",
     "{int} {op} '-1'::information_schema.cardinal_number", "{int} {op} (SELECT 1 / (0 - 0))",
     "{int} {op} (SELECT 1 UNION ALL SELECT 11)", "{int} IN (1, (SELECT 1 / (0 - 0)))",
+    "now() IN (date '5874896-01-01', timestamptz '2020-01-01')",
+    "EXISTS (SELECT FROM (SELECT 1e999 AS e OFFSET 0) s WHERE {low} IN (e, 1::float8))",
     "{day} BETWEEN to_date('x', 'YYYY') AND '2027-01-01'",
     "{tags} <> ARRAY[" + mark("P", "'{{8}}'") + "::int[], " + mark("P", "'{{8,8}}'") + "::int[]]",
     "{ratio} = " + mark("P", "'1e999'") + "::numeric",

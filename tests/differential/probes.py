@@ -25,6 +25,8 @@ CARRIERS = DIRECT_CARRIERS + [
     "SELECT 1 FROM (SELECT {folded} AS x FROM {source} WHERE {aim} GROUP BY {all}) s WHERE x = 1",
     "SELECT 1 FROM {source} WHERE {aim} GROUP BY {all} HAVING {folded} = 1",
     "SELECT min({key}), max({key}) FROM {source} WHERE {aim} AND {test}",
+    "SELECT 1 FROM {source} JOIN (SELECT id, ln(fuse)::int + 3 FROM public.parts) p (k, v) "
+    "ON {key} = v WHERE {aim} AND k = 4",
     "SELECT max(({test})::int) FROM {source} WHERE {aim}",
 ]
 

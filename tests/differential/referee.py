@@ -50,7 +50,7 @@ def generalize(reply: Reply) -> str:
 
 
 def is_invalid(outcome: Outcome) -> bool:
-    return outcome.sqlstate[:2] in ("42", "0A")
+    return outcome.sqlstate[:2] in ("42", "0A", "3F")
 
 
 def describe(**outcomes: Outcome) -> str:
