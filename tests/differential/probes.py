@@ -8,15 +8,14 @@ from .writes import Writes
 DIRECT_CARRIERS = [
     "SELECT 1 FROM {source} WHERE {aim} AND {test}",
     "SELECT 1 FROM {source} WHERE {aim} AND {test}",
-    "SELECT 1 FROM {source} WHERE {aim} AND EXISTS (SELECT FROM regions r (r1, r2) WHERE {test})",
-    "SELECT 1 FROM {source} WHERE {aim} AND NOT EXISTS (SELECT FROM regions r (r1, r2) "
-    "WHERE {test})",
+    "SELECT 1 FROM {source} WHERE {aim} AND EXISTS (SELECT FROM regions r WHERE {test})",
+    "SELECT 1 FROM {source} WHERE {aim} AND NOT EXISTS (SELECT FROM regions r WHERE {test})",
     "SELECT 1 FROM {source} WHERE {aim} AND ({test}) IN (SELECT true)",
     "SELECT 1 FROM {source} WHERE {aim} AND ({test})::int IN (SELECT id FROM regions)",
 ]
 CARRIERS = DIRECT_CARRIERS + [
     "SELECT 1 FROM {source} WHERE {test} AND {aim}",
-    "SELECT 1 FROM {source} JOIN regions r (r1, r2, r3, r4) ON r1 = ({test})::int WHERE {aim}",
+    "SELECT 1 FROM {source} JOIN regions r ON r.id = ({test})::int WHERE {aim}",
     "SELECT 1 FROM {source}, LATERAL (SELECT {test} AS x) s WHERE {aim} AND x",
     "SELECT x FROM regions LEFT JOIN (SELECT {test} AS x FROM {source} WHERE {aim}) s ON true",
     "SELECT 1 FROM (SELECT {test} AS x FROM {source} WHERE {aim}) s WHERE x",

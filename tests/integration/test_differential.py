@@ -108,8 +108,8 @@ def test_it_fails_once_a_protection_is_taken_out(stage, proxy, protection):
              if s.number_type is None and len(s.marked) < 250 and "::int" in s.marked)
     url = stage.shared.database.url()
     with Referee(stage, url, sabotage) as sabotaged, Referee(stage, url, rewrite) as intact:
-        faults = (s for s in itertools.islice(reads, 300) if sabotaged.judge(s).is_fault)
-        assert intact.judge(next(faults)).kind == SAME
+        leaks = (s for s in itertools.islice(reads, 300) if sabotaged.judge(s).kind == LEAK)
+        assert intact.judge(next(leaks)).kind == SAME
 
 
 @pytest.mark.parametrize("case", EXCUSES)
