@@ -20,12 +20,12 @@ PARTS = {"analytic": rows.analytic, "point": rows.point_select, "write": rows.re
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
-    parser.add_argument("--quick", action="store_true", help="3 runs of 3 s, not 5 of 10 s")
+    parser.add_argument("--quick", action="store_true", help="3 runs of 3 s, not 9 of 4 s")
     parser.add_argument("--scale", type=float, default=1, help="of the 5 million rows")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
-    effort = Effort(repeats=3, seconds=3) if arguments.quick else Effort(repeats=5, seconds=10)
+    effort = Effort(repeats=3, seconds=3) if arguments.quick else Effort(repeats=9, seconds=4)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 

@@ -3,7 +3,7 @@ import subprocess
 import time
 from contextlib import ExitStack
 from functools import partial
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from support import Rowfence
 from support.memory import peak_memory, resident_memory
@@ -56,16 +56,25 @@ def ratio_row(work: str, own: Figure, peer_name: str, peer: Figure, unit: str,
 def point_select(rig: Rig, effort: Effort) -> Result:
     result = Result()
     choose = choose_customer(rig)
+    unlogged = rig.start_rowfence(audit={"enabled": False})
     for protocol in ("simple", "extended", "prepared"):
         mode = "session" if protocol == "prepared" else "transaction"
         run = partial(rig.pgbench, seconds=effort.seconds, protocol=protocol)
-        tps = interleave(effort.repeats, {
+        measures = {
             "own": partial(run, rig.url, choose + plain(POINT)),
             HAND: partial(run, rig.pgbouncer("app", mode), choose + by_hand(POINT)),
             RLS: partial(run, rig.pgbouncer("tenant", mode),
-                         f"{choose}BEGIN;\n{NAME_TENANT}\n{plain(POINT)}COMMIT;\n")})
+                         f"{choose}BEGIN;\n{NAME_TENANT}\n{plain(POINT)}COMMIT;\n")}
+        # Only here does the server save no work that would pay for the log.
+        if protocol == "prepared":
+            measures["unlogged"] = partial(run, unlogged.token(TENANT, write=True),
+                                           choose + plain(POINT))
+        tps = interleave(effort.repeats, measures)
         result.rows += [ratio_row(f"point select, {protocol}", tps["own"], peer, tps[peer], "tps",
                                   target) for peer, target in ((HAND, 1.0), (RLS, 2.5))]
+    row = ratio_row("the same, with the log off", tps["unlogged"], HAND, tps[HAND], "tps", 1.0)
+    result.rows.append([*row[:-1], ""])
+    unlogged.stop()
     return result
 
 
@@ -96,17 +105,19 @@ def analytic(rig: Rig, effort: Effort) -> Result:
             answers = [wire.ask(text).of("D") for wire, text in sides.values()]
             assert answers[0] == answers[1] == answers[2], f"{title}: the answers differ"
             slowest = max(milliseconds(*side) for side in sides.values())
-            times[title] = interleave(effort.repeats * (1 if slowest > 200 else 5), {
+            times[title] = interleave(effort.repeats * (1 if slowest > 200 else 3), {
                 name: partial(milliseconds, *side) for name, side in sides.items()})
 
     def mean(name: str) -> float:
         return geometric_mean(figures[name].median for figures in times.values())
 
-    worst = max(figures["own"].median / figures[HAND].median for figures in times.values())
+    ratios = [figures["own"].median / figures[HAND].median for figures in times.values()]
+    worst = max(ratios)
     work, own_mean = f"{len(times)} analytic queries, geometric mean", f"{mean('own'):.1f} ms"
     over_hand, over_rls = mean("own") / mean(HAND), mean("own") / mean(RLS)
     return Result(
-        [[work, own_mean, HAND, f"{mean(HAND):.1f} ms", f"{over_hand:.2f}×, worst {worst:.2f}×",
+        [[work, own_mean, HAND, f"{mean(HAND):.1f} ms",
+          f"{over_hand:.2f}×, median {median(ratios):.2f}×, worst {worst:.2f}×",
           verdict("within 1.1×, none above 2×", over_hand <= 1.1 and worst <= 2)],
          [work, own_mean, RLS, f"{mean(RLS):.1f} ms", f"{over_rls:.2f}×",
           verdict("within 1.0×", over_rls <= 1)]],
