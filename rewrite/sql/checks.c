@@ -7,6 +7,10 @@
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/parents.h"
 
+enum {
+    MAX_OWN_ROWS_REPEATED = 10000
+};
+
 const char *checks_failure(struct job *job, const char *marker, const char *table, const char *name)
 {
     const char *text =
@@ -78,6 +82,22 @@ static void prepare(struct text *text, struct cell *cell)
         cell->copy = cell->sql ? cell->sql : sql_copy(text, cell->range);
 }
 
+/* The check casts the value, which would accept a string where storing it does not. */
+static void check_tenant_type(const struct text *text, const struct cell *cell)
+{
+    const struct catalog *catalog = text->job->catalog;
+    const struct type *from = catalog_base_entry(catalog, cell->value.type);
+    const struct type *to = catalog_base_entry(catalog, cell->column->type);
+    if (!from || !to || !strchr("SB", from->category) || to->category == 'S')
+        return;
+    const struct cast *cast = catalog_cast(catalog, from->id, to->id);
+    if (!cast || cast->context == 'e')
+        refusal_hint(refuse(text, token_offset(text, cell->range.first), "42804", "syntax",
+                            "column \"%s\" is of type %s but expression is of type %s",
+                            cell->column->name, cell->column->bare_type_sql, from->name),
+                     "You will need to rewrite or cast the expression.");
+}
+
 /* The given value is evaluated once and compared; what is stored is the tenant's own literal. */
 static void check_tenant(const struct write *write, struct cell *cell)
 {
@@ -85,6 +105,7 @@ static void check_tenant(const struct write *write, struct cell *cell)
     const struct relation *relation = write->relation;
     const char *tenant = sql_tenants(job, relation);
     bool was_default = cell->is_default;
+    check_tenant_type(write->level->text, cell);
     prepare(write->level->text, cell);
     if (was_default)
         cell->sql = tenant;
@@ -106,6 +127,7 @@ struct key_check {
     struct text *text;
     struct job *job;
     struct parents parents; /* filled in when a row first needs them */
+    size_t own_rows_repeated;
 };
 
 static bool holds_text(const struct catalog *catalog, oid id)
@@ -114,15 +136,29 @@ static bool holds_text(const struct catalog *catalog, oid id)
     return type && (type->category == 'S' || holds_text(catalog, type->element));
 }
 
-/* A value as its column will store it. A collation that it brings would loosen the comparison. */
-static const char *as_stored(struct job *job, const char *sql, const struct column *column)
+static bool is_plain_text(const struct catalog *catalog, const struct column *column)
 {
+    oid base = catalog_base_type(catalog, column->type);
+    return base == TYPE_TEXT || base == TYPE_VARCHAR;
+}
+
+/*
+ * A value as its column will store it, and as the constraint will compare it with the key's column
+ * at `position`. Its own collation, or a type such as char(n), would loosen the comparison.
+ */
+static const char *as_stored(const struct key_check *check, const char *sql,
+                             const struct column *column, size_t position)
+{
+    struct job *job = check->job;
     sql = job_printf(job, "CAST(%s AS %s)", sql, column->type_sql);
-    if (!job->catalog->has_loose_collations || !holds_text(job->catalog, column->type))
-        return sql;
-    return job_printf(
-        job, "CAST(pg_catalog.textin(pg_catalog.textout(CAST(%s AS pg_catalog.text))) AS %s)", sql,
-        column->type_sql);
+    if (job->catalog->has_loose_collations && holds_text(job->catalog, column->type))
+        sql = job_printf(
+            job, "CAST(pg_catalog.textin(pg_catalog.textout(CAST(%s AS pg_catalog.text))) AS %s)",
+            sql, column->type_sql);
+    if (is_plain_text(job->catalog, check->key->parent_columns[position]) &&
+        !is_plain_text(job->catalog, column))
+        sql = job_printf(job, "CAST(%s AS pg_catalog.text)", sql);
+    return sql;
 }
 
 /* `CAST(a AS int), CAST(b AS text)`, or NULL unless each of these columns has a copy. */
@@ -137,7 +173,7 @@ static const char *copies_of(const struct key_check *check, struct row row,
         prepare(check->text, cell);
         if (!cell->copy)
             return NULL;
-        buf_printf(&list, "%s%s", i ? ", " : "", as_stored(check->job, cell->copy, cell->column));
+        buf_printf(&list, "%s%s", i ? ", " : "", as_stored(check, cell->copy, cell->column, i));
     }
     return job_take(check->job, &list);
 }
@@ -160,7 +196,7 @@ static void add_own_rows(struct key_check *check)
             add_copies(check, &query, copies);
     }
     if (query.length)
-        LIST_ADD(check->job->arena, check->parents.written, job_take(check->job, &query));
+        parents_add_own_rows(&check->parents, job_take(check->job, &query));
 }
 
 /* ORMs write every column back. The constraint then locks no parent, so neither may the check. */
@@ -209,7 +245,20 @@ static const char *copy_beside_carrier(const struct key_check *check, const stru
         struct item *item = cell->value.reads.items[i];
         item->fenced |= item->kind == ITEM_DERIVED && !item->is_materialized;
     }
-    return as_stored(check->job, cell->copy ? cell->copy : "", cell->column);
+    return cell->copy ? cell->copy : "";
+}
+
+/*
+ * Each row with a test of its own repeats the keys of all the rows. Past a limit it can point only
+ * to other parents, or the text would grow with the square of the rows.
+ */
+static struct parents parents_for_one_row(struct key_check *check)
+{
+    struct parents parents = *parents_for(check);
+    check->own_rows_repeated += check->rows.count;
+    if (check->own_rows_repeated > MAX_OWN_ROWS_REPEATED)
+        parents.written.count -= parents.ends_with_own_rows;
+    return parents;
 }
 
 /*
@@ -219,16 +268,17 @@ static const char *copy_beside_carrier(const struct key_check *check, const stru
 static void check_once(struct key_check *check, struct row row, struct cell *carrier)
 {
     struct job *job = check->job;
-    const struct parents *parents = parents_for(check);
+    const struct parents parents = parents_for_one_row(check);
     const char *alias = text_new_name(check->text, 'k');
-    const char **values = parents_columns_of(parents, alias);
+    const char **values = parents_columns_of(&parents, alias);
     struct buf others = {0};
     for (size_t i = 0; i < check->key->column_count; i++) {
         const struct cell *cell = row_find(row, check->key->columns[i]);
         if (cell == carrier)
-            values[i] = as_stored(job, job_printf(job, "%s.value", alias), cell->column);
+            values[i] = as_stored(check, job_printf(job, "%s.value", alias), cell->column, i);
         else
-            buf_printf(&others, ", %s AS column%zu", copy_beside_carrier(check, cell), i + 1);
+            buf_printf(&others, ", %s AS column%zu",
+                       as_stored(check, copy_beside_carrier(check, cell), cell->column, i), i + 1);
     }
     /* Tied to the row, or the server would compute it once for the whole statement. */
     if (check->rows.each_row && value_has(&carrier->value, TRAIT_VOLATILE))
@@ -236,7 +286,7 @@ static void check_once(struct key_check *check, struct row row, struct cell *car
     cell_give_type(job, carrier);
     cell_surround(job, carrier,
                   job_printf(job, "(SELECT CASE WHEN %s THEN %s.value%s FROM (SELECT ",
-                             parents_test(parents, values), alias, otherwise_fail(check)),
+                             parents_test(&parents, values), alias, otherwise_fail(check)),
                   job_printf(job, " AS value%s OFFSET 0) AS %s)", job_take(job, &others), alias));
 }
 
@@ -284,7 +334,7 @@ static const char *test_of_row(struct key_check *check, struct row row)
     const char **values = arena_alloc(check->job->arena, check->key->column_count, sizeof *values);
     for (size_t i = 0; i < check->key->column_count; i++) {
         const struct cell *cell = row_find(row, check->key->columns[i]);
-        values[i] = as_stored(check->job, cell->copy, cell->column);
+        values[i] = as_stored(check, cell->copy, cell->column, i);
     }
     return parents_test(parents_for(check), values);
 }

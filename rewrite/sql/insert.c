@@ -247,10 +247,12 @@ static void type_select_list(const struct insert *insert, const struct query *qu
             continue;
         size_t position = position_of(select, query->columns, i, next, row.count);
         next = position + 1;
+        /* The cast would name the column after its type, which ORDER BY could then mean. */
         if (position < row.count && !row.items[position].is_partial)
             edit_wrap(text, without_label(text, ranges.items[i], target), "CAST(",
-                      job_printf(insert->job, " AS %s)",
-                                 cell_input_type(insert->job, row.items[position].column)));
+                      job_printf(insert->job, " AS %s)%s",
+                                 cell_input_type(insert->job, row.items[position].column),
+                                 *target->name ? "" : " AS \"?column?\""));
     }
 }
 

@@ -12,7 +12,7 @@ static struct text *text_of(const struct parents *parents)
 
 struct parents parents_of(struct write *write, const struct foreign_key *key)
 {
-    struct parents parents = {write, key, {0}, NULL};
+    struct parents parents = {.write = write, .key = key};
     siblings_add_parents(write, key, &parents.written);
     return parents;
 }
@@ -73,6 +73,31 @@ static const char *matches(const struct parents *parents, const char *const *col
         buf_printf(&sql, "%s%s %s %s", i ? " AND " : "", columns[i],
                    filter_equals(job, parents->key->parent_columns[i]), values[i]);
     return job_take(job, &sql);
+}
+
+/*
+ * A row whose key is already stored does not count. If that is another tenant's the statement will
+ * fail, but a trigger or a constraint could report on their row before it does. This reads every
+ * tenant's keys, and tells no more than the key's unique index is about to.
+ */
+void parents_add_own_rows(struct parents *parents, const char *query)
+{
+    const struct foreign_key *key = parents->key;
+    struct text *text = text_of(parents);
+    struct job *job = text->job;
+    AUTO_BUF struct buf names = {0};
+    for (size_t i = 0; i < key->column_count; i++)
+        buf_printf(&names, "%s%s", i ? ", " : "", sql_name(job, key->parent_columns[i]->name));
+    const char *all_keys = sql_trusted(
+        job, job_printf(job, "SELECT %s FROM %s", buf_text(&names), filter_parent_name(job, key)));
+    const char *own = text_new_name(text, 'n');
+    const char *stored = text_new_name(text, 'p');
+    parents->ends_with_own_rows = true;
+    LIST_ADD(job->arena, parents->written,
+             job_printf(job, "SELECT * FROM %s WHERE NOT EXISTS (SELECT FROM %s WHERE %s)",
+                        as_item(parents, query, own), as_item(parents, all_keys, stored),
+                        matches(parents, parents_columns_of(parents, stored),
+                                parents_columns_of(parents, own))));
 }
 
 /* A null in the owning key would leave the row to no one, unless NOT NULL then rejects it. */

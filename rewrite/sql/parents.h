@@ -10,13 +10,16 @@
 struct parents {
     struct write *write;
     const struct foreign_key *key;
-    struct queries written; /* the keys of rows that the statement writes */
-    const char *current;    /* the value that the row has now, where keeping it needs no test */
+    struct queries written;  /* the keys of rows that the statement writes */
+    bool ends_with_own_rows; /* the last of those are the rows of this very write */
+    const char *current;     /* the value that the row has now, where keeping it needs no test */
 };
 
 struct parents parents_of(struct write *write, const struct foreign_key *key);
 /* Whether the rows that an INSERT or COPY proposes can be each other's parents. */
 bool parents_include_own_rows(const struct write *write, const struct foreign_key *key);
+/* Counts those rows as parents. `query` gives their keys. */
+void parents_add_own_rows(struct parents *parents, const char *query);
 
 /* `alias.column1`, `alias.column2` and so on, one for each of the key's columns. */
 NEVER_NULL const char **parents_columns_of(const struct parents *parents, const char *alias);

@@ -119,3 +119,23 @@ const char *siblings_wait_for_children(const struct write *write)
     }
     return waits.length ? job_take(job, &waits) : NULL;
 }
+
+static bool returns_nothing(const struct cte *cte)
+{
+    return !NODE_IS(cte->node->ctequery, SELECT_STMT) && !cte->columns.count && !cte->columns.open;
+}
+
+void siblings_check_readers(const struct job *job)
+{
+    for (size_t i = 0; i < job->levels.count; i++) {
+        const struct level *level = job->levels.items[i];
+        for (size_t n = 0; n < level->items.count; n++) {
+            const struct item *item = level->items.items[n];
+            if (item->cte && returns_nothing(item->cte))
+                refuse(level->text, token_offset(level->text, item->range.first),
+                       SQLSTATE_NOT_SUPPORTED, "syntax",
+                       "WITH query \"%s\" does not have a RETURNING clause",
+                       item->cte->node->ctename);
+        }
+    }
+}

@@ -19,3 +19,5 @@ void siblings_add_parents(const struct write *write, const struct foreign_key *k
                           struct queries *queries);
 /* A true condition that first runs each earlier write which locks rows of this table; or NULL. */
 const char *siblings_wait_for_children(const struct write *write);
+/* Refuses to read a write without RETURNING, which the server cannot see once one is added. */
+void siblings_check_readers(const struct job *job);

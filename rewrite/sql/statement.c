@@ -6,10 +6,12 @@
 #include "rewrite/parameters.h"
 #include "rewrite/settings.h"
 #include "rewrite/sql/casts.h"
+#include "rewrite/sql/current_of.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/query.h"
+#include "rewrite/sql/siblings.h"
 
 static void refuse_kind(const struct text *text, const char *rule, const char *hint)
 {
@@ -294,6 +296,8 @@ struct steps statement_analyse(struct text *text, const Node *statement)
         steps = copy_analyse(text, statement->copy_stmt);
     else
         analyse_at(text, statement, text->range.first);
+    siblings_check_readers(job);
+    current_of_hide_unfiltered_scans(job);
     /* A value that is checked by a second evaluation could otherwise change in between. */
     if (job->calls_set_config && (job->statement.flags & STATEMENT_WRITES))
         refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "setting",

@@ -90,3 +90,13 @@ def test_ten_thousand_rows_are_each_checked(proxy, shop):
             connection.execute(insert(3))
         assert connection.execute(insert(4)).rowcount == 10000
     assert shop.value("SELECT count(*) FROM order_items") == before + 10000
+
+
+def test_a_large_tree_is_checked_to_its_last_row(make_database, make_rowfence):
+    """Were every row's key repeated in each check, the statement would be too long to run."""
+    database = make_database("CREATE TABLE t (id int PRIMARY KEY, org int, up int REFERENCES t);"
+                             "INSERT INTO t VALUES (0, 7), (-1, 3)")
+    proxy = make_rowfence(database.url(), "schemas: [public]\ntenant_column: org\n").start()
+    rows = ", ".join(f"({n}, (SELECT 0))" for n in range(1, 2000))
+    with proxy.connect(7, write=True) as connection, pytest.raises(errors.ForeignKeyViolation):
+        connection.execute(f"INSERT INTO t (id, up) VALUES {rows}, (2000, (SELECT -1))")

@@ -8,3 +8,5 @@ INSERT INTO assets VALUES (1, 7, NULL, 'one'), (3, 3, NULL, 'CANARY');
 INSERT INTO seats VALUES (7, 1, 1), (7, 1, 2), (3, 3, 1);
 INSERT INTO desks VALUES (3, 7, 1, 'own desk', 1);
 INSERT INTO meters VALUES (7, 1, 1), (3, 1, 0);
+INSERT INTO pages VALUES (1, 7, NULL, 'one'), (3, 3, NULL, 'CANARY');
+INSERT INTO labels VALUES (7, 'own'), (7, 'red '), (3, 'red');

@@ -85,3 +85,12 @@ UPDATE tickets SET folder_id = NULL
 DELETE FROM folders WHERE id = 1
 UPDATE folders SET parent_id = $1, name = 'x' WHERE id = 2 \bind 1
 ROLLBACK
+
+-- refused: another tenant's key claimed for a row, while a trigger reads the parent
+INSERT INTO pages (id, parent_id) VALUES (1, 3), (3, NULL) ON CONFLICT (id) DO UPDATE SET parent_id = excluded.parent_id RETURNING path::int
+-- refused: the same from a query
+INSERT INTO pages (id, parent_id) SELECT * FROM (VALUES (1, 3), (3, NULL)) v ON CONFLICT (id) DO UPDATE SET parent_id = excluded.parent_id RETURNING path::int
+-- same: a tree with a computed parent
+INSERT INTO folders (id, parent_id) VALUES (10, (SELECT 11)), (11, (SELECT 1))
+-- same: reading a parent's WITH query that returns nothing
+WITH p AS (INSERT INTO projects (id) VALUES (50)) INSERT INTO tickets (project_id) SELECT 50 FROM p

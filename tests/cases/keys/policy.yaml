@@ -5,3 +5,5 @@ tables:
   lines: {through: project_id}
   loans: {through: asset_id}
   units: {shared: true}
+  project_ids: {shared: true}
+functions: [folder_ids]

@@ -66,3 +66,19 @@ CREATE TABLE own_meters PARTITION OF meters FOR VALUES IN (7);
 CREATE TABLE other_meters PARTITION OF meters DEFAULT;
 
 CREATE VIEW units AS SELECT 1 AS id;
+
+-- Everyone may read these, though they come straight from the tenants' rows.
+CREATE VIEW project_ids AS SELECT id FROM projects;
+CREATE FUNCTION folder_ids() RETURNS SETOF int LANGUAGE sql STABLE AS 'SELECT id FROM folders';
+
+-- Its trigger reads the parent.
+CREATE TABLE pages (id int PRIMARY KEY, org_id int, parent_id int REFERENCES pages, path text);
+CREATE FUNCTION set_path() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    NEW.path = (SELECT path FROM pages WHERE id = NEW.parent_id) || '/' || NEW.id;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER move BEFORE UPDATE ON pages FOR EACH ROW EXECUTE FUNCTION set_path();
+
+-- char(n) compares more loosely than the column that it points to.
+CREATE TABLE labels (org_id int, name varchar(9) PRIMARY KEY);
+CREATE TABLE stickers (org_id int, padded char(4) REFERENCES labels);

@@ -9,6 +9,9 @@ rows:
   visits: *own
   meters: *own
   seats: *own
+  pages: *own
+  labels: *own
+  stickers: *own
   assets: *own
   loans: asset_id IN (SELECT id FROM ONLY assets WHERE org_id = 7)
 
@@ -18,3 +21,5 @@ defaults:
   nodes: org_id
   visits: org_id
   assets: org_id
+  pages: org_id
+  stickers: org_id

@@ -81,3 +81,16 @@ INSERT INTO "public"."projects" ("id","org_id","state") VALUES ($1,$2,CAST($3::t
 merge into tickets as t using (select cast($1 as integer) id, cast($2 as bigint) project_id, cast($3 as integer) folder_id) as s on (t.id=s.id) when not matched then insert (id, project_id, folder_id) values (s.id, s.project_id, s.folder_id) when matched then update set project_id=s.project_id, folder_id=s.folder_id \bind 1 2 2
 -- same: insert unless it exists
 INSERT INTO tickets (project_id, title) SELECT $1, $2 WHERE NOT EXISTS (SELECT FROM tickets WHERE project_id = $1 AND title = $2) RETURNING * \bind 1 a
+
+-- same: a parent that matches only without its padding
+INSERT INTO stickers (padded) VALUES ('red')
+INSERT INTO stickers (padded) SELECT 'red'
+INSERT INTO stickers (padded) VALUES ('own') RETURNING *
+-- same: ORDER BY a column that has the name of an untyped value's type
+UPDATE projects SET state = CASE id WHEN 1 THEN 'done' ELSE 'open' END::state
+INSERT INTO projects (state, name) SELECT 'open', name FROM projects ORDER BY state LIMIT 1 RETURNING *
+INSERT INTO projects (state, name) SELECT 'open', name FROM projects ORDER BY state DESC, id LIMIT 1 RETURNING *
+-- same: a tenant of the wrong type
+INSERT INTO projects (org_id) VALUES ('7'::text)
+UPDATE projects SET org_id = name
+UPDATE projects SET org_id = 7.0, lines = 1
