@@ -99,4 +99,5 @@ def test_a_large_tree_is_checked_to_its_last_row(make_database, make_rowfence):
     proxy = make_rowfence(database.url(), "schemas: [public]\ntenant_column: org\n").start()
     rows = ", ".join(f"({n}, (SELECT 0))" for n in range(1, 2000))
     with proxy.connect(7, write=True) as connection, pytest.raises(errors.ForeignKeyViolation):
+        connection.execute("SET jit = off")
         connection.execute(f"INSERT INTO t (id, up) VALUES {rows}, (2000, (SELECT -1))")

@@ -82,3 +82,7 @@ CREATE TRIGGER move BEFORE UPDATE ON pages FOR EACH ROW EXECUTE FUNCTION set_pat
 -- char(n) compares more loosely than the column that it points to.
 CREATE TABLE labels (org_id int, name varchar(9) PRIMARY KEY);
 CREATE TABLE stickers (org_id int, padded char(4) REFERENCES labels);
+
+-- Not listed. Any row would run it as `t.everyone`.
+CREATE FUNCTION everyone(anyelement) RETURNS text LANGUAGE sql STABLE
+    AS 'SELECT name FROM projects WHERE id = 3';
