@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "audit/sql/lexer.h"
 #include "proxy/session/internal.h"
 #include "rewrite/parameters.h"
 
@@ -12,20 +13,24 @@ enum {
     MAX_STATEMENTS = 50000
 };
 
-/* The server fixes the value of 'now' and its like when it parses. */
+static bool mentions_the_present(const char *text)
+{
+    return strcasestr(text, "now") || strcasestr(text, "today") || strcasestr(text, "tomorrow") ||
+           strcasestr(text, "yesterday") || strchr(text, '\\');
+}
+
+/* The server fixes the value of 'now', 'now()' and their like when it parses. */
 static bool may_name_the_present(const char *sql)
 {
-    const char *quote = strpbrk(sql, "'$");
-    while (quote && quote[0] == '$' && quote[1] >= '0' && quote[1] <= '9')
-        quote = strpbrk(quote + 1, "'$");
-    if (!quote)
+    if (!strpbrk(sql, "'$") || !mentions_the_present(sql))
         return false;
-    for (const char *now = quote; (now = strcasestr(now, "now")); now++) {
-        if (now[3] != '(')
-            return true;
+    struct lexer lexer = {.text = sql, .length = strlen(sql)};
+    AUTO_BUF struct buf literals = {0};
+    for (struct lexeme lexeme; (lexeme = lexer_next(&lexer)).kind != LEXEME_END;) {
+        if (lexeme.kind == LEXEME_LITERAL)
+            buf_add(&literals, sql + lexeme.start, lexeme.end - lexeme.start);
     }
-    return strcasestr(quote, "today") || strcasestr(quote, "tomorrow") ||
-           strcasestr(quote, "yesterday") || strchr(sql, '\\');
+    return mentions_the_present(buf_text(&literals));
 }
 
 static bool was_seen_lately(struct session *session, const struct script *script)

@@ -201,12 +201,36 @@ static bool is_inherited(const struct relation *child, const struct foreign_key 
     return false;
 }
 
+/* A key that decides whose a row is can give the row away, when its action sets a default. */
+static void check_default_owner(struct checker *checker, const struct relation *child,
+                                const struct foreign_key *key)
+{
+    if (key->on_delete != 'd' && key->on_update != 'd')
+        return;
+    for (size_t i = 0; i < key->column_count; i++) {
+        const struct column *column = key->columns[i];
+        if (column->default_sql && (child->through || column == child->tenant_column)) {
+            checker_flag(checker, SEVERITY_WARNING, "cascade-spans-tenants", child,
+                         checker_text(checker,
+                                      "When a tenant changes %s, key \"%s\" can hand the rows here "
+                                      "to the tenant that the default of \"%s\" leads to.",
+                                      checker_name(checker, key->parent), key->name, column->name),
+                         "Drop the default, or change the key's action to CASCADE or RESTRICT.");
+            return;
+        }
+    }
+}
+
 static void check_foreign_key(struct checker *checker, const struct relation *child,
                               const struct foreign_key *key)
 {
     bool both_have_owners = relation_has_owners(child) && relation_has_owners(key->parent);
-    if (is_inherited(child, key) || (both_have_owners && key_stays_in_tenant(child, key)))
+    if (is_inherited(child, key))
         return;
+    if (both_have_owners && key_stays_in_tenant(child, key)) {
+        check_default_owner(checker, child, key);
+        return;
+    }
     check_cascade(checker, child, key);
     if (both_have_owners && (relation_is_owned(child) || relation_is_owned(key->parent)))
         check_rows(checker, child, key);

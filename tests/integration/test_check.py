@@ -55,6 +55,10 @@ FLAWS = [
      "INSERT INTO pages VALUES (7, 1, 1, 2)", "", {"cross-tenant-rows:public.pages"}),
     (PEOPLE + "ALTER TABLE docs ADD author int REFERENCES people ON DELETE SET NULL", "",
      {"cascade-spans-tenants:public.docs"}),
+    ("ALTER TABLE docs ADD FOREIGN KEY (tenant_id) REFERENCES orgs ON DELETE SET DEFAULT", "",
+     set()),
+    ("ALTER TABLE docs ADD FOREIGN KEY (tenant_id) REFERENCES orgs ON DELETE SET DEFAULT,"
+     " ALTER tenant_id SET DEFAULT 8", "", {"cascade-spans-tenants:public.docs"}),
     ("ALTER TABLE secrets ADD org int REFERENCES orgs ON UPDATE CASCADE", "",
      {"cascade-spans-tenants:public.secrets"}),
     (TRIGGER.format("IF TG_OP = 'INSERT' THEN NEW.title := lower(NEW.title); END IF"), "", set()),
