@@ -197,11 +197,34 @@ static bool adds_tenants(const struct policy *policy, const struct relation *anc
            !relation_column(ancestor, column);
 }
 
+static bool is_same_key(const struct foreign_key *left, const struct foreign_key *right)
+{
+    bool same = left->parent == right->parent && left->column_count == right->column_count;
+    for (size_t i = 0; same && i < left->column_count; i++)
+        same = strcmp(left->columns[i]->name, right->columns[i]->name) == 0 &&
+               left->parent_columns[i] == right->parent_columns[i];
+    return same;
+}
+
+/* INHERITS passes on no foreign key, and rows without one go to whoever next takes their key. */
+static bool enforces_key(const struct relation *child, const struct foreign_key *key)
+{
+    for (size_t i = 0; i < child->key_count; i++) {
+        if (child->keys[i].enforced && is_same_key(&child->keys[i], key))
+            return true;
+    }
+    return false;
+}
+
 static void inherit_rule(struct classifier *classifier, struct relation *child,
                          const struct relation *parent)
 {
     if (parent->access == ACCESS_TENANT) {
         filter_by_column(classifier, child, NULL, parent->tenant_column->name);
+    } else if (parent->access == ACCESS_THROUGH && parent->kind != 'p' &&
+               !enforces_key(child, parent->through)) {
+        reject(classifier, child, NULL, "it lacks its parent's foreign key \"%s\"; add one like it",
+               parent->through->name);
     } else if (parent->access == ACCESS_THROUGH) {
         child->through = inherit_key(&classifier->ruleset->catalog->arena, child, parent->through);
         child->access = child->through ? ACCESS_THROUGH : ACCESS_NONE;
@@ -275,8 +298,7 @@ static bool same_owners(const struct relation *parent, const struct relation *ch
         return child->tenant_column &&
                strcmp(parent->tenant_column->name, child->tenant_column->name) == 0;
     if (parent->access == ACCESS_THROUGH)
-        return child->through && child->through->parent == parent->through->parent &&
-               strcmp(parent->through->columns[0]->name, child->through->columns[0]->name) == 0;
+        return child->through && is_same_key(parent->through, child->through);
     return child->access == ACCESS_SHARED;
 }
 
@@ -303,12 +325,14 @@ static void check_family(struct classifier *classifier, struct relation *relatio
     const struct relation *child = stricter_descendant(classifier->policy, relation, relation);
     if (!child)
         return;
-    reject(classifier, relation, NULL, "reading it also reads %s.%s, which has a different rule",
-           child->schema, child->name);
+    bool lacks_key = relation->through && !enforces_key(child, relation->through);
+    reject(classifier, relation, NULL, "reading it also reads %s.%s, which %s", child->schema,
+           child->name, lacks_key ? "lacks its foreign key" : "has a different rule");
     const struct table_rule *rule = map_get(&classifier->rules, &child->id, sizeof child->id);
     ruleset_add_problem(classifier->ruleset, classifier->policy, rule ? rule->line : 0,
-                        "tables: %s.%s: %s; give both the same rule, or deny the parent",
-                        relation->schema, relation->name, relation->why_not);
+                        "tables: %s.%s: %s; give both the same %s, or deny the parent",
+                        relation->schema, relation->name, relation->why_not,
+                        lacks_key ? "key" : "rule");
 }
 
 static void settle_reach(struct classifier *classifier, struct relation *relation)

@@ -179,6 +179,35 @@ static const char *resolve(struct call *call)
     return denied ? schema : NULL;
 }
 
+static bool may_be_row(const struct job *job, oid type)
+{
+    if (type)
+        return type == TYPE_RECORD || catalog_fields(job->catalog, type);
+    for (size_t i = 0; i < job->user_types.count; i++) {
+        if (catalog_fields(job->catalog, job->user_types.items[i]))
+            return true;
+    }
+    return job->has_whole_row;
+}
+
+/* When no function takes the row, `f(row)` is its field f, which can be of any type. */
+static bool may_be_field(const struct call *call)
+{
+    return !call->name.schema && call->count == 1 && call->candidates.count &&
+           may_be_row(call->text->job, call->arguments[0].type);
+}
+
+/* The schema of all the candidates, or NULL. */
+static const char *only_schema(const struct call *call)
+{
+    const char *schema = call->candidates.items[0]->schema;
+    for (size_t i = 1; i < call->candidates.count; i++) {
+        if (strcmp(schema, call->candidates.items[i]->schema) != 0)
+            return NULL;
+    }
+    return schema;
+}
+
 static void refuse_field(const struct text *text, const char *name, int32_t location)
 {
     refusal_reason(refuse(text, location, "42883", "unknown-function",
@@ -255,7 +284,7 @@ static struct value result_of(const struct call *call, const struct function *fu
     struct value value = {0};
     for (size_t i = 0; i < call->count; i++) {
         value.traits |= call->arguments[i].traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
-        value.collation = value.collation ? value.collation : call->arguments[i].collation;
+        value.collation = value_joint_collation(&value, &call->arguments[i]);
     }
     if (type && strcmp(type->name, "anyelement") == 0)
         value_set_type(job, &value, element_type(job, function, call), -1);
@@ -395,6 +424,10 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
         call.special = calls_check_special(level, node, call.name.name) ||
                        discovery_call(level, node, call.name.name, call.arguments, &value);
     const char *schema = resolve(&call);
+    /* With a schema it can only be a call. */
+    if (!schema && may_be_field(&call))
+        schema = only_schema(&call);
+    bool is_surely_call = call.candidates.count && (schema || !may_be_field(&call));
     size_t at = token_at(text, node->location);
     if (schema && !call.name.schema)
         edit_wrap(text, (struct range){at, at + 1}, job_printf(job, "%s.", sql_name(job, schema)),
@@ -415,11 +448,13 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
         aggregates &= function->kind == 'a';
         level->has_set_function |= function->returns_set;
     }
-    /* With no candidate it is a cast, which may leave its argument as it is. */
-    if (call.candidates.count)
+    /* A cast or a field may leave its argument as it is. */
+    if (is_surely_call)
         value.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
-    value.traits |= returned.traits | (call.candidates.count ? 0 : TRAIT_VARIES | TRAIT_COSTLESS);
-    value_set_type(job, &value, returned.type, -1);
+    else
+        call.candidates.count = 0;
+    value.traits |= returned.traits | (is_surely_call ? 0 : TRAIT_VARIES | TRAIT_COSTLESS);
+    value_set_type(job, &value, is_surely_call ? returned.type : 0, -1);
     if (aggregates || node->over)
         calls_note_aggregate(level, &value, node->over != NULL);
 

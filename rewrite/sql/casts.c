@@ -186,6 +186,7 @@ struct value casts_collate(struct level *level, const PgQuery__CollateClause *cl
     struct value inner = expression(level, clause->arg);
     /* Collations that conflict, or are not deterministic, fail only when a row is compared. */
     struct value value = {.type = inner.type,
+                          .collation = EXPLICIT_COLLATION,
                           .traits = TRAIT_VARIES | TRAIT_COSTLESS | TRAIT_LOOSE_COLLATION};
     value_absorb(text->job, &value, &inner);
     value_may_fail(&value);

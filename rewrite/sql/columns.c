@@ -93,6 +93,7 @@ static struct value whole_row(struct level *level, struct item *item,
     struct value value = whole_item(item);
     value.is_row = item->kind != ITEM_FUNCTION;
     item->needs_identity = true;
+    text->job->has_whole_row = true;
     if (!item->relation)
         return value;
     job_note_type(text->job, item->relation->row_type);
@@ -132,6 +133,23 @@ static struct value anything_in_scope(struct level *level)
     return value;
 }
 
+static bool is_in_sight(const struct item *item)
+{
+    const struct item_list *visible = &item->level->visible;
+    return set_contains((struct item_set){visible->items, visible->count}, item);
+}
+
+/* A fence that is LATERAL would bring such an item into sight, and so change the name's meaning. */
+static void look_past(struct level *level, const char *name, bool as_column)
+{
+    for (size_t i = 0; i < level->items.count; i++) {
+        const struct item *item = level->items.items[i];
+        bool matches = as_column ? item->columns.open || outputs_have(item->columns, name)
+                                 : item->name && strcmp(item->name, name) == 0;
+        level->is_looked_past |= matches && !is_in_sight(item);
+    }
+}
+
 static struct item *find_item(struct level *level, const char *schema, const char *name)
 {
     for (; level; level = level->parent) {
@@ -143,6 +161,7 @@ static struct item *find_item(struct level *level, const char *schema, const cha
                 (item->relation && !item->has_alias && strcmp(item->relation->schema, schema) == 0))
                 return item;
         }
+        look_past(level, name, false);
     }
     return NULL;
 }
@@ -216,8 +235,10 @@ static struct value unqualified_column(struct level *level, const PgQuery__Colum
                 value_absorb(text->job, &here, &unknown);
             }
         }
-        if (!found)
+        if (!found) {
             value_absorb(text->job, &maybe, &here);
+            look_past(at, name, true);
+        }
     }
 
     struct item *item = found ? NULL : find_item(level, NULL, name);

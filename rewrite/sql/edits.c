@@ -125,11 +125,15 @@ static bool is_word_byte(char byte)
 }
 
 /* Clients may write `FROM"t"` or `WHERE(a)`; what is spliced in must not fuse with a neighbour. */
+static bool would_fuse(char last, char next)
+{
+    return (is_word_byte(last) && is_word_byte(next)) || (last == '&' && next == '"');
+}
+
 static void add_plain(struct output_step *out, const char *bytes, size_t length)
 {
     struct buf *plain = out->plain;
-    if (length && plain->length && is_word_byte(plain->data[plain->length - 1]) &&
-        is_word_byte(bytes[0])) {
+    if (length && plain->length && would_fuse(plain->data[plain->length - 1], bytes[0])) {
         add_added(out, " ", 1);
         buf_add_byte(plain, ' ');
     }

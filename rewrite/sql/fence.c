@@ -5,10 +5,18 @@
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/layout.h"
 
+/* In a fence, FOR UPDATE marks rows as they are read, and WHERE CURRENT OF takes the last. */
+static bool may_hold_a_cursors_row(const struct item *item)
+{
+    const struct job *job = item->level->text->job;
+    return item->level->is_outermost && job->statement.kind == STATEMENT_DECLARE &&
+           !(job->statement.flags & STATEMENT_HOLDS_CURSOR) && job->request->may_write;
+}
+
 bool fence_is_possible(const struct item *item)
 {
-    return item->kind != ITEM_TABLE ||
-           (!item->needs_identity && !item->is_target && !item_shares_name(item));
+    return item->kind != ITEM_TABLE || (!item->needs_identity && !item->is_target &&
+                                        !item_shares_name(item) && !may_hold_a_cursors_row(item));
 }
 
 static bool has_failing_column(const struct item *item)
@@ -147,10 +155,13 @@ static const char *pass_inwards(const struct condition *condition, const struct 
 void fence_add(struct job *job, const struct item *item)
 {
     struct text *text = item->level->text;
+    bool says_lateral = token_kind(text, item->range.first) == TOKEN(LATERAL_P);
+    bool lateral = says_lateral || item->lateral_reads.count;
+    bool changes_names = lateral && item->level->is_looked_past;
     struct buf tests = {0};
     if (item->kind == ITEM_TABLE)
         buf_printf(&tests, " WHERE %s", filter_for_item(item));
-    for (size_t i = 0; i < job->conditions.count; i++) {
+    for (size_t i = 0; i < job->conditions.count && !changes_names; i++) {
         const struct condition *condition = job->conditions.items[i];
         const char *test = may_copy(condition, item) ? sql_copy(text, condition->range)
                                                      : pass_inwards(condition, item);
@@ -159,8 +170,12 @@ void fence_add(struct job *job, const struct item *item)
     }
     for (size_t i = 0; i < item->schemas.count; i++)
         edit_replace(text, item->schemas.items[i], "");
-    bool lateral =
-        item->lateral_reads.count || token_kind(text, item->range.first) == TOKEN(LATERAL_P);
+    /* Unlike a lateral subquery, a join has parts that cannot see the items before it. */
+    if (changes_names && item->kind == ITEM_DERIVED && !says_lateral)
+        refusal_hint(refuse(text, token_offset(text, item->range.first), SQLSTATE_NOT_SUPPORTED,
+                            "hidden-name",
+                            "a name in this join is also that of something before it"),
+                     "Give each FROM item an alias of its own, and write it before its columns.");
     edit_wrap(text, item->range, lateral ? "LATERAL (SELECT * FROM " : "(SELECT * FROM ",
               job_printf(job, "%s OFFSET 0) AS %s", job_take(job, &tests),
                          item->name ? sql_name(job, item->name) : text_new_name(text, 'b')));

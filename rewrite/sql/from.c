@@ -5,6 +5,7 @@
 #include "rewrite/sql/calls.h"
 #include "rewrite/sql/casts.h"
 #include "rewrite/sql/conditions.h"
+#include "rewrite/sql/edits.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/newer.h"
@@ -156,6 +157,26 @@ static struct range call_range(const struct text *text, size_t first)
     return (struct range){first, layout_expression_end(text, token_find(text, first, '('))};
 }
 
+/* The server would name it after its expression, which edits change and a star can hide. */
+static void add_alias(const struct item *item, const PgQuery__RangeFunction *node)
+{
+    struct text *text = item->level->text;
+    struct job *job = text->job;
+    if (!*item->name)
+        refusal_hint(refuse(text, token_offset(text, item->range.first), SQLSTATE_NOT_SUPPORTED,
+                            "hidden-name", "this FROM item takes its name from a star"),
+                     "Give it an alias.");
+    if (job->refused)
+        return;
+    const char *name = sql_name(job, item->name);
+    size_t end = item->range.end;
+    if (node->n_coldeflist)
+        edit_wrap(text, (struct range){text->parsed->tokens[end - 1].partner, end},
+                  job_printf(job, "%s ", name), "");
+    else
+        edit_wrap(text, item->range, "", job_printf(job, " AS %s", name));
+}
+
 static struct item *analyse_function(struct level *level, const PgQuery__RangeFunction *node,
                                      size_t first)
 {
@@ -178,6 +199,8 @@ static struct item *analyse_function(struct level *level, const PgQuery__RangeFu
     item->range = NODE_IS(function, SQLVALUE_FUNCTION) && !node->is_rowsfrom
                       ? (struct range){first, layout_expression_end(text, first)}
                       : call_range(text, first);
+    if (!node->alias)
+        add_alias(item, node);
     item->fenced = may_inline && lateral_secrets(item);
     return item;
 }

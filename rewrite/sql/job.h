@@ -71,6 +71,7 @@ struct job {
     unsigned clock;          /* orders joins and conditions */
     unsigned names_made;
     size_t column_references; /* analysed so far */
+    bool has_whole_row;       /* among them */
     bool calls_set_config;
     size_t early_failures; /* expressions that can fail before the last join has been made */
 };

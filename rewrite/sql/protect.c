@@ -14,6 +14,7 @@
 #include "rewrite/sql/fence.h"
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/write.h"
 
 enum {
     MAX_GATE_ARGUMENTS = 100
@@ -77,6 +78,12 @@ static void wrap_in_case(const struct condition *condition, struct range range, 
     edit_wrap(text, range, job_printf(text->job, "CASE WHEN %s THEN (", test), ") END");
 }
 
+/* As with CASE, the planner then runs nothing on statistics, and derives nothing. */
+static void conceal(const struct condition *condition)
+{
+    edit_wrap(condition->level->text, condition->range, "COALESCE((", "), false)");
+}
+
 static void guard_whole(const struct condition *condition)
 {
     struct item_set items = own(condition, condition->value.reads);
@@ -85,8 +92,8 @@ static void guard_whole(const struct condition *condition)
         items.items[i]->guarded_failures += is_guarded(items.items[i]);
     if (*guard)
         wrap_in_case(condition, condition->range, guard);
-    else /* The planner sees through neither: it runs nothing on statistics, and derives nothing. */
-        edit_wrap(condition->level->text, condition->range, "COALESCE((", "), false)");
+    else
+        conceal(condition);
 }
 
 static bool is_join_key(const struct condition *condition)
@@ -158,22 +165,65 @@ static bool asks_for_nulls(const Node *node)
     return true;
 }
 
-/* A condition above a full join can reduce it to one whose key the planner tests at a scan. */
-static bool stays_full(const struct protection *protection, const struct condition *key)
+static bool is_in_full_join(const struct condition *condition)
 {
-    const struct job *job = protection->job;
+    return condition->join && condition->join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL;
+}
+
+static bool reads_side_of(const struct condition *key, struct item_set reads)
+{
+    for (size_t i = key->join->first_item; i < key->join->end_item; i++) {
+        if (set_contains(reads, key->level->items.items[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A condition above a full join can reduce it to one whose key the planner tests at a scan. */
+static bool may_reduce(const struct condition *later, const struct condition *key)
+{
+    return later->level == key->level && later->clock > key->clock && later->join != key->join &&
+           reads_side_of(key, later->value.reads) && !asks_for_nulls(later->node);
+}
+
+/* A strict test of one side's column. The reduced join can be planned without a key. */
+static bool surely_reduces(const struct condition *later, const struct condition *key)
+{
+    const struct comparison *comparison = later->value.comparison;
+    return later->clause == IN_WHERE && comparison && comparison->is_strict &&
+           comparison->operands[0].item && reads_side_of(key, comparison->operands[0].reads) &&
+           !value_has(&later->value, TRAIT_FAILS | TRAIT_IN_PLACE);
+}
+
+static bool has_no_conditions_above(const struct level *level)
+{
+    const struct write *write = level->parent ? level->parent->write : NULL;
+    return level->is_outermost || (write && write->inserts && !level->defines);
+}
+
+/* Conceals from the planner whatever could reduce the join. Returns whether it could. */
+static bool keep_full(struct job *job, const struct condition *key)
+{
+    if (!has_no_conditions_above(key->level))
+        return false;
     for (size_t i = 0; i < job->conditions.count; i++) {
         const struct condition *later = job->conditions.items[i];
-        if (later->level == key->level && later->clock > key->clock && later->join != key->join &&
-            !asks_for_nulls(later->node))
+        if (may_reduce(later, key) &&
+            (later->clause == IN_USING || is_in_full_join(later) || surely_reduces(later, key)))
             return false;
     }
-    return key->level->is_outermost;
+    for (size_t i = 0; i < job->conditions.count; i++)
+        job->conditions.items[i]->is_concealed |= may_reduce(job->conditions.items[i], key);
+    for (size_t i = key->join->end_item; i < key->level->items.count; i++) {
+        struct item *item = key->level->items.items[i];
+        item->fenced |= item->kind == ITEM_DERIVED && reads_side_of(key, item->lateral_reads);
+    }
+    return true;
 }
 
 static bool keeps_join_key(const struct protection *protection, const struct condition *condition)
 {
-    bool is_full = condition->join && condition->join->type == PG_QUERY__JOIN_TYPE__JOIN_FULL;
+    bool is_full = is_in_full_join(condition);
     if (!(is_full && condition->value.fields) &&
         (!is_join_key(condition) || fails_apart_from_rows(condition)))
         return false;
@@ -181,7 +231,7 @@ static bool keeps_join_key(const struct protection *protection, const struct con
         return true;
     /* A full join cannot be planned without one. */
     if (is_full)
-        return fence_costly_items(protection->job, false) || stays_full(protection, condition);
+        return fence_costly_items(protection->job, false) || keep_full(protection->job, condition);
     return lacks_other_join_key(condition) && fence_costly_items(protection->job, false);
 }
 
@@ -329,6 +379,8 @@ static void protect_conditions(const struct protection *protection)
         /* The planner moves a HAVING condition into WHERE, unless it holds an aggregate. */
         else if (guards[i] == GUARD_GROUPS)
             wrap_in_case(condition, condition->range, "pg_catalog.count(*) IS NOT NULL");
+        if (condition->is_concealed)
+            conceal(condition);
     }
 }
 

@@ -69,7 +69,7 @@ static void analyse_keys(struct level *level, Node *const *keys, size_t count,
         struct value value = expression(level, key);
         if (value.item || !(is_output || any_output))
             sorts_on(level, value);
-        if (groups && value.is_key)
+        if (groups && value.item && value.is_key)
             value.item->needs_identity = true;
     }
 }
@@ -145,6 +145,14 @@ static struct outputs analyse_values(struct level *level, const PgQuery__SelectS
     return columns;
 }
 
+/* The ORDER BY of VALUES sees its rows under this name. */
+static void show_values(struct level *level, struct outputs columns)
+{
+    struct item *item = item_new(level, ITEM_DERIVED, "*VALUES*");
+    item_take_columns(item, columns, NULL);
+    level_show(level, item);
+}
+
 static struct query analyse_set_operation(struct level *level, const PgQuery__SelectStmt *select,
                                           size_t *cursor)
 {
@@ -198,6 +206,8 @@ static struct query analyse_simple(struct level *level, const PgQuery__SelectStm
     if (select->n_values_lists) {
         query.columns = analyse_values(level, select);
         query.has_one_row = select->n_values_lists == 1;
+        if (select->n_sort_clause || select->limit_count || select->limit_offset)
+            show_values(level, query.columns);
         return query;
     }
     size_t from_end = analyse_from(level, select, *cursor);
@@ -293,7 +303,7 @@ static bool compare_with_rows(struct level *level, const PgQuery__SubLink *link,
             value_absorb(text->job, &right, &columns.items[n].value);
         right = (struct value){.type = right.type == TYPE_UNKNOWN ? 0 : right.type,
                                .digits = right.digits,
-                               .collation = right.collation,
+                               .collation = value_outer_collation(&right),
                                .traits = right.traits | TRAIT_VARIES};
         struct value pair = link->n_oper_name
                                 ? operators_apply(text, link->oper_name, link->n_oper_name,
@@ -320,7 +330,7 @@ static void take_first_column(struct job *job, struct value *value, struct outpu
     const struct value *column = &columns.items[0].value;
     value->type = column->type == TYPE_UNKNOWN ? TYPE_TEXT : column->type;
     value->digits = as_array ? 0 : column->digits;
-    value->collation = column->collation;
+    value->collation = value_outer_collation(column);
     value->is_row = column->is_row;
     const struct type *type = catalog_type_by_id(job->catalog, value->type);
     if (as_array)

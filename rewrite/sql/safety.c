@@ -133,7 +133,8 @@ bool safety_of_compared(struct job *job, const struct value *side, const struct 
                (compares_safely(job->catalog, other_type) && !safety_may_narrow(job, other));
     if (!compares_safely(job->catalog, type) || value_collations_conflict(side, other))
         return false;
-    if (side->collation && side->collation != C_COLLATION && other->is_parameter)
+    if (side->collation && side->collation != C_COLLATION &&
+        side->collation != EXPLICIT_COLLATION && other->is_parameter)
         job->statement.flags |= STATEMENT_COLLATES_PARAMETER;
     bool other_is_literal = other_type == TYPE_UNKNOWN && !other->is_parameter;
     /* Beside a float a numeric is cast, which fails on extreme values and quotes them. */

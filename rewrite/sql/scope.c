@@ -128,6 +128,8 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
         unsigned traits = value->traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
         if (!value->is_aggregate)
             traits |= value->traits & (TRAIT_FAILS | TRAIT_BRITTLE);
+        if (traits & TRAIT_FAILS)
+            traits |= value->traits & TRAIT_COSTLESS;
         struct item_set reads =
             set_union(job, itself, level_outer_items(item->level, value->reads));
         *value = (struct value){
@@ -135,7 +137,7 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
                     : value->is_parameter       ? 0
                                                 : TYPE_TEXT,
             .digits = value->digits,
-            .collation = value->collation,
+            .collation = value_outer_collation(value),
             .traits = traits | TRAIT_VARIES,
             .reads = reads,
             .feeds = traits & TRAIT_FAILS ? reads : (struct item_set){0},

@@ -94,6 +94,7 @@ struct level {
     bool is_outermost;
     bool is_updatable_cursor;
     bool has_outer_join;
+    bool is_looked_past; /* a name led further out only because an item here was out of sight */
     bool has_aggregate;
     bool has_window;
     bool has_set_function;

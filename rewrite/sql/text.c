@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "rewrite/sql/layout.h"
+#include "rewrite/sql/spelling.h"
 
 #define NAME_PREFIX "_rf"
 enum {
@@ -102,6 +103,7 @@ struct text *text_new(struct job *job, const struct parsed *parsed,
     text->range = (struct range){first, end};
     LIST_ADD(job->arena, job->texts, text);
 
+    spelling_check_names(text);
     struct survey survey = {.text = text};
     survey_message(&statement->stmt->base, &survey);
     if (survey.padding > MAX_PREFIX_PADDING)

@@ -41,7 +41,24 @@ struct item_set set_union(struct job *job, struct item_set left, struct item_set
 
 bool value_collations_conflict(const struct value *left, const struct value *right)
 {
+    if (left->collation == EXPLICIT_COLLATION || right->collation == EXPLICIT_COLLATION)
+        return false;
+    if (left->collation == DOUBTFUL_COLLATION || right->collation == DOUBTFUL_COLLATION)
+        return true;
     return left->collation && right->collation && left->collation != right->collation;
+}
+
+oid value_joint_collation(const struct value *left, const struct value *right)
+{
+    if (value_collations_conflict(left, right))
+        return DOUBTFUL_COLLATION;
+    return left->collation == EXPLICIT_COLLATION || !right->collation ? left->collation
+                                                                      : right->collation;
+}
+
+oid value_outer_collation(const struct value *column)
+{
+    return column->collation == EXPLICIT_COLLATION ? DOUBTFUL_COLLATION : column->collation;
 }
 
 void value_absorb(struct job *job, struct value *whole, const struct value *part)
@@ -51,8 +68,7 @@ void value_absorb(struct job *job, struct value *whole, const struct value *part
     whole->feeds = set_union(job, whole->feeds, part->feeds);
     if (value_collations_conflict(whole, part))
         value_may_fail(whole);
-    else if (part->collation)
-        whole->collation = part->collation;
+    whole->collation = value_joint_collation(whole, part);
 }
 
 bool value_has(const struct value *value, unsigned traits)

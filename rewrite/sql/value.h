@@ -27,6 +27,11 @@ enum trait {
     TRAIT_RENAMED = 1 << 9, /* an edit has changed the name that the server would give its column */
 };
 
+/* That of COLLATE, which beats any other, but only within its own query. */
+#define EXPLICIT_COLLATION ((oid)UINT32_MAX - 1)
+/* Comparing such a value may fail, even once it has been computed. */
+#define DOUBTFUL_COLLATION ((oid)UINT32_MAX)
+
 struct comparison;
 struct output;
 
@@ -94,6 +99,10 @@ bool value_is_stored(const struct value *value);
 bool value_is_scalar(const struct job *job, const struct value *value);
 /* The server finds that out only when it comes to compare them. */
 bool value_collations_conflict(const struct value *left, const struct value *right);
+/* The collation of what is made from both. */
+oid value_joint_collation(const struct value *left, const struct value *right);
+/* The collation of a subquery's column, as the query around it sees it. */
+oid value_outer_collation(const struct value *column);
 
 /* Adds a branch of CASE, COALESCE, UNION and the like, whose branches get one common type. */
 struct value value_of_branches(const struct text *text, const struct value *branches, size_t count);

@@ -1,7 +1,4 @@
 /* WITH clauses. A name that is wrongly taken for a WITH query's would reach a table unfiltered. */
-#include <string.h>
-
-#include "common/utf8.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/operators.h"
@@ -66,12 +63,6 @@ size_t with_analyse(struct level *level, const PgQuery__WithClause *with, size_t
     for (size_t i = 0; i < with->n_ctes; i++) {
         const PgQuery__CommonTableExpr *node = with->ctes[i]->common_table_expr;
         level->ctes[i] = (struct cte){.node = node, .level = level};
-        /* Other encodings fold and truncate such names differently from the parser. */
-        size_t length = strlen(node->ctename);
-        if (utf8_count(node->ctename, length) != length &&
-            strcmp(text->job->catalog->encoding, "UTF8") != 0)
-            refuse(text, node->location, SQLSTATE_NOT_SUPPORTED, "encoding",
-                   "a WITH query's name must be ASCII, since the database is not in UTF8");
     }
     /* With RECURSIVE every query sees them all; without, only those before it. */
     for (size_t i = 0; i < with->n_ctes; i++) {

@@ -171,6 +171,25 @@ WITH k AS MATERIALIZED (SELECT name::int AS n FROM products) SELECT 1 FROM order
 WITH k AS MATERIALIZED (SELECT name::int AS n FROM products) SELECT 1 FROM order_items i WHERE id = 3 AND (qty < 0 OR qty IN (SELECT n FROM k))
 -- same: in a field of a full join's key
 SELECT i.id, p.id FROM order_items i FULL JOIN products p ON (CASE WHEN i.id = 3 THEN i.note::int ELSE i.id END, i.qty) = ROW(p.id, p.id + 0)
+-- shows '0': only by being reached, in an outer subquery's column
+SELECT (SELECT count(*) FROM customers WHERE email LIKE 'CAN%' AND name > s.n) FROM (SELECT (SELECT code FROM countries) AS n) s
+-- same: in collations that come out of a materialized query, an aggregate or a function
+WITH c AS MATERIALIZED (SELECT 'a' COLLATE "C" AS a, 'b' COLLATE "POSIX" AS b) SELECT (SELECT count(*) FROM order_items WHERE id = 3 AND CASE WHEN id = 3 THEN a < b END) FROM c
+SELECT (SELECT count(*) FROM order_items WHERE id = 3 AND CASE WHEN id = 3 THEN a < b END) FROM (SELECT max(code COLLATE "C") AS a, max(name COLLATE "POSIX") AS b FROM countries) c
+SELECT (SELECT count(*) FROM order_items WHERE id = 3 AND CASE WHEN id = 3 THEN a < b END) FROM unnest(ARRAY['a' COLLATE "C"]) a, unnest(ARRAY['b' COLLATE "POSIX"]) b
+WITH c AS MATERIALIZED (SELECT a || b AS x FROM (SELECT 'a' COLLATE "C" AS a, 'b' COLLATE "POSIX" AS b) s) SELECT (SELECT count(*) FROM order_items WHERE id = 3 AND CASE WHEN id = 3 THEN x < 'a' END) FROM c
+-- same: in the key of a full join that WHERE narrows, beside a table that cannot be fenced
+SELECT i, p.id FROM order_items i FULL JOIN products p ON i.product_id = p.id + 1 WHERE i.qty > 1 OR p.id = 1
+SELECT i.*, count(p.id) FROM order_items i FULL JOIN products p ON i.product_id = p.id + 1 LEFT JOIN orders o ON o.id = i.order_id WHERE o.total IS DISTINCT FROM 0 GROUP BY i.id HAVING i.id IS DISTINCT FROM 4
+SELECT i, p.id FROM order_items i FULL JOIN products p ON i.product_id = p.id + 1, LATERAL (SELECT i.qty AS n) s WHERE n > 1
+-- same: in the key of a full join that feeds an INSERT
+INSERT INTO events (at, kind) SELECT '2026-01-01', s.note FROM (SELECT sum(qty)::int AS k, note FROM order_items GROUP BY id) s FULL JOIN products p ON s.k = p.id
+-- same: in a cursor's subquery, which leaves its table to WHERE CURRENT OF
+BEGIN
+DECLARE k CURSOR FOR SELECT n.id FROM item_notes n WHERE n.item_id IN (SELECT i.id FROM order_items i JOIN products p ON p.id = i.product_id + 0) ORDER BY -n.id FOR UPDATE
+FETCH 2 FROM k
+UPDATE item_notes SET body = 'x' WHERE CURRENT OF k
+COMMIT
 -- same: in UPDATE's FROM
 UPDATE products SET name = name FROM order_items i WHERE i.id = 3 AND i.note::int = 1
 -- same: in DELETE's USING

@@ -3,7 +3,7 @@ import psycopg
 import pytest
 from psycopg import errors
 
-from support.client import Client
+from support import Client, Database
 
 UUID = "6f1c2a9e-0b7d-4c35-9a41-5de2f07b8c13"
 
@@ -83,6 +83,7 @@ def test_several_tenants_see_all_of_theirs(module_proxy, module_shop):
     ("SELECT * FROM order_items WHERE id = length(now()::text)", "order_items_pkey"),
     ("SELECT * FROM customers WHERE email LIKE 'own1%'", "customers_email_key"),
     ("SELECT * FROM products p JOIN orders o ON o.id = p.id * 3 + 1", "orders_pkey"),
+    ("SELECT * FROM customers WHERE email = 'a'::text COLLATE \"default\"", "customers_email_key"),
     ("SELECT * FROM orders WHERE id = 2 + 2", "orders_pkey"),
     ("SELECT * FROM order_items WHERE id = 2 + 2", "order_items_pkey"),
     ("SELECT * FROM order_items WHERE id IN (1, 4::bigint)", "order_items_pkey"),
@@ -176,3 +177,30 @@ def test_a_through_key_must_compare_as_its_parents_does(make_database, make_rowf
                              "tenant_column: tenant_id\ntables: {children: {through: code}}\n")
     done = rowfence.run("rewrite", "--tenant", 7, "TABLE children", status=2)
     assert "could match several tenants' rows" in done.stderr
+
+
+def test_an_heir_of_a_through_table_needs_the_key_too(shop, rowfence):
+    shop.execute("CREATE TABLE old_items () INHERITS (order_items)")
+    done = rowfence.run("rewrite", "--tenant", 7, "TABLE old_items", status=2)
+    assert "public.old_items, which lacks its foreign key" in done.stderr
+    shop.execute("ALTER TABLE old_items ADD FOREIGN KEY (order_id) REFERENCES orders")
+    rowfence.run("rewrite", "--tenant", 7, "TABLE old_items", status=0)
+
+
+def test_names_mean_the_same_in_a_database_that_is_not_utf8(postgres, make_rowfence, cleanup):
+    database = Database(postgres, "in_latin1")
+    Database(postgres, "postgres").execute(
+        "CREATE DATABASE in_latin1 OWNER app TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'",
+        user="postgres")
+    cleanup.callback(database.drop)
+    database.execute("CREATE TABLE t (tenant_id int, preço text);"
+                     "INSERT INTO t VALUES (7, 'own'), (3, 'CANARY')")
+    proxy = make_rowfence(database.url(), "tenant_column: tenant_id\n").start()
+    with proxy.connect(7, client_encoding="UTF8") as connection:
+        rows = connection.execute('WITH ação AS (SELECT preço FROM t "É") TABLE ação').fetchall()
+        assert rows == [("own",)]
+        # The parser cuts the first alias down to the second, which the filter would then name.
+        for inner, outer in (("é" * 40, "é" * 31), ("É", '"É"')):
+            with pytest.raises(errors.FeatureNotSupported, match="may read this name as another"):
+                connection.execute(f"SELECT (SELECT min(preço) FROM t {inner})"
+                                   f" FROM (SELECT 7 AS tenant_id) {outer}")
