@@ -4,6 +4,7 @@
 
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/statement.h"
+#include "rewrite/sql/verify_fields.h"
 
 /* The first `count` queries of a WITH clause, and then those around it. */
 struct names {
@@ -15,6 +16,7 @@ struct names {
 struct walk {
     struct text *text;
     const struct names *names;
+    struct field_uses *uses;
 };
 
 static void walk_message(const Message *wrapped, void *context);
@@ -295,6 +297,7 @@ static void walk_message(const Message *wrapped, void *context)
     } else if (MESSAGE_IS(message, range_var)) {
         check_table(walk, (const PgQuery__RangeVar *)message, NULL);
     } else {
+        verify_fields_note(walk->uses, walk->text->job, message);
         tree_each_child(message, walk_message, walk);
     }
 }
@@ -304,10 +307,12 @@ void verify_sql(struct text *text, const char *sql)
     AUTO_ARENA struct arena arena = {0};
     struct parsed parsed;
     struct parse_error error;
+    struct field_uses uses = {0};
     if (!parser_parse_tree(&arena, sql, &parsed, &error))
         refuse_not_understood(text, job_printf(text->job, "verification: %s", error.message));
     else if (parsed.tree->n_stmts != 1)
         refuse_not_understood(text, "verification: it is not one statement");
     else
-        walk_message(&parsed.tree->stmts[0]->base, &(struct walk){.text = text});
+        walk_message(&parsed.tree->stmts[0]->base, &(struct walk){.text = text, .uses = &uses});
+    verify_fields(text, &uses);
 }

@@ -78,7 +78,7 @@ def test_a_kept_statement_does_not_keep_an_old_constant(pair):
     nine.ask("SET timezone = 'Asia/Tokyo'")
     for _ in range(3):
         assert [wire.send(run(epoch), SYNC).until().value for wire in pair] == ["86400", "54000"]
-    for present in ("'now'::timestamptz", "'now()'::timestamptz", "$$[now(),)$$::tstzrange"):
+    for present in ("'now'::timestamptz", "'now()'::timestamptz", "$${now()}$$::timestamptz[]"):
         times = {seven.send(run(f"SELECT {present}"), SYNC).until().value for _ in range(4)}
         assert len(times) == 4
 
