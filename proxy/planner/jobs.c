@@ -98,7 +98,7 @@ void jobs_deliver(struct jobs *jobs)
 void jobs_free(struct jobs *jobs)
 {
     for (struct planner_job *job; (job = jobs_next(jobs, SIZE_MAX));)
-        job_free(job);
+        move(&job->link, &jobs->finished);
     jobs_end_waits(jobs, UINT64_MAX, 0);
     CHAIN_EACH(job, &jobs->finished, struct planner_job, link)
         job_free(job);
