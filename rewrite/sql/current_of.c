@@ -4,6 +4,12 @@
 #include "rewrite/sql/qualified_name.h"
 #include "rewrite/sql/scope.h"
 
+bool current_of_may_name(const struct job *job)
+{
+    return job->statement.kind == STATEMENT_DECLARE && job->request->may_write &&
+           !(job->statement.flags & STATEMENT_HOLDS_CURSOR);
+}
+
 static bool may_be_inlined(const struct job *job, const PgQuery__FuncCall *call)
 {
     const char *name = qualified_name_of(call->funcname, call->n_funcname).name;

@@ -7,5 +7,7 @@
 
 #include "rewrite/sql/job.h"
 
+/* Whether the statement declares a cursor that a write could name. */
+bool current_of_may_name(const struct job *job);
 /* For a statement that has been analysed. */
 void current_of_hide_unfiltered_scans(struct job *job);

@@ -1,6 +1,7 @@
 #include "rewrite/sql/fence.h"
 
 #include "rewrite/sql/conditions.h"
+#include "rewrite/sql/current_of.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/layout.h"
@@ -8,9 +9,7 @@
 /* In a fence, FOR UPDATE marks rows as they are read, and WHERE CURRENT OF takes the last. */
 static bool may_hold_a_cursors_row(const struct item *item)
 {
-    const struct job *job = item->level->text->job;
-    return item->level->is_outermost && job->statement.kind == STATEMENT_DECLARE &&
-           !(job->statement.flags & STATEMENT_HOLDS_CURSOR) && job->request->may_write;
+    return item->level->is_outermost && current_of_may_name(item->level->text->job);
 }
 
 bool fence_is_possible(const struct item *item)

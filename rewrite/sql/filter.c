@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "rewrite/sql/current_of.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/layout.h"
 
@@ -157,8 +158,7 @@ void filter_behind_alias(struct item *item, const PgQuery__RangeVar *name)
 
 static bool may_position_a_write(const struct job *job)
 {
-    return job->statement.kind == STATEMENT_DECLARE && job->request->may_write &&
-           !job->request->several_tenants && !(job->statement.flags & STATEMENT_HOLDS_CURSOR);
+    return current_of_may_name(job) && !job->request->several_tenants;
 }
 
 /*
