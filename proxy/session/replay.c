@@ -54,6 +54,5 @@ bool replay_batch(struct session *session)
     stream_put_back(session->client, &failed->replay);
     (void)!request_abandon_batch(session); /* no Sync is held back */
     session->first_reply->delivery = SWALLOWED;
-    session->batch_open = session->batch_has_run = session->batch_has_work = false;
     return true;
 }
