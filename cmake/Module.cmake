@@ -21,12 +21,16 @@ function(rowfence_module name)
     set_property(GLOBAL APPEND PROPERTY ROWFENCE_MODULES rowfence_${name})
 endfunction()
 
-# rowfence_embed(TARGET SYMBOL FILE)
+# rowfence_embed(TARGET SYMBOL FILE...)
 #
-# Compiles FILE into TARGET as the NUL-terminated `const char SYMBOL[]`.
-function(rowfence_embed target symbol file)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-    file(READ ${file} hex HEX)
+# Compiles the files, one after another, into TARGET as the NUL-terminated `const char SYMBOL[]`.
+function(rowfence_embed target symbol)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+    set(hex "")
+    foreach(file ${ARGN})
+        file(READ ${file} part HEX)
+        string(APPEND hex ${part})
+    endforeach()
     string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${hex}")
     set(generated ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
     file(CONFIGURE OUTPUT ${generated} CONTENT "const char ${symbol}[] = {${bytes}0};\n" @ONLY)

@@ -62,7 +62,7 @@ struct column {
     const char *bare_type_sql;
     const char *default_sql; /* NULL without a default; an identity column has one */
     char identity;           /* 'a' always, 'd' by default, or 0 */
-    bool generated;
+    char generated;          /* 's' stored, 'v' computed where it is read, or 0 */
     bool not_null;
     oid collation;        /* 0 for the default one, or none */
     bool loose_collation; /* not deterministic */

@@ -81,7 +81,7 @@ static void read_column(struct fields *fields, struct column *column)
     column->bare_type_sql = next_text(fields);
     column->default_sql = next_optional_text(fields);
     column->identity = next_letter(fields);
-    column->generated = next_flag(fields);
+    column->generated = next_letter(fields);
     column->not_null = next_flag(fields);
     column->collation = next_number(fields);
     column->loose_collation = next_flag(fields);

@@ -83,6 +83,11 @@ enum statement_flag {
     /* For parameters.h: a parameter meets a bigint, or text with a collation of its own. */
     STATEMENT_COMPARES_BIGINT_PARAMETER = 1 << 6,
     STATEMENT_COLLATES_PARAMETER = 1 << 7,
+    /* Its plan would show the inside of a shared view or of a listed function. */
+    STATEMENT_HIDES_DEFINITIONS = 1 << 8,
+    STATEMENT_EXPLAINS = 1 << 9,
+    /* An operator or a cast that is newer than the snapshot could change what it means. */
+    STATEMENT_NEEDS_CURRENT_CODE = 1 << 10,
 };
 
 struct plan_statement {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "rewrite/sql/edits.h"
+#include "rewrite/sql/equals.h"
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/parents.h"
@@ -112,7 +113,7 @@ static void check_tenant(const struct write *write, struct cell *cell)
     else
         cell_surround(job, cell, "CASE WHEN CAST(",
                       job_printf(job, " AS %s) %s %s THEN %s WHEN %s THEN NULL END",
-                                 cell->column->bare_type_sql, filter_equals(job, cell->column),
+                                 cell->column->bare_type_sql, equals_for_column(job, cell->column),
                                  tenant, tenant,
                                  checks_failure(job, MARKER_OTHER_TENANT, relation->name,
                                                 cell->column->name)));
@@ -205,7 +206,7 @@ static const char *current_value(const struct key_check *check)
     const struct column *column = check->key->columns[0];
     const struct catalog *catalog = check->job->catalog;
     bool compares_as_key = !column->loose_collation &&
-                           strcmp(filter_equals(check->job, column), "=") == 0 &&
+                           strcmp(equals_for_column(check->job, column), "=") == 0 &&
                            catalog_base_type(catalog, column->type) ==
                                catalog_base_type(catalog, check->key->parent_columns[0]->type);
     if (!check->rows.updates || check->key->column_count > 1 || !compares_as_key)

@@ -4,6 +4,7 @@
 
 #include "rewrite/sql/current_of.h"
 #include "rewrite/sql/edits.h"
+#include "rewrite/sql/equals.h"
 #include "rewrite/sql/layout.h"
 
 bool filter_applies(const struct relation *relation)
@@ -36,20 +37,6 @@ static const char *column_sql(const struct subject *subject, const struct column
     return job_printf(job, "%s.%s", subject->name, sql_name(job, name));
 }
 
-/* A schema's own `=` would be chosen over the built-in one for varchar or a domain. */
-const char *filter_equals(const struct job *job, const struct column *column)
-{
-    oid base = catalog_base_type(job->catalog, column->type);
-    if (base == column->type && base != TYPE_VARCHAR)
-        return "=";
-    for (const struct operator_entry *entry = catalog_operators(job->catalog, "="); entry;
-         entry = entry->next_of_name) {
-        if (entry->id >= FIRST_USER_OID && (entry->left == column->type || entry->left == base))
-            return base < FIRST_USER_OID ? "OPERATOR(pg_catalog.=)" : "=";
-    }
-    return "=";
-}
-
 const char *filter_parent_name(struct job *job, const struct foreign_key *key)
 {
     /* A key points into a table itself, never into its inheritance children. */
@@ -63,7 +50,7 @@ static const char *filter_for(const struct subject *subject)
     const struct relation *relation = subject->relation;
     if (!relation->through) {
         const char *column = column_sql(subject, relation->tenant_column);
-        const char *equals = filter_equals(job, relation->tenant_column);
+        const char *equals = equals_for_column(job, relation->tenant_column);
         if (!job->request->several_tenants)
             return job_printf(job, "%s %s %s", column, equals, sql_tenants(job, relation));
         return job_printf(job, "%s %s ANY (ARRAY[%s])", column, equals, sql_tenants(job, relation));
@@ -75,8 +62,7 @@ static const char *filter_for(const struct subject *subject)
     buf_printf(&sql, "EXISTS (SELECT FROM %s %s WHERE ", filter_parent_name(job, key), parent.name);
     for (size_t i = 0; i < key->column_count; i++)
         buf_printf(&sql, "%s %s %s AND ", column_sql(&parent, key->parent_columns[i]),
-                   filter_equals(job, key->parent_columns[i]),
-                   column_sql(subject, key->columns[i]));
+                   equals_for_key(job, key, i), column_sql(subject, key->columns[i]));
     buf_printf(&sql, "%s)", filter_for(&parent));
     return job_take(job, &sql);
 }
@@ -106,8 +92,7 @@ const char *filter_by_joined_parent(const struct item *item)
     const struct subject child = {text, item->relation, filter_item_name(item), &item->columns};
     const struct subject parent = {text, owner->relation, filter_item_name(owner), &owner->columns};
     return job_printf(text->job, "%s %s %s", column_sql(&parent, key->parent_columns[0]),
-                      filter_equals(text->job, key->parent_columns[0]),
-                      column_sql(&child, key->columns[0]));
+                      equals_for_key(text->job, key, 0), column_sql(&child, key->columns[0]));
 }
 
 static bool can_name(const struct item *item, const struct column *column)
@@ -171,7 +156,7 @@ static const char *keeping_partitions(const struct item *item)
     const struct relation *relation = item->relation;
     const struct subject subject = {text, relation, filter_item_name(item), &item->columns};
     return job_printf(text->job, "%s %s (SELECT %s)", column_sql(&subject, relation->tenant_column),
-                      filter_equals(text->job, relation->tenant_column),
+                      equals_for_column(text->job, relation->tenant_column),
                       sql_tenants(text->job, relation));
 }
 

@@ -14,8 +14,6 @@ NEVER_NULL const char *filter_for_item(const struct item *item);
 NEVER_NULL const char *filter_by_joined_parent(const struct item *item);
 /* How a condition at the item's level names it. */
 NEVER_NULL const char *filter_item_name(const struct item *item);
-/* The equality operator to use on a key or tenant column. */
-NEVER_NULL const char *filter_equals(const struct job *job, const struct column *column);
 /* The table that a foreign key points into, as FROM has to name it. */
 NEVER_NULL const char *filter_parent_name(struct job *job, const struct foreign_key *key);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "rewrite/sql/edits.h"
+#include "rewrite/sql/equals.h"
 #include "rewrite/sql/filter.h"
 
 static struct text *text_of(const struct parents *parents)
@@ -71,7 +72,7 @@ static const char *matches(const struct parents *parents, const char *const *col
     struct buf sql = {0};
     for (size_t i = 0; i < parents->key->column_count; i++)
         buf_printf(&sql, "%s%s %s %s", i ? " AND " : "", columns[i],
-                   filter_equals(job, parents->key->parent_columns[i]), values[i]);
+                   equals_for_key(job, parents->key, i), values[i]);
     return job_take(job, &sql);
 }
 

@@ -1,0 +1,56 @@
+-- The start of the snapshot's query: the objects that the catalogs describe, and what each one's
+-- description names. catalog_snapshot.sql continues it.
+WITH
+namespaces AS (
+    SELECT oid, nspname FROM pg_namespace WHERE nspname !~ '^pg_(toast|temp_)'
+),
+-- What the catalogs can describe besides. Each names what pg_depend lists under `class` and
+-- `object`, in one catalog alone when `only_in` is set, and also the relation `beside`.
+parts (kind, id, name, class, object, only_in, beside) AS (
+    SELECT 'pg_class', c.oid, c.relname, c.tableoid, c.oid, NULL::regclass, i.indrelid
+    FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+    WHERE c.relnamespace IN (SELECT oid FROM namespaces)
+    UNION ALL SELECT 'pg_constraint', oid, NULL, tableoid, oid,
+                     CASE contype WHEN 'f' THEN 'pg_class'::regclass END, conindid
+              FROM pg_constraint
+    UNION ALL SELECT 'pg_attrdef', oid, NULL, tableoid, oid, NULL, adrelid FROM pg_attrdef
+    UNION ALL SELECT 'pg_trigger', oid, NULL, tableoid, oid, NULL, tgrelid
+              FROM pg_trigger WHERE NOT tgisinternal
+    UNION ALL SELECT 'pg_rewrite', oid, NULL, tableoid, oid, NULL, ev_class FROM pg_rewrite
+    UNION ALL SELECT 'view_definition', ev_class, NULL, tableoid, oid, NULL, ev_class
+              FROM pg_rewrite WHERE ev_type = '1'
+    UNION ALL SELECT 'domain_default', oid, NULL, tableoid, oid, NULL, 0
+              FROM pg_type WHERE typdefault IS NOT NULL
+    UNION ALL SELECT 'pg_partitioned_table', partrelid, NULL, 'pg_class'::regclass, partrelid, NULL,
+                     partrelid
+              FROM pg_partitioned_table
+    UNION ALL SELECT 'pg_proc', oid, NULL, tableoid, oid,
+                     CASE pronargdefaults WHEN 0 THEN 'pg_type'::regclass END, 0 FROM pg_proc
+    UNION ALL SELECT 'pg_operator', oid, NULL, tableoid, oid, 'pg_type', 0 FROM pg_operator
+    UNION ALL SELECT 'pg_cast', oid, NULL, tableoid, oid, NULL, 0 FROM pg_cast
+    UNION ALL SELECT tableoid::regclass::text, oid, name, tableoid, oid, 'pg_namespace', 0
+              FROM (SELECT tableoid, oid, extname FROM pg_extension
+                    UNION ALL SELECT tableoid, oid, NULL FROM pg_am
+                    UNION ALL SELECT tableoid, oid, NULL FROM pg_collation
+                    UNION ALL SELECT tableoid, oid, NULL FROM pg_language
+                    UNION ALL SELECT tableoid, oid, NULL FROM pg_opclass
+                    UNION ALL SELECT tableoid, oid, NULL FROM pg_opfamily
+                    UNION ALL SELECT tableoid, oid, NULL FROM pg_ts_config
+                    UNION ALL SELECT tableoid, oid, NULL FROM pg_ts_dict) AS o (tableoid, oid, name)
+),
+mentions (kind, id, name, class, object) AS (
+    SELECT p.kind, p.id, p.name, d.refclassid, d.refobjid
+    FROM parts p JOIN pg_depend d ON (d.classid, d.objid) = (p.class, p.object)
+    WHERE p.id >= 16384 AND d.deptype IN ('n', 'a', 'i')
+      AND d.refclassid = coalesce(p.only_in, d.refclassid)
+    UNION SELECT kind, id, name, 'pg_class'::regclass, beside FROM parts
+          WHERE id >= 16384 OR kind = 'pg_class'
+    -- Before PostgreSQL 15, what a generated column calls is recorded for the column.
+    UNION SELECT 'pg_attrdef', a.oid, NULL, d.refclassid, d.refobjid
+          FROM pg_attrdef a JOIN pg_depend d ON (d.objid, d.objsubid) = (a.adrelid, a.adnum)
+          WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_proc'::regclass
+    UNION SELECT 'pg_authid', oid, rolname, 0, 0 FROM pg_roles
+          WHERE rolname = current_user OR rolname ~ '^pg_'
+    UNION SELECT 'pg_database', oid, datname, 0, 0 FROM pg_database
+          WHERE datname = current_database()
+),
