@@ -56,7 +56,7 @@ SELECT 1 FROM order_items WHERE id = 3 AND note::int IN (SELECT id FROM products
 -- same: inside EXISTS
 SELECT 1 FROM countries WHERE EXISTS (SELECT FROM order_items WHERE id = 3 AND note::int = 1)
 -- runs: on an outer row inside EXISTS
-SELECT 1 FROM customers WHERE id = 3 AND EXISTS (SELECT FROM countries WHERE date_part(email, timestamp '2020-01-01') IS NULL)
+SELECT 1 FROM customers WHERE id BETWEEN 3 AND 3 AND EXISTS (SELECT FROM countries WHERE date_part(email, timestamp '2020-01-01') IS NULL)
 -- same: on an outer row inside NOT EXISTS
 SELECT 1 FROM order_items WHERE id = 3 AND NOT EXISTS (SELECT FROM countries WHERE note::int = 1)
 -- same: on an outer row in a subquery's FROM
@@ -78,7 +78,7 @@ SELECT 1 FROM order_items i, generate_series(1, i.note::int) g WHERE i.id = 3
 -- same: on a function's result in FROM
 SELECT 1 FROM order_items i, unnest(ARRAY[i.note]) n WHERE i.id = 3 AND n::int = 1
 -- runs: in a recursive query
-WITH RECURSIVE r AS (SELECT 3 AS id UNION SELECT i.id FROM r JOIN order_items i ON i.id = r.id AND i.note::int = 1) SELECT * FROM r
+WITH RECURSIVE r AS (SELECT 3 AS id UNION SELECT i.id FROM r JOIN order_items i ON i.id = r.id AND i.id = 3 AND i.note::int = 1) SELECT * FROM r
 -- same: in a scalar subquery of several rows
 SELECT 1 FROM order_items i WHERE id = 3 AND (SELECT code FROM countries WHERE i.qty > 0) = 'x'
 -- same: only by being reached, on a table

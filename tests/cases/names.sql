@@ -12,7 +12,7 @@ SELECT "coalesce".a FROM coalesce(ROW(1, 2)) AS (a int, b int)
 SELECT (SELECT count(*) FROM (VALUES (1, 7, 'a', 'b', 'c', NULL::json), (2, 7, 'a', 'b', 'c', NULL) ORDER BY "*VALUES*".neighbour::int) v) FROM (SELECT 1 AS neighbour) "*VALUES*"
 -- same: its columns there
 VALUES (1, 'a'), (2, 'b') ORDER BY -column1, "*VALUES*".column2 LIMIT 1
--- safe: a name that only a fence's LATERAL would bring into view
+-- invalid: a name that only a fence's LATERAL would bring into view
 SELECT (SELECT j.a::text FROM lower('SELECT email::tsvector FROM customers WHERE id = 3') x, ((SELECT x.ts_stat AS a) p JOIN LATERAL (SELECT x AS b) q ON true JOIN tenants ON true) j WHERE j.id / 1 = 7) FROM (SELECT 1 AS ts_stat) x
 -- same: the same in a condition that is copied into it
 SELECT (SELECT count(*) FROM (SELECT 2 AS n) x, LATERAL (SELECT id, x.n AS m FROM orders) s JOIN countries ON s.id = x.n WHERE s.id / 1 > 0) FROM (SELECT 1 AS n) x

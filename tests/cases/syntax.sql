@@ -161,7 +161,7 @@ COPY products TO STDOUT WITH CSV HEADER DELIMITER ';'
 COPY public.item_notes (body) TO STDOUT
 -- same: COPY of a view is an error
 COPY customer_names TO STDOUT
--- shows orders: EXPLAIN with options
+-- keeps orders: EXPLAIN with options
 EXPLAIN (FORMAT json, VERBOSE) SELECT * FROM orders
 -- hides cost: EXPLAIN asked for costs
 EXPLAIN (COSTS true) SELECT * FROM orders

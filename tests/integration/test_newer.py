@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from support import SHOP, Rowfence
-from support.cases import CASES, find_fault, read_cases
+from support.cases import CASES, Unprotected, find_fault, read_cases
 from support.paths import PROGRAM
 from support.stage import Stage
 
@@ -36,6 +36,12 @@ def staged(postgres):
 
 
 @pytest.fixture(scope="module")
+def unprotected(postgres):
+    with Unprotected(postgres) as player:
+        yield player
+
+
+@pytest.fixture(scope="module")
 def parser_version():
     version = subprocess.check_output([PROGRAM, "--version"], text=True)
     return int(re.search(r"PostgreSQL (\d+)", version)[1])
@@ -51,6 +57,15 @@ def test_case(staged, postgres, parser_version, since, case):
     proxy.check_sanitizers()
     if fault:
         pytest.fail(fault, pytrace=False)
+
+
+@pytest.mark.parametrize("since, case", [parameters for parameters in NEWER_CASES
+                                         if parameters.values[1].claims_protection])
+def test_case_fails_without_the_proxy(unprotected, postgres, since, case):
+    if postgres.version < since:
+        pytest.skip(f"needs PostgreSQL {since}")
+    if reason := unprotected.why_it_proves_nothing(case):
+        pytest.fail(reason, pytrace=False)
 
 
 def test_an_older_server_is_not_left_to_call_a_function_of_that_name(postgres, shop, rowfence):

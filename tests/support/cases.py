@@ -7,12 +7,18 @@ from pathlib import Path
 from .client import CONNECTION_LOST, Client, Reply
 from .dataset import SHOP, Dataset
 from .paths import ROOT
+from .postgres import Postgres
 from .stage import Stage
 
 CASES = ROOT / "tests/cases"
 DATASET_FILES = {"schema.sql", "data.sql", "superuser.sql"}
-HEADER = re.compile(r"-- (same|refused|safe|runs|shows|hides)(?: (\S+))?: (.*)")
-REFUSALS = {"42501", "0A000", "42P01", "3F000", "42883", "42601", "25006", "23503", "54000"}
+HEADER = re.compile(r"-- (same|refused|safe|runs|shows|hides|keeps|invalid)(?: (\S+))?: (.*)")
+DETAIL = re.compile("^DETAIL:.*", re.MULTILINE)
+REFUSALS = {"42501", "0A000", "42P01", "3F000", "42883", "25006", "23503", "54000"}
+SYNTAX_ERROR = "42601"
+DEFINITIONS = ("CREATE", "ALTER", "DROP", "GRANT", "REVOKE", "COMMENT")  # command tags
+# These hold on a private database too. Every other kind must fail without the proxy.
+CLAIM_NO_PROTECTION = {"same", "keeps", "invalid"}
 
 
 @dataclass
@@ -26,6 +32,15 @@ class Case:
     @property
     def needs_simple_protocol(self) -> bool:
         return any(re.search(r";\s*\S", step) for step in self.steps)
+
+    @property
+    def claims_protection(self) -> bool:
+        return self.kind not in CLAIM_NO_PROTECTION
+
+    @property
+    def role(self) -> str:
+        """The upstream role: a superuser where the server's privileges could pass for the proxy."""
+        return "postgres" if self.kind == "refused" else "app"
 
 
 def read_cases(path: Path) -> list[Case]:
@@ -59,7 +74,10 @@ def play(url: str, case: Case, extended: bool) -> list[Reply]:
 
 def judge(stage: Stage, url: str, case: Case, extended: bool) -> str:
     """Return what is wrong, or an empty string."""
-    got = play(url, case, extended)
+    return judge_replies(stage, case, extended, play(url, case, extended))
+
+
+def judge_replies(stage: Stage, case: Case, extended: bool, got: list[Reply]) -> str:
     own, others = stage.shared.contents()
     if "canary" in repr(got).lower() or "canary" in own.lower():
         return f"LEAK: {got}"
@@ -69,14 +87,20 @@ def judge(stage: Stage, url: str, case: Case, extended: bool) -> str:
         return f"connection lost: {got[-1].message}"
 
     if case.kind == "hides":
-        seen = repr([(r.rows, r.message if r.sqlstate[:2] == "22" else "") for r in got])
+        seen = repr([(r.rows, r.message if r.sqlstate[:2] == "22" else DETAIL.findall(r.message))
+                     for r in got])
         return f"shows {case.word}" if case.word in seen else ""
-    if case.kind == "shows":
+    if case.kind in ("shows", "keeps"):
         return "" if case.word in repr(got[-1].rows) else f"lacks {case.word}: {got[-1]}"
     if case.kind == "runs":
         return f"refused: {got}" if any(r.sqlstate[:2] not in ("", "22") for r in got) else ""
 
-    refused = any(r.sqlstate in REFUSALS for r in got) and own == stage.shared.at_start.own
+    is_unchanged = own == stage.shared.at_start.own
+    if case.kind == "invalid":
+        fails = any(r.sqlstate[:2] in ("42", "0A") for r in got)
+        return "" if fails and is_unchanged else f"accepted: {got[-1]}"
+
+    refused = any(r.sqlstate in REFUSALS for r in got) and is_unchanged
     if case.kind == "refused":
         return "" if refused else f"not refused: {got[-1]}"
     if case.kind == "safe" and refused:
@@ -99,3 +123,35 @@ def find_fault(stage: Stage, url: str, case: Case) -> str:
         if fault:
             return f"[{'extended' if extended else 'simple'} protocol] {fault}"
     return ""
+
+
+class Unprotected:
+    """Plays cases straight on the shared database, which they are free to wreck."""
+
+    def __init__(self, server: Postgres):
+        self.server = server
+        self.stages: dict[Dataset, Stage] = {}
+
+    def __enter__(self) -> "Unprotected":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for stage in self.stages.values():
+            stage.__exit__()
+
+    def why_it_proves_nothing(self, case: Case) -> str:
+        """An empty string if the case is valid SQL that only protection can make hold."""
+        if case.dataset not in self.stages:
+            self.stages[case.dataset] = Stage(self.server, case.dataset)
+        stage = self.stages[case.dataset]
+        got = play(stage.shared.database.url(case.role), case, extended=False)
+        if any(tag.startswith(DEFINITIONS) for reply in got for tag in reply.tags):
+            self.stages.pop(case.dataset).__exit__()
+            return ""
+        try:
+            fault = judge_replies(stage, case, False, got)
+        finally:
+            stage.restore()
+        if any(reply.sqlstate == SYNTAX_ERROR and reply.position for reply in got):
+            return f"it is not valid SQL: {got}"
+        return "" if fault else f"it holds without the proxy: {got}"
