@@ -38,6 +38,41 @@ parts (kind, id, name, class, object, only_in, beside) AS (
                     UNION ALL SELECT tableoid, oid, NULL FROM pg_ts_config
                     UNION ALL SELECT tableoid, oid, NULL FROM pg_ts_dict) AS o (tableoid, oid, name)
 ),
+-- Stored expressions, as the server's own trees: printing one would wait for a lock on its table.
+-- An expression is about one column, or with `attnum` NULL about those that it reads.
+expressions (kind, id, relation, attnum, tree) AS (
+    SELECT 'pg_class', indexrelid, indrelid, NULL::int2, tree::text
+    FROM pg_index, LATERAL (VALUES (indexprs), (indpred)) AS trees (tree)
+    UNION ALL SELECT 'pg_constraint', oid, conrelid, NULL, conbin::text FROM pg_constraint
+    UNION ALL SELECT 'pg_trigger', oid, tgrelid, NULL, tgqual::text FROM pg_trigger
+    UNION ALL SELECT 'pg_partitioned_table', partrelid, partrelid, NULL, partexprs::text
+              FROM pg_partitioned_table
+    UNION ALL SELECT 'pg_attrdef', oid, adrelid, attnum, adbin::text
+              FROM pg_attrdef, LATERAL (VALUES (adnum), (NULL)) AS columns (attnum)
+    UNION ALL SELECT kind, id, d.refobjid, d.refobjsubid::int2, tree
+              FROM (SELECT oid, ev_class, ev_type, ev_qual::text || ev_action::text AS tree
+                    FROM pg_rewrite WHERE oid >= 16384) r
+              JOIN pg_depend d ON (d.classid, d.objid) = ('pg_rewrite'::regclass, r.oid),
+                   LATERAL (VALUES ('pg_rewrite', r.oid), ('view_definition', ev_class)) k (kind, id)
+              WHERE d.refclassid = 'pg_class'::regclass AND d.refobjsubid > 0
+                AND (kind = 'view_definition') = (ev_type = '1')
+),
+-- The columns that an expression may compare with a constant, or give one. What cannot hold a
+-- tenant's id is cut out first: a test for NULL, a comparison of two columns, the name of a setting
+-- (2077 and 3294 are current_setting), and a constant that is NULL, a boolean or a regclass.
+constants (kind, id, name, relation) AS (
+    SELECT 'constant in ' || e.kind, e.id, a.attname, e.relation
+    FROM (SELECT kind, id, relation, attnum,
+                 regexp_replace(tree, '\{NULLTEST :arg \{VAR [^{}]*\}'
+                                      '|:args \(\{VAR [^{}]*\} \{VAR [^{}]*\}\)'
+                                      '|:funcid (2077|3294) [^{}]*\{CONST', '', 'g') AS tree
+          FROM expressions WHERE relation >= 16384 AND strpos(tree, '{CONST') > 0 OFFSET 0) e
+    JOIN pg_attribute a ON a.attrelid = e.relation AND a.attnum > 0
+    WHERE e.tree ~ '\{CONST :consttype (?!(16|2205) )[^{}]*:constisnull false'
+      AND coalesce(a.attnum = e.attnum,
+                   strpos(e.tree, ':varattno ' || a.attnum || ' ') > 0
+                   OR strpos(e.tree, ':varattno 0 ') > 0)
+),
 mentions (kind, id, name, class, object) AS (
     SELECT p.kind, p.id, p.name, d.refclassid, d.refobjid
     FROM parts p JOIN pg_depend d ON (d.classid, d.objid) = (p.class, p.object)
@@ -49,6 +84,14 @@ mentions (kind, id, name, class, object) AS (
     UNION SELECT 'pg_attrdef', a.oid, NULL, d.refclassid, d.refobjid
           FROM pg_attrdef a JOIN pg_depend d ON (d.objid, d.objsubid) = (a.adrelid, a.adnum)
           WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_proc'::regclass
+    -- A view's rule holds its definition, for which pg_views stands here.
+    UNION SELECT 'pg_rewrite', oid, NULL, 'pg_views'::regclass, ev_class FROM pg_rewrite
+          WHERE oid >= 16384 AND ev_type = '1'
+    UNION SELECT kind, id, name, 'pg_class'::regclass, relation FROM constants
+    UNION SELECT 'constant in pg_constraint', oid, NULL, 'pg_type'::regclass, contypid
+          FROM pg_constraint WHERE contypid >= 16384 AND strpos(conbin::text, '{CONST') > 0
+    UNION SELECT 'constant in domain_default', oid, NULL, 'pg_type'::regclass, oid
+          FROM pg_type WHERE oid >= 16384 AND strpos(typdefaultbin::text, '{CONST') > 0
     UNION SELECT 'pg_authid', oid, rolname, 0, 0 FROM pg_roles
           WHERE rolname = current_user OR rolname ~ '^pg_'
     UNION SELECT 'pg_database', oid, datname, 0, 0 FROM pg_database

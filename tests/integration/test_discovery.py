@@ -30,7 +30,8 @@ CALLS = """
     AND proargtypes::oid[] && '{oid,regclass,regtype,oidvector}'::regtype[]::oid[]
     AND NOT proargtypes::oid[] && '{internal,cstring,pg_node_tree}'::regtype[]::oid[]"""
 DROP_HIDDEN = """
-    DROP TABLE tied, logs, by_tenant, canary_table CASCADE;
+    DROP TABLE tied, logs, by_tenant, canary_table, named, orgs CASCADE;
+    DROP DOMAIN org;
     DROP SCHEMA canary_schema CASCADE;
     DROP FUNCTION canary_function, canary_trigger, tied_count CASCADE;
     DROP AGGREGATE canary_sum(int);
@@ -124,6 +125,9 @@ NAMINGS = [
     "has_table_privilege({}, 'SELECT')", "has_table_privilege({}, 'notes', 'SELECT')",
     "has_schema_privilege({}, 'USAGE')", "has_type_privilege({}, 'USAGE')",
     "has_function_privilege({}, 'EXECUTE')", "pg_has_role({}, 'USAGE')", "pg_partition_root({})",
+    "{}::regdictionary", "to_tsvector({}, 'a')", "websearch_to_tsquery({}, 'a')",
+    "ts_headline({}, 'a', 'a'::tsquery)", "jsonb_to_tsvector({}, '1'::jsonb, '\"all\"')",
+    "ts_lexize({}, 'a')", "COALESCE({}, 'simple'::regconfig)",
 ]
 HIDDEN_NAMES = [
     "canary_table", "public.canary_index", "canary_view", "canary_view[]", "canary_table(3)",

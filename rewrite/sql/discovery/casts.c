@@ -1,8 +1,7 @@
 /* A regclass and its kin print their object's name, so none is ever made of a hidden object. */
-#include <string.h>
-
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/discovery/operands.h"
+#include "rewrite/sql/discovery/text_search.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/layout.h"
 
@@ -22,20 +21,6 @@ static void move_type_behind(const struct operand *operand, const PgQuery__TypeC
     cast_to(operand, naming);
 }
 
-/*
- * `'english'::regconfig` has to stay a constant to match an index. Whatever text search has in a
- * schema that is shown is shown too.
- */
-static bool is_plain_search_name(const struct text *text, const PgQuery__TypeCast *cast,
-                                 const struct naming *naming)
-{
-    const char *written = tree_string_literal(cast->arg);
-    if (!written || strncmp(naming->set, "pg_ts_", strlen("pg_ts_")) != 0)
-        return false;
-    text->job->depends_on_literals |= !text->view;
-    return written[strspn(written, "0123456789")] && naming_schema_is_shown(text->job, written);
-}
-
 bool discovery_cast(struct level *level, const PgQuery__TypeCast *cast, struct value *from,
                     oid type)
 {
@@ -47,7 +32,7 @@ bool discovery_cast(struct level *level, const PgQuery__TypeCast *cast, struct v
     const struct naming *naming = naming_find((element ? element : target)->name);
     if (!naming)
         return false;
-    if (!element && is_plain_search_name(text, cast, naming))
+    if (!element && search_name_is_plain(text, cast->arg, naming))
         return true;
 
     struct operand operand = {text, cast->arg, layout_cast_operand(text, cast), from, from};
@@ -80,6 +65,7 @@ void discovery_share_type(struct level *level, const Node *const *nodes, struct 
 {
     struct text *text = level->text;
     struct job *job = text->job;
+    text_search_share_type(text, nodes, values, count);
     oid type = only_type(values, count);
     if (job->refused || type >= FIRST_USER_OID || !catalog_type_names_objects(job->catalog, type))
         return;

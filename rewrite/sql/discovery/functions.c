@@ -5,7 +5,9 @@
 #include "rewrite/sql/calls.h"
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/discovery/operands.h"
+#include "rewrite/sql/discovery/text_search.h"
 #include "rewrite/sql/edits.h"
+#include "rewrite/sql/layout.h"
 
 enum treatment {
     PLAIN,      /* no argument stands for an object */
@@ -18,6 +20,7 @@ enum treatment {
     TABLE_NAME,
     TYPE_LIST,
     SIZE,
+    EXTENSIONS,
     CATALOG_VALUES, /* a literal would be read as a value that looks up names */
 };
 
@@ -84,8 +87,8 @@ static const struct description {
      "pg_tablespace_size pg_total_relation_size",
      .treatment = SIZE},
     {"aclexplode _pg_truetypid _pg_truetypmod", .treatment = CATALOG_VALUES},
-    /* psql's \dx reads the first, which does not say what is installed. */
-    {"pg_available_extensions pg_my_temp_schema", .treatment = PLAIN},
+    {"pg_available_extensions", .treatment = EXTENSIONS},
+    {"pg_my_temp_schema", .treatment = PLAIN},
 };
 
 struct described_call {
@@ -139,6 +142,32 @@ static void treat_size(const struct described_call *call, const struct operand *
     edit_wrap(call->text, object->range, "(ARRAY[pg_catalog.num_nulls(", ")::pg_catalog.oid])[0]");
 }
 
+/*
+ * psql's \dx reads this function, which lists all that the server could install. ROWS FROM is the
+ * one form that gives its columns their names and still takes the client's alias.
+ */
+static bool treat_extensions(const struct described_call *call)
+{
+    struct text *text = call->text;
+    const struct catalog *catalog = text->job->catalog;
+    size_t first = token_at(text, call->node->location);
+    int before = token_kind(text, first - 1);
+    if (before != TOKEN(FROM) && before != TOKEN(JOIN))
+        return false;
+    const char *shown = "'plpgsql'";
+    for (size_t i = 0; i < catalog->allowed_extensions.count; i++)
+        shown = job_printf(text->job, "%s, %s", shown,
+                           sql_literal(text->job, catalog->allowed_extensions.items[i]));
+    size_t open = first + 2 * call->node->n_funcname - 1;
+    edit_wrap(text, (struct range){first, token_after(text, open)},
+              "ROWS FROM (pg_catalog.jsonb_to_recordset((SELECT pg_catalog.jsonb_agg(e.*) FROM ",
+              job_printf(text->job,
+                         " AS e WHERE e.name IN (%s))) AS (name pg_catalog.name,"
+                         " default_version pg_catalog.text, comment pg_catalog.text))",
+                         shown));
+    return true;
+}
+
 static bool takes_catalog_values(const struct described_call *call)
 {
     for (size_t i = 0; i < call->node->n_args; i++) {
@@ -190,6 +219,7 @@ static void treat_operand(const struct described_call *call, const struct descri
 bool discovery_call(struct level *level, const PgQuery__FuncCall *call, const char *name,
                     const struct value *arguments, struct value *whole)
 {
+    text_search_call(level->text, call, name, arguments, whole);
     const struct description *description = descriptions;
     while (!words_contain(description->functions, name)) {
         if (++description == descriptions + COUNT_OF(descriptions))
@@ -200,6 +230,8 @@ bool discovery_call(struct level *level, const PgQuery__FuncCall *call, const ch
         return true;
     if (description->treatment == PRIVILEGE)
         return treat_privilege(&described, description);
+    if (description->treatment == EXTENSIONS)
+        return treat_extensions(&described);
     if (description->treatment == CATALOG_VALUES)
         return takes_catalog_values(&described);
     size_t index = description->treatment == EXPRESSION;

@@ -5,6 +5,7 @@
 
 #include "common/words.h"
 #include "rewrite/sql/discovery.h"
+#include "rewrite/sql/discovery/constants.h"
 #include "rewrite/sql/tables.h"
 
 enum {
@@ -182,10 +183,30 @@ static void show_code(struct discovery *discovery)
 static bool mentions_hidden(struct discovery *discovery, const struct part *part)
 {
     for (size_t i = 0; i < part->mention_count; i++) {
-        if (!has(discovery, part->mentioned_kinds[i], part->mentioned[i]))
+        const char *kind = part->mentioned_kinds[i];
+        if (!has(discovery, strcmp(kind, "pg_views") == 0 ? "view_definition" : kind,
+                 part->mentioned[i]))
             return true;
     }
     return false;
+}
+
+static bool hide(struct discovery *discovery, const char *set, oid id)
+{
+    return map_remove(&set_named(discovery, set)->members, &id, sizeof id) != NULL;
+}
+
+static void hide_tenant_constants(struct discovery *discovery)
+{
+    const struct catalog *catalog = discovery->catalog;
+    struct tenant_columns columns = tenant_columns_find(catalog);
+    for (size_t i = 0; i < catalog->parts.count; i++) {
+        const struct part *part = &catalog->parts.items[i];
+        const char *holder = constant_holder(part);
+        if (holder && constant_may_name_tenant(&columns, part))
+            hide(discovery, holder, part->id);
+    }
+    tenant_columns_free(&columns);
 }
 
 /* A constraint and its index mention each other, so all start as shown, and are then struck off. */
@@ -196,15 +217,15 @@ static void show_parts(struct discovery *discovery)
         const struct part *part = &catalog->parts.items[i];
         if (strcmp(part->kind, "pg_extension") == 0
                 ? extension_is_allowed(catalog, part->name)
-                : !words_contain("pg_proc pg_operator", part->kind))
+                : !words_contain("pg_proc pg_operator", part->kind) && !constant_holder(part))
             show(discovery, part->kind, part->id);
     }
+    hide_tenant_constants(discovery);
     for (bool changed = true; changed;) {
         changed = false;
         for (size_t i = 0; i < catalog->parts.count; i++) {
             const struct part *part = &catalog->parts.items[i];
-            if (mentions_hidden(discovery, part) &&
-                map_remove(&set_named(discovery, part->kind)->members, &part->id, sizeof part->id))
+            if (mentions_hidden(discovery, part) && hide(discovery, part->kind, part->id))
                 changed = true;
         }
     }

@@ -3,7 +3,7 @@
  * catalog that holds them, such as "pg_class". A set lists what is shown, so an object that is
  * newer than the snapshot is in none. A few sets stand for one aspect of an object:
  *
- *   view_definition    views whose definitions name nothing hidden
+ *   view_definition    views whose definitions name nothing hidden, and no tenant
  *   domain_default     domains whose defaults name nothing hidden
  *   partition_bounds   partitions whose bounds, and those above them, name no tenant
  *   whole_family       relations that are shown with all of their ancestors and descendants

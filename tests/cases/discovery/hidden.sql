@@ -81,3 +81,13 @@ SELECT name FROM pg_settings
 -- hides extra: the bodies of functions, even of allowed ones
 SELECT prosrc, pg_get_functiondef(oid) FROM pg_proc WHERE proname = 'doubled'
 SELECT routine_definition FROM information_schema.routines WHERE routine_name = 'doubled'
+-- hides hstore: extensions that could be installed
+SELECT * FROM pg_available_extensions()
+SELECT ae.n FROM (SELECT 1) s LEFT JOIN pg_catalog.pg_available_extensions() ae (n) ON true
+SELECT pg_available_extensions()
+
+# Text search
+-- refused: a number beside a regconfig
+SELECT COALESCE(g, 'english'::regconfig) FROM generate_series(16384, 30000) g
+-- refused: a number in an array of dictionaries
+SELECT ARRAY['simple'::regdictionary, g] FROM generate_series(16384, 30000) g

@@ -97,3 +97,29 @@ CREATE TABLE canary_schema.canary_parent (tenant_id int CONSTRAINT given NOT NUL
     PARTITION BY HASH (tenant_id);
 CREATE TABLE orphan PARTITION OF canary_schema.canary_parent
     FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+
+-- Within reach, and naming another tenant in every way that a definition can.
+CREATE DOMAIN org AS text DEFAULT 'canary' CONSTRAINT canary_known CHECK (VALUE <> 'canary too');
+CREATE TABLE orgs (tenant_id org PRIMARY KEY);
+CREATE TABLE named (
+    tenant_id text DEFAULT 'canary',
+    partner   text REFERENCES orgs DEFAULT 'canary',
+    body      text DEFAULT 'empty' CONSTRAINT has_body CHECK (tenant_id IS NULL OR body <> ''),
+    favoured  bool GENERATED ALWAYS AS (tenant_id = 'canary') STORED,
+    CONSTRAINT canary_limit CHECK (tenant_id NOT IN ('canary', 'x') OR length(body) < 9),
+    CONSTRAINT canary_apart EXCLUDE (body WITH =) WHERE (tenant_id = 'canary')
+);
+CREATE INDEX canary_bodies ON named (body) WHERE tenant_id = 'canary';
+CREATE INDEX canary_partners ON named (body) WHERE partner LIKE 'canary%';
+CREATE INDEX canary_first ON named ((lower(tenant_id) = 'canary'));
+CREATE INDEX named_open ON named (tenant_id, left(body, 3)) WHERE body <> 'done';
+CREATE TRIGGER canary_watched BEFORE UPDATE ON named FOR EACH ROW
+    WHEN (OLD.tenant_id = 'canary') EXECUTE FUNCTION stamp();
+CREATE TRIGGER moved BEFORE UPDATE ON named FOR EACH ROW
+    WHEN (OLD.tenant_id <> NEW.tenant_id AND NEW.body <> '') EXECUTE FUNCTION stamp();
+CREATE RULE canary_kept AS ON DELETE TO named WHERE OLD.tenant_id = 'canary' DO INSTEAD NOTHING;
+CREATE STATISTICS canary_share ON (tenant_id = 'canary'), body FROM named;
+CREATE VIEW named_open_rows AS SELECT tenant_id, body FROM named WHERE body <> 'done';
+CREATE VIEW named_others AS SELECT body FROM named_open_rows WHERE tenant_id <> 'canary';
+CREATE VIEW named_ranks AS SELECT CASE tenant_id WHEN 'canary' THEN 1 END AS rank FROM named;
+CREATE TABLE stamped (tenant_id int DEFAULT current_setting('app.tenant', true)::int);

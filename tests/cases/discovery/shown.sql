@@ -89,3 +89,19 @@ SET search_path = pg_catalog
 SELECT to_regclass('notes'), to_regclass(lower('notes')), 'public.notes'::regclass
 -- same: the constructors of a range type need no listing
 SELECT span(1, 2), span_multirange(span(1, 2, '[]')), span(1, 2)::span_multirange
+
+# Definitions that hold the tenant column and a constant, but name no tenant
+-- same: an index, a check, a trigger, a default and a view
+SELECT pg_get_indexdef('named_open'::regclass), pg_get_viewdef('named_open_rows')
+SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conname = 'has_body'
+SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgname = 'moved'
+SELECT column_default FROM information_schema.columns WHERE (table_name, column_name) IN (('named', 'body'), ('stamped', 'tenant_id'))
+-- same: text search by name
+SELECT to_tsvector('english', 'cats'), to_tsquery('pg_catalog.simple', 'cats'), ts_lexize('english_stem', 'cats'), to_tsvector(NULL, 'a')
+SELECT ts_headline('a. b. c. cats', to_tsquery('cat'), 'MaxWords=5, MinWords=1'), ts_headline('english', 'cats', to_tsquery('cat'))
+SELECT to_tsvector($1, 'cats'), ts_headline($2, plainto_tsquery($1, 'cat'), 'MaxWords=5, MinWords=1') \bind english cats
+SELECT to_tsvector(COALESCE(NULL::regconfig, 'english'), 'cats'), to_tsvector(CASE WHEN true THEN 'simple'::regconfig END, 'cats')
+SELECT to_tsvector(oid, 'cats') FROM pg_ts_config WHERE cfgname = 'english'
+-- same: the listed extensions
+SELECT * FROM pg_available_extensions() WHERE name IN ('citext', 'plpgsql')
+SELECT e.extname, ae.v FROM pg_extension e LEFT JOIN pg_catalog.pg_available_extensions() ae (n, v, c) ON ae.n = e.extname WHERE extname = 'citext'
