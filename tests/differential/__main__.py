@@ -15,6 +15,9 @@ from .campaign import Tally, judge_all, report
 from .referee import Referee
 from .side import DATASET
 from .statements import from_sqlsmith, generated
+from .worlds import generator
+from .worlds.comparison import Findings, compare_all, through_proxies, two_databases
+from .worlds.world import VIRTUAL_COLUMNS_SINCE
 
 
 def run_job(options: argparse.Namespace, seed: int) -> tuple[Tally, Tally]:
@@ -31,14 +34,24 @@ def run_job(options: argparse.Namespace, seed: int) -> tuple[Tally, Tally]:
                 judge_all(referee, theirs, options.examples))
 
 
+def run_worlds_job(options: argparse.Namespace, seed: int) -> Findings:
+    with Postgres() as server, two_databases(server) as databases, \
+            through_proxies(databases) as worlds:
+        statements = generator.generated(seed, server.version >= VIRTUAL_COLUMNS_SINCE)
+        share = math.ceil(options.worlds / options.jobs)
+        return compare_all(worlds, itertools.islice(statements, share), options.examples)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="scripts/differential", formatter_class=argparse.ArgumentDefaultsHelpFormatter,
-        description="Runs generated statements through the proxy and on a private copy.")
+        description="Runs generated statements through the proxy and on a private copy, and then "
+                    "in two worlds that differ only in other tenants' values.")
     parser.add_argument("--seed", type=int, default=int(time.time()), help="of the first job")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="each with its own server")
     parser.add_argument("--statements", type=int, default=96_000, help="from our own generator")
     parser.add_argument("--sqlsmith", type=int, default=4_000, help="from sqlsmith")
+    parser.add_argument("--worlds", type=int, default=40_000, help="to compare in two worlds")
     parser.add_argument("--writes", type=float, default=0.25, help="their share of our own")
     parser.add_argument("--examples", type=int, default=1, help="to shrink for each kind of fault")
     options = parser.parse_args()
@@ -47,10 +60,14 @@ def main() -> int:
     with ProcessPoolExecutor(options.jobs) as pool:
         seeds = range(options.seed, options.seed + options.jobs)
         results = list(pool.map(functools.partial(run_job, options), seeds))
+        findings = sum(pool.map(functools.partial(run_worlds_job, options), seeds), Findings())
     tallies = [sum(column, Tally()) for column in zip(*results)]
     named = zip(("Our generator", "sqlsmith"), tallies)
-    print(f"\n{report({name: tally for name, tally in named if tally.reasons})}")
-    return 1 if any(tally.faults for tally in tallies) else 0
+    if columns := {name: tally for name, tally in named if tally.reasons}:
+        print(f"\n{report(columns)}")
+    if findings.verdicts:
+        print(f"\n{findings}")
+    return 1 if findings.channels or any(tally.faults for tally in tallies) else 0
 
 
 if __name__ == "__main__":

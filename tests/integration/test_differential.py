@@ -89,7 +89,7 @@ def test_no_statement_differs(stage, proxy, seed):
         tally = judge_all(referee, statements, examples=0)
     proxy.check_sanitizers()
     advice = (f"{tally}\nFor small examples: scripts/differential --seed {seed} --jobs 1 "
-              f"--statements {STATEMENTS_FOR_EACH_SEED} --sqlsmith 0")
+              f"--statements {STATEMENTS_FOR_EACH_SEED} --sqlsmith 0 --worlds 0")
     assert tally.faults == 0, advice
     assert tally.accepted_share > 0.98, advice
     assert tally.kinds[SAME] > 0.85 * STATEMENTS_FOR_EACH_SEED and tally.kinds[OVERSTEP], advice

@@ -18,12 +18,13 @@ class Reply:
     message: str = field(default="", compare=False)  # the whole error, and any notices
     tags: list[str] = field(default_factory=list)
     columns: list[tuple[str, int]] = field(default_factory=list)
-    rows: list[tuple[str | None, ...]] = field(default_factory=list)  # sorted
+    rows: list[tuple[str | None, ...]] = field(default_factory=list)  # sorted, by default
     transaction: int = 0
 
 
 class Client:
-    def __init__(self, url: str):
+    def __init__(self, url: str, sorts_rows: bool = True):
+        self.sorts_rows = sorts_rows
         self.connection = pq.PGconn.connect(url.encode())
         if self.connection.status != pq.ConnStatus.OK:
             raise ConnectionError(decode(self.connection.error_message))
@@ -55,7 +56,8 @@ class Client:
             reply.message += decode(self.connection.error_message)
         reply.message += "".join(self.notices)
         self.notices.clear()
-        reply.rows.sort(key=repr)
+        if self.sorts_rows:
+            reply.rows.sort(key=repr)
         reply.transaction = self.connection.transaction_status
         return reply
 

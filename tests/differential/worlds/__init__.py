@@ -1,0 +1,1 @@
+"""The two-worlds comparison: only other tenants' values differ, and the tenant must not notice."""
