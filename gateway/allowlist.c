@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "gateway/override.h"
 #include "gateway/template.h"
 
 static bool route_covers(const struct api_route *route, const char *tenant, const char *path)
@@ -30,20 +31,18 @@ static enum fault_rule check_routes(const struct api *api, const char *tenant, c
 
 /* Returns the rule that is broken; with FAULT_METHOD, `method` is the one at fault. */
 static enum fault_rule check_api(const struct api *api, const struct arrival *arrival,
-                                 const struct request *request, const char **method)
+                                 const struct request *request, const method_list *methods,
+                                 const char **method)
 {
     if (api->tls != arrival->tls || api->port != arrival->port ||
         strcmp(api->host, request->authority.host) != 0)
         return FAULT_HOST;
     if (!api_allows_tenant(api, arrival->tenant))
         return FAULT_TENANT;
-    *method = request->method;
-    enum fault_rule broken = check_routes(api, arrival->tenant, *method, request->path);
-    for (size_t i = 0; i < request->headers.count && broken == FAULT_NONE; i++) {
-        if (http_is_method_header(request->headers.items[i].name)) {
-            *method = request->headers.items[i].value;
-            broken = check_routes(api, arrival->tenant, *method, request->path);
-        }
+    enum fault_rule broken = FAULT_NONE;
+    for (size_t i = 0; i < methods->count && broken == FAULT_NONE; i++) {
+        *method = methods->items[i];
+        broken = check_routes(api, arrival->tenant, *method, request->path);
     }
     return broken;
 }
@@ -62,11 +61,16 @@ bool allowlist_admits(const struct gateway_options *options, const struct arriva
     if (!host_matches_connection(arrival, request))
         return fault_set(fault, FAULT_HOST, "Host differs from the name or port connected to");
 
+    AUTO_ARENA struct arena arena = {0};
+    method_list methods = {0};
+    LIST_ADD(&arena, methods, request->method);
+    override_find_methods(request, &arena, &methods);
+
     enum fault_rule closest = FAULT_HOST;
     const char *method = NULL;
     for (size_t i = 0; i < options->api_count; i++) {
         const char *tried = NULL;
-        enum fault_rule broken = check_api(&options->apis[i], arrival, request, &tried);
+        enum fault_rule broken = check_api(&options->apis[i], arrival, request, &methods, &tried);
         if (broken == FAULT_NONE || broken > closest) {
             *api = &options->apis[i];
             closest = broken;

@@ -14,7 +14,8 @@ struct arrival {
 
 /*
  * Whether some API allows the request, whose head has been read. `api` is the first that does, or
- * on a refusal the one that came closest, if any.
+ * on a refusal the one that came closest, if any. A body can name a method, so ask again when it
+ * is whole.
  */
 MUST_CHECK bool allowlist_admits(const struct gateway_options *options,
                                  const struct arrival *arrival, const struct request *request,

@@ -124,16 +124,21 @@ static void note_url(struct call *call)
         buf_truncate(&call->url, MAX_LOGGED_URL);
 }
 
-static bool admit(struct call *call)
+static bool is_allowed(struct call *call)
 {
     const struct guest *guest = call->guest;
     const struct arrival arrival = {.tenant = call->caller->tenant,
                                     .port = guest->asked.port,
                                     .tls = guest->tls,
                                     .server_name = guest->asked.host[0] ? guest->asked.host : NULL};
+    return allowlist_admits(call->edition->settings.gateway, &arrival, &call->request, &call->api,
+                            &call->fault);
+}
+
+static bool admit(struct call *call)
+{
     call->edition = service_hold_edition(call->service);
-    if (!allowlist_admits(call->edition->settings.gateway, &arrival, &call->request, &call->api,
-                          &call->fault))
+    if (!is_allowed(call))
         return false;
     call->turn = caller_take_turn(call->caller);
     return call->turn || fault_set(&call->fault, FAULT_UPSTREAM, "the call could not be set up");
@@ -281,7 +286,8 @@ static bool make_call(struct call *call)
 {
     bool has_head = read_head(call);
     note_url(call);
-    if (has_head && admit(call) && read_body(call) && keep_to_rate(call) && call_api(call))
+    if (has_head && admit(call) && read_body(call) && is_allowed(call) && keep_to_rate(call) &&
+        call_api(call))
         return true;
     struct deadline pause = within(call, LATE_REFUSAL_MS);
     if (!fault_kind(call->fault.rule)->refusal && deadline_run_ended(&pause))

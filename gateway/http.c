@@ -100,3 +100,9 @@ bool http_is_method_header(const char *name)
                                         "X-Method-Override", NULL};
     return is_among(name, names);
 }
+
+bool http_is_cookie_header(const char *name)
+{
+    static const char *const names[] = {"Set-Cookie", "Set-Cookie2", NULL};
+    return is_among(name, names);
+}

@@ -29,3 +29,5 @@ bool http_is_hop_header(const char *name);
 bool http_is_routing_header(const char *name);
 /* Asks a server to act on another method than the request line's. */
 bool http_is_method_header(const char *name);
+/* Gives the client a cookie. */
+bool http_is_cookie_header(const char *name);

@@ -186,7 +186,9 @@ static bool collect_head(struct outbound *outbound, struct fault *fault)
             strcasecmp(header.value, "chunked") != 0)
             return fault_set(fault, FAULT_UPSTREAM, "%s used an unsupported Transfer-Encoding",
                              outbound->api->host);
-        LIST_ADD(arena, outbound->head.headers, header);
+        /* A session that the secret has opened is as good as the secret. */
+        if (!outbound->api->header_name || !http_is_cookie_header(header.name))
+            LIST_ADD(arena, outbound->head.headers, header);
     }
     outbound->has_head = true;
     return true;

@@ -499,3 +499,46 @@ def test_a_bad_setting_is_explained(scene, changes, words):
     scene.rowfence.configure(apis={"crm": scene.crm(**changes)})
     message = scene.rowfence.run("token", "--tenant", 7, status=2).stderr
     assert words in message and "rowfence.yaml:" in message and "hidden" not in message
+
+
+FORM, JSON = "application/x-www-form-urlencoded", "application/json"
+PARTS = "multipart/form-data; boundary=b"
+
+
+def part(name, value):
+    return f"--b\r\ncontent-disposition: form-data; {name}\r\n\r\n{value}\r\n--b--\r\n"
+
+
+def test_a_method_named_in_the_query_or_the_body_must_be_allowed_too(scene, api):
+    run = scene.start(methods=["POST", "PATCH"])
+
+    def post(query, kind, body):
+        return run.call(f"/a{query}", "POST", [f"Content-Type: {kind}"] if kind else [],
+                        body.encode())
+
+    for query in ("_method=DELETE", "a=1&%5fmethod=%64elete", "a;+.method=put", "_method[]=PUT",
+                  "_method=PATCH&_method=PUT", "_HttpMethod=PUT", "%24httpMethod=PUT",
+                  "x-http-method-override=PUT", "_method%00x=PUT", "_method=%ff"):
+        assert post(f"?{query}", None, "").refusal == (403, "method"), query
+        assert post("", FORM, query).refusal == (403, "method"), query
+    for kind, body in [(None, "_method=PUT"), (PARTS, part('name="_method"', "PUT")),
+                       (PARTS, part("\r\n name=_method", "put")),
+                       (JSON, '{"a": ["\\"", {}], "\\u005fmethod" : "PUT"}'),
+                       (JSON, '{"_method": ["PUT"]}')]:
+        assert post("", kind, body).refusal == (403, "method"), body
+    assert not api.received
+
+    for query, kind, body in [
+            ("?_method=patch&payment_method=card&method=x&_method=", FORM, "q=_method%3DPUT"),
+            ("", JSON, '{"a": {"_method": "PUT"}, "b": "_method", "c": "&_method=PUT"}'),
+            ("", JSON, '{"_method": null, "a": "\\'), ("", "text/plain", "_method=PUT"),
+            ("", PARTS, part('name="page"', '<input name="_method">\r\n\r\nPUT&_method=PUT'))]:
+        assert post(query, kind, body).body == body.encode()
+
+
+def test_a_cookie_that_the_secret_earned_stays_outside(scene):
+    answer = "HTTP/1.1 200 OK\r\nset-cookie: session=1\r\nX-Kept: 1\r\nContent-Length: 0\r\n\r\n"
+    run = scene.start(paths=["/closed"], others={"open": scene.crm(secret=None, paths=["/open"])})
+    for path, cookie in (("closed", None), ("open", "session=1")):
+        headers = run.call(f"/{path}/raw?text={quote(answer)}").headers
+        assert (headers["Set-Cookie"], headers["X-Kept"]) == (cookie, "1")
