@@ -137,7 +137,8 @@ bool plan_complete(struct plan *plan, const char *run, struct error *error)
 {
     return storage_prepare(plan, error) && view_add_shares(plan, error) &&
            command_plan(plan, error) && view_hide_secrets(plan, error) &&
-           plan_api_ports(plan, error) && plan_environment(plan, run, error);
+           view_hide_sockets(plan, error) && plan_api_ports(plan, error) &&
+           plan_environment(plan, run, error);
 }
 
 void plan_free(struct plan *plan)

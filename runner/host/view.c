@@ -7,7 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/file.h"
+#include "common/map.h"
 #include "runner/path.h"
+
+enum {
+    SOCKET_TABLE_MAX_BYTES = 256 * 1024 * 1024
+};
 
 static const char *const system_folders[] = {"/usr",   "/bin",   "/sbin",  "/lib",
                                              "/lib32", "/lib64", "/libx32"};
@@ -177,4 +183,45 @@ bool view_hide_secrets(struct plan *plan, struct error *error)
     const char *storage_dir = request->options->storage_dir;
     return hide(plan, request->config_path, error) && hide(plan, request->state_dir, error) &&
            (!storage_dir || hide(plan, storage_dir, error));
+}
+
+static bool is_shared_folder(const struct graft *graft)
+{
+    struct stat status;
+    return (graft->kind == GRAFT_READ || graft->kind == GRAFT_WRITE) &&
+           stat(graft->source, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void hide_socket(struct plan *plan, const char *path)
+{
+    struct stat status;
+    const char *socket = path_real(&plan->arena, path);
+    for (size_t i = 0; socket && i < plan->grafts.count; i++) {
+        const struct graft *graft = &plan->grafts.items[i];
+        const char *rest = graft->kind == GRAFT_LINK ? NULL : path_below(socket, graft->source);
+        if (rest && stat(socket, &status) == 0 && S_ISSOCK(status.st_mode))
+            LIST_ADD(&plan->arena, plan->masks,
+                     arena_printf(&plan->arena, "%s%s", graft->target, rest));
+    }
+}
+
+/* The kernel's table is short, where a walk through the shares could take seconds. */
+bool view_hide_sockets(struct plan *plan, struct error *error)
+{
+    bool shares_folder = false;
+    for (size_t i = 0; i < plan->grafts.count && !shares_folder; i++)
+        shares_folder = is_shared_folder(&plan->grafts.items[i]);
+    AUTO_BUF struct buf table = {0};
+    if (shares_folder && !file_read("/proc/net/unix", SOCKET_TABLE_MAX_BYTES, &table, error))
+        return false;
+    /* A row ends in the path. Each accepted connection has a row too, with its listener's path. */
+    struct map seen = {0};
+    char *rest = table.data;
+    for (const char *row; (row = strsep(&rest, "\n"));) {
+        const char *path = strpbrk(row, "/@");
+        if (path && *path == '/' && !map_put_text(&seen, path, plan))
+            hide_socket(plan, path);
+    }
+    map_free(&seen, NULL);
+    return true;
 }

@@ -13,3 +13,5 @@ void view_add_system(struct plan *plan);
 MUST_CHECK bool view_add_shares(struct plan *plan, struct error *error);
 /* Call last. Masks each secret that lies in a read-only graft, and refuses any other overlap. */
 MUST_CHECK bool view_hide_secrets(struct plan *plan, struct error *error);
+/* Masks each Unix socket in a shared folder on which a process of the host is waiting now. */
+MUST_CHECK bool view_hide_sockets(struct plan *plan, struct error *error);

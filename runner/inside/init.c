@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "runner/inside/confine.h"
+#include "runner/inside/landlock.h"
 #include "runner/inside/listeners.h"
 #include "runner/inside/programs.h"
 #include "runner/inside/rootfs.h"
@@ -138,7 +139,8 @@ static bool build(struct init *init, const struct cgroup *cgroup, const struct s
     if (!rootfs_finish(plan, error))
         return false;
     environ = (char **)plan->environment.items;
-    return programs_restrict(plan, stage, error) && confine_drop_privileges(error);
+    return programs_restrict(plan, stage, error) && landlock_deny_outside_sockets(error) &&
+           confine_drop_privileges(error);
 }
 
 static void reset_signals(void)

@@ -6,14 +6,11 @@
 #include "runner/inside/programs.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/landlock.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "runner/inside/landlock.h"
 #include "runner/inside/rootfs.h"
 #include "runner/path.h"
 
@@ -36,14 +33,6 @@ static const char *locate(struct arena *arena, const char *program)
             return path;
     }
     return NULL;
-}
-
-static bool grant(int ruleset, const char *path, uint64_t access)
-{
-    AUTO_CLOSE int place = open(path, O_PATH | O_CLOEXEC);
-    struct landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = place};
-    return place >= 0 &&
-           syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
 static bool make_own_mount(const char *path)
@@ -72,18 +61,14 @@ static bool disarm_path_folders(struct arena *arena, const struct allowed *allow
 
 static bool enforce(const struct allowed *allowed)
 {
-    /* From its second version, Landlock stops moves between folders unless they are granted. */
-    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-    uint64_t moves = version >= 2 ? LANDLOCK_ACCESS_FS_REFER : 0;
-    struct landlock_ruleset_attr handled = {.handled_access_fs =
-                                                LANDLOCK_ACCESS_FS_EXECUTE | moves};
-    AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    bool granted = ruleset >= 0 && (!moves || grant(ruleset, "/", moves));
+    AUTO_CLOSE int ruleset = landlock_deny(LANDLOCK_ACCESS_FS_EXECUTE);
+    bool granted = ruleset >= 0;
     for (size_t i = 0; granted && i < COUNT_OF(loaders); i++)
-        granted = grant(ruleset, loaders[i], LANDLOCK_ACCESS_FS_EXECUTE) || errno == ENOENT;
+        granted =
+            landlock_grant(ruleset, loaders[i], LANDLOCK_ACCESS_FS_EXECUTE) || errno == ENOENT;
     for (size_t i = 0; granted && i < allowed->paths.count; i++)
-        granted = grant(ruleset, allowed->paths.items[i], LANDLOCK_ACCESS_FS_EXECUTE);
-    return granted && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+        granted = landlock_grant(ruleset, allowed->paths.items[i], LANDLOCK_ACCESS_FS_EXECUTE);
+    return granted && landlock_enforce(ruleset);
 }
 
 bool programs_restrict(struct plan *plan, enum stage *stage, struct error *error)

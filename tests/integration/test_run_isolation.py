@@ -1,4 +1,5 @@
 """What code in a sandbox can see and do, tried from inside against the tests' own files."""
+import ctypes
 import errno
 import json
 import os
@@ -152,6 +153,40 @@ with multiprocessing.Pool(2) as pool:
     print(pool.map(abs, [-1, -2]), socket.getfqdn())
 """)
     assert ran.out == "[1, 2] localhost\n" and ran.result["blocked_attempts"] == 0
+
+
+def reach_shared_sockets(sandbox, cleanup, flag, bound_as):
+    """The errno of a connection and of a datagram to the test's sockets in a share."""
+    share = sandbox.folder / "share"
+    share.mkdir()
+    for name, kind in (("stream", socket.SOCK_STREAM), ("datagram", socket.SOCK_DGRAM)):
+        server = cleanup.enter_context(socket.socket(socket.AF_UNIX, kind))
+        server.bind(str(share / bound_as(name)))
+        (share / bound_as(name)).rename(share / name)
+        (share / name).chmod(0o777)
+        if kind == socket.SOCK_STREAM:
+            server.listen()
+    return set(attempts(sandbox, [
+        "socket.socket(socket.AF_UNIX).connect('/data/stream')",
+        "socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b'x', '/data/datagram')",
+    ], flags=(flag, "share:/data"))[0].values())
+
+
+@pytest.mark.parametrize("flag", ["--ro", "--rw"])
+def test_the_hosts_sockets_in_a_share_are_masked(sandbox, cleanup, flag):
+    assert reach_shared_sockets(sandbox, cleanup, flag, str) == {errno.ECONNREFUSED}
+
+
+@pytest.mark.skipif(ctypes.CDLL(None).syscall(444, None, 0, 1) < 9, reason="Landlock is too old")
+def test_a_socket_that_no_mask_covers_is_out_of_reach_too(sandbox, cleanup):
+    assert reach_shared_sockets(sandbox, cleanup, "--rw", lambda name: "moved") == {errno.EACCES}
+    sandbox.python("""
+import os, socket
+server = socket.create_server('/data/own', family=socket.AF_UNIX)
+os.mkdir('/data/folder')
+os.rename('/data/own', '/data/folder/own')
+socket.socket(socket.AF_UNIX).connect('/data/folder/own')
+""", flags=("--rw", "share:/data"))
 
 
 def test_a_flood_is_counted_but_does_not_fill_the_log(sandbox):
