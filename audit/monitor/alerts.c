@@ -1,5 +1,6 @@
 #include "audit/monitor/alerts.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -183,4 +184,38 @@ void alert_describe(const struct alert *alert, int64_t window_ms, struct buf *ou
         buf_printf(out, ", against a norm of %" PRId64, alert->norm);
     if (words[alert->kind].before_detail && *alert->detail)
         buf_printf(out, ", %s %s", words[alert->kind].before_detail, alert->detail);
+}
+
+/*
+ * Escaping `<` is not enough: chat services make a link of a bare `secret.evil.example`, even in
+ * backticks, and then fetch it, which carries the name out of the sandbox. So only letters, digits
+ * and a few marks between them stay. Dots and colons get brackets, and any other byte is %XX.
+ */
+static void add_defanged(struct buf *out, const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        bool is_in_word = at != (const unsigned char *)text && isalnum(at[-1]) && isalnum(at[1]);
+        if (isalnum(*at) || *at == '-' || (is_in_word && strchr("_ ", *at)))
+            buf_add_byte(out, (char)*at);
+        else if (strchr(".:", *at))
+            buf_printf(out, "[%c]", *at);
+        else
+            buf_printf(out, "%%%02X", *at);
+    }
+}
+
+void alert_describe_for_chat(const struct alert *alert, int64_t window_ms, struct buf *out)
+{
+    AUTO_BUF struct buf detail = {0};
+    add_defanged(&detail, alert->detail);
+    struct alert defanged = *alert;
+    defanged.detail = buf_text(&detail);
+
+    buf_add_text(out, "rowfence alert");
+    if (alert->tenant) {
+        buf_add_text(out, " for tenant ");
+        add_defanged(out, alert->tenant);
+    }
+    buf_add_text(out, ": ");
+    alert_describe(&defanged, window_ms, out);
 }

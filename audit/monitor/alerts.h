@@ -31,3 +31,5 @@ void alerts_forget_idle(struct alerts *alerts, int64_t now_ms);
 
 /* One sentence, without the tenant. */
 void alert_describe(const struct alert *alert, int64_t window_ms, struct buf *out);
+/* With the tenant. Nothing that a tenant chose can become a link, a mention or markup. */
+void alert_describe_for_chat(const struct alert *alert, int64_t window_ms, struct buf *out);

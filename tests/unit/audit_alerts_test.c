@@ -115,3 +115,25 @@ Test(audit_alerts, a_tenant_is_held_to_its_own_norm)
     observe(classify_event("api", NULL, 0), "caller", 30, 600 * MINUTE);
     cr_expect_str_eq(buf_text(&raised), "unusual_reads:small unusual_calls:caller ");
 }
+
+Test(audit_alerts, chosen_text_is_inert_in_a_chat)
+{
+    static const char *const cases[][2] = {
+        {"data.evil.example", "data[.]evil[.]example"},
+        {"http://10.0.0.1:80", "http[:]%2F%2F10[.]0[.]0[.]1[:]80"},
+        {"evil。example", "evil%E3%80%82example"},
+        {"<!all> @here #a", "%3C%21all%3E%20%40here%20%23a"},
+        {"*a* _b_ `c`\n~d", "%2Aa%2A%20%5Fb%5F%20%60c%60%0A%7Ed"},
+        {".(a)&#46;", "[.]%28a%29%26%2346%3B"},
+        {"Acme co_op-2", "Acme co_op-2"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct alert alert = {ALERT_BLOCKED_NETWORK, cases[i][0], 1, .detail = cases[i][0]};
+        AUTO_BUF struct buf text = {0};
+        AUTO_FREE char *expected = xasprintf(
+            "rowfence alert for tenant %s: 1 blocked network attempt within 1min, the last for %s",
+            cases[i][1], cases[i][1]);
+        alert_describe_for_chat(&alert, MINUTE, &text);
+        cr_expect_str_eq(buf_text(&text), expected);
+    }
+}
