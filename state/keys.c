@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "state/signature.h"
 #include "state/store.h"
 
 enum {
@@ -96,6 +97,7 @@ struct keyring *keyring_open(const char *state_dir, struct error *error)
 {
     struct keyring *keyring = xcalloc(1, sizeof *keyring);
     keyring->store = store_at(state_dir, "keys");
+    signature_locate_key(state_dir);
     if (read_keys(&keyring->store, &keyring->set, error) &&
         (keyring->set.count > 0 || make_first_key(keyring, state_dir, error)))
         return keyring;

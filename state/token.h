@@ -25,7 +25,10 @@ struct claims {
     const char **tenants;
 };
 
-/* The signing keys in state_dir, made on first use. A keyring stays on one thread. */
+/*
+ * The signing keys in state_dir, made on first use. A keyring stays on one thread. Opening one also
+ * tells signature_add() where its key is.
+ */
 struct keyring;
 MUST_CHECK struct keyring *keyring_open(const char *state_dir, struct error *error);
 /* Cheap when nothing changed. On failure the keys stay as they were. */

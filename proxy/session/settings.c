@@ -12,8 +12,10 @@
 #include "common/quote.h"
 #include "proxy/session/internal.h"
 #include "rewrite/settings.h"
+#include "state/signature.h"
 
 #define READ_ONLY_SETTING "default_transaction_read_only"
+#define SIGNATURE_PORTAL "rowfence signature"
 /* No setting has this name. */
 #define CURSOR_ROW "held cursor"
 
@@ -75,6 +77,11 @@ static void add_pinned(const struct session *session, const struct ruleset *rule
     }
     buf_add_byte(&array, '}');
     pairs_put(pairs, RULESET_TENANTS_SETTING, array.data);
+
+    AUTO_BUF struct buf signature = {0};
+    signature_add(array.data, &signature);
+    if (signature.length)
+        pairs_put(pairs, SIGNATURE_SETTING, signature.data);
 }
 
 bool settings_compute(struct session *session, struct refusal *refusal)
@@ -155,7 +162,7 @@ static void add_assignments(const struct buf *pairs, const struct plan_statement
 {
     const char *lead = "SELECT ";
     for (struct pair pair = {0}; pairs_next(pairs, &pair);) {
-        if (reset && !concerns(reset, pair.name))
+        if (reset ? !concerns(reset, pair.name) : strcmp(pair.name, SIGNATURE_SETTING) == 0)
             continue;
         buf_printf(sql, "%spg_catalog.set_config(", lead);
         quote_literal(sql, pair.name);
@@ -173,6 +180,42 @@ void settings_add_restore(const struct session *session, const struct plan_state
         add_assignments(&session->settings.defaults, statement, sql);
     else if (statement->flags & STATEMENT_CHANGES_SETTINGS && !session->claims->may_write)
         buf_add_text(sql, "SET " READ_ONLY_SETTING " = on");
+}
+
+/*
+ * The signature travels as a parameter. In a statement's text, code that runs for another tenant
+ * could read it from pg_stat_activity, since all tenants share the role. The caller awaits the row.
+ */
+static void send_signature(struct session *session, const char *signature)
+{
+    request_parse(session, "", "SELECT pg_catalog.set_config('" SIGNATURE_SETTING "', $1, false)",
+                  (struct cursor){0}, SWALLOWED);
+    struct buf *out = request_outbox(session);
+    size_t mark = wire_begin(out, WIRE_BIND);
+    wire_add_text(out, SIGNATURE_PORTAL);
+    wire_add_text(out, ""); /* the unnamed statement */
+    buf_add_u16(out, 0);    /* formats */
+    buf_add_u16(out, 1);    /* values */
+    buf_add_u32(out, (uint32_t)strlen(signature));
+    buf_add_text(out, signature);
+    buf_add_u16(out, 0); /* result formats */
+    wire_end(out, mark);
+    request_expect(session, WIRE_BIND, SWALLOWED);
+
+    static const char execute[] = SIGNATURE_PORTAL "\0" /* all rows */ "\0\0\0";
+    wire_message(out, WIRE_EXECUTE, execute, sizeof execute);
+}
+
+static void groom_signature(struct session *session)
+{
+    const char *signature = pairs_get(&session->settings.current, SIGNATURE_SETTING, NULL);
+    if (!signature)
+        return;
+    bool batch_open = session->batch_open; /* which is about the client's requests */
+    send_signature(session, signature);
+    wire_empty(request_outbox(session), WIRE_SYNC);
+    request_expect(session, WIRE_SYNC, GROOMING);
+    session->batch_open = batch_open;
 }
 
 bool settings_groom(struct session *session)
@@ -196,6 +239,7 @@ bool settings_groom(struct session *session)
         AUTO_BUF struct buf sql = {0};
         add_assignments(&settings->current, NULL, &sql);
         request_own_query(session, "RESET ALL", GROOMING);
+        groom_signature(session); /* before the client's statement_timeout is in force */
         request_own_query(session, buf_text(&sql), GROOMING);
         backend->settings = settings->digest;
     }

@@ -2,8 +2,8 @@
 SELECT c.oid AS relation,
        has_schema_privilege(c.relnamespace, 'USAGE') AND CASE c.relkind
            WHEN 'S' THEN has_sequence_privilege(c.oid, 'USAGE, UPDATE')
-           ELSE has_table_privilege(c.oid, 'SELECT') END AS may_use,
-       has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE')
+           ELSE has_any_column_privilege(c.oid, 'SELECT') END AS may_use,
+       has_any_column_privilege(c.oid, 'INSERT') AND has_any_column_privilege(c.oid, 'UPDATE')
            AND has_table_privilege(c.oid, 'DELETE') AS may_write,
        has_schema_privilege(c.relnamespace, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
            AND has_any_column_privilege(c.oid, 'UPDATE') AS may_lock,
@@ -11,7 +11,16 @@ SELECT c.oid AS relation,
        row_security_active(c.oid) AS is_secured,
        EXISTS (SELECT FROM pg_policy p, unnest(p.polroles) r
                WHERE p.polrelid = c.oid AND p.polname = 'rowfence'
-                 AND (r = 0 OR pg_has_role(r, 'USAGE'))) AS has_our_policy
+                 AND (r = 0 OR pg_has_role(r, 'USAGE'))) AS has_our_policy,
+       EXISTS (SELECT FROM pg_policy p
+               WHERE p.polrelid = c.oid AND p.polname = 'rowfence'
+                 AND pg_get_expr(p.polqual, c.oid) LIKE '%current_setting(''rowfence.tenants''%')
+           AS trusts_setting,
+       (SELECT string_agg(DISTINCT quote_ident(g.rolname), ', ')
+        FROM pg_policy p, pg_roles g
+        WHERE p.polrelid = c.oid AND p.polname = 'rowfence' AND pg_has_role(g.oid, 'MEMBER')
+          AND g.rolname <> current_user AND (g.rolbypassrls OR g.oid <> ALL (p.polroles))
+          AND has_any_column_privilege(g.oid, c.oid, 'SELECT, INSERT, UPDATE')) AS unbound_roles
 FROM pg_class c
 WHERE c.oid >= 16384 AND c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND c.relpersistence <> 't'
 ORDER BY c.oid

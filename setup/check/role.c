@@ -109,6 +109,16 @@ static void check_row_security(struct checker *checker, const struct relation *t
             checker, SEVERITY_WARNING, "row-security-gap", table,
             "The policies of `harden --rls` are in use, but none binds the upstream role here.",
             "Run the SQL of `rowfence harden --rls` again, and name its role in `upstream`.");
+    else if (is_ours && row_flag(row, "trusts_setting"))
+        checker_flag(checker, SEVERITY_WARNING, "row-security-gap", table,
+                     "Its policy takes the tenant from an unsigned setting, which any function "
+                     "or trigger can change.",
+                     "Run the SQL of `rowfence harden --rls` again.");
+    else if (is_ours && row_text(row, "unbound_roles")[0])
+        checker_flag(checker, SEVERITY_WARNING, "row-security-gap", table,
+                     checker_text(checker, "A function can leave its policy by SET ROLE to %s.",
+                                  row_text(row, "unbound_roles")),
+                     "Revoke the upstream role's membership.");
 }
 
 bool check_role(struct checker *checker, struct error *error)

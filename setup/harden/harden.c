@@ -9,7 +9,9 @@
 #include "proxy/planner/oneshot.h"
 #include "setup/harden/script.h"
 
+extern const char setup_column_rights_sql[];
 extern const char setup_function_rights_sql[];
+extern const char setup_narrow_role_sql[];
 extern const char setup_relation_rights_sql[];
 
 void script_comment(struct script *script, const char *format, ...)
@@ -79,21 +81,18 @@ static void find_key_parents(struct script *script)
 static void add_role(struct script *script)
 {
     const char *role = script->role;
-    script_comment(script, "From `rowfence harden`. Run it as a superuser, and again when tables "
-                           "or the policy change.");
+    script_comment(script,
+                   "From `rowfence harden`. Run it again when tables or the policy change.");
+    script_comment(script,
+                   "It needs the rights of the tables' owner, and CREATEROLE to make the role.");
     script_comment(
         script,
         "Then give the role a password (in psql: \\password %s), and name it in `upstream`.", role);
     buf_add_text(script->sql, "BEGIN;\nSET LOCAL client_encoding = 'UTF8';\n"
-                              "SET LOCAL client_min_messages = warning;\n\nDO ");
-    quote_literal(
-        script->sql,
-        arena_printf(&script->arena,
-                     "BEGIN CREATE ROLE %s LOGIN; EXCEPTION WHEN duplicate_object THEN NULL; END",
-                     role));
-    buf_printf(script->sql,
-               ";\nALTER ROLE %s NOSUPERUSER NOCREATEDB NOCREATEROLE NOREPLICATION NOBYPASSRLS;\n",
-               role);
+                              "SET LOCAL client_min_messages = warning;\n"
+                              "SET LOCAL rowfence.role = ");
+    quote_literal(script->sql, script->options->role);
+    buf_printf(script->sql, ";\n\n%s", setup_narrow_role_sql);
     if (!script->options->read_only)
         script_comment(script, "COPY FROM passes through a temporary table.");
     buf_printf(script->sql, "GRANT CONNECT%s ON DATABASE %s TO %s;\n",
@@ -143,13 +142,44 @@ static void grant_functions(struct script *script, const PGresult *functions)
     }
 }
 
+/* The role's present grant of a privilege on single columns. Its index is negative if none. */
+static struct row find_column_grant(const struct script *script, const struct relation *relation,
+                                    const char *privilege)
+{
+    struct row row = {script->column_grants, PQntuples(script->column_grants) - 1};
+    while (row.index >= 0 && (row_oid(row, "relation") != relation->id ||
+                              strcmp(row_text(row, "privilege"), privilege) != 0))
+        row.index--;
+    return row;
+}
+
+/* Whether the operator has granted single columns in place of the whole table. */
+static bool is_narrowed(const struct script *script, const struct relation *relation,
+                        const char *privilege)
+{
+    /* UPDATE on a key alone is what an earlier script granted, while the table was hidden. */
+    struct row lock = find_column_grant(script, relation, "UPDATE");
+    struct row row = find_column_grant(script, relation, privilege);
+    return row.index >= 0 && !row_flag(row, "has_whole_table") &&
+           !(lock.index >= 0 && row_flag(lock, "are_keys"));
+}
+
+static const char *whole_table_privileges(struct script *script, const struct relation *relation)
+{
+    static const char *const privileges[] = {"SELECT", "INSERT", "UPDATE", "DELETE"};
+    size_t count = is_written(script, relation) ? COUNT_OF(privileges) : 1;
+    AUTO_BUF struct buf list = {0};
+    for (size_t i = 0; i < count; i++)
+        if (!is_narrowed(script, relation, privileges[i]))
+            buf_printf(&list, "%s%s", list.length ? ", " : "", privileges[i]);
+    return list.length ? arena_strdup(&script->arena, list.data) : NULL;
+}
+
 /* NULL for none. */
 static const char *privileges_on(struct script *script, const struct relation *relation)
 {
-    if (is_written(script, relation))
-        return "SELECT, INSERT, UPDATE, DELETE";
     if (relation_is_owned(relation) || relation->access == ACCESS_SHARED)
-        return "SELECT";
+        return whole_table_privileges(script, relation);
     /* The proxy reads a view's tables. SELECT on the view would read them as its owner. */
     if (relation->access == ACCESS_VIEW)
         return "REFERENCES";
@@ -171,10 +201,25 @@ static void grant(struct script *script, const char *privileges, const struct re
                spell_relation(&script->arena, relation), script->role);
 }
 
+/* REVOKE on a table takes its columns' grants with it. */
+static void restore_column_grants(struct script *script, const struct relation *relation)
+{
+    static const char *const privileges[] = {"SELECT", "REFERENCES", "INSERT", "UPDATE"};
+    size_t count = script->options->read_only ? 2 : COUNT_OF(privileges);
+    for (size_t i = 0; i < count; i++) {
+        struct row row = find_column_grant(script, relation, privileges[i]);
+        if (row.index >= 0)
+            grant(script,
+                  arena_printf(&script->arena, "%s (%s)", privileges[i], row_text(row, "columns")),
+                  relation);
+    }
+}
+
 static void grant_relation(struct script *script, const struct relation *relation, struct row row)
 {
     const char *name = spell_relation(&script->arena, relation);
     const char *privileges = privileges_on(script, relation);
+    restore_column_grants(script, relation);
     if (privileges)
         grant(script, privileges, relation);
     else if (relation->access == ACCESS_NONE && row_flag(row, "is_public"))
@@ -216,25 +261,35 @@ static bool grant_relations(struct script *script, const PGresult *relations, st
     return true;
 }
 
-static bool write_script(struct script *script, PGconn *connection, struct error *error)
+static PGresult *query_rights(const struct script *script, PGconn *connection, const char *sql,
+                              struct error *error)
 {
     AUTO_BUF struct buf query = {0};
     buf_add_text(&query, "SET LOCAL rowfence.role = ");
     quote_literal(&query, script->options->role);
-    buf_printf(&query, ";\n%s", setup_relation_rights_sql);
-    AUTO_RESULT PGresult *relations = database_query(connection, query.data, error);
+    buf_printf(&query, ";\n%s", sql);
+    return database_query(connection, query.data, error);
+}
+
+static bool write_script(struct script *script, PGconn *connection, struct error *error)
+{
+    AUTO_RESULT PGresult *relations =
+        query_rights(script, connection, setup_relation_rights_sql, error);
     AUTO_RESULT PGresult *functions =
         relations ? database_query(connection, setup_function_rights_sql, error) : NULL;
-    if (!functions)
+    AUTO_RESULT PGresult *columns =
+        functions ? query_rights(script, connection, setup_column_rights_sql, error) : NULL;
+    if (!columns)
         return false;
 
+    script->column_grants = columns;
     find_key_parents(script);
     add_role(script);
     grant_schemas(script);
     grant_functions(script, functions);
     if (!grant_relations(script, relations, error))
         return false;
-    if (script->options->row_security)
+    if (script->options->row_security_key)
         script_add_row_security(script, relations);
     buf_add_text(script->sql, "\nCOMMIT;\n");
     return true;

@@ -8,7 +8,7 @@
 struct harden_options {
     const char *role;
     bool read_only;
-    bool row_security;
+    const char *row_security_key; /* in hexadecimal, or NULL for no row-level security */
 };
 
 /* Reads the server, and changes nothing there. The script can be run any number of times. */

@@ -1,6 +1,6 @@
 -- How each relation stands now towards the role that the setting rowfence.role names.
 WITH target AS (SELECT oid FROM pg_roles WHERE rolname = current_setting('rowfence.role'))
-SELECT c.oid AS relation,
+SELECT c.oid AS relation, c.relowner::regrole AS owner,
        EXISTS (SELECT FROM target t WHERE pg_has_role(t.oid, c.relowner, 'MEMBER')) AS is_owner,
        EXISTS (SELECT FROM (SELECT c.relacl
                             UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = c.oid) l,

@@ -1,6 +1,11 @@
 /*
  * Row-level security as a second layer. The policy `rowfence` is restrictive and names the proxy's
  * role alone, so no other policy widens it and no other role feels it.
+ *
+ * It holds against any SQL that runs as that role, and assumes that such SQL cannot read the key or
+ * become another role. A policy that read the setting directly would fall to a trigger that runs
+ *     PERFORM set_config('rowfence.tenants', '{9}', true);
+ * so it asks rowfence_checks.tenants(), which wants the proxy's signature (signed_tenants.sql).
  */
 #include <string.h>
 
@@ -8,19 +13,43 @@
 #include "rewrite/ruleset.h"
 #include "setup/harden/script.h"
 
+extern const char setup_refuse_escapes_sql[];
+extern const char setup_signed_tenants_sql[];
+
 /* The ctid of a row that is being checked and is not stored yet. */
 #define UNSTORED_CTID "'(4294967295,0)'"
 
-/* The subquery makes the server read the setting once for a statement. Unset, it matches no row. */
+/* The subquery makes the server check the signature once for a scan. No tenant matches no row. */
 static const char *tenant_condition(struct script *script, const struct relation *table)
 {
     const char *type = table->tenant_type == TENANT_TEXT   ? "text"
                        : table->tenant_type == TENANT_UUID ? "uuid"
                                                            : "bigint";
-    return arena_printf(&script->arena,
-                        "%s = ANY (\n    (SELECT nullif(current_setting('" RULESET_TENANTS_SETTING
-                        "', true), '')::%s[])::%s[])",
+    return arena_printf(&script->arena, "%s = ANY ((SELECT rowfence_checks.tenants()::%s[])::%s[])",
                         spell_name(&script->arena, table->tenant_column->name), type, type);
+}
+
+static void hand_over_function(struct script *script, const char *signature)
+{
+    buf_printf(script->sql, "ALTER FUNCTION %s OWNER TO %s;\nGRANT EXECUTE ON FUNCTION %s TO %s;\n",
+               signature, script->owner, signature, script->role);
+}
+
+/* All of it goes to the tables' owner, who can then dump it and run the next script. */
+static void add_signature_check(struct script *script)
+{
+    buf_printf(script->sql,
+               "\nCREATE SCHEMA IF NOT EXISTS rowfence_checks;\n"
+               "ALTER SCHEMA rowfence_checks OWNER TO %s;\n%s"
+               "ALTER TABLE rowfence_checks.key OWNER TO %s;\n"
+               "REVOKE ALL ON rowfence_checks.key FROM PUBLIC, %s;\n",
+               script->owner, setup_signed_tenants_sql, script->owner, script->role);
+    hand_over_function(script, "rowfence_checks.tenants()");
+    script_comment(script, "This is a secret. Keep the script out of version control.");
+    buf_printf(script->sql,
+               "INSERT INTO rowfence_checks.key VALUES (1, decode('%s', 'hex'))\n"
+               "    ON CONFLICT (id) DO UPDATE SET secret = excluded.secret;\n",
+               script->options->row_security_key);
 }
 
 /*
@@ -42,15 +71,13 @@ static const char *add_parent_function(struct script *script, const struct relat
     buf_add_byte(&body, ')');
 
     const char *name = arena_printf(arena, "rowfence_checks.has_parent_%u", table->id);
-    if (!map_put_text(&script->schemas, "rowfence_checks", script))
-        buf_printf(script->sql, "CREATE SCHEMA IF NOT EXISTS rowfence_checks;\n");
     buf_printf(script->sql,
                "CREATE OR REPLACE FUNCTION %s(%s) RETURNS boolean\n"
                "    LANGUAGE sql VOLATILE PARALLEL SAFE AS ",
                name, buf_text(&types));
     quote_literal(script->sql, body.data);
-    buf_printf(script->sql, ";\nGRANT EXECUTE ON FUNCTION %s(%s) TO %s;\n", name, buf_text(&types),
-               script->role);
+    buf_add_text(script->sql, ";\n");
+    hand_over_function(script, arena_printf(arena, "%s(%s)", name, buf_text(&types)));
     return name;
 }
 
@@ -71,6 +98,10 @@ static const char *parent_condition(struct script *script, const struct relation
 static void secure_table(struct script *script, const struct relation *table, struct row row)
 {
     const char *name = spell_relation(&script->arena, table);
+    if (!script->owner) {
+        script->owner = row_text(row, "owner");
+        add_signature_check(script);
+    }
     buf_add_byte(script->sql, '\n');
     if (!strchr("rp", table->kind)) {
         script_comment(script, "%s cannot have row-level security; the proxy alone filters it.",
@@ -96,7 +127,7 @@ void script_add_row_security(struct script *script, const PGresult *relations)
     buf_add_byte(script->sql, '\n');
     script_comment(script,
                    "The policy rowfence binds the role to the tenants in " RULESET_TENANTS_SETTING
-                   ", which the proxy sets.");
+                   ", which the proxy signs.");
     script_comment(
         script,
         "rowfence_base leaves other roles the rows that they see now. But those that own no table");
@@ -108,4 +139,5 @@ void script_add_row_security(struct script *script, const PGresult *relations)
         if (table && (relation_is_owned(table) || script_reads_for_keys(script, table)))
             secure_table(script, table, row);
     }
+    buf_printf(script->sql, "\n%s", setup_refuse_escapes_sql);
 }

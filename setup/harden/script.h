@@ -10,7 +10,9 @@ struct script {
     struct arena arena;
     const struct harden_options *options;
     const struct catalog *catalog;
-    const char *role; /* quoted */
+    const char *role;              /* quoted */
+    const char *owner;             /* quoted: of what the script makes in rowfence_checks */
+    const PGresult *column_grants; /* from column_rights.sql */
     struct buf *sql;
     struct map key_parents; /* oids of the tables that are out of reach but read to check a key */
     struct map schemas;     /* names of those granted so far */

@@ -1,21 +1,38 @@
 """`rowfence harden`: the role can do all that the proxy needs, and its policies hold alone."""
+import hmac
 import json
 
 import psycopg
 import pytest
 
-from support import SHOP
+from support import SHOP, Postgres
 from support.cases import all_cases, find_fault
 from support.stage import Stage
 
 
-def harden(rowfence, database, *arguments, role=""):
+def harden(rowfence, database, *arguments, role="", user="postgres"):
     """Run the script twice, since it must bear that, and return the role."""
     role = role or f"fence_{database.name}"
     script = rowfence.run("harden", "--role", role, *arguments, status=0).stdout
     for _ in range(2):
-        database.execute(script, user="postgres")
+        database.execute(script, user=user)
     return role
+
+
+def signature(rowfence, tenants):
+    key = bytes.fromhex((rowfence.state_dir / "rls-key").read_text().split()[4])
+    return hmac.new(key, tenants.encode(), "sha256").hexdigest()
+
+
+def name_tenants(rowfence, connection, tenants):
+    connection.execute("SELECT set_config('rowfence.tenants', %s, false),"
+                       " set_config('rowfence.signature', %s, false)",
+                       [tenants, signature(rowfence, tenants)])
+
+
+def findings(rowfence, rule):
+    report = json.loads(rowfence.run("check", "--json", "--no-host").stdout)["findings"]
+    return [finding["problem"] for finding in report if finding["rule"] == rule]
 
 
 def is_denied(connection, sql):
@@ -47,7 +64,7 @@ def test_policies_hold_with_no_filter_at_all(rowfence, shop, private):
         tables = [*SHOP.own_rows, "events_2025", "events_2026"]
         assert not any(direct.execute(f"TABLE {table}").fetchall() for table in tables)
 
-        direct.execute("SET rowfence.tenants = '{\"7\"}'")
+        name_tenants(rowfence, direct, "{7}")
         for table in tables:
             query = f"SELECT t::text FROM {table} t ORDER BY 1"
             assert direct.execute(query).fetchall() == private.execute(query)
@@ -89,6 +106,7 @@ def test_reads_and_writes_hold_through_the_proxy_as_that_role(postgres, make_row
         database = stage.shared.database
         rowfence = make_rowfence(database.url())
         rowfence.configure(upstream=database.url(harden(rowfence, database, "--rls")))
+        stage.shared.at_start = stage.shared.contents()  # with the key's table
         url = rowfence.start().token(write=True)
         cases = [case for case in all_cases() if case.kind == "same"
                  and case.name.startswith(("reads:", "writes:"))]
@@ -138,3 +156,162 @@ def test_an_owner_cannot_be_narrowed(rowfence):
     for role in ("app", "postgres"):
         done = rowfence.run("harden", "--role", role, status=2)
         assert "owner" in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize("flags", [(), ("--rls",)])
+def test_no_superuser_is_needed(rowfence, shop, private, flags):
+    """As on a managed server, and whoever ran the script before."""
+    role, manager = f"fence_{shop.name}", f"manager_{shop.name}"
+    shop.execute(f"CREATE ROLE {manager} LOGIN CREATEROLE IN ROLE app", user="postgres")
+    for user in (manager, "postgres", "app", manager):
+        harden(rowfence, shop, *flags, user=user)
+        rowfence.configure(upstream=shop.url(role))
+    with rowfence.start().connect(7) as connection:
+        query = "SELECT count(*) FROM order_items"
+        assert connection.execute(query).fetchall() == private.execute(query)
+
+    shop.execute(f"ALTER ROLE {role} BYPASSRLS", user="postgres")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        harden(rowfence, shop, *flags, user=manager)
+    harden(rowfence, shop, *flags)
+    assert not shop.value(f"SELECT rolbypassrls FROM pg_roles WHERE rolname = '{role}'")
+
+
+NOTES = """
+    CREATE TABLE notes (id int PRIMARY KEY, tenant_id int, body text, secret text);
+    INSERT INTO notes VALUES (1, 7, 'own', 's'), (2, 9, 'CANARY', 's');
+    CREATE FUNCTION run(command text) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+        EXECUTE command; RETURN (SELECT string_agg(body, ',') FROM public.notes); END $$"""
+NOTES_POLICY = "tenant_column: tenant_id\nfunctions: [run]"
+
+
+@pytest.fixture
+def notes(make_database, make_rowfence):
+    database = make_database(NOTES)
+    return make_rowfence(database.url(), NOTES_POLICY), database
+
+
+def test_code_on_the_server_cannot_choose_its_tenant(notes):
+    rowfence, database = notes
+    database.execute("""ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC;
+                        ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC""", user="postgres")
+    rowfence.configure(upstream=database.url(harden(rowfence, database, "--rls")))
+    with rowfence.start().connect(7, write=True) as connection:
+        def run(command):
+            with connection.transaction(force_rollback=True):
+                return connection.execute("SELECT run(%s)", [command]).fetchone()[0]
+
+        for command in ["SET LOCAL rowfence.tenants = '{\"9\"}'",
+                        "SELECT set_config('rowfence.tenants', '{\"7\",\"9\"}', false)",
+                        "SET rowfence.tenants = '{9}'; RESET rowfence.signature",
+                        "SET ROLE app", "SET SESSION AUTHORIZATION app", "SET row_security = off",
+                        "TABLE rowfence_checks.key", "TRUNCATE rowfence_checks.key"]:
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                run(command)
+        assert run("RESET rowfence.tenants") is None
+        assert run("SELECT") == "own"
+
+
+def test_the_server_never_shows_a_signature_as_a_statement(make_rowfence):
+    """The log of statements holds all that pg_stat_activity could show to another tenant's code."""
+    with Postgres(log_statement="all", log_parameter_max_length=0) as server:
+        database = server.create_database(NOTES)
+        rowfence = make_rowfence(database.url(), NOTES_POLICY)
+        rowfence.configure(upstream=database.url(harden(rowfence, database, "--rls")))
+        with rowfence.start().connect(7) as connection:
+            for command in ("SET timezone = 'Asia/Tokyo'", "SELECT 1"):
+                connection.execute(command)
+                assert connection.execute("SELECT body FROM notes").fetchall() == [("own",)]
+        rowfence.stop()
+        log = server.log_path.read_text()
+    assert "rowfence.signature" in log and signature(rowfence, '{"7"}') not in log
+
+
+def test_the_signature_outlives_resets_and_changes_of_tenant(notes):
+    rowfence, database = notes
+    rowfence.configure(upstream=database.url(harden(rowfence, database, "--rls")), pool={"size": 1})
+    with rowfence.start().connect(7) as seven, rowfence.connect(9) as nine:
+        for reset in ("RESET ALL", "DISCARD ALL", "BEGIN; RESET ALL; SELECT run('SELECT'); END"):
+            for connection, body in ((seven, "own"), (nine, "CANARY")):
+                connection.execute(reset)
+                assert connection.execute("SELECT run('SELECT')").fetchall() == [(body,)]
+
+
+def test_a_membership_that_leads_out_of_the_policies_is_refused(notes):
+    rowfence, database = notes
+    role, group = harden(rowfence, database, "--rls"), f"group_{database.name}"
+    database.execute(f"CREATE ROLE {group} ROLE {role}", user="postgres")
+    rowfence.configure(upstream=database.url(harden(rowfence, database, "--rls")))
+    assert not findings(rowfence, "row-security-gap")
+    database.execute(f"GRANT SELECT (body) ON notes TO {group}")
+    assert "SET ROLE" in findings(rowfence, "row-security-gap")[0]
+    with pytest.raises(psycopg.errors.RaiseException, match=f"SET ROLE to {group}"):
+        harden(rowfence, database, "--rls")
+
+
+def test_policies_hold_in_parallel_workers_with_pgcrypto_already_there(notes):
+    rowfence, database = notes
+    database.execute("""
+        CREATE SCHEMA "o'dd $$"; CREATE EXTENSION pgcrypto SCHEMA "o'dd $$";
+        INSERT INTO notes SELECT i, 7 + i % 2 FROM generate_series(3, 2000) i;
+        CREATE FUNCTION own() RETURNS bigint LANGUAGE plpgsql STABLE PARALLEL SAFE
+            AS 'BEGIN RETURN (SELECT count(*) FROM notes WHERE id < 3); END'""")
+    with database.connect(harden(rowfence, database, "--rls")) as direct:
+        name_tenants(rowfence, direct, "{7}")
+        direct.execute("""SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+            SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off""")
+        query = "SELECT sum(own() + id - id) FROM notes"
+        assert "Gather" in str(direct.execute(f"EXPLAIN {query}").fetchall())
+        assert direct.execute(query).fetchall() == [(1000,)]
+
+
+def test_unsigned_policies_keep_working_until_the_script_is_run_again(notes):
+    rowfence, database = notes
+    role = harden(rowfence, database)
+    database.execute(f"""
+        ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY rowfence_base ON notes USING (true);
+        CREATE POLICY rowfence ON notes AS RESTRICTIVE TO {role} USING (tenant_id = ANY (
+            (SELECT nullif(current_setting('rowfence.tenants', true), '')::bigint[])::bigint[]))""")
+    rowfence.configure(upstream=database.url(role))
+    rowfence.start()
+
+    def read():
+        with rowfence.connect(7) as connection:
+            return connection.execute("SELECT body FROM notes").fetchall()
+
+    assert read() == [("own",)] and "unsigned" in findings(rowfence, "row-security-gap")[0]
+    harden(rowfence, database, "--rls")
+    assert read() == [("own",)] and not findings(rowfence, "row-security-gap")
+    (rowfence.state_dir / "rls-key").unlink()
+    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="harden --rls"):
+        read()
+    harden(rowfence, database, "--rls")
+    assert read() == [("own",)]
+
+
+def test_grants_on_columns_are_kept(rowfence, shop):
+    role = harden(rowfence, shop)
+    shop.execute(f"""REVOKE SELECT, UPDATE ON customers FROM {role};
+                     GRANT SELECT (id, tenant_id, name), UPDATE (name) ON customers TO {role};
+                     GRANT SELECT (id) ON api_keys TO {role}""")
+    with shop.connect(harden(rowfence, shop)) as direct:
+        for sql in ["SELECT name FROM customers", "UPDATE customers SET name = 'x' WHERE false",
+                    "DELETE FROM customers WHERE false", "SELECT id FROM api_keys"]:
+            assert not is_denied(direct, sql), sql
+        for sql in ["SELECT email FROM customers", "UPDATE customers SET email = 'x'",
+                    "TABLE api_keys"]:
+            assert is_denied(direct, sql), sql
+        harden(rowfence, shop, "--read-only")
+        assert is_denied(direct, "UPDATE customers SET name = 'x'")
+
+
+def test_a_hidden_parent_is_granted_whole_once_the_policy_shows_it(notes):
+    rowfence, database = notes
+    database.execute("CREATE TABLE tags (tenant_id int, note int REFERENCES notes)")
+    rowfence.configure(NOTES_POLICY + "\ntables: {notes: {deny: true}}")
+    with database.connect(harden(rowfence, database)) as direct:
+        assert is_denied(direct, "TABLE notes")
+        rowfence.configure(NOTES_POLICY)
+        harden(rowfence, database)
+        assert not is_denied(direct, "TABLE notes")
