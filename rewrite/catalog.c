@@ -53,6 +53,19 @@ const struct column *relation_column(const struct relation *relation, const char
     return NULL;
 }
 
+bool relation_accepts(const struct relation *relation, const char *name)
+{
+    for (size_t i = 0; i < relation->accepted.count; i++) {
+        if (strcmp(relation->accepted.items[i], name) == 0)
+            return true;
+    }
+    for (size_t i = 0; i < relation->parents.count; i++) {
+        if (relation_accepts(relation->parents.items[i], name))
+            return true;
+    }
+    return false;
+}
+
 struct type *catalog_types(const struct catalog *catalog, const char *name)
 {
     return map_get_text(&catalog->types_by_name, name);

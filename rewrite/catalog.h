@@ -68,10 +68,45 @@ struct column {
     bool loose_collation; /* not deterministic */
     bool in_primary_key;
     bool bounds_partitions; /* is in the key of a table that is partitioned by list or range */
+    bool in_own_check;      /* a CHECK that the table does not inherit names it */
+    bool in_numrange_gist;  /* a GiST index subtracts its numbers from other rows' */
+    bool named_by_trigger;  /* by its source, a BEFORE INSERT trigger may set it */
+};
+
+/* Bits, as in pg_trigger.tgtype. */
+enum write_event {
+    EVENT_INSERT = 4,
+    EVENT_DELETE = 8,
+    EVENT_UPDATE = 16,
+};
+
+struct rewrite_rule {
+    const char *name;
+    enum write_event event;
+};
+
+struct index_element {
+    const struct column *column; /* NULL for an expression */
+    const char *sql;             /* with its collation; columns have no table before them */
+    const char *operator_sql;    /* true of two values that conflict */
+    bool is_equality;
+};
+
+/* A unique index or an exclusion constraint. */
+struct unique_key {
+    const char *name;
+    bool is_inherited; /* a partition's part of its parent's index */
+    bool is_exclusion;
+    bool nulls_conflict;
+    const char *predicate_sql;              /* or NULL */
+    const char *partition_sql;              /* of a partition's own index: its bounds; else NULL */
+    LIST_OF(const struct column *) columns; /* that its elements and predicate read */
+    LIST_OF(struct index_element) elements;
 };
 
 struct foreign_key {
     const char *name;
+    struct relation *child;
     struct relation *parent;
     size_t column_count;
     const struct column **columns;
@@ -79,6 +114,11 @@ struct foreign_key {
     bool enforced;
     char on_update; /* as in pg_constraint */
     char on_delete;
+    bool validated;
+    bool deferrable;
+    bool has_period;            /* its last column is a range that the parents must cover */
+    const char **operators_sql; /* the constraint's own, with the parent's column on the left */
+    bool *set_on_delete;        /* the columns that ON DELETE SET NULL or SET DEFAULT sets */
 };
 
 enum access {
@@ -106,9 +146,19 @@ struct relation {
     LIST_OF(struct relation *) sequences; /* that its defaults draw from */
     LIST_OF(const char *) deferrable_constraints;
     const char *view_sql;
-    bool has_rules;
+    /* A table in this view whose row security treats the view's owner otherwise; or NULL. */
+    const char *needs_owner_for;
+    LIST_OF(const struct foreign_key *) referencing_keys;
+    LIST_OF(struct rewrite_rule) rules;
+    LIST_OF(struct unique_key) unique_keys;
+    unsigned trigger_events;
     bool has_before_insert_trigger;
+    bool calls_functions; /* the database's own, in a default, a constraint, an index or a policy */
+    bool checks_call_functions;
+    bool has_row_security; /* that binds the upstream role */
+    bool is_partition_of_one_value;
 
+    LIST_OF(const char *) accepted; /* the names under its `accept` in the policy */
     enum access access;
     const char *why_not;
     bool denied_by_rule;
@@ -240,6 +290,8 @@ struct type *catalog_type_by_id(const struct catalog *catalog, oid id);
 const struct cast *catalog_cast(const struct catalog *catalog, oid source, oid target);
 struct function *catalog_function_by_id(const struct catalog *catalog, oid id);
 const struct column *relation_column(const struct relation *relation, const char *name);
+/* Whether the policy accepts this name for the table, or for an ancestor of it. */
+bool relation_accepts(const struct relation *relation, const char *name);
 
 /* The first of that name in any schema; `next_of_name` leads to the rest. */
 struct type *catalog_types(const struct catalog *catalog, const char *name);

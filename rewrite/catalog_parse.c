@@ -62,6 +62,16 @@ static struct fields fields_at(struct catalog *catalog, const json_t *list, size
     return (struct fields){.catalog = catalog, .array = json_array_get(list, index)};
 }
 
+static struct fields next_list(struct fields *fields)
+{
+    return (struct fields){.catalog = fields->catalog, .array = next_value(fields)};
+}
+
+static bool has_more(const struct fields *fields)
+{
+    return fields->next < json_array_size(fields->array);
+}
+
 static void read_schema(struct fields *fields)
 {
     struct catalog *catalog = fields->catalog;
@@ -87,10 +97,45 @@ static void read_column(struct fields *fields, struct column *column)
     column->loose_collation = next_flag(fields);
     column->in_primary_key = next_flag(fields);
     column->bounds_partitions = next_flag(fields);
+    column->in_own_check = next_flag(fields);
+    column->in_numrange_gist = next_flag(fields);
+    column->named_by_trigger = next_flag(fields);
+}
+
+static void read_rule(struct fields fields, struct relation *relation)
+{
+    struct rewrite_rule rule = {.name = next_text(&fields)};
+    rule.event = (enum write_event)next_number(&fields);
+    LIST_ADD(&fields.catalog->arena, relation->rules, rule);
+}
+
+static void read_unique_key(struct fields fields, struct relation *relation)
+{
+    struct arena *arena = &fields.catalog->arena;
+    struct unique_key key = {.name = next_text(&fields)};
+    key.is_inherited = next_flag(&fields);
+    key.is_exclusion = next_flag(&fields);
+    key.nulls_conflict = next_flag(&fields);
+    key.predicate_sql = next_optional_text(&fields);
+    key.partition_sql = next_optional_text(&fields);
+    for (struct fields names = next_list(&fields); has_more(&names);) {
+        const struct column *column = relation_column(relation, next_text(&names));
+        if (column)
+            LIST_ADD(arena, key.columns, column);
+    }
+    for (struct fields elements = next_list(&fields); has_more(&elements);) {
+        struct fields parts = next_list(&elements);
+        struct index_element element = {.column = relation_column(relation, next_text(&parts))};
+        element.sql = next_text(&parts);
+        element.operator_sql = next_text(&parts);
+        element.is_equality = next_flag(&parts);
+        LIST_ADD(arena, key.elements, element);
+    }
+    LIST_ADD(arena, relation->unique_keys, key);
 }
 
 enum {
-    RELATION_LINKS_FIELD = 9
+    RELATION_LINKS_FIELD = 16
 };
 
 static void read_relation(struct fields *fields)
@@ -103,8 +148,13 @@ static void read_relation(struct fields *fields)
     relation->kind = next_letter(fields);
     relation->row_type = next_number(fields);
     relation->view_sql = next_optional_text(fields);
-    relation->has_rules = next_flag(fields);
+    relation->needs_owner_for = next_optional_text(fields);
+    relation->trigger_events = next_number(fields);
     relation->has_before_insert_trigger = next_flag(fields);
+    relation->calls_functions = next_flag(fields);
+    relation->checks_call_functions = next_flag(fields);
+    relation->has_row_security = next_flag(fields);
+    relation->is_partition_of_one_value = next_flag(fields);
 
     const json_t *columns = next_value(fields);
     relation->column_count = json_array_size(columns);
@@ -113,6 +163,10 @@ static void read_relation(struct fields *fields)
         struct fields column = fields_at(catalog, columns, i);
         read_column(&column, &relation->columns[i]);
     }
+    for (struct fields rules = next_list(fields); has_more(&rules);)
+        read_rule(next_list(&rules), relation);
+    for (struct fields keys = next_list(fields); has_more(&keys);)
+        read_unique_key(next_list(&keys), relation);
 
     AUTO_BUF struct buf key = {0};
     buf_add(&key, relation->schema, strlen(relation->schema) + 1);
@@ -137,8 +191,10 @@ static const struct column **next_columns(struct fields *fields, const struct re
     return columns;
 }
 
-static bool read_key(struct fields *fields, const struct relation *child, struct foreign_key *key)
+static bool read_key(struct fields *fields, struct relation *child, struct foreign_key *key)
 {
+    struct arena *arena = &fields->catalog->arena;
+    key->child = child;
     key->name = next_text(fields);
     key->parent = catalog_relation_by_id(fields->catalog, next_number(fields));
     key->column_count = json_array_size(json_array_get(fields->array, fields->next));
@@ -149,6 +205,18 @@ static bool read_key(struct fields *fields, const struct relation *child, struct
     key->enforced = next_flag(fields);
     key->on_update = next_letter(fields);
     key->on_delete = next_letter(fields);
+    key->validated = next_flag(fields);
+    key->deferrable = next_flag(fields);
+    key->has_period = next_flag(fields);
+    struct fields operators = next_list(fields);
+    struct fields set_on_delete = next_list(fields);
+    key->operators_sql = arena_alloc(arena, key->column_count, sizeof *key->operators_sql);
+    key->set_on_delete = arena_alloc(arena, key->column_count, sizeof *key->set_on_delete);
+    for (size_t i = 0; i < key->column_count; i++) {
+        key->operators_sql[i] = next_text(&operators);
+        key->set_on_delete[i] = next_flag(&set_on_delete);
+    }
+    LIST_ADD(arena, key->parent->referencing_keys, key);
     return key->columns && key->parent_columns;
 }
 
@@ -181,8 +249,7 @@ static bool link_relation(struct fields *fields, struct relation *relation)
         if (sequence)
             LIST_ADD(&catalog->arena, relation->sequences, sequence);
     }
-    struct fields names = {.catalog = catalog, .array = next_value(fields)};
-    while (names.next < json_array_size(names.array))
+    for (struct fields names = next_list(fields); has_more(&names);)
         LIST_ADD(&catalog->arena, relation->deferrable_constraints, next_text(&names));
     return true;
 }

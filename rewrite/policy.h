@@ -28,12 +28,21 @@ struct policy_names {
     size_t count;
 };
 
+/* A table's `accept`: rules, keys and the like that rowfence cannot show to be safe. */
+struct acceptance {
+    const char *table; /* as in a table_rule */
+    struct policy_names names;
+    int line;
+};
+
 struct policy {
     const char *file;
     struct policy_names schemas;
     const char *tenant_column; /* may be NULL */
     struct table_rule *tables;
     size_t table_count;
+    struct acceptance *acceptances;
+    size_t acceptance_count;
     struct policy_names functions; /* `name` or `schema.name` */
     struct policy_names extensions;
     bool explain_costs;

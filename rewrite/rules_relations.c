@@ -18,27 +18,64 @@ static bool in_allowed_schema(const struct catalog *catalog, const struct relati
     return schema && schema->allowed;
 }
 
+static bool names_schema(const char *table, const struct schema *schema)
+{
+    size_t length = strlen(schema->name);
+    return strncmp(table, schema->name, length) == 0 && table[length] == '.';
+}
+
 /* A name without a schema means the table of that name in every allowed schema. */
-static bool attach_rule(struct classifier *classifier, const struct table_rule *rule)
+static struct relation *named_in(const struct catalog *catalog, const struct schema *schema,
+                                 const char *table)
+{
+    bool qualified = names_schema(table, schema);
+    struct relation *relation =
+        catalog_relation(catalog, schema->name, table + (qualified ? strlen(schema->name) + 1 : 0));
+    return relation && (qualified || schema->allowed) && !strchr("cS", relation->kind) ? relation
+                                                                                       : NULL;
+}
+
+static void report_unknown(struct classifier *classifier, const char *table, int line)
+{
+    ruleset_add_problem(classifier->ruleset, classifier->policy, line,
+                        "tables: %s: no such table or view in the allowed schemas; names are "
+                        "case-sensitive",
+                        table);
+}
+
+static void attach_rule(struct classifier *classifier, const struct table_rule *rule)
 {
     const struct catalog *catalog = classifier->ruleset->catalog;
     bool found = false;
     for (size_t i = 0; i < catalog->schemas.count; i++) {
         const struct schema *schema = catalog->schemas.items[i];
-        size_t length = strlen(schema->name);
-        bool qualified =
-            strncmp(rule->table, schema->name, length) == 0 && rule->table[length] == '.';
-        const struct relation *relation =
-            qualified ? catalog_relation(catalog, schema->name, rule->table + length + 1)
-                      : catalog_relation(catalog, schema->name, rule->table);
-        if (!relation || (!qualified && !schema->allowed) || strchr("cS", relation->kind))
+        const struct relation *relation = named_in(catalog, schema, rule->table);
+        if (!relation)
             continue;
         found = true;
         /* The rule that names the schema is the more exact. */
-        if (qualified || !map_get(&classifier->rules, &relation->id, sizeof relation->id))
+        if (names_schema(rule->table, schema) ||
+            !map_get(&classifier->rules, &relation->id, sizeof relation->id))
             map_put(&classifier->rules, &relation->id, sizeof relation->id, (void *)rule);
     }
-    return found;
+    if (!found)
+        report_unknown(classifier, rule->table, rule->line);
+}
+
+/* A name that matches nothing accepts nothing, so a policy can go ahead of a migration. */
+static void attach_acceptance(struct classifier *classifier, const struct acceptance *acceptance)
+{
+    struct catalog *catalog = classifier->ruleset->catalog;
+    bool found = false;
+    for (size_t i = 0; i < catalog->schemas.count; i++) {
+        struct relation *relation = named_in(catalog, catalog->schemas.items[i], acceptance->table);
+        found |= relation != NULL;
+        for (size_t n = 0; relation && n < acceptance->names.count; n++)
+            LIST_ADD(&catalog->arena, relation->accepted,
+                     arena_strdup(&catalog->arena, acceptance->names.items[n].name));
+    }
+    if (!found)
+        report_unknown(classifier, acceptance->table, acceptance->line);
 }
 
 PRINTF_LIKE(4, 5)
@@ -77,6 +114,20 @@ static bool set_tenant_column(const struct catalog *catalog, struct relation *re
     return false;
 }
 
+/* Under such a collation `acme` would own the rows of `ACME`, in keys and policies too. */
+static void reject_loose_collation(struct classifier *classifier, struct relation *relation,
+                                   const struct table_rule *rule, const struct column *column)
+{
+    reject(classifier, relation, rule,
+           "the collation of tenant column \"%s\" takes different tenants as equal; give it a "
+           "deterministic one, or put the column under `accept`",
+           column->name);
+    if (!rule && !relation->denied_by_rule && !relation->parents.count &&
+        in_allowed_schema(classifier->ruleset->catalog, relation))
+        ruleset_add_problem(classifier->ruleset, classifier->policy, 0, "tables: %s: %s",
+                            relation->name, relation->why_not);
+}
+
 static void filter_by_column(struct classifier *classifier, struct relation *relation,
                              const struct table_rule *rule, const char *name)
 {
@@ -86,6 +137,8 @@ static void filter_by_column(struct classifier *classifier, struct relation *rel
                name);
     else if (!column)
         reject(classifier, relation, NULL, "it has neither the tenant column nor a rule");
+    else if (column->loose_collation && !relation_accepts(relation, name))
+        reject_loose_collation(classifier, relation, rule, column);
     else if (!set_tenant_column(classifier->ruleset->catalog, relation, column))
         reject(classifier, relation, rule,
                "tenant column \"%s\" is %s, not smallint, integer, bigint, text, varchar or uuid",
@@ -123,6 +176,12 @@ static const struct column *looser_column(const struct catalog *catalog,
     return NULL;
 }
 
+/* Rows from before a NOT VALID key may have no parent, and go to whoever takes their key. */
+static bool may_have_orphans(const struct foreign_key *key)
+{
+    return !key->validated && !relation_accepts(key->child, key->name);
+}
+
 static void own_through_key(struct classifier *classifier, struct relation *relation,
                             const struct table_rule *rule)
 {
@@ -158,6 +217,16 @@ static void own_through_key(struct classifier *classifier, struct relation *rela
     } else if (!chosen->enforced) {
         /* Rows could outlive their parent, and pass to whoever next takes its key. */
         reject(classifier, relation, rule, "foreign key \"%s\" is NOT ENFORCED; enforce it",
+               chosen->name);
+    } else if (may_have_orphans(chosen)) {
+        reject(classifier, relation, rule,
+               "foreign key \"%s\" is NOT VALID, so a tenant could adopt rows that have no parent; "
+               "run VALIDATE CONSTRAINT, or put the key under `accept`",
+               chosen->name);
+    } else if (chosen->has_period) {
+        reject(classifier, relation, rule,
+               "foreign key \"%s\" has a PERIOD, so a row can have several tenants' rows as "
+               "parents; give the table a tenant column",
                chosen->name);
     } else {
         /* In a cycle the parent's turn has started but has no result, so this rejects it too. */
@@ -210,7 +279,8 @@ static bool is_same_key(const struct foreign_key *left, const struct foreign_key
 static bool enforces_key(const struct relation *child, const struct foreign_key *key)
 {
     for (size_t i = 0; i < child->key_count; i++) {
-        if (child->keys[i].enforced && is_same_key(&child->keys[i], key))
+        const struct foreign_key *own = &child->keys[i];
+        if (own->enforced && !may_have_orphans(own) && is_same_key(own, key))
             return true;
     }
     return false;
@@ -223,7 +293,8 @@ static void inherit_rule(struct classifier *classifier, struct relation *child,
         filter_by_column(classifier, child, NULL, parent->tenant_column->name);
     } else if (parent->access == ACCESS_THROUGH && parent->kind != 'p' &&
                !enforces_key(child, parent->through)) {
-        reject(classifier, child, NULL, "it lacks its parent's foreign key \"%s\"; add one like it",
+        reject(classifier, child, NULL,
+               "it lacks its parent's foreign key \"%s\"; add one like it, and validate it",
                parent->through->name);
     } else if (parent->access == ACCESS_THROUGH) {
         child->through = inherit_key(&classifier->ruleset->catalog->arena, child, parent->through);
@@ -251,9 +322,9 @@ static void apply_rule(struct classifier *classifier, struct relation *relation,
 
 static void deny(struct classifier *classifier, struct relation *relation, const char *why)
 {
+    relation->denied_by_rule = true;
     if (!relation->tenant_column && !relation->through)
         filter_by_column(classifier, relation, NULL, classifier->policy->tenant_column);
-    relation->denied_by_rule = true;
     reject(classifier, relation, NULL, "%s", why);
 }
 
@@ -284,6 +355,11 @@ static void classify(struct classifier *classifier, struct relation *relation)
         deny(classifier, relation, "a rule denies its parent");
     else if (ruling_parent)
         inherit_rule(classifier, relation, ruling_parent);
+    else if (relation->needs_owner_for && !relation_accepts(relation, relation->needs_owner_for))
+        reject(
+            classifier, relation, NULL,
+            "the row security of \"%s\" shows the view's owner other rows than the upstream role",
+            relation->needs_owner_for);
     else if (relation->kind == 'v' && relation->view_sql)
         relation->access = ACCESS_VIEW;
     else if (strchr("rp", relation->kind))
@@ -327,7 +403,8 @@ static void check_family(struct classifier *classifier, struct relation *relatio
         return;
     bool lacks_key = relation->through && !enforces_key(child, relation->through);
     reject(classifier, relation, NULL, "reading it also reads %s.%s, which %s", child->schema,
-           child->name, lacks_key ? "lacks its foreign key" : "has a different rule");
+           child->name,
+           lacks_key ? "lacks its foreign key, or has it NOT VALID" : "has a different rule");
     const struct table_rule *rule = map_get(&classifier->rules, &child->id, sizeof child->id);
     ruleset_add_problem(classifier->ruleset, classifier->policy, rule ? rule->line : 0,
                         "tables: %s.%s: %s; give both the same %s, or deny the parent",
@@ -348,24 +425,48 @@ static void settle_reach(struct classifier *classifier, struct relation *relatio
     }
 }
 
+/* Whether bounds or a CHECK on this column, here or further up, say whose rows a child holds. */
+static bool is_split_by(const struct relation *relation, const char *name)
+{
+    for (size_t i = 0; i < relation->parents.count; i++) {
+        const struct relation *parent = relation->parents.items[i];
+        const struct column *column = relation_column(parent, name);
+        if (column && (column->bounds_partitions || relation_column(relation, name)->in_own_check ||
+                       is_split_by(parent, name)))
+            return true;
+    }
+    return false;
+}
+
+/* `events_acme` names a tenant. Its rows keep their owners, and are read through the parent. */
+static void hide_tenants_partition(struct classifier *classifier, struct relation *relation)
+{
+    if (!has_owners(relation) || map_get(&classifier->rules, &relation->id, sizeof relation->id))
+        return;
+    const struct foreign_key *key = relation->through;
+    for (size_t i = 0; i < (key ? key->column_count : 1); i++) {
+        if (is_split_by(relation, (key ? key->columns[i] : relation->tenant_column)->name))
+            reject(classifier, relation, NULL,
+                   "it holds certain tenants' part of its parent, and has no rule of its own");
+    }
+}
+
 void rules_classify_relations(struct ruleset *ruleset, const struct policy *policy)
 {
     struct classifier classifier = {.ruleset = ruleset, .policy = policy};
     struct catalog *catalog = ruleset->catalog;
-    for (size_t i = 0; i < policy->table_count; i++) {
-        const struct table_rule *rule = &policy->tables[i];
-        if (!attach_rule(&classifier, rule))
-            ruleset_add_problem(ruleset, policy, rule->line,
-                                "tables: %s: no such table or view in the allowed schemas; names "
-                                "are case-sensitive",
-                                rule->table);
-    }
+    for (size_t i = 0; i < policy->table_count; i++)
+        attach_rule(&classifier, &policy->tables[i]);
+    for (size_t i = 0; i < policy->acceptance_count; i++)
+        attach_acceptance(&classifier, &policy->acceptances[i]);
     for (size_t i = 0; i < catalog->relations.count; i++)
         classify(&classifier, catalog->relations.items[i]);
     for (size_t i = 0; i < catalog->relations.count; i++)
         check_family(&classifier, catalog->relations.items[i]);
     for (size_t i = 0; i < catalog->relations.count; i++)
         settle_reach(&classifier, catalog->relations.items[i]);
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        hide_tenants_partition(&classifier, catalog->relations.items[i]);
     map_free(&classifier.rules, NULL);
     map_free(&classifier.visited, NULL);
 }

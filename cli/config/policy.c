@@ -22,7 +22,8 @@ static struct policy_names read_names(struct arena *arena, struct config_node *l
     return names;
 }
 
-static void read_rule(struct config_node *node, struct table_rule *rule)
+/* Returns whether there is one. An entry that only accepts names needs none. */
+static bool read_rule(struct config_node *node, bool accepts, struct table_rule *rule)
 {
     static const struct {
         const char *key;
@@ -45,8 +46,26 @@ static void read_rule(struct config_node *node, struct table_rule *rule)
         rule->kind = forms[i].kind;
         rule->column = forms[i].names_column ? read_name(value) : NULL;
     }
-    if (given != 1)
+    if (given > 1 || (!given && !accepts))
         config_fail(node, "a table takes exactly one of " RULE_FORMS);
+    return given;
+}
+
+static void read_tables(struct arena *arena, struct config_node *tables, struct policy *policy)
+{
+    size_t count = config_entry_count(tables);
+    policy->tables = arena_alloc(arena, count, sizeof *policy->tables);
+    policy->acceptances = arena_alloc(arena, count, sizeof *policy->acceptances);
+    for (size_t i = 0; i < count; i++) {
+        struct table_rule rule = {0};
+        struct config_node *node = config_entry(tables, i, &rule.table);
+        struct config_node *accept = config_is_mapping(node) ? config_get(node, "accept") : NULL;
+        if (accept)
+            policy->acceptances[policy->acceptance_count++] =
+                (struct acceptance){rule.table, read_names(arena, accept), config_line(node)};
+        if (read_rule(node, accept != NULL, &rule))
+            policy->tables[policy->table_count++] = rule;
+    }
 }
 
 void config_read_policy(struct config_node *root, struct config *config)
@@ -63,11 +82,7 @@ void config_read_policy(struct config_node *root, struct config *config)
 
     policy->tenant_column = read_name(config_get(root, "tenant_column"));
 
-    struct config_node *tables = config_get(root, "tables");
-    policy->table_count = config_entry_count(tables);
-    policy->tables = arena_alloc(arena, policy->table_count, sizeof *policy->tables);
-    for (size_t i = 0; i < policy->table_count; i++)
-        read_rule(config_entry(tables, i, &policy->tables[i].table), &policy->tables[i]);
+    read_tables(arena, config_get(root, "tables"), policy);
 
     policy->functions = read_names(arena, config_get(root, "functions"));
     policy->extensions = read_names(arena, config_get(root, "extensions"));

@@ -50,6 +50,12 @@ void protocol_add_policy(struct buf *out, const struct policy *policy)
         add_optional(out, rule->column);
         buf_add_u32(out, (uint32_t)rule->line);
     }
+    buf_add_u32(out, (uint32_t)policy->acceptance_count);
+    for (size_t i = 0; i < policy->acceptance_count; i++) {
+        add_optional(out, policy->acceptances[i].table);
+        add_names(out, &policy->acceptances[i].names);
+        buf_add_u32(out, (uint32_t)policy->acceptances[i].line);
+    }
 }
 
 static struct policy read_policy(struct arena *arena, struct cursor *cursor)
@@ -72,6 +78,16 @@ static struct policy read_policy(struct arena *arena, struct cursor *cursor)
     }
     policy.tables = rules.items;
     policy.table_count = rules.count;
+
+    LIST_OF(struct acceptance) acceptances = {0};
+    for (uint32_t left = cursor_u32(cursor); left > 0 && !cursor->failed; left--) {
+        struct acceptance acceptance = {.table = read_optional(cursor)};
+        acceptance.names = read_names(arena, cursor);
+        acceptance.line = (int)cursor_u32(cursor);
+        LIST_ADD(arena, acceptances, acceptance);
+    }
+    policy.acceptances = acceptances.items;
+    policy.acceptance_count = acceptances.count;
     return policy;
 }
 

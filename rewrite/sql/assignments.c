@@ -1,5 +1,6 @@
 /* The SET list of UPDATE, of ON CONFLICT DO UPDATE and of MERGE. */
 #include "rewrite/sql/edits.h"
+#include "rewrite/sql/effects.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/layout.h"
@@ -19,6 +20,8 @@ static struct cell cell_for(const struct write *write, const PgQuery__ResTarget 
     struct cell cell = {.column =
                             cell_find_column(text, write->relation, target->name, target->location),
                         .is_partial = target->n_indirection};
+    if (cell.column)
+        effects_check(write, EVENT_UPDATE, cell.column);
     for (size_t i = 0; i < target->n_indirection; i++)
         clause_expression(write->level, target->indirection[i], LATE);
     for (size_t i = 0; i < write->keys.out_of_sight.count; i++) {

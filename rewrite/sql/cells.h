@@ -10,8 +10,9 @@ struct cell {
     struct range range; /* the client's tokens, which the cells of a star share; or empty */
     const char *sql;    /* in place of the tokens, or NULL */
     bool is_default;
-    bool is_partial; /* it assigns to an element or a field */
-    bool is_current; /* an UPDATE leaves it alone, so it cannot carry a check */
+    bool was_default; /* before it was spelled out */
+    bool is_partial;  /* it assigns to an element or a field */
+    bool is_current;  /* an UPDATE leaves it alone, so it cannot carry a check */
     bool gives_set;
 
     /* The checks' results: what goes around the value, and the value again for other checks. */

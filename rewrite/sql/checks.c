@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "rewrite/key_safety.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/equals.h"
 #include "rewrite/sql/filter.h"
@@ -40,6 +41,17 @@ static bool is_left_null(const struct relation *relation, struct row row,
     return false;
 }
 
+/* The defaults of a sealed key are the schema's choice, not the tenant's. */
+static bool keeps_sealed_defaults(struct row row, const struct foreign_key *key)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        const struct cell *cell = row_find(row, key->columns[i]);
+        if (cell && !cell->is_default && !cell->was_default)
+            return false;
+    }
+    return key_is_sealed(key);
+}
+
 void checks_add_omitted(const struct write *write, struct row *row)
 {
     struct job *job = write->level->text->job;
@@ -48,8 +60,10 @@ void checks_add_omitted(const struct write *write, struct row *row)
         add_default(job, row, relation->tenant_column);
     for (size_t i = 0; i < write->keys.checked.count; i++) {
         const struct foreign_key *key = write->keys.checked.items[i];
-        size_t count = is_left_null(relation, *row, key) ? 0 : key->column_count;
-        for (size_t n = 0; n < count; n++)
+        if (is_left_null(relation, *row, key) ||
+            (key->column_count == 1 && keeps_sealed_defaults(*row, key)))
+            continue;
+        for (size_t n = 0; n < key->column_count; n++)
             add_default(job, row, relation_column(relation, key->columns[n]->name));
     }
 }
@@ -72,6 +86,7 @@ static void prepare(struct text *text, struct cell *cell)
                     "Assign the whole column.");
     if (cell->is_default) {
         cell->is_default = false;
+        cell->was_default = true;
         cell->sql =
             job_printf(text->job, "(%s)", column->default_sql ? column->default_sql : "NULL");
         cell->value = (struct value){.type = TYPE_UNKNOWN, .is_null = !column->default_sql};
@@ -221,6 +236,7 @@ static const struct parents *parents_for(struct key_check *check)
         return &check->parents;
     check->parents = parents_of(check->write, check->key);
     check->parents.current = current_value(check);
+    check->parents.updates = check->rows.updates;
     if (!check->rows.updates && parents_include_own_rows(check->write, check->key))
         add_own_rows(check);
     return &check->parents;
@@ -307,6 +323,8 @@ static bool takes_proposed_key(const struct key_check *check, struct row row)
 /* The cell that carries a row's check, or NULL when the key needs none in this row. */
 static struct cell *carrier_of(const struct key_check *check, struct row row)
 {
+    if (keeps_sealed_defaults(row, check->key))
+        return NULL;
     struct cell *carrier = NULL;
     for (size_t i = 0; i < check->key->column_count; i++) {
         struct cell *cell = row_find(row, check->key->columns[i]);
@@ -340,6 +358,22 @@ static const char *test_of_row(struct key_check *check, struct row row)
     return parents_test(parents_for(check), values);
 }
 
+/* The check inside the statement would fail too, but could not say why. */
+static void refuse_sealed_literal(const struct key_check *check, const struct cell *cell)
+{
+    if (key_is_sealed(check->key) && check->key->column_count == 1 && !check->rows.updates &&
+        !cell->sql && cell->range.end == cell->range.first + 1 && !cell->value.is_parameter &&
+        !cell->value.reads.count)
+        refusal_hint(
+            refuse(check->text, token_offset(check->text, cell->range.first), "23503",
+                   "not-accepted",
+                   "column \"%s\" points into a table that is out of reach, so it can only "
+                   "be NULL or unchanged",
+                   cell->column->name),
+            "The operator can name its foreign key under the table's `accept` in the "
+            "policy. `rowfence check` shows how.");
+}
+
 /* One test, carried by the first row, covers all the rows whose values can be copied. */
 static void check_key(struct key_check *check)
 {
@@ -351,6 +385,7 @@ static void check_key(struct key_check *check)
         struct cell *carrier = carrier_of(check, row);
         if (!carrier)
             continue;
+        refuse_sealed_literal(check, carrier);
         const char *copies = copies_of(check, row, check->key->columns);
         if (!copies || reads_columns(check, row)) {
             check_once(check, row, carrier);
@@ -387,6 +422,41 @@ static void check_naming_columns(const struct text *text, struct row row)
     }
 }
 
+/*
+ * To place a numrange, GiST subtracts its bounds from those of other rows and makes a float of the
+ * result. For [0,1e400) the error quotes that difference, and with it another tenant's number. No
+ * two numbers with fewer than 255 digits on each side of the point have such a difference.
+ */
+static void check_number_length(struct text *text, struct cell *cell, const char *each_row)
+{
+    struct job *job = text->job;
+    const char *alias = text_new_name(text, 'k');
+    const char *message = job_printf(job, "a number of 255 digits is too long for the index on %s",
+                                     cell->column->name);
+    bool is_volatile = each_row && value_has(&cell->value, TRAIT_VOLATILE);
+    cell_give_type(job, cell);
+    cell_surround(
+        job, cell,
+        job_printf(job,
+                   "(SELECT CASE WHEN pg_catalog.textregexeq(pg_catalog.concat(%s.value) "
+                   "COLLATE pg_catalog.\"C\", '[0-9]{255}') IS FALSE THEN %s.value WHEN "
+                   "pg_catalog.concat(%s)::boolean THEN NULL END FROM (SELECT ",
+                   alias, alias, sql_literal(job, message)),
+        job_printf(job, " AS value%s OFFSET 0) AS %s)",
+                   is_volatile ? job_printf(job, " WHERE (%s IS NULL) IS NOT NULL", each_row) : "",
+                   alias));
+}
+
+static void check_number_lengths(const struct write *write, struct row row, const char *each_row)
+{
+    for (size_t i = 0; i < row.count; i++) {
+        struct cell *cell = &row.items[i];
+        if (keys_bound_numbers(&write->keys, cell->column) && !cell->is_default &&
+            !cell->is_current && !cell->value.is_null)
+            check_number_length(write->level->text, cell, each_row);
+    }
+}
+
 void checks_apply(struct write *write, struct rows rows)
 {
     struct text *text = write->level->text;
@@ -402,4 +472,6 @@ void checks_apply(struct write *write, struct rows rows)
                                       .key = write->keys.checked.items[i],
                                       .text = text,
                                       .job = text->job});
+    for (size_t i = 0; i < rows.count; i++)
+        check_number_lengths(write, rows.items[i], rows.each_row);
 }

@@ -1,5 +1,7 @@
 #include "rewrite/sql/equals.h"
 
+#include <string.h>
+
 /* A schema's own `=` would be chosen over the built-in one for varchar or a domain. */
 const char *equals_for_column(const struct job *job, const struct column *column)
 {
@@ -14,7 +16,11 @@ const char *equals_for_column(const struct job *job, const struct column *column
     return "=";
 }
 
+/* With an empty search path, `=` on citext would compare as text does, unlike the constraint. */
 const char *equals_for_key(const struct job *job, const struct foreign_key *key, size_t position)
 {
-    return equals_for_column(job, key->parent_columns[position]);
+    const struct column *parent = key->parent_columns[position];
+    bool is_plain = strcmp(key->operators_sql[position], "OPERATOR(pg_catalog.=)") == 0 &&
+                    key->columns[position]->type == parent->type && parent->type < FIRST_USER_OID;
+    return is_plain ? equals_for_column(job, parent) : key->operators_sql[position];
 }

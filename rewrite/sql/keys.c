@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "rewrite/key_safety.h"
+#include "rewrite/sql/effects.h"
 #include "rewrite/sql/filter.h"
 
 bool keys_same_column(const struct column *left, const struct column *right)
@@ -27,27 +29,27 @@ bool keys_points_into(const struct foreign_key *key, const struct relation *rela
     return relation == key->parent;
 }
 
-/*
- * A key that pairs the two tenant columns keeps to one tenant by itself. One that is not enforced
- * is no more than a comment.
- */
-static bool can_cross_tenants(const struct relation *relation, const struct foreign_key *key)
+/* An UPDATE can move a row, with the values that it has, to a partition with other keys. */
+static const struct relation *whole_table(const struct relation *relation)
 {
-    for (size_t i = 0; i < key->column_count; i++) {
-        if (keys_same_column(key->columns[i], relation->tenant_column) &&
-            key->parent_columns[i] == key->parent->tenant_column)
-            return false;
-    }
-    return key->enforced && filter_applies(key->parent);
+    while (relation->parents.count && relation->parents.items[0]->kind == 'p')
+        relation = relation->parents.items[0];
+    return relation;
 }
 
-static bool is_in_sight(const struct relation *relation, const struct foreign_key *key)
+/*
+ * A key that pairs the two tenant columns keeps to one tenant by itself, but the server checks it
+ * late. By then a trigger's `UPDATE products ... WHERE id = NEW.product_id` has run. A key that is
+ * not enforced is no more than a comment.
+ */
+static bool needs_check(struct job *job, const struct foreign_key *key)
 {
-    for (size_t i = 0; i < key->column_count; i++) {
-        if (!relation_column(relation, key->columns[i]->name))
-            return false;
-    }
-    return true;
+    if (!key->enforced || !filter_applies(key->parent))
+        return key_is_sealed(key);
+    if (!key_pairs_tenants(key))
+        return true;
+    return key->column_count > 1 && !relation_accepts(key->child, key->name) &&
+           effects_see_key(job, whole_table(key->child), key);
 }
 
 static bool same_key(const struct foreign_key *left, const struct foreign_key *right)
@@ -57,6 +59,27 @@ static bool same_key(const struct foreign_key *left, const struct foreign_key *r
         same = keys_same_column(left->columns[i], right->columns[i]) &&
                left->parent_columns[i] == right->parent_columns[i];
     return same;
+}
+
+/* A partition's copy of a key has been judged with the table that was collected before it. */
+static bool is_copy(const struct foreign_key *key)
+{
+    const struct relation *table = key->child;
+    const struct relation *parent = table->parents.count ? table->parents.items[0] : NULL;
+    for (size_t i = 0; parent && parent->kind == 'p' && i < parent->key_count; i++) {
+        if (parent->keys[i].enforced && filter_applies(parent) && same_key(&parent->keys[i], key))
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_sight(const struct relation *relation, const struct foreign_key *key)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        if (!relation_column(relation, key->columns[i]->name))
+            return false;
+    }
+    return true;
 }
 
 static void add_key(struct job *job, struct key_list *list, const struct foreign_key *key)
@@ -71,23 +94,22 @@ static void add_key(struct job *job, struct key_list *list, const struct foreign
 static void collect(struct job *job, struct keys *keys, const struct relation *table,
                     bool with_children)
 {
-    keys->may_intercept_rows |= table->has_before_insert_trigger || table->has_rules;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (!table->columns[i].in_numrange_gist)
+            continue;
+        const struct column *column = relation_column(keys->relation, table->columns[i].name);
+        if (column && !column->generated && !keys_bound_numbers(keys, column))
+            LIST_ADD(job->arena, keys->in_numrange_gist, column);
+    }
+    keys->may_intercept_rows |= table->has_before_insert_trigger || table->rules.count;
     for (size_t i = 0; i < table->key_count; i++) {
         const struct foreign_key *key = &table->keys[i];
-        if (can_cross_tenants(keys->relation, key))
+        if (!is_copy(key) && needs_check(job, key))
             add_key(job, is_in_sight(keys->relation, key) ? &keys->checked : &keys->out_of_sight,
                     key);
     }
     for (size_t i = 0; with_children && i < table->children.count; i++)
         collect(job, keys, table->children.items[i], true);
-}
-
-/* An UPDATE can move a row, with the values that it has, to a partition with other keys. */
-static const struct relation *whole_table(const struct relation *relation)
-{
-    while (relation->parents.count && relation->parents.items[0]->kind == 'p')
-        relation = relation->parents.items[0];
-    return relation;
 }
 
 struct keys keys_of(struct job *job, const struct relation *relation, bool with_heirs)
@@ -100,6 +122,15 @@ struct keys keys_of(struct job *job, const struct relation *relation, bool with_
     return keys;
 }
 
+bool keys_bound_numbers(const struct keys *keys, const struct column *column)
+{
+    for (size_t i = 0; i < keys->in_numrange_gist.count; i++) {
+        if (keys_same_column(keys->in_numrange_gist.items[i], column))
+            return true;
+    }
+    return false;
+}
+
 bool keys_cover_column(const struct job *job, const struct keys *keys, const struct column *column)
 {
     for (size_t i = 0; i < keys->checked.count; i++) {
@@ -107,5 +138,6 @@ bool keys_cover_column(const struct job *job, const struct keys *keys, const str
             return true;
     }
     return keys_same_column(keys->relation->tenant_column, column) ||
+           keys_bound_numbers(keys, column) ||
            (!column->generated && catalog_type_names_objects(job->catalog, column->type));
 }

@@ -13,10 +13,13 @@ struct keys {
     struct key_list checked; /* those that could point to another tenant's row */
     /* The same of an inheritance child, with a column that a write to its parent cannot name. */
     struct key_list out_of_sight;
+    LIST_OF(const struct column *) in_numrange_gist; /* here or in a child */
     bool may_intercept_rows; /* a trigger or a rule can drop or change a new row, or its parent */
 };
 
 struct keys keys_of(struct job *job, const struct relation *relation, bool with_heirs);
+/* Whether this column's numbers have to be of a length that a GiST index can measure. */
+bool keys_bound_numbers(const struct keys *keys, const struct column *column);
 /* Whether the values of this column are checked. */
 bool keys_cover_column(const struct job *job, const struct keys *keys, const struct column *column);
 

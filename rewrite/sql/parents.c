@@ -35,7 +35,7 @@ static bool is_arbiter(const PgQuery__InferClause *infer, const struct column *c
 bool parents_include_own_rows(const struct write *write, const struct foreign_key *key)
 {
     if (!write->inserts || write->redraws_identities || write->keys.may_intercept_rows ||
-        !keys_points_into(key, write->relation))
+        key->has_period || !keys_points_into(key, write->relation))
         return false;
     const PgQuery__OnConflictClause *conflict = write->conflict;
     for (size_t i = 0; conflict && i < key->column_count; i++) {
@@ -126,6 +126,52 @@ static bool statement_modifies(const struct text *text, const struct relation *r
     return false;
 }
 
+/* A sealed key has no parent that the tenant may choose. */
+static const char *unchanged_test(const struct parents *parents, const char *const *values)
+{
+    if (!parents->updates)
+        return "false";
+    struct job *job = text_of(parents)->job;
+    const char **columns = arena_alloc(job->arena, parents->key->column_count, sizeof *columns);
+    for (size_t i = 0; i < parents->key->column_count; i++)
+        columns[i] = job_printf(job, "%s.%s", filter_item_name(parents->write->target),
+                                sql_name(job, parents->key->columns[i]->name));
+    return matches(parents, columns, values);
+}
+
+/* The planner would compare a constant range with every tenant's statistics. */
+static const char *const *behind_subqueries(const struct parents *parents,
+                                            const char *const *values)
+{
+    struct job *job = text_of(parents)->job;
+    const char **hidden = arena_alloc(job->arena, parents->key->column_count, sizeof *hidden);
+    for (size_t i = 0; i < parents->key->column_count; i++)
+        hidden[i] = job_printf(job, "(SELECT %s)", values[i]);
+    return hidden;
+}
+
+/* Under PERIOD the parents are all the rows that overlap, and the tenant's alone must cover it. */
+static const char *period_test(const struct parents *parents, const char *const *values,
+                               const char *stored)
+{
+    struct text *text = text_of(parents);
+    size_t last = parents->key->column_count - 1;
+    struct buf periods = {0};
+    buf_printf(&periods, "(%s)", stored);
+    for (size_t i = 0; i < parents->written.count; i++) {
+        const char *alias = text_new_name(text, 'n');
+        const char *const *columns = parents_columns_of(parents, alias);
+        buf_printf(&periods, " UNION ALL SELECT %s FROM %s WHERE %s", columns[last],
+                   as_item(parents, parents->written.items[i], alias),
+                   matches(parents, columns, values));
+    }
+    const char *alias = text_new_name(text, 'n');
+    return job_printf(text->job,
+                      "%s OPERATOR(pg_catalog.<@) (SELECT pg_catalog.range_agg(%s.column1) "
+                      "FROM (%s) AS %s (column1))",
+                      values[last], alias, job_take(text->job, &periods), alias);
+}
+
 /*
  * The lock is the one that the constraint takes anyway. Without it the parent could be deleted, and
  * its key taken by another tenant, after the statement's snapshot. But a row that the statement has
@@ -137,26 +183,36 @@ static const char *stored_test(const struct parents *parents, const char *const 
     const struct foreign_key *key = parents->key;
     struct text *text = text_of(parents);
     struct job *job = text->job;
+    if (!filter_applies(key->parent))
+        return unchanged_test(parents, values);
     const char *alias = text_new_name(text, 'p');
     const char **columns = arena_alloc(job->arena, key->column_count, sizeof *columns);
     for (size_t i = 0; i < key->column_count; i++)
         columns[i] = job_printf(job, "%s.%s", alias, sql_name(job, key->parent_columns[i]->name));
-    const char *select =
-        job_printf(job, "SELECT FROM %s %s WHERE %s AND %s", filter_parent_name(job, key), alias,
-                   matches(parents, columns, values), filter_for_alias(text, key->parent, alias));
+    const char *from = job_printf(
+        job, "FROM %s %s WHERE %s AND %s", filter_parent_name(job, key), alias,
+        matches(parents, columns, key->has_period ? behind_subqueries(parents, values) : values),
+        filter_for_alias(text, key->parent, alias));
 
-    if (key == write->relation->through || !keys_points_into(key, write->relation))
+    bool is_tree = key != write->relation->through && keys_points_into(key, write->relation);
+    if (!is_tree)
         LIST_ADD(job->arena, write->locks_parents_of, key);
-    else if (statement_modifies(text, write->relation) || statement_modifies(text, key->parent))
-        return job_printf(job, "EXISTS (%s FOR KEY SHARE) OR EXISTS (%s)", select, select);
-    return job_printf(job, "EXISTS (%s FOR KEY SHARE)", select);
+    if (key->has_period)
+        return period_test(parents, values,
+                           job_printf(job, "SELECT * FROM (SELECT %s %s FOR KEY SHARE) AS %s",
+                                      columns[key->column_count - 1], from, alias));
+    if (is_tree &&
+        (statement_modifies(text, write->relation) || statement_modifies(text, key->parent)))
+        return job_printf(job, "EXISTS (SELECT %s FOR KEY SHARE) OR EXISTS (SELECT %s)", from,
+                          from);
+    return job_printf(job, "EXISTS (SELECT %s FOR KEY SHARE)", from);
 }
 
 static const char *existence_test(const struct parents *parents, const char *const *values)
 {
     struct buf sql = {0};
     buf_add_text(&sql, stored_test(parents, values));
-    for (size_t i = 0; i < parents->written.count; i++) {
+    for (size_t i = 0; !parents->key->has_period && i < parents->written.count; i++) {
         const char *alias = text_new_name(text_of(parents), 'n');
         buf_printf(&sql, " OR EXISTS (SELECT FROM %s WHERE %s)",
                    as_item(parents, parents->written.items[i], alias),

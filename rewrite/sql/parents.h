@@ -13,6 +13,7 @@ struct parents {
     struct queries written;  /* the keys of rows that the statement writes */
     bool ends_with_own_rows; /* the last of those are the rows of this very write */
     const char *current;     /* the value that the row has now, where keeping it needs no test */
+    bool updates;
 };
 
 struct parents parents_of(struct write *write, const struct foreign_key *key);

@@ -4,6 +4,7 @@
 #include "rewrite/sql/checks.h"
 #include "rewrite/sql/conditions.h"
 #include "rewrite/sql/edits.h"
+#include "rewrite/sql/effects.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/filter.h"
 #include "rewrite/sql/from.h"
@@ -44,7 +45,9 @@ bool write_open(struct write *write, const PgQuery__RangeVar *name, const char *
     write->reaches_heirs =
         relation->kind != 'p' && relation->children.count && name->inh && !write->inserts;
     write->keys = keys_of(job, relation, write->reaches_heirs);
-    return true;
+    if (write->inserts)
+        effects_check(write, EVENT_INSERT, NULL);
+    return !job->refused;
 }
 
 /* A WITH query never stands for a write's target. Returns false after refusing. */
@@ -157,6 +160,7 @@ static struct query analyse_delete(struct write *write, const PgQuery__DeleteStm
     struct level *level = write->level;
     if (!open_target(write, node->with_clause, node->relation, "DELETE"))
         return (struct query){0};
+    effects_check(write, EVENT_DELETE, NULL);
     level_show(level, write->target);
     struct range from = write->target->range;
     if (node->n_using_clause)
@@ -194,6 +198,7 @@ static size_t analyse_when(struct write *write, const PgQuery__MergeWhenClause *
         end = assignments_end(text, action + 2);
         assignments_analyse(write, clause->target_list, clause->n_target_list, action + 2);
     } else if (clause->command_type == PG_QUERY__CMD_TYPE__CMD_INSERT) {
+        effects_check(write, EVENT_INSERT, NULL);
         end = layout_expression_end(text, action + 1);
         insert_analyse(write, &(struct insertion){.range = {action + 1, end},
                                                   .columns = clause->target_list,
@@ -203,6 +208,8 @@ static size_t analyse_when(struct write *write, const PgQuery__MergeWhenClause *
                                                   .value_count = clause->n_values});
     } else if (clause->command_type == PG_QUERY__CMD_TYPE__CMD_NOTHING) {
         end++;
+    } else {
+        effects_check(write, EVENT_DELETE, NULL);
     }
     level->visible = both;
     return end;

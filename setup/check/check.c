@@ -32,6 +32,13 @@ const char *checker_rule_advice(struct checker *checker, const struct relation *
                         rule);
 }
 
+const char *checker_accept_advice(struct checker *checker, const struct relation *relation,
+                                  const char *name)
+{
+    return checker_rule_advice(
+        checker, relation, checker_text(checker, "accept: [%s]", spell_yaml(checker->arena, name)));
+}
+
 bool checker_each_row(struct checker *checker, const char *sql, checker_visit *visit,
                       struct error *error)
 {

@@ -27,6 +27,8 @@ void checker_flag(struct checker *checker, enum severity severity, const char *r
 /* "add ... to `tables`", for this rule. */
 NEVER_NULL const char *checker_rule_advice(struct checker *checker, const struct relation *relation,
                                            const char *rule);
+NEVER_NULL const char *checker_accept_advice(struct checker *checker,
+                                             const struct relation *relation, const char *name);
 
 /* Runs a query and visits each row. */
 typedef void checker_visit(struct checker *checker, struct row row);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "common/words.h"
+#include "rewrite/key_safety.h"
 #include "setup/check/checker.h"
 
 extern const char setup_code_sql[];
@@ -47,6 +48,31 @@ static void check_trigger(struct checker *checker, const struct relation *table,
             "Keep it so.");
 }
 
+static bool is_cascaded_into(const struct relation *table)
+{
+    for (size_t i = 0; i < table->key_count; i++)
+        if (key_acts_on(&table->keys[i], EVENT_DELETE) ||
+            key_acts_on(&table->keys[i], EVENT_UPDATE))
+            return true;
+    return false;
+}
+
+static void check_rule(struct checker *checker, const struct relation *table, const char *name)
+{
+    if (relation_accepts(table, name))
+        checker_flag(checker, SEVERITY_NOTE, "rewrite-rule", table,
+                     checker_text(checker, "Rule \"%s\" is accepted, and runs unfiltered.", name),
+                     "Keep it to the row's own tenant.");
+    else
+        checker_flag(checker, SEVERITY_WARNING, "rewrite-rule", table,
+                     checker_text(checker,
+                                  "No filter applies inside rule \"%s\", so the writes that would "
+                                  "run it are refused.",
+                                  name),
+                     checker_text(checker, "Drop it; or, if it keeps to the row's own tenant, %s.",
+                                  checker_accept_advice(checker, table, name)));
+}
+
 static void check_piece_of_code(struct checker *checker, struct row row)
 {
     const char *kind = row_text(row, "kind");
@@ -55,13 +81,9 @@ static void check_piece_of_code(struct checker *checker, struct row row)
         check_function(checker, row);
     else if (table && relation_is_owned(table) && strcmp(kind, "trigger") == 0)
         check_trigger(checker, table, row);
-    else if (table && relation_is_owned(table))
-        checker_flag(
-            checker, SEVERITY_WARNING, "rewrite-rule", table,
-            checker_text(checker,
-                         "Rule \"%s\" turns a write into statements that no filter applies to.",
-                         row_text(row, "name")),
-            "Drop the rule, or replace it by a trigger that keeps to the row's own tenant.");
+    else if (table && strcmp(kind, "rule") == 0 &&
+             (relation_is_owned(table) || is_cascaded_into(table)))
+        check_rule(checker, table, row_text(row, "name"));
 }
 
 bool check_code(struct checker *checker, struct error *error)

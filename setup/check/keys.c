@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "proxy/planner/database.h"
+#include "rewrite/key_safety.h"
 #include "setup/check/checker.h"
 
 extern const char setup_unique_keys_sql[];
@@ -201,24 +202,66 @@ static bool is_inherited(const struct relation *child, const struct foreign_key 
     return false;
 }
 
-/* A key that decides whose a row is can give the row away, when its action sets a default. */
-static void check_default_owner(struct checker *checker, const struct relation *child,
-                                const struct foreign_key *key)
+/* Whether a tenant's write can reach the table: itself, or through other keys' actions. */
+static bool can_change(const struct relation *table, struct map *seen)
 {
-    if (key->on_delete != 'd' && key->on_update != 'd')
-        return;
-    for (size_t i = 0; i < key->column_count; i++) {
-        const struct column *column = key->columns[i];
-        if (column->default_sql && (child->through || column == child->tenant_column)) {
-            checker_flag(checker, SEVERITY_WARNING, "cascade-spans-tenants", child,
-                         checker_text(checker,
-                                      "When a tenant changes %s, key \"%s\" can hand the rows here "
-                                      "to the tenant that the default of \"%s\" leads to.",
-                                      checker_name(checker, key->parent), key->name, column->name),
-                         "Drop the default, or change the key's action to CASCADE or RESTRICT.");
-            return;
-        }
+    if (map_put(seen, &table->id, sizeof table->id, seen))
+        return false;
+    for (size_t i = 0; !relation_is_owned(table) && i < table->key_count; i++) {
+        const struct foreign_key *key = &table->keys[i];
+        if ((key_acts_on(key, EVENT_DELETE) || key_acts_on(key, EVENT_UPDATE)) &&
+            can_change(key->parent, seen))
+            return true;
     }
+    return relation_is_owned(table);
+}
+
+/* Returns whether the action has writes refused. */
+static bool check_refused_action(struct checker *checker, const struct foreign_key *key)
+{
+    const char *hazard = key_action_hazard(key, EVENT_DELETE);
+    hazard = hazard ? hazard : key_action_hazard(key, EVENT_UPDATE);
+    struct map seen = {0};
+    bool refused = hazard && can_change(key->parent, &seen);
+    map_free(&seen, NULL);
+    if (refused)
+        checker_flag(checker, SEVERITY_WARNING, "cascade-spans-tenants", key->child,
+                     checker_text(checker,
+                                  "Key \"%s\" %s. The writes to %s that would run it are refused.",
+                                  key->name, hazard, checker_name(checker, key->parent)),
+                     checker_text(checker, "%s; or, if that cannot happen, %s.",
+                                  key->validated ? "Change its action to RESTRICT"
+                                                 : "Run VALIDATE CONSTRAINT",
+                                  checker_accept_advice(checker, key->child, key->name)));
+    return refused;
+}
+
+static void check_sealed(struct checker *checker, const struct foreign_key *key)
+{
+    if (relation_is_owned(key->child) && key_is_sealed(key))
+        checker_flag(
+            checker, SEVERITY_WARNING, "key-out-of-reach", key->child,
+            checker_text(checker,
+                         "Key \"%s\" points into %s, which is out of reach, so a write can only "
+                         "leave it NULL, at its default or unchanged.",
+                         key->name, checker_name(checker, key->parent)),
+            checker_text(checker,
+                         "Give that table a rule; or, to let writers point to any row of it, %s.",
+                         checker_accept_advice(checker, key->child, key->name)));
+}
+
+static void check_deferred(struct checker *checker, const struct foreign_key *key)
+{
+    if (relation_is_owned(key->child) && key->deferrable && key->child->trigger_events &&
+        key->column_count > 1 && key_pairs_tenants(key) && !relation_accepts(key->child, key->name))
+        checker_flag(
+            checker, SEVERITY_NOTE, "key-checked-early", key->child,
+            checker_text(checker,
+                         "Key \"%s\" is deferrable, but is checked at once because triggers "
+                         "would see it first.",
+                         key->name),
+            checker_text(checker, "If they find the parent by the whole key, %s.",
+                         checker_accept_advice(checker, key->child, key->name)));
 }
 
 static void check_foreign_key(struct checker *checker, const struct relation *child,
@@ -227,11 +270,13 @@ static void check_foreign_key(struct checker *checker, const struct relation *ch
     bool both_have_owners = relation_has_owners(child) && relation_has_owners(key->parent);
     if (is_inherited(child, key))
         return;
-    if (both_have_owners && key_stays_in_tenant(child, key)) {
-        check_default_owner(checker, child, key);
+    check_sealed(checker, key);
+    check_deferred(checker, key);
+    bool refused = check_refused_action(checker, key);
+    if (both_have_owners && key_stays_in_tenant(child, key))
         return;
-    }
-    check_cascade(checker, child, key);
+    if (!refused)
+        check_cascade(checker, child, key);
     if (both_have_owners && (relation_is_owned(child) || relation_is_owned(key->parent)))
         check_rows(checker, child, key);
 }

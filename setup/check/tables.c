@@ -11,7 +11,7 @@ static void check_unclassified(struct checker *checker, const struct relation *t
 {
     const struct schema *schema = catalog_schema(checker->catalog, table->schema);
     if (!schema || !schema->allowed || !strchr("rpmf", table->kind) || table->denied_by_rule ||
-        relation_is_partition(table))
+        relation_is_partition(table) || (table->parents.count && relation_has_owners(table)))
         return;
     checker_flag(
         checker, SEVERITY_WARNING, "unclassified-table", table,
@@ -73,6 +73,16 @@ static void check_view(struct checker *checker, const struct relation *view)
     plan_release(plan);
 }
 
+static void check_view_rights(struct checker *checker, const struct relation *view)
+{
+    const struct schema *schema = catalog_schema(checker->catalog, view->schema);
+    if (schema && schema->allowed && !view->denied_by_rule)
+        checker_flag(checker, SEVERITY_WARNING, "refused-view", view,
+                     checker_text(checker, "Reading it is refused: %s.", view->why_not),
+                     checker_text(checker, "To read it with the upstream role's rights, %s.",
+                                  checker_accept_advice(checker, view, view->needs_owner_for)));
+}
+
 static void check_tenant_column(struct checker *checker, const struct relation *table)
 {
     const struct column *column = table->tenant_column;
@@ -121,6 +131,8 @@ static void check_relation(struct checker *checker, const struct relation *relat
 {
     if (relation->access == ACCESS_NONE)
         check_unclassified(checker, relation);
+    if (relation->access == ACCESS_NONE && relation->needs_owner_for)
+        check_view_rights(checker, relation);
     if (relation->access == ACCESS_SHARED)
         check_shared(checker, relation);
     if (relation->access == ACCESS_VIEW)

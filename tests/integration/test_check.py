@@ -35,6 +35,9 @@ PEOPLE = """
     CREATE INDEX ON people (tenant_id);
     INSERT INTO people VALUES (7, 1, NULL), (8, 2, NULL), (8, 3, 2);"""
 
+HIDDEN_PARENT = """
+    ALTER TABLE secrets ADD UNIQUE (key); ALTER TABLE pages ADD k text REFERENCES secrets (key)"""
+
 FLAWS = [
     ("", "", set()),
     ("CREATE TABLE t (a int)", "", {"unclassified-table:public.t"}),
@@ -74,8 +77,10 @@ FLAWS = [
      {"shared-tenant-data:public.v"}),
     ("ALTER TABLE units ADD tenant_id int", "", {"shared-tenant-data:public.units"}),
     ("CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);"
-     "CREATE TABLE t (tenant_id text COLLATE ci PRIMARY KEY)", "",
+     "CREATE TABLE t (tenant_id text COLLATE ci PRIMARY KEY)", "  t: {accept: [tenant_id]}",
      {"loose-tenant-collation:public.t"}),
+    ("CREATE RULE r AS ON INSERT TO docs DO ALSO DELETE FROM logs", "  docs: {accept: r}", set()),
+    (HIDDEN_PARENT, "", {"key-out-of-reach:public.pages"}),
     ("REVOKE SELECT ON docs FROM app", "", {"missing-privilege:public.docs"}),
     (PEOPLE + "REVOKE ALL ON people_id_seq FROM app", "",
      {"missing-privilege:public.people_id_seq"}),
