@@ -2,11 +2,26 @@
 
 #include <string.h>
 
+/* Whether a value of the type, or anything in it, could be given to code that is not allowed. */
+static bool holds_denied_type(const struct catalog *catalog, oid id)
+{
+    const struct type *type = id >= FIRST_USER_OID ? catalog_type_by_id(catalog, id) : NULL;
+    if (!type)
+        return false;
+    const struct relation *fields = catalog_relation_by_id(catalog, type->relation);
+    for (size_t i = 0; fields && i < fields->column_count; i++) {
+        if (holds_denied_type(catalog, fields->columns[i].type))
+            return true;
+    }
+    return type->reaches_denied_code || holds_denied_type(catalog, type->element) ||
+           holds_denied_type(catalog, type->base);
+}
+
 /* Reading its value would look up a name or run code that is not allowed, or an operator might. */
 static bool reaches_too_far(const struct catalog *catalog, const struct type *type)
 {
     const struct type *base = catalog_base_entry(catalog, type->id);
-    return !base || type->reaches_denied_code || base->reaches_denied_code ||
+    return !base || holds_denied_type(catalog, type->id) ||
            catalog_type_names_objects(catalog, type->id) ||
            (base->relation && base->id < FIRST_USER_OID);
 }
@@ -37,7 +52,9 @@ static bool makes_comparison_fail(struct parameter_check *check, const struct ty
     /* Nor does a large bigint fit an oid. */
     if (is_oid(scalar))
         return is_listed || (statement->flags & STATEMENT_COMPARES_BIGINT_PARAMETER);
-    return type->collation && (statement->flags & STATEMENT_COLLATES_PARAMETER);
+    /* A domain's collation can conflict with any column's, or be one that LIKE does not take. */
+    return type->collation &&
+           (type->id >= FIRST_USER_OID || (statement->flags & STATEMENT_COLLATES_PARAMETER));
 }
 
 bool parameter_check_next(struct parameter_check *check, oid type, struct refusal *refusal)

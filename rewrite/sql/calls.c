@@ -27,14 +27,27 @@ struct call {
     LIST_OF(const struct function *) candidates;
 };
 
+static void note_call(struct job *job, const struct function *function)
+{
+    bool is_own = function->id >= FIRST_USER_OID && !function->constructs_range;
+    /* Whatever volatility it declares, code of the database's own can change the session. */
+    if ((is_own && (!function->extension || function->volatility == 'v')) ||
+        strstr(function->name, "advisory_lock") ||
+        words_contain("random random_normal array_sample array_shuffle", function->name))
+        job->statement.flags |= STATEMENT_LEAVES_STATE;
+    if (is_own && !function->extension)
+        job->statement.flags |= STATEMENT_HIDES_DEFINITIONS;
+}
+
 unsigned calls_traits(struct job *job, const struct function *function)
 {
-    if (!function || function->volatility == 'i')
-        return function && function->returns_set ? TRAIT_VARIES | TRAIT_IN_PLACE : 0;
+    if (!function)
+        return 0;
+    note_call(job, function);
+    if (function->volatility == 'i')
+        return function->returns_set ? TRAIT_VARIES | TRAIT_IN_PLACE : 0;
     if (function->volatility == 's')
         return TRAIT_VARIES | (function->id >= FIRST_USER_OID ? TRAIT_IN_PLACE : 0);
-    if (function->id >= FIRST_USER_OID || strstr(function->name, "advisory_lock"))
-        job->statement.flags |= STATEMENT_LEAVES_STATE;
     return TRAIT_VARIES | TRAIT_VOLATILE;
 }
 
@@ -208,32 +221,57 @@ static const char *only_schema(const struct call *call)
     return schema;
 }
 
-static void refuse_field(const struct text *text, const char *name, int32_t location)
+unsigned calls_check_field(const struct text *text, const char *name, int32_t location,
+                           const char *missing)
 {
-    refusal_reason(refuse(text, location, "42883", "unknown-function",
-                          "\"%s\" is not a known column, or a function that can be called", name),
-                   "it may call a function, or cast to a type, that is not allowed");
-}
-
-unsigned calls_check_field(const struct text *text, const char *name, int32_t location)
-{
+    struct job *job = text->job;
     unsigned traits = 0;
     struct call call = {.text = text, .name = {NULL, name}, .location = location, .count = 1};
-    if (casts_check_call(text, NULL, name, location) == CAST_TO_HIDDEN_TYPE)
-        refuse_field(text, name, location);
-    for (const struct function *function = catalog_functions(text->job->catalog, name); function;
+    enum cast_call cast = casts_check_call(text, NULL, name, location);
+    bool is_denied = cast == CAST_TO_HIDDEN_TYPE;
+    bool exists = cast == MAY_BE_CAST;
+    for (const struct function *function = catalog_functions(job->catalog, name); function;
          function = function->next_of_name) {
-        if (!name_may_mean(text->job, NULL, function->schema) || !takes_this_many(function, &call))
+        if (!name_may_mean(job, NULL, function->schema) || !takes_this_many(function, &call))
             continue;
-        if (!function->allowed)
-            refuse_field(text, name, location);
-        traits |= calls_traits(text->job, function);
-        traits |= catalog_type_names_objects(text->job->catalog, function->result)
-                      ? TRAIT_NAMES_OBJECTS
-                      : 0;
-        job_note_type(text->job, function->result);
+        exists = true;
+        is_denied |= !function->allowed;
+        traits |= calls_traits(job, function);
+        traits |=
+            catalog_type_names_objects(job->catalog, function->result) ? TRAIT_NAMES_OBJECTS : 0;
+        job_note_type(job, function->result);
     }
+    if (is_denied)
+        refusal_reason(refuse(text, location, "42883", "unknown-function",
+                              "\"%s\" is not a known column, or a function that can be called",
+                              name),
+                       "it may call a function, or cast to a type, that is not allowed");
+    /* Left to the server, it would call a function that is newer than the snapshot. */
+    else if (missing && !exists)
+        refuse(text, location, "42703", "unknown-column", "%s", missing);
+    job->statement.flags |= STATEMENT_NEEDS_CURRENT_CODE;
     return traits;
+}
+
+/*
+ * An overload that is newer than the snapshot would take the call over, unless this one matches
+ * exactly. Returns the schema that rules that out, or NULL.
+ */
+static const char *schema_against_overloads(const struct call *call)
+{
+    struct job *job = call->text->job;
+    bool is_exact = call->candidates.count == 1 && call->by_position &&
+                    call->candidates.items[0]->argument_count == call->count;
+    for (size_t i = 0; is_exact && i < call->count; i++)
+        is_exact = call->arguments[i].type == call->candidates.items[0]->arguments[i];
+    bool all_built_in = catalog_functions(job->catalog, call->name.name) != NULL;
+    for (const struct function *function = catalog_functions(job->catalog, call->name.name);
+         function; function = function->next_of_name)
+        all_built_in &= !name_may_mean(job, call->name.schema, function->schema) ||
+                        strcmp(function->schema, "pg_catalog") == 0;
+    if (!is_exact && !all_built_in)
+        job->statement.flags |= STATEMENT_NEEDS_CURRENT_CODE;
+    return !is_exact && all_built_in && call->candidates.count ? "pg_catalog" : NULL;
 }
 
 struct range calls_argument_range(const struct text *text, const PgQuery__FuncCall *call,
@@ -326,7 +364,7 @@ static void describe_columns(const struct call *call, const struct value *value,
         result->is_scalar = first && !has_outputs && (all_scalar || (type && type->kind != 'p'));
         result->columns.open = !result->is_scalar;
         struct value column = {.collation = value->collation,
-                               .traits = value->traits & ~(unsigned)(TRAIT_FAILS | TRAIT_BRITTLE)};
+                               .traits = value->traits & ~(unsigned)TRAIT_FAILS};
         value_set_type(job, &column, result->is_scalar ? value->type : 0, -1);
         LIST_ADD(job->arena, result->columns,
                  (struct output){result->is_scalar ? call->name.name : "", column});
@@ -427,11 +465,15 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     /* With a schema it can only be a call. */
     if (!schema && may_be_field(&call))
         schema = only_schema(&call);
+    if (!schema)
+        schema = schema_against_overloads(&call);
+    if (!call.candidates.count)
+        job->statement.flags |= STATEMENT_NEEDS_CURRENT_CODE;
     bool is_surely_call = call.candidates.count && (schema || !may_be_field(&call));
     size_t at = token_at(text, node->location);
     if (schema && !call.name.schema)
-        edit_wrap(text, (struct range){at, at + 1}, job_printf(job, "%s.", sql_name(job, schema)),
-                  "");
+        edit_respell(text, (struct range){at, at + 1},
+                     job_printf(job, "%s.", sql_name(job, schema)), "");
     newer_qualify_call(text, node);
     check_naming(&call);
 

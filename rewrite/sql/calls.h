@@ -16,8 +16,12 @@ struct qualified_name calls_name(const struct job *job, const PgQuery__FuncCall 
 /* `result` may be NULL. */
 struct value calls_expression(struct level *level, const PgQuery__FuncCall *node,
                               struct call_result *result);
-/* `x.f` calls f(x) when x has no field f. Refuses unless that is allowed; returns its traits. */
-unsigned calls_check_field(const struct text *text, const char *name, int32_t location);
+/*
+ * `x.f` calls f(x) when x has no field f. Refuses unless that is allowed; returns its traits.
+ * `missing` is the server's error for that, or NULL when x may have such a field.
+ */
+unsigned calls_check_field(const struct text *text, const char *name, int32_t location,
+                           const char *missing);
 
 struct value calls_window(struct level *level, const PgQuery__WindowDef *over);
 /* Notes that a value, whose parts are in it, is an aggregate's or a window function's. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/words.h"
+#include "rewrite/sql/calls.h"
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/safety.h"
@@ -161,6 +162,11 @@ struct value casts_expression(struct level *level, const PgQuery__TypeCast *cast
     value_set_type(job, &value, entry && entry->kind == 'p' ? 0 : type, -1);
     bool has_domain = !entry || (strcmp(entry->schema, "pg_catalog") != 0 && entry->kind != 'e');
     bool is_literal = from.type == TYPE_UNKNOWN && !from.is_parameter;
+    /* A cast between these types could be made at any moment, and would then be used. */
+    if (from.type != TYPE_UNKNOWN && from.type != type &&
+        (from.type >= FIRST_USER_OID || type >= FIRST_USER_OID ||
+         (!from.type && job->user_types.count)))
+        job->statement.flags |= STATEMENT_NEEDS_CURRENT_CODE;
     if (has_domain) {
         /* A domain's constraint is tested at run time, even on a constant. */
         value.traits |= TRAIT_VARIES | TRAIT_COSTLESS;
@@ -215,11 +221,15 @@ enum cast_call casts_check_call(const struct text *text, const char *schema, con
 /* Casts are applied in many places that the text does not show, such as inside to_json() and ||. */
 void casts_check_statement(const struct text *text)
 {
-    const struct job *job = text->job;
+    struct job *job = text->job;
     for (size_t i = 0; i < job->catalog->casts.count; i++) {
         const struct cast *cast = &job->catalog->casts.items[i];
-        if (!cast->allowed && job_has_type(job, cast->source) && job_has_type(job, cast->target))
+        if (cast->id < FIRST_USER_OID || !job_has_type(job, cast->source) ||
+            !job_has_type(job, cast->target))
+            continue;
+        if (!cast->allowed)
             refuse_denied_function(text, NO_POSITION, cast->function,
                                    "a cast between types that this statement uses");
+        calls_traits(job, cast->function);
     }
 }

@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "common/spelling.h"
 #include "rewrite/sql/calls.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/layout.h"
@@ -94,6 +95,9 @@ static struct value whole_row(struct level *level, struct item *item,
     value.is_row = item->kind != ITEM_FUNCTION;
     item->needs_identity = true;
     text->job->has_whole_row = true;
+    /* Forming it computes virtual columns, and fails beyond 1 GB. */
+    value.traits |= TRAIT_COSTLESS;
+    value_may_fail(&value);
     if (!item->relation)
         return value;
     job_note_type(text->job, item->relation->row_type);
@@ -129,6 +133,12 @@ static struct value anything_in_scope(struct level *level)
     struct value value = {.traits = TRAIT_VARIES | TRAIT_IN_PLACE};
     for (; level; level = level->parent)
         value.reads = set_union(job, value.reads, level_visible_items(level));
+    /* It may be a newer server's name for a row, as `old` is in RETURNING. */
+    for (size_t i = 0; i < value.reads.count; i++) {
+        const struct relation *relation = value.reads.items[i]->relation;
+        job_note_type(job, relation ? relation->row_type : 0);
+    }
+    job->has_whole_row = true;
     value_may_fail(&value);
     return value;
 }
@@ -198,6 +208,17 @@ static struct item *find_qualifier(struct level *level, const PgQuery__ColumnRef
     return item;
 }
 
+static void suggest_column(struct job *job, const struct item *item, const char *name)
+{
+    const char **names = arena_alloc(job->arena, item->columns.count, sizeof *names);
+    for (size_t i = 0; i < item->columns.count; i++)
+        names[i] = item->columns.items[i].name;
+    const char *nearest = spelling_nearest(name, names, item->columns.count);
+    if (nearest)
+        refusal_hint(&job->refusal, "Perhaps you meant to reference the column \"%s.%s\".",
+                     item->name, nearest);
+}
+
 static struct value qualified_column(struct level *level, const PgQuery__ColumnRef *reference)
 {
     struct item *item = find_qualifier(level, reference);
@@ -209,7 +230,14 @@ static struct value qualified_column(struct level *level, const PgQuery__ColumnR
         return value;
 
     /* `t.f` may be the call f(t). */
-    unsigned traits = name ? calls_check_field(level->text, name, reference->location) : 0;
+    struct job *job = level->text->job;
+    bool was_refused = job->refused;
+    const char *missing = item && !item->columns.open
+                              ? job_printf(job, "column %s.%s does not exist", item->name, name)
+                              : NULL;
+    unsigned traits = name ? calls_check_field(level->text, name, reference->location, missing) : 0;
+    if (missing && !was_refused && job->refused)
+        suggest_column(job, item, name);
     value = item ? whole_row(level, item, reference) : anything_in_scope(level);
     value.type = 0;
     value.is_row = false;

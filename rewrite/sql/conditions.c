@@ -58,13 +58,12 @@ static void split(struct condition condition, const Node *node)
     if (!NODE_IS(node, BOOL_EXPR) ||
         node->bool_expr->boolop != PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR) {
         condition.node = node;
-        condition.value = expression(condition.level, node);
+        condition.value = expression_as_truth(condition.level, node);
         record(condition);
         return;
     }
     const PgQuery__BoolExpr *all = node->bool_expr;
-    struct ranges parts = layout_conjuncts(text, layout_strip_parentheses(text, condition.range),
-                                           all->args, all->n_args);
+    struct ranges parts = layout_boolean_parts(text, condition.range, all);
     for (size_t i = 0; i < parts.count; i++) {
         condition.range = parts.items[i];
         split(condition, all->args[i]);
@@ -114,10 +113,6 @@ size_t conditions_having(struct level *level, const Node *node, size_t first)
 
 void conditions_using(struct level *level, const struct join *join, struct value sides[2])
 {
-    for (size_t i = 0; i < 2; i++) {
-        if (value_has(&sides[i], TRAIT_BRITTLE))
-            value_may_fail(&sides[i]);
-    }
     struct value value = operators_compare(level->text, "=", &sides[0], &sides[1], NO_POSITION);
     if (!value_has(&value, TRAIT_FAILS))
         note_join_key(&sides[0], &sides[1]);

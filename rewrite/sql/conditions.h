@@ -26,7 +26,7 @@ struct condition {
     const Node *node;        /* nor this */
     struct value value;
     unsigned clock;
-    bool is_concealed; /* from the planner, which would reduce a full join by it */
+    bool is_concealed; /* from the planner, which would estimate it or reduce a full join by it */
 };
 
 /*

@@ -6,19 +6,20 @@
 #include "common/quote.h"
 #include "rewrite/sql/layout.h"
 
-/* A hole is this byte, a letter, and for most letters two numbers that each end in a comma. */
+/* A hole is this byte, a letter, and for most letters three numbers that each end in a comma. */
 #define HOLE "\xFF"
 enum hole {
     HOLE_TENANTS = 'T',
-    HOLE_SOURCE = 'S',
-    HOLE_TEXT = 'V',
-    HOLE_TRUSTED = 'D', /* the second number is the length of the query that follows */
+    HOLE_COPY = 'S', /* this and the next hold a text's number, and a range of its tokens */
+    HOLE_EDITED = 'V',
+    HOLE_TRUSTED = 'D', /* the first number is the length of the query that follows */
     HOLE_PREPARED_NAME = 'P',
 };
 
-static const char *hole(struct job *job, enum hole letter, size_t first, size_t second)
+static const char *hole(struct job *job, enum hole letter, size_t first, size_t second,
+                        size_t third)
 {
-    return job_printf(job, HOLE "%c%zu,%zu,", letter, first, second);
+    return job_printf(job, HOLE "%c%zu,%zu,%zu,", letter, first, second, third);
 }
 
 static bool is_sound(const struct text *text, struct range range)
@@ -33,12 +34,20 @@ void edit_wrap(struct text *text, struct range range, const char *before, const 
 {
     if (is_sound(text, range))
         LIST_ADD(text->job->arena, text->edits,
-                 (struct edit){range, before, after, after ? text->edits.count + 1 : 0});
+                 (struct edit){range, before, after, after ? text->edits.count + 1 : 0, false});
 }
 
 void edit_replace(struct text *text, struct range range, const char *sql)
 {
     edit_wrap(text, range, sql, NULL);
+}
+
+void edit_respell(struct text *text, struct range range, const char *before, const char *after)
+{
+    if (is_sound(text, range))
+        LIST_ADD(text->job->arena, text->edits,
+                 (struct edit){range, before, after, text->edits.count + 1, true});
+    text->respellings++;
 }
 
 const char *sql_name(struct job *job, const char *name)
@@ -57,6 +66,11 @@ const char *sql_relation(struct job *job, const struct relation *relation)
     return job_printf(job, "%s.%s", sql_name(job, relation->schema), sql_name(job, relation->name));
 }
 
+const char *sql_type(struct job *job, const struct type *type)
+{
+    return job_printf(job, "%s.%s", sql_name(job, type->schema), sql_name(job, type->name));
+}
+
 const char *sql_literal(struct job *job, const char *value)
 {
     struct buf quoted = {0};
@@ -66,30 +80,33 @@ const char *sql_literal(struct job *job, const char *value)
 
 const char *sql_tenants(struct job *job, const struct relation *relation)
 {
-    return hole(job, HOLE_TENANTS, relation->tenant_type, relation->tenant_max_characters);
+    return hole(job, HOLE_TENANTS, relation->tenant_type, relation->tenant_max_characters, 0);
+}
+
+static const char *hole_for_tokens(const struct text *text, enum hole letter, struct range range)
+{
+    return is_sound(text, range) ? hole(text->job, letter, text->number, range.first, range.end)
+                                 : "";
 }
 
 const char *sql_copy(const struct text *text, struct range range)
 {
-    if (!is_sound(text, range))
-        return "";
-    size_t start = text->parsed->tokens[range.first].start;
-    size_t end = text->parsed->tokens[range.end - 1].end;
-    return text->view ? arena_copy(text->job->arena, text->parsed->sql + start, end - start)
-                      : hole(text->job, HOLE_SOURCE, start, end);
+    return hole_for_tokens(text, HOLE_COPY, range);
+}
+
+const char *sql_edited(const struct text *text, struct range range)
+{
+    return hole_for_tokens(text, HOLE_EDITED, range);
 }
 
 const char *sql_text(const struct text *text)
 {
-    size_t index = text->job->texts.count - 1;
-    while (text->job->texts.items[index] != text)
-        index--;
-    return hole(text->job, HOLE_TEXT, index, 0);
+    return sql_edited(text, text->range);
 }
 
 const char *sql_trusted(struct job *job, const char *query)
 {
-    return job_printf(job, "%s%s", hole(job, HOLE_TRUSTED, 0, strlen(query)), query);
+    return job_printf(job, "%s%s", hole(job, HOLE_TRUSTED, strlen(query), 0, 0), query);
 }
 
 struct output_step {
@@ -151,7 +168,8 @@ static void emit_source(struct output_step *out, const struct text *text, size_t
         add_piece(out, PIECE_SOURCE, start, end - start);
 }
 
-static void emit_text(struct output_step *out, struct text *text);
+static void emit_tokens(struct output_step *out, const struct text *text, struct range range,
+                        bool all_edits);
 
 /* Returns what follows the hole. */
 static const char *emit_hole(struct output_step *out, const char *sql)
@@ -165,22 +183,22 @@ static const char *emit_hole(struct output_step *out, const char *sql)
     char *rest;
     size_t first = strtoul(sql + 2, &rest, 10);
     size_t second = strtoul(rest + 1, &rest, 10);
+    size_t third = strtoul(rest + 1, &rest, 10);
     rest++;
     switch (sql[1]) {
     case HOLE_TENANTS:
         add_plain(out, placeholder, strlen(placeholder));
         add_piece(out, PIECE_TENANT, first, second);
         return rest;
-    case HOLE_SOURCE:
-        emit_source(out, out->job->texts.items[0], first, second);
-        return rest;
-    case HOLE_TEXT:
-        emit_text(out, out->job->texts.items[first]);
+    case HOLE_COPY:
+    case HOLE_EDITED:
+        emit_tokens(out, out->job->texts.items[first], (struct range){second, third},
+                    sql[1] == HOLE_EDITED);
         return rest;
     default:
         add_plain(out, "SELECT", strlen("SELECT"));
-        add_added(out, rest, second);
-        return rest + second;
+        add_added(out, rest, first);
+        return rest + first;
     }
 }
 
@@ -212,15 +230,16 @@ static int compare_edits(const void *left, const void *right)
     return (a->order < b->order) - (a->order > b->order);
 }
 
-/* Emits `range` with the edits inside it, from edit number `next`; returns the first one outside.
- */
+/* Emits `range` with the edits inside it, from number `next`; returns the first one outside. */
 static size_t emit_range(struct output_step *out, const struct text *text, struct range range,
-                         size_t next)
+                         size_t next, bool all_edits)
 {
     const struct token *tokens = text->parsed->tokens;
     size_t done = tokens[range.first].start;
     while (next < text->edits.count && text->edits.items[next].range.first < range.end) {
         const struct edit *edit = &text->edits.items[next++];
+        if (!all_edits && !edit->is_respelling)
+            continue;
         if (edit->range.end > range.end || tokens[edit->range.first].start < done) {
             refuse_not_understood(text, "two edits overlap");
             return text->edits.count;
@@ -228,7 +247,7 @@ static size_t emit_range(struct output_step *out, const struct text *text, struc
         emit_source(out, text, done, tokens[edit->range.first].start);
         emit_sql(out, edit->before);
         if (edit->after) {
-            next = emit_range(out, text, edit->range, next);
+            next = emit_range(out, text, edit->range, next, all_edits);
             emit_sql(out, edit->after);
         }
         done = tokens[edit->range.end - 1].end;
@@ -237,17 +256,29 @@ static size_t emit_range(struct output_step *out, const struct text *text, struc
     return next;
 }
 
-static void emit_text(struct output_step *out, struct text *text)
+static void emit_tokens(struct output_step *out, const struct text *text, struct range range,
+                        bool all_edits)
 {
-    if (text->edits.count)
-        qsort(text->edits.items, text->edits.count, sizeof(struct edit), compare_edits);
-    if (is_sound(text, text->range))
-        emit_range(out, text, text->range, 0);
+    const struct edit outermost = {.range = range, .order = SIZE_MAX};
+    size_t first = 0;
+    for (size_t end = text->edits.count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (compare_edits(&text->edits.items[middle], &outermost) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    emit_range(out, text, range, first, all_edits);
 }
 
 void draft_add_step(struct draft *draft, struct job *job, enum step_role role, const char *sql,
                     struct buf *plain)
 {
+    for (size_t i = 0; i < job->texts.count; i++) {
+        struct text *text = job->texts.items[i];
+        if (text->edits.count)
+            qsort(text->edits.items, text->edits.count, sizeof(struct edit), compare_edits);
+    }
     struct output_step out = {draft, job, draft->pieces.count, plain};
     emit_sql(&out, sql);
     job->statement.steps[job->statement.step_count++] =

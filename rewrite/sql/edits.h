@@ -13,20 +13,26 @@ struct edit {
     const char *before; /* with a NULL `after`, this replaces the range */
     const char *after;
     size_t order;
+    bool is_respelling;
 };
 
 /* Of two wraps of one range the later is the outer, and both are outside a replacement. */
 void edit_wrap(struct text *text, struct range range, const char *before, const char *after);
 void edit_replace(struct text *text, struct range range, const char *sql);
+/* A wrap that gives the same value in any place, and so goes into every copy of these tokens. */
+void edit_respell(struct text *text, struct range range, const char *before, const char *after);
 
 /* A name, quoted where it has to be. */
 NEVER_NULL const char *sql_name(struct job *job, const char *name);
 NEVER_NULL const char *sql_relation(struct job *job, const struct relation *relation);
+NEVER_NULL const char *sql_type(struct job *job, const struct type *type);
 NEVER_NULL const char *sql_literal(struct job *job, const char *value);
 /* The tenants, as literals for this table's tenant column with commas between them. */
 NEVER_NULL const char *sql_tenants(struct job *job, const struct relation *relation);
-/* These tokens as they were written, without any edits. */
+/* These tokens, with no edits but their respellings. */
 NEVER_NULL const char *sql_copy(const struct text *text, struct range range);
+/* These tokens with all the edits inside them, such as a subquery's filters. */
+NEVER_NULL const char *sql_edited(const struct text *text, struct range range);
 /* Another text, with all of its edits. */
 NEVER_NULL const char *sql_text(const struct text *text);
 /* A query of our own that filters a system catalog. Verification takes it on trust. */

@@ -77,14 +77,39 @@ static struct value constant(struct job *job, const PgQuery__AConst *literal)
     return value;
 }
 
-/* AND, OR, NOT and the IS tests cast only a domain or an untyped value. */
-static struct value truth(struct level *level, const Node *node)
+struct value expression_as_truth(struct level *level, const Node *node)
 {
-    struct value value = typed(expression_parts(level, tree_unwrap(&node->base)), TYPE_BOOL);
-    value.is_semi_join = NODE_IS(node, BOOL_EXPR) && node->bool_expr->n_args == 1 &&
-                         NODE_IS(node->bool_expr->args[0], SUB_LINK) &&
-                         !node->bool_expr->args[0]->sub_link->testexpr;
+    struct value value = expression(level, node);
+    if (!safety_of_truth(level->text->job, &value)) {
+        value = typed(value, TYPE_BOOL);
+        value_may_fail(&value);
+    }
     return value;
+}
+
+static struct value connective(struct level *level, const PgQuery__BoolExpr *node)
+{
+    struct job *job = level->text->job;
+    struct value *parts = arena_alloc(job->arena, node->n_args, sizeof *parts);
+    struct value value = {0};
+    for (size_t i = 0; i < node->n_args; i++) {
+        parts[i] = expression_as_truth(level, node->args[i]);
+        struct value part = typed(parts[i], TYPE_BOOL);
+        value_absorb(job, &value, &part);
+    }
+    value.type = TYPE_BOOL;
+    value.parts = parts;
+    value.is_semi_join =
+        node->n_args == 1 && NODE_IS(node->args[0], SUB_LINK) && !node->args[0]->sub_link->testexpr;
+    return value;
+}
+
+/* IS NULL looks at each field of a row that is written out, and so never forms the row. */
+static struct value null_test(struct level *level, const PgQuery__NullTest *node)
+{
+    return typed(NODE_IS(node->arg, ROW_EXPR) ? expression_parts(level, &node->arg->row_expr->base)
+                                              : expression(level, node->arg),
+                 TYPE_BOOL);
 }
 
 static struct value case_expression(struct level *level, const PgQuery__CaseExpr *node)
@@ -96,7 +121,7 @@ static struct value case_expression(struct level *level, const PgQuery__CaseExpr
     const Node **results = arena_alloc(job->arena, node->n_args + 1, sizeof *results);
     for (size_t i = 0; i < node->n_args; i++) {
         const PgQuery__CaseWhen *when = node->args[i]->case_when;
-        struct value test = expression(level, when->expr);
+        struct value test = (node->arg ? expression : expression_as_truth)(level, when->expr);
         if (node->arg)
             test = operators_compare(level->text, "=", &subject, &test, when->location);
         test = typed(test, TYPE_BOOL);
@@ -131,13 +156,30 @@ static struct value extreme(struct level *level, const PgQuery__MinMaxExpr *node
 
 static struct value array(struct level *level, const PgQuery__AArrayExpr *node)
 {
-    struct value value = branches_of(level, node->elements, node->n_elements);
-    const struct type *element = catalog_type_by_id(level->text->job->catalog, value.type);
+    struct job *job = level->text->job;
+    struct value *elements = expression_list(level, node->elements, node->n_elements);
+    discovery_share_type(level, (const Node *const *)node->elements, elements, node->n_elements);
+    struct value value = value_of_branches(level->text, elements, node->n_elements);
+    const struct type *element = catalog_type_by_id(job->catalog, value.type);
     value.type =
         element && node->n_elements ? (element->element ? element->id : element->array) : 0;
     value.digits = 0;
     /* Arrays of different lengths do not stack. */
-    if (!element || element->element) {
+    if (!element || element->element || !safety_of_packing(job, elements, node->n_elements)) {
+        value.traits |= TRAIT_COSTLESS;
+        value_may_fail(&value);
+    }
+    return value;
+}
+
+static struct value row(struct level *level, const PgQuery__RowExpr *node)
+{
+    struct job *job = level->text->job;
+    struct value *fields = expression_list(level, node->args, node->n_args);
+    struct value value = {.is_row = true};
+    for (size_t i = 0; i < node->n_args; i++)
+        value_absorb(job, &value, &fields[i]);
+    if (!safety_of_packing(job, fields, node->n_args)) {
         value.traits |= TRAIT_COSTLESS;
         value_may_fail(&value);
     }
@@ -155,7 +197,11 @@ static struct value field_of(struct level *level, struct value record, const cha
         value_set_column_type(job, &value, column);
         return value;
     }
-    value.traits |= TRAIT_VARIES | TRAIT_COSTLESS | calls_check_field(level->text, name, location);
+    const char *missing =
+        fields ? job_printf(job, "column \"%s\" not found in data type %s", name, fields->name)
+               : NULL;
+    value.traits |=
+        TRAIT_VARIES | TRAIT_COSTLESS | calls_check_field(level->text, name, location, missing);
     value_may_fail(&value);
     return value;
 }
@@ -238,9 +284,11 @@ static struct value dispatch(struct level *level, const Node *node)
     case NODE(A_CONST):
         return constant(level->text->job, node->a_const);
     case NODE(PARAM_REF):
-        return (struct value){.type = TYPE_UNKNOWN, .traits = TRAIT_VARIES, .is_parameter = true};
+        return (struct value){.type = TYPE_UNKNOWN,
+                              .traits = TRAIT_VARIES,
+                              .is_parameter = true,
+                              .parameter = (uint32_t)node->param_ref->number};
     case NODE(COLUMN_REF):
-        level->text->job->column_references++;
         return scope_column(level, node->column_ref);
     case NODE(A_EXPR):
         return operators_expression(level, node->a_expr);
@@ -253,9 +301,11 @@ static struct value dispatch(struct level *level, const Node *node)
     case NODE(SUB_LINK):
         return query_sublink(level, node->sub_link);
     case NODE(BOOL_EXPR):
+        return connective(level, node->bool_expr);
     case NODE(NULL_TEST):
+        return null_test(level, node->null_test);
     case NODE(BOOLEAN_TEST):
-        return truth(level, node);
+        return typed(expression_as_truth(level, node->boolean_test->arg), TYPE_BOOL);
     case NODE(CASE_EXPR):
         return case_expression(level, node->case_expr);
     case NODE(COALESCE_EXPR):
@@ -273,9 +323,7 @@ static struct value dispatch(struct level *level, const Node *node)
     case NODE(NAMED_ARG_EXPR):
         return expression(level, node->named_arg_expr->arg);
     case NODE(ROW_EXPR):
-        value = expression_parts(level, message);
-        value.is_row = true;
-        return value;
+        return row(level, node->row_expr);
     case NODE(GROUPING_FUNC):
         value = typed(expression_parts(level, message), TYPE_INT4);
         value.traits |= TRAIT_VARIES;
@@ -305,47 +353,26 @@ static struct value dispatch(struct level *level, const Node *node)
     }
 }
 
-/* Whether all that it reads comes from one row of one table, and is read at that table's scan. */
-static bool reads_one_row(const struct level *level, const struct value *value, size_t references)
-{
-    const struct item *item = value->reads.count == 1 ? value->reads.items[0] : NULL;
-    return item && item->level == level && (item->kind == ITEM_TABLE || references == 1) &&
-           !value_has(value, TRAIT_VOLATILE);
-}
-
-/* Beside another row, which may be hidden, the tenant's own absurd value makes a failure at will.
- */
-static void fail_where_brittle(struct value *value)
-{
-    const struct comparison *comparison = value->comparison ? value->comparison : value->fields;
-    for (size_t i = 0; comparison && i < comparison->count; i++) {
-        if (value_has(&comparison->operands[i], TRAIT_BRITTLE))
-            value_may_fail(&comparison->operands[i]);
-    }
-    value_may_fail(value);
-}
-
 struct value expression(struct level *level, const Node *node)
 {
     struct text *text = level->text;
     if (!node || !tree_unwrap(&node->base) || text->job->refused)
         return (struct value){0};
     text_mark_analysed(text, tree_unwrap(&node->base));
-    size_t edit_count = text->edits.count;
-    size_t references = text->job->column_references;
+    size_t edit_count = text->edits.count - text->respellings;
     struct value value = dispatch(level, node);
-    if (value_has(&value, TRAIT_BRITTLE) &&
-        !reads_one_row(level, &value, text->job->column_references - references))
-        fail_where_brittle(&value);
-    if (text->edits.count != edit_count)
-        value.traits |= TRAIT_IN_PLACE;
+    if (text->edits.count - text->respellings != edit_count)
+        value.traits |= TRAIT_EDITED;
+    /* No folding can make a condition of a number or a text. */
+    if (value.type != TYPE_BOOL && value.type != TYPE_UNKNOWN && value_is_scalar(text->job, &value))
+        value.traits &= ~(unsigned)TRAIT_BOUND;
     return value;
 }
 
 void clause_evaluates(struct level *level, const struct value *value, enum timing timing)
 {
     level_evaluates(level, value);
-    if (timing == MAYBE_EARLY && value_has(value, TRAIT_FAILS | TRAIT_BRITTLE))
+    if (timing == MAYBE_EARLY && value_has(value, TRAIT_FAILS))
         level->text->job->early_failures++;
 }
 

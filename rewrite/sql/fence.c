@@ -71,6 +71,12 @@ void fence_derived(struct item_set items)
     }
 }
 
+void fence_whole(struct item_set items)
+{
+    for (size_t i = 0; i < items.count; i++)
+        items.items[i]->fenced |= items.items[i]->kind == ITEM_DERIVED;
+}
+
 bool fence_costly_items(struct job *job, bool apply)
 {
     bool all = true;
@@ -102,7 +108,7 @@ static bool may_copy(const struct condition *condition, const struct item *item)
 {
     const struct value *value = &condition->value;
     if (condition->level != item->level || condition->clause > IN_ON ||
-        value_has(value, TRAIT_FAILS) || !value_is_repeatable(value))
+        value_has(value, TRAIT_FAILS) || !value_is_repeatable(value) || condition->is_concealed)
         return false;
     struct item_set items = level_own_items(condition->level, value->reads);
     if (items.count != 1 || items.items[0] != item)

@@ -8,6 +8,8 @@
 bool fence_is_possible(const struct item *item);
 /* Marks the subqueries, views and the like among these items. */
 void fence_derived(struct item_set items);
+/* The same, but never their tables in their place. */
+void fence_whole(struct item_set items);
 /*
  * The planner carries an equality to every table that is joined on the same value, and tests it at
  * that table's scan, perhaps before a costly filter. Fencing those tables stops that. Returns

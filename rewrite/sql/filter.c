@@ -172,7 +172,7 @@ static const char *filter_for_scan(const struct item *item)
     /* WHERE CURRENT OF needs its cursor's plan to be a bare scan. */
     if (level->is_updatable_cursor && level->items.count == 1)
         return on_the_scan(job, filter_for_item(item));
-    if (job->early_failures == item->guarded_failures)
+    if (job->early_failures == item->guarded_failures && !job->has_shared_view)
         return filter_for_item(item);
     /* The join is kept too, since it lets the planner start from the tenant's parent rows. */
     return job_printf(job, "%s AND %s", filter_for_item(item),
@@ -196,9 +196,18 @@ void filter_level(struct level *level)
                       job_printf(job, " JOIN (SELECT) %s ON %s)", text_new_name(text, 'f'),
                                  filter_for_scan(item)));
     }
-    const char *all = job_take(job, &filters);
-    if (*all && level->site.has_condition)
-        edit_wrap(text, level->site.range, job_printf(job, "%s AND (", all), ")");
-    else if (*all)
-        edit_wrap(text, level->site.range, "", job_printf(job, " WHERE %s", all));
+    /* Gates come last, so that a parameter gets its type where the client wrote it. */
+    struct buf gates = {0};
+    for (size_t i = 0; i < level->gates.count; i++)
+        buf_printf(&gates, " AND %s", level->gates.items[i]);
+    const char *first = job_take(job, &filters);
+    const char *last = job_take(job, &gates);
+    if (!*first && !*last)
+        return;
+    if (level->site.has_condition)
+        edit_wrap(text, level->site.range, job_printf(job, "%s%s(", first, *first ? " AND " : ""),
+                  job_printf(job, ")%s", last));
+    else
+        edit_wrap(text, level->site.range, "",
+                  job_printf(job, " WHERE %s%s", *first ? first : "true", last));
 }

@@ -33,10 +33,12 @@ struct text {
     struct job *job;
     const struct parsed *parsed;
     struct range range;
+    size_t number;               /* among the job's texts */
     const struct relation *view; /* NULL for the client's text */
     int32_t view_offset;         /* where the client's text leads to this view */
     const char *name_prefix;     /* that no name in the text starts with */
     LIST_OF(struct edit) edits;
+    size_t respellings;                  /* among them */
     LIST_OF(const Message *) to_analyse; /* the nodes that could reach data or run code */
     LIST_OF(const Message *) analysed;
     LIST_OF(const char *) modified_tables; /* named by an UPDATE, DELETE, MERGE or upsert */
@@ -70,9 +72,9 @@ struct job {
     LIST_OF(oid) user_types; /* that a value in the statement may have */
     unsigned clock;          /* orders joins and conditions */
     unsigned names_made;
-    size_t column_references; /* analysed so far */
-    bool has_whole_row;       /* among them */
+    bool has_whole_row; /* among the column references so far */
     bool calls_set_config;
+    bool has_shared_view;
     size_t early_failures; /* expressions that can fail before the last join has been made */
 };
 

@@ -193,11 +193,11 @@ struct range layout_expression(const struct text *text, size_t first, const Node
     return checked(text, (struct range){first, layout_expression_end(text, first)}, span_of(node));
 }
 
-/* Only parentheses and prefixes stand between an AND and the first node after it. */
-static size_t and_before(const struct text *text, struct span span)
+/* Only parentheses and prefixes stand between an AND or OR and the first node after it. */
+static size_t separator_before(const struct text *text, struct span span, int separator)
 {
     size_t at = token_at(text, span.least);
-    while (at > text->range.first && token_kind(text, at) != TOKEN(AND))
+    while (at > text->range.first && token_kind(text, at) != separator)
         at--;
     return at;
 }
@@ -213,18 +213,31 @@ static struct range balance(const struct text *text, struct range range)
     return range;
 }
 
-struct ranges layout_conjuncts(const struct text *text, struct range range, Node *const *nodes,
-                               size_t count)
+static struct ranges split_at(const struct text *text, struct range range, Node *const *nodes,
+                              size_t count, int separator)
 {
     struct ranges parts = {arena_alloc(text->job->arena, count, sizeof(struct range)), count};
     size_t end = range.end;
     for (size_t i = count; i-- > 0;) {
         struct span span = span_of(nodes[i]);
-        size_t first = i ? and_before(text, span) + 1 : range.first;
+        size_t first = i ? separator_before(text, span, separator) + 1 : range.first;
         parts.items[i] = checked(text, balance(text, (struct range){first, end}), span);
         end = first - 1;
     }
     return parts;
+}
+
+struct ranges layout_boolean_parts(const struct text *text, struct range range,
+                                   const PgQuery__BoolExpr *node)
+{
+    range = layout_strip_parentheses(text, range);
+    if (node->boolop != PG_QUERY__BOOL_EXPR_TYPE__NOT_EXPR)
+        return split_at(text, range, node->args, node->n_args,
+                        node->boolop == PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR ? TOKEN(AND)
+                                                                           : TOKEN(OR));
+    if (token_kind(text, range.first++) != TOKEN(NOT))
+        return (struct ranges){0};
+    return split_at(text, range, node->args, 1, TOKEN_NONE);
 }
 
 struct ranges layout_operands(const struct text *text, struct range range,
@@ -252,7 +265,7 @@ struct ranges layout_operands(const struct text *text, struct range range,
     right.first += modifier == TOKEN(SYMMETRIC) || modifier == TOKEN(ASYMMETRIC);
     struct ranges parts = comparison->kind == PG_QUERY__A__EXPR__KIND__AEXPR_IN
                               ? layout_split_at_commas(text, layout_inside(text, right.first))
-                              : layout_conjuncts(text, right, list->items, list->n_items);
+                              : split_at(text, right, list->items, list->n_items, TOKEN(AND));
     for (size_t i = 0; i < parts.count; i++)
         LIST_ADD(arena, operands, parts.items[i]);
     if (parts.count != list->n_items)

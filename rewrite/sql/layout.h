@@ -35,9 +35,9 @@ size_t layout_select_item_end(const struct text *text, size_t first);
 /* The expression that starts here, having checked that the range holds the node. */
 struct range layout_expression(const struct text *text, size_t first, const Node *node);
 
-/* The parts of `a AND b AND …`, one for each node. */
-struct ranges layout_conjuncts(const struct text *text, struct range range, Node *const *nodes,
-                               size_t count);
+/* The parts of `a AND b AND …`, of `a OR b OR …` or of `NOT a`. None for `a NOT IN (SELECT …)`. */
+struct ranges layout_boolean_parts(const struct text *text, struct range range,
+                                   const PgQuery__BoolExpr *node);
 /* The left operand of a comparison, IN or BETWEEN, and then each one on its right. */
 struct ranges layout_operands(const struct text *text, struct range range,
                               const PgQuery__AExpr *comparison);

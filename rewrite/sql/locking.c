@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "rewrite/sql/edits.h"
+#include "rewrite/sql/expression.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/query.h"
 
@@ -78,6 +79,9 @@ void locking_analyse(struct level *level, const PgQuery__SelectStmt *select, siz
 
         require_write(text, token_offset(text, first), "SELECT FOR UPDATE or FOR SHARE");
         level->is_updatable_cursor = false;
+        /* A subquery runs only when a row needs it, and its locks would show that one did. */
+        clause_evaluates(level, &(struct value){.traits = TRAIT_FAILS | TRAIT_LOCKS},
+                         level->is_outermost ? LATE : MAYBE_EARLY);
         for (size_t n = 0; n < clause->n_locked_rels; n++)
             check_named(level, clause->locked_rels[n]->range_var, first);
         if (!clause->n_locked_rels && locks_shared_rows(level))

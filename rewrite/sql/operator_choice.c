@@ -13,6 +13,8 @@ struct choice {
     struct chosen_operator chosen;
     bool has_own;                        /* it may be one of the database's own that is allowed */
     const struct operator_entry *denied; /* one that is not allowed, and that it might choose */
+    bool is_exact;
+    bool is_viable;
     bool may_exclude; /* naming pg_catalog would rule that out and change nothing else */
 };
 
@@ -132,6 +134,7 @@ static struct choice choose(struct job *job, struct qualified_name name, const s
     if (exact) {
         add_candidate(job, &choice, exact, 0);
         choice.denied = exact->allowed ? NULL : exact;
+        choice.is_exact = true;
         return choice;
     }
 
@@ -154,6 +157,7 @@ static struct choice choose(struct job *job, struct qualified_name name, const s
             choice.may_exclude &= !own_types;
         }
     }
+    choice.is_viable = viable > 0;
     choice.may_exclude &= viable > 0 && !choice.has_own;
     if (choice.chosen.built_in && left && strcmp(name.name, "||") == 0 &&
         joins_text(job, left, right))
@@ -191,14 +195,14 @@ static bool name_the_built_in(struct text *text, const PgQuery__AExpr *node, con
     size_t sign = token_at(text, node->location);
     if (token_kind(text, sign) == TOKEN(OPERATOR))
         return false;
-    edit_wrap(text, (struct range){sign, sign + 1}, "OPERATOR(pg_catalog.", ")");
+    edit_respell(text, (struct range){sign, sign + 1}, "OPERATOR(pg_catalog.", ")");
     return true;
 }
 
 /* The type of a column or a constant is beyond doubt. `value` may be NULL. */
 static bool is_certain(const struct value *value)
 {
-    return !value || value->type == TYPE_UNKNOWN || value_is_stored(value) ||
+    return !value || value->type == TYPE_UNKNOWN || value_stored_column(value) ||
            !value_has(value, TRAIT_VARIES);
 }
 
@@ -244,6 +248,20 @@ static bool has_allowed_operator(const struct job *job, struct qualified_name na
     return false;
 }
 
+/*
+ * Without an exact match, an operator that is newer than the snapshot would be chosen. Comparisons
+ * and arithmetic that already work are too common to pay for that at each use; the proxy looks for
+ * new operators when it first sees the statement, and at its next look at the schema.
+ */
+static void exclude_newer_operators(struct text *text, const struct choice *choice,
+                                    const PgQuery__AExpr *node, const char *name)
+{
+    bool is_common = safety_is_comparison(name) || is_arithmetic(name) || strstr(name, "~~");
+    if (!choice->is_viable ||
+        (!is_common && (choice->has_own || !name_the_built_in(text, node, name))))
+        text->job->statement.flags |= STATEMENT_NEEDS_CURRENT_CODE;
+}
+
 struct chosen_operator operator_choose(struct text *text, struct qualified_name name,
                                        const struct value *left, const struct value *right,
                                        const PgQuery__AExpr *node, int32_t location)
@@ -256,6 +274,8 @@ struct chosen_operator operator_choose(struct text *text, struct qualified_name 
     const struct operator_entry *denied =
         choice.denied ? choice.denied : denied_in_doubt(text->job, name, left, right);
     bool may_exclude = choice.denied ? choice.may_exclude : !choice.has_own;
+    if (!denied && !choice.is_exact)
+        exclude_newer_operators(text, &choice, node, name.name);
     if (!denied || (may_exclude && name_the_built_in(text, node, name.name)))
         return choice.chosen;
     /* A value of a type of the database's own is never mistaken for a built-in one. */

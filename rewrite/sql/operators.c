@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "rewrite/sql/bounds.h"
 #include "rewrite/sql/calls.h"
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/expression.h"
@@ -61,14 +62,21 @@ static struct value apply(struct text *text, struct qualified_name name, struct 
     if (left)
         check_naming(text, left, right, compares);
 
+    uint32_t digits = 0;
+    bool is_total = compares || (choice.built_in && left &&
+                                 safety_of_operator(job, name.name, left, right,
+                                                    node ? node->rexpr : NULL, &digits));
     struct value value = {.traits = choice.traits};
     if (left)
         value_absorb(job, &value, left);
     value_absorb(job, &value, right);
     calls_set_result(job, &value, compares ? TYPE_BOOL : choice.result, NULL);
-    if (!compares && !(choice.built_in && safety_of_operator(job, name.name, left, right,
-                                                             node ? node->rexpr : NULL, &value)))
+    value.digits = digits ? digits : value.digits;
+    value.is_total = is_total;
+    if (!is_total)
         value_may_fail(&value);
+    if (left && value.type == TYPE_BOOL && bounds_are_exposed(job, name.name, left, right))
+        value.traits |= TRAIT_BOUND;
     return value;
 }
 
@@ -100,23 +108,30 @@ static const char *built_in_name(const PgQuery__AExpr *node)
     return !name.schema || strcmp(name.schema, "pg_catalog") == 0 ? name.name : "";
 }
 
-/* NULL unless it is an equality that can fail only where a field is marked as failing. */
-static const struct comparison *compared_fields(struct job *job, const PgQuery__AExpr *node,
-                                                const struct value *left, const struct value *right)
+static const struct comparison *fields_of(struct job *job, const PgQuery__AExpr *node,
+                                          const struct value *left, const struct value *right)
 {
-    if (node->kind != KIND(OP) || strcmp(built_in_name(node), "=") != 0)
-        return NULL;
     size_t width = node->lexpr->row_expr->n_args;
     struct value *operands = arena_alloc(job->arena, 2 * width, sizeof *operands);
     for (size_t i = 0; i < width; i++) {
-        if (operator_may_be_own(job, "=", &left[i], &right[i]))
-            return NULL;
         operands[i] = left[i];
         operands[width + i] = right[i];
     }
     struct comparison *fields = ARENA_NEW(job->arena, struct comparison);
-    *fields = (struct comparison){.node = node, .count = 2 * width, .operands = operands};
+    *fields = (struct comparison){
+        .node = node, .is_by_field = true, .count = 2 * width, .operands = operands};
     return fields;
+}
+
+/* Whether it is an equality that can fail only where a field is marked as failing. */
+static bool is_built_in_equality(const struct job *job, const struct comparison *fields)
+{
+    size_t width = fields->count / 2;
+    for (size_t i = 0; i < width; i++) {
+        if (operator_may_be_own(job, "=", &fields->operands[i], &fields->operands[width + i]))
+            return false;
+    }
+    return strcmp(built_in_name(fields->node), "=") == 0;
 }
 
 /* Two rows are compared field by field, each pair by an operator of its own. */
@@ -140,7 +155,11 @@ static bool compare_rows(struct level *level, const PgQuery__AExpr *node, Node *
                                                 &right[n], node->location);
             value_absorb(level->text->job, value, &pair);
         }
-        value->fields = compared_fields(level->text->job, node, left, right);
+        if (node->kind != KIND(OP))
+            continue;
+        value->bounds = fields_of(level->text->job, node, left, right);
+        value->fields =
+            is_built_in_equality(level->text->job, value->bounds) ? value->bounds : NULL;
     }
     return true;
 }
@@ -152,6 +171,7 @@ static struct value element_of(struct job *job, struct value array)
     if (array.type != TYPE_UNKNOWN)
         value_set_type(job, &array, type ? type->element : 0, -1);
     array.item = NULL;
+    array.is_subquery = false;
     array.column = NULL;
     array.passes = NULL;
     return array;
@@ -186,17 +206,19 @@ static struct value apply_each(struct text *text, const PgQuery__AExpr *node,
             value_absorb(text->job, &whole, &part);
             whole.type = part.type;
             whole.digits = part.digits;
+            whole.is_total = part.is_total;
         }
     }
     return whole;
 }
 
 /* Whether the whole can fail only where one of its operands is marked as failing. */
-static bool fails_only_in_operands(const struct job *job, const PgQuery__AExpr *node,
+static bool fails_only_in_operands(const struct job *job, const struct value *whole,
                                    const struct comparison *comparison)
 {
+    const PgQuery__AExpr *node = comparison->node;
     const char *name = node->kind < KIND(BETWEEN) ? built_in_name(node) : "<=";
-    if (!safety_is_comparison(name) || node->kind == KIND(DISTINCT) ||
+    if (!whole->is_total || whole->type != TYPE_BOOL || node->kind == KIND(DISTINCT) ||
         node->kind == KIND(NOT_DISTINCT) || node->kind == KIND(NULLIF))
         return false;
     /* Rows that are written out are compared by field, which a guard around one would change. */
@@ -228,8 +250,11 @@ static void check_list(struct level *level, const PgQuery__AExpr *node,
     operators_apply(text, node->name, node->n_name, &itself, &itself, node->location);
 
     struct list_type list = safety_list_type(text->job, operands, count);
+    bool fits = safety_of_packing(text->job, operands + 1, count - 1) ||
+                are_numbers(text->job, operands, 1);
     for (size_t i = 1; i < count; i++) {
-        if (safety_of_listed(text->job, list, &operands[i], nodes[i]))
+        /* Items that read a row are compared one by one; the rest make an array. */
+        if ((fits || operands[i].item) && safety_of_listed(text->job, list, &operands[i], nodes[i]))
             continue;
         value_may_fail(&operands[i]);
         operands[i].traits |= TRAIT_IN_PLACE; /* a copy would lack the cast */
@@ -276,7 +301,12 @@ struct value operators_expression(struct level *level, const PgQuery__AExpr *nod
         value_absorb(job, &result, &value);
         return result;
     }
-    if (fails_only_in_operands(job, node, comparison)) {
+    if (has_array && bounds_expose_elements(&operands[0], &operands[1]))
+        value.traits |= TRAIT_BOUND;
+    if (value.is_total && !has_array && !NODE_IS(node->lexpr, ROW_EXPR) && node->kind != KIND(IN) &&
+        node->kind != KIND(DISTINCT) && node->kind != KIND(NOT_DISTINCT))
+        value.bounds = comparison;
+    if (fails_only_in_operands(job, &value, comparison)) {
         comparison->is_equality =
             strcmp(built_in_name(node), "=") == 0 && right_count == 1 && !has_array;
         comparison->is_strict = node->kind != KIND(OP_ALL);

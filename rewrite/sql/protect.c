@@ -9,29 +9,19 @@
  */
 #include "rewrite/sql/protect.h"
 
+#include "rewrite/sql/bounds.h"
 #include "rewrite/sql/conditions.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/fence.h"
 #include "rewrite/sql/filter.h"
+#include "rewrite/sql/gate.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/write.h"
-
-enum {
-    MAX_GATE_ARGUMENTS = 100
-};
 
 struct protection {
     struct job *job;
     unsigned holds; /* of every item in the statement */
 };
-
-static unsigned holdings(struct item_set items)
-{
-    unsigned holds = 0;
-    for (size_t i = 0; i < items.count; i++)
-        holds |= items.items[i]->holds;
-    return holds;
-}
 
 static struct item_set own(const struct condition *condition, struct item_set items)
 {
@@ -192,7 +182,7 @@ static bool surely_reduces(const struct condition *later, const struct condition
     const struct comparison *comparison = later->value.comparison;
     return later->clause == IN_WHERE && comparison && comparison->is_strict &&
            comparison->operands[0].item && reads_side_of(key, comparison->operands[0].reads) &&
-           !value_has(&later->value, TRAIT_FAILS | TRAIT_IN_PLACE);
+           !value_has(&later->value, TRAIT_FAILS | TRAIT_IN_PLACE | TRAIT_EDITED | TRAIT_BOUND);
 }
 
 static bool has_no_conditions_above(const struct level *level)
@@ -235,26 +225,6 @@ static bool keeps_join_key(const struct protection *protection, const struct con
     return lacks_other_join_key(condition) && fence_costly_items(protection->job, false);
 }
 
-/* Has the failing operands evaluated once before any row is read. Returns whether it could. */
-static bool add_gate(const struct condition *condition, struct ranges ranges)
-{
-    struct text *text = condition->level->text;
-    const struct comparison *comparison = condition->value.comparison;
-    bool gates = !condition->join || condition->join->type == PG_QUERY__JOIN_TYPE__JOIN_INNER;
-    struct buf operands = {0};
-    for (size_t i = 0, count = 0; gates && i < ranges.count; i++) {
-        if (!value_has(&comparison->operands[i], TRAIT_FAILS))
-            continue;
-        gates = value_is_repeatable(&comparison->operands[i]) && ++count <= MAX_GATE_ARGUMENTS;
-        buf_printf(&operands, "%s%s", operands.length ? ", " : "", sql_copy(text, ranges.items[i]));
-    }
-    const char *list = job_take(text->job, &operands);
-    if (gates)
-        edit_wrap(text, condition->range, "(",
-                  job_printf(text->job, ") AND pg_catalog.num_nulls(%s) IS NOT NULL", list));
-    return gates;
-}
-
 /* Such a condition stays as it is for an index to use. Returns whether that could be made safe. */
 static bool protect_row_free_failure(const struct protection *protection,
                                      const struct condition *condition)
@@ -265,9 +235,9 @@ static bool protect_row_free_failure(const struct protection *protection,
     if (ranges.count != comparison->count)
         return false;
     unsigned met = comparison->is_equality ? protection->holds
-                                           : holdings(own(condition, condition->value.reads));
-    if (met & HOLDS_COSTLY_FILTER)
-        return add_gate(condition, ranges);
+                                           : items_holdings(own(condition, condition->value.reads));
+    if ((met & HOLDS_COSTLY_FILTER) || gate_is_needed(comparison))
+        return gate_add(condition, ranges);
     /* A scan tests its cheapest conditions first, and a plain filter is as cheap as they come. */
     for (size_t i = 0; i < ranges.count; i++) {
         const struct value *operand = &comparison->operands[i];
@@ -319,9 +289,9 @@ static bool is_out_of_reach(const struct protection *protection, const struct co
     /* As a join it meets only filtered rows; as a test it is dearer than a plain filter. */
     if (value->is_semi_join)
         return condition->clause == IN_WHERE && !own(condition, value->feeds).count &&
-               !(holdings(items) & HOLDS_COSTLY_FILTER);
+               (value->is_surely_joined || !(items_holdings(items) & HOLDS_COSTLY_FILTER));
     /* An equality can be carried to another table, and so can any part of an OR or a NOT. */
-    return !(holdings(items) & HOLDS_SECRETS) && !value_has(value, TRAIT_SUBQUERY) &&
+    return !(items_holdings(items) & HOLDS_SECRETS) && !value_has(value, TRAIT_SUBQUERY) &&
            !(protection->holds & HOLDS_COSTLY_FILTER) && !value_has(value, TRAIT_COSTLESS);
 }
 
@@ -335,11 +305,12 @@ enum guard {
 /* Marks the fences that a condition needs, and returns the guard that it needs besides. */
 static enum guard choose(const struct protection *protection, const struct condition *condition)
 {
-    if (!value_has(&condition->value, TRAIT_FAILS))
-        return NO_GUARD;
     if (condition->clause == IN_HAVING)
-        return GUARD_GROUPS;
-    if (is_out_of_reach(protection, condition))
+        return value_has(&condition->value, TRAIT_FAILS | TRAIT_BOUND) ? GUARD_GROUPS : NO_GUARD;
+    /* USING has no text in which to hide the bound inside a subquery's boolean column. */
+    if (condition->clause == IN_USING && value_has(&condition->value, TRAIT_BOUND))
+        fence_whole(own(condition, condition->value.reads));
+    if (!value_has(&condition->value, TRAIT_FAILS) || is_out_of_reach(protection, condition))
         return NO_GUARD;
     fence_derived(own(condition, condition->value.feeds));
     if (condition->clause == IN_USING) {
@@ -370,8 +341,10 @@ static void protect_conditions(const struct protection *protection)
     for (size_t i = 0; i < job->conditions.count && !job->refused; i++)
         guards[i] = choose(protection, job->conditions.items[i]);
     for (size_t i = 0; i < job->conditions.count && !job->refused; i++) {
-        const struct condition *condition = job->conditions.items[i];
+        struct condition *condition = job->conditions.items[i];
         restart_names(job);
+        if (guards[i] <= GUARD_OPERANDS && condition->clause != IN_USING && !bounds_hide(condition))
+            condition->is_concealed = true;
         if (guards[i] == GUARD_OPERANDS)
             guard_operands(condition);
         else if (guards[i] == GUARD_WHOLE)
@@ -389,7 +362,7 @@ void protect_statement(struct job *job)
     struct protection protection = {.job = job};
     for (size_t i = 0; i < job->levels.count; i++) {
         const struct item_list *items = &job->levels.items[i]->items;
-        protection.holds |= holdings((struct item_set){items->items, items->count});
+        protection.holds |= items_holdings((struct item_set){items->items, items->count});
         for (size_t n = 0; job->early_failures && n < items->count; n++)
             items->items[n]->fenced |= items->items[n]->is_opaque;
     }

@@ -96,7 +96,7 @@ static struct output merge_column(const struct text *text, const struct outputs 
         branches[i] = rows[i].items[index].value;
         /* The planner can push a condition into one arm, whatever the others are. */
         if (branches[i].is_aggregate)
-            branches[i].traits &= ~(unsigned)(TRAIT_FAILS | TRAIT_BRITTLE);
+            branches[i].traits &= ~(unsigned)TRAIT_FAILS;
     }
     return (struct output){rows[0].items[index].name, value_of_branches(text, branches, count)};
 }
@@ -310,11 +310,14 @@ static bool compare_with_rows(struct level *level, const PgQuery__SubLink *link,
                                                   &lefts[i], &right, link->location)
                                 : operators_compare(text, "=", &lefts[i], &right, link->location);
         /* As a join's condition, the left side can be tested at its own table's scan. */
-        if (value_has(&lefts[i], TRAIT_FAILS | TRAIT_BRITTLE))
+        if (value_has(&lefts[i], TRAIT_FAILS))
             value_may_fail(&pair);
-        pair.traits &= ~(unsigned)TRAIT_BRITTLE;
+        /* As a join, either side can become a constant beside the other's table. */
+        if (link->n_oper_name &&
+            strcmp(tree_string(link->oper_name[link->n_oper_name - 1]), "=") != 0)
+            pair.traits |= TRAIT_BOUND;
         value_absorb(text->job, whole, &pair);
-        inner_fails |= value_has(&right, TRAIT_FAILS | TRAIT_BRITTLE);
+        inner_fails |= value_has(&right, TRAIT_FAILS);
     }
     return inner_fails;
 }
@@ -359,10 +362,12 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
         value.is_semi_join = !link->n_oper_name &&
                              link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__ANY_SUBLINK &&
                              !query.effect.reads.count;
+        value.is_surely_joined = value.is_semi_join && !value_has(&value, TRAIT_VOLATILE);
         break;
     case PG_QUERY__SUB_LINK_TYPE__EXPR_SUBLINK:
     case PG_QUERY__SUB_LINK_TYPE__ARRAY_SUBLINK:
         value.type = 0;
+        value.is_subquery = true;
         take_first_column(text->job, &value, query.columns,
                           link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__ARRAY_SUBLINK);
         /* ARRAY fails on arrays that are null or do not stack. */

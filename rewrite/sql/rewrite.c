@@ -46,6 +46,7 @@ static void rewrite_statement(struct text *text, const Node *statement, struct d
     newer_check_numbers(text);
     struct steps steps = statement_analyse(text, statement);
     casts_check_statement(text);
+    statement_check_explain(text);
     for (size_t i = 0; i < job->texts.count; i++)
         text_check_analysed(job->texts.items[i]);
     if (!job->refused)

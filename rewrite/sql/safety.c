@@ -42,15 +42,84 @@ static oid base_of(const struct job *job, const struct value *value)
     return catalog_base_type(job->catalog, value->type);
 }
 
-/*
- * Some operations fail only on absurd values: the year 5874897, or JSON nested ten thousand deep. A
- * client can bring those in through CASE, but cannot put them into another tenant's row. Where one
- * of its own rows could supply them, the result is marked as brittle.
- */
-static bool is_only_brittle(const struct value *source, struct value *result)
+static bool is_citext(const struct catalog *catalog, oid id)
 {
-    result->traits |= value_is_stored(source) ? TRAIT_BRITTLE : 0;
-    return value_is_stored(source);
+    const struct type *type = catalog_type_by_id(catalog, id);
+    return type && type->extension && strcmp(type->extension, "citext") == 0;
+}
+
+/* Changing a text's case, or trimming it, takes some times its size, and fails beyond 1 GB. */
+static bool is_short(const struct job *job, const struct value *text)
+{
+    const struct column *column = value_stored_column(text);
+    return base_of(job, text) == TYPE_NAME || (column && column->typmod > 0);
+}
+
+/*
+ * Whether the database has a cast of its own, which may fail, that the server applies unasked in
+ * this context or a wider one. A type of 0 stands for any.
+ */
+static bool has_own_cast(const struct catalog *catalog, oid source, oid target, char context)
+{
+    for (size_t i = 0; i < catalog->casts.count; i++) {
+        const struct cast *cast = &catalog->casts.items[i];
+        if (cast->id >= FIRST_USER_OID && (cast->context == 'i' || cast->context == context) &&
+            (!source || cast->source == source) && (!target || cast->target == target) &&
+            !(is_citext(catalog, cast->source) && is_string(cast->target)))
+            return true;
+    }
+    return false;
+}
+
+static oid scalar_of(const struct job *job, const struct value *value)
+{
+    const struct type *type = catalog_base_entry(job->catalog, value->type);
+    return !type ? 0 : catalog_base_type(job->catalog, type->element ? type->element : type->id);
+}
+
+/* Whether the server might bring a value to the type of what it meets by such a cast. */
+static bool may_be_converted(const struct job *job, const struct value *value,
+                             const struct value *other)
+{
+    oid type = base_of(job, value);
+    oid other_type = base_of(job, other);
+    if (type == TYPE_UNKNOWN)
+        return value->is_parameter && has_own_cast(job->catalog, 0, scalar_of(job, other), 'i');
+    bool needs_none = type == other_type || (is_string(type) && is_string(other_type)) ||
+                      (other_type == TYPE_UNKNOWN && !other->is_parameter);
+    if (needs_none && type < FIRST_USER_OID)
+        return false;
+    return has_own_cast(job->catalog, type, 0, 'i') ||
+           has_own_cast(job->catalog, scalar_of(job, value), 0, 'i');
+}
+
+bool safety_of_truth(const struct job *job, const struct value *value)
+{
+    oid type = base_of(job, value);
+    if (type == TYPE_BOOL || (type == TYPE_UNKNOWN && !value->is_parameter))
+        return true;
+    return !has_own_cast(job->catalog, 0, TYPE_BOOL, 'a');
+}
+
+static bool has_fixed_size(const struct job *job, const struct value *value)
+{
+    const struct type *type = catalog_base_entry(job->catalog, value->type);
+    return value->digits || (type && (type->kind == 'e' || type->id == TYPE_UUID ||
+                                      (type->id != TYPE_NUMERIC && type->id < FIRST_USER_OID &&
+                                       strchr("BDNT", type->category))));
+}
+
+/* Literals and parameters are limited by the size of their messages, unless one is repeated. */
+bool safety_of_packing(const struct job *job, const struct value *values, size_t count)
+{
+    uint32_t last_parameter = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (values[i].parameter > last_parameter)
+            last_parameter = values[i].parameter;
+        else if (value_has(&values[i], TRAIT_VARIES) && !has_fixed_size(job, &values[i]))
+            return false;
+    }
+    return true;
 }
 
 uint32_t safety_digits(const struct catalog *catalog, oid type, int32_t typmod)
@@ -109,7 +178,7 @@ static bool compares_safely(const struct catalog *catalog, oid id)
     if (type->element || type->kind == 'r')
         return compares_safely(catalog, type->element ? type->element : type->base);
     if (type->id >= FIRST_USER_OID)
-        return type->kind == 'e' || (type->extension && strcmp(type->extension, "citext") == 0);
+        return type->kind == 'e' || is_citext(catalog, type->id);
     return strncmp(type->name, "reg", 3) == 0 ||
            words_contain("int4 int8 text varchar uuid bool timestamptz timestamp date numeric int2 "
                          "float4 float8 bpchar name char bytea oid tid xid cid time timetz "
@@ -120,18 +189,23 @@ static bool compares_safely(const struct catalog *catalog, oid id)
 bool safety_may_narrow(const struct job *job, const struct value *other)
 {
     oid type = base_of(job, other);
-    return !type || is_float(type) || type == TYPE_OID || value_has(other, TRAIT_NAMES_OBJECTS);
+    return !type || is_float(type) || type == TYPE_OID || value_has(other, TRAIT_NAMES_OBJECTS) ||
+           has_own_cast(job->catalog, 0, scalar_of(job, other), 'i');
 }
 
 bool safety_of_compared(struct job *job, const struct value *side, const struct value *other)
 {
     oid type = base_of(job, side);
     oid other_type = base_of(job, other);
+    if (may_be_converted(job, side, other))
+        return false;
     /* A parameter can be declared with any type that the other side leaves open. */
     if (type == TYPE_UNKNOWN)
         return !side->is_parameter ||
                (compares_safely(job->catalog, other_type) && !safety_may_narrow(job, other));
     if (!compares_safely(job->catalog, type) || value_collations_conflict(side, other))
+        return false;
+    if (is_citext(job->catalog, scalar_of(job, side)) && side->reads.count && !is_short(job, side))
         return false;
     if (side->collation && side->collation != C_COLLATION &&
         side->collation != EXPLICIT_COLLATION && other->is_parameter)
@@ -206,6 +280,9 @@ bool safety_of_cast(const struct catalog *catalog, const struct value *from, oid
 {
     oid type = catalog_base_type(catalog, from->type);
     const struct type *entry = catalog_type_by_id(catalog, type);
+    const struct cast *cast = catalog_cast(catalog, type, to);
+    if (cast && cast->id >= FIRST_USER_OID && cast->function)
+        return false;
     if (to == TYPE_TEXT || to == TYPE_VARCHAR)
         return is_string(type) || is_exact_number(type) || type == TYPE_UUID || type == TYPE_BOOL ||
                (entry && entry->kind == 'e');
@@ -213,7 +290,7 @@ bool safety_of_cast(const struct catalog *catalog, const struct value *from, oid
         return is_exact_number(type) && safety_common_type(type, to) == to;
     if (is_float(to))
         return is_exact_number(type) && from->digits && from->digits <= FLOAT_DIGITS;
-    return type == to || (to == TYPE_DATE && is_timestamp(type) && value_is_stored(from));
+    return type == to || (to == TYPE_DATE && is_timestamp(type));
 }
 
 /* LIKE fails on a pattern that ends in its escape, and only once the rest of it has matched. */
@@ -227,19 +304,37 @@ static bool is_safe_like(struct job *job, const struct value *left, const Node *
     return length <= LONGEST_PATTERN && (!length || pattern[length - 1] != '\\');
 }
 
-bool safety_of_operator(struct job *job, const char *name, const struct value *left,
-                        const struct value *right, const Node *right_node, struct value *result)
+/* A literal is judged here. Any other pattern is marked, and tested before the scan starts. */
+static bool is_safe_containment(struct job *job, struct value *pattern, const Node *node)
 {
-    oid left_type = left ? base_of(job, left) : 0;
+    const char *json = tree_string_literal(NODE_IS(node, TYPE_CAST) ? node->type_cast->arg : node);
+    if (json) {
+        job->depends_on_literals = true;
+        size_t containers = 0;
+        for (; (json = strpbrk(json, "[{")); json++)
+            containers++;
+        if (containers <= JSON_PATTERN_DEPTH)
+            return true;
+    }
+    pattern->is_json_pattern = true;
+    value_may_fail(pattern);
+    return node != NULL;
+}
+
+bool safety_of_operator(struct job *job, const char *name, const struct value *left,
+                        struct value *right, const Node *right_node, uint32_t *digits)
+{
+    oid left_type = base_of(job, left);
     oid right_type = base_of(job, right);
-    if (!left)
+    if (may_be_converted(job, left, right) || may_be_converted(job, right, left) ||
+        (right->is_parameter && has_own_cast(job->catalog, 0, 0, 'i')))
         return false;
     if (words_contain("~~ !~~ ~~* !~~*", name))
-        return is_safe_like(job, left, right_node);
-    if (left_type == TYPE_JSONB && words_contain("-> #> ? ?| ?&", name))
-        return true;
+        return is_safe_like(job, left, right_node) && (!strchr(name, '*') || is_short(job, left));
+    /* ->> is not here: a small value with large numbers in it can be over 1 GB of text. */
     if (left_type == TYPE_JSONB)
-        return words_contain("->> #>> @> <@", name) && is_only_brittle(left, result);
+        return words_contain("-> #> ? ?| ?&", name) ||
+               (strcmp(name, "@>") == 0 && is_safe_containment(job, right, right_node));
     if (words_contain("@> <@ &&", name)) {
         const struct type *type = catalog_type_by_id(job->catalog, left_type);
         return type && (type->element || type->kind == 'r') &&
@@ -251,25 +346,20 @@ bool safety_of_operator(struct job *job, const char *name, const struct value *l
         safety_common_type(left_type, right_type) != TYPE_NUMERIC ||
         left->digits + right->digits > ARITHMETIC_DIGITS)
         return false;
-    result->digits = left->digits + right->digits;
+    *digits = left->digits + right->digits;
     return true;
 }
 
+/* date_part() is not safe on a date, which it casts to a timestamp. */
 static bool is_safe_field(struct job *job, const char *name, const Node *unit_node,
-                          const struct value *source, struct value *result)
+                          const struct value *source)
 {
     oid type = base_of(job, source);
     const char *unit = tree_string_literal(unit_node);
-    bool truncates = strcmp(name, "date_trunc") == 0;
-    if (!unit || !value_is_stored(source) ||
-        !(is_timestamp(type) || (type == TYPE_DATE && !truncates)))
+    if (!unit || !(is_timestamp(type) || (type == TYPE_DATE && strcmp(name, "extract") == 0)))
         return false;
-    /* The first year has no start, and date_part() casts a date to a timestamp. */
-    if (truncates || type == TYPE_DATE)
-        result->traits |= TRAIT_BRITTLE;
     job->depends_on_literals = true;
-    return words_contain("year quarter month week day", unit) ||
-           (!truncates && words_contain("dow isodow doy epoch", unit)) ||
+    return words_contain("year quarter month week day dow isodow doy epoch", unit) ||
            (is_timestamp(type) && words_contain("hour minute second", unit));
 }
 
@@ -289,26 +379,28 @@ static bool is_safe_aggregate(const char *name, oid type, const struct value *ar
 bool safety_of_function(struct job *job, const char *name, const struct value *arguments,
                         Node *const *nodes, size_t count, struct value *result)
 {
-    if (words_contain("count bool_and bool_or every", name))
+    if (strcmp(name, "count") == 0)
         return true;
     if (!count)
-        return words_contain("now transaction_timestamp statement_timestamp random row_number rank "
+        return words_contain("now transaction_timestamp statement_timestamp row_number rank "
                              "dense_rank current_schema current_database",
                              name);
     oid first = base_of(job, &arguments[0]);
-    if (count == 2 && words_contain("date_trunc date_part extract", name))
-        return is_safe_field(job, name, nodes[0], &arguments[1], result);
-    if (count == 2 && strcmp(name, "starts_with") == 0)
-        return is_string(first) && safety_of_compared(job, &arguments[0], &arguments[1]) &&
-               !value_has(result, TRAIT_LOOSE_COLLATION);
+    if (count == 2 && words_contain("date_part extract", name))
+        return is_safe_field(job, name, nodes[0], &arguments[1]);
     if (count != 1)
         return false;
-    if (words_contain("lower upper length char_length btrim ltrim rtrim", name))
+    if (words_contain("bool_and bool_or every", name))
+        return first == TYPE_BOOL;
+    if (words_contain("length char_length", name))
         return is_string(first);
+    if (words_contain("lower upper btrim ltrim rtrim", name))
+        return is_string(first) && is_short(job, &arguments[0]);
     if (strcmp(name, "abs") == 0 && first == TYPE_NUMERIC) {
         result->digits = arguments[0].digits;
         return true;
     }
-    return words_contain("cardinality jsonb_typeof", name) ||
+    return (strcmp(name, "jsonb_typeof") == 0 && first == TYPE_JSONB) ||
+           (strcmp(name, "cardinality") == 0 && first && scalar_of(job, arguments) != first) ||
            is_safe_aggregate(name, first, &arguments[0], result);
 }

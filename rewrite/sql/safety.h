@@ -1,10 +1,21 @@
 /*
- * The reviewed list of what cannot fail, whatever values it meets. Only these may see a row before
- * its filter does. Anything that is not here is taken to fail, which costs speed and never safety.
+ * The reviewed list of what is total and has no effect, whatever values it meets. Only these may
+ * see a row before its filter does. Anything else is taken to fail, which costs speed and never
+ * safety.
+ *
+ * "Fails only on absurd values" is failing: date_trunc() fails on the first day of 4714 BC, and
+ * whoever stores that day can be asked about. An effect counts as a failure: in
+ *
+ *     SELECT FROM orders WHERE email >= 'm' AND random() IS NULL
+ *
+ * the generator would count the hidden rows that pass the first test.
  */
 #pragma once
 
 #include "rewrite/sql/value.h"
+
+/* Containment recurses as deep as its pattern is nested. */
+#define JSON_PATTERN_DEPTH 200
 
 /* A bound on the digits of a value of this type, or 0. */
 uint32_t safety_digits(const struct catalog *catalog, oid type, int32_t typmod);
@@ -14,7 +25,7 @@ oid safety_common_type(oid left, oid right);
 bool safety_is_comparison(const char *operator_name);
 /* Whether a built-in comparison, with its implicit casts, is safe on `side`'s values. */
 bool safety_of_compared(struct job *job, const struct value *side, const struct value *other);
-/* Whether what meets `other` may be cast to a type too small for it: a float or an oid. */
+/* Whether what meets `other` may go through a cast that fails, such as to a float. */
 bool safety_may_narrow(const struct job *job, const struct value *other);
 bool safety_of_cast(const struct catalog *catalog, const struct value *from, oid to);
 
@@ -27,8 +38,13 @@ struct list_type safety_list_type(struct job *job, const struct value *items, si
 bool safety_of_listed(struct job *job, struct list_type list, const struct value *item,
                       const Node *node);
 
-/* For built-ins that are known to be the ones called. Each may add to the `result`. */
+/* Whether it is a boolean without a cast of the database's own. */
+bool safety_of_truth(const struct job *job, const struct value *value);
+/* Whether these fit in one array or row, which can hold 1 GB. */
+bool safety_of_packing(const struct job *job, const struct value *values, size_t count);
+
+/* For built-ins that are known to be the ones called. An operator may mark its right operand. */
 bool safety_of_operator(struct job *job, const char *name, const struct value *left,
-                        const struct value *right, const Node *right_node, struct value *result);
+                        struct value *right, const Node *right_node, uint32_t *digits);
 bool safety_of_function(struct job *job, const char *name, const struct value *arguments,
                         Node *const *nodes, size_t count, struct value *result);

@@ -68,11 +68,18 @@ struct item_set level_visible_items(const struct level *level)
     return (struct item_set){chosen.items, chosen.count};
 }
 
+unsigned items_holdings(struct item_set items)
+{
+    unsigned holds = 0;
+    for (size_t i = 0; i < items.count; i++)
+        holds |= items.items[i]->holds;
+    return holds;
+}
+
 void level_evaluates(struct level *level, const struct value *value)
 {
     const struct value outside = {
-        .traits = (value->traits & TRAIT_VOLATILE) |
-                  (value_has(value, TRAIT_FAILS | TRAIT_BRITTLE) ? TRAIT_FAILS : 0),
+        .traits = value->traits & (TRAIT_FAILS | TRAIT_VOLATILE | TRAIT_LOCKS),
         .reads = level_outer_items(level, value->reads),
         .feeds = level_outer_items(level, value->feeds),
     };
@@ -127,7 +134,7 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
          */
         unsigned traits = value->traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
         if (!value->is_aggregate)
-            traits |= value->traits & (TRAIT_FAILS | TRAIT_BRITTLE);
+            traits |= value->traits & (TRAIT_FAILS | TRAIT_BOUND);
         if (traits & TRAIT_FAILS)
             traits |= value->traits & TRAIT_COSTLESS;
         struct item_set reads =
@@ -162,6 +169,9 @@ void item_take_table_columns(struct item *item, const struct relation *relation,
         const struct column *column = &relation->columns[i];
         struct value value = {.column = column};
         value_set_column_type(job, &value, column);
+        /* The server puts a virtual column's expression in place of each use of it. */
+        if (column->generated == 'v')
+            value.traits |= TRAIT_FAILS | TRAIT_COSTLESS;
         columns.items[i] = (struct output){column->name, value};
     }
     item_take_columns(item, columns, alias);

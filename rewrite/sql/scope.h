@@ -90,6 +90,7 @@ struct level {
     struct cte *defines; /* the WITH query that this level is the body of */
     struct write *write; /* when it is one */
     struct filter_site site;
+    LIST_OF(const char *) gates; /* conditions that are tested once, before any row is read */
 
     bool is_outermost;
     bool is_updatable_cursor;
@@ -114,6 +115,8 @@ struct item_set level_outer_items(const struct level *level, struct item_set set
 struct item_set level_own_items(const struct level *level, struct item_set set);
 /* Every table and derived item of the level that an expression here could read. */
 struct item_set level_visible_items(const struct level *level);
+/* What these items hold between them. */
+unsigned items_holdings(struct item_set items);
 /* The WITH query that a name means here, or NULL. */
 struct cte *level_find_cte(const struct level *level, const char *name);
 

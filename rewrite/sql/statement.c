@@ -186,11 +186,21 @@ static void analyse_explain(struct text *text, const PgQuery__ExplainStmt *node)
                                     ? "ANALYZE, "
                                     : "",
                                 token_kind(text, query - 1) == TOKEN(VERBOSE) ? "VERBOSE, " : ""));
+    text->job->statement.flags |= STATEMENT_EXPLAINS;
     analyse_at(text, node->query, query);
     if (text->job->statement.kind == STATEMENT_DECLARE) {
         describe(text->job, STATEMENT_QUERY, "");
         text->job->statement.flags &= ~(uint32_t)STATEMENT_HOLDS_CURSOR;
     }
+}
+
+void statement_check_explain(const struct text *text)
+{
+    uint32_t flags = text->job->statement.flags;
+    if ((flags & STATEMENT_EXPLAINS) && (flags & STATEMENT_HIDES_DEFINITIONS))
+        refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "explain",
+                            "EXPLAIN would show the inside of a shared view or a listed function"),
+                     "Explain the statement without it.");
 }
 
 static bool is_deferrable(const struct job *job, const PgQuery__RangeVar *name)

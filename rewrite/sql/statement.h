@@ -18,6 +18,9 @@ void statement_check_kind(const struct text *text, const Node *statement);
 /* Analyses a statement and fills in the job's `statement`. With no steps, the text is the one. */
 struct steps statement_analyse(struct text *text, const Node *statement);
 
+/* Once all of the statement is known. */
+void statement_check_explain(const struct text *text);
+
 struct steps copy_analyse(struct text *text, const PgQuery__CopyStmt *copy);
 #define COPY_STAGING_TABLE "_rowfence_copy"
 

@@ -10,6 +10,7 @@
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/qualified_name.h"
 #include "rewrite/sql/query.h"
+#include "rewrite/sql/shared_view.h"
 
 /*
  * What is out of reach is passed over, as if it did not exist; `*hidden` then has it. The name goes
@@ -104,16 +105,6 @@ struct item *tables_item(struct level *level, const PgQuery__RangeVar *name,
     return named_item(level, ITEM_TABLE, name, relation);
 }
 
-/* Its result is everyone's, but the rows that its definition leaves out are not. */
-static struct item *shared_view_item(struct level *level, const PgQuery__RangeVar *name,
-                                     const struct relation *view)
-{
-    struct item *item = named_item(level, ITEM_DERIVED, name, view);
-    item->holds |= HOLDS_SECRETS | HOLDS_COSTLY_FILTER;
-    item->is_opaque = true;
-    return item;
-}
-
 /* Puts a subquery in a name's place. */
 static struct item *substitute(struct level *level, const PgQuery__RangeVar *name,
                                const struct relation *relation, const char *query)
@@ -141,6 +132,27 @@ static const struct parsed *parsed_view(struct rewriter *rewriter, const struct 
     bool is_select = parsed->tree && parsed->tree->n_stmts == 1 &&
                      NODE_IS(parsed->tree->stmts[0]->stmt, SELECT_STMT);
     return is_select ? parsed : NULL;
+}
+
+/* Its result is everyone's, but the rows that its definition leaves out are not. */
+static struct item *shared_view_item(struct level *level, const PgQuery__RangeVar *name,
+                                     const struct relation *view)
+{
+    struct job *job = level->text->job;
+    struct item *item = named_item(level, ITEM_DERIVED, name, view);
+    item->holds |= HOLDS_SECRETS | HOLDS_COSTLY_FILTER;
+    item->is_opaque = true;
+    job->statement.flags |= STATEMENT_HIDES_DEFINITIONS | STATEMENT_LEAVES_STATE;
+    const struct parsed *parsed = parsed_view(job->rewriter, view);
+    const PgQuery__SelectStmt *select = parsed ? parsed->tree->stmts[0]->stmt->select_stmt : NULL;
+    for (size_t i = 0; i < item->columns.count; i++) {
+        if (!shared_view_passes_column(job->catalog, select, i))
+            value_may_fail(&item->columns.items[i].value);
+    }
+    /* Whether the view runs, and so its own failures and effects, must not follow a hidden row. */
+    level_evaluates(level, &(struct value){.traits = TRAIT_FAILS});
+    job->has_shared_view = true;
+    return item;
 }
 
 /* Analyses a view's definition, with none of the surrounding query's names in scope. */
@@ -287,7 +299,7 @@ static struct item *cte_item(struct level *level, const PgQuery__RangeVar *name,
         value->reads = level_outer_items(cte->level, value->reads);
         /* Its columns are then computed inside it, and never in place of a reference to one. */
         if (item->is_materialized)
-            value->traits &= ~(unsigned)(TRAIT_FAILS | TRAIT_BRITTLE);
+            value->traits &= ~(unsigned)TRAIT_FAILS;
     }
     item_take_columns(item, columns, name->alias);
     level_evaluates(level, &cte->effect);

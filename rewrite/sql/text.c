@@ -101,6 +101,7 @@ struct text *text_new(struct job *job, const struct parsed *parsed,
                      ? token_at(text, statement->stmt_location + statement->stmt_len)
                      : parsed->token_count;
     text->range = (struct range){first, end};
+    text->number = job->texts.count;
     LIST_ADD(job->arena, job->texts, text);
 
     spelling_check_names(text);

@@ -86,7 +86,7 @@ void value_may_fail(struct value *value)
 
 bool value_is_repeatable(const struct value *value)
 {
-    return !value_has(value, TRAIT_VOLATILE | TRAIT_SUBQUERY | TRAIT_IN_PLACE);
+    return !value_has(value, TRAIT_VOLATILE | TRAIT_SUBQUERY | TRAIT_IN_PLACE | TRAIT_EDITED);
 }
 
 void value_set_type(struct job *job, struct value *value, oid type, int32_t typmod)
@@ -111,7 +111,7 @@ void value_set_column_type(struct job *job, struct value *value, const struct co
     value->traits |= column->loose_collation ? TRAIT_LOOSE_COLLATION : 0;
 }
 
-bool value_is_stored(const struct value *value)
+const struct column *value_stored_column(const struct value *value)
 {
     while (!value->column && value->passes)
         value = &value->passes->value;

@@ -21,10 +21,11 @@ enum trait {
     TRAIT_IN_PLACE = 1 << 5,      /* a copy of its text would mean something else */
     TRAIT_NAMES_OBJECTS = 1 << 6, /* may hold a regclass or the like; see value_check_mixing() */
     TRAIT_LOOSE_COLLATION = 1 << 7,
-    /* Fails only on an absurd value in a table. A tenant can store one, but in its own rows alone.
-     */
-    TRAIT_BRITTLE = 1 << 8,
+    /* Holds a comparison that the planner would try on every tenant's samples; see bounds.c. */
+    TRAIT_BOUND = 1 << 8,
     TRAIT_RENAMED = 1 << 9, /* an edit has changed the name that the server would give its column */
+    TRAIT_EDITED = 1 << 10, /* it holds an edit that a plain copy of its text would lack */
+    TRAIT_LOCKS = 1 << 11,  /* or writes, so that a second evaluation would not be harmless */
 };
 
 /* That of COLLATE, which beats any other, but only within its own query. */
@@ -45,24 +46,39 @@ struct value {
 
     /* These describe the expression's top node only. */
     bool is_parameter;
+    uint32_t parameter;   /* its number */
+    bool is_json_pattern; /* the right side of @>, which is safe only once its depth is tested */
     bool is_null;
     bool is_row;
-    bool is_key; /* a column of its table's primary key */
+    bool is_subquery;
+    bool is_total; /* an operator that adds no failure to those of its operands */
+    bool is_key;   /* a column of its table's primary key */
     /* Or a window function. Not a trait, since the planner can fold one out of an expression. */
     bool is_aggregate;
     bool is_semi_join;           /* EXISTS, NOT EXISTS or IN, in the form that can become a join */
+    bool is_surely_joined;       /* such an IN, which in WHERE is never left as a test on a scan */
     struct item *item;           /* of a plain column reference */
     const struct column *column; /* when that is a table's column */
     const struct output *output; /* that column, as the item has it */
     const struct output *passes; /* of a derived item's column: the inner one that it is */
     const struct comparison *comparison;
+    const struct comparison *bounds; /* when this very comparison has TRAIT_BOUND */
+    const struct value *parts;       /* of AND, OR and NOT */
     const struct comparison *fields; /* of `(a, b) = (c, d)`, with the operands a, b, c and d */
+};
+
+/* Built-in types that only the rewriter names. */
+enum {
+    TYPE_CIDR = 650,
+    TYPE_INET = 869,
+    TYPE_TEXT_ARRAY = 1009,
 };
 
 /* `a = b`, `a IN (b, c)`, `a BETWEEN b AND c`, `a = ANY (b)` and the like. */
 struct comparison {
     const PgQuery__AExpr *node;
     bool is_equality; /* a plain `=`, which the planner can hash and carry to other tables */
+    bool is_by_field; /* of two rows: the operands are the left fields, and then the right */
     bool is_strict;   /* false or null whenever its left operand is null */
     size_t count;
     struct value *operands; /* one that the operator can fail on is marked as failing */
@@ -93,8 +109,8 @@ bool value_is_repeatable(const struct value *value);
 /* Gives it a type and what follows from that. */
 void value_set_type(struct job *job, struct value *value, oid type, int32_t typmod);
 void value_set_column_type(struct job *job, struct value *value, const struct column *column);
-/* A table's column as it is, perhaps by way of subqueries and views. */
-bool value_is_stored(const struct value *value);
+/* The table's column that it is, perhaps by way of subqueries and views; or NULL. */
+const struct column *value_stored_column(const struct value *value);
 /* Of a known type that is neither an array nor a row. */
 bool value_is_scalar(const struct job *job, const struct value *value);
 /* The server finds that out only when it comes to compare them. */

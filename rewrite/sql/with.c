@@ -48,6 +48,11 @@ void with_require(struct cte *cte)
     cte->columns =
         outputs_renamed(text->job, query.columns, node->aliascolnames, node->n_aliascolnames);
     cte->effect = query.effect;
+    /* A write runs when a row first needs it, or else last, and the order can be seen. */
+    if (!NODE_IS(node->ctequery, SELECT_STMT)) {
+        cte->effect.traits |= TRAIT_FAILS | TRAIT_LOCKS;
+        text->job->early_failures++;
+    }
     cte->holds = query.holds;
     cte->merged = query_merged_level(&query);
     add_search_and_cycle_columns(cte);

@@ -1,0 +1,172 @@
+/*
+ * Guarantees that the planner never compares a client's bound or pattern with the statistics of a
+ * table that holds hidden rows. It samples every tenant's values, so in
+ *
+ *     SELECT id FROM staff JOIN generate_series(9, 1, -1) g ON g = id WHERE email >= 'p'
+ *
+ * the order of the rows says whether those values come after 'p', and a few hundred such statements
+ * spell one out. The bound becomes (SELECT 'p'), which is computed only when the plan runs, and is
+ * still a key for an index and for pruning partitions.
+ *
+ * Hiding only literals is not enough: the planner folds `COALESCE('p', email)`, and a column of
+ * `(SELECT 'p' AS x)`, to a constant. So any operand but a stored column counts as one.
+ *
+ * Equality is left in sight, as are dates and times, which plans need too much. They tell whether a
+ * guessed value is among a column's commonest, and the dates in its histogram.
+ */
+#include "rewrite/sql/bounds.h"
+
+#include <string.h>
+
+#include "common/words.h"
+#include "rewrite/sql/edits.h"
+#include "rewrite/sql/layout.h"
+#include "rewrite/sql/qualified_name.h"
+#include "rewrite/sql/safety.h"
+
+static bool has_samples(const struct value *value)
+{
+    return !value->is_aggregate && (items_holdings(value->reads) & HOLDS_SECRETS);
+}
+
+static bool may_be_constant(const struct value *value)
+{
+    while (value->passes)
+        value = &value->passes->value;
+    const struct item *item = value->item;
+    bool is_stored = item && (item->kind == ITEM_TABLE ||
+                              (item->relation && item->relation->access == ACCESS_SYSTEM));
+    return !is_stored && !value->is_aggregate && !value->is_subquery;
+}
+
+static bool is_time(const struct job *job, const struct value *value)
+{
+    const struct type *type = catalog_base_entry(job->catalog, value->type);
+    return type && type->category == 'D' && type->id < FIRST_USER_OID;
+}
+
+/* The operand to hide, or NULL. A hidden one has no samples either, so one is enough. */
+static const struct value *exposed(const struct job *job, const char *name,
+                                   const struct value *left, const struct value *right)
+{
+    if (words_contain("= <>", name) ||
+        (safety_is_comparison(name) && is_time(job, has_samples(left) ? left : right)))
+        return NULL;
+    if (has_samples(left) && may_be_constant(right))
+        return right;
+    return has_samples(right) && may_be_constant(left) ? left : NULL;
+}
+
+bool bounds_are_exposed(const struct job *job, const char *name, const struct value *left,
+                        const struct value *right)
+{
+    return exposed(job, name, left, right);
+}
+
+bool bounds_expose_elements(const struct value *left, const struct value *array)
+{
+    return has_samples(array) && may_be_constant(left);
+}
+
+/* The type that the server gives an untyped operand beside `other`, or 0 when in doubt. */
+static oid inferred_type(const struct job *job, const char *name, const struct value *other)
+{
+    oid type = catalog_base_type(job->catalog, other->type);
+    if (value_has(other, TRAIT_NAMES_OBJECTS) || type == TYPE_UNKNOWN)
+        return 0;
+    if (type == TYPE_JSONB && words_contain("?| ?&", name))
+        return TYPE_TEXT_ARRAY;
+    if (type == TYPE_VARCHAR || strcmp(name, "?") == 0 ||
+        (strstr(name, "~~") && type < FIRST_USER_OID))
+        return TYPE_TEXT;
+    return type == TYPE_CIDR ? TYPE_INET : type;
+}
+
+/* What to put around an untyped operand to give it the type that the operator would. */
+struct typing {
+    const char *before; /* NULL when that type is not known */
+    const char *after;
+};
+
+static struct typing typing_for(struct job *job, const char *name, const struct value *operand,
+                                const struct value *other)
+{
+    if (operand->type != TYPE_UNKNOWN)
+        return (struct typing){"", ""};
+    const struct type *type = catalog_type_by_id(job->catalog, inferred_type(job, name, other));
+    /* Beside a real, a parameter that is declared as another number is not cast to real. */
+    if (!type || type->kind == 'p' || (operand->is_parameter && type->id == TYPE_FLOAT4))
+        return (struct typing){0};
+    const char *sql = sql_type(job, type);
+    /* A cast would round a parameter that is declared with a wider type. */
+    return operand->is_parameter ? (struct typing){"COALESCE(", job_printf(job, ", NULL::%s)", sql)}
+                                 : (struct typing){"CAST(", job_printf(job, " AS %s)", sql)};
+}
+
+static bool hide_operand(struct text *text, struct range range, const char *name,
+                         const struct value *operand, const struct value *other)
+{
+    struct job *job = text->job;
+    struct typing typing = typing_for(job, name, operand, other);
+    if (!typing.before)
+        return false;
+    /* CASE leaves the operand where it is, with its cost, its COLLATE and its time of failing. */
+    bool stays = operand->reads.count || operand->is_row || value_has(operand, TRAIT_FAILS);
+    edit_respell(
+        text, range,
+        job_printf(job, stays ? "CASE WHEN (SELECT true) THEN %s" : "(SELECT %s", typing.before),
+        job_printf(job, stays ? "%s END" : "%s)", typing.after));
+    return true;
+}
+
+static bool hide_operands(struct text *text, const struct comparison *comparison,
+                          struct range range)
+{
+    const PgQuery__AExpr *node = comparison->node;
+    const char *name = node->kind >= PG_QUERY__A__EXPR__KIND__AEXPR_BETWEEN
+                           ? "<"
+                           : qualified_name_of(node->name, node->n_name).name;
+    struct ranges ranges =
+        (comparison->is_by_field ? layout_fields : layout_operands)(text, range, node);
+    if (ranges.count != comparison->count)
+        return false;
+    size_t width = comparison->is_by_field ? comparison->count / 2 : 1;
+    for (size_t right = width; right < comparison->count; right++) {
+        size_t left = comparison->is_by_field ? right - width : 0;
+        const struct value *pair[] = {&comparison->operands[left], &comparison->operands[right]};
+        const struct value *operand = exposed(text->job, name, pair[0], pair[1]);
+        if (value_has(pair[0], TRAIT_BOUND) || value_has(pair[1], TRAIT_BOUND))
+            return false;
+        bool is_left = operand == pair[0];
+        if (operand &&
+            !hide_operand(text, ranges.items[is_left ? left : right], name, operand, pair[is_left]))
+            return false;
+        /* The left side of BETWEEN is then hidden from both ends. */
+        if (is_left && !comparison->is_by_field)
+            break;
+    }
+    return true;
+}
+
+static bool hide_within(struct text *text, const Node *node, const struct value *value,
+                        struct range range)
+{
+    if (!value_has(value, TRAIT_BOUND))
+        return true;
+    if (value->bounds)
+        return hide_operands(text, value->bounds, range);
+    if (!NODE_IS(node, BOOL_EXPR))
+        return false;
+    struct ranges parts = layout_boolean_parts(text, range, node->bool_expr);
+    for (size_t i = 0; i < parts.count; i++) {
+        if (!hide_within(text, node->bool_expr->args[i], &value->parts[i], parts.items[i]))
+            return false;
+    }
+    return parts.count > 0;
+}
+
+bool bounds_hide(const struct condition *condition)
+{
+    return hide_within(condition->level->text, condition->node, &condition->value,
+                       condition->range);
+}
