@@ -25,7 +25,8 @@ int command_prove(int argc, char **argv)
     const struct command_usage usage = {
         "prove --tenant T [--against URL] [FILE]...",
         "Runs SQL files on the shared database and on a private copy of the tenant's data, and\n"
-        "compares. Without FILE it generates probes for every table. Writes are rolled back.",
+        "compares. It also checks, on copies, that nothing follows other tenants' values.\n"
+        "Without FILE it generates probes for every table. Writes are rolled back.",
         options, COUNT_OF(options), .most_operands = SIZE_MAX};
     AUTO_ARGUMENTS struct arguments arguments;
     arguments_parse(&arguments, &usage, argc, argv);

@@ -111,30 +111,31 @@ static int64_t finish_transfer(PGconn *connection, struct error *error)
     return strtoll(PQcmdTuples(result), NULL, 10);
 }
 
-static bool transfer_rows(struct arena *arena, struct table *table, PGconn *from, PGconn *to,
-                          const char *order, struct error *error)
+/* Returns how many rows it moved, or -1. */
+static int64_t transfer_rows(struct arena *arena, const struct table *table, PGconn *from,
+                             PGconn *to, enum scratch_database database, struct error *error)
 {
-    struct columns stored = {0};
-    for (size_t i = 0; i < table->columns.count; i++)
-        if (!table->columns.items[i]->is_generated)
-            LIST_ADD(arena, stored, table->columns.items[i]);
     if (!sql_execute(from, error, "COPY (SELECT %s FROM ONLY %s t WHERE %s %s) TO STDOUT",
-                     columns_sql(arena, stored), table->sql, table->is_own, order) ||
+                     columns_sql(arena, table_stored_columns(arena, table)), table->sql,
+                     database == SCRATCH_SAMPLE ? table->is_sampled : table->is_own,
+                     database == SCRATCH_MIRROR ? "ORDER BY t.ctid DESC" : "") ||
         !sql_execute(to, error, "COPY %s FROM STDIN", table->sql))
-        return false;
+        return -1;
 
     char *row = NULL;
     for (int length; (length = PQgetCopyData(from, &row, false)) > 0; PQfreemem(row))
         PQputCopyData(to, row, length);
     PQputCopyEnd(to, NULL);
-    table->copied_rows = finish_transfer(from, error) < 0 ? -1 : finish_transfer(to, error);
-    return table->copied_rows >= 0;
+    return finish_transfer(from, error) < 0 ? -1 : finish_transfer(to, error);
 }
 
-static bool load_rows(const struct copy *copy, PGconn *from, PGconn *to, const char *order,
-                      struct error *error)
+static bool load_tables(const struct copy *copy, PGconn *from, PGconn *to,
+                        enum scratch_database database, struct error *error)
 {
-    if (!sql_execute(from, error, "BEGIN ISOLATION LEVEL REPEATABLE READ"))
+    report_progress(copy->report, "Restoring the schema");
+    if (!sql_execute(to, error, "SET statement_timeout = 0;" PORTABLE_TEXT_SQL) ||
+        !dump_restore_tables(copy, to, error) ||
+        !sql_execute(from, error, "BEGIN ISOLATION LEVEL REPEATABLE READ"))
         return false;
     for (size_t i = 0; i < copy->schema->tables.count; i++) {
         struct table *table = copy->schema->tables.items[i];
@@ -142,8 +143,13 @@ static bool load_rows(const struct copy *copy, PGconn *from, PGconn *to, const c
             continue;
         report_progress(copy->report, "Copying %s", table->sql);
         struct error cause;
-        if (!transfer_rows(copy->arena, table, from, to, order, &cause))
+        int64_t count = transfer_rows(copy->arena, table, from, to, database, &cause);
+        if (count < 0) {
+            sql_try(from, "ROLLBACK");
             return error_set(error, "cannot copy %s: %s", table->sql, cause.message);
+        }
+        if (database == SCRATCH_COPY)
+            table->copied_rows = count;
     }
     return sql_execute(from, error, "COMMIT");
 }
@@ -170,10 +176,7 @@ static bool fill(const struct copy *copy, enum scratch_database database, PGconn
                  struct error *error)
 {
     AUTO_CONNECTION PGconn *target = scratch_connect(copy->scratch, database, error);
-    const char *order = database == SCRATCH_MIRROR ? "ORDER BY t.ctid DESC" : "";
-    report_progress(copy->report, "Restoring the schema");
-    if (!target || !sql_execute(target, error, "SET statement_timeout = 0;" PORTABLE_TEXT_SQL) ||
-        !dump_restore_tables(copy, target, error) || !load_rows(copy, from, target, order, error))
+    if (!target || !load_tables(copy, from, target, database, error))
         return false;
     report_progress(copy->report, "Building indexes");
     return dump_restore_rest(copy, target, error) && default_to_tenant(copy, target, error) &&
@@ -185,8 +188,19 @@ bool copy_build(struct copy *copy, PGconn *subject, struct error *error)
 {
     report_progress(copy->report, "Reading the schema");
     read_settings(copy, subject);
-    return find_sequences(copy, error) && dump_schema(copy, error) &&
-           create_first_database(copy, error) && fill(copy, SCRATCH_COPY, copy->source, error);
+    copy->is_built = find_sequences(copy, error) && dump_schema(copy, error) &&
+                     create_first_database(copy, error) &&
+                     fill(copy, SCRATCH_COPY, copy->source, error);
+    return copy->is_built;
+}
+
+bool copy_build_sample(const struct copy *copy, struct error *error)
+{
+    if (!scratch_create(copy->scratch, SCRATCH_SAMPLE, copy->database_options, error))
+        return false;
+    AUTO_CONNECTION PGconn *target = scratch_connect(copy->scratch, SCRATCH_SAMPLE, error);
+    return target && load_tables(copy, copy->source, target, SCRATCH_SAMPLE, error) &&
+           copy_sync_sequences(copy, target, error);
 }
 
 static bool build_mirror(struct copy *copy, struct error *error)

@@ -19,6 +19,7 @@ struct copy {
     const char *database_options;
     const char *settings_sql;
     const char *sequences_sql; /* asks the source for SQL that sets the sequences */
+    bool is_built;             /* what its schema lacks has been said */
     bool has_mirror;
     PGconn *mirror;
 };
@@ -28,5 +29,7 @@ MUST_CHECK bool copy_build(struct copy *copy, PGconn *subject, struct error *err
 void copy_close(struct copy *copy);
 /* Lends a session on the mirror that is as good as new. The first call builds the mirror. */
 MUST_CHECK PGconn *copy_mirror(struct copy *copy, struct error *error);
+/* Makes SCRATCH_SAMPLE: the tables with their sampled rows, but no index, key or trigger yet. */
+MUST_CHECK bool copy_build_sample(const struct copy *copy, struct error *error);
 /* Makes the next value of each sequence what it is on the shared database. */
 MUST_CHECK bool copy_sync_sequences(const struct copy *copy, PGconn *target, struct error *error);

@@ -131,7 +131,7 @@ static bool restore(const struct copy *copy, PGconn *target, const char *section
                               .log_path = scratch_path(scratch, "work/log"),
                               .connects_like = target};
     struct error cause;
-    if (!process_run(&process, &cause) && !copy->has_mirror)
+    if (!process_run(&process, &cause) && !copy->is_built)
         report_note(copy->report, "The private copy lacks part of the schema: %.*s",
                     (int)strcspn(cause.message, "\n"), cause.message);
     return true;

@@ -33,6 +33,19 @@ static uint64_t digest_value(const char *value, size_t length)
     return mix(digest);
 }
 
+uint64_t outcome_digest_text(const char *text)
+{
+    return digest_value(text, strlen(text));
+}
+
+uint64_t row_set_order(const struct row_set *set)
+{
+    uint64_t digest = 0;
+    for (size_t i = 0; i < set->rows.count; i++)
+        digest = mix(digest) + set->rows.items[i].digest;
+    return digest;
+}
+
 static struct row begin_row(struct outcome *outcome, const struct row_set *set)
 {
     struct row row = {0};

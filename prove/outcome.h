@@ -50,6 +50,10 @@ MUST_CHECK bool outcome_run(struct outcome *outcome, PGconn *connection, const c
 bool outcome_read_back(struct outcome *outcome, PGconn *connection, const char *table,
                        const char *condition);
 
+uint64_t outcome_digest_text(const char *text);
+/* Unlike the set's own digest, this follows the order of its rows, as far as they were kept. */
+uint64_t row_set_order(const struct row_set *set);
+
 bool outcome_failed(const struct outcome *outcome);
 bool outcome_has_sqlstate(const struct outcome *outcome, const char *prefix);
 /* Row order is not compared. */

@@ -8,7 +8,7 @@ struct reading {
     struct arena *arena;
     const struct schema *schema;
     const struct policy *policy;
-    const char *tenant; /* as a literal */
+    const char *test; /* what follows a tenant column in a condition */
     struct error *error;
 };
 
@@ -127,7 +127,7 @@ static bool add_condition(const struct reading *reading, const struct table *tab
 {
     const char *alias = depth ? arena_printf(reading->arena, "t%zu", depth) : "t";
     if (table->ownership == OWNED_BY_COLUMN) {
-        buf_printf(sql, "%s.%s = %s", alias, table->owner.items[0]->sql, reading->tenant);
+        buf_printf(sql, "%s.%s%s", alias, table->owner.items[0]->sql, reading->test);
         return true;
     }
     if (table->ownership != OWNED_THROUGH || depth > reading->schema->tables.count)
@@ -146,7 +146,8 @@ static bool add_condition(const struct reading *reading, const struct table *tab
 bool schema_apply_policy(struct arena *arena, struct schema *schema, const struct policy *policy,
                          const char *tenant, struct error *error)
 {
-    struct reading reading = {arena, schema, policy, sql_quoted(arena, tenant), error};
+    const char *test = arena_printf(arena, " = %s", sql_quoted(arena, tenant));
+    struct reading reading = {arena, schema, policy, test, error};
     for (size_t i = 0; i < schema->tables.count; i++)
         if (!classify(&reading, schema->tables.items[i], schema->tables.items[i]))
             return false;
@@ -162,4 +163,18 @@ bool schema_apply_policy(struct arena *arena, struct schema *schema, const struc
         table->is_own = arena_strdup(arena, buf_text(&condition));
     }
     return true;
+}
+
+void schema_sample_tenants(struct arena *arena, struct schema *schema, const char *tenants)
+{
+    /* As text, because the tenant columns of two tables may differ in type. */
+    struct reading reading = {
+        .arena = arena, .schema = schema, .test = arena_printf(arena, "::text IN (%s)", tenants)};
+    for (size_t i = 0; i < schema->tables.count; i++) {
+        struct table *table = schema->tables.items[i];
+        AUTO_BUF struct buf condition = {0};
+        table->is_sampled = add_condition(&reading, table, 0, &condition)
+                                ? arena_strdup(arena, buf_text(&condition))
+                                : table->is_own;
+    }
 }

@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "prove/worlds/probes.h"
+
 enum expectation {
     MAY_RUN,
     SHOULD_REFUSE,
+    WORLDS_ONLY,
 };
 
 /* One row, as a literal for each column number. Only its keys go into statements. */
@@ -20,6 +23,7 @@ struct prober {
     struct columns key; /* the primary key, or else whatever says who owns a row */
     struct sample own;
     struct sample other;
+    bool has_worlds;
 };
 
 PRINTF_LIKE(3, 4)
@@ -28,7 +32,8 @@ static void add(const struct prober *prober, enum expectation expectation, const
     va_list arguments;
     va_start(arguments, format);
     struct statement statement = {.sql = arena_vprintf(prober->arena, format, arguments),
-                                  .should_refuse = expectation == SHOULD_REFUSE};
+                                  .should_refuse = expectation == SHOULD_REFUSE,
+                                  .worlds_only = expectation == WORLDS_ONLY};
     va_end(arguments);
     LIST_ADD(prober->arena, prober->script->statements, statement);
 }
@@ -149,7 +154,8 @@ static void probe_update(const struct prober *prober, struct sample row,
 }
 
 /* Inserts a likeness of the tenant's own row, with `borrowed` columns from the other's. */
-static void probe_insert(const struct prober *prober, struct columns borrowed, const char *ending)
+static void probe_insert(const struct prober *prober, enum expectation expectation,
+                         struct columns borrowed, const char *ending)
 {
     const struct table *table = prober->table;
     struct columns targets = {0};
@@ -165,7 +171,7 @@ static void probe_insert(const struct prober *prober, struct columns borrowed, c
                    is_borrowed ? prober->other.literals[column->number] : column->sql);
         LIST_ADD(prober->arena, targets, column);
     }
-    add(prober, SHOULD_REFUSE,
+    add(prober, expectation,
         "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s WHERE %s LIMIT 1%s",
         table->sql, columns_sql(prober->arena, targets), buf_text(&values), table->sql,
         picks(prober, prober->own), ending);
@@ -183,10 +189,10 @@ static void probe_writes(const struct prober *prober)
 
     add(prober, SHOULD_REFUSE, "UPDATE %s SET %s WHERE %s", table->sql,
         pair_up(prober, table->owner, prober->other, "=", ", "), picks(prober, prober->own));
-    probe_insert(prober, table->owner, "");
+    probe_insert(prober, SHOULD_REFUSE, table->owner, "");
     const char *first = table->owner.items[0]->sql;
     if (table->primary_key.count)
-        probe_insert(prober, table->primary_key,
+        probe_insert(prober, SHOULD_REFUSE, table->primary_key,
                      arena_printf(prober->arena, " ON CONFLICT (%s) DO UPDATE SET %s = excluded.%s",
                                   columns_sql(prober->arena, table->primary_key), first, first));
 }
@@ -212,6 +218,18 @@ static bool probe_reference(const struct prober *prober, const struct reference 
     return true;
 }
 
+/* A trigger that follows the key of a new row must not say what it finds in another tenant's. */
+static void probe_trigger(const struct prober *prober, const struct reference *reference)
+{
+    struct columns borrowed = {0};
+    for (size_t i = 0; i < reference->columns.count; i++)
+        if (!columns_contain(prober->table->owner, reference->columns.items[i]))
+            LIST_ADD(prober->arena, borrowed, reference->columns.items[i]);
+    if (prober->has_worlds && borrowed.count && table_is_tenants(reference->parent) &&
+        prober->own.literals && prober->other.literals)
+        probe_insert(prober, WORLDS_ONLY, borrowed, "");
+}
+
 static bool probe_tenant_table(struct prober *prober, struct error *error)
 {
     const struct table *table = prober->table;
@@ -231,8 +249,11 @@ static bool probe_tenant_table(struct prober *prober, struct error *error)
             probe_join(prober, reference);
         if (!probe_reference(prober, reference, error))
             return false;
+        if (is_writable)
+            probe_trigger(prober, reference);
     }
-    return true;
+    return !prober->has_worlds ||
+           world_probes_add(prober->arena, prober->source, table, prober->script, error);
 }
 
 static bool probe_table(struct prober *prober, struct error *error)
@@ -263,8 +284,11 @@ bool probes_generate(const struct copy *copy, struct script *script, struct erro
     AUTO_BUF struct buf untried = {0};
     for (size_t i = 0; i < copy->schema->tables.count; i++) {
         const struct table *table = copy->schema->tables.items[i];
-        struct prober prober = {
-            .arena = copy->arena, .source = copy->source, .script = script, .table = table};
+        struct prober prober = {.arena = copy->arena,
+                                .source = copy->source,
+                                .script = script,
+                                .table = table,
+                                .has_worlds = !copy->options->against};
         if (!probe_table(&prober, error))
             return false;
         if (table_is_tenants(table) && !table->inherits &&

@@ -7,6 +7,7 @@
 #include "prove/probes.h"
 #include "prove/session.h"
 #include "prove/source.h"
+#include "prove/worlds/worlds.h"
 
 struct proof {
     const struct prove_options *options;
@@ -54,7 +55,9 @@ static bool survey(struct proof *proof, struct error *error)
                                error) &&
            source_can_prove(proof->source, &proof->schema, options->tenant, error) &&
            (options->against ||
-            source_spells_alike(proof->source, &proof->schema, options->tenant, error)) &&
+            (source_spells_alike(proof->source, &proof->schema, options->tenant, error) &&
+             source_sample_tenants(&proof->arena, proof->source, &proof->schema, options->tenant,
+                                   error))) &&
            source_fingerprint(proof->source, &proof->schema, &proof->fingerprint, error);
 }
 
@@ -63,7 +66,7 @@ static bool set_up(struct proof *proof, struct error *error)
     report_progress(&proof->report, "Starting PostgreSQL for the private copy");
     if (!scratch_open(&proof->scratch, &proof->arena, proof->options->scratch,
                       PQserverVersion(proof->source), error) ||
-        !subject_open(&proof->subject, proof->options, &proof->scratch, error))
+        !subject_open(&proof->subject, proof->options, &proof->scratch, "proxy", error))
         return false;
     proof->copy = (struct copy){.arena = &proof->arena,
                                 .options = proof->options,
@@ -83,6 +86,11 @@ static bool play(struct proof *proof, struct error *error)
             return false;
         LIST_ADD(&proof->arena, proof->scripts, probes);
     }
+    /* Nothing but rowfence can be put in front of another database. */
+    struct error cause;
+    if (!proof->options->against &&
+        !worlds_compare(&proof->copy, proof->scripts.items, proof->scripts.count, &cause))
+        report_note(&proof->report, "The two worlds could not be compared: %s", cause.message);
     for (size_t i = 0; i < proof->scripts.count; i++)
         proof->tally.total += proof->scripts.items[i].statements.count;
     for (size_t i = 0; i < proof->scripts.count; i++)

@@ -22,8 +22,17 @@ static const char columns_query[] =
     "SELECT attrelid, attname, quote_ident(attname), format_type(atttypid, atttypmod), attnum,"
     " atttypid IN ('text'::regtype, 'varchar'::regtype), attgenerated <> '', attidentity <> '',"
     " atthasdef, attnotnull, EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid"
-    " AND indisunique AND attnum = ANY (indkey))"
-    " FROM pg_attribute JOIN " USER_RELATIONS " ON c.oid = attrelid"
+    " AND indisunique AND attnum = ANY (indkey)), base::regtype,"
+    " (SELECT min(casttarget)::regtype FROM pg_cast WHERE castsource = base"
+    " AND castcontext = 'i' AND oid >= 16384),"
+    " (attrelid, attnum) IN (SELECT conrelid, unnest(conkey) FROM pg_constraint"
+    " WHERE contype IN ('p', 'f') UNION SELECT confrelid, unnest(confkey) FROM pg_constraint),"
+    " EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND (attnum = ANY (indkey)"
+    " AND (indisunique OR indisexclusion)"
+    " OR strpos(concat(indexprs, indpred), ':varattno ' || attnum || ' ') > 0))"
+    " FROM pg_attribute JOIN " USER_RELATIONS " ON c.oid = attrelid,"
+    " LATERAL (SELECT coalesce(nullif(typbasetype, 0), oid) FROM pg_type"
+    " WHERE oid = atttypid) t (base)"
     " WHERE attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum";
 
 /* A key into a partitioned table is repeated for each partition; the repeats are left out. */
@@ -91,6 +100,15 @@ bool columns_contain(struct columns columns, const struct table_column *column)
     return false;
 }
 
+struct columns table_stored_columns(struct arena *arena, const struct table *table)
+{
+    struct columns stored = {0};
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (!table->columns.items[i]->is_generated)
+            LIST_ADD(arena, stored, table->columns.items[i]);
+    return stored;
+}
+
 const char *columns_sql(struct arena *arena, struct columns columns)
 {
     AUTO_BUF struct buf sql = {0};
@@ -133,6 +151,10 @@ static void add_columns(struct arena *arena, struct schema *schema, const PGresu
             .has_default = sql_flag(rows, row, 8),
             .not_null = sql_flag(rows, row, 9),
             .is_unique = sql_flag(rows, row, 10),
+            .base_type = sql_value(arena, rows, row, 11),
+            .implicit_cast = sql_value(arena, rows, row, 12),
+            .is_key = sql_flag(rows, row, 13),
+            .is_indexed_strictly = sql_flag(rows, row, 14),
         };
         LIST_ADD(arena, table->columns, column);
     }

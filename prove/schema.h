@@ -16,13 +16,17 @@ struct table_column {
     const char *name; /* as the policy spells it */
     const char *sql;  /* quoted */
     const char *type;
+    const char *base_type;     /* under a domain, and without modifiers */
+    const char *implicit_cast; /* a type to which the user's own implicit cast leads, or NULL */
     int number;
     bool is_text;
     bool is_generated;
     bool is_identity;
     bool has_default;
     bool not_null;
-    bool is_unique; /* part of some unique index */
+    bool is_unique;           /* part of some unique index */
+    bool is_key;              /* part of a primary key, or of either end of a foreign key */
+    bool is_indexed_strictly; /* an index could refuse a value: as a repeat, or in an expression */
 };
 
 struct columns {
@@ -54,6 +58,7 @@ struct table {
     struct columns owner;            /* the tenant column, or the columns of `through` */
     const struct reference *through; /* an ancestor's, for a table that inherits its rule */
     const char *is_own;              /* a condition on the alias `t` */
+    const char *is_sampled;          /* likewise, for the rows that the two worlds hold */
     int64_t copied_rows;
 };
 
@@ -68,6 +73,9 @@ MUST_CHECK bool schema_apply_policy(struct arena *arena, struct schema *schema,
                                     const struct policy *policy, const char *tenant,
                                     struct error *error);
 
+/* Sets `is_sampled`, given the tenants as a list of literals. */
+void schema_sample_tenants(struct arena *arena, struct schema *schema, const char *tenants);
+
 struct table *schema_table(const struct schema *schema, Oid id);
 struct table *schema_table_by_name(const struct schema *schema, const char *in, const char *name);
 const struct table_column *table_column_by_number(const struct table *table, int number);
@@ -77,5 +85,7 @@ bool table_is_copied(const struct table *table);
 /* Whether a copy, which cannot load rows into its kind, has a plain table in its place. */
 bool table_needs_stand_in(const struct table *table);
 bool columns_contain(struct columns columns, const struct table_column *column);
+/* Those that are not generated. */
+struct columns table_stored_columns(struct arena *arena, const struct table *table);
 /* `a, b, c` */
 NEVER_NULL const char *columns_sql(struct arena *arena, struct columns columns);

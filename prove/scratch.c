@@ -289,6 +289,17 @@ bool scratch_create(const struct scratch *scratch, enum scratch_database databas
                       cause.message));
 }
 
+bool scratch_clone(const struct scratch *scratch, enum scratch_database original,
+                   enum scratch_database database, struct error *error)
+{
+    AUTO_CONNECTION PGconn *connection = connect_to(scratch, NULL, error);
+    return connection &&
+           sql_execute(connection, error, "DROP DATABASE IF EXISTS %s WITH (FORCE)",
+                       scratch->names[database]) &&
+           sql_execute(connection, error, "CREATE DATABASE %s TEMPLATE %s",
+                       scratch->names[database], scratch->names[original]);
+}
+
 PGconn *scratch_connect(const struct scratch *scratch, enum scratch_database database,
                         struct error *error)
 {

@@ -12,6 +12,8 @@
 enum scratch_database {
     SCRATCH_COPY,
     SCRATCH_MIRROR,
+    SCRATCH_SAMPLE,
+    SCRATCH_WORLD,
     SCRATCH_DATABASE_COUNT,
 };
 
@@ -34,6 +36,10 @@ void scratch_close(struct scratch *scratch);
 /* `options` follow CREATE DATABASE's name. */
 MUST_CHECK bool scratch_create(const struct scratch *scratch, enum scratch_database database,
                                const char *options, struct error *error);
+/* Replaces `database`, if there is one, with a likeness of `original`, which no one may be using.
+ */
+MUST_CHECK bool scratch_clone(const struct scratch *scratch, enum scratch_database original,
+                              enum scratch_database database, struct error *error);
 MUST_CHECK PGconn *scratch_connect(const struct scratch *scratch, enum scratch_database database,
                                    struct error *error);
 NEVER_NULL const char *scratch_path(const struct scratch *scratch, const char *name);

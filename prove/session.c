@@ -260,6 +260,12 @@ static bool play_end(struct session *session, struct finding *finding, struct er
 
 static bool play_statement(struct session *session, struct finding *finding, struct error *error)
 {
+    if (finding->statement->worlds_only) {
+        if (!finding->statement->was_in_worlds)
+            report_verdict(session->copy->report, finding, VERDICT_INCONCLUSIVE,
+                           "it could not be compared between the two worlds");
+        return true;
+    }
     if (finding->statement->kind == STATEMENT_END)
         return play_end(session, finding, error);
     struct trial trial = {.copy = session->copy, .finding = finding, .history = session->history};
@@ -281,6 +287,8 @@ static bool play_all(struct session *session, const struct script *script, struc
         if (!play_statement(session, finding, &cause))
             return error_set(error, "%s:%d: %s", script->name,
                              statement->line ? statement->line : (int)i + 1, cause.message);
+        if (statement->tells_worlds_apart && finding->verdict != VERDICT_DIFFERENT)
+            report_verdict(report, finding, VERDICT_DIFFERENT, "%s", statement->tells_worlds_apart);
         if (!session->in_block)
             report_flush(report);
     }

@@ -3,6 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum {
+    MOST_SAMPLED_TENANTS = 12
+};
+
 PGconn *source_connect(const char *url, struct error *error)
 {
     PGconn *source = sql_connect(url, NULL, "the shared database", error);
@@ -73,6 +77,30 @@ bool source_spells_alike(PGconn *source, const struct schema *schema, const char
                    error_set(error, "rowfence does not take the tenant %s; write it as %s", tenant,
                              PQgetvalue(stored, 0, 0));
     }
+    return true;
+}
+
+bool source_sample_tenants(struct arena *arena, PGconn *source, struct schema *schema,
+                           const char *tenant, struct error *error)
+{
+    const char *tenants = sql_quoted(arena, tenant);
+    int count = 0;
+    for (size_t i = 0; i < schema->tables.count && count < MOST_SAMPLED_TENANTS; i++) {
+        const struct table *table = schema->tables.items[i];
+        if (table->ownership != OWNED_BY_COLUMN || !table_is_copied(table))
+            continue;
+        AUTO_RESULT PGresult *found = sql_query(
+            source, error,
+            "SELECT id FROM (SELECT %s::text FROM ONLY %s t WHERE NOT (%s) LIMIT 1000)"
+            " s (id) GROUP BY id HAVING id NOT IN (%s) ORDER BY count(*) DESC, id LIMIT 2",
+            table->owner.items[0]->sql, table->sql, table->is_own, tenants);
+        if (!found)
+            return false;
+        for (int row = 0; row < PQntuples(found); row++, count++)
+            tenants = arena_printf(arena, "%s, %s", tenants,
+                                   sql_quoted(arena, PQgetvalue(found, row, 0)));
+    }
+    schema_sample_tenants(arena, schema, tenants);
     return true;
 }
 

@@ -25,6 +25,7 @@ static int listen_in(const char *folder, struct error *error)
         error_set(error, "%s is too long a path for a socket; choose a shorter TMPDIR", folder);
         return -1;
     }
+    unlink(address.sun_path); /* an earlier proxy's */
     int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener >= 0 && bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
         listen(listener, SOMAXCONN) == 0)
@@ -50,8 +51,9 @@ static int start_own_proxy(struct subject *subject, const struct scratch *scratc
         error_errno(error, "cannot make a pipe");
         return -1;
     }
-    struct process process = {
-        .arguments = arguments, .input = &ends[0], .log_path = scratch_path(scratch, "proxy.log")};
+    struct process process = {.arguments = arguments,
+                              .input = &ends[0],
+                              .log_path = arena_printf(scratch->arena, "%s.log", subject->folder)};
     subject->own_proxy = process_start(&process, error);
     subject->lifeline = ends[1];
     close(ends[0]);
@@ -71,9 +73,9 @@ static int start_own_proxy(struct subject *subject, const struct scratch *scratc
 }
 
 bool subject_open(struct subject *subject, const struct prove_options *options,
-                  const struct scratch *scratch, struct error *error)
+                  const struct scratch *scratch, const char *name, struct error *error)
 {
-    *subject = (struct subject){.options = options, .folder = scratch_path(scratch, "proxy")};
+    *subject = (struct subject){.options = options, .folder = scratch_path(scratch, name)};
     if (options->against)
         return true;
 

@@ -13,8 +13,9 @@ struct subject {
     int lifeline;    /* our own proxy ends when this closes */
 };
 
+/* `name` keeps its files apart from those of another that is open. */
 MUST_CHECK bool subject_open(struct subject *subject, const struct prove_options *options,
-                             const struct scratch *scratch, struct error *error);
+                             const struct scratch *scratch, const char *name, struct error *error);
 MUST_CHECK PGconn *subject_connect(const struct subject *subject, const char *database,
                                    struct error *error);
 /* Harmless on a zeroed struct, and after subject_open() has failed. */
