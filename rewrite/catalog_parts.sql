@@ -44,6 +44,9 @@ expressions (kind, id, relation, attnum, tree) AS (
     SELECT 'pg_class', indexrelid, indrelid, NULL::int2, tree::text
     FROM pg_index, LATERAL (VALUES (indexprs), (indpred)) AS trees (tree)
     UNION ALL SELECT 'pg_constraint', oid, conrelid, NULL, conbin::text FROM pg_constraint
+    -- An inheritance child's own check serves as its bounds.
+    UNION ALL SELECT 'pg_class', conrelid, conrelid, NULL, conbin::text FROM pg_constraint
+              WHERE conislocal AND coninhcount = 0 AND conrelid IN (SELECT inhrelid FROM pg_inherits)
     UNION ALL SELECT 'pg_trigger', oid, tgrelid, NULL, tgqual::text FROM pg_trigger
     UNION ALL SELECT 'pg_partitioned_table', partrelid, partrelid, NULL, partexprs::text
               FROM pg_partitioned_table

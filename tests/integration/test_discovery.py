@@ -30,7 +30,7 @@ CALLS = """
     AND proargtypes::oid[] && '{oid,regclass,regtype,oidvector}'::regtype[]::oid[]
     AND NOT proargtypes::oid[] && '{internal,cstring,pg_node_tree}'::regtype[]::oid[]"""
 DROP_HIDDEN = """
-    DROP TABLE tied, logs, by_tenant, canary_table, named, orgs CASCADE;
+    DROP TABLE tied, logs, by_tenant, canary_table, named, orgs, canary_child CASCADE;
     DROP DOMAIN org;
     DROP SCHEMA canary_schema CASCADE;
     DROP FUNCTION canary_function, canary_trigger, tied_count CASCADE;

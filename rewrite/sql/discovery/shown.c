@@ -196,6 +196,16 @@ static bool hide(struct discovery *discovery, const char *set, oid id)
     return map_remove(&set_named(discovery, set)->members, &id, sizeof id) != NULL;
 }
 
+static void hide_with_children(struct discovery *discovery, const struct relation *relation)
+{
+    const struct type *row = catalog_type_by_id(discovery->catalog, relation->row_type);
+    hide(discovery, "pg_class", relation->id);
+    hide(discovery, "pg_type", relation->row_type);
+    hide(discovery, "pg_type", row ? row->array : 0);
+    for (size_t i = 0; i < relation->children.count; i++)
+        hide_with_children(discovery, relation->children.items[i]);
+}
+
 static void hide_tenant_constants(struct discovery *discovery)
 {
     const struct catalog *catalog = discovery->catalog;
@@ -203,7 +213,13 @@ static void hide_tenant_constants(struct discovery *discovery)
     for (size_t i = 0; i < catalog->parts.count; i++) {
         const struct part *part = &catalog->parts.items[i];
         const char *holder = constant_holder(part);
-        if (holder && constant_may_name_tenant(&columns, part))
+        if (!holder || !constant_may_name_tenant(&columns, part))
+            continue;
+        const struct relation *child =
+            strcmp(holder, "pg_class") == 0 ? catalog_relation_by_id(catalog, part->id) : NULL;
+        if (child)
+            hide_with_children(discovery, child);
+        else
             hide(discovery, holder, part->id);
     }
     tenant_columns_free(&columns);

@@ -123,3 +123,7 @@ CREATE VIEW named_open_rows AS SELECT tenant_id, body FROM named WHERE body <> '
 CREATE VIEW named_others AS SELECT body FROM named_open_rows WHERE tenant_id <> 'canary';
 CREATE VIEW named_ranks AS SELECT CASE tenant_id WHEN 'canary' THEN 1 END AS rank FROM named;
 CREATE TABLE stamped (tenant_id int DEFAULT current_setting('app.tenant', true)::int);
+CREATE TABLE inherited (tenant_id text, day date);
+CREATE TABLE inherited_2026 (CHECK (day >= '2026-01-01')) INHERITS (inherited);
+CREATE TABLE canary_child (CHECK (tenant_id = 'canary'), PRIMARY KEY (day)) INHERITS (inherited);
+CREATE TABLE canary_grandchild () INHERITS (canary_child);

@@ -105,3 +105,5 @@ SELECT to_tsvector(oid, 'cats') FROM pg_ts_config WHERE cfgname = 'english'
 -- same: the listed extensions
 SELECT * FROM pg_available_extensions() WHERE name IN ('citext', 'plpgsql')
 SELECT e.extname, ae.v FROM pg_extension e LEFT JOIN pg_catalog.pg_available_extensions() ae (n, v, c) ON ae.n = e.extname WHERE extname = 'citext'
+-- same: an inheritance child that is bounded by another column
+SELECT inhrelid::regclass, inhparent::regclass FROM pg_inherits WHERE inhrelid = 'inherited_2026'::regclass
