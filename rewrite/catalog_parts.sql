@@ -52,13 +52,6 @@ expressions (kind, id, relation, attnum, tree) AS (
               FROM pg_partitioned_table
     UNION ALL SELECT 'pg_attrdef', oid, adrelid, attnum, adbin::text
               FROM pg_attrdef, LATERAL (VALUES (adnum), (NULL)) AS columns (attnum)
-    UNION ALL SELECT kind, id, d.refobjid, d.refobjsubid::int2, tree
-              FROM (SELECT oid, ev_class, ev_type, ev_qual::text || ev_action::text AS tree
-                    FROM pg_rewrite WHERE oid >= 16384) r
-              JOIN pg_depend d ON (d.classid, d.objid) = ('pg_rewrite'::regclass, r.oid),
-                   LATERAL (VALUES ('pg_rewrite', r.oid), ('view_definition', ev_class)) k (kind, id)
-              WHERE d.refclassid = 'pg_class'::regclass AND d.refobjsubid > 0
-                AND (kind = 'view_definition') = (ev_type = '1')
 ),
 -- The columns that an expression may compare with a constant, or give one. What cannot hold a
 -- tenant's id is cut out first: a test for NULL, a comparison of two columns, the name of a setting
@@ -75,6 +68,15 @@ constants (kind, id, name, relation) AS (
       AND coalesce(a.attnum = e.attnum,
                    strpos(e.tree, ':varattno ' || a.attnum || ' ') > 0
                    OR strpos(e.tree, ':varattno 0 ') > 0)
+    -- A rule's tree is long, and numbers the columns of many tables, so any that it uses counts.
+    UNION ALL
+    SELECT 'constant in ' || CASE ev_type WHEN '1' THEN 'view_definition' ELSE 'pg_rewrite' END,
+           CASE ev_type WHEN '1' THEN ev_class ELSE r.oid END, a.attname, a.attrelid
+    FROM (SELECT oid, ev_class, ev_type FROM pg_rewrite
+          WHERE oid >= 16384 AND strpos(ev_qual::text || ev_action::text, '{CONST') > 0 OFFSET 0) r
+    JOIN pg_depend d ON (d.classid, d.objid) = ('pg_rewrite'::regclass, r.oid)
+    JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)
+    WHERE d.refclassid = 'pg_class'::regclass
 ),
 mentions (kind, id, name, class, object) AS (
     SELECT p.kind, p.id, p.name, d.refclassid, d.refobjid
