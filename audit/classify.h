@@ -9,6 +9,8 @@
 
 /* The rule that the rewriter gives to a write that tried to reach another tenant's rows. */
 #define CLASSIFY_CROSS_TENANT_RULE "cross-tenant-write"
+/* The rule of a statement that failed on a unique key or an exclusion constraint. */
+#define CLASSIFY_KEY_TAKEN_RULE "key-taken"
 
 /* Whether a run, which may be NULL, is the operator's `rowfence prove` and not the tenant's. */
 static inline bool classify_is_proof(const char *run)

@@ -7,6 +7,11 @@
 #include "common/cursor.h"
 #include "rewrite/tenant.h"
 
+bool statement_controls_transaction(const struct plan_statement *statement)
+{
+    return statement->kind >= STATEMENT_BEGIN && statement->kind <= STATEMENT_ROLLBACK_TO;
+}
+
 struct plan *plan_retain(struct plan *plan)
 {
     plan->references++;

@@ -78,7 +78,7 @@ enum statement_flag {
     STATEMENT_CHANGES_SETTINGS = 1 << 2,
     STATEMENT_LOCAL = 1 << 3,        /* the setting lasts until the transaction ends */
     STATEMENT_HOLDS_CURSOR = 1 << 4, /* DECLARE ... WITH HOLD */
-    /* It may leave state that DISCARD ALL must clear before another client gets the connection. */
+    /* It may run a trigger or a listed function, draw random numbers, or take a lasting lock. */
     STATEMENT_LEAVES_STATE = 1 << 5,
     /* For parameters.h: a parameter meets a bigint, or text with a collation of its own. */
     STATEMENT_COMPARES_BIGINT_PARAMETER = 1 << 6,
@@ -88,6 +88,8 @@ enum statement_flag {
     STATEMENT_EXPLAINS = 1 << 9,
     /* An operator or a cast that is newer than the snapshot could change what it means. */
     STATEMENT_NEEDS_CURRENT_CODE = 1 << 10,
+    /* It draws on the generator of array_shuffle(), which only a new connection seeds afresh. */
+    STATEMENT_SHUFFLES = 1 << 11,
 };
 
 struct plan_statement {
@@ -126,6 +128,9 @@ struct plan {
     size_t size; /* in bytes, for bounding a cache */
     unsigned references;
 };
+
+/* BEGIN, COMMIT, ROLLBACK and savepoints, which mean the same whatever the schema is. */
+bool statement_controls_transaction(const struct plan_statement *statement);
 
 /* Counting is not atomic: a plan stays on one thread. A new plan has one reference. */
 struct plan *plan_retain(struct plan *plan);

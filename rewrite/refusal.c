@@ -133,22 +133,24 @@ bool refusal_from_server_error(const char *sqlstate, const char *message, struct
     return false;
 }
 
-bool server_error_may_quote_others(const char *sqlstate, const char *context)
+bool server_error_comes_from_code(const char *context)
 {
-    /* An exclusion violation quotes the other row; a deadlock names the other session. */
-    if (strcmp(sqlstate, "23P01") == 0 || strcmp(sqlstate, "40P01") == 0)
-        return true;
-    if (!context)
-        return false;
-    /* Any other context is code that ran unfiltered: a trigger, a cascade or a function. */
-    static const char *const about_own_input[] = {"COPY ", "JSON data, line ", "unnamed portal ",
-                                                  "portal \""};
-    for (const char *line = context; *line; line += strcspn(line, "\n"), line += *line != 0) {
+    static const char *const about_own_statement[] = {
+        "COPY ", "JSON data, line ", "unnamed portal ", "portal \"", "parallel worker"};
+    for (const char *line = context; line && *line;
+         line += strcspn(line, "\n"), line += *line != 0) {
         bool own = false;
-        for (size_t i = 0; i < COUNT_OF(about_own_input); i++)
-            own |= strncmp(line, about_own_input[i], strlen(about_own_input[i])) == 0;
+        for (size_t i = 0; i < COUNT_OF(about_own_statement); i++)
+            own |= strncmp(line, about_own_statement[i], strlen(about_own_statement[i])) == 0;
         if (!own)
             return true;
     }
     return false;
+}
+
+bool server_error_may_quote_others(const char *sqlstate, const char *context)
+{
+    /* An exclusion violation quotes the other row; a deadlock names the other session. */
+    return strcmp(sqlstate, "23P01") == 0 || strcmp(sqlstate, "40P01") == 0 ||
+           server_error_comes_from_code(context);
 }

@@ -52,6 +52,9 @@ bool refusal_of_unknown(struct refusal *refusal, const char *noun, const char *n
  */
 bool refusal_from_server_error(const char *sqlstate, const char *message, struct refusal *refusal);
 
+/* Whether a CONTEXT, or NULL, tells of code that ran unfiltered: a trigger, cascade or function. */
+bool server_error_comes_from_code(const char *context);
+
 /*
  * Whether a server error's DETAIL, HINT, CONTEXT and internal query could quote another tenant's
  * row and must be dropped. `context` is the error's CONTEXT field, or NULL.

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "audit/classify.h"
 #include "audit/monitor/address.h"
 #include "audit/monitor/metrics.h"
 #include "audit/monitor/response.h"
@@ -92,6 +93,9 @@ static void observe(struct monitor *monitor, const char *bytes, size_t length, b
             monitor->metrics.failing_writers +=
                 (signal.kind == SIGNAL_LOG_FAILING) - (signal.kind == SIGNAL_LOG_RECOVERED);
         metrics_count(&monitor->metrics, &signal);
+        /* Guessing at other tenants' keys takes many tries, so they count as refusals do. */
+        if (signal.kind == SIGNAL_STATEMENT && strcmp(signal.detail, CLASSIFY_KEY_TAKEN_RULE) == 0)
+            signal.verdict = AUDIT_REFUSED;
         alerts_observe(&monitor->alerts, &signal, now_ms);
     }
 }

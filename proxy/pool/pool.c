@@ -343,7 +343,10 @@ static void tend_servers(struct pool *pool)
     int64_t idle_us = pool->options.idle_timeout_ms * 1000;
     CHAIN_EACH(server, &pool->idle, struct server, link) {
         bool unused = idle_us && now - server->since_us > idle_us && live_count(pool) > 1;
-        if (unused || total_count(pool) > (size_t)pool->options.size)
+        /* An advisory lock must not outlive its client just because no other client comes. */
+        bool abandoned = server->backend.holds_state && !server->last_borrower &&
+                         now - server->since_us > RETRY_US;
+        if (unused || abandoned || total_count(pool) > (size_t)pool->options.size)
             close_server(server);
         else
             channel_trim(&server->channel, LARGE_BUFFER_BYTES);

@@ -18,10 +18,16 @@ struct backend {
     struct settings_digest settings;
 
     uint64_t last_session;
-    bool used_sequences; /* so lastval() would tell the next session about this one */
-    bool holds_state;    /* that only DISCARD ALL clears */
+    /* For reset.c: what the last session may have left. */
+    bool used_sequences; /* or ran anything else that a default, a constraint or a view can */
+    bool holds_state;    /* perhaps even among the prepared statements */
     bool spoiled;        /* no longer as recorded here, so it must not return to the pool */
     unsigned cancels_in_flight;
+
+    /* For pin.c. */
+    bool in_doubt; /* code may have changed how the server reads text */
+    bool pinned;   /* but that has been put right for now */
+    bool ran_code; /* in this transaction */
 
     /* The statements prepared on it. Clients never learn or choose these names. */
     struct map kept_by_key;

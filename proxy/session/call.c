@@ -16,16 +16,15 @@ void call_free(struct call *call)
     free(call);
 }
 
-void call_note_effects(struct session *session, uint32_t flags)
+void call_note_effects(struct session *session, const struct plan_statement *statement,
+                       uint32_t flags)
 {
     if (flags & STATEMENT_CHANGES_SETTINGS) {
         session->settings.touched = true;
         session->settings.changed = session->settings.changed || !(flags & STATEMENT_LOCAL);
     }
-    if (flags & STATEMENT_WRITES)
-        session->backend->used_sequences = true;
-    if (flags & STATEMENT_LEAVES_STATE)
-        session->backend->holds_state = true;
+    reset_note(session->backend, flags);
+    pin_note(session->backend, statement, flags);
     if (flags & STATEMENT_HOLDS_CURSOR)
         session->cursors_changed = true;
 }
@@ -139,6 +138,11 @@ static bool make_steps(struct session *session, const struct call *call, uint64_
     steps->text = &session->group->sql;
     steps->count = 0;
     buf_truncate(steps->text, 0);
+    /* A query in a portal was read and planned when it was bound. */
+    if (!(call->portal && statement->kind == STATEMENT_QUERY) && pin_is_due(session, statement)) {
+        pin_add(session, steps->text);
+        end_step(steps, STEP_HIDDEN);
+    }
     if (counts) {
         limits_add_count_start(steps->text);
         end_step(steps, STEP_HIDDEN);
@@ -158,6 +162,17 @@ static bool make_steps(struct session *session, const struct call *call, uint64_
     return true;
 }
 
+static bool check_target(const struct call *call, struct refusal *refusal)
+{
+    const struct plan_statement *statement = source_statement(call->source);
+    if (!call->target.script)
+        return prepared_is_missing(statement->name, refusal);
+    if (statement->flags & STATEMENT_EXPLAINS && call->flags & STATEMENT_HIDES_DEFINITIONS)
+        return refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "explain",
+                           "EXPLAIN would show the inside of a shared view or a listed function");
+    return true;
+}
+
 static bool check_names(struct session *session, const struct call *call, struct refusal *refusal)
 {
     const struct plan_statement *statement = source_statement(call->source);
@@ -168,7 +183,7 @@ static bool check_names(struct session *session, const struct call *call, struct
     case STATEMENT_DEALLOCATE:
         return !name[0] || prepared_find(session, name) || prepared_is_missing(name, refusal);
     case STATEMENT_EXECUTE:
-        return call->target.script || prepared_is_missing(name, refusal);
+        return check_target(call, refusal);
     case STATEMENT_FETCH:
         break;
     default:
@@ -259,6 +274,7 @@ struct call *call_begin(struct session *session, struct source source, struct po
     /* What a PREPARE would do, it does when it is executed. */
     if (statement->kind != STATEMENT_PREPARE)
         call->flags = statement->flags | source_statement(call->target)->flags;
+    reset_note(session->backend, statement->flags);
     if (accepted && check_names(session, call, refusal) &&
         make_steps(session, call, target, steps, refusal) &&
         announce_write(session, call, refusal)) {
@@ -320,7 +336,7 @@ struct reply *call_expect(struct session *session, struct call *call, const stru
 
     const struct plan_statement *statement = source_statement(call->source);
     apply_to_names(session, call, reply);
-    call_note_effects(session, call->flags);
+    call_note_effects(session, statement, call->flags);
     settings_note_statement(session, statement);
     session->batch_has_run = true;
     session->batch_has_work = session->batch_has_work || does_work(statement);

@@ -56,8 +56,8 @@ static void relay(struct session *session, char type, struct report *report)
     copy.fields[FIELD_POSITION] = position ? digits : NULL;
     if (renamed)
         copy.fields[FIELD_MESSAGE] = renamed;
-    report_censor(&copy);
-    report_write(&session->client->out, type, &copy);
+    if (censor_report(session, type, &copy))
+        report_write(&session->client->out, type, &copy);
 }
 
 static void end_with(struct session *session, const struct report *report)
@@ -78,12 +78,8 @@ static void take_own_error(struct session *session, struct reply *reply,
         return;
     }
     reply->interrupted = true;
-    if (reply->delivery == GROOMING) {
-        session->backend->settings = (struct settings_digest){0};
-        session->backend->last_session = 0;
-        session->backend->used_sequences = true;
-        session->backend->holds_state = session->backend->holds_state || reply->essential;
-    }
+    if (reply->delivery == GROOMING)
+        reset_again(session->backend);
 }
 
 /* The call that an error ends, which may have failed as early as its Parse. */
@@ -125,6 +121,11 @@ static bool find_refusal(const struct session *session, const struct reply *repl
            refusal_from_server_error(sqlstate, message, refusal);
 }
 
+static bool is_key_violation(const char *sqlstate)
+{
+    return strcmp(sqlstate, SQLSTATE_UNIQUE) == 0 || strcmp(sqlstate, SQLSTATE_EXCLUSION) == 0;
+}
+
 static void take_error(struct session *session, struct reply *reply, struct report *report)
 {
     /* The schema has changed under a statement that the server keeps. */
@@ -144,6 +145,8 @@ static void take_error(struct session *session, struct reply *reply, struct repo
     bool refused = find_refusal(session, reply, report, &refusal);
     if (refused && !reply->logged)
         record_refusal(session, call, &refusal);
+    else if (!refused && is_key_violation(sqlstate))
+        record_key_violation(session, call, report);
     else if (!refused)
         record_call(session, call, AUDIT_FAILED, sqlstate,
                     reply->request == WIRE_SYNC ? "the transaction failed to commit" : NULL);

@@ -164,8 +164,9 @@ enum outcome take_bind(struct session *session, struct cursor body)
     struct portal *portal = make_portal(session, prepared, body);
     names_set_portal(session, reply, portal_name, portal);
     /* A FETCH can run the portal too, so its effects count from now. */
-    call_note_effects(session, source_statement(portal->source)->flags |
-                                   source_statement(portal->target)->flags);
+    const struct plan_statement *statement = source_statement(portal->source);
+    call_note_effects(session, statement,
+                      statement->flags | source_statement(portal->target)->flags);
     return DONE;
 }
 

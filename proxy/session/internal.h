@@ -322,7 +322,7 @@ struct step {
 struct steps {
     struct buf *text;
     uint64_t target; /* the number on the server of what an EXECUTE runs */
-    struct step items[PLAN_MAX_STEPS + 5];
+    struct step items[PLAN_MAX_STEPS + 6];
     size_t count;
 };
 
@@ -340,7 +340,8 @@ NEVER_NULL struct reply *call_expect(struct session *session, struct call *call,
 /* Sends the steps by the extended protocol. `execute` is the client's own message, if any. */
 void call_send(struct session *session, struct call *call, const struct steps *steps,
                const struct message *execute);
-void call_note_effects(struct session *session, uint32_t flags);
+void call_note_effects(struct session *session, const struct plan_statement *statement,
+                       uint32_t flags);
 bool call_needs_gate(const struct session *session, const struct plan_statement *statement,
                      uint32_t flags);
 void call_free(struct call *call);
@@ -409,7 +410,29 @@ void settings_announce(struct session *session, const struct buf *parameters);
 void settings_follow_parameters(struct session *session);
 void settings_free(struct settings *settings);
 
+/* reset.c */
+/* Before the server gets a statement with these flags. */
+void reset_note(struct backend *backend, uint32_t flags);
+/* Between transactions, and before settings_groom(): clears what another session has left. */
+void reset_for_session(struct session *session);
+/* For a connection whose reset or settings were interrupted. */
+void reset_again(struct backend *backend);
+
+/* pin.c */
+void pin_note(struct backend *backend, const struct plan_statement *statement, uint32_t flags);
+bool pin_is_due(const struct session *session, const struct plan_statement *statement);
+/* Appends the pin, which the caller must send next. */
+void pin_add(struct session *session, struct buf *sql);
+/* Sends it by the extended protocol, if it is due. */
+void pin_send(struct session *session, struct source source);
+void pin_end_transaction(struct backend *backend);
+
+/* censor.c */
+/* Takes out what the client may not learn. False when it is to get nothing of a notice. */
+MUST_CHECK bool censor_report(const struct session *session, char type, struct report *report);
+
 /* path.c */
+const char *path_in_effect(const struct session *session);
 void path_use(struct session *session, const char *path);
 void path_change(struct session *session, const char *path, bool local);
 void path_note_statement(struct session *session, const struct plan_statement *statement);
@@ -420,5 +443,8 @@ void path_forget(struct settings *settings);
 /* record.c */
 void record_call(struct session *session, const struct call *call, enum audit_verdict verdict,
                  const char *sqlstate, const char *reason);
+/* A key that spans tenants tells that someone holds a value, so its violation is always noted. */
+void record_key_violation(struct session *session, const struct call *call,
+ const struct report *report);
 void record_refusal(struct session *session, const struct call *call,
                     const struct refusal *refusal);

@@ -20,7 +20,8 @@ static bool may_run_prepared(const struct session *session, const struct plan *p
     if (plan->statement_count != 1 || plan->refusal)
         return false;
     const struct plan_statement *statement = plan->statements;
-    uint32_t harmless = STATEMENT_COMPARES_BIGINT_PARAMETER |
+    uint32_t harmless = STATEMENT_COMPARES_BIGINT_PARAMETER | STATEMENT_LEAVES_STATE |
+ STATEMENT_HIDES_DEFINITIONS | STATEMENT_NEEDS_CURRENT_CODE |
                         (session->status == STATUS_IN_TRANSACTION ? STATEMENT_WRITES : 0);
     return statement->kind == STATEMENT_QUERY && statement->step_count == 1 &&
            !(statement->flags & ~harmless) &&
@@ -102,6 +103,7 @@ void lookup_send(struct session *session, struct script *script, const struct lo
     struct steps steps;
     struct refusal refusal;
     uint64_t number;
+    pin_send(session, source); /* now, since the call's steps follow the Bind */
     struct call *call = call_begin(session, source, NULL, &steps, &refusal);
     if (!call || !prepare(session, lookup, &number, &refusal)) {
         if (call)

@@ -33,7 +33,7 @@ void path_use(struct session *session, const char *path)
     session->epoch++;
 }
 
-static const char *in_effect(const struct session *session)
+const char *path_in_effect(const struct session *session)
 {
     const char *path = session->settings.search_path;
     return path ? path : session->host->ruleset(session->context)->search_path;
@@ -55,7 +55,7 @@ static void push(struct session *session, const char *savepoint)
     settings->path_marks = xmalloc(sizeof *outer);
     *settings->path_marks =
         (struct path_mark){outer, outer ? outer->depth + 1 : 0, xstrndup(savepoint, NAME_SIZE),
-                           xstrdup(in_effect(session)), xstrdup(settings->lasting_path)};
+                           xstrdup(path_in_effect(session)), xstrdup(settings->lasting_path)};
 }
 
 static void pop(struct settings *settings)
@@ -88,7 +88,7 @@ void path_change(struct session *session, const char *path, bool local)
 {
     struct settings *settings = &session->settings;
     if (!settings->path_marks) {
-        set_lasting(settings, in_effect(session));
+        set_lasting(settings, path_in_effect(session));
         push(session, "");
     }
     if (!local)

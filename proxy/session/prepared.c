@@ -274,6 +274,9 @@ bool prepared_send(struct session *session, struct prepared *prepared, bool anno
     *number = 0;
     if (!is_still_allowed(prepared, refusal))
         return false;
+    /* Reading a literal can already run a domain's constraints. */
+    reset_note(backend, source_statement(prepared->source)->flags);
+    pin_send(session, prepared->source);
     if (backend->unnamed == prepared->id)
         return true;
     if (!prepared->by_sql && !render(session, prepared, refusal))

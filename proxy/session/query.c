@@ -8,6 +8,9 @@
  */
 static bool needs_extended_protocol(const struct session *session, const struct plan *plan)
 {
+    /* A Query is split into tokens before a pin in it could run, and only a Sync brings news. */
+    if (session->backend->in_doubt && session->batch_open)
+        return true;
     for (size_t i = 0; i < plan->statement_count; i++) {
         const struct plan_statement *statement = &plan->statements[i];
         /* DISCARD ALL fails in a Query that holds a second statement, such as our own after it. */

@@ -1,6 +1,7 @@
 /* A statement's audit record. */
 #include <stdlib.h>
 
+#include "audit/classify.h"
 #include "proxy/session/internal.h"
 
 static void add_span(struct buf *spans, size_t start, size_t end)
@@ -107,6 +108,23 @@ void record_call(struct session *session, const struct call *call, enum audit_ve
                  const char *sqlstate, const char *reason)
 {
     struct audit_statement record = {.verdict = verdict, .sqlstate = sqlstate, .reason = reason};
+    write_record(session, call, &record);
+}
+
+void record_key_violation(struct session *session, const struct call *call,
+                          const struct report *report)
+{
+    const char *constraint = report->fields[FIELD_CONSTRAINT];
+    AUTO_BUF struct buf reason = {0};
+    buf_add_text(&reason, "the key is taken");
+    if (constraint) {
+        buf_add_text(&reason, " in ");
+        (void)!encoding_to_utf8(session->encoding, constraint, strlen(constraint), &reason);
+    }
+    struct audit_statement record = {.verdict = AUDIT_FAILED,
+                                     .rule = CLASSIFY_KEY_TAKEN_RULE,
+                                     .reason = buf_text(&reason),
+                                     .sqlstate = report->fields[FIELD_SQLSTATE]};
     write_record(session, call, &record);
 }
 

@@ -153,8 +153,11 @@ static void take_ready(struct session *session, const struct reply *reply, struc
         settings_finish_survey(session);
     if (!reply->interrupted)
         session->interruptions = 0;
-    if (reply->delivery == RELAYED || reply->delivery == SWALLOWED)
+    if (reply->delivery == RELAYED || reply->delivery == SWALLOWED) {
         session->batch_open = session->batch_has_run = session->batch_has_work = false;
+        if (session->status == STATUS_IDLE)
+            pin_end_transaction(session->backend);
+    }
     if (reply->delivery == RELAYED)
         session_send_ready(session);
     session->batch_finished = reply->delivery != GROOMING;

@@ -173,6 +173,7 @@ bool session_has_backend(struct session *session)
     }
     if (!session_is_between_transactions(session))
         return true;
+    reset_for_session(session);
     if (settings_groom(session))
         return false;
     if (session->parameters_checksum != session->backend->parameters_checksum) {
