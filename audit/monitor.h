@@ -5,7 +5,8 @@
 #include "common/error.h"
 
 struct monitor_gauges {
-    bool healthy; /* accepting clients, and the upstream server answered when last tried */
+    bool healthy;         /* accepting clients, and the upstream server answered when last tried */
+    bool schema_is_stale; /* so statements wait, and then fail */
     int64_t clients;
     int64_t clients_waiting;
     int64_t servers_busy;

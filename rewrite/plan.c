@@ -12,6 +12,15 @@ bool statement_controls_transaction(const struct plan_statement *statement)
     return statement->kind >= STATEMENT_BEGIN && statement->kind <= STATEMENT_ROLLBACK_TO;
 }
 
+bool plan_uses_schema(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->statement_count; i++) {
+        if (!statement_controls_transaction(&plan->statements[i]))
+            return true;
+    }
+    return false;
+}
+
 struct plan *plan_retain(struct plan *plan)
 {
     plan->references++;

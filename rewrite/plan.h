@@ -131,6 +131,8 @@ struct plan {
 
 /* BEGIN, COMMIT, ROLLBACK and savepoints, which mean the same whatever the schema is. */
 bool statement_controls_transaction(const struct plan_statement *statement);
+/* Whether it holds any other kind of statement. */
+bool plan_uses_schema(const struct plan *plan);
 
 /* Counting is not atomic: a plan stays on one thread. A new plan has one reference. */
 struct plan *plan_retain(struct plan *plan);

@@ -157,7 +157,7 @@ void metrics_print(const struct metrics *metrics, const struct monitor_gauges *g
 {
     add_labelled(begin(out, "build_info", "gauge", "The release."), "version", ROWFENCE_VERSION, 1);
     add(begin(out, "healthy", "gauge", "Whether statements can be served."),
-        gauges->healthy && metrics->failing_writers <= 0);
+        gauges->healthy && !gauges->schema_is_stale && metrics->failing_writers <= 0);
     add(begin(out, "audit_log_writable", "gauge", "Whether the audit log can be written."),
         metrics->failing_writers <= 0);
     add(begin(out, "clients", "gauge", "Connected clients."), (uint64_t)gauges->clients);

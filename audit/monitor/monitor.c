@@ -195,6 +195,9 @@ static void on_health(struct evhttp_request *request, void *context)
     else if (!gauges.healthy)
         reply(request, HTTP_SERVUNAVAIL, "text/plain",
               "the database does not answer, or rowfence is stopping\n");
+    else if (gauges.schema_is_stale)
+        reply(request, HTTP_SERVUNAVAIL, "text/plain",
+              "the current schema cannot be read, perhaps because of a lock\n");
     else
         reply(request, HTTP_OK, "text/plain", "ok\n");
 }

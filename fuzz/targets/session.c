@@ -45,6 +45,7 @@ struct world {
     atomic_size_t memory;
     struct plan *late_plan;
     bool wants_backend;
+    bool wants_check;
     bool was_garbled; /* so neither side need make sense any more */
 };
 
@@ -96,7 +97,18 @@ static void withdraw(void *context)
     if (world->late_plan)
         plan_release(world->late_plan);
     world->late_plan = NULL;
-    world->wants_backend = false;
+    world->wants_backend = world->wants_check = false;
+}
+
+static bool schema_is_current(void *world)
+{
+    (void)world;
+    return true;
+}
+
+static void check_schema(void *world)
+{
+    ((struct world *)world)->wants_check = true;
 }
 
 static void cancel(void *world)
@@ -146,13 +158,16 @@ static bool pay_debts(struct world *world)
 {
     struct plan *plan = world->late_plan;
     bool wanted_backend = world->wants_backend;
+    bool wanted_check = world->wants_check;
     world->late_plan = NULL;
-    world->wants_backend = false;
+    world->wants_backend = world->wants_check = false;
+    if (wanted_check)
+        session_schema_checked(world->session);
     if (plan)
         session_planned(world->session, plan);
     if (wanted_backend)
         session_attach(world->session, &world->backend);
-    return plan || wanted_backend;
+    return plan || wanted_backend || wanted_check;
 }
 
 static void settle(struct world *world)
@@ -254,6 +269,8 @@ static void start_world(struct world *world, const struct claims *claims)
                                              .withdraw = withdraw,
                                              .cancel = cancel,
                                              .within_rate = is_within_rate,
+                                             .schema_is_current = schema_is_current,
+                                             .check_schema = check_schema,
                                              .record = record,
                                              .record_end = record_end,
                                              .flush_log = flush_log};

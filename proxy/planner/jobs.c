@@ -50,6 +50,10 @@ struct planner_job *jobs_add(struct jobs *jobs, const struct plan_request *reque
     struct planner_job *job = xmalloc(sizeof *job);
     *job = (struct planner_job){
         .jobs = jobs, .lane = join_lane(jobs, tenant), .done = done, .context = context};
+    if (!request) {
+        job_await_check(job);
+        return job;
+    }
     if (request->length > PLAN_MAX_SQL_BYTES) {
         job_refuse(job, SQLSTATE_OVER_LIMIT, "statement-size",
                    "the statement is larger than the limit of 16 MB",
@@ -73,14 +77,6 @@ struct planner_job *jobs_next(const struct jobs *jobs, size_t share)
     return NULL;
 }
 
-void jobs_end_waits(struct jobs *jobs, uint64_t check, int64_t before_us)
-{
-    CHAIN_EACH(job, &jobs->awaiting_check, struct planner_job, link) {
-        if (job->check <= check || job->waiting_since_us < before_us)
-            move(&job->link, &jobs->finished);
-    }
-}
-
 void jobs_deliver(struct jobs *jobs)
 {
     for (struct link *link; (link = chain_shift(&jobs->finished));) {
@@ -90,7 +86,7 @@ void jobs_deliver(struct jobs *jobs)
         job_free(job);
         if (taken.done)
             taken.done(taken.plan, taken.context);
-        else
+        else if (taken.plan)
             plan_release(taken.plan);
     }
 }
@@ -99,7 +95,8 @@ void jobs_free(struct jobs *jobs)
 {
     for (struct planner_job *job; (job = jobs_next(jobs, SIZE_MAX));)
         move(&job->link, &jobs->finished);
-    jobs_end_waits(jobs, UINT64_MAX, 0);
+    CHAIN_EACH(job, &jobs->awaiting_check, struct planner_job, link)
+        move(&job->link, &jobs->finished);
     CHAIN_EACH(job, &jobs->finished, struct planner_job, link)
         job_free(job);
     map_free(&jobs->lanes_by_tenant, NULL);
@@ -148,6 +145,11 @@ void job_refuse(struct planner_job *job, const char *sqlstate, const char *rule,
 void job_await_check(struct planner_job *job)
 {
     wait_in(job, &job->jobs->awaiting_check);
+}
+
+void job_pass_check(struct planner_job *job)
+{
+    move(&job->link, &job->jobs->finished);
 }
 
 void job_free(struct planner_job *job)

@@ -6,7 +6,7 @@
 
 #include "common/chain.h"
 #include "common/map.h"
-#include "proxy/planner/planner.h"
+#include "proxy/planner/source.h"
 
 /* A zeroed struct is empty. */
 struct jobs {
@@ -27,15 +27,15 @@ struct planner_job {
     struct plan *plan;
     int attempts;
     int64_t waiting_since_us;
-    uint64_t check; /* the look at the schema that it asked for, or 0 */
+    uint64_t check; /* the look at the schema that it asked for */
+    enum check_depth depth;
 };
 
+/* Without a request, the job is only to await a check. */
 NEVER_NULL struct planner_job *jobs_add(struct jobs *jobs, const struct plan_request *request,
                                         const char *tenant, planner_done *done, void *context);
 /* The next waiting job of a tenant that has fewer than `share` running, or NULL. */
 struct planner_job *jobs_next(const struct jobs *jobs, size_t share);
-/* Gives up on the look at the schema for the jobs that asked for one up to `check`, or long ago. */
-void jobs_end_waits(struct jobs *jobs, uint64_t check, int64_t before_us);
 void jobs_deliver(struct jobs *jobs);
 /* Those that are running must be freed first. */
 void jobs_free(struct jobs *jobs);
@@ -50,4 +50,5 @@ void job_refuse(struct planner_job *job, const char *sqlstate, const char *rule,
                 const char *message, const char *hint);
 /* Holds a finished job back, until its `check` is done. */
 void job_await_check(struct planner_job *job);
+void job_pass_check(struct planner_job *job);
 void job_free(struct planner_job *job);

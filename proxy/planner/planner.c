@@ -34,7 +34,7 @@ enum {
     START_BUDGET_MS = 60000,
     GROW_AFTER_US = 10 * 1000, /* a wait this long for a helper starts another */
     SPARE_IDLE_US = 60 * 1000 * 1000,
-    CHECK_PATIENCE_US = 3 * 1000 * 1000,
+    CHECK_PATIENCE_US = 5 * 1000 * 1000,
 };
 
 struct slot {
@@ -55,7 +55,7 @@ struct planner {
     struct rules_source *source;
     struct event_base *base;
     struct rules *rules;
-    uint64_t checks_done;
+    struct checks checks;
     struct plan_cache *cache;
     int news; /* an eventfd that the source signals */
     struct event *news_event;
@@ -131,19 +131,52 @@ static void take_greeting(struct slot *slot, bool replied, const char *reply, si
     fail_to_start(slot->planner, why);
 }
 
-/* What is unknown may have been created a moment ago, so such a refusal is never kept. */
+static bool names_the_unknown(const struct plan *plan)
+{
+    return plan->refusal && strncmp(plan->refusal->rule, "unknown-", 8) == 0;
+}
+
+/* What is unknown may have been created a moment ago, and need not be code. */
 static void take_plan(struct planner *planner, struct planner_job *job, struct plan *plan)
 {
-    bool unknown = plan->refusal && strncmp(plan->refusal->rule, "unknown-", 8) == 0;
     job_finish(job, plan);
-    if (!unknown) {
-        plan_cache_put(planner->cache, &job->request, plan);
-        return;
+    if (names_the_unknown(plan) && job->depth != CHECK_ALL) {
+        job->depth = CHECK_ALL;
+        job->check = rules_source_request_check(planner->source, CHECK_ALL);
     }
-    if (!job->check)
-        job->check = rules_source_request_check(planner->source);
-    if (job->check > planner->checks_done)
+    if (names_the_unknown(plan) || plan_uses_schema(plan))
         job_await_check(job);
+    else
+        plan_cache_put(planner->cache, &job->request, plan);
+}
+
+/* Clients are told the cause, but not the server's address. */
+static void refuse_unreachable(struct planner_job *job, const struct error *error)
+{
+    const char *cause = strstr(error->message, "failed: ");
+    AUTO_FREE char *message =
+        xasprintf("rowfence cannot connect to the database server: %s",
+                  cause ? cause + strlen("failed: ") : "see its log for the cause");
+    job_refuse(job, "08006", "", message, "");
+}
+
+/* A plan enters the cache only now, or the next statement would get it unchecked. */
+static void end_waits(struct planner *planner, int64_t now)
+{
+    const struct checks *checks = &planner->checks;
+    CHAIN_EACH(job, &planner->jobs.awaiting_check, struct planner_job, link) {
+        if (job->check <= checks->passed[job->depth]) {
+            if (job->plan && !names_the_unknown(job->plan))
+                plan_cache_put(planner->cache, &job->request, job->plan);
+            job_pass_check(job);
+        } else if (job->check <= checks->unreachable) {
+            refuse_unreachable(job, &checks->cause);
+        } else if (now - job->waiting_since_us > CHECK_PATIENCE_US) {
+            job_refuse(job, "58000", "schema-not-current",
+                       "rowfence cannot read the current schema, and runs nothing on an old one",
+                       "Try again. A migration may be holding a lock.");
+        }
+    }
 }
 
 static void on_helper(enum helper_outcome outcome, const char *reply, size_t length, void *context)
@@ -210,7 +243,7 @@ static struct planner_job *dispatch_jobs(struct planner *planner)
         /* Many clients often send the same new statement at once. */
         struct plan *plan = plan_cache_get(planner->cache, &job->request);
         if (plan)
-            job_finish(job, plan);
+            take_plan(planner, job, plan);
         else
             run_job(slot, job);
     }
@@ -226,8 +259,8 @@ static void wake_within(struct planner *planner, int64_t microseconds)
 static void settle(struct planner *planner)
 {
     int64_t now = clock_steady_us();
-    jobs_end_waits(&planner->jobs, planner->checks_done, now - CHECK_PATIENCE_US);
     struct planner_job *job = dispatch_jobs(planner);
+    end_waits(planner, now);
     size_t working = count_slots(planner, SLOT_IDLE) + count_slots(planner, SLOT_BUSY);
     if (job ? working == 0 || now - job->waiting_since_us >= GROW_AFTER_US
             : working == 0 && !planner->cannot_start)
@@ -262,8 +295,10 @@ static void discard_old_work(struct planner *planner)
         if (job)
             job_start_again(job);
     }
-    CHAIN_EACH(job, &planner->jobs.awaiting_check, struct planner_job, link)
-        job_start_again(job);
+    CHAIN_EACH(job, &planner->jobs.awaiting_check, struct planner_job, link) {
+        if (job->plan)
+            job_start_again(job);
+    }
 }
 
 static void on_news(evutil_socket_t news, short what, void *context)
@@ -275,7 +310,7 @@ static void on_news(evutil_socket_t news, short what, void *context)
     jobs_deliver(&planner->jobs);
 
     struct rules *old = planner->rules;
-    planner->rules = rules_source_current(planner->source, &planner->checks_done);
+    planner->rules = rules_source_current(planner->source, &planner->checks);
     if (planner->rules != old)
         discard_old_work(planner);
     rules_release(old);
@@ -305,7 +340,7 @@ struct planner *planner_new(struct rules_source *source, struct event_base *base
         planner->slots[i].planner = planner;
 
     rules_source_subscribe(source, news);
-    planner->rules = rules_source_current(source, &planner->checks_done);
+    planner->rules = rules_source_current(source, &planner->checks);
     /* A helper dies with the thread that starts it, so the first is left to the loop's thread. */
     wake_within(planner, 0);
     if (event_add(planner->news_event, NULL) == 0)
@@ -346,6 +381,11 @@ const struct ruleset *planner_ruleset(struct planner *planner)
     return planner->rules->ruleset;
 }
 
+int64_t planner_current_until(struct planner *planner)
+{
+    return planner->rules->current_until_us;
+}
+
 struct plan *planner_cached(struct planner *planner, const struct plan_request *request)
 {
     return plan_cache_get(planner->cache, request);
@@ -355,7 +395,14 @@ struct planner_job *planner_submit(struct planner *planner, const struct plan_re
                                    const char *tenant, planner_done *done, void *context)
 {
     struct planner_job *job = jobs_add(&planner->jobs, request, tenant, done, context);
-    if (dispatch_jobs(planner) || planner->jobs.finished.count)
+    job->check = rules_source_request_check(planner->source, CHECK_CODE);
+    if (dispatch_jobs(planner) || job->link.chain)
         wake_within(planner, 0);
     return job;
+}
+
+struct planner_job *planner_check(struct planner *planner, const char *tenant, planner_done *done,
+                                  void *context)
+{
+    return planner_submit(planner, NULL, tenant, done, context);
 }

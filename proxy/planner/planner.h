@@ -41,6 +41,12 @@ uint64_t planner_generation(struct planner *planner);
 /* Valid while the generation stays the same. */
 const struct ruleset *planner_ruleset(struct planner *planner);
 
+/*
+ * Until when, on the steady clock, the ruleset may be relied on without a check. It moves on with
+ * each look at the schema, and into the past as soon as a change is seen.
+ */
+int64_t planner_current_until(struct planner *planner);
+
 /* A plan for the caller to release, or NULL when the cache has none. */
 struct plan *planner_cached(struct planner *planner, const struct plan_request *request);
 
@@ -48,11 +54,16 @@ struct plan *planner_cached(struct planner *planner, const struct plan_request *
  * Calls `done` once, later, from the loop, with a plan of the current generation for it to release.
  * A crash or a missed deadline gives a plan that is a refusal. Copies the request. Jobs are queued
  * fairly between tenants. `done` may submit and cancel jobs, but not free the planner.
+ *
+ * A plan that uses the schema comes only after a check for new code that began after this call.
  */
 typedef void planner_done(struct plan *plan, void *context);
 NEVER_NULL struct planner_job *planner_submit(struct planner *planner,
                                               const struct plan_request *request,
                                               const char *tenant, planner_done *done,
                                               void *context);
+/* The check alone. `done` gets NULL, or a plan that is a refusal. */
+NEVER_NULL struct planner_job *planner_check(struct planner *planner, const char *tenant,
+                                             planner_done *done, void *context);
 /* `done` will not be called. */
 void planner_cancel(struct planner_job *job);

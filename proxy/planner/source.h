@@ -5,12 +5,26 @@
 
 #include "proxy/planner/planner.h"
 
-/* One policy held against one snapshot. It never changes. */
+/* One policy held against one snapshot. Only `current_until_us` ever changes. */
 struct rules {
     uint64_t generation;
     struct ruleset *ruleset;
     struct buf encoded; /* what a helper starts from */
     atomic_uint references;
+    _Atomic int64_t current_until_us; /* see planner_current_until() */
+};
+
+enum check_depth {
+    CHECK_CODE, /* functions, operators, casts, triggers, rules and views: this is quick */
+    CHECK_ALL,
+    CHECK_DEPTH_COUNT,
+};
+
+/* Checks are numbered as they start, and each one answers for all before it. */
+struct checks {
+    uint64_t passed[CHECK_DEPTH_COUNT];
+    uint64_t unreachable; /* the last that found no server */
+    struct error cause;   /* of that */
 };
 
 void rules_release(struct rules *rules);
@@ -19,13 +33,10 @@ void rules_release(struct rules *rules);
 MUST_CHECK struct rules_source *
 rules_source_read_once(const char *upstream, const struct policy *policy, struct error *error);
 
-/*
- * Returns the rules in force, for rules_release(). `checks_done` is how many looks at the schema
- * they reflect.
- */
-NEVER_NULL struct rules *rules_source_current(struct rules_source *source, uint64_t *checks_done);
-/* Asks for a look at the schema that starts after this call. Returns its number; 0 if none will. */
-uint64_t rules_source_request_check(struct rules_source *source);
+/* Returns the rules in force, for rules_release(), and the checks that they reflect. */
+NEVER_NULL struct rules *rules_source_current(struct rules_source *source, struct checks *checks);
+/* Asks for a check that starts after this call. Returns its number; 0 if none will. */
+uint64_t rules_source_request_check(struct rules_source *source, enum check_depth depth);
 
 /* The eventfd is signalled when the rules change, and when a requested check is done. */
 void rules_source_subscribe(struct rules_source *source, int eventfd);

@@ -94,6 +94,8 @@ static bool take_incoming(struct session *session)
 static bool pass_over(struct session *session, const struct message *message)
 {
     dispatch_forget_message(session);
+    size_t size = WIRE_HEADER_BYTES + message->length;
+    session->checked_bytes = session->checked_bytes > size ? session->checked_bytes - size : 0;
     stream_take(session->client, WIRE_HEADER_BYTES);
     session->incoming = message->length;
     session->incoming_is_copied = message->type == WIRE_COPY_DATA;
@@ -158,6 +160,8 @@ static enum outcome take_request(struct session *session, const struct message *
     bool opens_transaction = session_is_between_transactions(session);
     if (opens_transaction)
         settings_refresh(session);
+    if (session->checked_bytes < WIRE_HEADER_BYTES + message->length)
+        session->checked_bytes = 0;
 
     if (session->rejection)
         session_refuse(session, session->rejection, (struct source){session->planned, SIZE_MAX});

@@ -32,7 +32,8 @@ static enum outcome prepare(struct session *session, const char *name, const cha
     if (!check_parse(session, name, script->plan, &refusal))
         return session_refuse(session, &refusal, source);
     struct prepared *target = prepared_named_by(session, source);
-    if ((target && !prepared_refresh(session, target)) || !session_has_backend(session))
+    if ((target && !prepared_refresh(session, target)) || !schema_admits_source(session, source) ||
+        !session_has_backend(session))
         return AGAIN;
 
     struct prepared *prepared = prepared_new(session, name, source, types);
@@ -75,7 +76,8 @@ static enum outcome use_statement(struct session *session, const char *name,
         prepared_is_missing(name, &refusal);
         return session_refuse(session, &refusal, (struct source){0});
     }
-    if (!prepared_refresh(session, prepared) || !session_has_backend(session))
+    if (!prepared_refresh(session, prepared) || !schema_admits_source(session, prepared->source) ||
+        !session_has_backend(session))
         return AGAIN;
     if (!prepared_send(session, prepared, false, number, &refusal))
         return session_refuse(session, &refusal, prepared->source);
@@ -245,7 +247,8 @@ enum outcome take_execute(struct session *session, struct cursor body)
         refusal_hint(&refusal, "Run the statement again.");
         return session_refuse(session, &refusal, source);
     }
-    if (!session_has_backend(session))
+    if (!schema_admits(session, source, portal ? portal->target : source) ||
+        !session_has_backend(session))
         return AGAIN;
 
     struct steps steps;

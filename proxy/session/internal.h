@@ -160,8 +160,10 @@ struct session {
     enum {
         WAITS_FOR_NOTHING,
         WAITS_FOR_PLAN,
+        WAITS_FOR_SCHEMA,
         WAITS_FOR_BACKEND
     } waiting;
+    size_t checked_bytes; /* of the unread input, that came before the last check for new code */
 
     struct backend *backend;
     struct reply *first_reply, *last_reply;
@@ -410,6 +412,13 @@ void settings_announce(struct session *session, const struct buf *parameters);
 void settings_follow_parameters(struct session *session);
 void settings_free(struct settings *settings);
 
+/* schema.c */
+/* False while the message must wait. `target` is what an EXECUTE runs, and may be empty. */
+MUST_CHECK bool schema_admits(struct session *session, struct source source, struct source target);
+MUST_CHECK bool schema_admits_source(struct session *session, struct source source);
+/* Call on asking for a check. If it fails, `checked_bytes` must return to 0. */
+void schema_note_check(struct session *session);
+
 /* reset.c */
 /* Before the server gets a statement with these flags. */
 void reset_note(struct backend *backend, uint32_t flags);
@@ -445,6 +454,6 @@ void record_call(struct session *session, const struct call *call, enum audit_ve
                  const char *sqlstate, const char *reason);
 /* A key that spans tenants tells that someone holds a value, so its violation is always noted. */
 void record_key_violation(struct session *session, const struct call *call,
- const struct report *report);
+                          const struct report *report);
 void record_refusal(struct session *session, const struct call *call,
                     const struct refusal *refusal);

@@ -21,7 +21,7 @@ static bool may_run_prepared(const struct session *session, const struct plan *p
         return false;
     const struct plan_statement *statement = plan->statements;
     uint32_t harmless = STATEMENT_COMPARES_BIGINT_PARAMETER | STATEMENT_LEAVES_STATE |
- STATEMENT_HIDES_DEFINITIONS | STATEMENT_NEEDS_CURRENT_CODE |
+                        STATEMENT_HIDES_DEFINITIONS | STATEMENT_NEEDS_CURRENT_CODE |
                         (session->status == STATUS_IN_TRANSACTION ? STATEMENT_WRITES : 0);
     return statement->kind == STATEMENT_QUERY && statement->step_count == 1 &&
            !(statement->flags & ~harmless) &&

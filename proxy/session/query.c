@@ -105,11 +105,14 @@ static void send_joined(struct session *session, struct script *script, uint64_t
     session->backend->unnamed = 0;
 }
 
-static bool refresh_targets(struct session *session, struct script *script)
+/* False while any of its statements waits for the planner. */
+static bool is_ready(struct session *session, struct script *script)
 {
     for (size_t i = 0; i < script->plan->statement_count; i++) {
-        struct prepared *target = prepared_named_by(session, (struct source){script, i});
-        if (target && !prepared_refresh(session, target))
+        struct source source = {script, i};
+        struct prepared *target = prepared_named_by(session, source);
+        if ((target && !prepared_refresh(session, target)) ||
+            !schema_admits_source(session, source))
             return false;
     }
     return true;
@@ -135,8 +138,8 @@ enum outcome take_query(struct session *session, struct cursor body)
     }
 
     struct lookup lookup;
-    if (lookup_consider(session, script, &lookup) == AGAIN || !refresh_targets(session, script) ||
-        !session_has_backend(session))
+    if (lookup_consider(session, script, &lookup) == AGAIN || !is_ready(session, script) ||
+        (lookup.script && !is_ready(session, lookup.script)) || !session_has_backend(session))
         return AGAIN;
     if (lookup.script)
         lookup_send(session, script, &lookup);

@@ -116,6 +116,8 @@ static struct script *hold_text(struct session *session, struct script **slot, c
 
 void session_planned(struct session *session, struct plan *plan)
 {
+    if (session->waiting == WAITS_FOR_PLAN && !plan_uses_schema(plan))
+        session->checked_bytes = 0;
     session->planning->plan = plan;
     session->planning = NULL;
     *session->memory += plan->size;
@@ -134,6 +136,7 @@ static struct script *plan_into(struct session *session, struct script **slot, c
     struct plan_request request = script_request(session, script->sql, length);
     struct plan *plan = session->host->plan(session->context, &request);
     if (!plan) {
+        schema_note_check(session);
         session->waiting = WAITS_FOR_PLAN;
         return NULL;
     }

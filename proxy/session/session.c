@@ -187,6 +187,7 @@ bool session_has_backend(struct session *session)
 void session_reject(struct session *session, const struct refusal *refusal)
 {
     session->waiting = WAITS_FOR_NOTHING;
+    session->checked_bytes = 0;
     if (!session->greeted) {
         session_end(session, refusal);
         return;

@@ -22,12 +22,12 @@
 struct session_host {
     const struct ruleset *(*ruleset)(void *context);
     uint64_t (*generation)(void *context);
-    /* NULL when session_planned() will follow. */
+    /* NULL when session_planned() will follow, after a check if the plan uses the schema. */
     struct plan *(*plan)(void *context, const struct plan_request *request);
     /* NULL when session_attach() or session_reject() will follow. */
     struct backend *(*acquire)(void *context);
     void (*release)(void *context);
-    /* Withdraws the request for a plan or a server connection. */
+    /* Withdraws the request for a plan, a check or a server connection. */
     void (*withdraw)(void *context);
     /* Asks the server to cancel, counting the request in `cancels_in_flight` until it has landed.
      */
@@ -38,6 +38,10 @@ struct session_host {
     void (*record)(void *context, struct audit_statement *statement);
     void (*record_end)(void *context, const struct refusal *reason);
     bool (*flush_log)(void *context);
+    /* Whether the ruleset was seen to fit the schema lately, and no change is known since. */
+    bool (*schema_is_current)(void *context);
+    /* Looks for new code. session_schema_checked() or session_reject() follows. */
+    void (*check_schema)(void *context);
 };
 
 /* What the sessions of one thread have in common. Zero it, and keep the first group current. */
@@ -77,8 +81,9 @@ void session_free(struct session *session);
 void session_advance(struct session *session);
 
 void session_planned(struct session *session, struct plan *plan);
+void session_schema_checked(struct session *session);
 void session_attach(struct session *session, struct backend *backend);
-/* Fails the statement that waits for a server connection. */
+/* Fails the statement that waits for a check or a server connection. */
 void session_reject(struct session *session, const struct refusal *refusal);
 /* Finishes the login, if that is what waits for a server connection, given a new one's parameters.
  */

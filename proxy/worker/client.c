@@ -224,6 +224,32 @@ static struct plan *plan(void *context, const struct plan_request *request)
     return cached;
 }
 
+static bool schema_is_current(void *context)
+{
+    const struct client *client = context;
+    return client->worker->group.now_us < planner_current_until(client->site->planner);
+}
+
+static void on_checked(struct plan *refused, void *context)
+{
+    struct client *client = context;
+    client->job = NULL;
+    if (refused) {
+        session_reject(client->session, refused->refusal);
+        plan_release(refused);
+    } else {
+        session_schema_checked(client->session);
+    }
+    client_wake(client);
+}
+
+static void check_schema(void *context)
+{
+    struct client *client = context;
+    client->job =
+        planner_check(client->site->planner, client->claims->tenants[0], on_checked, client);
+}
+
 static struct backend *acquire(void *context)
 {
     struct client *client = context;
@@ -285,8 +311,8 @@ static bool flush_log(void *context)
 }
 
 const struct session_host client_session_host = {
-    ruleset, generation,  plan,   acquire,    release,   withdraw,
-    cancel,  within_rate, record, record_end, flush_log,
+    ruleset,     generation, plan,       acquire,   release,           withdraw,     cancel,
+    within_rate, record,     record_end, flush_log, schema_is_current, check_schema,
 };
 
 static struct client *client_of(struct borrower *borrower)

@@ -144,6 +144,7 @@ void worker_add_gauges(struct worker *worker, struct monitor_gauges *gauges)
 {
     pthread_mutex_lock(&worker->report_lock);
     gauges->healthy = gauges->healthy && worker->gauges.healthy;
+    gauges->schema_is_stale = gauges->schema_is_stale || worker->gauges.schema_is_stale;
     gauges->clients += worker->gauges.clients;
     gauges->clients_waiting += worker->gauges.clients_waiting;
     gauges->servers_busy += worker->gauges.servers_busy;

@@ -7,6 +7,7 @@
 enum {
     TICK_US = 50000,
     SWEEP_US = REVOCATIONS_POLL_MS * 1000 - TICK_US / 2,
+    SCHEMA_GRACE_US = 1000000, /* so that an ordinary migration is no ill health */
     NETWORK_THREADS = 32,
     RELAY_THREADS = 8
 };
@@ -97,6 +98,9 @@ void worker_report(struct worker *worker)
         size_t busy = pool->lent.count + pool->settling.count + pool->dying.count;
         if (pool->options.size && pool->failing && !busy && !pool->idle.count)
             gauges.healthy = false;
+        int64_t current_until_us = planner_current_until(worker->sites[i]->planner);
+        if (pool->options.size && worker->group.now_us > current_until_us + SCHEMA_GRACE_US)
+            gauges.schema_is_stale = true;
         gauges.clients_waiting += (int64_t)pool->waiting;
         gauges.servers_busy += (int64_t)busy;
         gauges.servers_idle += (int64_t)pool->idle.count;

@@ -120,7 +120,7 @@ def test_the_schema_is_followed_across_a_restart(make_rowfence):
         database = SHOP.shared(server)
         rowfence = make_rowfence(database.url()).start()
         server.stop()
-        wait_until(lambda: "last known schema" in rowfence.log, "a complaint")
+        wait_until(lambda: "until the schema can be read" in rowfence.log, "a complaint")
         server.start()
         database.execute("CREATE TABLE later AS SELECT 7 AS tenant_id")
         with Client(rowfence.token()) as client:

@@ -165,3 +165,11 @@ def test_guessing_at_keys_is_logged_and_raises_an_alert(one):
     assert [(each["rule"], each["reason"]) for each in failed] == 10 * [
         ("key-taken", "the key is taken in notes_pkey")]
     wait_until(lambda: any(each["type"] == "alert" for each in logged(one)), "an alert")
+
+
+def test_explain_execute_does_not_show_the_inside_of_a_shared_view(one):
+    with Client(one.token(7)) as client:
+        client.must("PREPARE inside AS TABLE lottery; PREPARE plain AS TABLE notes")
+        for extended in (False, True):
+            assert client.send("EXPLAIN EXECUTE inside", extended=extended).sqlstate == "42501"
+        assert client.must("EXPLAIN EXECUTE plain") and client.must("EXECUTE inside")

@@ -19,6 +19,7 @@ struct rig {
     bool log_is_full;
     uint64_t generation;
     size_t records;
+    size_t checks;
 };
 
 static const struct ruleset *ruleset(void *rig)
@@ -41,6 +42,8 @@ static struct plan *plan(void *rig, const struct plan_request *request)
     } kinds[] = {
         {'q', STATEMENT_QUERY, 0},
         {'w', STATEMENT_QUERY, STATEMENT_WRITES | STATEMENT_WRITES_IN_WITH},
+        {'n', STATEMENT_QUERY, STATEMENT_NEEDS_CURRENT_CODE},
+        {'h', STATEMENT_QUERY, STATEMENT_SHUFFLES},
         {'c', STATEMENT_COPY_FROM, STATEMENT_WRITES},
         {'p', STATEMENT_PREPARE, 0},
         {'e', STATEMENT_EXECUTE, 0},
@@ -104,6 +107,17 @@ static bool flush_log(void *rig)
     return !((struct rig *)rig)->log_is_full;
 }
 
+static bool schema_is_current(void *rig)
+{
+    (void)rig;
+    return true;
+}
+
+static void check_schema(void *rig)
+{
+    ((struct rig *)rig)->checks++;
+}
+
 static void feed(struct rig *rig, struct stream *stream, struct cursor bytes)
 {
     buf_add(&stream->in, bytes.next, bytes.left);
@@ -128,9 +142,9 @@ static const char *take_types(struct stream *stream)
 
 static struct rig *rig_new(struct limits limits)
 {
-    static const struct session_host host = {ruleset, generation, plan,     acquire,
-                                             release, ignore,     ignore,   NULL,
-                                             record,  record_end, flush_log};
+    static const struct session_host host = {
+        ruleset, generation, plan,       acquire,   release,           ignore,      ignore,
+        NULL,    record,     record_end, flush_log, schema_is_current, check_schema};
     static const char *tenants[] = {"7"};
     static const struct claims claims = {.may_write = true, .tenant_count = 1, .tenants = tenants};
     struct rig *rig = xcalloc(1, sizeof *rig);
@@ -184,6 +198,31 @@ Test(proxy_session, a_repeated_statement_is_parsed_no_more)
         cr_assert_str_eq(take_types(&rig->client), "12CZ");
         cr_assert_not(rig->lent);
     }
+    rig_free(rig);
+}
+
+Test(proxy_session, each_use_of_what_new_code_could_change_waits_for_one_check)
+{
+    struct rig *rig = rig_new((struct limits){0});
+    for (size_t use = 1; use <= 2; use++) {
+        feed(rig, &rig->client, BYTES(PARSE("n") BIND EXECUTE SYNC));
+        cr_assert_str_eq(take_types(&rig->server), "");
+        session_schema_checked(rig->session);
+        session_advance(rig->session);
+        cr_assert_str_eq(take_types(&rig->server), "PBES");
+        cr_assert_eq(rig->checks, use);
+        feed(rig, &rig->server,
+             BYTES("1\0\0\0\4"
+                   "2\0\0\0\4" RAN "Z\0\0\0\5I"));
+    }
+    rig_free(rig);
+}
+
+Test(proxy_session, a_connection_that_shuffled_serves_no_one_else)
+{
+    struct rig *rig = rig_new((struct limits){0});
+    feed(rig, &rig->client, BYTES(QUERY("h")));
+    cr_assert(rig->backend.spoiled);
     rig_free(rig);
 }
 

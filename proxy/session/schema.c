@@ -1,0 +1,44 @@
+/*
+ * Guarantees that nothing is sent on a snapshot of the schema that cannot be shown to be current.
+ *
+ * The planner checks for new code before it delivers a new plan. A plan that is cached or prepared
+ * needs no check of its own, unless it is flagged: after CREATE CAST or CREATE OPERATOR,
+ *
+ *     SELECT o::varchar FROM orders o
+ *
+ * can run a function that did not exist when it was rewritten. One check serves every message that
+ * had arrived whole when it was asked for, so a Parse, a Bind and an Execute share it.
+ */
+#include "proxy/session/internal.h"
+
+void schema_note_check(struct session *session)
+{
+    session->checked_bytes = stream_unread(session->client).left;
+}
+
+void session_schema_checked(struct session *session)
+{
+    session->waiting = WAITS_FOR_NOTHING;
+}
+
+bool schema_admits(struct session *session, struct source source, struct source target)
+{
+    /* A transaction can always end, and may hold the very lock that a migration waits for. */
+    const struct plan_statement *statement = source_statement(source);
+    if (statement_controls_transaction(statement))
+        return true;
+    uint32_t flags = statement->flags | source_statement(target)->flags;
+    if (session->host->schema_is_current(session->context) &&
+        (!(flags & STATEMENT_NEEDS_CURRENT_CODE) || session->checked_bytes))
+        return true;
+    schema_note_check(session);
+    session->waiting = WAITS_FOR_SCHEMA;
+    session->host->check_schema(session->context);
+    return false;
+}
+
+bool schema_admits_source(struct session *session, struct source source)
+{
+    const struct prepared *target = prepared_named_by(session, source);
+    return schema_admits(session, source, target ? target->source : (struct source){0});
+}
