@@ -72,7 +72,7 @@ def test_a_lock_stops_statements_only_while_it_hides_a_change(served, database, 
 
 def test_the_version_follows_changes_and_nothing_else(database):
     changes = """
-        CREATE SEQUENCE s
+        CREATE SEQUENCE s; ALTER SEQUENCE s OWNER TO app
         ALTER SEQUENCE s OWNED BY notes.id
         ALTER SEQUENCE s OWNED BY archive.a
         CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'
