@@ -8,7 +8,7 @@ import random
 import re
 from typing import Iterator
 
-from ..marked import mark
+from ..marked import mark, plain
 from ..statements import GENERIC_PLAN, PLANNER_SETTINGS, Statement
 
 FAMILIES = ["Bounds and patterns", "Effects", "Extreme values", "Casts", "Virtual columns",
@@ -289,7 +289,8 @@ class Generator:
         has_parameters = self.maybe(0.3)
         if not has_parameters and GENERIC_PLAN in settings:
             settings.remove(GENERIC_PLAN)
-        return Statement(marked, bool(WRITES_OR_LOCKS.search(marked)), extended=self.maybe(0.3),
+        writes = bool(WRITES_OR_LOCKS.search(plain(marked)))
+        return Statement(marked, writes, extended=self.maybe(0.3),
                          number_type=0 if has_parameters else None, settings=tuple(settings))
 
 
