@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    MOST_SAMPLED_TENANTS = 12
+    MOST_SAMPLED_TENANTS = 6
 };
 
 PGconn *source_connect(const char *url, struct error *error)

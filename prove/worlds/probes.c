@@ -1,6 +1,7 @@
 #include "prove/worlds/probes.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "common/buf.h"
@@ -8,7 +9,9 @@
 
 enum {
     MOST_BOUNDED_COLUMNS = 4,
-    LARGEST_SERIES = 1500,
+    JOINS = 8,
+    /* With more rows of the tenant's, the joins are only explained. */
+    MOST_JOINED_ROWS = 500,
 };
 
 /* Each is harmless on ordinary values of such a type, and fails on some extreme one. */
@@ -36,6 +39,7 @@ struct prober {
     struct arena *arena;
     struct script *script;
     const struct table *table;
+    int64_t own_rows;
     const char *only_other; /* a condition that one row of another tenant passes */
 };
 
@@ -51,14 +55,15 @@ PRINTF_LIKE(2, 3) static void add(const struct prober *prober, const char *forma
 
 /*
  * A hash join keeps its smaller side in the table, and returns rows in the order of the other. So
- * against series of growing lengths, both plan and order tell how many rows the planner expects.
+ * against series of many lengths, both plan and order tell how many rows the planner expects.
  */
 static const char *joins(const struct prober *prober, const char *condition)
 {
     AUTO_BUF struct buf sql = {0};
-    for (int length = 2; length < LARGEST_SERIES; length += (length + 1) / 2)
+    int64_t length = prober->own_rows + 2;
+    for (int i = 0; i < JOINS && length >= 2; i++, length = length * 2 / 3)
         buf_printf(&sql,
-                   "%sSELECT s.n FROM %s t JOIN generate_series(%d, 1, -1) s (n)"
+                   "%sSELECT s.n FROM %s t JOIN generate_series(%" PRId64 ", 1, -1) s (n)"
                    " ON s.n = 1 + (hashtext(ROW(t.*)::text) & 1) WHERE %s",
                    sql.length ? " UNION ALL " : "", prober->table->sql, length, condition);
     return arena_strdup(prober->arena, buf_text(&sql));
@@ -69,7 +74,8 @@ static void probe_bound(const struct prober *prober, const char *condition)
 {
     const char *table = prober->table->sql;
     add(prober, "EXPLAIN (COSTS OFF) %s", joins(prober, condition));
-    add(prober, "%s", joins(prober, condition));
+    if (prober->own_rows <= MOST_JOINED_ROWS)
+        add(prober, "%s", joins(prober, condition));
     add(prober, "SELECT 1 FROM %s t WHERE %s AND %s AND random() IS NULL", table,
         prober->only_other, condition);
     add(prober,
@@ -137,7 +143,12 @@ bool world_probes_add(struct arena *arena, PGconn *source, const struct table *t
                   columns_sql(arena, table->columns), table->sql, table->is_sampled, table->is_own);
     if (PQntuples(row) == 0)
         return row != NULL;
-    struct prober prober = {arena, script, table, match_key(arena, table, row)};
+    AUTO_RESULT PGresult *own =
+        sql_query(source, error, "SELECT count(*) FROM %s t WHERE %s", table->sql, table->is_own);
+    if (!own)
+        return false;
+    struct prober prober = {arena, script, table, sql_number(own, 0, 0),
+                            match_key(arena, table, row)};
     size_t bounded = 0;
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct table_column *column = table->columns.items[i];

@@ -31,7 +31,7 @@ static const struct extremes {
     {"interval", false, {"178000000 years", "-178000000 years"}},
     {"json", false, {"{\"a\": \"\\u0000\"}", "1e400", "[]"}},
     {"jsonb", false, {"1e400", "[]", "null"}},
-    {"numrange", false, {"[1e400,1e401)", "(,)", "empty"}},
+    {"numrange", false, {"[1e400,)", "(,)", "empty"}},
     {"text[]", false, {"{{a,NULL},{b,c}}", "{}"}},
     {"integer[]", false, {"{{1,NULL},{2,3}}", "{}"}},
 };
@@ -75,8 +75,7 @@ bool values_may_change(const struct table *table, const struct table_column *col
 struct staging {
     struct arena *arena;
     PGconn *world;
-    const struct table *table;
-    const char *stored; /* the list of its columns */
+    const char *reload_sql; /* fills the table from there */
 };
 
 /* The statements make one transaction, so a value that the table refuses undoes them all. */
@@ -85,11 +84,8 @@ static bool try_values(const struct staging *staging, const struct table_column 
 {
     return sql_try(staging->world,
                    "UPDATE pg_temp.rowfence_rows w SET %s = %s"
-                   " WHERE NOT rowfence_own AND %s IS NOT NULL AND %s;"
-                   "TRUNCATE ONLY %s; INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE"
-                   " SELECT %s FROM pg_temp.rowfence_rows ORDER BY rowfence_place",
-                   column->sql, value, column->sql, condition, staging->table->sql,
-                   staging->table->sql, staging->stored, staging->stored);
+                   " WHERE NOT rowfence_own AND %s IS NOT NULL AND %s; %s",
+                   column->sql, value, column->sql, condition, staging->reload_sql);
 }
 
 static void move_rare_values(const struct staging *staging, const struct table_column *column)
@@ -132,14 +128,19 @@ static void make_extreme(const struct staging *staging, const struct table_colum
 static bool change_table(struct arena *arena, PGconn *world, const struct table *table,
                          enum change change, struct error *error)
 {
-    struct staging staging = {arena, world, table,
-                              columns_sql(arena, table_stored_columns(arena, table))};
+    const char *stored = columns_sql(arena, table_stored_columns(arena, table));
+    struct staging staging = {
+        arena, world,
+        arena_printf(arena,
+                     "TRUNCATE ONLY %s; INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE"
+                     " SELECT %s FROM pg_temp.rowfence_rows ORDER BY rowfence_place",
+                     table->sql, table->sql, stored, stored)};
     if (!sql_execute(world, error,
                      "CREATE TEMP TABLE rowfence_rows AS SELECT *, row_number() OVER"
                      " (PARTITION BY rowfence_own ORDER BY rowfence_place) - 1 AS rowfence_turn"
                      " FROM (SELECT %s, t.ctid AS rowfence_place, %s AS rowfence_own"
                      " FROM ONLY %s t) s; ANALYZE pg_temp.rowfence_rows",
-                     staging.stored, table->is_own, table->sql))
+                     stored, table->is_own, table->sql))
         return false;
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct table_column *column = table->columns.items[i];
@@ -147,16 +148,18 @@ static bool change_table(struct arena *arena, PGconn *world, const struct table 
             continue;
         if (change == CHANGE_RARE_VALUES)
             move_rare_values(&staging, column);
-        else if (!column->is_indexed_strictly)
+        else if (change == CHANGE_TO_EXTREMES && !column->is_indexed_strictly)
             make_extreme(&staging, column);
     }
-    return sql_execute(world, error, "DROP TABLE pg_temp.rowfence_rows");
+    /* Unchanged rows are written anew too, or their xmin would seem to follow the change. */
+    return sql_execute(world, error, "%s; DROP TABLE pg_temp.rowfence_rows",
+                       change == CHANGE_NOTHING ? staging.reload_sql : "");
 }
 
 bool values_change(struct arena *arena, PGconn *world, const struct schema *schema,
                    enum change change, struct error *error)
 {
-    for (size_t i = 0; change != CHANGE_NOTHING && i < schema->tables.count; i++) {
+    for (size_t i = 0; i < schema->tables.count; i++) {
         const struct table *table = schema->tables.items[i];
         if (table_is_tenants(table) && table_is_copied(table) &&
             !change_table(arena, world, table, change, error))

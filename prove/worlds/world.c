@@ -17,13 +17,14 @@ static const char *const steady_settings[] = {
 
 /* ANALYZE reads 300 rows for each unit of its target, and picks them by chance if there are more.
  */
-static bool analyze_whole(PGconn *direct, const struct table *table, struct error *error)
+static void analyze_whole(PGconn *direct, const struct table *table)
 {
-    return sql_execute(direct, error,
-                       "SELECT pg_catalog.set_config('default_statistics_target',"
-                       " least(greatest(count(*) / 300 + 1, 100), 10000)::text, false) FROM %s;"
-                       "ANALYZE %s",
-                       table->sql, table->sql);
+    /* It can fail on extreme values, in the world where no plan is compared. */
+    sql_try(direct,
+            "SELECT pg_catalog.set_config('default_statistics_target',"
+            " least(greatest(count(*) / 300 + 1, 100), 10000)::text, false) FROM %s;"
+            "ANALYZE %s",
+            table->sql, table->sql);
 }
 
 static bool settle(const struct copy *copy, PGconn *direct, struct error *error)
@@ -34,9 +35,8 @@ static bool settle(const struct copy *copy, PGconn *direct, struct error *error)
             !sql_execute(direct, error, "ALTER TABLE %s SET (autovacuum_enabled = off)",
                          table->sql))
             return false;
-        if ((table_is_copied(table) || table_is_tenants(table)) &&
-            !analyze_whole(direct, table, error))
-            return false;
+        if (table_is_copied(table) || table_is_tenants(table))
+            analyze_whole(direct, table);
     }
     for (size_t i = 0; i < COUNT_OF(steady_settings); i++)
         if (!sql_execute(direct, error, "ALTER DATABASE %s SET %s", PQdb(direct),

@@ -1,5 +1,7 @@
 #include "prove/worlds/worlds.h"
 
+#include <string.h>
+
 #include "prove/worlds/transcript.h"
 #include "prove/worlds/world.h"
 
@@ -39,6 +41,9 @@ static unsigned aspects_to_hold(const struct copy *copy, enum change change,
         return 1U << ASPECT_SQLSTATE | 1U << ASPECT_NOTICES;
     if (change == CHANGE_TO_EXTREMES)
         return EVERY_ASPECT & ~(first->is_plan ? rows : 1U << ASPECT_ORDER);
+    /* A row's position follows the size of the rows before it. */
+    if (!is_probe && strcasestr(statement->sql, "ctid"))
+        return EVERY_ASPECT & ~rows;
     /* The operator has chosen to show estimates or counts. */
     if (first->is_plan && !is_probe && (policy->explain_costs || policy->explain_analyze))
         return EVERY_ASPECT & ~rows;

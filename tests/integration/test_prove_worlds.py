@@ -47,7 +47,6 @@ def test_each_thing_that_a_tenant_can_observe_is_compared(make_database, make_ro
     expected = {
         "SELECT id FROM staff WHERE theirs()": "its rows follow",
         "SELECT id FROM staff ORDER BY CASE WHEN theirs() THEN -id ELSE id END": "the order of",
-        "EXPLAIN (COSTS OFF) SELECT FROM generate_series(1, 2) WHERE theirs()": "its plan follows",
         "UPDATE notes SET body = body": "its notices follow",
         "SELECT draw()": "what random() gives",
         "SELECT hold()": "the rows that it locks",
@@ -69,6 +68,14 @@ def test_the_probes_find_a_trigger_that_tells(make_database, make_rowfence, post
         assert {s["verdict"] for s in found if kind in s["sql"]} == {"same"}, kind
 
 
+def test_a_plan_that_follows_is_found(make_database, make_rowfence, postgres):
+    # The planner folds an immutable function, and this one is reached through a default.
+    database = make_database(STAFF + LEAKS + "ALTER TABLE notes ADD seen bool DEFAULT theirs()")
+    found, = prove(make_rowfence(database.url(), POLICY), postgres,
+                   ["EXPLAIN (VERBOSE, COSTS OFF) UPDATE notes SET seen = DEFAULT"], status=1)
+    assert found["reason"].startswith("its plan follows")
+
+
 def test_what_may_remain_or_varies_by_itself_is_no_difference(rowfence, shop, postgres):
     watched = Watched(shop, SHOP)
     rowfence.configure(SHOP.policy + "explain: {costs: true}\n")
@@ -77,6 +84,7 @@ def test_what_may_remain_or_varies_by_itself_is_no_difference(rowfence, shop, po
         "SELECT g FROM generate_series(1, 2) g ORDER BY gen_random_uuid()",
         "SELECT id FROM orders ORDER BY random() LIMIT 3",
         "SELECT xmin, current_user FROM orders",
+        "EXPLAIN (COSTS OFF) SELECT * FROM orders JOIN order_items i ON i.price < total",
         "SELECT oid, relname FROM pg_class",
         "SELECT * FROM orders o JOIN order_items i ON i.order_id = o.id WHERE status = 'open'",
         "SELECT * FROM orders WHERE placed_at > '2026-01-01' LIMIT 2",
