@@ -67,10 +67,11 @@ struct column {
     oid collation;        /* 0 for the default one, or none */
     bool loose_collation; /* not deterministic */
     bool in_primary_key;
-    bool bounds_partitions; /* is in the key of a table that is partitioned by list or range */
-    bool in_own_check;      /* a CHECK that the table does not inherit names it */
-    bool in_numrange_gist;  /* a GiST index subtracts its numbers from other rows' */
-    bool named_by_trigger;  /* by its source, a BEFORE INSERT trigger may set it */
+    bool bounds_partitions;    /* is in the key of a table that is partitioned by list or range */
+    bool in_own_check;         /* a CHECK that the table does not inherit names it */
+    bool in_numrange_gist;     /* a GiST index subtracts its numbers from other rows' */
+    bool set_by_trigger;       /* by its source, a BEFORE INSERT trigger may set it */
+    const char *collation_sql; /* NULL for a type that has none */
 };
 
 /* Bits, as in pg_trigger.tgtype. */

@@ -99,7 +99,8 @@ static void read_column(struct fields *fields, struct column *column)
     column->bounds_partitions = next_flag(fields);
     column->in_own_check = next_flag(fields);
     column->in_numrange_gist = next_flag(fields);
-    column->named_by_trigger = next_flag(fields);
+    column->set_by_trigger = next_flag(fields);
+    column->collation_sql = next_optional_text(fields);
 }
 
 static void read_rule(struct fields fields, struct relation *relation)

@@ -18,9 +18,11 @@ partition_columns AS (
 -- As in pg_trigger.tgtype, 4 is INSERT, 8 is DELETE and 16 is UPDATE.
 relation_triggers AS (
     SELECT t.tgrelid, bit_or(t.tgtype & 28) AS events,
-           string_agg(p.prosrc || ' ' || replace(encode(t.tgargs, 'escape'), '\000', ' '), ' ')
-               FILTER (WHERE t.tgtype & 7 = 7) AS before_insert_source
-    FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+           string_agg(p.prosrc, ' ') FILTER (WHERE t.tgtype & 7 = 7) AS before_insert_source,
+           string_agg(replace(encode(t.tgargs, 'escape'), '\000', ' ')
+                      || CASE l.lanname WHEN 'plpgsql' THEN '' ELSE p.prosrc END, ' ')
+               FILTER (WHERE t.tgtype & 7 = 7) AS before_insert_words
+    FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid JOIN pg_language l ON l.oid = p.prolang
     WHERE t.tgenabled <> 'D' AND NOT (t.tgisinternal AND t.tgfoid < 16384 AND t.tgconstraint <> 0)
     GROUP BY t.tgrelid
 ),
@@ -83,7 +85,8 @@ relation_unique_keys AS (
         u.names,
         (SELECT json_agg(json_build_array(
              a.attname,
-             '(' || pg_get_indexdef(i.indexrelid, n, false) || ')'
+             -- Printing an expression locks its table, and a plain column need not.
+             '(' || coalesce(quote_ident(a.attname), pg_get_indexdef(i.indexrelid, n, false)) || ')'
                  || coalesce(' COLLATE ' || l.collnamespace::regnamespace || '.'
                              || quote_ident(l.collname), ''),
              'OPERATOR(' || o.oprnamespace::regnamespace || '.' || o.oprname || ')',
@@ -145,9 +148,13 @@ relation_columns AS (
         (c.oid, a.attnum) IN (SELECT conrelid, unnest(conkey) FROM pg_constraint
                               WHERE contype = 'c' AND coninhcount = 0),
         (c.oid, a.attnum) IN (TABLE subtracted_columns),
-        -- Its name is a word of the trigger's, or that handles NEW as a whole.
-        g.before_insert_source ~* ('(?<!\w)' || regexp_replace(a.attname, '\W', '.', 'g') || '(?!\w)')
-            OR g.before_insert_source ~* '(?<!(return|then)\s+)\mnew\M(?!\.)')
+        -- A trigger assigns to it or to all of NEW, or has its name as an argument.
+        g.before_insert_source ~* (
+            '((;|\n|\*/|\m(begin|then|else|loop))\s*|\minto\M[^;]*)\mnew(\s*:?=|\s*(;|from\M)|\."?'
+            || regexp_replace(a.attname, '\W', '.', 'g') || '(?!\w))')
+            OR g.before_insert_source ~* '\mreturn\s+(?!(new|null|old|coalesce|case)\M)\S'
+            OR g.before_insert_words ~ ('\m' || regexp_replace(a.attname, '\W', '.', 'g') || '\M'),
+        k.collnamespace::regnamespace || '.' || quote_ident(k.collname))
         ORDER BY a.attnum) AS list
     FROM pg_attribute a
     JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p', 'v', 'm', 'f', 'c')
@@ -222,7 +229,7 @@ SELECT json_build_object(
             v.table_name, g.events, g.before_insert_source IS NOT NULL,
             f.relation IS NOT NULL, f.sees_rows,
             c.relrowsecurity AND row_security_active(c.oid),
-            pg_get_expr(c.relpartbound, c.oid) ~ '^FOR VALUES IN \([^,]*\)$',
+            pg_get_expr(c.relpartbound, 0) ~ '^FOR VALUES IN \([^,]*\)$',
             a.list, w.list, u.list, k.list, p.list, s.list, d.list) ORDER BY c.oid)
         FROM pg_class c
         JOIN namespaces n ON n.oid = c.relnamespace

@@ -87,12 +87,51 @@ static struct row analyse_row(const struct insert *insert, Node *const *nodes, s
     return row;
 }
 
-static void check_query(const struct insert *insert, size_t width, bool open)
+const char *insert_default(struct write *write, const struct column *column)
 {
-    struct row row = columns_of(insert, width);
-    struct wrapping wrapping = wrapping_for_insert(insert->write, &row, open);
+    struct job *job = write->level->text->job;
+    write->draws_identity |= column->identity == 'a';
+    if (column->generated)
+        return "NULL";
+    return job_printf(job, "CAST(%s AS %s)",
+                      column == write->relation->tenant_column ? sql_tenants(job, write->relation)
+                      : column->default_sql                    ? column->default_sql
+                                                               : "NULL",
+                      cell_input_type(job, column));
+}
+
+/* A query cannot give DEFAULT to a generated column, so that leaves the list. Returns what stays.
+ */
+static size_t drop_generated_columns(const struct insert *insert, struct row given)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < given.count; i++) {
+        if (!given.items[i].column->generated || !given.items[i].was_default) {
+            kept++;
+        } else if (insert->insertion->column_count) {
+            size_t name =
+                token_at(insert->text, insert->insertion->columns[i]->res_target->location);
+            edit_replace(insert->text,
+                         kept ? (struct range){name - 1, name + 1}
+                              : (struct range){name, name + 1 + (i + 1 < given.count)},
+                         "");
+        }
+    }
+    return kept;
+}
+
+/* `row` has a cell, without a value, for each column of the source. */
+static void check_query(const struct insert *insert, struct row row, bool open)
+{
+    struct write *write = insert->write;
+    size_t width = row.count;
+    size_t kept = drop_generated_columns(insert, row);
+    struct wrapping wrapping = wrapping_for_insert(write, &row, open);
     edit_wrap(insert->text, insert->source, wrapping.before, wrapping.after);
-    edit_column_list(insert, row, width);
+    if (write->draws_identity &&
+        insert->insertion->overriding == PG_QUERY__OVERRIDING_KIND__OVERRIDING_NOT_SET)
+        edit_wrap(insert->text, insert->source, " OVERRIDING SYSTEM VALUE ", "");
+    edit_column_list(insert, row, kept < width && !insert->insertion->column_count ? 0 : kept);
 }
 
 static bool has_checked_set(const struct insert *insert, struct row row)
@@ -105,23 +144,49 @@ static bool has_checked_set(const struct insert *insert, struct row row)
     return false;
 }
 
-/* No check can go around the set in VALUES (unnest($1), …), so that becomes a SELECT. */
-static void insert_sets(const struct insert *insert, struct row row, size_t open)
+/* INSERT converts each value by itself, where a query finds one type for each of its columns. */
+static void type_for_query(const struct insert *insert, struct cell *cell)
+{
+    struct job *job = insert->job;
+    const struct type *type = catalog_base_entry(job->catalog, cell->column->type);
+    if (cell->is_default)
+        cell->sql = insert_default(insert->write, cell->column);
+    else if (type && type->category == 'S' && cell->value.type && cell->value.type < FIRST_USER_OID)
+        cell_surround(job, cell, "CAST(",
+                      job_printf(job, " AS %s)", cell_input_type(job, cell->column)));
+    else
+        cell_give_type(job, cell);
+}
+
+/*
+ * No check can go around the set in VALUES (unnest($1), …), and DO NOTHING needs each row as a
+ * whole. Such a list is checked as a query, and one row becomes a SELECT, which may hold sets.
+ */
+static void insert_values_as_query(const struct insert *insert, struct rows rows, size_t open)
 {
     struct text *text = insert->text;
-    for (size_t i = 0; i < row.count; i++) {
-        if (row.items[i].is_default)
-            refusal_hint(refuse(text, token_offset(text, row.items[i].range.first),
+    struct row columns = columns_of(insert, rows.items[0].count);
+    for (size_t i = 0; i < columns.count; i++) {
+        columns.items[i].was_default = true;
+        for (size_t n = 0; n < rows.count; n++) {
+            columns.items[i].was_default &= rows.items[n].items[i].is_default;
+            type_for_query(insert, &rows.items[n].items[i]);
+        }
+        if (columns.items[i].was_default && columns.items[i].column->generated &&
+            !insert->write->arbiters.count)
+            refusal_hint(refuse(text, token_offset(text, rows.items[0].items[i].range.first),
                                 SQLSTATE_NOT_SUPPORTED, "unchecked-value",
-                                "DEFAULT is not supported beside a set of checked values"),
+                                "DEFAULT for a generated column is not supported beside a set"),
                          "Leave that column out.");
-        cell_give_type(insert->job, &row.items[i]);
     }
-    row_edit(text, row);
-    size_t end = token_after(text, open);
-    edit_replace(text, (struct range){open - 1, open + 1}, "SELECT ");
-    edit_replace(text, (struct range){end - 1, end}, "");
-    check_query(insert, row.count, false);
+    for (size_t n = 0; n < rows.count; n++)
+        row_edit(text, rows.items[n]);
+    if (rows.count == 1) {
+        size_t end = token_after(text, open);
+        edit_replace(text, (struct range){open - 1, open + 1}, "SELECT ");
+        edit_replace(text, (struct range){end - 1, end}, "");
+    }
+    check_query(insert, columns, false);
 }
 
 /* Something that differs from one source row of a MERGE to the next. */
@@ -174,8 +239,9 @@ static void insert_values(const struct insert *insert)
     }
     if (insert->job->refused)
         return;
-    if (select && count == 1 && has_checked_set(insert, rows.items[0]))
-        insert_sets(insert, rows.items[0], first_open);
+    if (insert->write->arbiters.count ||
+        (select && count == 1 && has_checked_set(insert, rows.items[0])))
+        insert_values_as_query(insert, rows, first_open);
     else
         check_values(insert, rows);
 }
@@ -183,6 +249,11 @@ static void insert_values(const struct insert *insert)
 static void insert_defaults(const struct insert *insert)
 {
     struct row row = {0};
+    if (insert->write->arbiters.count) {
+        edit_replace(insert->text, insert->source, "SELECT");
+        check_query(insert, row, false);
+        return;
+    }
     checks_add_omitted(insert->write, &row);
     checks_apply(insert->write,
                  (struct rows){.items = &row, .count = 1, .each_row = source_row(insert)});
@@ -274,7 +345,7 @@ static void insert_select(const struct insert *insert)
     if (insert->job->refused)
         return;
     type_select_list(insert, &query, row);
-    check_query(insert, row.count, query.columns.open);
+    check_query(insert, row, query.columns.open);
 }
 
 static bool is_bare_values(const PgQuery__SelectStmt *select)

@@ -1,5 +1,6 @@
 #include "rewrite/sql/wrapping.h"
 
+#include "rewrite/sql/do_nothing.h"
 #include "rewrite/sql/parents.h"
 
 /* The query, under names of our own. */
@@ -48,7 +49,7 @@ static bool checks_ahead(const struct write *write)
     return ahead;
 }
 
-struct wrapping wrapping_for_insert(struct write *write, struct row *row, bool open)
+static struct wrapping check_new_rows(struct write *write, struct row *row, bool open)
 {
     struct job *job = write->level->text->job;
     struct source source = name_columns(write->level->text, *row, open);
@@ -67,6 +68,19 @@ struct wrapping wrapping_for_insert(struct write *write, struct row *row, bool o
     return (struct wrapping){
         job_printf(job, "SELECT %s FROM (SELECT * FROM (", values),
         job_printf(job, ") %s OFFSET 0) AS %s", source.ending, source.with_columns)};
+}
+
+struct wrapping wrapping_for_insert(struct write *write, struct row *row, bool open)
+{
+    if (!write->arbiters.count)
+        return check_new_rows(write, row, open);
+    struct job *job = write->level->text->job;
+    struct source source = name_columns(write->level->text, *row, open);
+    struct wrapping screen = do_nothing_screen(write, row, source.alias);
+    struct wrapping checks = check_new_rows(write, row, false);
+    return (struct wrapping){job_printf(job, "%s%s(SELECT * FROM (", checks.before, screen.before),
+                             job_printf(job, ") %s OFFSET 0) AS %s%s%s", source.ending,
+                                        source.with_columns, screen.after, checks.after)};
 }
 
 struct wrapping wrapping_for_update(struct write *write, struct row row, bool open)

@@ -112,6 +112,7 @@ static struct query analyse_insert(struct write *write, const PgQuery__InsertStm
         return (struct query){0};
     /* Nothing is read from the target, so it gets no filter. */
     write->target->holds = 0;
+    write->arbiters = arbiters_of(write);
 
     struct range rows = {write->target->range.end, write->range.end};
     if (conflict)

@@ -1,6 +1,7 @@
 /* INSERT, UPDATE, DELETE and MERGE. Existing rows are filtered; new values are checked. */
 #pragma once
 
+#include "rewrite/sql/arbiters.h"
 #include "rewrite/sql/keys.h"
 #include "rewrite/sql/query.h"
 
@@ -16,6 +17,8 @@ struct write {
     bool redraws_identities;
     const PgQuery__OnConflictClause *conflict;
     const struct item *excluded;
+    struct arbiters arbiters;
+    bool draws_identity; /* in the statement's own text, for a column that is GENERATED ALWAYS */
 
     /* For the statement's other writes; see siblings.h. */
     struct range range;
@@ -43,6 +46,8 @@ struct insertion {
     size_t value_count;
 };
 void insert_analyse(struct write *write, const struct insertion *insertion);
+/* What DEFAULT gives a column, for a query, where that word cannot stand. */
+NEVER_NULL const char *insert_default(struct write *write, const struct column *column);
 
 /* The list after SET, whose first token is `first`. Returns the token after it. */
 size_t assignments_end(const struct text *text, size_t first);

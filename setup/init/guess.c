@@ -143,7 +143,8 @@ static bool is_required(const struct foreign_key *key)
 static int rank_of(const struct attempt *attempt, const struct relation *table,
                    const struct foreign_key *key)
 {
-    if (key->parent == table || !is_settled(attempt, key->parent))
+    if (key->parent == table || !key->enforced || key->has_period ||
+        !is_settled(attempt, key->parent))
         return 0;
     size_t stem = strlen(key->parent->name);
     stem -= stem > 1 && key->parent->name[stem - 1] == 's';
@@ -186,6 +187,7 @@ static bool suggest_by_key(const struct attempt *attempt, struct table_guess *gu
         return false;
 
     const char *doubt = tied                 ? ", but so does another key"
+                        : !best->validated   ? ", but is NOT VALID; validate it first"
                         : !is_required(best) ? ", but may be NULL, and such rows would be hidden"
                                              : "";
     const char *why = arena_printf(arena, "points to %s%s", name_of(attempt, best->parent), doubt);

@@ -100,15 +100,18 @@ def test_a_rule_stops_the_writes_that_would_run_it(serve):
 
 
 def test_an_accepted_rule_runs(serve):
-    database, own = serve(RULES, "notes: {through: product, accept: gone}, products: {accept: added}")
+    database, own = serve(RULES, "notes: {through: product, accept: gone},"
+                                 "products: {accept: added}")
     own.execute("INSERT INTO products VALUES (3); DELETE FROM notes")
     assert database.execute("TABLE log") == [("added",), ("gone",)]
     assert rows(own, "SELECT id FROM products ORDER BY 1") == [(1,), (3,)]
 
 
 REMEMBER = """
-    CREATE FUNCTION mark() RETURNS int LANGUAGE sql AS $$SELECT set_config('app.n', '1', false)::int$$;
-    CREATE FUNCTION marker() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM mark(); RETURN NULL; END';
+    CREATE FUNCTION mark() RETURNS int LANGUAGE sql
+        AS $$SELECT set_config('app.n', '1', false)::int$$;
+    CREATE FUNCTION marker() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM mark(); RETURN NULL; END';
     CREATE VIEW state AS SELECT coalesce(current_setting('app.n', true), '') AS n;
     CREATE DOMAIN marked AS int CHECK (mark() = 1);
     CREATE TABLE by_default (org int, n int DEFAULT mark());
@@ -126,7 +129,8 @@ def test_no_code_that_a_write_runs_leaves_state_for_the_next_tenant(make_databas
     policy = "tenant_column: org\ntables: {state: {shared: true}, by_rule: {accept: r}}\n"
     proxy = make_rowfence(make_database(SHOP + REMEMBER).url(), policy,
                           pool={"size": 1, "per_tenant": 1}).start()
-    inserts = [f"INSERT INTO by_{way} DEFAULT VALUES" for way in "default check domain rule".split()]
+    inserts = [f"INSERT INTO by_{way} DEFAULT VALUES"
+               for way in ("default", "check", "domain", "rule")]
     with proxy.connect(7, write=True) as own, proxy.connect(9) as other:
         for sql in [*inserts, "DELETE FROM products"]:
             with own.transaction():
@@ -237,7 +241,8 @@ def test_a_period_must_be_covered_by_the_tenants_own_rows(serve, postgres):
         pytest.skip("needs PostgreSQL 18")
     _, own = serve("""
         CREATE EXTENSION btree_gist;
-        CREATE TABLE rooms (org int, id int, open int4range, PRIMARY KEY (id, open WITHOUT OVERLAPS));
+        CREATE TABLE rooms (org int, id int, open int4range,
+                            PRIMARY KEY (id, open WITHOUT OVERLAPS));
         CREATE TABLE stays (org int, room int, during int4range,
                             FOREIGN KEY (room, PERIOD during) REFERENCES rooms);
         INSERT INTO rooms VALUES (7, 1, '[0,5)'), (7, 1, '[5,10)'), (9, 1, '[10,20)')""")

@@ -10,7 +10,7 @@ INSERT INTO tickets (project_id) VALUES (generate_series(1, 3))
 INSERT INTO visits (org_id, day) VALUES (unnest(ARRAY[7]), generate_series(1, 2))
 -- same: a set beside DEFAULT
 INSERT INTO tickets (id, project_id, title) VALUES (DEFAULT, 1, unnest(ARRAY['a', 'b']))
--- safe: a set of parents beside DEFAULT
+-- same: a set of parents beside DEFAULT
 INSERT INTO tickets (id, project_id) VALUES (DEFAULT, generate_series(1, 2))
 -- same: a star in SET
 INSERT INTO tickets VALUES (1, 2, 2) ON CONFLICT (id) DO UPDATE SET (id, project_id, folder_id, code, title) = ROW (excluded.*) RETURNING *
