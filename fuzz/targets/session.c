@@ -100,10 +100,10 @@ static void withdraw(void *context)
     world->wants_backend = world->wants_check = false;
 }
 
-static bool schema_is_current(void *world)
+static bool schema_is_current(void *world, bool for_write)
 {
     (void)world;
-    return true;
+    return !for_write;
 }
 
 static void check_schema(void *world)

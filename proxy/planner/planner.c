@@ -381,9 +381,11 @@ const struct ruleset *planner_ruleset(struct planner *planner)
     return planner->rules->ruleset;
 }
 
-int64_t planner_current_until(struct planner *planner)
+int64_t planner_current_until(struct planner *planner, bool for_write)
 {
-    return planner->rules->current_until_us;
+    int64_t all = planner->rules->current_until_us;
+    int64_t code = planner->rules->code_current_until_us;
+    return for_write && code < all ? code : all;
 }
 
 struct plan *planner_cached(struct planner *planner, const struct plan_request *request)

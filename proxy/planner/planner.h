@@ -43,9 +43,10 @@ const struct ruleset *planner_ruleset(struct planner *planner);
 
 /*
  * Until when, on the steady clock, the ruleset may be relied on without a check. It moves on with
- * each look at the schema, and into the past as soon as a change is seen.
+ * each look at the schema, and into the past as soon as a change is seen. For a write it
+ * is ten times as long as the last quick check took, from its start, and 0.1 s at the most.
  */
-int64_t planner_current_until(struct planner *planner);
+int64_t planner_current_until(struct planner *planner, bool for_write);
 
 /* A plan for the caller to release, or NULL when the cache has none. */
 struct plan *planner_cached(struct planner *planner, const struct plan_request *request);

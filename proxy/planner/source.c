@@ -31,6 +31,9 @@ extern const char code_version_sql[];
 enum {
     CHECK_INTERVAL_US = 1000 * 1000,
     CURRENT_FOR_US = 4 * CHECK_INTERVAL_US,
+    /* Writes then spend at most a tenth of their time waiting for quick checks. */
+    CODE_CURRENT_FACTOR = 10,
+    CODE_CURRENT_MOST_US = 100 * 1000,
     /* Tenants can ask for full checks, so each is followed by a rest of some times its length. */
     LEAST_REST_US = 20 * 1000,
     REST_FACTOR = 4,
@@ -249,9 +252,15 @@ static bool look_at_schema(struct rules_source *source, struct error *error,
 static bool code_is_unchanged(struct rules_source *source, struct error *error)
 {
     AUTO_BUF struct buf version = {0};
-    return clock_steady_us() < source->rules->current_until_us &&
-           ask_server(source, "EXECUTE code_version", &version, error) &&
-           same_bytes(&version, &source->code_version);
+    int64_t started_us = clock_steady_us();
+    if (started_us >= source->rules->current_until_us ||
+        !ask_server(source, "EXECUTE code_version", &version, error) ||
+        !same_bytes(&version, &source->code_version))
+        return false;
+    int64_t lasts_us = (clock_steady_us() - started_us) * CODE_CURRENT_FACTOR;
+    source->rules->code_current_until_us =
+        started_us + (lasts_us < CODE_CURRENT_MOST_US ? lasts_us : CODE_CURRENT_MOST_US);
+    return true;
 }
 
 /* Returns whether the rules in force passed. Only a full check has a complaint. */

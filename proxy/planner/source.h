@@ -5,13 +5,13 @@
 
 #include "proxy/planner/planner.h"
 
-/* One policy held against one snapshot. Only `current_until_us` ever changes. */
+/* One policy held against one snapshot. Only its two times ever change. */
 struct rules {
     uint64_t generation;
     struct ruleset *ruleset;
     struct buf encoded; /* what a helper starts from */
     atomic_uint references;
-    _Atomic int64_t current_until_us; /* see planner_current_until() */
+    _Atomic int64_t current_until_us, code_current_until_us; /* see planner_current_until() */
 };
 
 enum check_depth {

@@ -179,6 +179,11 @@ static void take_parameter(struct session *session, const struct message *messag
     const struct reply *reply = session->first_reply;
     if (reply && reply->delivery == GROOMING)
         return;
+    /* As where the server does not report it, a path that code has set is not the client's. */
+    if (!session->settings.touched && strcmp(name, "search_path") == 0) {
+        session->backend->settings = (struct settings_digest){0};
+        return;
+    }
     settings_announce_one(session, name, value);
     settings_follow_parameters(session);
     /* A function can change a setting without the plan's knowing. */

@@ -8,6 +8,9 @@
  *
  * can run a function that did not exist when it was rewritten. One check serves every message that
  * had arrived whole when it was asked for, so a Parse, a Bind and an Execute share it.
+ *
+ * A write can meet a new trigger or rule. A check for each one would cost as much as the write, so
+ * it relies on one that began a moment ago (planner.h).
  */
 #include "proxy/session/internal.h"
 
@@ -28,7 +31,8 @@ bool schema_admits(struct session *session, struct source source, struct source 
     if (statement_controls_transaction(statement))
         return true;
     uint32_t flags = statement->flags | source_statement(target)->flags;
-    if (session->host->schema_is_current(session->context) &&
+    if (session->host->schema_is_current(session->context,
+                                         flags & STATEMENT_WRITES && !session->checked_bytes) &&
         (!(flags & STATEMENT_NEEDS_CURRENT_CODE) || session->checked_bytes))
         return true;
     schema_note_check(session);

@@ -39,7 +39,7 @@ struct session_host {
     void (*record_end)(void *context, const struct refusal *reason);
     bool (*flush_log)(void *context);
     /* Whether the ruleset was seen to fit the schema lately, and no change is known since. */
-    bool (*schema_is_current)(void *context);
+    bool (*schema_is_current)(void *context, bool for_write);
     /* Looks for new code. session_schema_checked() or session_reject() follows. */
     void (*check_schema)(void *context);
 };

@@ -224,10 +224,10 @@ static struct plan *plan(void *context, const struct plan_request *request)
     return cached;
 }
 
-static bool schema_is_current(void *context)
+static bool schema_is_current(void *context, bool for_write)
 {
     const struct client *client = context;
-    return client->worker->group.now_us < planner_current_until(client->site->planner);
+    return client->worker->group.now_us < planner_current_until(client->site->planner, for_write);
 }
 
 static void on_checked(struct plan *refused, void *context)

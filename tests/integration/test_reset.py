@@ -6,7 +6,8 @@ from support.audit_log import logged
 from support.wire import SYNC, Wire, message, query, run
 
 SCHEMA = """
-CREATE TABLE notes (id int PRIMARY KEY, tenant_id int NOT NULL, body text, luck float DEFAULT random());
+CREATE TABLE notes (id int PRIMARY KEY, tenant_id int NOT NULL, body text,
+                    luck float DEFAULT random());
 CREATE TABLE jobs (tenant_id int NOT NULL, code text, late text);
 CREATE TABLE vault (note int CONSTRAINT vault_key REFERENCES notes, word text NOT NULL);
 CREATE TABLE vault_users (id int PRIMARY KEY);
@@ -97,7 +98,8 @@ def test_a_default_is_followed_by_a_reset(one, database):
 def test_code_cannot_change_what_later_names_mean(one):
     code = "$$SET search_path = other, pg_catalog$$"
     ask = "SELECT count(*) FROM notes WHERE lower(body) = 'none'"
-    call, late = f"SELECT perform({code})", f"SELECT perform(''); INSERT INTO jobs VALUES (7, '', {code})"
+    call = f"SELECT perform({code})"
+    late = f"SELECT perform(''); INSERT INTO jobs VALUES (7, '', {code})"
     for batches in ([query(call), query(ask), query(ask), query(ask)],
                     [query(f"{call}; {ask}")],
                     [run(call) + run(ask) + SYNC],
@@ -129,7 +131,8 @@ def test_transactions_work_as_ever_after_code(one):
         client.must("BEGIN; SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; SAVEPOINT s")
         assert "by zero" in client.send("SELECT perform('SELECT 1/0')").message
         assert client.send("SELECT 1", extended=True).sqlstate == "25P02"
-        client.must("ROLLBACK TO s; SET search_path = pg_catalog; SELECT public.perform(''); COMMIT")
+        client.must("ROLLBACK TO s; SET search_path = pg_catalog; SELECT public.perform('')")
+        client.must("COMMIT")
         assert client.must("SHOW search_path") == [("pg_catalog",)]
 
 

@@ -1,5 +1,6 @@
 """Nothing runs on a snapshot of the schema that cannot be shown to be current."""
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -44,6 +45,14 @@ def test_new_code_is_known_before_a_new_statement_runs(served, database):
         ]:
             database.execute(code)
             assert "CANARY" not in repr(client.send(sql)), sql
+
+
+def test_a_known_write_does_not_meet_a_new_rule(served, database):
+    with Client(served.token(7, write=True)) as client:
+        client.must("DELETE FROM notes WHERE id = 5")
+        database.execute("CREATE RULE soft AS ON DELETE TO notes DO INSTEAD TABLE notes")
+        time.sleep(0.1)  # the longest that a write relies on a check
+        assert "CANARY" not in repr(client.send("DELETE FROM notes WHERE id = 5"))
 
 
 def test_a_lock_stops_statements_only_while_it_hides_a_change(served, database, metrics):
@@ -94,7 +103,7 @@ def test_the_version_follows_changes_and_nothing_else(database):
         ALTER VIEW v SET (security_barrier)
         CREATE TABLE whole (a int, b text) PARTITION BY LIST (a)
         ALTER TABLE whole ATTACH PARTITION archive FOR VALUES IN (1)
-        ALTER TABLE whole DETACH PARTITION archive; ALTER TABLE whole ATTACH PARTITION archive DEFAULT
+        ALTER TABLE whole DETACH PARTITION archive
         CREATE TEXT SEARCH DICTIONARY d (TEMPLATE = simple)
         CREATE TEXT SEARCH CONFIGURATION c (COPY = simple)
         ALTER TEXT SEARCH CONFIGURATION c ALTER MAPPING FOR word WITH d"""

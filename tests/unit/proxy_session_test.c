@@ -107,9 +107,9 @@ static bool flush_log(void *rig)
     return !((struct rig *)rig)->log_is_full;
 }
 
-static bool schema_is_current(void *rig)
+static bool schema_is_current(void *rig, bool for_write)
 {
-    (void)rig;
+    (void)rig, (void)for_write;
     return true;
 }
 
