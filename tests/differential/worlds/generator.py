@@ -50,6 +50,8 @@ COMPARISONS = [
     "({value}, t.id) {op} ({bound}, 0)", "{value} {op} ANY (ARRAY[{typed}])",
     "{value} {op} ALL (ARRAY[{typed}, {typed}])", "{value} {op} ANY (VALUES ({typed}))",
     "EXISTS (SELECT FROM (SELECT {typed}) k (b) WHERE {value} {op} k.b)",
+    "{value} {op} ANY (SELECT {typed})", "{typed} {op} ANY (SELECT {value})",
+    "({value}, t.id) {op} ANY (SELECT {typed}, 0)", "({value}, t.id) {op} (SELECT {typed}, 0)",
     "{value} OPERATOR(pg_catalog.{op}) {bound}",
 ]
 # Queries in which the bound, or the column, comes from another FROM item.
@@ -66,6 +68,26 @@ JOINED = [
     "SELECT t.id FROM {source} t, LATERAL (SELECT {value} AS v) s WHERE v {op} {constant}",
     "SELECT id FROM (SELECT t.id, {value} AS v FROM {source} t) s"
     " LEFT JOIN (SELECT {constant} AS v) k USING (v) WHERE v {op} {constant}",
+    "SELECT t.id FROM {source} t, (SELECT {constant} AS b) k"
+    " LEFT JOIN (SELECT {value} AS b FROM staff t) u USING (b) WHERE {value} {op} b",
+    "SELECT t.id FROM {source} t, (SELECT {value} AS b FROM staff t) u"
+    " RIGHT JOIN (SELECT {constant} AS b) k USING (b) WHERE {value} {op} b",
+    "SELECT id FROM (SELECT id, {value} AS v, {value} AS b FROM staff t"
+    " UNION ALL SELECT id, {value}, {constant} FROM {source} t) s WHERE v {op} b",
+    "SELECT id FROM (SELECT 0 AS id, {constant} AS v"
+    " UNION ALL SELECT id, {value} FROM {source} t) s WHERE v {op} {constant}",
+    "SELECT id FROM {source} t WHERE {constant} {op} ANY (SELECT {value} FROM staff t)",
+    "SELECT id FROM (SELECT t.id, {value} {op} {constant} AS x FROM {source} t) s"
+    " JOIN (SELECT true AS x) k USING (x)",
+    "MERGE INTO guests t USING (SELECT {constant} AS b) k ON {value} {op} b"
+    " WHEN MATCHED THEN DELETE",
+    # An aggregate or a subquery that is folded away.
+    *(f"SELECT t.id FROM {{source}} t GROUP BY t.id, {{value}} HAVING {test}" for test in (
+        "CASE WHEN false AND count(*) > 0 THEN NULL ELSE {value} END {op} {constant}",
+        "{value} {op} CASE WHEN false AND count(*) > 0 THEN NULL ELSE {constant} END")),
+    "SELECT id FROM (SELECT t.id, CASE WHEN false AND count(*) > 0 THEN NULL ELSE {value} END AS v"
+    " FROM {source} t GROUP BY t.id, {value}) s WHERE v {op} {constant}",
+    "SELECT t.id FROM {source} t WHERE {value} {op} coalesce({constant}, (SELECT {constant}))",
 ]
 # A condition, with the type and the texts of its operand.
 MATCHES = [
@@ -103,6 +125,8 @@ OPERANDS = ["{0}", "{0}", "{0}", "{0}::{1}", "{0}::text::{1}", "coalesce({0}::{1
             "CASE WHEN false AND t.id = 0 THEN NULL ELSE {0}::{1} END", "(SELECT {0}::{1})"]
 WRAPPERS = ["{0} OR t.id = 6", "NOT ({0})", "({0}) IS TRUE", "({0}) IS NOT FALSE", "({0}) = true",
             "CASE WHEN true THEN {0} END", "CASE WHEN {0} THEN true ELSE t.id < 30 END",
+            "({0}) IN (SELECT true)", "true IN (SELECT {0})", "({0}) IN (true)",
+            "coalesce(NULL, {0})", "({0}) <> false", "({0})::boolean", "(ROW({0}, 1)).f1",
             "coalesce({0}, false)", "({0}) AND t.id > 0", "({0}) AND t.id > 0 OR t.id = 12"]
 
 # Queries whose plan, and so whose order of rows, turns on how many rows {test} is thought to pass.
@@ -259,7 +283,7 @@ class Generator:
 
     def estimate(self) -> str:
         explain = self.pick(["", "", "EXPLAIN (COSTS off) ", "EXPLAIN "])
-        if self.maybe(0.15):
+        if self.maybe(0.25):
             value, type_name, _, bound = self.pick(ORDERED)
             return explain + self.pick(JOINED).format(
                 source=self.source(SOURCES), value=value, op=self.pick(INEQUALITIES),
