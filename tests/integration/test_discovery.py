@@ -1,5 +1,6 @@
 """Sweeps over every system relation, function and cast. Each hidden name holds `canary`."""
 import re
+import subprocess
 
 import pytest
 
@@ -159,3 +160,17 @@ def test_a_hidden_name_is_answered_as_a_missing_one(database, make_rowfence, for
 def test_the_type_of_a_view_that_cannot_be_used_does_not_exist(client):
     for name in ("canary_view", "canary_schema.canary_enum"):
         assert client.send(f"SELECT NULL::{name}").sqlstate == "42704"
+
+
+def test_psql_describes_a_table_whose_parts_name_other_tenants(database, make_rowfence):
+    url = make_rowfence(database.url(), TIED.policy).start().token()
+    commands = [rf"\d+ {name}" for name in ("by_tenant", "by_tenant_pkey", "into_parts", "named",
+                                            "named_others", "orgs", "inherited")]
+    done = subprocess.run([database.server.bin / "psql", "-X", "-v", "ON_ERROR_STOP=1", url],
+                          input="\n".join([*commands, r"\dP+", r"\di+", r"\dD+", r"\dx"]),
+                          capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert not canaries(done.stdout)
+    for shown in ("Partition key: LIST (tenant_id)", "REFERENCES by_tenant(tenant_id, day)",
+                  "named_open", "has_body", "inherited_2026", "citext"):
+        assert shown in done.stdout

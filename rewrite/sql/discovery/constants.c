@@ -137,7 +137,8 @@ bool constant_may_name_tenant(const struct tenant_columns *columns, const struct
                                       : NULL;
     for (size_t i = 0; i < constant->mention_count; i++) {
         if (holds_tenants(columns, constant, constant->mentioned[i]))
-            return !view || !view->view_sql || view_compares(view->view_sql, constant->name);
+            return !view || !view->view_sql || !constant->name ||
+                   view_compares(view->view_sql, constant->name);
     }
     return false;
 }

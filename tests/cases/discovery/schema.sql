@@ -88,9 +88,12 @@ CREATE FUNCTION tied_default(n int DEFAULT canary_function(1)) RETURNS int LANGU
 
 CREATE TABLE by_tenant (tenant_id text, day date) PARTITION BY LIST (tenant_id);
 CREATE TABLE by_tenant_a PARTITION OF by_tenant FOR VALUES IN ('7');
-CREATE TABLE by_tenant_b PARTITION OF by_tenant FOR VALUES IN ('canary') PARTITION BY RANGE (day);
-CREATE TABLE by_tenant_b1 PARTITION OF by_tenant_b DEFAULT;
+CREATE TABLE canary_part PARTITION OF by_tenant FOR VALUES IN ('canary') PARTITION BY RANGE (day);
+CREATE TABLE canary_days PARTITION OF canary_part DEFAULT;
 CREATE TABLE by_tenant_rest PARTITION OF by_tenant DEFAULT;
+ALTER TABLE by_tenant ADD PRIMARY KEY (tenant_id, day), ADD CHECK (day > '2000-01-01');
+CREATE TRIGGER stamped BEFORE UPDATE ON by_tenant FOR EACH ROW EXECUTE FUNCTION stamp();
+CREATE TABLE into_parts (tenant_id text, day date, FOREIGN KEY (tenant_id, day) REFERENCES by_tenant);
 CREATE TABLE logs (tenant_id int, level int) PARTITION BY LIST (canary_function(level));
 CREATE TABLE canary_schema.canary_partition PARTITION OF logs FOR VALUES IN (1);
 CREATE TABLE canary_schema.canary_parent (tenant_id int CONSTRAINT given NOT NULL PRIMARY KEY)
