@@ -27,6 +27,11 @@ struct screen {
     const char *alias; /* of the proposed rows, whose columns are `column1` and so on */
 };
 
+static const struct column *owner_column(const struct relation *table)
+{
+    return table->through ? table->through->columns[0] : table->tenant_column;
+}
+
 static bool reads_column(const struct arbiter *arbiter, const struct column *column)
 {
     /* Where a partition's own key holds depends on the columns that choose the partition. */
@@ -156,10 +161,10 @@ static const char *stored_entries(const struct screen *screen, const struct arbi
             &list, ", %s",
             sql_name(job,
                      (table->through ? table->through->columns[i] : table->tenant_column)->name));
+    /* A partition is read through its parent, since the role may have no right to name it. */
     return sql_trusted(job, job_printf(job, "SELECT %s FROM %s%s WHERE %s", buf_text(&list),
-                                       arbiter->table->kind == 'p' ? "" : "ONLY ",
-                                       sql_relation(job, arbiter->table),
-                                       key->predicate_sql ? key->predicate_sql : "true"));
+                                       table->kind == 'p' ? "" : "ONLY ", sql_relation(job, table),
+                                       index_predicate(job, key)));
 }
 
 /* Only a lock tells that another write of this statement has deleted the tenant's own row. */
@@ -303,7 +308,7 @@ static const char *skip_only_own_row(struct write *write)
 {
     struct job *job = write->level->text->job;
     const struct relation *table = write->relation;
-    const struct column *owner = table->through ? table->through->columns[0] : table->tenant_column;
+    const struct column *owner = owner_column(table);
     /* A trigger for each statement fires all the same. */
     if (table->trigger_events & EVENT_UPDATE)
         job->statement.flags |= STATEMENT_LEAVES_STATE;
@@ -331,12 +336,29 @@ static void narrow_clause(const struct screen *screen)
         edit_replace(text, (struct range){on, do_nothing.end}, "");
 }
 
+/* Bounds, or a predicate such as `tenant_id = 'acme'`, would show in the plan. */
+static bool may_name_tenants(const struct write *write)
+{
+    const struct relation *table = write->relation;
+    const struct column *owner = owner_column(table);
+    for (size_t i = 0; i < write->arbiters.count; i++) {
+        const struct arbiter *arbiter = &write->arbiters.items[i];
+        if ((arbiter->spans_tenants || write->arbiters.are_blind) &&
+            (arbiter->table->access == ACCESS_NONE ||
+             (arbiter->key->predicate_sql && strstr(arbiter->key->predicate_sql, owner->name))))
+            return true;
+    }
+    return false;
+}
+
 struct wrapping do_nothing_screen(struct write *write, struct row *row, const char *alias)
 {
     struct text *text = write->level->text;
     struct job *job = text->job;
     struct screen screen = {write, text, job, *row, text_new_name(text, 's')};
     const char *defaults = add_defaults(&screen);
+    if (may_name_tenants(write))
+        job->statement.flags |= STATEMENT_HIDES_DEFINITIONS;
 
     AUTO_BUF struct buf names = {0};
     AUTO_BUF struct buf kept = {0};

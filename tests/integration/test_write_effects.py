@@ -284,3 +284,24 @@ def test_a_gist_index_does_not_fail_on_other_tenants_numbers(serve):
             own.execute(sql)
     assert rows(own, "SELECT pay::text, high FROM bands ORDER BY 2") == [("[2,3)", 3),
                                                                          ("[2,3)", None)]
+
+
+def test_views_and_do_nothing_work_under_hardens_policies(make_database, make_rowfence):
+    database = make_database(SHOP + """
+        CREATE VIEW ids AS SELECT id FROM products;
+        CREATE TABLE events (org int, n int) PARTITION BY RANGE (org);
+        CREATE TABLE some_events PARTITION OF events (UNIQUE (n)) FOR VALUES FROM (0) TO (10);
+        INSERT INTO events VALUES (7, 1), (9, 2)""")
+    proxy = make_rowfence(database.url(), "tenant_column: org\n")
+    role = f"fence_{database.name}"
+    database.execute(proxy.run("harden", "--rls", "--role", role, status=0).stdout, user="postgres")
+    proxy.configure(upstream=database.url(role))
+    with proxy.start().connect(7, write=True) as own:
+        assert rows(own, "TABLE ids") == [(1,)]
+        for table in ("products (id)", "events (n)"):
+            insert = f"INSERT INTO {table} VALUES (1), (%s) ON CONFLICT DO NOTHING"
+            assert own.execute(insert, [3]).rowcount == 1
+            with pytest.raises((errors.InsufficientPrivilege, errors.UniqueViolation)):
+                own.execute(insert, [2])
+        fails(own, errors.InsufficientPrivilege,
+              "EXPLAIN INSERT INTO events (n) VALUES (1) ON CONFLICT DO NOTHING")
