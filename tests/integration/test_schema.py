@@ -49,10 +49,11 @@ def test_new_code_is_known_before_a_new_statement_runs(served, database):
 
 def test_a_known_write_does_not_meet_a_new_rule(served, database):
     with Client(served.token(7, write=True)) as client:
-        client.must("DELETE FROM notes WHERE id = 5")
+        for sql in ("BEGIN", "DELETE FROM notes", "ROLLBACK"):
+            client.must(sql)
         database.execute("CREATE RULE soft AS ON DELETE TO notes DO INSTEAD TABLE notes")
         time.sleep(0.1)  # the longest that a write relies on a check
-        assert "CANARY" not in repr(client.send("DELETE FROM notes WHERE id = 5"))
+        assert "CANARY" not in repr(client.send("DELETE FROM notes"))
 
 
 def test_a_lock_stops_statements_only_while_it_hides_a_change(served, database, metrics):
