@@ -89,6 +89,22 @@ bool tree_long_integer(const PgQuery__Float *number, int64_t *value)
     return true;
 }
 
+bool tree_same_constant(const PgQuery__AConst *left, const PgQuery__AConst *right)
+{
+    switch (left->val_case == right->val_case ? left->val_case : PG_QUERY__A__CONST__VAL__NOT_SET) {
+    case PG_QUERY__A__CONST__VAL_IVAL:
+        return left->ival->ival == right->ival->ival;
+    case PG_QUERY__A__CONST__VAL_FVAL:
+        return strcmp(left->fval->fval, right->fval->fval) == 0;
+    case PG_QUERY__A__CONST__VAL_BOOLVAL:
+        return left->boolval->boolval == right->boolval->boolval;
+    case PG_QUERY__A__CONST__VAL_SVAL:
+        return strcmp(left->sval->sval, right->sval->sval) == 0;
+    default:
+        return false;
+    }
+}
+
 bool tree_is_star(const Node *node)
 {
     if (NODE_IS(node, COLUMN_REF))

@@ -54,6 +54,13 @@ enum {
 extern const char catalog_snapshot_sql[];
 extern const char catalog_version_sql[];
 
+/* How a B-tree that is in the order of a text's bytes is searched. */
+enum byte_order {
+    BYTE_ORDER_BY_DEFAULT = 'b',     /* with < and >= */
+    BYTE_ORDER_BY_COLLATE = 'c',     /* with those, and COLLATE "C" */
+    BYTE_ORDER_BY_PATTERN_OPS = 'p', /* with ~<~ and ~>=~ */
+};
+
 struct column {
     const char *name;
     oid type;
@@ -67,11 +74,15 @@ struct column {
     oid collation;        /* 0 for the default one, or none */
     bool loose_collation; /* not deterministic */
     bool in_primary_key;
-    bool bounds_partitions;    /* is in the key of a table that is partitioned by list or range */
-    bool in_own_check;         /* a CHECK that the table does not inherit names it */
-    bool in_numrange_gist;     /* a GiST index subtracts its numbers from other rows' */
-    bool set_by_trigger;       /* by its source, a BEFORE INSERT trigger may set it */
-    const char *collation_sql; /* NULL for a type that has none */
+    bool is_indexed;            /* here or in a descendant */
+    bool is_unique;             /* by itself, among all rows */
+    bool is_short;              /* it is in an index that takes no value of hundreds of megabytes */
+    enum byte_order byte_order; /* or 0 */
+    bool bounds_partitions;     /* is in the key of a table that is partitioned by list or range */
+    bool in_own_check;          /* a CHECK that the table does not inherit names it */
+    bool in_numrange_gist;      /* a GiST index subtracts its numbers from other rows' */
+    bool set_by_trigger;        /* by its source, a BEFORE INSERT trigger may set it */
+    const char *collation_sql;  /* NULL for a type that has none */
 };
 
 /* Bits, as in pg_trigger.tgtype. */
@@ -146,6 +157,8 @@ struct relation {
     LIST_OF(struct relation *) children;
     LIST_OF(struct relation *) sequences; /* that its defaults draw from */
     LIST_OF(const char *) deferrable_constraints;
+    LIST_OF(const char *) indexed_expressions; /* that every row has been through */
+    bool has_expression_index;
     const char *view_sql;
     /* A table in this view whose row security treats the view's owner otherwise; or NULL. */
     const char *needs_owner_for;

@@ -255,6 +255,36 @@ static bool link_relation(struct fields *fields, struct relation *relation)
     return true;
 }
 
+static void mark_indexed(struct relation *table, const char *name)
+{
+    struct column *column = name ? (struct column *)relation_column(table, name) : NULL;
+    if (column)
+        column->is_indexed = true;
+    table->has_expression_index |= !name;
+    for (size_t i = 0; i < table->parents.count; i++)
+        mark_indexed(table->parents.items[i], name);
+}
+
+static void read_index_key(struct fields *fields)
+{
+    struct relation *table = catalog_relation_by_id(fields->catalog, next_number(fields));
+    const char *name = next_optional_text(fields);
+    const char *expression = next_optional_text(fields);
+    if (!table)
+        return;
+    mark_indexed(table, name);
+    bool is_complete = next_flag(fields) && (table->kind == 'p' || !table->children.count);
+    if (is_complete && expression)
+        LIST_ADD(&fields->catalog->arena, table->indexed_expressions, expression);
+    struct column *column = name ? (struct column *)relation_column(table, name) : NULL;
+    if (!column)
+        return;
+    column->is_unique |= next_flag(fields) && is_complete;
+    column->is_short |= next_flag(fields) && is_complete;
+    char order = next_letter(fields);
+    column->byte_order = order ? (enum byte_order)order : column->byte_order;
+}
+
 static void read_type(struct fields *fields)
 {
     struct catalog *catalog = fields->catalog;
@@ -397,6 +427,7 @@ static bool read_catalog(struct catalog *catalog, const json_t *root)
         if (!link_relation(&fields, catalog->relations.items[i]))
             return false;
     }
+    read_each(catalog, json_object_get(root, "index_keys"), read_index_key);
     return catalog->server_version && catalog->types.count && catalog->functions.count;
 }
 

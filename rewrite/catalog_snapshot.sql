@@ -245,6 +245,10 @@ SELECT json_build_object(
         LEFT JOIN (SELECT conrelid, json_agg(conname) AS list FROM pg_constraint
                    WHERE condeferrable GROUP BY conrelid) d ON d.conrelid = c.oid
         WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f', 'c', 'S')),
+    'index_keys', (
+        SELECT json_agg(json_build_array(
+            indrelid::int8, attname, expression, is_complete, is_unique, limits_length, byte_order))
+        FROM index_keys),
     'types', (
         SELECT json_agg(json_build_array(
             t.oid::int8, n.nspname, t.typname, m.extname, t.typtype, t.typcategory,

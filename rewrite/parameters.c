@@ -32,18 +32,18 @@ static bool is_oid(const struct type *type)
            (type->id < FIRST_USER_OID && strncmp(type->name, "reg", 3) == 0);
 }
 
-/* Whether a comparison that was taken to be safe could fail, on whichever row it first meets. */
-static bool makes_comparison_fail(struct parameter_check *check, const struct type *type)
+bool parameter_makes_comparison_fail(struct parameter_check *check, oid id)
 {
     const struct plan_statement *statement = check->statement;
-    const struct type *scalar = catalog_base_entry(check->catalog, type->id);
-    if (scalar->element)
+    const struct type *type = catalog_type_by_id(check->catalog, id);
+    const struct type *scalar = catalog_base_entry(check->catalog, id);
+    if (scalar && scalar->element)
         scalar = catalog_base_entry(check->catalog, scalar->element);
     if (!scalar)
         return true;
 
     /* The items of IN are cast to one type, and a large numeric does not fit a float. */
-    bool is_listed = check->count >= statement->first_listed_parameter &&
+    bool is_listed = check->count && check->count >= statement->first_listed_parameter &&
                      check->count <= statement->last_listed_parameter;
     check->lists_numeric |= is_listed && scalar->id == TYPE_NUMERIC;
     check->lists_float |= is_listed && (scalar->id == TYPE_FLOAT4 || scalar->id == TYPE_FLOAT8);
@@ -66,7 +66,7 @@ bool parameter_check_next(struct parameter_check *check, oid type, struct refusa
     if (!entry || !entry->allowed)
         return refusal_set(refusal, "42704", "unknown-type", "type with OID %u does not exist",
                            type);
-    if (!reaches_too_far(check->catalog, entry) && !makes_comparison_fail(check, entry))
+    if (!reaches_too_far(check->catalog, entry) && !parameter_makes_comparison_fail(check, type))
         return true;
     refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "parameter-type",
                 "parameter $%u of this statement cannot be declared with type OID %u", check->count,

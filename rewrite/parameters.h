@@ -15,6 +15,8 @@ struct parameter_check {
     bool lists_float;
 };
 
+/* Whether, with this type, a comparison that was taken to be safe could fail on any row. */
+bool parameter_makes_comparison_fail(struct parameter_check *check, oid type);
 /* Whether the next parameter may have this type. 0 leaves it to the server. */
 MUST_CHECK bool parameter_check_next(struct parameter_check *check, oid type,
                                      struct refusal *refusal);

@@ -15,7 +15,7 @@
  */
 static const char any_value[] =
     "application_name datestyle intervalstyle timezone timezone_abbreviations extra_float_digits "
-    "bytea_output xmlbinary xmloption lc_monetary lc_numeric lc_time default_text_search_config "
+    "bytea_output xmlbinary xmloption lc_monetary lc_numeric lc_time "
     "escape_string_warning check_function_bodies synchronize_seqscans synchronous_commit "
     "statement_timeout idle_in_transaction_session_timeout "
     "default_transaction_isolation default_transaction_deferrable transaction_isolation "
@@ -192,12 +192,27 @@ static bool check_search_path(const struct change *change)
     return true;
 }
 
+/* The server's error would tell whether a schema that is out of reach exists. */
+static bool check_search_configuration(const struct change *change)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct search_path parts;
+    if (!search_path_split_name(&arena, change->value, &parts) || parts.count < 2)
+        return accept(change);
+    const struct schema *schema =
+        catalog_schema(change->ruleset->catalog, parts.items[parts.count - 2]);
+    return schema && schema->searchable
+               ? accept(change)
+               : reject(change, "pg_ts_config lists the configurations that you can use.");
+}
+
 static const struct checked_setting {
     const char *name;
     bool (*check)(const struct change *change);
 } checked[] = {
     {"client_encoding", check_encoding},
     {"client_min_messages", check_message_level},
+    {"default_text_search_config", check_search_configuration},
     {"default_transaction_read_only", check_read_only},
     {"lock_timeout", check_lock_timeout},
     /* Off only turns row-level security's filtering into an error. */

@@ -18,6 +18,7 @@
 
 #include <string.h>
 
+#include "common/utf8.h"
 #include "common/words.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/layout.h"
@@ -31,8 +32,7 @@ static bool has_samples(const struct value *value)
 
 static bool may_be_constant(const struct value *value)
 {
-    while (value->passes)
-        value = &value->passes->value;
+    value = value_source(value);
     const struct item *item = value->item;
     bool is_stored = item && (item->kind == ITEM_TABLE ||
                               (item->relation && item->relation->access == ACCESS_SYSTEM));
@@ -119,6 +119,51 @@ static bool hide_operand(struct text *text, struct range range, const char *name
     return true;
 }
 
+/* The bytes that every match starts with, as far as the last of them can be made greater. */
+static void read_prefix(const char *pattern, bool is_utf8, struct buf *prefix)
+{
+    for (; *pattern && !strchr("%_", *pattern); pattern++) {
+        pattern += *pattern == '\\' && pattern[1];
+        if (!is_utf8 && (*pattern & 0x80))
+            break;
+        buf_add_byte(prefix, *pattern);
+    }
+    for (; prefix->length;
+         buf_truncate(prefix, utf8_valid_prefix(prefix->data, prefix->length - 1))) {
+        prefix->data[prefix->length - 1]++;
+        bool is_valid = utf8_valid_prefix(prefix->data, prefix->length) == prefix->length;
+        prefix->data[prefix->length - 1]--;
+        if (is_valid)
+            return;
+    }
+}
+
+/* The planner makes a range for a B-tree from LIKE's pattern only if it sees the pattern. */
+static void add_prefix_range(struct text *text, const struct comparison *like, struct range whole,
+                             struct range left)
+{
+    struct job *job = text->job;
+    const struct column *column = value_source(&like->operands[0])->column;
+    const char *pattern = tree_string_literal(like->node->rexpr);
+    if (!column || !column->byte_order || !pattern || !value_is_repeatable(&like->operands[0]) ||
+        (column->type != TYPE_TEXT && column->type != TYPE_VARCHAR))
+        return;
+    AUTO_BUF struct buf prefix = {0};
+    read_prefix(pattern, strcmp(job->catalog->encoding, "UTF8") == 0, &prefix);
+    if (!prefix.length)
+        return;
+    const char *low = sql_literal(job, prefix.data);
+    prefix.data[prefix.length - 1]++;
+    const char *high = sql_literal(job, prefix.data);
+    const char *mark = column->byte_order == BYTE_ORDER_BY_PATTERN_OPS ? "~" : "";
+    const char *collate =
+        column->byte_order == BYTE_ORDER_BY_COLLATE ? " COLLATE pg_catalog.\"C\"" : "";
+    const char *value = sql_copy(text, left);
+    edit_respell(text, whole, "(",
+                 job_printf(job, " AND %s %s>=%s (SELECT %s)%s AND %s %s<%s (SELECT %s)%s)", value,
+                            mark, mark, low, collate, value, mark, mark, high, collate));
+}
+
 static bool hide_operands(struct text *text, const struct comparison *comparison,
                           struct range range)
 {
@@ -145,6 +190,8 @@ static bool hide_operands(struct text *text, const struct comparison *comparison
         if (is_left && !comparison->is_by_field)
             break;
     }
+    if (strcmp(name, "~~") == 0 && !comparison->is_by_field)
+        add_prefix_range(text, comparison, layout_strip_parentheses(text, range), ranges.items[0]);
     return true;
 }
 

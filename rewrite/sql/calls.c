@@ -5,6 +5,7 @@
 #include "common/words.h"
 #include "rewrite/sql/casts.h"
 #include "rewrite/sql/discovery.h"
+#include "rewrite/sql/discovery/text_search.h"
 #include "rewrite/sql/edits.h"
 #include "rewrite/sql/expression.h"
 #include "rewrite/sql/layout.h"
@@ -33,8 +34,10 @@ static void note_call(struct job *job, const struct function *function)
     /* Whatever volatility it declares, code of the database's own can change the session. */
     if ((is_own && (!function->extension || function->volatility == 'v')) ||
         strstr(function->name, "advisory_lock") ||
-        words_contain("random random_normal array_sample array_shuffle", function->name))
+        words_contain("random random_normal", function->name))
         job->statement.flags |= STATEMENT_LEAVES_STATE;
+    if (words_contain("array_sample array_shuffle", function->name))
+        job->statement.flags |= STATEMENT_SHUFFLES;
     if (is_own && !function->extension)
         job->statement.flags |= STATEMENT_HIDES_DEFINITIONS;
 }
@@ -461,6 +464,8 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     if (!call.name.schema || schema_is_system(call.name.schema))
         call.special = calls_check_special(level, node, call.name.name) ||
                        discovery_call(level, node, call.name.name, call.arguments, &value);
+    else
+        text_search_call(text, node, call.name.name, call.arguments, &value);
     const char *schema = resolve(&call);
     /* With a schema it can only be a call. */
     if (!schema && may_be_field(&call))

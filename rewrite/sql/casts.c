@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/words.h"
+#include "rewrite/parameters.h"
 #include "rewrite/sql/calls.h"
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/expression.h"
@@ -218,10 +219,50 @@ enum cast_call casts_check_call(const struct text *text, const char *schema, con
     return is_type ? MAY_BE_CAST : NOT_A_CAST;
 }
 
+void casts_note_parameter_type(struct job *job, oid type)
+{
+    for (size_t i = 0; i < job->parameter_types.count; i++) {
+        if (job->parameter_types.items[i] == type)
+            return;
+    }
+    LIST_ADD(job->arena, job->parameter_types, type);
+}
+
+static bool repeats_a_parameter(const struct job *job)
+{
+    struct map seen = {0};
+    bool repeats = false;
+    for (uint32_t *at = job->parameters.items;
+         !repeats && at < job->parameters.items + job->parameters.count; at++)
+        repeats = map_put(&seen, at, sizeof *at, at);
+    map_free(&seen, NULL);
+    return repeats;
+}
+
+/* A parameter's first use gives it a type, as a declaration would, which its next use then has. */
+static void check_repeated_parameters(const struct text *text)
+{
+    const struct job *job = text->job;
+    if (job->parameters.count < 2 || !repeats_a_parameter(job))
+        return;
+    struct parameter_check check = {.catalog = job->catalog,
+                                    .statement = &job->statement,
+                                    .count = job->statement.first_listed_parameter};
+    for (size_t i = 0; i < job->parameter_types.count; i++) {
+        if (parameter_makes_comparison_fail(&check, job->parameter_types.items[i]))
+            refusal_hint(
+                refuse(
+                    text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "parameter-type",
+                    "a parameter that is used twice could get a type that fails in a comparison"),
+                "Cast it where it is compared, or send it twice.");
+    }
+}
+
 /* Casts are applied in many places that the text does not show, such as inside to_json() and ||. */
 void casts_check_statement(const struct text *text)
 {
     struct job *job = text->job;
+    check_repeated_parameters(text);
     for (size_t i = 0; i < job->catalog->casts.count; i++) {
         const struct cast *cast = &job->catalog->casts.items[i];
         if (cast->id < FIRST_USER_OID || !job_has_type(job, cast->source) ||

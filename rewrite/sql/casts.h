@@ -17,6 +17,8 @@ enum cast_call {
 };
 MUST_CHECK enum cast_call casts_check_call(const struct text *text, const char *schema,
                                            const char *name, int32_t location);
+/* Notes a type that the statement holds, and that a parameter could take from where it stands. */
+void casts_note_parameter_type(struct job *job, oid type);
 /* Refuses when a cast that is not allowed joins two types that the statement's values may have. */
 void casts_check_statement(const struct text *text);
 

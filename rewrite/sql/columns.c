@@ -292,6 +292,8 @@ struct value scope_column(struct level *level, const PgQuery__ColumnRef *referen
     struct value value = reference->n_fields > 1 ? qualified_column(level, reference)
                          : name                  ? unqualified_column(level, reference)
                                                  : anything_in_scope(level);
+    if (reference->n_fields == 1)
+        value.traits |= TRAIT_UNQUALIFIED;
     if (is_catalog_tableoid(value.item, name))
         supply_tableoid(level->text, reference, &value);
     return value;

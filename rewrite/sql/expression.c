@@ -6,6 +6,7 @@
 #include "rewrite/sql/casts.h"
 #include "rewrite/sql/discovery.h"
 #include "rewrite/sql/edits.h"
+#include "rewrite/sql/indexed.h"
 #include "rewrite/sql/layout.h"
 #include "rewrite/sql/newer.h"
 #include "rewrite/sql/operators.h"
@@ -284,6 +285,8 @@ static struct value dispatch(struct level *level, const Node *node)
     case NODE(A_CONST):
         return constant(level->text->job, node->a_const);
     case NODE(PARAM_REF):
+        LIST_ADD(level->text->job->arena, level->text->job->parameters,
+                 (uint32_t)node->param_ref->number);
         return (struct value){.type = TYPE_UNKNOWN,
                               .traits = TRAIT_VARIES,
                               .is_parameter = true,
@@ -363,6 +366,12 @@ struct value expression(struct level *level, const Node *node)
     struct value value = dispatch(level, node);
     if (text->edits.count - text->respellings != edit_count)
         value.traits |= TRAIT_EDITED;
+    if (value_has(&value, TRAIT_FAILS) && indexed_is_total(text->job, node, &value)) {
+        value.traits &= ~(unsigned)TRAIT_FAILS;
+        value.feeds = (struct item_set){0};
+    }
+    if (value.type && value.type != TYPE_UNKNOWN)
+        casts_note_parameter_type(text->job, value.type);
     /* No folding can make a condition of a number or a text. */
     if (value.type != TYPE_BOOL && value.type != TYPE_UNKNOWN && value_is_scalar(text->job, &value))
         value.traits &= ~(unsigned)TRAIT_BOUND;

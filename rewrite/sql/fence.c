@@ -134,7 +134,9 @@ static bool may_copy(const struct condition *condition, const struct item *item)
 static const char *pass_inwards(const struct condition *condition, const struct item *item)
 {
     const struct comparison *comparison = condition->value.comparison;
-    if (!comparison || !comparison->is_strict || !item->name)
+    /* What is added to a LIKE lies around all of it, so its right half cannot be copied. */
+    if (!comparison || !comparison->is_strict || !item->name ||
+        comparison->node->kind == PG_QUERY__A__EXPR__KIND__AEXPR_LIKE)
         return NULL;
     const struct value *left = &comparison->operands[0];
     if (!left->item || !left->item->fenced_within || !may_copy(condition, left->item))

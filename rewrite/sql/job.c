@@ -61,6 +61,22 @@ const char *job_take(struct job *job, struct buf *buf)
     return text;
 }
 
+const struct parsed *job_parse_query(struct job *job, const char *sql)
+{
+    struct rewriter *rewriter = job->rewriter;
+    struct parsed *parsed = map_get_text(&rewriter->parsed_queries, sql);
+    if (!parsed) {
+        struct parse_error unused;
+        parsed = ARENA_NEW(&rewriter->arena, struct parsed);
+        if (!parser_parse(&rewriter->arena, arena_strdup(&rewriter->arena, sql), parsed, &unused))
+            parsed->tree = NULL;
+        map_put_text(&rewriter->parsed_queries, sql, parsed);
+    }
+    bool is_select = parsed->tree && parsed->tree->n_stmts == 1 &&
+                     NODE_IS(parsed->tree->stmts[0]->stmt, SELECT_STMT);
+    return is_select ? parsed : NULL;
+}
+
 void job_note_relation(struct job *job, const struct relation *relation)
 {
     for (size_t i = 0; i < job->relations.count; i++) {

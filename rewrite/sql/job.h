@@ -47,8 +47,8 @@ struct text {
 struct rewriter {
     const struct ruleset *ruleset;
     struct arena arena;
-    struct map parsed_views; /* a view's oid to its struct parsed */
-    struct map usable_views; /* and to a bool */
+    struct map parsed_queries; /* a text from the catalog to its struct parsed */
+    struct map usable_views;   /* a view's oid to a bool */
     struct discovery *discovery;
 };
 
@@ -74,6 +74,8 @@ struct job {
     unsigned names_made;
     bool has_whole_row; /* among the column references so far */
     bool calls_set_config;
+    LIST_OF(uint32_t) parameters; /* the number at each use of one */
+    LIST_OF(oid) parameter_types; /* that a use could give to one */
     bool has_shared_view;
     size_t early_failures; /* expressions that can fail before the last join has been made */
 };
@@ -95,6 +97,8 @@ bool require_write(const struct text *text, int32_t offset, const char *action);
 NEVER_NULL PRINTF_LIKE(2, 3) const char *job_printf(struct job *job, const char *format, ...);
 /* Moves a buffer's contents into the job's arena. */
 NEVER_NULL const char *job_take(struct job *job, struct buf *buf);
+/* A SELECT that comes from the catalog, parsed once for all statements. NULL if it is none. */
+const struct parsed *job_parse_query(struct job *job, const char *sql);
 void job_note_relation(struct job *job, const struct relation *relation);
 void job_note_type(struct job *job, oid type);
 /* Whether a value of the statement may have this type. Any built-in one may. */

@@ -202,7 +202,7 @@ static bool name_the_built_in(struct text *text, const PgQuery__AExpr *node, con
 /* The type of a column or a constant is beyond doubt. `value` may be NULL. */
 static bool is_certain(const struct value *value)
 {
-    return !value || value->type == TYPE_UNKNOWN || value_stored_column(value) ||
+    return !value || value->type == TYPE_UNKNOWN || value_source(value)->column ||
            !value_has(value, TRAIT_VARIES);
 }
 

@@ -236,7 +236,7 @@ static bool protect_row_free_failure(const struct protection *protection,
         return false;
     unsigned met = comparison->is_equality ? protection->holds
                                            : items_holdings(own(condition, condition->value.reads));
-    if ((met & HOLDS_COSTLY_FILTER) || gate_is_needed(comparison))
+    if ((met & HOLDS_COSTLY_FILTER) || gate_is_needed(condition))
         return gate_add(condition, ranges);
     /* A scan tests its cheapest conditions first, and a plain filter is as cheap as they come. */
     for (size_t i = 0; i < ranges.count; i++) {
@@ -317,7 +317,7 @@ static enum guard choose(const struct protection *protection, const struct condi
         protect_using(protection, condition);
         return NO_GUARD;
     }
-    if (keeps_join_key(protection, condition)) {
+    if (keeps_join_key(protection, condition) && gate_add_for_join(condition)) {
         fence_costly_items(protection->job, true);
         return GUARD_OPERANDS;
     }

@@ -25,7 +25,7 @@ void rewriter_free(struct rewriter *rewriter)
     if (!rewriter)
         return;
     discovery_free(rewriter->discovery);
-    map_free(&rewriter->parsed_views, NULL);
+    map_free(&rewriter->parsed_queries, NULL);
     map_free(&rewriter->usable_views, NULL);
     arena_free(&rewriter->arena);
     free(rewriter);

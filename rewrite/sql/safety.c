@@ -51,8 +51,8 @@ static bool is_citext(const struct catalog *catalog, oid id)
 /* Changing a text's case, or trimming it, takes some times its size, and fails beyond 1 GB. */
 static bool is_short(const struct job *job, const struct value *text)
 {
-    const struct column *column = value_stored_column(text);
-    return base_of(job, text) == TYPE_NAME || (column && column->typmod > 0);
+    const struct column *column = value_source(text)->column;
+    return base_of(job, text) == TYPE_NAME || (column && (column->typmod > 0 || column->is_short));
 }
 
 /*

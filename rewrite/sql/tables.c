@@ -119,21 +119,6 @@ static struct item *substitute(struct level *level, const PgQuery__RangeVar *nam
     return item;
 }
 
-static const struct parsed *parsed_view(struct rewriter *rewriter, const struct relation *view)
-{
-    struct parsed *parsed = map_get(&rewriter->parsed_views, &view->id, sizeof view->id);
-    if (!parsed) {
-        struct parse_error unused;
-        parsed = ARENA_NEW(&rewriter->arena, struct parsed);
-        if (!parser_parse(&rewriter->arena, view->view_sql, parsed, &unused))
-            parsed->tree = NULL;
-        map_put(&rewriter->parsed_views, &view->id, sizeof view->id, parsed);
-    }
-    bool is_select = parsed->tree && parsed->tree->n_stmts == 1 &&
-                     NODE_IS(parsed->tree->stmts[0]->stmt, SELECT_STMT);
-    return is_select ? parsed : NULL;
-}
-
 /* Its result is everyone's, but the rows that its definition leaves out are not. */
 static struct item *shared_view_item(struct level *level, const PgQuery__RangeVar *name,
                                      const struct relation *view)
@@ -143,7 +128,7 @@ static struct item *shared_view_item(struct level *level, const PgQuery__RangeVa
     item->holds |= HOLDS_SECRETS | HOLDS_COSTLY_FILTER;
     item->is_opaque = true;
     job->statement.flags |= STATEMENT_HIDES_DEFINITIONS | STATEMENT_LEAVES_STATE;
-    const struct parsed *parsed = parsed_view(job->rewriter, view);
+    const struct parsed *parsed = job_parse_query(job, view->view_sql);
     const PgQuery__SelectStmt *select = parsed ? parsed->tree->stmts[0]->stmt->select_stmt : NULL;
     for (size_t i = 0; i < item->columns.count; i++) {
         if (!shared_view_passes_column(job->catalog, select, i))
@@ -159,7 +144,7 @@ static struct item *shared_view_item(struct level *level, const PgQuery__RangeVa
 static struct text *analyse_view(struct job *job, const struct relation *view, int32_t offset,
                                  struct query *query)
 {
-    const struct parsed *parsed = parsed_view(job->rewriter, view);
+    const struct parsed *parsed = job_parse_query(job, view->view_sql);
     if (!parsed)
         return NULL;
     struct text *text = text_new(job, parsed, parsed->tree->stmts[0]);

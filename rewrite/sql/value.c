@@ -111,11 +111,11 @@ void value_set_column_type(struct job *job, struct value *value, const struct co
     value->traits |= column->loose_collation ? TRAIT_LOOSE_COLLATION : 0;
 }
 
-const struct column *value_stored_column(const struct value *value)
+const struct value *value_source(const struct value *value)
 {
-    while (!value->column && value->passes)
+    while (value->passes)
         value = &value->passes->value;
-    return value->column;
+    return value;
 }
 
 bool value_is_scalar(const struct job *job, const struct value *value)

@@ -26,6 +26,7 @@ enum trait {
     TRAIT_RENAMED = 1 << 9, /* an edit has changed the name that the server would give its column */
     TRAIT_EDITED = 1 << 10, /* it holds an edit that a plain copy of its text would lack */
     TRAIT_LOCKS = 1 << 11,  /* or writes, so that a second evaluation would not be harmless */
+    TRAIT_UNQUALIFIED = 1 << 12, /* it names a column without its table */
 };
 
 /* That of COLLATE, which beats any other, but only within its own query. */
@@ -109,8 +110,8 @@ bool value_is_repeatable(const struct value *value);
 /* Gives it a type and what follows from that. */
 void value_set_type(struct job *job, struct value *value, oid type, int32_t typmod);
 void value_set_column_type(struct job *job, struct value *value, const struct column *column);
-/* The table's column that it is, perhaps by way of subqueries and views; or NULL. */
-const struct column *value_stored_column(const struct value *value);
+/* The innermost column that it is, by way of subqueries and views; or else itself. */
+const struct value *value_source(const struct value *value);
 /* Of a known type that is neither an array nor a row. */
 bool value_is_scalar(const struct job *job, const struct value *value);
 /* The server finds that out only when it comes to compare them. */
