@@ -40,20 +40,14 @@ static bool block(struct responder *responder, const struct alert *alert)
     return false;
 }
 
-/* Chat services show `text`, and would read `<!channel>` in a host name as a command. */
-static void add_chat_text(struct buf *json, const struct alert *alert, const char *message,
+/* Chat services show `text`. */
+static void add_chat_text(struct buf *json, const struct alert *alert, int64_t window_ms,
                           bool blocked)
 {
-    AUTO_FREE char *plain =
-        xasprintf("rowfence alert%s%s: %s%s", alert->tenant ? " for tenant " : "",
-                  alert->tenant ? alert->tenant : "", message, blocked ? "; now blocked" : "");
     AUTO_BUF struct buf text = {0};
-    for (const char *c = plain; *c; c++) {
-        if (strchr("<>&", *c))
-            buf_add_text(&text, *c == '<' ? "&lt;" : *c == '>' ? "&gt;" : "&amp;");
-        else
-            buf_add_byte(&text, *c);
-    }
+    alert_describe_for_chat(alert, window_ms, &text);
+    if (blocked)
+        buf_add_text(&text, "; now blocked");
     json_member_text(json, "text", buf_text(&text));
 }
 
@@ -97,7 +91,7 @@ bool responder_handle(struct responder *responder, const struct alert *alert)
         json_member_text(&json, "type", "alert");
         json_member_text(&json, "tenant", alert->tenant);
         format_fields(fields, COUNT_OF(fields), false, &json);
-        add_chat_text(&json, alert, buf_text(&message), blocked);
+        add_chat_text(&json, alert, responder->options->window_ms, blocked);
         buf_add_byte(&json, '}');
         post(responder, buf_text(&json));
     }

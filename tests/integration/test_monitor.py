@@ -167,7 +167,7 @@ def test_the_webhook_is_retried_and_its_failures_counted(rowfence, metrics, clea
         metrics.wait_for("webhook_failures_total", 1)
         refuse(second)
     alert, = wait_until(lambda: webhook.alerts, "the second try")
-    assert alert["tenant"] == "<!all>" and "tenant &lt;!all&gt;: 1 refusal" in alert["text"]
+    assert alert["tenant"] == "<!all>" and "tenant %3C%21all%3E: 1 refusal" in alert["text"]
 
 
 def test_metrics_count_what_happened(rowfence, metrics):
