@@ -373,5 +373,7 @@ void call_send(struct session *session, struct call *call, const struct steps *s
             request_close_gate(session, reply);
         if (own_portal)
             request_close_portal(session);
+        if (is_main && settings_lose_signature(session, statement))
+            settings_restore_signature(session);
     }
 }

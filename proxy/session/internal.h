@@ -398,6 +398,9 @@ MUST_CHECK bool settings_compute(struct session *session, struct refusal *refusa
 /* Between transactions: follows a change of the policy or the limits. */
 void settings_refresh(struct session *session);
 void settings_note_statement(struct session *session, const struct plan_statement *statement);
+/* After such a statement, restore the signature of `harden --rls` by the extended protocol. */
+bool settings_lose_signature(const struct session *session, const struct plan_statement *statement);
+void settings_restore_signature(struct session *session);
 /* Appends the SQL that must follow a RESET or DISCARD ALL, if any. */
 void settings_add_restore(const struct session *session, const struct plan_statement *statement,
                           struct buf *sql);

@@ -14,7 +14,7 @@ static bool needs_extended_protocol(const struct session *session, const struct 
     for (size_t i = 0; i < plan->statement_count; i++) {
         const struct plan_statement *statement = &plan->statements[i];
         /* DISCARD ALL fails in a Query that holds a second statement, such as our own after it. */
-        if (statement->kind == STATEMENT_EXECUTE ||
+        if (statement->kind == STATEMENT_EXECUTE || settings_lose_signature(session, statement) ||
             call_needs_gate(session, statement, statement->flags) ||
             (statement->kind == STATEMENT_DISCARD_ALL && plan->statement_count == 1))
             return true;

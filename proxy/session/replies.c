@@ -199,7 +199,7 @@ static bool is_own_query(const struct reply *reply)
 static const char *answers_to(const struct reply *reply)
 {
     if (is_own_query(reply))
-        return "TDCZ";
+        return "12TDCZ";
     switch (reply->refusal ? 0 : reply->request) {
     case WIRE_PARSE:
         return "1";

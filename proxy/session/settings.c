@@ -156,13 +156,13 @@ void settings_note_statement(struct session *session, const struct plan_statemen
         pairs_put(&settings->custom, statement->name, "");
 }
 
-/* With a statement, only the settings that it resets. The text is all ASCII. */
+/* With a statement, only the settings that it resets. The text is all ASCII, and has no secret. */
 static void add_assignments(const struct buf *pairs, const struct plan_statement *reset,
                             struct buf *sql)
 {
     const char *lead = "SELECT ";
     for (struct pair pair = {0}; pairs_next(pairs, &pair);) {
-        if (reset ? !concerns(reset, pair.name) : strcmp(pair.name, SIGNATURE_SETTING) == 0)
+        if ((reset && !concerns(reset, pair.name)) || strcmp(pair.name, SIGNATURE_SETTING) == 0)
             continue;
         buf_printf(sql, "%spg_catalog.set_config(", lead);
         quote_literal(sql, pair.name);
@@ -184,14 +184,20 @@ void settings_add_restore(const struct session *session, const struct plan_state
 
 /*
  * The signature travels as a parameter. In a statement's text, code that runs for another tenant
- * could read it from pg_stat_activity, since all tenants share the role. The caller awaits the row.
+ * could read it from pg_stat_activity, since all tenants share the role. The caller expects the
+ * replies.
  */
 static void send_signature(struct session *session, const char *signature)
 {
-    request_parse(session, "", "SELECT pg_catalog.set_config('" SIGNATURE_SETTING "', $1, false)",
-                  (struct cursor){0}, SWALLOWED);
     struct buf *out = request_outbox(session);
-    size_t mark = wire_begin(out, WIRE_BIND);
+    size_t mark = wire_begin(out, WIRE_PARSE);
+    wire_add_text(out, "");
+    wire_add_text(out, "SELECT pg_catalog.set_config('" SIGNATURE_SETTING "', $1, false)");
+    buf_add_u16(out, 0); /* types */
+    wire_end(out, mark);
+    session->backend->unnamed = 0;
+
+    mark = wire_begin(out, WIRE_BIND);
     wire_add_text(out, SIGNATURE_PORTAL);
     wire_add_text(out, ""); /* the unnamed statement */
     buf_add_u16(out, 0);    /* formats */
@@ -200,7 +206,6 @@ static void send_signature(struct session *session, const char *signature)
     buf_add_text(out, signature);
     buf_add_u16(out, 0); /* result formats */
     wire_end(out, mark);
-    request_expect(session, WIRE_BIND, SWALLOWED);
 
     static const char execute[] = SIGNATURE_PORTAL "\0" /* all rows */ "\0\0\0";
     wire_message(out, WIRE_EXECUTE, execute, sizeof execute);
@@ -211,11 +216,25 @@ static void groom_signature(struct session *session)
     const char *signature = pairs_get(&session->settings.current, SIGNATURE_SETTING, NULL);
     if (!signature)
         return;
-    bool batch_open = session->batch_open; /* which is about the client's requests */
     send_signature(session, signature);
     wire_empty(request_outbox(session), WIRE_SYNC);
     request_expect(session, WIRE_SYNC, GROOMING);
-    session->batch_open = batch_open;
+}
+
+bool settings_lose_signature(const struct session *session, const struct plan_statement *statement)
+{
+    return is_reset(statement) && concerns(statement, SIGNATURE_SETTING) &&
+           pairs_get(&session->settings.current, SIGNATURE_SETTING, NULL);
+}
+
+void settings_restore_signature(struct session *session)
+{
+    request_target(session, WIRE_CLOSE, WIRE_PORTAL, SIGNATURE_PORTAL, SWALLOWED);
+    send_signature(session, pairs_get(&session->settings.current, SIGNATURE_SETTING, ""));
+    request_expect(session, WIRE_PARSE, SWALLOWED);
+    request_expect(session, WIRE_BIND, SWALLOWED);
+    request_expect(session, WIRE_EXECUTE, SWALLOWED);
+    request_target(session, WIRE_CLOSE, WIRE_PORTAL, SIGNATURE_PORTAL, SWALLOWED);
 }
 
 bool settings_groom(struct session *session)

@@ -219,7 +219,8 @@ def test_the_server_never_shows_a_signature_as_a_statement(make_rowfence):
         rowfence = make_rowfence(database.url(), NOTES_POLICY)
         rowfence.configure(upstream=database.url(harden(rowfence, database, "--rls")))
         with rowfence.start().connect(7) as connection:
-            for command in ("SET timezone = 'Asia/Tokyo'", "SELECT 1"):
+            for command in ("SET timezone = 'Asia/Tokyo'", "RESET ALL", "DISCARD ALL",
+                            "BEGIN; RESET ALL; RESET ALL; SELECT run('SELECT'); END"):
                 connection.execute(command)
                 assert connection.execute("SELECT body FROM notes").fetchall() == [("own",)]
         rowfence.stop()
