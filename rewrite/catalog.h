@@ -212,6 +212,7 @@ struct function {
     char kind; /* pg_proc.prokind */
     char volatility;
     bool constructs_range; /* the server made it along with a range or multirange type */
+    bool may_be_inlined;   /* the planner can put its body in the place of a call */
     bool returns_set;
     bool variadic;
     oid result;

@@ -319,6 +319,7 @@ static void read_function(struct fields *fields)
     function->kind = next_letter(fields);
     function->volatility = next_letter(fields);
     function->constructs_range = next_flag(fields);
+    function->may_be_inlined = next_flag(fields);
     function->returns_set = next_flag(fields);
     function->variadic = next_flag(fields);
     function->result = next_number(fields);

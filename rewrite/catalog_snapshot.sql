@@ -270,6 +270,7 @@ SELECT json_build_object(
                       JOIN pg_proc s ON s.oid IN (a.aggtransfn, a.aggfinalfn)
                       WHERE p.prokind = 'a' AND a.aggfnoid = p.oid), p.provolatile::text),
             p.prolang = 12 AND p.prosrc ~ '^(multi)?range_constructor[0-9]$',
+            p.prolang = 14 AND NOT p.prosecdef AND p.proconfig IS NULL,
             p.proretset, p.provariadic <> 0, p.prorettype::int8,
             p.proargtypes::oid[]::int8[], p.pronargdefaults,
             CASE WHEN p.proargmodes IS NOT NULL THEN (

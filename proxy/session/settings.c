@@ -241,18 +241,6 @@ bool settings_groom(struct session *session)
 {
     struct backend *backend = session->backend;
     const struct settings *settings = &session->settings;
-    if (backend->last_session != session->id) {
-        if (backend->holds_state) {
-            request_own_query(session, "DISCARD ALL", GROOMING);
-            session->last_reply->essential = true;
-            backend_forget_statements(backend);
-            backend->settings = (struct settings_digest){0};
-        } else if (backend->used_sequences) {
-            request_own_query(session, "DISCARD SEQUENCES", GROOMING);
-        }
-        backend->holds_state = backend->used_sequences = false;
-        backend->last_session = session->id;
-    }
     if (memcmp(&backend->settings, &settings->digest, sizeof settings->digest) != 0) {
         /* Two transactions, since under the last session's isolation level a SELECT could wait. */
         AUTO_BUF struct buf sql = {0};

@@ -38,7 +38,7 @@ static void note_call(struct job *job, const struct function *function)
         job->statement.flags |= STATEMENT_LEAVES_STATE;
     if (words_contain("array_sample array_shuffle", function->name))
         job->statement.flags |= STATEMENT_SHUFFLES;
-    if (is_own && !function->extension)
+    if (is_own && !function->extension && function->may_be_inlined)
         job->statement.flags |= STATEMENT_HIDES_DEFINITIONS;
 }
 

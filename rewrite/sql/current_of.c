@@ -15,7 +15,8 @@ static bool may_be_inlined(const struct job *job, const PgQuery__FuncCall *call)
     const char *name = qualified_name_of(call->funcname, call->n_funcname).name;
     for (const struct function *function = catalog_functions(job->catalog, name); function;
          function = function->next_of_name) {
-        if (function->id >= FIRST_USER_OID && function->returns_set && function->volatility != 'v')
+        if (function->id >= FIRST_USER_OID && function->may_be_inlined && function->returns_set &&
+            function->volatility != 'v')
             return true;
     }
     return false;

@@ -198,9 +198,10 @@ void statement_check_explain(const struct text *text)
 {
     uint32_t flags = text->job->statement.flags;
     if ((flags & STATEMENT_EXPLAINS) && (flags & STATEMENT_HIDES_DEFINITIONS))
-        refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "explain",
-                            "EXPLAIN would show the inside of a shared view or a listed function"),
-                     "Explain the statement without it.");
+        refusal_hint(
+            refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "explain",
+                   "EXPLAIN would show the inside of a shared view or of a function in SQL"),
+            "Explain the statement without it.");
 }
 
 static bool is_deferrable(const struct job *job, const PgQuery__RangeVar *name)

@@ -309,6 +309,8 @@ static void analyse_sample(struct item *item, const PgQuery__RangeTableSample *s
         refuse(text, sample->location, "42704", "unknown-function",
                "tablesample method %s does not exist", method.name);
 
+    if (!sample->repeatable)
+        text->job->statement.flags |= STATEMENT_SHUFFLES;
     struct value arguments = expression(level, sample->repeatable);
     for (size_t i = 0; i < sample->n_args; i++) {
         struct value argument = expression(level, sample->args[i]);
