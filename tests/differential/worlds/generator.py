@@ -228,6 +228,12 @@ OTHER_EFFECTS = [
     "SELECT t.id FROM {table} t JOIN steps s ON s.id = t.id + (random() * 0)::int WHERE {aim}",
     "WITH k AS (SELECT id FROM gates FOR UPDATE) SELECT t.id FROM {table} t, k WHERE {aim}",
     "WITH k AS (SELECT random() r) SELECT 1 FROM {table} t WHERE {aim} AND t.ratio > (TABLE k)",
+    "SELECT 1 FROM {table} t, LATERAL (SELECT FROM gates WHERE id < t.id FOR SHARE) k WHERE {aim}",
+    "SELECT 1 FROM {table} t, (VALUES (random()), (random())) v (r) WHERE {aim} AND r < t.id",
+    "SELECT 1 FROM {table} t, (SELECT sum(random()) FROM steps) s WHERE {aim}",
+    "SELECT 1 FROM {table} t, steps s WHERE {aim} AND s.id > random()",
+    WRITTEN + "SELECT 1 FROM {table} t, written WHERE {aim} UNION ALL SELECT random()",
+    "UPDATE gates SET drawn = random() FROM {table} t WHERE {aim}",
 ]
 KEYED_WRITES = [
     "INSERT INTO {0} (staff_id) VALUES ({1})", "INSERT INTO {0} VALUES (7, 6), (7, {1})",
