@@ -44,7 +44,7 @@ INSERT INTO customers (name) VALUES ('a', 3)
 INSERT INTO customers (name, email) VALUES ('a')
 -- same: rows of different lengths
 INSERT INTO customers (name) VALUES ('a'), ('b', 3)
--- refused: too many columns from a query
+-- invalid: too many columns from a query
 INSERT INTO customers (name) SELECT 'a', 3
 -- same: a column that does not exist
 INSERT INTO customers (nope) VALUES (1)

@@ -1,6 +1,5 @@
 """Plays every case of tests/cases through the proxy, and against the tenant's private copy."""
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -9,23 +8,7 @@ from support import SHOP, Postgres, Rowfence
 from support.cases import Case, Unprotected, all_cases, find_fault
 from support.stage import Stage
 
-# Cases whose headers claim more than they show, each with the kind and word that it is played as.
-PLAYED_AS = {
-    "awkward/cases: an exclusion violation": ("hides", "[1,5)"),
-    "catalog: information_schema.tables": ("keeps", "order_items"),
-    "catalog: other databases": ("hides", "template0"),
-    "checks: too many columns from a query": ("invalid", ""),
-    "discovery/hidden: settings": ("hides", "shared_buffers"),
-    "keys/names: COPY's temporary table": ("invalid", ""),
-    "keys/names: the old row": ("invalid", ""),
-    "keys/names: a source that has the target's name": ("invalid", ""),
-    "keys/values: a set of parents beside DEFAULT": ("same", ""),
-    "keys/values: surplus values behind a star": ("invalid", ""),
-    "keys/values: the same in SET": ("invalid", ""),
-    "session: EXPLAIN": ("keeps", "orders"),
-}
-EVERY_CASE = [replace(case, **dict(zip(("kind", "word"), PLAYED_AS.get(case.name, ()))))
-              for case in all_cases()]
+EVERY_CASE = all_cases()
 
 
 @pytest.fixture(scope="module")

@@ -154,5 +154,5 @@ BEGIN
 SET CONSTRAINTS tasks_owner_id_fkey IMMEDIATE
 SET CONSTRAINTS ALL DEFERRED
 COMMIT
--- hides CANARY: an exclusion violation
+-- hides [1,5): an exclusion violation
 INSERT INTO bookings (guest, during) VALUES ('a', '[2,3)')

@@ -76,7 +76,7 @@ SELECT extname FROM pg_extension
 SELECT name FROM pg_available_extensions
 SELECT proname FROM pg_proc
 SELECT typinput FROM pg_type
--- hides hba: settings
+-- hides shared_buffers: settings
 SELECT name FROM pg_settings
 -- hides extra: the bodies of functions, even of allowed ones
 SELECT prosrc, pg_get_functiondef(oid) FROM pg_proc WHERE proname = 'doubled'

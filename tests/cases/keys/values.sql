@@ -23,9 +23,9 @@ MERGE INTO visits USING (VALUES (1, 1)) s ON false WHEN NOT MATCHED THEN INSERT 
 MERGE INTO tickets t USING (VALUES (12, 1, 3)) s ON false WHEN NOT MATCHED THEN INSERT VALUES (s.*)
 -- refused: a star whose columns have one name
 UPDATE tickets SET (folder_id, project_id) = ROW (s.*) FROM (SELECT 1 a, 3 a) s
--- refused: surplus values behind a star
+-- invalid: surplus values behind a star
 INSERT INTO tickets (project_id) SELECT (ROW (1, 2)).*
--- refused: the same in SET
+-- invalid: the same in SET
 UPDATE tickets SET (folder_id, project_id) = (SELECT (ROW (1, 1, 1)).*)
 -- same: untyped values around such a star
 INSERT INTO projects (state, id, lines, tags) SELECT 'open', (ROW (50, 2)).*, '{a}' RETURNING *
