@@ -137,7 +137,8 @@ SELECT * FROM customer_names WHERE name || 'x' <> 'y' AND id = 'z'
 -- same: an error inside a guarded condition points into the text
 SELECT 'ü' FROM orders WHERE id / 1 = 4 AND total / 'x' > 1
 -- same: a column that does not exist
-SELECT nope FROM orders o WHERE o.nada = 1
+SELECT nope FROM orders o WHERE o.id = 1
+SELECT id FROM orders o WHERE o.nada = 1
 -- same: a type that does not exist
 SELECT id::nope FROM orders
 -- same: a function that does not exist
