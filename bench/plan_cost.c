@@ -22,20 +22,21 @@ static int ascending(const void *left, const void *right)
     return (difference > 0) - (difference < 0);
 }
 
-static int64_t time_plan(struct oneshot *oneshot, const struct plan_request *request)
+static int64_t time_plan(struct oneshot *oneshot, const struct rewrite_request *request)
 {
     int64_t started = clock_steady_us();
-    struct plan *plan = oneshot_plan(oneshot, request);
+    struct template *plan = oneshot_plan(oneshot, request);
     int64_t took = clock_steady_us() - started;
     if (plan->refusal) {
         fprintf(stderr, "refused: %s\n", plan->refusal->message);
         exit(EXIT_FAILURE);
     }
-    plan_release(plan);
+    template_release(plan);
     return took;
 }
 
-static int64_t median_miss_us(struct oneshot *oneshot, struct plan_request request, size_t repeats)
+static int64_t median_miss_us(struct oneshot *oneshot, struct rewrite_request request,
+                              size_t repeats)
 {
     AUTO_FREE int64_t *times = xcalloc(repeats, sizeof *times);
     for (size_t i = 0; i < repeats; i++) {
@@ -48,10 +49,10 @@ static int64_t median_miss_us(struct oneshot *oneshot, struct plan_request reque
 
 /* The text ends in a number. Another digit there moves the plan, which is the dearer kind of hit.
  */
-static double mean_hit_us(struct oneshot *oneshot, struct plan_request request, size_t repeats)
+static double mean_hit_us(struct oneshot *oneshot, struct rewrite_request request, size_t repeats)
 {
     struct plan_cache *cache = plan_cache_new((size_t)1 << 30);
-    struct plan *plan = oneshot_plan(oneshot, &request);
+    struct template *plan = oneshot_plan(oneshot, &request);
     plan_cache_put(cache, &request, plan);
     AUTO_FREE char *longer = xasprintf("%s0", request.sql);
     request.sql = longer;
@@ -59,12 +60,12 @@ static double mean_hit_us(struct oneshot *oneshot, struct plan_request request, 
 
     int64_t started = clock_steady_us();
     for (size_t i = 0; i < repeats && plan; i++) {
-        plan_release(plan);
+        template_release(plan);
         plan = plan_cache_get(cache, &request);
     }
     double mean = plan ? (double)(clock_steady_us() - started) / (double)repeats : -1;
     if (plan)
-        plan_release(plan);
+        template_release(plan);
     plan_cache_free(cache);
     return mean;
 }
@@ -107,7 +108,7 @@ int main(int argc, char **argv)
     AUTO_BUF struct buf sql = {0};
     size_t repeats = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
     struct config *config =
-        repeats && file_read_descriptor(STDIN_FILENO, "the SQL", PLAN_MAX_SQL_BYTES, &sql, &error)
+        repeats && file_read_descriptor(STDIN_FILENO, "the SQL", MAX_SQL_BYTES, &sql, &error)
             ? config_load(argv[1], &error)
             : NULL;
     int64_t started = clock_steady_us();
@@ -120,8 +121,8 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
 
-    int64_t start_us = time_plan(oneshot, &(struct plan_request){.sql = "SELECT", .length = 6});
-    const struct plan_request request = {buf_text(&sql), sql.length, .may_write = true};
+    int64_t start_us = time_plan(oneshot, &(struct rewrite_request){.sql = "SELECT", .length = 6});
+    const struct rewrite_request request = {buf_text(&sql), sql.length, .may_write = true};
     double before_us = processor_us();
     int64_t miss_us = median_miss_us(oneshot, request, repeats);
     double miss_cpu_us = (processor_us() - before_us) / (double)repeats;

@@ -14,7 +14,7 @@ static bool read_sql(const char *operand, struct buf *sql, struct error *error)
     } else {
         if (isatty(STDIN_FILENO))
             fputs("Type the SQL, then Ctrl-D.\n", stderr);
-        if (!file_read_descriptor(STDIN_FILENO, "the SQL", PLAN_MAX_SQL_BYTES, sql, error))
+        if (!file_read_descriptor(STDIN_FILENO, "the SQL", MAX_SQL_BYTES, sql, error))
             return false;
     }
     const char *text = buf_text(sql);
@@ -29,7 +29,7 @@ static bool read_sql(const char *operand, struct buf *sql, struct error *error)
 int command_rewrite(int argc, char **argv)
 {
     struct argument_list tenants = {0};
-    struct plan_request request = {0};
+    struct rewrite_request request = {0};
     bool json = false;
     const struct command_option options[] = {
         {"tenant", "T", "the tenant; repeat it to read several", .list = &tenants},
@@ -62,9 +62,9 @@ int command_rewrite(int argc, char **argv)
     request.several_tenants = tenants.count > 1;
     request.lock_timeout_ms =
         (uint32_t)proxy_limits_of(&config->proxy, tenants.items, tenants.count).lock_timeout_ms;
-    struct plan *plan = oneshot_plan(oneshot, &request);
-    const struct plan_values values = {sql.data, tenants.items, tenants.count, NULL};
+    struct template *plan = oneshot_plan(oneshot, &request);
+    const struct template_values values = {sql.data, tenants.items, tenants.count, NULL};
     bool accepted = (json ? show_plan_as_json : show_plan)(plan, &values, sql.length);
-    plan_release(plan);
+    template_release(plan);
     return accepted ? EXIT_OK : EXIT_FINDING;
 }

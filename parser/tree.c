@@ -58,53 +58,6 @@ const char *tree_string(const Node *node)
     return NODE_IS(node, STRING) ? node->string->sval : NULL;
 }
 
-const char *tree_string_literal(const Node *node)
-{
-    bool is_string =
-        NODE_IS(node, A_CONST) && node->a_const->val_case == PG_QUERY__A__CONST__VAL_SVAL;
-    return is_string ? node->a_const->sval->sval : NULL;
-}
-
-static int base_of(const char *digits)
-{
-    int letter = digits[0] == '0' ? tolower((unsigned char)digits[1]) : 0;
-    return letter == 'x' ? 16 : letter == 'o' ? 8 : letter == 'b' ? 2 : 10;
-}
-
-bool tree_long_integer(const PgQuery__Float *number, int64_t *value)
-{
-    static const char digits[] = "0123456789abcdef";
-    bool negative = number->fval[0] == '-';
-    const char *at = number->fval + negative;
-    int base = base_of(at);
-    *value = 0;
-    for (at += base == 10 ? 0 : 2; *at; at++) {
-        if (*at == '_')
-            continue;
-        const char *digit = memchr(digits, tolower((unsigned char)*at), (size_t)base);
-        if (!digit || __builtin_mul_overflow(*value, base, value) ||
-            __builtin_add_overflow(*value, negative ? digits - digit : digit - digits, value))
-            return false;
-    }
-    return true;
-}
-
-bool tree_same_constant(const PgQuery__AConst *left, const PgQuery__AConst *right)
-{
-    switch (left->val_case == right->val_case ? left->val_case : PG_QUERY__A__CONST__VAL__NOT_SET) {
-    case PG_QUERY__A__CONST__VAL_IVAL:
-        return left->ival->ival == right->ival->ival;
-    case PG_QUERY__A__CONST__VAL_FVAL:
-        return strcmp(left->fval->fval, right->fval->fval) == 0;
-    case PG_QUERY__A__CONST__VAL_BOOLVAL:
-        return left->boolval->boolval == right->boolval->boolval;
-    case PG_QUERY__A__CONST__VAL_SVAL:
-        return strcmp(left->sval->sval, right->sval->sval) == 0;
-    default:
-        return false;
-    }
-}
-
 bool tree_is_star(const Node *node)
 {
     if (NODE_IS(node, COLUMN_REF))

@@ -25,11 +25,6 @@ int32_t tree_location(const Message *message);
 
 /* The text of a String node, or NULL for any other. */
 const char *tree_string(const Node *node);
-/* The text of a string literal, or NULL for any other node. */
-const char *tree_string_literal(const Node *node);
-/* A Float also holds each integer that is too long for 32 bits. Returns whether it fits in 64. */
-bool tree_long_integer(const PgQuery__Float *number, int64_t *value);
-bool tree_same_constant(const PgQuery__AConst *left, const PgQuery__AConst *right);
 /* Whether it is `*`, `t.*` or `(x).*`. */
 bool tree_is_star(const Node *node);
 

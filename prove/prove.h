@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "rewrite/policy.h"
+#include "policy/policy.h"
 
 struct prove_options {
     const struct policy *policy;

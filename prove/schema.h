@@ -1,8 +1,8 @@
 /* The user's relations, and whose rows each one holds according to the policy. */
 #pragma once
 
+#include "policy/policy.h"
 #include "prove/sql.h"
-#include "rewrite/policy.h"
 
 enum ownership {
     OWNED_BY_NO_ONE, /* out of reach, so empty in a private copy */

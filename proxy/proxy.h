@@ -2,8 +2,8 @@
 #pragma once
 
 #include "audit/monitor.h"
+#include "policy/policy.h"
 #include "proxy/options.h"
-#include "rewrite/policy.h"
 
 /* What it points to must last until the next reload succeeds, or the proxy is freed. */
 struct proxy_config {

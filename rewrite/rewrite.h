@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "rewrite/plan.h"
-#include "rewrite/ruleset.h"
+#include "plan/template.h"
+#include "policy/ruleset.h"
 
 enum {
     REWRITE_STACK_BYTES = 256 * 1024 * 1024
@@ -17,5 +17,5 @@ struct rewriter;
 NEVER_NULL struct rewriter *rewriter_new(const struct ruleset *ruleset);
 void rewriter_free(struct rewriter *rewriter);
 
-NEVER_NULL struct plan *rewriter_plan(struct rewriter *rewriter,
-                                      const struct plan_request *request);
+NEVER_NULL struct template *rewriter_rewrite(struct rewriter *rewriter,
+                                             const struct rewrite_request *request);

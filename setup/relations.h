@@ -1,7 +1,7 @@
 /* What init, check and harden all ask about a catalog's tables. */
 #pragma once
 
-#include "rewrite/catalog.h"
+#include "policy/catalog.h"
 
 /* Tenants read and write it, each their own rows. */
 bool relation_is_owned(const struct relation *relation);

@@ -3,7 +3,7 @@
 
 #include <libpq-fe.h>
 
-#include "rewrite/catalog.h"
+#include "policy/catalog.h"
 
 /* The columns are found by name. */
 struct row {

@@ -1,7 +1,7 @@
 /* Writes a catalog's names as SQL and as YAML. */
 #pragma once
 
-#include "rewrite/catalog.h"
+#include "policy/catalog.h"
 
 /* As SQL, always quoted. */
 NEVER_NULL const char *spell_name(struct arena *arena, const char *name);

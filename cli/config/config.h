@@ -4,8 +4,8 @@
 #include "audit/options.h"
 #include "cli/config/node.h"
 #include "gateway/options.h"
+#include "policy/policy.h"
 #include "proxy/options.h"
-#include "rewrite/policy.h"
 #include "runner/options.h"
 
 #define CONFIG_DEFAULT_PATH "rowfence.yaml"

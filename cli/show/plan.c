@@ -20,8 +20,9 @@ struct style {
     bool color;
 };
 
-static bool add_step(struct buf *out, const struct plan *plan, const struct plan_step *step,
-                     const struct plan_values *values, struct style style, struct refusal *refusal)
+static bool add_step(struct buf *out, const struct template *plan, const struct template_step *step,
+                     const struct template_values *values, struct style style,
+                     struct refusal *refusal)
 {
     AUTO_BUF struct buf text = {0};
     for (uint32_t i = 0; i < step->piece_count; i++) {
@@ -40,8 +41,8 @@ static bool add_step(struct buf *out, const struct plan *plan, const struct plan
     return true;
 }
 
-static bool add_statement(struct buf *out, const struct plan *plan,
-                          const struct plan_statement *statement, struct plan_values values,
+static bool add_statement(struct buf *out, const struct template *plan,
+                          const struct template_statement *statement, struct template_values values,
                           struct style style, struct refusal *refusal)
 {
     values.prepared_name = statement->name;
@@ -119,7 +120,7 @@ static bool show_refusal(const struct refusal *refusal, const char *sql, size_t 
     return false;
 }
 
-bool show_plan(const struct plan *plan, const struct plan_values *values, size_t sql_length)
+bool show_plan(const struct template *plan, const struct template_values *values, size_t sql_length)
 {
     const struct style style = {isatty(STDOUT_FILENO), terminal_has_color(stdout)};
     for (size_t i = 0; i < plan->statement_count; i++) {
@@ -149,7 +150,7 @@ static json_t *json_of_refusal(const struct refusal *refusal, const char *sql, s
                      "position", position);
 }
 
-static json_t *json_of_statement(const struct plan_statement *statement, const char *sql,
+static json_t *json_of_statement(const struct template_statement *statement, const char *sql,
                                  const struct buf *rewritten)
 {
     json_t *tables = json_array();
@@ -164,13 +165,14 @@ static json_t *json_of_statement(const struct plan_statement *statement, const c
                      (statement->flags & STATEMENT_WRITES) != 0);
 }
 
-bool show_plan_as_json(const struct plan *plan, const struct plan_values *values, size_t sql_length)
+bool show_plan_as_json(const struct template *plan, const struct template_values *values,
+                       size_t sql_length)
 {
     json_t *statements = json_array();
     const struct refusal *refusal = plan->refusal;
     struct refusal of_tenant;
     for (size_t i = 0; i < plan->statement_count && refusal != &of_tenant; i++) {
-        const struct plan_statement *statement = &plan->statements[i];
+        const struct template_statement *statement = &plan->statements[i];
         AUTO_BUF struct buf text = {0};
         if (add_statement(&text, plan, statement, *values, (struct style){0}, &of_tenant))
             json_array_append_new(statements, json_of_statement(statement, values->sql, &text));

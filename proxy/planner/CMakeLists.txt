@@ -1,4 +1,4 @@
-rowfence_module(planner USES rowfence_rewrite Threads::Threads
+rowfence_module(planner USES rowfence_plan Threads::Threads
                 PACKAGES libpq libevent_core libseccomp)
 rowfence_embed(rowfence_planner code_version_sql ${CMAKE_CURRENT_SOURCE_DIR}/code_version.sql)
 

@@ -15,7 +15,7 @@ enum {
 
 struct entry {
     struct link by_age;
-    struct plan *plan;
+    struct template *plan;
     size_t size;
     char *key;
     size_t key_length;
@@ -42,7 +42,7 @@ struct plan_cache *plan_cache_new(size_t most_bytes)
 static void free_entry(void *value)
 {
     struct entry *entry = value;
-    plan_release(entry->plan);
+    template_release(entry->plan);
     free(entry);
 }
 
@@ -62,20 +62,20 @@ void plan_cache_free(struct plan_cache *cache)
     free(cache);
 }
 
-static void start_key(struct plan_cache *cache, const struct plan_request *request, char kind)
+static void start_key(struct plan_cache *cache, const struct rewrite_request *request, char kind)
 {
     buf_truncate(&cache->key, 0);
     buf_add_byte(&cache->key, kind);
     protocol_add_settings(&cache->key, request);
 }
 
-static bool make_shape_key(struct plan_cache *cache, const struct plan_request *request)
+static bool make_shape_key(struct plan_cache *cache, const struct rewrite_request *request)
 {
     start_key(cache, request, 'S');
     return shape_of(request->sql, request->length, &cache->key, &cache->literals);
 }
 
-static void make_text_key(struct plan_cache *cache, const struct plan_request *request)
+static void make_text_key(struct plan_cache *cache, const struct rewrite_request *request)
 {
     start_key(cache, request, 'T');
     buf_add(&cache->key, request->sql, request->length);
@@ -103,14 +103,14 @@ static bool splits_literal(const struct literals *literals, uint32_t offset)
 }
 
 /* The rewriter's word is checked as far as it can be from here. */
-static bool holds_for_shape(const struct plan *plan, const struct literals *literals)
+static bool holds_for_shape(const struct template *plan, const struct literals *literals)
 {
     if (literals->count == 0)
         return true;
     if (plan->depends_on_literals || plan->refusal)
         return false;
     for (size_t i = 0; i < plan->statement_count; i++) {
-        const struct plan_statement *statement = &plan->statements[i];
+        const struct template_statement *statement = &plan->statements[i];
         if ((statement->flags & STATEMENT_CHANGES_SETTINGS) || statement->value[0] ||
             splits_literal(literals, statement->source_start) ||
             splits_literal(literals, statement->source_end))
@@ -133,15 +133,15 @@ static uint32_t moved(const struct entry *entry, const struct literal *literals,
     return before ? offset - entry->literals[before - 1].end + literals[before - 1].end : offset;
 }
 
-static struct plan *fit_plan(const struct entry *entry, const struct literal *literals)
+static struct template *fit_plan(const struct entry *entry, const struct literal *literals)
 {
     if (entry->literal_count == 0 ||
         memcmp(entry->literals, literals, entry->literal_count * sizeof *literals) == 0)
-        return plan_retain(entry->plan);
+        return template_retain(entry->plan);
 
-    struct plan *plan = plan_copy(entry->plan);
+    struct template *plan = template_copy(entry->plan);
     for (size_t i = 0; i < plan->statement_count; i++) {
-        struct plan_statement *statement = &plan->statements[i];
+        struct template_statement *statement = &plan->statements[i];
         statement->source_start = moved(entry, literals, statement->source_start);
         statement->source_end = moved(entry, literals, statement->source_end);
     }
@@ -161,7 +161,7 @@ static struct entry *find(const struct plan_cache *cache)
     return map_get(&cache->by_key, cache->key.data, cache->key.length);
 }
 
-struct plan *plan_cache_get(struct plan_cache *cache, const struct plan_request *request)
+struct template *plan_cache_get(struct plan_cache *cache, const struct rewrite_request *request)
 {
     if (request->length > cache->most_bytes / LARGEST_SHARE)
         return NULL;
@@ -184,7 +184,8 @@ static void evict_oldest(struct plan_cache *cache)
     free_entry(map_remove(&cache->by_key, entry->key, entry->key_length));
 }
 
-void plan_cache_put(struct plan_cache *cache, const struct plan_request *request, struct plan *plan)
+void plan_cache_put(struct plan_cache *cache, const struct rewrite_request *request,
+                    struct template *plan)
 {
     if (request->length > cache->most_bytes / LARGEST_SHARE)
         return;
@@ -200,7 +201,7 @@ void plan_cache_put(struct plan_cache *cache, const struct plan_request *request
         evict_oldest(cache);
 
     struct entry *entry = xmalloc(entry_bytes);
-    *entry = (struct entry){.plan = plan_retain(plan),
+    *entry = (struct entry){.plan = template_retain(plan),
                             .size = size,
                             .key = (char *)entry->literals + literal_bytes,
                             .key_length = cache->key.length,

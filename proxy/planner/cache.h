@@ -1,7 +1,7 @@
 /* Plans by their statement's shape, or else by its exact text. The least recently used go first. */
 #pragma once
 
-#include "rewrite/plan.h"
+#include "plan/template.h"
 
 struct plan_cache;
 
@@ -10,7 +10,7 @@ void plan_cache_free(struct plan_cache *cache);
 void plan_cache_clear(struct plan_cache *cache);
 
 /* A plan for this very text, for the caller to release; or NULL. */
-struct plan *plan_cache_get(struct plan_cache *cache, const struct plan_request *request);
+struct template *plan_cache_get(struct plan_cache *cache, const struct rewrite_request *request);
 /* Retains the plan, unless it is too large to keep. */
-void plan_cache_put(struct plan_cache *cache, const struct plan_request *request,
-                    struct plan *plan);
+void plan_cache_put(struct plan_cache *cache, const struct rewrite_request *request,
+                    struct template *plan);

@@ -44,7 +44,7 @@ static struct lane *join_lane(struct jobs *jobs, const char *tenant)
     return lane;
 }
 
-struct planner_job *jobs_add(struct jobs *jobs, const struct plan_request *request,
+struct planner_job *jobs_add(struct jobs *jobs, const struct rewrite_request *request,
                              const char *tenant, planner_done *done, void *context)
 {
     struct planner_job *job = xmalloc(sizeof *job);
@@ -54,7 +54,7 @@ struct planner_job *jobs_add(struct jobs *jobs, const struct plan_request *reque
         job_await_check(job);
         return job;
     }
-    if (request->length > PLAN_MAX_SQL_BYTES) {
+    if (request->length > MAX_SQL_BYTES) {
         job_refuse(job, SQLSTATE_OVER_LIMIT, "statement-size",
                    "the statement is larger than the limit of 16 MB",
                    "Split it, or send the data as parameters or with COPY.");
@@ -87,7 +87,7 @@ void jobs_deliver(struct jobs *jobs)
         if (taken.done)
             taken.done(taken.plan, taken.context);
         else if (taken.plan)
-            plan_release(taken.plan);
+            template_release(taken.plan);
     }
 }
 
@@ -125,10 +125,10 @@ void job_start_again(struct planner_job *job)
         wait_in(job, &job->lane->waiting);
 }
 
-void job_finish(struct planner_job *job, struct plan *plan)
+void job_finish(struct planner_job *job, struct template *plan)
 {
     if (job->plan)
-        plan_release(job->plan);
+        template_release(job->plan);
     job->plan = plan;
     move(&job->link, &job->jobs->finished);
 }
@@ -139,7 +139,7 @@ void job_refuse(struct planner_job *job, const char *sqlstate, const char *rule,
     struct refusal refusal;
     refusal_set(&refusal, sqlstate, rule, "%s", message);
     refusal_hint(&refusal, "%s", hint);
-    job_finish(job, plan_of_refusal(&refusal));
+    job_finish(job, template_of_refusal(&refusal));
 }
 
 void job_await_check(struct planner_job *job)
@@ -161,7 +161,7 @@ void job_free(struct planner_job *job)
         free(map_remove_text(&job->jobs->lanes_by_tenant, lane->tenant));
     }
     if (job->plan)
-        plan_release(job->plan);
+        template_release(job->plan);
     buf_free(&job->question);
     free(job);
 }

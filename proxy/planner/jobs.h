@@ -21,10 +21,10 @@ struct planner_job {
     struct jobs *jobs;
     struct lane *lane;
     struct buf question;
-    struct plan_request request; /* points into the question */
-    planner_done *done;          /* NULL once cancelled */
+    struct rewrite_request request; /* points into the question */
+    planner_done *done;             /* NULL once cancelled */
     void *context;
-    struct plan *plan;
+    struct template *plan;
     int attempts;
     int64_t waiting_since_us;
     uint64_t check; /* the look at the schema that it asked for */
@@ -32,7 +32,7 @@ struct planner_job {
 };
 
 /* Without a request, the job is only to await a check. */
-NEVER_NULL struct planner_job *jobs_add(struct jobs *jobs, const struct plan_request *request,
+NEVER_NULL struct planner_job *jobs_add(struct jobs *jobs, const struct rewrite_request *request,
                                         const char *tenant, planner_done *done, void *context);
 /* The next waiting job of a tenant that has fewer than `share` running, or NULL. */
 struct planner_job *jobs_next(const struct jobs *jobs, size_t share);
@@ -45,7 +45,7 @@ void job_stop(struct planner_job *job);
 /* For a job whose rules have changed under it. */
 void job_start_again(struct planner_job *job);
 /* Takes over the plan. */
-void job_finish(struct planner_job *job, struct plan *plan);
+void job_finish(struct planner_job *job, struct template *plan);
 void job_refuse(struct planner_job *job, const char *sqlstate, const char *rule,
                 const char *message, const char *hint);
 /* Holds a finished job back, until its `check` is done. */

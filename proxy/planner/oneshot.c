@@ -43,14 +43,14 @@ const struct ruleset *oneshot_ruleset(const struct oneshot *oneshot)
     return planner_ruleset(oneshot->planner);
 }
 
-static void keep_plan(struct plan *plan, void *place)
+static void keep_plan(struct template *plan, void *place)
 {
-    *(struct plan **)place = plan;
+    *(struct template **)place = plan;
 }
 
-struct plan *oneshot_plan(struct oneshot *oneshot, const struct plan_request *request)
+struct template *oneshot_plan(struct oneshot *oneshot, const struct rewrite_request *request)
 {
-    struct plan *plan = NULL;
+    struct template *plan = NULL;
     planner_submit(oneshot->planner, request, "", keep_plan, &plan);
     while (!plan)
         if (event_base_loop(oneshot->base, EVLOOP_ONCE) < 0)

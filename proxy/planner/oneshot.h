@@ -13,4 +13,5 @@ void oneshot_close_at(struct oneshot **oneshot);
 
 const struct ruleset *oneshot_ruleset(const struct oneshot *oneshot);
 /* For the caller to release. */
-NEVER_NULL struct plan *oneshot_plan(struct oneshot *oneshot, const struct plan_request *request);
+NEVER_NULL struct template *oneshot_plan(struct oneshot *oneshot,
+                                         const struct rewrite_request *request);

@@ -131,20 +131,20 @@ static void take_greeting(struct slot *slot, bool replied, const char *reply, si
     fail_to_start(slot->planner, why);
 }
 
-static bool names_the_unknown(const struct plan *plan)
+static bool names_the_unknown(const struct template *plan)
 {
     return plan->refusal && strncmp(plan->refusal->rule, "unknown-", 8) == 0;
 }
 
 /* What is unknown may have been created a moment ago, and need not be code. */
-static void take_plan(struct planner *planner, struct planner_job *job, struct plan *plan)
+static void take_plan(struct planner *planner, struct planner_job *job, struct template *plan)
 {
     job_finish(job, plan);
     if (names_the_unknown(plan) && job->depth != CHECK_ALL) {
         job->depth = CHECK_ALL;
         job->check = rules_source_request_check(planner->source, CHECK_ALL);
     }
-    if (names_the_unknown(plan) || plan_uses_schema(plan))
+    if (names_the_unknown(plan) || template_uses_schema(plan))
         job_await_check(job);
     else
         plan_cache_put(planner->cache, &job->request, plan);
@@ -187,7 +187,8 @@ static void on_helper(enum helper_outcome outcome, const char *reply, size_t len
     if (slot->state == SLOT_STARTING) {
         take_greeting(slot, replied, reply, length);
     } else {
-        struct plan *plan = replied ? plan_decode(reply, length, slot->job->request.length) : NULL;
+        struct template *plan =
+            replied ? template_decode(reply, length, slot->job->request.length) : NULL;
         struct planner_job *job = vacate(slot, plan ? SLOT_IDLE : SLOT_STOPPING);
         if (plan)
             take_plan(slot->planner, job, plan);
@@ -241,7 +242,7 @@ static struct planner_job *dispatch_jobs(struct planner *planner)
     struct slot *slot;
     while ((job = next_job(planner)) && (slot = find_slot(planner, SLOT_IDLE))) {
         /* Many clients often send the same new statement at once. */
-        struct plan *plan = plan_cache_get(planner->cache, &job->request);
+        struct template *plan = plan_cache_get(planner->cache, &job->request);
         if (plan)
             take_plan(planner, job, plan);
         else
@@ -388,12 +389,12 @@ int64_t planner_current_until(struct planner *planner, bool for_write)
     return for_write && code < all ? code : all;
 }
 
-struct plan *planner_cached(struct planner *planner, const struct plan_request *request)
+struct template *planner_cached(struct planner *planner, const struct rewrite_request *request)
 {
     return plan_cache_get(planner->cache, request);
 }
 
-struct planner_job *planner_submit(struct planner *planner, const struct plan_request *request,
+struct planner_job *planner_submit(struct planner *planner, const struct rewrite_request *request,
                                    const char *tenant, planner_done *done, void *context)
 {
     struct planner_job *job = jobs_add(&planner->jobs, request, tenant, done, context);

@@ -1,8 +1,8 @@
 /* Gets plans for the event loops: from a cache, or else from confined helper processes. */
 #pragma once
 
-#include "rewrite/plan.h"
-#include "rewrite/ruleset.h"
+#include "plan/template.h"
+#include "policy/ruleset.h"
 
 struct event_base;
 
@@ -49,7 +49,7 @@ const struct ruleset *planner_ruleset(struct planner *planner);
 int64_t planner_current_until(struct planner *planner, bool for_write);
 
 /* A plan for the caller to release, or NULL when the cache has none. */
-struct plan *planner_cached(struct planner *planner, const struct plan_request *request);
+struct template *planner_cached(struct planner *planner, const struct rewrite_request *request);
 
 /*
  * Calls `done` once, later, from the loop, with a plan of the current generation for it to release.
@@ -58,9 +58,9 @@ struct plan *planner_cached(struct planner *planner, const struct plan_request *
  *
  * A plan that uses the schema comes only after a check for new code that began after this call.
  */
-typedef void planner_done(struct plan *plan, void *context);
+typedef void planner_done(struct template *plan, void *context);
 NEVER_NULL struct planner_job *planner_submit(struct planner *planner,
-                                              const struct plan_request *request,
+                                              const struct rewrite_request *request,
                                               const char *tenant, planner_done *done,
                                               void *context);
 /* The check alone. `done` gets NULL, or a plan that is a refusal. */

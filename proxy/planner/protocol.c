@@ -107,7 +107,7 @@ enum {
     SEVERAL_TENANTS = 2
 };
 
-void protocol_add_settings(struct buf *out, const struct plan_request *request)
+void protocol_add_settings(struct buf *out, const struct rewrite_request *request)
 {
     buf_add_byte(out, (char)((request->may_write ? MAY_WRITE : 0) |
                              (request->several_tenants ? SEVERAL_TENANTS : 0)));
@@ -115,7 +115,7 @@ void protocol_add_settings(struct buf *out, const struct plan_request *request)
     add_optional(out, request->search_path);
 }
 
-bool protocol_read_request(const struct buf *bytes, struct plan_request *request)
+bool protocol_read_request(const struct buf *bytes, struct rewrite_request *request)
 {
     struct cursor cursor = cursor_over(bytes->data, bytes->length);
     uint8_t flags = cursor_u8(&cursor);

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "rewrite/plan.h"
-#include "rewrite/ruleset.h"
+#include "plan/template.h"
+#include "policy/ruleset.h"
 
 #define HELPER_PROGRAM "rowfence-planner"
 
@@ -24,6 +24,6 @@ void protocol_add_policy(struct buf *out, const struct policy *policy);
 MUST_CHECK struct ruleset *protocol_read_rules(const struct buf *rules, struct error *error);
 
 /* A request is its settings followed by its SQL. */
-void protocol_add_settings(struct buf *out, const struct plan_request *request);
+void protocol_add_settings(struct buf *out, const struct rewrite_request *request);
 /* The request points into the bytes. */
-MUST_CHECK bool protocol_read_request(const struct buf *bytes, struct plan_request *request);
+MUST_CHECK bool protocol_read_request(const struct buf *bytes, struct rewrite_request *request);

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "plan/refusal.h"
 #include "proxy/options.h"
 #include "proxy/pool/server.h"
-#include "rewrite/refusal.h"
 
 /* A client, as the pool knows it. */
 struct borrower {

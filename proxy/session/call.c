@@ -16,7 +16,7 @@ void call_free(struct call *call)
     free(call);
 }
 
-void call_note_effects(struct session *session, const struct plan_statement *statement,
+void call_note_effects(struct session *session, const struct template_statement *statement,
                        uint32_t flags)
 {
     if (flags & STATEMENT_CHANGES_SETTINGS) {
@@ -29,7 +29,7 @@ void call_note_effects(struct session *session, const struct plan_statement *sta
         session->cursors_changed = true;
 }
 
-static bool does_work(const struct plan_statement *statement)
+static bool does_work(const struct template_statement *statement)
 {
     switch (statement->kind) {
     case STATEMENT_QUERY:
@@ -44,7 +44,7 @@ static bool does_work(const struct plan_statement *statement)
 }
 
 /* To be undone when it goes over a limit, a statement must end before anything can commit it. */
-bool call_needs_gate(const struct session *session, const struct plan_statement *statement,
+bool call_needs_gate(const struct session *session, const struct template_statement *statement,
                      uint32_t flags)
 {
     const struct limits *limits = &session->limits;
@@ -55,7 +55,7 @@ bool call_needs_gate(const struct session *session, const struct plan_statement 
 bool call_render_main(struct session *session, struct source source, uint64_t target,
                       struct buf *out, struct refusal *refusal)
 {
-    const struct plan_step *step = source_main_step(source);
+    const struct template_step *step = source_main_step(source);
     if (!step)
         return true;
     if (source_statement(source)->kind == STATEMENT_DEALLOCATE) {
@@ -63,7 +63,7 @@ bool call_render_main(struct session *session, struct source source, uint64_t ta
         return true;
     }
     struct statement_name name = backend_statement_name(target);
-    struct plan_values values =
+    struct template_values values =
         script_values(session, source.script, target ? name.text : TRIAL_NAME);
     return render_step(source.script->plan, step, &values, out, refusal);
 }
@@ -86,12 +86,12 @@ static struct step *add_hidden_step(struct steps *steps, const char *sql)
 }
 
 static bool add_planned_step(struct session *session, const struct call *call,
-                             const struct plan_step *planned, uint64_t target, struct steps *steps,
-                             struct refusal *refusal)
+                             const struct template_step *planned, uint64_t target,
+                             struct steps *steps, struct refusal *refusal)
 {
     struct buf *text = steps->text;
     size_t start = text->length;
-    struct plan_values values = script_values(session, call->source.script, TRIAL_NAME);
+    struct template_values values = script_values(session, call->source.script, TRIAL_NAME);
     bool rendered =
         planned->role != STEP_MAIN
             ? render_step(call->source.script->plan, planned, &values, text, refusal)
@@ -108,7 +108,7 @@ static bool add_planned_step(struct session *session, const struct call *call,
     return true;
 }
 
-static void add_closing_steps(struct session *session, const struct plan_statement *statement,
+static void add_closing_steps(struct session *session, const struct template_statement *statement,
                               struct steps *steps)
 {
     if (statement->kind == STATEMENT_PREPARE)
@@ -133,7 +133,7 @@ static void add_closing_steps(struct session *session, const struct plan_stateme
 static bool make_steps(struct session *session, const struct call *call, uint64_t target,
                        struct steps *steps, struct refusal *refusal)
 {
-    const struct plan_statement *statement = source_statement(call->source);
+    const struct template_statement *statement = source_statement(call->source);
     bool counts = session->limits.rows_changed && call->flags & STATEMENT_WRITES_IN_WITH;
     steps->text = &session->group->sql;
     steps->count = 0;
@@ -164,7 +164,7 @@ static bool make_steps(struct session *session, const struct call *call, uint64_
 
 static bool check_target(const struct call *call, struct refusal *refusal)
 {
-    const struct plan_statement *statement = source_statement(call->source);
+    const struct template_statement *statement = source_statement(call->source);
     if (!call->target.script)
         return prepared_is_missing(statement->name, refusal);
     if (statement->flags & STATEMENT_EXPLAINS && call->flags & STATEMENT_HIDES_DEFINITIONS)
@@ -175,7 +175,7 @@ static bool check_target(const struct call *call, struct refusal *refusal)
 
 static bool check_names(struct session *session, const struct call *call, struct refusal *refusal)
 {
-    const struct plan_statement *statement = source_statement(call->source);
+    const struct template_statement *statement = source_statement(call->source);
     const char *name = statement->name;
     switch (statement->kind) {
     case STATEMENT_PREPARE:
@@ -193,7 +193,7 @@ static bool check_names(struct session *session, const struct call *call, struct
     const struct portal *portal = portal_find(session, name);
     if (!portal || portal->started)
         return true;
-    const struct plan_statement *bound = source_statement(portal->source);
+    const struct template_statement *bound = source_statement(portal->source);
     uint32_t flags = bound->flags | source_statement(portal->target)->flags;
     if (bound->kind == STATEMENT_QUERY && !(flags & STATEMENT_WRITES))
         return true;
@@ -267,7 +267,7 @@ struct call *call_begin(struct session *session, struct source source, struct po
         call->rows = portal->rows;
         call->bytes = portal->bytes;
     }
-    const struct plan_statement *statement = source_statement(source);
+    const struct template_statement *statement = source_statement(source);
     uint64_t target = 0;
     bool accepted =
         check_admission(session, call, refusal) && find_target(session, call, &target, refusal);
@@ -287,7 +287,7 @@ struct call *call_begin(struct session *session, struct source source, struct po
 
 static void apply_to_names(struct session *session, struct call *call, struct reply *reply)
 {
-    const struct plan_statement *statement = source_statement(call->source);
+    const struct template_statement *statement = source_statement(call->source);
     const char *name = statement->name;
     switch (statement->kind) {
     case STATEMENT_PREPARE:
@@ -334,7 +334,7 @@ struct reply *call_expect(struct session *session, struct call *call, const stru
     if (step->role != STEP_MAIN)
         return reply;
 
-    const struct plan_statement *statement = source_statement(call->source);
+    const struct template_statement *statement = source_statement(call->source);
     apply_to_names(session, call, reply);
     call_note_effects(session, statement, call->flags);
     settings_note_statement(session, statement);
@@ -348,7 +348,7 @@ struct reply *call_expect(struct session *session, struct call *call, const stru
 void call_send(struct session *session, struct call *call, const struct steps *steps,
                const struct message *execute)
 {
-    const struct plan_statement *statement = source_statement(call->source);
+    const struct template_statement *statement = source_statement(call->source);
     call->gated = call_needs_gate(session, statement, call->flags);
     /* Each statement's time starts when the one before is seen to end. */
     if (session->batch_has_work && session->limits.statement_timeout_ms && session->unflushed)

@@ -5,7 +5,7 @@
 
 enum {
     MAX_BIND_BYTES = 256 * 1024 * 1024,
-    MAX_PARSE_BYTES = PLAN_MAX_SQL_BYTES + 512 * 1024,
+    MAX_PARSE_BYTES = MAX_SQL_BYTES + 512 * 1024,
     MAX_SHORT_BYTES = 64 * 1024,
     MAX_REPLIES_OWED = 4096
 };
@@ -59,7 +59,7 @@ struct message_rule {
 
 /* CopyData is not here: it is never kept whole. */
 static const struct message_rule message_rules[128] = {
-    [WIRE_QUERY] = {take_query, PLAN_MAX_SQL_BYTES, .is_batch = true},
+    [WIRE_QUERY] = {take_query, MAX_SQL_BYTES, .is_batch = true},
     [WIRE_FUNCTION_CALL] = {take_function_call, MAX_SHORT_BYTES, .is_batch = true},
     [WIRE_PARSE] = {take_parse, .most_bytes = MAX_PARSE_BYTES},
     [WIRE_BIND] = {take_bind, .most_bytes = MAX_BIND_BYTES},

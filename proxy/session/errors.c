@@ -24,7 +24,7 @@ static size_t map_position(const struct session *session, const struct reply *re
         return 0;
     struct source source = source_of(reply);
     struct statement_name name = backend_statement_name(reply->kept);
-    struct plan_values values =
+    struct template_values values =
         script_values(session, source.script, reply->kept ? name.text : TRIAL_NAME);
     return render_source_position(source.script->plan, reply->step, &values,
                                   in_query - reply->characters_before);

@@ -7,7 +7,7 @@ enum {
     MAX_PORTALS = 50000
 };
 
-static bool check_parse(struct session *session, const char *name, const struct plan *plan,
+static bool check_parse(struct session *session, const char *name, const struct template *plan,
                         struct refusal *refusal)
 {
     if (plan->statement_count + (plan->refusal != NULL) > 1)
@@ -166,7 +166,7 @@ enum outcome take_bind(struct session *session, struct cursor body)
     struct portal *portal = make_portal(session, prepared, body);
     names_set_portal(session, reply, portal_name, portal);
     /* A FETCH can run the portal too, so its effects count from now. */
-    const struct plan_statement *statement = source_statement(portal->source);
+    const struct template_statement *statement = source_statement(portal->source);
     call_note_effects(session, statement,
                       statement->flags | source_statement(portal->target)->flags);
     return DONE;

@@ -1,11 +1,11 @@
 /* What the files of a session share. */
 #pragma once
 
+#include "plan/render.h"
 #include "proxy/session/keys.h"
 #include "proxy/session/pairs.h"
 #include "proxy/session/session.h"
 #include "proxy/wire/report.h"
-#include "rewrite/render.h"
 
 enum {
     NAME_SIZE = 64 /* PostgreSQL cuts names to 63 bytes */
@@ -20,7 +20,7 @@ enum outcome {
 /* A client's text, in UTF-8, and its plan. */
 struct script {
     unsigned references;
-    struct plan *plan;
+    struct template *plan;
     uint64_t generation;    /* the planner's */
     uint64_t epoch;         /* the session's */
     atomic_size_t *account; /* where its size is counted */
@@ -102,9 +102,9 @@ struct reply {
     bool essential; /* unless it completes, the connection is not as recorded */
     bool ends_call; /* and so owns it */
     struct call *call;
-    struct source source;         /* for the log, when there is no call */
-    const struct plan_step *step; /* for positions */
-    size_t characters_before;     /* of earlier steps in the same Query */
+    struct source source;             /* for the log, when there is no call */
+    const struct template_step *step; /* for positions */
+    size_t characters_before;         /* of earlier steps in the same Query */
     struct prepared *prepared;
     uint64_t kept;           /* the number of the server's statement that it uses */
     bool keeps;              /* or makes */
@@ -256,19 +256,20 @@ MUST_CHECK bool replay_batch(struct session *session);
 struct source source_retain(struct source source);
 void source_release(struct source *source);
 /* An empty statement when there is none. */
-NEVER_NULL const struct plan_statement *source_statement(struct source source);
-const struct plan_step *source_main_step(struct source source);
+NEVER_NULL const struct template_statement *source_statement(struct source source);
+const struct template_step *source_main_step(struct source source);
 /* With the comments around it. By itself it is the same one statement. */
 struct cursor source_text(struct source source);
-struct plan_request script_request(const struct session *session, const char *sql, size_t length);
+struct rewrite_request script_request(const struct session *session, const char *sql,
+                                      size_t length);
 /* Plans a text as the client sent it. On DONE without a script, it has been refused. */
 enum outcome script_from_client(struct session *session, const char *text, struct script **script);
 /* NULL while the planner works. The script lasts until the next call, unless it is retained. */
 struct script *script_plan_aside(struct session *session, const char *sql, size_t length);
 struct script *script_plan_again(struct session *session, struct source source);
 bool script_is_current(struct session *session, const struct script *script);
-struct plan_values script_values(const struct session *session, const struct script *script,
-                                 const char *prepared_name);
+struct template_values script_values(const struct session *session, const struct script *script,
+                                     const char *prepared_name);
 /* Appends UTF-8 text in the encoding that the server will read it in. */
 MUST_CHECK bool script_encode(const struct session *session, const char *sql, size_t length,
                               struct buf *out, struct refusal *refusal);
@@ -314,7 +315,7 @@ void names_settle(struct reply *reply, bool completed);
 #define FAILING_SQL "SELECT 'refused by rowfence'::pg_catalog.int4"
 
 struct step {
-    const struct plan_step *planned; /* NULL for one that the proxy adds */
+    const struct template_step *planned; /* NULL for one that the proxy adds */
     enum step_role role;
     bool essential;
     size_t offset, length;
@@ -324,7 +325,7 @@ struct step {
 struct steps {
     struct buf *text;
     uint64_t target; /* the number on the server of what an EXECUTE runs */
-    struct step items[PLAN_MAX_STEPS + 6];
+    struct step items[MAX_STEPS + 6];
     size_t count;
 };
 
@@ -342,9 +343,9 @@ NEVER_NULL struct reply *call_expect(struct session *session, struct call *call,
 /* Sends the steps by the extended protocol. `execute` is the client's own message, if any. */
 void call_send(struct session *session, struct call *call, const struct steps *steps,
                const struct message *execute);
-void call_note_effects(struct session *session, const struct plan_statement *statement,
+void call_note_effects(struct session *session, const struct template_statement *statement,
                        uint32_t flags);
-bool call_needs_gate(const struct session *session, const struct plan_statement *statement,
+bool call_needs_gate(const struct session *session, const struct template_statement *statement,
                      uint32_t flags);
 void call_free(struct call *call);
 
@@ -359,7 +360,7 @@ NEVER_NULL struct reply *request_target(struct session *session, char type, char
                                         const char *name, enum delivery delivery);
 /* Binds the proxy's own portal to a text; the caller queues the Execute's reply in between. */
 void request_open_portal(struct session *session, const char *sql, struct source source,
-                         const struct plan_step *step, bool describe);
+                         const struct template_step *step, bool describe);
 void request_run_portal(struct session *session);
 void request_close_portal(struct session *session);
 void request_own_query(struct session *session, const char *sql, enum delivery delivery);
@@ -397,12 +398,13 @@ void limits_restart_clock(struct session *session);
 MUST_CHECK bool settings_compute(struct session *session, struct refusal *refusal);
 /* Between transactions: follows a change of the policy or the limits. */
 void settings_refresh(struct session *session);
-void settings_note_statement(struct session *session, const struct plan_statement *statement);
+void settings_note_statement(struct session *session, const struct template_statement *statement);
 /* After such a statement, restore the signature of `harden --rls` by the extended protocol. */
-bool settings_lose_signature(const struct session *session, const struct plan_statement *statement);
+bool settings_lose_signature(const struct session *session,
+                             const struct template_statement *statement);
 void settings_restore_signature(struct session *session);
 /* Appends the SQL that must follow a RESET or DISCARD ALL, if any. */
-void settings_add_restore(const struct session *session, const struct plan_statement *statement,
+void settings_add_restore(const struct session *session, const struct template_statement *statement,
                           struct buf *sql);
 /* Returns whether it had to send anything. */
 bool settings_groom(struct session *session);
@@ -431,8 +433,8 @@ void reset_for_session(struct session *session);
 void reset_again(struct backend *backend);
 
 /* pin.c */
-void pin_note(struct backend *backend, const struct plan_statement *statement, uint32_t flags);
-bool pin_is_due(const struct session *session, const struct plan_statement *statement);
+void pin_note(struct backend *backend, const struct template_statement *statement, uint32_t flags);
+bool pin_is_due(const struct session *session, const struct template_statement *statement);
 /* Appends the pin, which the caller must send next. */
 void pin_add(struct session *session, struct buf *sql);
 /* Sends it by the extended protocol, if it is due. */
@@ -447,7 +449,7 @@ MUST_CHECK bool censor_report(const struct session *session, char type, struct r
 const char *path_in_effect(const struct session *session);
 void path_use(struct session *session, const char *path);
 void path_change(struct session *session, const char *path, bool local);
-void path_note_statement(struct session *session, const struct plan_statement *statement);
+void path_note_statement(struct session *session, const struct template_statement *statement);
 /* Returns to the path that the last survey found. Another follows if it may have changed. */
 void path_end_transaction(struct session *session);
 void path_forget(struct settings *settings);

@@ -15,11 +15,11 @@ enum {
  * A Query reports a failed commit in place of its tag, and an Execute after it. So a write must be
  * inside a transaction block, where it commits nothing.
  */
-static bool may_run_prepared(const struct session *session, const struct plan *plan)
+static bool may_run_prepared(const struct session *session, const struct template *plan)
 {
     if (plan->statement_count != 1 || plan->refusal)
         return false;
-    const struct plan_statement *statement = plan->statements;
+    const struct template_statement *statement = plan->statements;
     uint32_t harmless = STATEMENT_COMPARES_BIGINT_PARAMETER | STATEMENT_LEAVES_STATE |
                         STATEMENT_HIDES_DEFINITIONS | STATEMENT_NEEDS_CURRENT_CODE |
                         (session->status == STATUS_IN_TRANSACTION ? STATEMENT_WRITES : 0);

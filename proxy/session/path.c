@@ -96,7 +96,7 @@ void path_change(struct session *session, const char *path, bool local)
     path_use(session, path);
 }
 
-void path_note_statement(struct session *session, const struct plan_statement *statement)
+void path_note_statement(struct session *session, const struct template_statement *statement)
 {
     struct settings *settings = &session->settings;
     uint32_t kind = statement->kind;

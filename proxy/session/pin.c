@@ -17,7 +17,7 @@
 #include "common/quote.h"
 #include "proxy/session/internal.h"
 
-void pin_note(struct backend *backend, const struct plan_statement *statement, uint32_t flags)
+void pin_note(struct backend *backend, const struct template_statement *statement, uint32_t flags)
 {
     if (flags & STATEMENT_LEAVES_STATE)
         backend->in_doubt = backend->ran_code = true;
@@ -31,7 +31,7 @@ void pin_note(struct backend *backend, const struct plan_statement *statement, u
  * The pin is a query, so it would fail these in a failed transaction, or come too early for them.
  * Each is sent alone while the server's reading is unknown, and names no table or function.
  */
-static bool goes_without_pin(const struct plan_statement *statement)
+static bool goes_without_pin(const struct template_statement *statement)
 {
     bool sets = statement->kind == STATEMENT_SET || statement->kind == STATEMENT_RESET;
     if (sets && strncmp(statement->name, "transaction_", strlen("transaction_")) == 0)
@@ -40,7 +40,7 @@ static bool goes_without_pin(const struct plan_statement *statement)
            (sets && !statement->name[0]);
 }
 
-bool pin_is_due(const struct session *session, const struct plan_statement *statement)
+bool pin_is_due(const struct session *session, const struct template_statement *statement)
 {
     return session->backend->in_doubt && !session->backend->pinned && !goes_without_pin(statement);
 }

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "audit/sql/lexer.h"
+#include "plan/parameters.h"
 #include "proxy/session/internal.h"
-#include "rewrite/parameters.h"
 
 enum {
     MAX_STATEMENTS = 50000
@@ -87,7 +87,7 @@ struct prepared *prepared_find(const struct session *session, const char *name)
 
 struct prepared *prepared_named_by(const struct session *session, struct source source)
 {
-    const struct plan_statement *statement = source_statement(source);
+    const struct template_statement *statement = source_statement(source);
     bool names = statement->kind == STATEMENT_EXECUTE || statement->kind == STATEMENT_DEALLOCATE;
     return names && statement->name[0] ? prepared_find(session, statement->name) : NULL;
 }

@@ -6,13 +6,13 @@
  * A text goes to the server as one Query where it can, since that is fastest and has a Query's
  * exact meaning. Where the proxy must act between statements, it uses the extended protocol.
  */
-static bool needs_extended_protocol(const struct session *session, const struct plan *plan)
+static bool needs_extended_protocol(const struct session *session, const struct template *plan)
 {
     /* A Query is split into tokens before a pin in it could run, and only a Sync brings news. */
     if (session->backend->in_doubt && session->batch_open)
         return true;
     for (size_t i = 0; i < plan->statement_count; i++) {
-        const struct plan_statement *statement = &plan->statements[i];
+        const struct template_statement *statement = &plan->statements[i];
         /* DISCARD ALL fails in a Query that holds a second statement, such as our own after it. */
         if (statement->kind == STATEMENT_EXECUTE || settings_lose_signature(session, statement) ||
             call_needs_gate(session, statement, statement->flags) ||
@@ -24,7 +24,7 @@ static bool needs_extended_protocol(const struct session *session, const struct 
 
 static void send_extended(struct session *session, struct script *script)
 {
-    const struct plan *plan = script->plan;
+    const struct template *plan = script->plan;
     struct source source = {script, 0};
     for (; source.index < plan->statement_count; source.index++) {
         struct steps steps;
@@ -68,7 +68,7 @@ static size_t join(struct session *session, struct joined *query, const char *sq
 
 static void send_joined(struct session *session, struct script *script, uint64_t lookup)
 {
-    const struct plan *plan = script->plan;
+    const struct template *plan = script->plan;
     struct joined query = {.out = request_outbox(session)};
     struct source source = {script, 0};
     struct refusal own;
@@ -129,7 +129,7 @@ enum outcome take_query(struct session *session, struct cursor body)
     if (!script)
         return planning;
 
-    const struct plan *plan = script->plan;
+    const struct template *plan = script->plan;
     if (!plan->statement_count && plan->refusal)
         return session_refuse(session, plan->refusal, (struct source){script, 0});
     if (!plan->statement_count) {

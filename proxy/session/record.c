@@ -19,11 +19,11 @@ static void add_span(struct buf *spans, size_t start, size_t end)
 static void add_rewritten(struct session *session, struct source source,
                           struct audit_statement *record)
 {
-    const struct plan_statement *statement = source_statement(source);
+    const struct template_statement *statement = source_statement(source);
     if (!source.script || !statement->step_count)
         return;
-    const struct plan *plan = source.script->plan;
-    struct plan_values values = script_values(session, source.script, statement->name);
+    const struct template *plan = source.script->plan;
+    struct template_values values = script_values(session, source.script, statement->name);
     struct buf *text = &session->group->rewritten;
     struct buf *spans = &session->group->spans;
     buf_truncate(text, 0);
@@ -80,7 +80,7 @@ static void write_record(struct session *session, const struct call *call,
                          struct audit_statement *record)
 {
     struct source source = call->source.script ? call->source : call->target;
-    const struct plan_statement *statement = source_statement(source);
+    const struct template_statement *statement = source_statement(source);
     /* The client must not learn the outcome before the record is with the kernel. */
     bool tells = record->verdict != AUDIT_SENT && statement->kind != STATEMENT_ROLLBACK;
     if (tells && !session->unlogged.any)

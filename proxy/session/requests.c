@@ -64,7 +64,7 @@ void request_close_portal(struct session *session)
 }
 
 void request_open_portal(struct session *session, const char *sql, struct source source,
-                         const struct plan_step *step, bool describe)
+                         const struct template_step *step, bool describe)
 {
     request_close_portal(session); /* which an error may have left open */
     struct reply *parsed = request_parse(session, "", sql, (struct cursor){0}, SWALLOWED);

@@ -2,7 +2,7 @@
  * Guarantees that what code leaves on a server connection never reaches the next client. Triggers,
  * listed functions, defaults, constraints and shared views all run code that rowfence has not read.
  *
- * It assumes that such code runs only in a statement that writes or is flagged (rewrite/plan.h).
+ * It assumes that such code runs only in a statement that writes or is flagged (plan/template.h).
  * The connection is marked before the statement is sent, so an error, a rollback or a trigger that
  * waits for COMMIT changes nothing. It is reset only when another client gets it.
  *

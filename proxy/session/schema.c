@@ -27,7 +27,7 @@ void session_schema_checked(struct session *session)
 bool schema_admits(struct session *session, struct source source, struct source target)
 {
     /* A transaction can always end, and may hold the very lock that a migration waits for. */
-    const struct plan_statement *statement = source_statement(source);
+    const struct template_statement *statement = source_statement(source);
     if (statement_controls_transaction(statement))
         return true;
     uint32_t flags = statement->flags | source_statement(target)->flags;

@@ -24,7 +24,7 @@ void source_release(struct source *source)
         return;
     *script->account -= script_size(script);
     if (script->plan)
-        plan_release(script->plan);
+        template_release(script->plan);
     free(script);
 }
 
@@ -34,15 +34,15 @@ static bool is_statement(struct source source)
            source.index < source.script->plan->statement_count;
 }
 
-const struct plan_statement *source_statement(struct source source)
+const struct template_statement *source_statement(struct source source)
 {
-    static const struct plan_statement empty = {.name = "", .value = "", .tables = ""};
+    static const struct template_statement empty = {.name = "", .value = "", .tables = ""};
     return is_statement(source) ? &source.script->plan->statements[source.index] : &empty;
 }
 
-const struct plan_step *source_main_step(struct source source)
+const struct template_step *source_main_step(struct source source)
 {
-    const struct plan_statement *statement = source_statement(source);
+    const struct template_statement *statement = source_statement(source);
     for (size_t i = 0; i < statement->step_count; i++) {
         if (statement->steps[i].role == STEP_MAIN)
             return &statement->steps[i];
@@ -65,9 +65,9 @@ struct cursor source_text(struct source source)
     return cursor_over(script->sql + start, end > start ? end - start : 0);
 }
 
-struct plan_request script_request(const struct session *session, const char *sql, size_t length)
+struct rewrite_request script_request(const struct session *session, const char *sql, size_t length)
 {
-    return (struct plan_request){
+    return (struct rewrite_request){
         .sql = sql,
         .length = length,
         .search_path = session->settings.search_path,
@@ -77,10 +77,10 @@ struct plan_request script_request(const struct session *session, const char *sq
     };
 }
 
-struct plan_values script_values(const struct session *session, const struct script *script,
-                                 const char *prepared_name)
+struct template_values script_values(const struct session *session, const struct script *script,
+                                     const char *prepared_name)
 {
-    return (struct plan_values){
+    return (struct template_values){
         .sql = script->sql,
         .tenants = session->claims->tenants,
         .tenant_count = session->claims->tenant_count,
@@ -114,9 +114,9 @@ static struct script *hold_text(struct session *session, struct script **slot, c
     return script;
 }
 
-void session_planned(struct session *session, struct plan *plan)
+void session_planned(struct session *session, struct template *plan)
 {
-    if (session->waiting == WAITS_FOR_PLAN && !plan_uses_schema(plan))
+    if (session->waiting == WAITS_FOR_PLAN && !template_uses_schema(plan))
         session->checked_bytes = 0;
     session->planning->plan = plan;
     session->planning = NULL;
@@ -133,8 +133,8 @@ static struct script *plan_into(struct session *session, struct script **slot, c
         return script;
 
     script = session->planning = hold_text(session, slot, sql, length);
-    struct plan_request request = script_request(session, script->sql, length);
-    struct plan *plan = session->host->plan(session->context, &request);
+    struct rewrite_request request = script_request(session, script->sql, length);
+    struct template *plan = session->host->plan(session->context, &request);
     if (!plan) {
         schema_note_check(session);
         session->waiting = WAITS_FOR_PLAN;

@@ -12,10 +12,10 @@
 #include <stdatomic.h>
 
 #include "audit/audit.h"
+#include "plan/template.h"
+#include "policy/ruleset.h"
 #include "proxy/options.h"
 #include "proxy/session/backend.h"
-#include "rewrite/plan.h"
-#include "rewrite/ruleset.h"
 #include "state/token.h"
 
 /* Each function gets the session's `context`, and must not call back into the session. */
@@ -23,7 +23,7 @@ struct session_host {
     const struct ruleset *(*ruleset)(void *context);
     uint64_t (*generation)(void *context);
     /* NULL when session_planned() will follow, after a check if the plan uses the schema. */
-    struct plan *(*plan)(void *context, const struct plan_request *request);
+    struct template *(*plan)(void *context, const struct rewrite_request *request);
     /* NULL when session_attach() or session_reject() will follow. */
     struct backend *(*acquire)(void *context);
     void (*release)(void *context);
@@ -80,7 +80,7 @@ void session_free(struct session *session);
 /* Does all that the streams allow. Call it after each of the events below, too. */
 void session_advance(struct session *session);
 
-void session_planned(struct session *session, struct plan *plan);
+void session_planned(struct session *session, struct template *plan);
 void session_schema_checked(struct session *session);
 void session_attach(struct session *session, struct backend *backend);
 /* Fails the statement that waits for a check or a server connection. */

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 
 #include "common/quote.h"
+#include "plan/settings.h"
 #include "proxy/session/internal.h"
-#include "rewrite/settings.h"
 #include "state/signature.h"
 
 #define READ_ONLY_SETTING "default_transaction_read_only"
@@ -40,7 +40,7 @@ void settings_free(struct settings *settings)
 static bool add_checked(const struct session *session, const struct ruleset *ruleset,
                         const struct buf *asked, struct buf *pairs, struct refusal *refusal)
 {
-    struct plan_request request = script_request(session, "", 0);
+    struct rewrite_request request = script_request(session, "", 0);
     AUTO_BUF struct buf value = {0};
     bool all = true;
     for (struct pair pair = {0}; pairs_next(asked, &pair);) {
@@ -123,17 +123,17 @@ void settings_refresh(struct session *session)
         (void)!settings_compute(session, &ignored);
 }
 
-static bool is_reset(const struct plan_statement *statement)
+static bool is_reset(const struct template_statement *statement)
 {
     return statement->kind == STATEMENT_RESET || statement->kind == STATEMENT_DISCARD_ALL;
 }
 
-static bool concerns(const struct plan_statement *statement, const char *name)
+static bool concerns(const struct template_statement *statement, const char *name)
 {
     return (is_reset(statement) && !statement->name[0]) || strcasecmp(statement->name, name) == 0;
 }
 
-void settings_note_statement(struct session *session, const struct plan_statement *statement)
+void settings_note_statement(struct session *session, const struct template_statement *statement)
 {
     struct settings *settings = &session->settings;
     path_note_statement(session, statement);
@@ -157,7 +157,7 @@ void settings_note_statement(struct session *session, const struct plan_statemen
 }
 
 /* With a statement, only the settings that it resets. The text is all ASCII, and has no secret. */
-static void add_assignments(const struct buf *pairs, const struct plan_statement *reset,
+static void add_assignments(const struct buf *pairs, const struct template_statement *reset,
                             struct buf *sql)
 {
     const char *lead = "SELECT ";
@@ -173,7 +173,7 @@ static void add_assignments(const struct buf *pairs, const struct plan_statement
     }
 }
 
-void settings_add_restore(const struct session *session, const struct plan_statement *statement,
+void settings_add_restore(const struct session *session, const struct template_statement *statement,
                           struct buf *sql)
 {
     if (is_reset(statement))
@@ -221,7 +221,8 @@ static void groom_signature(struct session *session)
     request_expect(session, WIRE_SYNC, GROOMING);
 }
 
-bool settings_lose_signature(const struct session *session, const struct plan_statement *statement)
+bool settings_lose_signature(const struct session *session,
+                             const struct template_statement *statement)
 {
     return is_reset(statement) && concerns(statement, SIGNATURE_SETTING) &&
            pairs_get(&session->settings.current, SIGNATURE_SETTING, NULL);

@@ -1,9 +1,9 @@
 /* ErrorResponse and NoticeResponse. */
 #pragma once
 
+#include "plan/refusal.h"
 #include "proxy/wire/encoding.h"
 #include "proxy/wire/wire.h"
-#include "rewrite/refusal.h"
 
 #define SQLSTATE_AUDIT_FAILED "58030"
 #define SQLSTATE_BAD_ENCODING "22021"

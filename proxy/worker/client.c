@@ -205,7 +205,7 @@ static uint64_t generation(void *context)
     return planner_generation(((struct client *)context)->site->planner);
 }
 
-static void on_planned(struct plan *plan, void *context)
+static void on_planned(struct template *plan, void *context)
 {
     struct client *client = context;
     client->job = NULL;
@@ -213,11 +213,11 @@ static void on_planned(struct plan *plan, void *context)
     client_wake(client);
 }
 
-static struct plan *plan(void *context, const struct plan_request *request)
+static struct template *plan(void *context, const struct rewrite_request *request)
 {
     struct client *client = context;
     struct planner *planner = client->site->planner;
-    struct plan *cached = planner_cached(planner, request);
+    struct template *cached = planner_cached(planner, request);
     if (!cached)
         client->job =
             planner_submit(planner, request, client->claims->tenants[0], on_planned, client);
@@ -230,13 +230,13 @@ static bool schema_is_current(void *context, bool for_write)
     return client->worker->group.now_us < planner_current_until(client->site->planner, for_write);
 }
 
-static void on_checked(struct plan *refused, void *context)
+static void on_checked(struct template *refused, void *context)
 {
     struct client *client = context;
     client->job = NULL;
     if (refused) {
         session_reject(client->session, refused->refusal);
-        plan_release(refused);
+        template_release(refused);
     } else {
         session_schema_checked(client->session);
     }

@@ -55,13 +55,14 @@ const struct relation *checker_relation(const struct checker *checker, struct ro
 
 static bool check_planner(struct oneshot *planner, struct findings *report)
 {
-    struct plan *plan = oneshot_plan(planner, &(struct plan_request){.sql = "SELECT", .length = 6});
+    struct template *plan =
+        oneshot_plan(planner, &(struct rewrite_request){.sql = "SELECT", .length = 6});
     bool works = !plan->refusal;
     if (!works)
         findings_add(report, SEVERITY_ERROR, RULE_NAME_NO_PLANNER, "this host",
                      plan->refusal->message,
                      "See the cause on standard error; the kernel must allow seccomp filters.");
-    plan_release(plan);
+    template_release(plan);
     return works;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "rewrite/policy.h"
+#include "policy/policy.h"
 #include "setup/check/findings.h"
 
 /* Changes nothing. Fails only when the server cannot be read. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/words.h"
-#include "rewrite/key_safety.h"
+#include "policy/key_safety.h"
 #include "setup/check/checker.h"
 
 extern const char setup_code_sql[];

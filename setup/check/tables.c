@@ -61,8 +61,8 @@ static void check_view(struct checker *checker, const struct relation *view)
         return;
     const char *sql =
         checker_text(checker, "SELECT * FROM %s", spell_relation(checker->arena, view));
-    struct plan *plan =
-        oneshot_plan(checker->planner, &(struct plan_request){.sql = sql, .length = strlen(sql)});
+    struct template *plan = oneshot_plan(
+        checker->planner, &(struct rewrite_request){.sql = sql, .length = strlen(sql)});
     const struct refusal *refusal = plan->refusal;
     if (refusal)
         checker_flag(checker, SEVERITY_WARNING, "refused-view", view,
@@ -70,7 +70,7 @@ static void check_view(struct checker *checker, const struct relation *view)
                                   refusal->reason[0] ? refusal->reason : refusal->message),
                      checker_text(checker, "Allow what it uses; or, to keep it hidden, %s.",
                                   checker_rule_advice(checker, view, "deny: true")));
-    plan_release(plan);
+    template_release(plan);
 }
 
 static void check_view_rights(struct checker *checker, const struct relation *view)

@@ -3,7 +3,7 @@
 
 #include "common/buf.h"
 #include "common/error.h"
-#include "rewrite/policy.h"
+#include "policy/policy.h"
 
 struct harden_options {
     const char *role;

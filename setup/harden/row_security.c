@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "common/quote.h"
-#include "rewrite/ruleset.h"
+#include "policy/ruleset.h"
 #include "setup/harden/script.h"
 
 extern const char setup_refuse_escapes_sql[];

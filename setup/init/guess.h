@@ -1,8 +1,8 @@
 /* Guesses who owns each table's rows, from column names and foreign keys alone. */
 #pragma once
 
-#include "rewrite/catalog.h"
-#include "rewrite/policy.h"
+#include "policy/catalog.h"
+#include "policy/policy.h"
 
 struct table_guess {
     const struct relation *table;

@@ -14,27 +14,27 @@
 #include "rewrite/rewrite.h"
 
 /* The encoded form holds all that is rendered, and all else that the proxy reads. */
-static bool same_plan(const struct plan *first, const struct plan *second)
+static bool same_plan(const struct template *first, const struct template *second)
 {
     AUTO_BUF struct buf a = {0};
     AUTO_BUF struct buf b = {0};
-    plan_encode(first, &a);
-    plan_encode(second, &b);
+    template_encode(first, &a);
+    template_encode(second, &b);
     return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
 }
 
 static const char *compare(struct rewriter *rewriter, struct plan_cache *cache, const char *sql)
 {
-    const struct plan_request request = {sql, strlen(sql), .may_write = true,
-                                         .lock_timeout_ms = 500};
-    struct plan *fresh = rewriter_plan(rewriter, &request);
-    struct plan *cached = plan_cache_get(cache, &request);
+    const struct rewrite_request request = {sql, strlen(sql), .may_write = true,
+                                            .lock_timeout_ms = 500};
+    struct template *fresh = rewriter_rewrite(rewriter, &request);
+    struct template *cached = plan_cache_get(cache, &request);
     const char *verdict = !cached ? "miss" : same_plan(fresh, cached) ? "hit" : "DIFFERENT";
     if (cached)
-        plan_release(cached);
+        template_release(cached);
     else
         plan_cache_put(cache, &request, fresh);
-    plan_release(fresh);
+    template_release(fresh);
     return verdict;
 }
 

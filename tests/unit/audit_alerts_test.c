@@ -2,7 +2,7 @@
 
 #include "audit/classify.h"
 #include "audit/monitor/alerts.h"
-#include "rewrite/refusal.h"
+#include "plan/refusal.h"
 
 enum {
     MINUTE = 60 * 1000

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plan/render.h"
 #include "proxy/planner/cache.h"
 #include "proxy/planner/shape.h"
-#include "rewrite/render.h"
 
 /* NULL when the text has no shape. */
 static char *shape_text(const char *sql)
@@ -52,40 +52,40 @@ Test(shape, gives_up_on_anything_unusual)
     }
 }
 
-static struct plan_request request_for(const char *sql)
+static struct rewrite_request request_for(const char *sql)
 {
-    return (struct plan_request){.sql = sql, .length = strlen(sql)};
+    return (struct rewrite_request){.sql = sql, .length = strlen(sql)};
 }
 
 /* Caches a plan that puts "<>" into the text at an offset. */
-static void put(struct plan_cache *cache, struct plan_request request, uint32_t at, bool depends)
+static void put(struct plan_cache *cache, struct rewrite_request request, uint32_t at, bool depends)
 {
     uint32_t length = (uint32_t)request.length;
     struct piece pieces[] = {
         {PIECE_SOURCE, 0, at}, {PIECE_ADDED, 0, 2}, {PIECE_SOURCE, at, length - at}};
-    struct plan_statement statement = {.source_end = length,
-                                       .name = "",
-                                       .value = "",
-                                       .tables = "",
-                                       .step_count = 1,
-                                       .steps = {{STEP_MAIN, 0, 3}}};
-    struct plan *plan = plan_copy(
-        &(struct plan){&statement, 1, pieces, 3, "<>", 2, .depends_on_literals = depends});
+    struct template_statement statement = {.source_end = length,
+                                           .name = "",
+                                           .value = "",
+                                           .tables = "",
+                                           .step_count = 1,
+                                           .steps = {{STEP_MAIN, 0, 3}}};
+    struct template *plan = template_copy(
+        &(struct template){&statement, 1, pieces, 3, "<>", 2, .depends_on_literals = depends});
     plan_cache_put(cache, &request, plan);
-    plan_release(plan);
+    template_release(plan);
 }
 
-static bool gives(struct plan_cache *cache, struct plan_request request, const char *wanted)
+static bool gives(struct plan_cache *cache, struct rewrite_request request, const char *wanted)
 {
-    struct plan *plan = plan_cache_get(cache, &request);
+    struct template *plan = plan_cache_get(cache, &request);
     if (!plan)
         return !wanted;
     AUTO_BUF struct buf out = {0};
     struct refusal refusal;
     cr_assert(render_step(plan, &plan->statements[0].steps[0],
-                          &(struct plan_values){.sql = request.sql}, &out, &refusal));
+                          &(struct template_values){.sql = request.sql}, &out, &refusal));
     cr_assert_eq(plan->statements[0].source_end, request.length);
-    plan_release(plan);
+    template_release(plan);
     return wanted && strcmp(out.data, wanted) == 0;
 }
 
@@ -109,7 +109,7 @@ Test(plan_cache, every_setting_is_part_of_the_key)
 {
     struct plan_cache *cache = plan_cache_new(1 << 20);
     put(cache, request_for("a 1"), 1, false);
-    const struct plan_request others[] = {
+    const struct rewrite_request others[] = {
         {"a 1", 3, .may_write = true},
         {"a 1", 3, .several_tenants = true},
         {"a 1", 3, .search_path = ""},

@@ -1,8 +1,8 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "rewrite/render.h"
-#include "rewrite/search_path.h"
+#include "plan/render.h"
+#include "policy/search_path.h"
 
 static const char source[] = "SELECT 'é' FROM t WHERE x";
 static const char added[] = "id =  AND (";
@@ -12,7 +12,7 @@ static struct piece pieces[] = {
     {PIECE_SOURCE, 0, 25}, {PIECE_ADDED, 0, 5},   {PIECE_TENANT, TENANT_INT, 0},
     {PIECE_ADDED, 5, 6},   {PIECE_SOURCE, 25, 1},
 };
-static struct plan_statement statement = {
+static struct template_statement statement = {
     .source_end = sizeof source - 1,
     .name = "",
     .value = "",
@@ -20,40 +20,40 @@ static struct plan_statement statement = {
     .step_count = 1,
     .steps = {{STEP_MAIN, 0, COUNT_OF(pieces)}},
 };
-static const struct plan plan = {.statements = &statement,
-                                 .statement_count = 1,
-                                 .pieces = pieces,
-                                 .piece_count = COUNT_OF(pieces),
-                                 .added = added,
-                                 .added_length = sizeof added - 1};
+static const struct template plan = {.statements = &statement,
+                                     .statement_count = 1,
+                                     .pieces = pieces,
+                                     .piece_count = COUNT_OF(pieces),
+                                     .added = added,
+                                     .added_length = sizeof added - 1};
 static const char *const tenants[] = {"1234"};
-static const struct plan_values values = {.sql = source, .tenants = tenants, .tenant_count = 1};
+static const struct template_values values = {.sql = source, .tenants = tenants, .tenant_count = 1};
 
 Test(plan, renders_the_same_after_encoding)
 {
     AUTO_BUF struct buf bytes = {0};
     AUTO_BUF struct buf sql = {0};
     struct refusal refusal;
-    plan_encode(&plan, &bytes);
-    struct plan *decoded = plan_decode(bytes.data, bytes.length, strlen(source));
+    template_encode(&plan, &bytes);
+    struct template *decoded = template_decode(bytes.data, bytes.length, strlen(source));
     cr_assert(render_step(decoded, decoded->statements[0].steps, &values, &sql, &refusal));
     cr_assert_str_eq(sql.data, "SELECT 'é' FROM t WHERE id = 1234 AND (x");
     cr_assert_str_eq(decoded->statements[0].tables, "public.t");
-    plan_release(decoded);
+    template_release(decoded);
 }
 
 Test(plan, is_rejected_when_cut_short_or_when_it_overruns_the_text)
 {
     AUTO_BUF struct buf bytes = {0};
-    plan_encode(&plan, &bytes);
+    template_encode(&plan, &bytes);
     for (size_t length = 0; length < bytes.length; length++)
-        cr_assert_null(plan_decode(bytes.data, length, strlen(source)));
-    cr_assert_null(plan_decode(bytes.data, bytes.length, strlen(source) - 1));
+        cr_assert_null(template_decode(bytes.data, length, strlen(source)));
+    cr_assert_null(template_decode(bytes.data, bytes.length, strlen(source) - 1));
 }
 
 Test(plan, maps_positions_in_characters)
 {
-    const struct plan_step *step = statement.steps;
+    const struct template_step *step = statement.steps;
     cr_assert_eq(render_source_position(&plan, step, &values, 17), 17); /* t */
     cr_assert_eq(render_source_position(&plan, step, &values, 31), 25); /* within the tenant */
     cr_assert_eq(render_source_position(&plan, step, &values, 40), 25); /* x */

@@ -33,7 +33,7 @@ static uint64_t generation(void *rig)
 }
 
 /* A text's first letter says what it is. Each is sent as it came. */
-static struct plan *plan(void *rig, const struct plan_request *request)
+static struct template *plan(void *rig, const struct rewrite_request *request)
 {
     (void)rig;
     static const struct {
@@ -54,20 +54,20 @@ static struct plan *plan(void *rig, const struct plan_request *request)
     uint32_t length = (uint32_t)request->length;
     struct piece piece = {PIECE_SOURCE, 0, length};
     for (size_t i = 0; length && i < COUNT_OF(kinds); i++) {
-        struct plan_statement statement = {.kind = kinds[i].kind,
-                                           .flags = kinds[i].flags,
-                                           .source_end = length,
-                                           .name = "n",
-                                           .value = "",
-                                           .tables = "",
-                                           .step_count = 1,
-                                           .steps = {{STEP_MAIN, 0, 1}}};
+        struct template_statement statement = {.kind = kinds[i].kind,
+                                               .flags = kinds[i].flags,
+                                               .source_end = length,
+                                               .name = "n",
+                                               .value = "",
+                                               .tables = "",
+                                               .step_count = 1,
+                                               .steps = {{STEP_MAIN, 0, 1}}};
         if (request->sql[0] == kinds[i].letter)
-            return plan_copy(&(struct plan){&statement, 1, &piece, 1, .added = ""});
+            return template_copy(&(struct template){&statement, 1, &piece, 1, .added = ""});
     }
     struct refusal refusal;
     refusal_set(&refusal, SQLSTATE_NOT_ALLOWED, "test", "refused");
-    return plan_of_refusal(&refusal);
+    return template_of_refusal(&refusal);
 }
 
 static struct backend *acquire(void *context)

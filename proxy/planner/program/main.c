@@ -80,13 +80,13 @@ static struct rewriter *start(struct error *error)
 
 static bool answer(struct rewriter *rewriter, const struct buf *frame)
 {
-    struct plan_request request;
+    struct rewrite_request request;
     if (!protocol_read_request(frame, &request))
         return false;
     AUTO_BUF struct buf reply = {0};
-    struct plan *plan = rewriter_plan(rewriter, &request);
-    plan_encode(plan, &reply);
-    plan_release(plan);
+    struct template *plan = rewriter_rewrite(rewriter, &request);
+    template_encode(plan, &reply);
+    template_release(plan);
     return write_frame(reply.data, reply.length);
 }
 

@@ -1,0 +1,1 @@
+rowfence_module(plan USES rowfence_policy)

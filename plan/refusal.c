@@ -1,0 +1,156 @@
+#include "plan/refusal.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/utf8.h"
+
+/* Cuts at a character's boundary, since a client rejects an error that is not valid UTF-8. */
+PRINTF_LIKE(3, 0) static void fill(char *field, size_t size, const char *format, va_list arguments)
+{
+    vsnprintf(field, size, format, arguments);
+    field[utf8_valid_prefix(field, strlen(field))] = '\0';
+}
+
+bool refusal_set(struct refusal *refusal, const char *sqlstate, const char *rule,
+                 const char *format, ...)
+{
+    *refusal = (struct refusal){.offset = NO_POSITION};
+    snprintf(refusal->sqlstate, sizeof refusal->sqlstate, "%s", sqlstate);
+    snprintf(refusal->rule, sizeof refusal->rule, "%s", rule);
+    va_list arguments;
+    va_start(arguments, format);
+    fill(refusal->message, sizeof refusal->message, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool refusal_hint(struct refusal *refusal, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fill(refusal->hint, sizeof refusal->hint, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool refusal_reason(struct refusal *refusal, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fill(refusal->reason, sizeof refusal->reason, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool refusal_of_unknown(struct refusal *refusal, const char *noun, const char *name)
+{
+    static const struct {
+        const char *noun;
+        const char *sqlstate;
+        const char *rule;
+    } kinds[] = {
+        {"relation", "42P01", RULE_NAME_UNKNOWN_TABLE},
+        {"schema", "3F000", "unknown-schema"},
+        {"function", "42883", "unknown-function"},
+        {"operator", "42883", "unknown-operator"},
+        {"type", "42704", "unknown-type"},
+        {"database", "3D000", "other-database"},
+        {NULL, "42704", "unknown-object"},
+    };
+    size_t kind = 0;
+    while (kinds[kind].noun && strcmp(kinds[kind].noun, noun) != 0)
+        kind++;
+    return refusal_set(refusal, kinds[kind].sqlstate, kinds[kind].rule, "%s \"%s\" does not exist",
+                       noun, name);
+}
+
+enum {
+    NAME_SIZE = 64
+};
+
+/* A marker carries names as `LENGTH:NAME`, because the server puts its own words around it. */
+static const char *read_name(const char *text, char name[NAME_SIZE])
+{
+    char *end;
+    unsigned long length = strtoul(text, &end, 10);
+    name[0] = '\0';
+    if (*end != ':' || length >= NAME_SIZE || strnlen(end + 1, length) < length)
+        return "";
+    memcpy(name, end + 1, length);
+    name[utf8_valid_prefix(name, length)] = '\0';
+    return end + 1 + length;
+}
+
+static bool read_marker(const char *message, const char *marker, char first[NAME_SIZE],
+                        char second[NAME_SIZE])
+{
+    const char *found = strstr(message, marker);
+    if (found)
+        read_name(read_name(found + strlen(marker), first), second);
+    return found;
+}
+
+bool refusal_from_server_error(const char *sqlstate, const char *message, struct refusal *refusal)
+{
+    if (strcmp(sqlstate, "22P02") != 0)
+        return false;
+    char table[NAME_SIZE];
+    char name[NAME_SIZE];
+    if (read_marker(message, MARKER_OTHER_TENANT, table, name)) {
+        refusal_set(refusal, SQLSTATE_NOT_ALLOWED, RULE_NAME_CROSS_TENANT,
+                    "a row of \"%s\" must belong to your tenant", table);
+        refusal_hint(refusal, "Give \"%s\" a value of your own. A tenant column may be left out.",
+                     name);
+        return true;
+    }
+    if (read_marker(message, MARKER_CONFLICT, table, name)) {
+        refusal_set(refusal, SQLSTATE_NOT_ALLOWED, RULE_NAME_CROSS_TENANT,
+                    "the key is taken by a row of \"%s\" that you cannot update", table);
+        refusal_hint(refusal, "Use another key, or let the database generate one.");
+        return true;
+    }
+    if (read_marker(message, MARKER_FOREIGN_KEY, table, name)) {
+        /* What a private copy says, whether the parent is missing or is someone else's. */
+        refusal_set(refusal, "23503", "foreign-key",
+                    "insert or update on table \"%s\" violates foreign key constraint \"%s\"",
+                    table, name);
+        refusal_hint(refusal,
+                     "The row that it points to must exist already, even if the constraint is "
+                     "deferred, since another tenant could take its key before COMMIT. "
+                     "Insert parents first, or insert NULL and set the key afterwards.");
+        memcpy(refusal->table, table, NAME_SIZE);
+        memcpy(refusal->constraint, name, NAME_SIZE);
+        return true;
+    }
+    char noun[NAME_SIZE];
+    if (read_marker(message, MARKER_UNKNOWN_NAME, noun, name)) {
+        refusal_of_unknown(refusal, noun, name);
+        return true;
+    }
+    return false;
+}
+
+bool server_error_comes_from_code(const char *context)
+{
+    static const char *const about_own_statement[] = {
+        "COPY ", "JSON data, line ", "unnamed portal ", "portal \"", "parallel worker"};
+    for (const char *line = context; line && *line;
+         line += strcspn(line, "\n"), line += *line != 0) {
+        bool own = false;
+        for (size_t i = 0; i < COUNT_OF(about_own_statement); i++)
+            own |= strncmp(line, about_own_statement[i], strlen(about_own_statement[i])) == 0;
+        if (!own)
+            return true;
+    }
+    return false;
+}
+
+bool server_error_may_quote_others(const char *sqlstate, const char *context)
+{
+    /* An exclusion violation quotes the other row; a deadlock names the other session. */
+    return strcmp(sqlstate, "23P01") == 0 || strcmp(sqlstate, "40P01") == 0 ||
+           server_error_comes_from_code(context);
+}

@@ -1,0 +1,148 @@
+/*
+ * A template is the rewritten form of one SQL text, with holes for the tenant, so that one template
+ * serves every tenant. It does not hold the client's text: pieces refer to it by offset.
+ */
+#pragma once
+
+#include "common/buf.h"
+#include "plan/refusal.h"
+
+/* Everything besides the ruleset that a template depends on, and so everything in a cache key. */
+struct rewrite_request {
+    const char *sql; /* UTF-8 */
+    size_t length;
+    const char *search_path; /* the session's setting; NULL for the ruleset's default */
+    bool may_write;
+    bool several_tenants;
+    uint32_t lock_timeout_ms; /* the most that a client may set; 0 for no limit */
+};
+
+enum {
+    MAX_SQL_BYTES = 16 * 1024 * 1024,
+    MAX_STEPS = 4
+};
+
+enum piece_kind {
+    PIECE_SOURCE,        /* `length` bytes of the client's text, from `offset` */
+    PIECE_ADDED,         /* `length` bytes of the template's own text, from `offset` */
+    PIECE_TENANT,        /* the tenants as literals; `offset` is the enum tenant_type, and */
+                         /* `length` the column's limit in characters, or 0 */
+    PIECE_PREPARED_NAME, /* the name that the server knows a prepared statement by */
+};
+
+struct piece {
+    uint32_t kind;
+    uint32_t offset;
+    uint32_t length;
+};
+
+/* A client's statement is one step, except COPY FROM. All steps run in one transaction. */
+enum step_role {
+    STEP_MAIN,    /* its replies go to the client, the completion tag only after the last step */
+    STEP_HIDDEN,  /* only an error does */
+    STEP_COUNTED, /* hidden, but its row count replaces the one in the main step's tag */
+};
+
+struct template_step {
+    uint32_t role;
+    uint32_t first_piece;
+    uint32_t piece_count;
+};
+
+enum statement_kind {
+    STATEMENT_QUERY, /* SELECT, INSERT, UPDATE, DELETE, MERGE, EXPLAIN, SHOW and the like */
+    STATEMENT_COPY_TO,
+    STATEMENT_COPY_FROM,
+    STATEMENT_BEGIN,
+    STATEMENT_COMMIT,
+    STATEMENT_ROLLBACK,
+    STATEMENT_SAVEPOINT,   /* `name` */
+    STATEMENT_RELEASE,     /* `name` */
+    STATEMENT_ROLLBACK_TO, /* `name` */
+    STATEMENT_SET,         /* `name` in lower case, and `value`; "" for SET TRANSACTION */
+    STATEMENT_RESET,       /* `name`, or "" for all; also SET ... TO DEFAULT */
+    STATEMENT_DISCARD_ALL,
+    STATEMENT_PREPARE,    /* `name`, which the pieces hold as PIECE_PREPARED_NAME */
+    STATEMENT_EXECUTE,    /* the same; also EXPLAIN EXECUTE */
+    STATEMENT_DEALLOCATE, /* the same, or "" for all */
+    STATEMENT_DECLARE,    /* `name` */
+    STATEMENT_FETCH,      /* `name`; also MOVE */
+    STATEMENT_CLOSE,      /* `name`, or "" for all */
+    STATEMENT_KIND_COUNT,
+};
+
+enum statement_flag {
+    STATEMENT_WRITES = 1 << 0,
+    STATEMENT_WRITES_IN_WITH = 1 << 1, /* so the tag does not count every changed row */
+    /* SET, RESET or a call of set_config(), which gives `name` and `value` only for search_path. */
+    STATEMENT_CHANGES_SETTINGS = 1 << 2,
+    STATEMENT_LOCAL = 1 << 3,        /* the setting lasts until the transaction ends */
+    STATEMENT_HOLDS_CURSOR = 1 << 4, /* DECLARE ... WITH HOLD */
+    /* It may run a trigger or a listed function, draw random numbers, or take a lasting lock. */
+    STATEMENT_LEAVES_STATE = 1 << 5,
+    /* For parameters.h: a parameter meets a bigint, or text with a collation of its own. */
+    STATEMENT_COMPARES_BIGINT_PARAMETER = 1 << 6,
+    STATEMENT_COLLATES_PARAMETER = 1 << 7,
+    /* Its template would show the inside of a shared view or of a listed function. */
+    STATEMENT_HIDES_DEFINITIONS = 1 << 8,
+    STATEMENT_EXPLAINS = 1 << 9,
+    /* An operator or a cast that is newer than the snapshot could change what it means. */
+    STATEMENT_NEEDS_CURRENT_CODE = 1 << 10,
+    /* It draws on the generator of array_shuffle(), which only a new connection seeds afresh. */
+    STATEMENT_SHUFFLES = 1 << 11,
+};
+
+struct template_statement {
+    uint32_t kind;
+    uint32_t flags;
+    uint32_t source_start; /* the statement in the client's text, without its semicolon */
+    uint32_t source_end;
+    /* These span the parameters that IN lists as numbers; both are 0 when there are none. */
+    uint32_t first_listed_parameter;
+    uint32_t last_listed_parameter;
+    const char *name; /* the strings are never NULL */
+    const char *value;
+    const char *tables; /* `schema.name` of each table and view that it uses, one a line */
+    uint32_t step_count;
+    struct template_step steps[MAX_STEPS];
+};
+
+/*
+ * The statements run in order. If there is a refusal, it follows them as the error of the next
+ * statement; a text that is refused as a whole has no statements.
+ */
+struct template
+{
+    struct template_statement *statements;
+    size_t statement_count;
+    struct piece *pieces;
+    size_t piece_count;
+    const char *added;
+    size_t added_length;
+    struct refusal *refusal;
+    /*
+     * When false, the template also holds for a text that differs only in its literals, as long as
+     * each stays of its kind: a plain string, a 32-bit integer, a 64-bit integer or another number.
+     * No piece then starts or ends inside a literal.
+     */
+    bool depends_on_literals;
+    size_t size; /* in bytes, for bounding a cache */
+    unsigned references;
+};
+
+/* BEGIN, COMMIT, ROLLBACK and savepoints, which mean the same whatever the schema is. */
+bool statement_controls_transaction(const struct template_statement *statement);
+/* Whether it holds any other kind of statement. */
+bool template_uses_schema(const struct template *template);
+
+/* Counting is not atomic: a template stays on one thread. A new template has one reference. */
+struct template *template_retain(struct template *template);
+void template_release(struct template *template);
+
+/* A copy in one allocation, whose pieces and offsets the caller may change. */
+NEVER_NULL struct template *template_copy(const struct template *template);
+NEVER_NULL struct template *template_of_refusal(const struct refusal *refusal);
+
+void template_encode(const struct template *template, struct buf *out);
+/* NULL unless the bytes are a well-formed template for a text of `source_length` bytes. */
+MUST_CHECK struct template *template_decode(const void *bytes, size_t length, size_t source_length);

@@ -1,0 +1,328 @@
+/* A snapshot of the database's catalogs, and what the policy makes of each object in it. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/error.h"
+#include "common/map.h"
+#include "policy/tenant.h"
+
+typedef uint32_t oid;
+
+/* Objects that initdb made have lower oids. */
+enum {
+    FIRST_USER_OID = 16384
+};
+
+/* Built-in types, whose oids are the same on every server. */
+enum {
+    TYPE_BOOL = 16,
+    TYPE_NAME = 19,
+    TYPE_INT8 = 20,
+    TYPE_INT2 = 21,
+    TYPE_INT4 = 23,
+    TYPE_REGPROC = 24,
+    TYPE_TEXT = 25,
+    TYPE_OID = 26,
+    TYPE_TID = 27,
+    TYPE_XID = 28,
+    TYPE_CID = 29,
+    TYPE_JSON = 114,
+    TYPE_CIDR = 650,
+    TYPE_FLOAT4 = 700,
+    TYPE_FLOAT8 = 701,
+    TYPE_UNKNOWN = 705,
+    TYPE_INET = 869,
+    TYPE_TEXT_ARRAY = 1009,
+    TYPE_ACLITEM = 1033,
+    TYPE_ACLITEM_ARRAY = 1034,
+    TYPE_BPCHAR = 1042,
+    TYPE_VARCHAR = 1043,
+    TYPE_DATE = 1082,
+    TYPE_TIME = 1083,
+    TYPE_TIMESTAMP = 1114,
+    TYPE_TIMESTAMPTZ = 1184,
+    TYPE_TIMETZ = 1266,
+    TYPE_BIT = 1560,
+    TYPE_NUMERIC = 1700,
+    TYPE_RECORD = 2249,
+    TYPE_ANY = 2276,
+    TYPE_UUID = 2950,
+    TYPE_JSONB = 3802,
+};
+
+/*
+ * Run with search_path set to pg_catalog alone, each query returns one text value. The first is the
+ * snapshot; the second is cheap, and changes whenever the snapshot would.
+ */
+extern const char catalog_snapshot_sql[];
+extern const char catalog_version_sql[];
+
+/* How a B-tree that is in the order of a text's bytes is searched. */
+enum byte_order {
+    BYTE_ORDER_BY_DEFAULT = 'b',     /* with < and >= */
+    BYTE_ORDER_BY_COLLATE = 'c',     /* with those, and COLLATE "C" */
+    BYTE_ORDER_BY_PATTERN_OPS = 'p', /* with ~<~ and ~>=~ */
+};
+
+struct column {
+    const char *name;
+    oid type;
+    int32_t typmod;
+    const char *type_sql; /* as a cast names it, with its modifiers */
+    const char *bare_type_sql;
+    const char *default_sql; /* NULL without a default; an identity column has one */
+    char identity;           /* 'a' always, 'd' by default, or 0 */
+    char generated;          /* 's' stored, 'v' computed where it is read, or 0 */
+    bool not_null;
+    oid collation;        /* 0 for the default one, or none */
+    bool loose_collation; /* not deterministic */
+    bool in_primary_key;
+    bool is_indexed;            /* here or in a descendant */
+    bool is_unique;             /* by itself, among all rows */
+    bool is_short;              /* it is in an index that takes no value of hundreds of megabytes */
+    enum byte_order byte_order; /* or 0 */
+    bool bounds_partitions;     /* is in the key of a table that is partitioned by list or range */
+    bool in_own_check;          /* a CHECK that the table does not inherit names it */
+    bool in_numrange_gist;      /* a GiST index subtracts its numbers from other rows' */
+    bool set_by_trigger;        /* by its source, a BEFORE INSERT trigger may set it */
+    const char *collation_sql;  /* NULL for a type that has none */
+};
+
+/* Bits, as in pg_trigger.tgtype. */
+enum write_event {
+    EVENT_INSERT = 4,
+    EVENT_DELETE = 8,
+    EVENT_UPDATE = 16,
+};
+
+struct rewrite_rule {
+    const char *name;
+    enum write_event event;
+};
+
+struct index_element {
+    const struct column *column; /* NULL for an expression */
+    const char *sql;             /* with its collation; columns have no table before them */
+    const char *operator_sql;    /* true of two values that conflict */
+    bool is_equality;
+};
+
+/* A unique index or an exclusion constraint. */
+struct unique_key {
+    const char *name;
+    bool is_inherited; /* a partition's part of its parent's index */
+    bool is_exclusion;
+    bool nulls_conflict;
+    const char *predicate_sql;              /* or NULL */
+    const char *partition_sql;              /* of a partition's own index: its bounds; else NULL */
+    LIST_OF(const struct column *) columns; /* that its elements and predicate read */
+    LIST_OF(struct index_element) elements;
+};
+
+struct foreign_key {
+    const char *name;
+    struct relation *child;
+    struct relation *parent;
+    size_t column_count;
+    const struct column **columns;
+    const struct column **parent_columns;
+    bool enforced;
+    char on_update; /* as in pg_constraint */
+    char on_delete;
+    bool validated;
+    bool deferrable;
+    bool has_period;            /* its last column is a range that the parents must cover */
+    const char **operators_sql; /* the constraint's own, with the parent's column on the left */
+    bool *set_on_delete;        /* the columns that ON DELETE SET NULL or SET DEFAULT sets */
+};
+
+enum access {
+    ACCESS_NONE,    /* out of reach; `why_not` says why */
+    ACCESS_TENANT,  /* filtered by `tenant_column` */
+    ACCESS_THROUGH, /* owned by the row that `through` points to */
+    ACCESS_SHARED,
+    ACCESS_VIEW,     /* replaced by its definition, if the rewriter accepts that */
+    ACCESS_SYSTEM,   /* in pg_catalog or information_schema */
+    ACCESS_SEQUENCE, /* feeds a table that tenants write: it can be advanced, but not read */
+};
+
+struct relation {
+    oid id;
+    const char *schema;
+    const char *name;
+    char kind; /* pg_class.relkind; indexes and TOAST tables are not in the snapshot */
+    oid row_type;
+    struct column *columns;
+    size_t column_count;
+    struct foreign_key *keys;
+    size_t key_count;
+    LIST_OF(struct relation *) parents; /* by inheritance or partitioning */
+    LIST_OF(struct relation *) children;
+    LIST_OF(struct relation *) sequences; /* that its defaults draw from */
+    LIST_OF(const char *) deferrable_constraints;
+    LIST_OF(const char *) indexed_expressions; /* that every row has been through */
+    bool has_expression_index;
+    const char *view_sql;
+    /* A table in this view whose row security treats the view's owner otherwise; or NULL. */
+    const char *needs_owner_for;
+    LIST_OF(const struct foreign_key *) referencing_keys;
+    LIST_OF(struct rewrite_rule) rules;
+    LIST_OF(struct unique_key) unique_keys;
+    unsigned trigger_events;
+    bool has_before_insert_trigger;
+    bool calls_functions; /* the database's own, in a default, a constraint, an index or a policy */
+    bool checks_call_functions;
+    bool has_row_security; /* that binds the upstream role */
+    bool is_partition_of_one_value;
+
+    LIST_OF(const char *) accepted; /* the names under its `accept` in the policy */
+    enum access access;
+    const char *why_not;
+    bool denied_by_rule;
+    /* Set also on a table that is out of reach, for checking the foreign keys into it. */
+    const struct column *tenant_column;
+    enum tenant_type tenant_type;
+    uint32_t tenant_max_characters;
+    const struct foreign_key *through;
+};
+
+struct type {
+    oid id;
+    const char *schema;
+    const char *name;
+    const char *extension; /* NULL unless one installed it; likewise below */
+    char kind;             /* pg_type.typtype */
+    char category;
+    oid element; /* of an array */
+    oid array;
+    oid base; /* of a domain, the subtype of a range, or the range of a multirange */
+    int32_t base_typmod;
+    oid multirange; /* of a range */
+    oid collation;  /* 0 for the default one, or none */
+    oid relation;
+    oid *check_functions; /* that a domain's constraints call, built-in ones aside */
+    size_t check_function_count;
+    bool allowed;
+    bool reaches_denied_code; /* through an operator, a cast or a domain's constraint */
+    struct type *next_of_name;
+};
+
+struct function {
+    oid id;
+    const char *schema;
+    const char *name;
+    const char *extension;
+    char kind; /* pg_proc.prokind */
+    char volatility;
+    bool constructs_range; /* the server made it along with a range or multirange type */
+    bool may_be_inlined;   /* the planner can put its body in the place of a call */
+    bool returns_set;
+    bool variadic;
+    oid result;
+    oid *arguments;
+    size_t argument_count;
+    size_t default_count;
+    const char **output_names;
+    oid *output_types;
+    size_t output_count;
+    bool allowed;
+    struct function *next_of_name;
+};
+
+struct operator_entry {
+    oid id;
+    const char *schema;
+    const char *name;
+    const char *extension;
+    oid left; /* 0 for a prefix operator */
+    oid right;
+    oid result;
+    const struct function *function;
+    bool allowed;
+    struct operator_entry *next_of_name;
+};
+
+struct cast {
+    oid id;
+    oid source;
+    oid target;
+    char context;                    /* pg_cast.castcontext */
+    const struct function *function; /* NULL when it needs none */
+    bool allowed;
+};
+
+struct schema {
+    oid id;
+    const char *name;
+    bool allowed;
+    bool searchable; /* may be on the search path: allowed, built in, or an allowed extension's */
+};
+
+/*
+ * An index, constraint, default, trigger or other thing that the catalogs describe, with the
+ * objects that its description names. A kind is the name of a system catalog, where one fits.
+ */
+struct part {
+    const char *kind;
+    oid id;
+    const char *name; /* of an index, extension, role or database; else NULL */
+    const char **mentioned_kinds;
+    oid *mentioned;
+    size_t mention_count;
+};
+
+struct catalog {
+    struct arena arena;
+    int server_version; /* as server_version_num */
+    const char *database;
+    const char *role;
+    const char *encoding;
+    bool has_rowfence_policies; /* from `harden --rls`, so sessions must name their tenants */
+    bool has_loose_collations;
+
+    LIST_OF(struct schema *) schemas;
+    LIST_OF(struct relation *) relations;
+    LIST_OF(struct type *) types;
+    LIST_OF(struct function *) functions;
+    LIST_OF(struct operator_entry *) operators;
+    LIST_OF(struct cast) casts;
+    LIST_OF(struct part) parts;
+    LIST_OF(const char *) extensions;
+    LIST_OF(const char *) allowed_extensions;
+
+    struct map relations_by_name, relations_by_id;
+    struct map types_by_name, types_by_id;
+    struct map functions_by_name, functions_by_id;
+    struct map operators_by_name, schemas_by_name, casts_by_types;
+};
+
+MUST_CHECK struct catalog *catalog_parse(const char *snapshot, size_t length, struct error *error);
+void catalog_free(struct catalog *catalog);
+
+/* Each returns NULL when there is none. */
+struct schema *catalog_schema(const struct catalog *catalog, const char *name);
+struct relation *catalog_relation(const struct catalog *catalog, const char *schema,
+                                  const char *name);
+struct relation *catalog_relation_by_id(const struct catalog *catalog, oid id);
+struct type *catalog_type_by_id(const struct catalog *catalog, oid id);
+const struct cast *catalog_cast(const struct catalog *catalog, oid source, oid target);
+struct function *catalog_function_by_id(const struct catalog *catalog, oid id);
+const struct column *relation_column(const struct relation *relation, const char *name);
+/* Whether the policy accepts this name for the table, or for an ancestor of it. */
+bool relation_accepts(const struct relation *relation, const char *name);
+
+/* The first of that name in any schema; `next_of_name` leads to the rest. */
+struct type *catalog_types(const struct catalog *catalog, const char *name);
+struct function *catalog_functions(const struct catalog *catalog, const char *name);
+struct operator_entry *catalog_operators(const struct catalog *catalog, const char *name);
+
+/* The type under any domains. */
+oid catalog_base_type(const struct catalog *catalog, oid type);
+const struct type *catalog_base_entry(const struct catalog *catalog, oid type);
+/* The fields of a composite type or of a domain over one; else NULL. */
+const struct relation *catalog_fields(const struct catalog *catalog, oid type);
+/* A function that is not allowed and that casting to this type would run, or NULL. */
+const struct function *catalog_denied_domain_check(const struct catalog *catalog, oid type);
+/* regclass and its kin, aclitem, and what holds them: reading or printing one looks up a name. */
+bool catalog_type_names_objects(const struct catalog *catalog, oid type);
+bool schema_is_system(const char *schema);

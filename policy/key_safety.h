@@ -1,0 +1,20 @@
+/* What a foreign key can do across tenants, once the policy has given rows their owners. */
+#pragma once
+
+#include "policy/catalog.h"
+
+/* It pairs the two tenant columns, and so keeps to one tenant by itself. */
+bool key_pairs_tenants(const struct foreign_key *key);
+/*
+ * It points into a table that is out of reach and whose rows no tenant owns, where a writer could
+ * pick any row and learn which exist. Such a key can only be NULL, its default, or unchanged.
+ */
+bool key_is_sealed(const struct foreign_key *key);
+
+/* Whether the key's action changes the rows that point to a row which is updated or deleted. */
+bool key_acts_on(const struct foreign_key *key, enum write_event event);
+/*
+ * Why that action could reach another tenant, as the end of a sentence. NULL when it cannot, or
+ * when the policy accepts the key.
+ */
+const char *key_action_hazard(const struct foreign_key *key, enum write_event event);

@@ -1,0 +1,120 @@
+#include "rewrite/analyse/conditions.h"
+
+#include "rewrite/analyse/expression.h"
+#include "rewrite/analyse/operators.h"
+#include "rewrite/text/layout.h"
+
+static void note_parent(const struct value *child, const struct value *parent)
+{
+    const struct foreign_key *key = child->column ? child->item->relation->through : NULL;
+    if (key && key->column_count == 1 && child->column == key->columns[0] &&
+        parent->column == key->parent_columns[0] && !key->parent->children.count)
+        child->item->joined_parent = parent->item;
+}
+
+static void note_join_key(const struct value *left, const struct value *right)
+{
+    if (left->item && right->item && left->item != right->item)
+        left->item->has_plain_join_key = right->item->has_plain_join_key = true;
+}
+
+static void record(struct condition condition)
+{
+    struct level *level = condition.level;
+    struct analysis *analysis = level->text->analysis;
+    struct value *value = &condition.value;
+    /* The planner tests a volatile condition on rows, even one that reads none of them. */
+    if (value_has(value, TRAIT_VOLATILE) && value_has(value, TRAIT_FAILS)) {
+        if (!level_own_items(level, value->reads).count)
+            value->reads = set_union(analysis, value->reads, level_visible_items(level));
+        value->comparison = value->fields = NULL;
+        value->is_semi_join = false;
+        value_may_fail(value);
+    }
+    /* In a subquery that becomes a join, it can be tested at the scan of an outer table. */
+    if (value_has(value, TRAIT_FAILS))
+        value->feeds = set_union(analysis, value->feeds, level_outer_items(level, value->reads));
+    if (value->comparison && value->comparison->is_equality && !value_has(value, TRAIT_FAILS)) {
+        const struct value *sides = value->comparison->operands;
+        note_join_key(&sides[0], &sides[1]);
+        if (level_own_items(level, value->reads).count == 2 && condition.clause != IN_HAVING &&
+            (!condition.join || condition.join->type == PG_QUERY__JOIN_TYPE__JOIN_INNER)) {
+            note_parent(&sides[0], &sides[1]);
+            note_parent(&sides[1], &sides[0]);
+        }
+    }
+    bool late = condition.clause == IN_HAVING && level->is_outermost;
+    clause_evaluates(level, value, late ? LATE : MAYBE_EARLY);
+
+    struct condition *kept = ARENA_NEW(analysis->arena, struct condition);
+    *kept = condition;
+    kept->clock = ++analysis->clock;
+    LIST_ADD(analysis->arena, analysis->conditions, kept);
+}
+
+static void split(struct condition condition, const Node *node)
+{
+    struct text *text = condition.level->text;
+    if (!NODE_IS(node, BOOL_EXPR) ||
+        node->bool_expr->boolop != PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR) {
+        condition.node = node;
+        condition.value = expression_as_truth(condition.level, node);
+        record(condition);
+        return;
+    }
+    const PgQuery__BoolExpr *all = node->bool_expr;
+    struct ranges parts = layout_boolean_parts(text, condition.range, all);
+    for (size_t i = 0; i < parts.count; i++) {
+        condition.range = parts.items[i];
+        split(condition, all->args[i]);
+    }
+}
+
+static struct range analyse_clause(struct condition condition, const Node *node, size_t first)
+{
+    if (condition.level->text->analysis->refused)
+        return (struct range){first, first};
+    condition.range = layout_expression(condition.level->text, first, node);
+    split(condition, node);
+    return condition.range;
+}
+
+size_t conditions_where(struct level *level, const Node *node, struct range before)
+{
+    struct text *text = level->text;
+    level->site = (struct filter_site){.range = before};
+    if ((token_kind(text, before.end) == TOKEN(WHERE)) != (node != NULL))
+        refuse_not_understood(text, "WHERE is not where it was expected");
+    if (NODE_IS(node, CURRENT_OF_EXPR)) {
+        level->site.unavailable = true;
+        return before.end + 4; /* WHERE CURRENT OF name */
+    }
+    if (node) {
+        level->site.has_condition = true;
+        level->site.range = analyse_clause((struct condition){.clause = IN_WHERE, .level = level},
+                                           node, before.end + 1);
+    }
+    return level->site.range.end;
+}
+
+size_t conditions_on(struct level *level, const struct join *join, const Node *node, size_t first)
+{
+    if (token_kind(level->text, first - 1) != TOKEN(ON))
+        refuse_not_understood(level->text, "ON is not where it was expected");
+    return analyse_clause((struct condition){.clause = IN_ON, .level = level, .join = join}, node,
+                          first)
+        .end;
+}
+
+size_t conditions_having(struct level *level, const Node *node, size_t first)
+{
+    return analyse_clause((struct condition){.clause = IN_HAVING, .level = level}, node, first).end;
+}
+
+void conditions_using(struct level *level, const struct join *join, struct value sides[2])
+{
+    struct value value = operators_compare(level->text, "=", &sides[0], &sides[1], NO_POSITION);
+    if (!value_has(&value, TRAIT_FAILS))
+        note_join_key(&sides[0], &sides[1]);
+    record((struct condition){.clause = IN_USING, .level = level, .join = join, .value = value});
+}

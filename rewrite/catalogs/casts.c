@@ -1,0 +1,84 @@
+/* A regclass and its kin print their object's name, so none is ever made of a hidden object. */
+#include "rewrite/catalogs/catalogs.h"
+#include "rewrite/catalogs/operands.h"
+#include "rewrite/catalogs/text_search.h"
+#include "rewrite/emit/edits.h"
+#include "rewrite/text/layout.h"
+#include "rewrite/text/literals.h"
+
+static void cast_to(const struct operand *operand, const struct naming *naming)
+{
+    edit_wrap(operand->text, operand->range, "CAST(",
+              sql_printf(operand->text->analysis, " AS pg_catalog.%s)", naming->name));
+}
+
+/* `regclass 'orders'` has room for nothing but a literal, so it becomes a CAST. */
+static void move_type_behind(const struct operand *operand, const PgQuery__TypeCast *cast,
+                             const struct naming *naming)
+{
+    struct text *text = operand->text;
+    struct range type = {token_at(text, cast->type_name->location), operand->range.first};
+    edit_replace(text, type, "");
+    cast_to(operand, naming);
+}
+
+bool catalogs_cast(struct level *level, const PgQuery__TypeCast *cast, struct value *from, oid type)
+{
+    struct text *text = level->text;
+    const struct type *target = catalog_type_by_id(text->analysis->catalog, type);
+    if (!target || type >= FIRST_USER_OID || text->analysis->refused)
+        return false;
+    const struct type *element = catalog_type_by_id(text->analysis->catalog, target->element);
+    const struct naming *naming = naming_find((element ? element : target)->name);
+    if (!naming)
+        return false;
+    if (!element && search_name_is_plain(text, cast->arg, naming))
+        return true;
+
+    struct operand operand = {text, cast->arg, layout_cast_operand(text, cast), from, from};
+    if (element)
+        operand_keep_objects(&operand, naming);
+    else
+        operand_keep_object(&operand, naming);
+    if (cast->location < 0)
+        move_type_behind(&operand, cast, naming);
+    from->traits |= TRAIT_RENAMED;
+    return true;
+}
+
+/* The type of all the values that have one, or 0. */
+static oid only_type(const struct value *values, size_t count)
+{
+    oid type = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (values[i].type == TYPE_UNKNOWN)
+            continue;
+        if (!values[i].type || (type && type != values[i].type))
+            return 0;
+        type = values[i].type;
+    }
+    return type;
+}
+
+void catalogs_share_type(struct level *level, const Node *const *nodes, struct value *values,
+                         size_t count)
+{
+    struct text *text = level->text;
+    struct analysis *analysis = text->analysis;
+    text_search_share_type(text, nodes, values, count);
+    oid type = only_type(values, count);
+    if (analysis->refused || type >= FIRST_USER_OID ||
+        !catalog_type_names_objects(analysis->catalog, type))
+        return;
+    const struct naming *naming = naming_find(catalog_type_by_id(analysis->catalog, type)->name);
+    for (size_t i = 0; naming && i < count; i++) {
+        if (!literal_is_string(nodes[i]))
+            continue;
+        size_t at = token_at(text, nodes[i]->a_const->location);
+        struct operand operand = {text, nodes[i], {at, at + 1}, &values[i], &values[i]};
+        operand_keep_object(&operand, naming);
+        cast_to(&operand, naming);
+        value_set_type(analysis, &values[i], type, -1);
+        values[i].traits |= TRAIT_IN_PLACE | TRAIT_RENAMED;
+    }
+}

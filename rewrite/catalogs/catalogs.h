@@ -1,0 +1,34 @@
+/* pg_catalog and information_schema, cut down to the built-in objects and what tenants may use. */
+#pragma once
+
+#include "rewrite/model/scope.h"
+
+/* Does no work until a statement asks about the catalogs. */
+NEVER_NULL struct catalogs *catalogs_new(struct rewriter *rewriter);
+void catalogs_free(struct catalogs *catalogs);
+
+/* An allowed type is still hidden when only a view that cannot be used leads to it. */
+bool catalogs_shows_type(struct analysis *analysis, const struct type *type);
+
+/*
+ * A query with the columns of a system relation and only the rows and values that tenants may see,
+ * or NULL when the relation is not shown at all. Of a table, no hidden row leaves the scan that
+ * finds it. A view's query has to be fenced.
+ */
+const char *catalogs_relation_sql(struct analysis *analysis, const struct relation *relation);
+
+/*
+ * Each returns whether it knows the function or the type, and then has edited the call or the cast
+ * so that a hidden object looks like one that does not exist. The arguments have been analysed.
+ * What the edits bring with them is added to the traits of `whole`, or of `from`.
+ */
+bool catalogs_call(struct level *level, const PgQuery__FuncCall *call, const char *name,
+                   const struct value *arguments, struct value *whole);
+bool catalogs_cast(struct level *level, const PgQuery__TypeCast *cast, struct value *from,
+                   oid type);
+/*
+ * For values that the server brings to one type. If that is a regclass or the like, the string
+ * literals among them become checked casts to it. A node may be NULL.
+ */
+void catalogs_share_type(struct level *level, const Node *const *nodes, struct value *values,
+                         size_t count);

@@ -1,0 +1,146 @@
+#include "rewrite/emit/emit.h"
+
+#include "rewrite/emit/edits.h"
+#include "rewrite/emit/fences.h"
+#include "rewrite/emit/filters.h"
+#include "rewrite/emit/guards.h"
+#include "rewrite/emit/session.h"
+
+static void substitute(struct text *text, const struct fact *fact, const char *query)
+{
+    struct analysis *analysis = text->analysis;
+    edit_replace(text, fact->range,
+                 fact->item->has_alias ? sql_printf(analysis, "(%s)", query)
+                                       : sql_printf(analysis, "(%s) AS %s", query,
+                                                    sql_name(analysis, fact->item->name)));
+}
+
+/* A catalog's first column is null only in a row that an outer join made up. */
+static void supply_tableoid(struct text *text, struct range reference, const struct item *item)
+{
+    struct analysis *analysis = text->analysis;
+    const char *column = sql_name(analysis, item->columns.items[0].name);
+    edit_replace(text, range_at(reference.end - 1),
+                 reference.first + 1 == reference.end
+                     ? sql_printf(analysis, "%s.%s", sql_name(analysis, item->name), column)
+                     : column);
+    edit_wrap(
+        text, reference, "CASE WHEN ",
+        sql_printf(analysis, " IS NOT NULL THEN '%u'::pg_catalog.oid END", item->relation->id));
+}
+
+static const char *own_lockable_items(const struct level *level)
+{
+    struct analysis *analysis = level->text->analysis;
+    struct buf names = {0};
+    for (size_t i = 0; i < level->items.count; i++) {
+        const struct item *item = level->items.items[i];
+        if (item->is_lockable && !(item->holds & HOLDS_SHARED))
+            buf_printf(&names, "%s%s", names.length ? ", " : " OF ",
+                       sql_name(analysis, item->name));
+    }
+    return sql_take(analysis, &names);
+}
+
+static void emit_fact(struct text *text, const struct fact *fact)
+{
+    struct analysis *analysis = text->analysis;
+    struct range range = fact->range;
+    switch (fact->kind) {
+    case FACT_FUNCTION_SCHEMA:
+    case FACT_TABLE_SCHEMA:
+        edit_respell(text, range, sql_printf(analysis, "%s.", sql_name(analysis, fact->name)), "");
+        break;
+    case FACT_BUILT_IN_OPERATOR:
+        edit_respell(text, range, "OPERATOR(pg_catalog.", ")");
+        break;
+    case FACT_TABLE_COMMAND:
+        edit_replace(text, range, "SELECT * FROM");
+        break;
+    case FACT_VIEW:
+        substitute(text, fact, sql_text(fact->definition));
+        break;
+    case FACT_CATALOG:
+        substitute(text, fact, sql_trusted(analysis, fact->name));
+        break;
+    case FACT_RENAMED_COLUMNS:
+        emit_filter_behind_alias(fact->item, fact->table);
+        break;
+    case FACT_COLUMN_NAME:
+    case FACT_ITEM_NAME:
+        edit_wrap(text, range, "", sql_printf(analysis, " AS %s", sql_name(analysis, fact->name)));
+        break;
+    case FACT_COLUMNS_OF:
+        edit_wrap(text, range, sql_printf(analysis, "%s ", sql_name(analysis, fact->name)), "");
+        break;
+    case FACT_LOST_SCHEMA:
+        edit_replace(text, range, "");
+        break;
+    case FACT_VIEW_ROW:
+        edit_wrap(text, range, "CAST(",
+                  sql_printf(analysis, " AS %s)", sql_relation(analysis, fact->item->relation)));
+        break;
+    case FACT_NULLABLE_ROW:
+        /* The cast to the view's type would turn a missing row into a row of nulls. */
+        edit_wrap(text, range,
+                  sql_printf(analysis, "CASE WHEN %s IS NOT DISTINCT FROM NULL THEN NULL ELSE ",
+                             sql_copy(text, range)),
+                  " END");
+        break;
+    case FACT_CATALOG_OID:
+        supply_tableoid(text, range, fact->item);
+        break;
+    case FACT_FAILING_ROWS:
+        edit_wrap(text, range, "(SELECT * FROM ",
+                  sql_printf(analysis, " AS %ss OFFSET 0)", text->name_prefix));
+        break;
+    case FACT_OWN_ROWS_LOCKED:
+        edit_wrap(text, range, "", own_lockable_items(fact->item->level));
+        break;
+    case FACT_OBJECT:
+    case FACT_WRITE:
+        break;
+    default:
+        emit_session_fact(text, fact);
+    }
+}
+
+/* A subquery that GROUP BY or DISTINCT repeats must come out the same, with the same aliases. */
+static void restart_names(struct analysis *analysis)
+{
+    analysis->names_made = 0;
+}
+
+static void emit_level(struct analysis *analysis, const struct level *level, const char *gates)
+{
+    restart_names(analysis);
+    for (size_t i = 0; i < level->items.count; i++) {
+        const struct item *item = level->items.items[i];
+        if (item->is_behind_join)
+            emit_join_against_cursors(item, i);
+        if (item->fenced)
+            emit_fence(analysis, item);
+    }
+    emit_filters(level, gates ? gates : "");
+}
+
+/* Of two wraps of the same tokens the later is the outer, which fixes the order here. */
+void emit_statement(struct analysis *analysis)
+{
+    for (size_t i = 0; i < analysis->texts.count; i++) {
+        struct text *text = analysis->texts.items[i];
+        for (size_t n = 0; n < text->facts.count && !analysis->refused; n++)
+            emit_fact(text, &text->facts.items[n]);
+    }
+    const char **gates = arena_alloc(analysis->arena, analysis->levels.count, sizeof *gates);
+    for (size_t i = 0; i < analysis->conditions.count && !analysis->refused; i++) {
+        const struct condition *condition = analysis->conditions.items[i];
+        const char **own = &gates[condition->level->number];
+        restart_names(analysis);
+        const char *gate = emit_condition(condition);
+        *own = *own && *gate ? sql_printf(analysis, "%s%s", *own, gate) : *gate ? gate : *own;
+    }
+    /* Inner levels come later in the list. */
+    for (size_t i = analysis->levels.count; i-- > 0 && !analysis->refused;)
+        emit_level(analysis, analysis->levels.items[i], gates[i]);
+}

@@ -1,0 +1,9 @@
+/*
+ * The one place where the text is changed. Analysis, the checks on writes and protection leave
+ * facts and decisions; this folder turns them into edits, and decides nothing.
+ */
+#pragma once
+
+#include "rewrite/text/analysis.h"
+
+void emit_statement(struct analysis *analysis);

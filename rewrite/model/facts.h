@@ -1,0 +1,63 @@
+/*
+ * What analysis has learnt about particular tokens, and what the server has to be told so that it
+ * reads them the same way. Analysis changes no text: emit/ turns each fact into an edit.
+ */
+#pragma once
+
+#include "rewrite/text/analysis.h"
+
+enum fact_kind {
+    /* These mean the same in any place, so a copy of their tokens repeats them. */
+    FACT_FUNCTION_SCHEMA, /* the function is the one in the schema `name` */
+    FACT_BUILT_IN_OPERATOR,
+
+    FACT_TABLE_SCHEMA,    /* the table is the one in the schema `name` */
+    FACT_TABLE_COMMAND,   /* TABLE, which has no room for a filter */
+    FACT_VIEW,            /* `item` is the view whose definition is `definition` */
+    FACT_CATALOG,         /* `item` is a system catalog, and `name` the query for its shown rows */
+    FACT_RENAMED_COLUMNS, /* the alias of `item`, written as `table`, hides what its filter needs */
+    FACT_COLUMN_NAME,     /* this item of a select list gives a column called `name` */
+    FACT_ITEM_NAME,       /* this FROM item is called `name` */
+    FACT_COLUMNS_OF,      /* these column definitions belong to the FROM item called `name` */
+    FACT_LOST_SCHEMA,     /* this schema qualifies something that is no longer a table */
+    FACT_VIEW_ROW,        /* the whole row of the view `item`, which has the view's type */
+    FACT_NULLABLE_ROW,    /* that row may be missing, beside an outer join */
+    FACT_CATALOG_OID,     /* `tableoid` of the system catalog `item` */
+    FACT_FAILING_ROWS,    /* a subquery after IN, whose columns can fail */
+    FACT_OWN_ROWS_LOCKED, /* a locking clause that has to leave out the shared tables beside `item`
+                           */
+
+    FACT_CHECKED_VALUE,    /* this argument has been checked, and is the string `name` */
+    FACT_SETTING_NAME,     /* this argument names a setting, which has to be a readable one */
+    FACT_LOCK_TIMEOUT,     /* this argument is a lock_timeout, which has to be within the limit */
+    FACT_CHECKED_SETTING,  /* this SET has been checked, and the statement holds its value */
+    FACT_PREPARED_NAME,    /* the name of a prepared statement */
+    FACT_EXPLAIN_OPTIONS,  /* the options in parentheses, with which EXPLAIN would show costs */
+    FACT_EXPLAIN_KEYWORDS, /* the same without parentheses, from EXPLAIN itself on */
+
+    FACT_OBJECT, /* an expression that stands for an object of the catalogs */
+    FACT_WRITE,
+};
+
+struct fact {
+    enum fact_kind kind;
+    struct range range;
+    const char *name;
+    struct item *item;
+    union {
+        const struct text *definition;
+        const PgQuery__RangeVar *table;
+        const struct object_operand *object;
+        struct write *write;
+    };
+};
+
+/* Facts about the same tokens apply from the inside out, in the order in which they are noted. */
+static inline void fact_note(struct text *text, struct fact fact)
+{
+    LIST_ADD(text->analysis->arena, text->facts, fact);
+    text->placed_facts += fact.kind > FACT_BUILT_IN_OPERATOR;
+}
+
+#define FACT(text, fact_kind, tokens, ...) \
+    fact_note(text, (struct fact){.kind = FACT_##fact_kind, .range = (tokens), __VA_ARGS__})

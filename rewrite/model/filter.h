@@ -1,0 +1,26 @@
+/* The tenant's filter: the SQL that is true of exactly the tenant's rows, and where it is put. */
+#pragma once
+
+#include "rewrite/model/scope.h"
+
+bool filter_applies(const struct relation *relation);
+unsigned filter_holdings(const struct analysis *analysis, const struct relation *relation);
+
+/* For a table under an alias of our own, with its real column names. */
+NEVER_NULL const char *filter_for_alias(struct text *text, const struct relation *relation,
+                                        const char *alias);
+NEVER_NULL const char *filter_for_item(const struct item *item);
+/*
+ * WHERE CURRENT OF looks for every partition in its cursor's plan. With the tenant in a subquery
+ * they stay there, and are skipped only at run time.
+ */
+NEVER_NULL const char *filter_keeping_partitions(const struct item *item);
+/* That a `through` table's row belongs to the row of its `joined_parent`. */
+NEVER_NULL const char *filter_by_joined_parent(const struct item *item);
+/* How a condition at the item's level names it. */
+NEVER_NULL const char *filter_item_name(const struct item *item);
+/* The table that a foreign key points into, as FROM has to name it. */
+NEVER_NULL const char *filter_parent_name(struct analysis *analysis, const struct foreign_key *key);
+
+/* A column alias list can make the columns that a filter or a guard needs ambiguous. */
+bool filter_can_name_columns(const struct item *item);

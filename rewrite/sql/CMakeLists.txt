@@ -1,1 +1,0 @@
-rowfence_module(rewriter USES rowfence_rewrite rowfence_parser)

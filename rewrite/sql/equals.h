@@ -1,9 +1,0 @@
-/* The equality operator in the SQL that rowfence adds. */
-#pragma once
-
-#include "rewrite/sql/job.h"
-
-NEVER_NULL const char *equals_for_column(const struct job *job, const struct column *column);
-/* With the parent's column on its left. */
-NEVER_NULL const char *equals_for_key(const struct job *job, const struct foreign_key *key,
-                                      size_t position);

@@ -1,0 +1,154 @@
+#include "rewrite/statement/copy.h"
+
+#include <string.h>
+
+#include "common/words.h"
+#include "rewrite/analyse/expression.h"
+#include "rewrite/analyse/tables.h"
+#include "rewrite/emit/edits.h"
+#include "rewrite/model/filter.h"
+#include "rewrite/text/layout.h"
+#include "rewrite/write/wrapping.h"
+
+#define STAGING "pg_temp." COPY_STAGING_TABLE
+
+/* The columns that are named, or else all that can be written. */
+static struct row columns_of(const struct text *text, const PgQuery__CopyStmt *copy,
+                             const struct relation *relation)
+{
+    struct arena *arena = text->analysis->arena;
+    struct row row = {0};
+    for (size_t i = 0; i < copy->n_attlist; i++) {
+        const char *name = tree_string(copy->attlist[i]);
+        const struct column *column = cell_find_column(text, relation, name, NO_POSITION);
+        if (!column)
+            break;
+        if (column->generated)
+            refuse(text, NO_POSITION, "42P10", "syntax", "column \"%s\" is a generated column",
+                   name);
+        else if (row_find(row, column))
+            refuse(text, NO_POSITION, "42701", "syntax", "column \"%s\" specified more than once",
+                   name);
+        else
+            LIST_ADD(arena, row, (struct cell){.column = column});
+    }
+    for (size_t i = 0; !copy->n_attlist && i < relation->column_count; i++) {
+        if (!relation->columns[i].generated)
+            LIST_ADD(arena, row, (struct cell){.column = &relation->columns[i]});
+    }
+    return row;
+}
+
+/* The table's name and its list of columns. */
+static struct range table_range(const struct text *text, const PgQuery__CopyStmt *copy)
+{
+    struct range range = layout_table_name(text, copy->relation);
+    if (copy->n_attlist)
+        range.end = token_after(text, range.end);
+    return range;
+}
+
+static void copy_table_out(struct text *text, const PgQuery__CopyStmt *copy)
+{
+    struct analysis *analysis = text->analysis;
+    const struct relation *relation = tables_find(text, copy->relation);
+    if (!relation)
+        return;
+    if (relation->access == ACCESS_VIEW && !tables_view_is_usable(analysis->rewriter, relation))
+        tables_refuse_unknown(text, copy->relation, "it is a view that cannot be used");
+    /* The server copies only plain tables too. */
+    if (relation->kind != 'r' || relation->access == ACCESS_SYSTEM)
+        refusal_hint(refuse(text, NO_POSITION, "42809", "syntax",
+                            "cannot copy from \"%s\", which is not a plain table", relation->name),
+                     "Try the COPY (SELECT ...) TO variant.");
+    struct row row = columns_of(text, copy, relation);
+    if (analysis->refused)
+        return;
+    const char *alias = text_new_name(text, 't');
+    const char *filter =
+        filter_applies(relation)
+            ? sql_printf(analysis, " WHERE %s", filter_for_alias(text, relation, alias))
+            : "";
+    struct range range = table_range(text, copy);
+    /* COPY BINARY t is an old spelling that only a table can have. */
+    if (token_kind(text, range.first - 1) == TOKEN(BINARY)) {
+        range.first--;
+        edit_wrap(text, text->range, "", " BINARY");
+    }
+    edit_replace(text, range,
+                 sql_printf(analysis, "(SELECT %s FROM ONLY %s %s%s)", row_names(analysis, row, 0),
+                            sql_relation(analysis, relation), alias, filter));
+}
+
+/*
+ * The rows land in a temporary table and go from there through the checks of INSERT, which serves
+ * every format without reading one.
+ */
+static struct steps copy_in(struct text *text, const PgQuery__CopyStmt *copy)
+{
+    struct analysis *analysis = text->analysis;
+    struct write write = {.level = level_new(text, NULL), .inserts = true};
+    if (!write_open(&write, copy->relation, "COPY FROM"))
+        return (struct steps){0};
+    struct row row = columns_of(text, copy, write.relation);
+    if (analysis->refused)
+        return (struct steps){0};
+
+    /* WHERE stays with the COPY, where it meets only the client's own input. */
+    struct level *input = level_new(text, NULL);
+    struct item *item = item_new(input, ITEM_FUNCTION, write.relation->name);
+    item_take_table_columns(item, write.relation, NULL);
+    level_show(input, item);
+    clause_expression(input, copy->where_clause, LATE);
+    edit_replace(text, layout_table_name(text, copy->relation), STAGING);
+
+    const char *table = sql_relation(analysis, write.relation);
+    const char *create = sql_printf(
+        analysis, "CREATE TEMPORARY TABLE " COPY_STAGING_TABLE " AS SELECT %s FROM %s WITH NO DATA",
+        row_names(analysis, row, 0), table);
+    struct wrapping wrapping = wrapping_for_insert(&write, &row, false);
+    const char *insert =
+        sql_printf(analysis, "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE %sTABLE " STAGING "%s",
+                   table, row_names(analysis, row, 0), wrapping.before, wrapping.after);
+    return (struct steps){{{STEP_HIDDEN, create, true},
+                           {STEP_MAIN, sql_text(text), false},
+                           {STEP_COUNTED, insert, false},
+                           {STEP_HIDDEN, "DROP TABLE " STAGING, true}},
+                          MAX_STEPS};
+}
+
+struct steps copy_analyse(struct text *text, const PgQuery__CopyStmt *copy)
+{
+    struct analysis *analysis = text->analysis;
+    analysis->statement.kind = copy->is_from ? STATEMENT_COPY_FROM : STATEMENT_COPY_TO;
+    /* An empty file name looks like STDIN in the tree, so the token decides. */
+    size_t direction = token_find(text, text->range.first, copy->is_from ? TOKEN(FROM) : TOKEN(TO));
+    int place = token_kind(text, direction + 1);
+    if (copy->is_program || (place != TOKEN(STDIN) && place != TOKEN(STDOUT)))
+        refusal_hint(refuse(text, token_offset(text, direction + 1), SQLSTATE_NOT_ALLOWED, "copy",
+                            "COPY cannot use the server's files or programs"),
+                     "Use STDIN or STDOUT, or psql's \\copy.");
+    for (size_t i = 0; i < copy->n_options; i++) {
+        const PgQuery__DefElem *option = copy->options[i]->def_elem;
+        if (!words_contain(
+                "format freeze delimiter null header quote escape force_quote force_not_null "
+                "force_null encoding on_error reject_limit log_verbosity",
+                option->defname))
+            refuse(text, option->location, SQLSTATE_NOT_SUPPORTED, "copy",
+                   "COPY option \"%s\" is not supported", option->defname);
+    }
+
+    if (copy->is_from)
+        return copy_in(text, copy);
+    if (copy->relation) {
+        copy_table_out(text, copy);
+    } else {
+        struct level *level = level_new(text, NULL);
+        level->is_outermost = true;
+        query_statement(level, copy->query, layout_inside(text, text->range.first + 1));
+        /* COPY's tag counts the rows sent, and only if all are fetched. */
+        if (!NODE_IS(copy->query, SELECT_STMT))
+            analysis->statement.flags |= STATEMENT_WRITES_IN_WITH;
+    }
+    return (struct steps){0};
+}

@@ -1,0 +1,137 @@
+#include "rewrite/write/arbiters.h"
+
+#include <string.h>
+
+#include "rewrite/model/filter.h"
+#include "rewrite/write/write.h"
+
+static bool has_element(const struct unique_key *key, const char *name, bool as_equal)
+{
+    for (size_t i = 0; i < key->elements.count; i++) {
+        const struct index_element *element = &key->elements.items[i];
+        if (element->column && strcmp(element->column->name, name) == 0 &&
+            (element->is_equality || !as_equal))
+            return true;
+    }
+    return false;
+}
+
+static bool has_whole_key(const struct unique_key *key, const struct foreign_key *foreign)
+{
+    for (size_t i = 0; i < foreign->column_count; i++) {
+        if (!has_element(key, foreign->columns[i]->name, true))
+            return false;
+    }
+    return true;
+}
+
+static bool holds_one_tenant(const struct relation *table, const struct column *tenant_column)
+{
+    const struct relation *parent = table->parents.count ? table->parents.items[0] : NULL;
+    const struct column *column = parent ? relation_column(parent, tenant_column->name) : NULL;
+    return column && ((column->bounds_partitions && table->is_partition_of_one_value) ||
+                      holds_one_tenant(parent, tenant_column));
+}
+
+/* Rows that agree on a checked foreign key have one parent, and that is the tenant's. */
+static bool spans_tenants(const struct write *write, const struct relation *table,
+                          const struct unique_key *key)
+{
+    const struct column *tenant_column = write->relation->tenant_column;
+    if (tenant_column &&
+        (has_element(key, tenant_column->name, true) || holds_one_tenant(table, tenant_column)))
+        return false;
+    for (size_t i = 0; i < write->keys.checked.count; i++) {
+        const struct foreign_key *foreign = write->keys.checked.items[i];
+        bool confines = filter_applies(foreign->parent) && foreign->validated &&
+                        !foreign->has_period && !key->nulls_conflict;
+        if ((confines || foreign == write->relation->through) && has_whole_key(key, foreign))
+            return false;
+    }
+    return true;
+}
+
+static bool trigger_may_set(const struct relation *table, const struct column *column)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].set_by_trigger &&
+            (column->generated ? strstr(column->default_sql, table->columns[i].name) != NULL
+                               : keys_same_column(&table->columns[i], column)))
+            return true;
+    }
+    for (size_t i = 0; table->kind == 'p' && i < table->children.count; i++) {
+        if (trigger_may_set(table->children.items[i], column))
+            return true;
+    }
+    return false;
+}
+
+static bool is_foreseen(const struct write *write, const struct relation *table,
+                        const struct unique_key *key)
+{
+    for (size_t i = 0; i < key->columns.count; i++) {
+        const struct column *column = key->columns.items[i];
+        if ((column->identity && write->redraws_identities) ||
+            (column != table->tenant_column && trigger_may_set(table, column)))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * Expressions and predicates are not compared, so this may take in a key that the server does not
+ * infer. A conflict on such a key is an error in any case.
+ */
+static bool may_be_inferred(const PgQuery__InferClause *infer, const struct unique_key *key)
+{
+    if (*infer->conname)
+        return strcmp(infer->conname, key->name) == 0;
+    bool has_expression = false;
+    for (size_t i = 0; i < infer->n_index_elems; i++) {
+        const char *name = infer->index_elems[i]->index_elem->name;
+        has_expression |= !*name;
+        if (*name && !has_element(key, name, false))
+            return false;
+    }
+    for (size_t i = 0; !has_expression && i < key->elements.count; i++) {
+        const struct column *column = key->elements.items[i].column;
+        bool named = false;
+        for (size_t n = 0; column && n < infer->n_index_elems; n++)
+            named |= strcmp(infer->index_elems[n]->index_elem->name, column->name) == 0;
+        if (!named)
+            return false;
+    }
+    return !key->is_exclusion && (infer->where_clause || !key->predicate_sql);
+}
+
+static void collect(const struct write *write, const struct relation *table, struct arbiters *all)
+{
+    const PgQuery__InferClause *infer = write->conflict->infer;
+    for (size_t i = 0; i < table->unique_keys.count; i++) {
+        const struct unique_key *key = &table->unique_keys.items[i];
+        if ((key->is_inherited && table != write->relation) ||
+            (infer && !may_be_inferred(infer, key)))
+            continue;
+        struct arbiter arbiter = {table, key, spans_tenants(write, table, key),
+                                  is_foreseen(write, table, key)};
+        LIST_ADD(write->level->text->analysis->arena, *all, arbiter);
+        all->are_blind |=
+            arbiter.spans_tenants && !relation_accepts(table, key->name) &&
+            (table->has_row_security || write->relation->has_row_security || !arbiter.is_foreseen);
+    }
+    for (size_t i = 0; !infer && table->kind == 'p' && i < table->children.count; i++)
+        collect(write, table->children.items[i], all);
+}
+
+struct arbiters arbiters_of(const struct write *write)
+{
+    struct arbiters all = {0};
+    if (write->conflict &&
+        write->conflict->action == PG_QUERY__ON_CONFLICT_ACTION__ONCONFLICT_NOTHING)
+        collect(write, write->relation, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        if (all.items[i].spans_tenants)
+            return all;
+    }
+    return (struct arbiters){0};
+}

@@ -1,0 +1,395 @@
+/*
+ * Guarantees that DO NOTHING does not skip a row because another tenant has stored its key. That
+ * would lose the row, and let one statement test 100,000 guesses. Each proposed row is computed
+ * once, defaults included, and looked up in every key that spans tenants; finding another tenant's
+ * row is an error. The lookup sees the statement's snapshot, and so misses a key that is committed
+ * while the statement runs.
+ *
+ * DO UPDATE ... WHERE would see that one too, but it needs a single unique key, locks the row that
+ * it meets, and fails on `VALUES ('a'), ('a')`. It serves only where the lookup is blind: under row
+ * security, or when a trigger sets the key. There the tenant's own conflicts are taken out first,
+ * and the server is left to fail on any other.
+ */
+#include "rewrite/write/do_nothing.h"
+
+#include <string.h>
+
+#include "rewrite/emit/edits.h"
+#include "rewrite/model/filter.h"
+#include "rewrite/text/layout.h"
+#include "rewrite/write/parents.h"
+
+struct screen {
+    struct write *write;
+    struct text *text;
+    struct analysis *analysis;
+    struct row row;
+    const char *alias; /* of the proposed rows, whose columns are `column1` and so on */
+};
+
+static const struct column *owner_column(const struct relation *table)
+{
+    return table->through ? table->through->columns[0] : table->tenant_column;
+}
+
+static bool reads_column(const struct arbiter *arbiter, const struct column *column)
+{
+    /* Where a partition's own key holds depends on the columns that choose the partition. */
+    if (arbiter->key->partition_sql && strstr(arbiter->key->partition_sql, column->name))
+        return true;
+    for (size_t i = 0; i < arbiter->key->columns.count; i++) {
+        const struct column *read = arbiter->key->columns.items[i];
+        if (keys_same_column(read, column) ||
+            (read->generated && strstr(read->default_sql, column->name)))
+            return true;
+    }
+    return false;
+}
+
+static bool any_reads_column(const struct arbiters *arbiters, const struct column *column)
+{
+    for (size_t i = 0; i < arbiters->count; i++) {
+        if (reads_column(&arbiters->items[i], column))
+            return true;
+    }
+    return false;
+}
+
+/* Returns `, default` for each cell that it adds. */
+static const char *add_defaults(struct screen *screen)
+{
+    struct write *write = screen->write;
+    struct buf defaults = {0};
+    for (size_t i = 0; i < write->relation->column_count; i++) {
+        const struct column *column = &write->relation->columns[i];
+        if (column->generated || column == write->relation->tenant_column ||
+            !any_reads_column(&write->arbiters, column))
+            continue;
+        const struct cell *cell = row_find(screen->row, column);
+        if (cell && cell->is_partial)
+            refusal_hint(
+                refuse(screen->text, NO_POSITION, SQLSTATE_NOT_SUPPORTED, "unchecked-value",
+                       "ON CONFLICT cannot check column \"%s\" when it is assigned in part",
+                       column->name),
+                "Assign the whole column.");
+        if (cell || !column->default_sql)
+            continue;
+        buf_printf(&defaults, ", %s", insert_default(write, column));
+        LIST_ADD(screen->analysis->arena, screen->row,
+                 (struct cell){.column = column, .was_default = true});
+    }
+    return sql_take(screen->analysis, &defaults);
+}
+
+/* With the column's own modifiers and collation, on which the key's expressions depend. */
+static void add_as_stored(const struct screen *screen, struct buf *list, const char *sql,
+                          const struct column *column)
+{
+    buf_printf(list, "%sCAST(%s AS %s)%s%s AS %s", list->length ? ", " : "", sql, column->type_sql,
+               column->collation_sql ? " COLLATE " : "",
+               column->collation_sql ? column->collation_sql : "",
+               sql_name(screen->analysis, column->name));
+}
+
+/* A FROM item with the proposed row under its columns' names. */
+static const char *proposed_row(const struct screen *screen, const struct arbiter *arbiter)
+{
+    struct analysis *analysis = screen->analysis;
+    const struct relation *table = screen->write->relation;
+    AUTO_BUF struct buf plain = {0};
+    AUTO_BUF struct buf generated = {0};
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        const struct cell *cell = row_find(screen->row, column);
+        if (!reads_column(arbiter, column))
+            continue;
+        if (column->generated)
+            add_as_stored(screen, &generated, column->default_sql, column);
+        else if (column == table->tenant_column)
+            add_as_stored(screen, &plain, sql_tenants(analysis, table), column);
+        else if (cell)
+            add_as_stored(
+                screen, &plain,
+                sql_printf(analysis, "%s.column%td", screen->alias, cell - screen->row.items + 1),
+                column);
+        else
+            add_as_stored(screen, &plain, "NULL", column);
+    }
+    const char *name = text_new_name(screen->text, 'n');
+    /* A constant here would let the planner fold the guard of proposed_element() away. */
+    const char *item = sql_printf(analysis, "(SELECT %s%s) AS %s", buf_text(&plain),
+                                  arbiter->key->predicate_sql ? " OFFSET 0" : "", name);
+    return generated.length ? sql_printf(analysis, "(SELECT *, %s FROM %s) AS %s",
+                                         buf_text(&generated), item, name)
+                            : item;
+}
+
+/* True of the rows that are in the index. */
+static const char *index_predicate(struct analysis *analysis, const struct unique_key *key)
+{
+    if (key->predicate_sql && key->partition_sql)
+        return sql_printf(analysis, "(%s) AND (%s)", key->predicate_sql, key->partition_sql);
+    return key->predicate_sql   ? key->predicate_sql
+           : key->partition_sql ? key->partition_sql
+                                : "true";
+}
+
+/*
+ * An index's expression may fail on a row outside its predicate. Here the predicate guards it on
+ * the proposed row. It also makes the comparison dearer than the predicate alone, which a scan then
+ * tests first on each stored row.
+ */
+static const char *proposed_element(struct analysis *analysis, const struct unique_key *key,
+                                    size_t position)
+{
+    const char *sql = key->elements.items[position].sql;
+    return key->predicate_sql
+               ? sql_printf(analysis, "CASE WHEN %s THEN %s END", key->predicate_sql, sql)
+               : sql;
+}
+
+/* Every tenant's entries in the index, with the columns that say whose they are. */
+static const char *stored_entries(const struct screen *screen, const struct arbiter *arbiter,
+                                  const char *label)
+{
+    struct analysis *analysis = screen->analysis;
+    const struct relation *table = screen->write->relation;
+    const struct unique_key *key = arbiter->key;
+    AUTO_BUF struct buf list = {0};
+    for (size_t i = 0; i < key->elements.count; i++)
+        buf_printf(&list, "%s%s AS %s_%zu", i ? ", " : "", key->elements.items[i].sql, label, i);
+    for (size_t i = 0; i < (table->through ? table->through->column_count : 1); i++)
+        buf_printf(
+            &list, ", %s",
+            sql_name(analysis,
+                     (table->through ? table->through->columns[i] : table->tenant_column)->name));
+    /* A partition is read through its parent, since the role may have no right to name it. */
+    return sql_trusted(analysis,
+                       sql_printf(analysis, "SELECT %s FROM %s%s WHERE %s", buf_text(&list),
+                                  table->kind == 'p' ? "" : "ONLY ", sql_relation(analysis, table),
+                                  index_predicate(analysis, key)));
+}
+
+/* Only a lock tells that another write of this statement has deleted the tenant's own row. */
+static const char *meets_stored_row(const struct screen *screen, const struct arbiter *arbiter,
+                                    bool own)
+{
+    struct analysis *analysis = screen->analysis;
+    const struct unique_key *key = arbiter->key;
+    const char *stored = text_new_name(screen->text, 'p');
+    const char *proposed = text_new_name(screen->text, 'n');
+    const char *label = text_new_name(screen->text, 'c');
+    const char *lock = screen->text->modified_tables.count
+                           ? sql_printf(analysis, " FOR KEY SHARE OF %s", stored)
+                           : "";
+    AUTO_BUF struct buf elements = {0};
+    AUTO_BUF struct buf match = {0};
+    for (size_t i = 0; i < key->elements.count; i++) {
+        const char *left = sql_printf(analysis, "%s.%s_%zu", stored, label, i);
+        const char *right = sql_printf(analysis, "%s.%s_%zu", proposed, label, i);
+        buf_printf(&elements, "%s%s AS %s_%zu", i ? ", " : "", proposed_element(analysis, key, i),
+                   label, i);
+        buf_printf(&match, "(%s %s %s", left, key->elements.items[i].operator_sql, right);
+        if (key->nulls_conflict)
+            buf_printf(&match, " OR %s IS NULL AND %s IS NULL", left, right);
+        buf_add_text(&match, ") AND ");
+    }
+    return sql_printf(
+        analysis,
+        "EXISTS (SELECT FROM (%s) AS %s, (SELECT %s FROM %s WHERE %s) AS %s WHERE %s(%s) %s)",
+        stored_entries(screen, arbiter, label), stored, buf_text(&elements),
+        proposed_row(screen, arbiter), index_predicate(analysis, key), proposed, buf_text(&match),
+        filter_for_alias(screen->text, screen->write->relation, stored),
+        own ? sql_printf(analysis, "IS TRUE%s", lock) : "IS NOT TRUE");
+}
+
+/* Inside CASE each lookup stays a subquery that runs for one row, and never becomes a join. */
+static const char *row_test(const struct screen *screen)
+{
+    const struct arbiters *arbiters = &screen->write->arbiters;
+    const char *failure =
+        checks_failure(screen->analysis, MARKER_CONFLICT, screen->write->relation->name, "");
+    AUTO_BUF struct buf whens = {0};
+    for (size_t i = 0; i < arbiters->count; i++) {
+        const struct arbiter *arbiter = &arbiters->items[i];
+        if (arbiters->are_blind ? arbiter->is_foreseen : arbiter->spans_tenants)
+            buf_printf(&whens, " WHEN %s THEN %s",
+                       meets_stored_row(screen, arbiter, arbiters->are_blind),
+                       arbiters->are_blind ? "false" : failure);
+    }
+    return whens.length ? sql_printf(screen->analysis, "CASE%s ELSE true END", buf_text(&whens))
+                        : "true";
+}
+
+/* `PARTITION BY` for the proposed rows with one key. A row that is not in the index is alone. */
+static const char *same_key_window(const struct screen *screen, const struct arbiter *arbiter)
+{
+    struct analysis *analysis = screen->analysis;
+    const struct unique_key *key = arbiter->key;
+    const char *from = sql_printf(analysis, "FROM %s WHERE %s", proposed_row(screen, arbiter),
+                                  index_predicate(analysis, key));
+    AUTO_BUF struct buf values = {0};
+    AUTO_BUF struct buf not_null = {0};
+    for (size_t i = 0; i < key->elements.count; i++) {
+        const char *element = proposed_element(analysis, key, i);
+        buf_printf(&values, "(SELECT %s %s), ", element, from);
+        if (!key->nulls_conflict)
+            buf_printf(&not_null, " AND %s IS NOT NULL", element);
+    }
+    return sql_printf(analysis, "PARTITION BY %sCOALESCE((SELECT 0 %s%s), %s.place)",
+                      buf_text(&values), from, buf_text(&not_null), screen->alias);
+}
+
+/*
+ * A row that is the first with each of its keys will be inserted, so a later row that shares one of
+ * them is skipped. Any other conflict among the rows is left to the server.
+ */
+static struct wrapping skip_repeated_keys(const struct screen *screen, const char *columns)
+{
+    struct analysis *analysis = screen->analysis;
+    const struct arbiters *arbiters = &screen->write->arbiters;
+    const char *alias = screen->alias;
+    AUTO_BUF struct buf first = {0};
+    AUTO_BUF struct buf taken = {0};
+    for (size_t i = 0; i < arbiters->count; i++) {
+        const struct arbiter *arbiter = &arbiters->items[i];
+        if (arbiter->key->is_exclusion || !arbiter->is_foreseen)
+            continue;
+        const char *window = same_key_window(screen, arbiter);
+        buf_printf(&first,
+                   " AND pg_catalog.min(%s.place) OVER (%s) OPERATOR(pg_catalog.=) %s.place", alias,
+                   window, alias);
+        buf_printf(&taken, " OR pg_catalog.bool_or(%s.is_first) OVER (%s)", alias, window);
+    }
+    return (struct wrapping){
+        sql_printf(
+            analysis,
+            "SELECT %s FROM (SELECT *, false%s AS is_taken FROM (SELECT *, true%s AS is_first "
+            "FROM (SELECT *, pg_catalog.row_number() OVER () AS place FROM ",
+            columns, buf_text(&taken), buf_text(&first)),
+        sql_printf(analysis,
+                   ") AS %s) AS %s) AS %s WHERE %s.is_first OR NOT %s.is_taken ORDER BY %s.place",
+                   alias, alias, alias, alias, alias, alias)};
+}
+
+/* A key with a serial number or a random value in it is not what the client means to skip on. */
+static bool is_made_up(const struct screen *screen, const struct unique_key *key)
+{
+    for (size_t i = 0; i < key->elements.count; i++) {
+        const struct cell *cell = row_find(screen->row, key->elements.items[i].column);
+        if (cell && cell->was_default && cell->column->default_sql &&
+            strchr(cell->column->default_sql, '('))
+            return true;
+    }
+    return false;
+}
+
+/* The one key that a clause without a target is about, if it can be named; or NULL. */
+static const struct arbiter *sole_arbiter(const struct screen *screen)
+{
+    const struct arbiters *arbiters = &screen->write->arbiters;
+    const struct arbiter *sole = NULL;
+    for (size_t i = 0; i < arbiters->count; i++) {
+        if (is_made_up(screen, arbiters->items[i].key))
+            continue;
+        if (sole)
+            return NULL;
+        sole = &arbiters->items[i];
+    }
+    return sole && !sole->key->is_exclusion && sole->table == screen->write->relation ? sole : NULL;
+}
+
+static const char *conflict_target(struct analysis *analysis, const struct unique_key *key)
+{
+    AUTO_BUF struct buf list = {0};
+    for (size_t i = 0; i < key->elements.count; i++)
+        buf_printf(&list, "%s%s", i ? ", " : "", key->elements.items[i].sql);
+    return sql_printf(analysis, "(%s) WHERE %s", buf_text(&list),
+                      key->predicate_sql ? key->predicate_sql : "true");
+}
+
+/* It updates nothing: the row that it meets is either the tenant's, and skipped, or an error. */
+static const char *skip_only_own_row(struct write *write)
+{
+    struct analysis *analysis = write->level->text->analysis;
+    const struct relation *table = write->relation;
+    const struct column *owner = owner_column(table);
+    /* A trigger for each statement fires all the same. */
+    if (table->trigger_events & EVENT_UPDATE)
+        analysis->statement.flags |= STATEMENT_LEAVES_STATE;
+    return sql_printf(analysis,
+                      "DO UPDATE SET %s = DEFAULT WHERE CASE WHEN %s THEN false ELSE %s END",
+                      sql_name(analysis, owner->name), parents_test_conflict(write),
+                      checks_failure(analysis, MARKER_CONFLICT, table->name, ""));
+}
+
+/* Leaves the server to skip only what cannot be another tenant's. */
+static void narrow_clause(const struct screen *screen)
+{
+    struct write *write = screen->write;
+    struct text *text = screen->text;
+    size_t on = token_at(text, write->conflict->location);
+    size_t action = token_find(text, on, TOKEN(DO));
+    struct range do_nothing = {action, action + 2};
+    const struct arbiter *sole = sole_arbiter(screen);
+    if (write->conflict->infer && !write->arbiters.items[0].key->is_exclusion)
+        edit_replace(text, do_nothing, skip_only_own_row(write));
+    else if (!write->conflict->infer && sole)
+        edit_replace(text, do_nothing,
+                     sql_printf(screen->analysis, "%s %s",
+                                conflict_target(screen->analysis, sole->key),
+                                sole->spans_tenants ? skip_only_own_row(write) : "DO NOTHING"));
+    else
+        edit_replace(text, (struct range){on, do_nothing.end}, "");
+}
+
+/* Bounds, or a predicate such as `tenant_id = 'acme'`, would show in the plan. */
+static bool may_name_tenants(const struct write *write)
+{
+    const struct relation *table = write->relation;
+    const struct column *owner = owner_column(table);
+    for (size_t i = 0; i < write->arbiters.count; i++) {
+        const struct arbiter *arbiter = &write->arbiters.items[i];
+        if ((arbiter->spans_tenants || write->arbiters.are_blind) &&
+            (arbiter->table->access == ACCESS_NONE ||
+             (arbiter->key->predicate_sql && strstr(arbiter->key->predicate_sql, owner->name))))
+            return true;
+    }
+    return false;
+}
+
+struct wrapping do_nothing_screen(struct write *write, struct row *row, const char *alias)
+{
+    struct text *text = write->level->text;
+    struct analysis *analysis = text->analysis;
+    struct screen screen = {write, text, analysis, *row, text_new_name(text, 's')};
+    const char *defaults = add_defaults(&screen);
+    if (may_name_tenants(write))
+        analysis->statement.flags |= STATEMENT_HIDES_DEFINITIONS;
+
+    AUTO_BUF struct buf names = {0};
+    AUTO_BUF struct buf kept = {0};
+    *row = (struct row){0};
+    for (size_t i = 0; i < screen.row.count; i++) {
+        const struct cell *cell = &screen.row.items[i];
+        buf_printf(&names, "%scolumn%zu%s", i ? ", " : " (", i + 1,
+                   i + 1 == screen.row.count ? ")" : "");
+        if (cell->column->generated && cell->was_default)
+            continue;
+        buf_printf(&kept, "%s%s.column%zu", kept.length ? ", " : "", screen.alias, i + 1);
+        LIST_ADD(analysis->arena, *row, *cell);
+    }
+    /* OFFSET 0 has each default computed once. */
+    const char *before = sql_printf(analysis, "(SELECT %s.*%s FROM ", alias, defaults);
+    const char *after = sql_printf(analysis, " OFFSET 0) AS %s%s WHERE %s", screen.alias,
+                                   buf_text(&names), row_test(&screen));
+    /* The sort ends the lookups before the first insert. A scan of a growing table is quadratic. */
+    if (!write->arbiters.are_blind)
+        return (struct wrapping){
+            sql_printf(analysis, "SELECT %s FROM %s", buf_text(&kept), before),
+            sql_printf(analysis, "%s ORDER BY pg_catalog.row_number() OVER ()", after)};
+    narrow_clause(&screen);
+    struct wrapping outer = skip_repeated_keys(&screen, buf_text(&kept));
+    return (struct wrapping){sql_printf(analysis, "%s%s", outer.before, before),
+                             sql_printf(analysis, "%s%s", after, outer.after)};
+}
