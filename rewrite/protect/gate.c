@@ -69,17 +69,20 @@ static bool can_be_repeated(const struct condition *condition, const struct valu
 
 /*
  * The planner tests nothing ahead in an outer join's ON, so that gate goes into WHERE. There a name
- * without its table could mean another column, and a row may be one that the join made up.
+ * without its table could mean another column, a join's alias hides the tables in it, and a row may
+ * be one that the join made up.
  */
 static bool has_place(const struct condition *condition, const struct value *operand)
 {
     if (!condition_is_in_outer_join(condition))
         return true;
+    const struct level *level = condition->level;
+    const struct item_set in_sight = {level->visible.items, level->visible.count};
     for (size_t i = 0; i < operand->reads.count; i++) {
-        if (operand->reads.items[i]->nullable_since)
+        const struct item *item = operand->reads.items[i];
+        if (item->nullable_since || (item->level == level && !set_contains(in_sight, item)))
             return false;
     }
-    const struct level *level = condition->level;
     bool sees_all =
         !condition->join->first_item && condition->join->end_item + 1 == level->items.count;
     return !level->write && (sees_all || !operand->reads.count ||
@@ -113,8 +116,10 @@ bool gate_add_for_join(struct condition *condition)
     for (size_t i = 0; i < 2; i++) {
         const struct value *operand = &comparison->operands[i];
         const struct value *key = &comparison->operands[1 - i];
-        needed[i] = value_has(operand, TRAIT_FAILS) && !value_has(key, TRAIT_FAILS) &&
-                    may_skip_key(condition, key);
+        /* A fenced subquery computes its columns itself. */
+        bool is_computed = operand->item && operand->item->fenced;
+        needed[i] = value_has(operand, TRAIT_FAILS) && !is_computed &&
+                    !value_has(key, TRAIT_FAILS) && may_skip_key(condition, key);
         if (needed[i] && (!can_be_repeated(condition, operand) || !has_place(condition, operand)))
             return false;
     }

@@ -189,6 +189,13 @@ def test_an_index_key_fails_whether_or_not_another_index_finds_a_hidden_row(told
     assert not told_apart(schema, "UPDATE wide SET a = a + 1", steps, "tenant_column: tenant_id\n")
 
 
+def test_a_gate_is_not_put_where_an_alias_hides_its_table(module_proxy, private):
+    query = ("SELECT count(*) FROM (customers c LEFT JOIN (SELECT customer_id FROM orders) o"
+             " ON o.customer_id = c.id + 0) j")
+    with module_proxy.connect(7) as connection:
+        assert connection.execute(query).fetchall() == private.execute(query)
+
+
 def test_a_parameter_typed_by_another_use_fails_on_no_hidden_row(make_database, make_rowfence):
     database = make_database("CREATE TABLE t (tenant_id int, n bigint);"
                              "INSERT INTO t VALUES (9, 5000000000)")
