@@ -4,8 +4,8 @@ project(rowfence VERSION 0.1.0 LANGUAGES C)
 include(cmake/Flags.cmake)
 include(cmake/Module.cmake)
 
-foreach(folder common parser policy plan rewrite state audit proxy/planner proxy runner gateway prove
-               setup cli tests/fuzz packaging)
+foreach(folder common parser policy plan rewrite state audit loader proxy/rewriters proxy runner
+               gateway prove setup cli tests/fuzz packaging)
     add_subdirectory(${folder})
 endforeach()
 

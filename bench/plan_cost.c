@@ -13,8 +13,8 @@
 #include "cli/config/config.h"
 #include "common/clock.h"
 #include "common/file.h"
-#include "proxy/planner/cache.h"
-#include "proxy/planner/oneshot.h"
+#include "proxy/rewriters/cache.h"
+#include "proxy/rewriters/oneshot.h"
 
 static int ascending(const void *left, const void *right)
 {
@@ -25,7 +25,7 @@ static int ascending(const void *left, const void *right)
 static int64_t time_plan(struct oneshot *oneshot, const struct rewrite_request *request)
 {
     int64_t started = clock_steady_us();
-    struct template *plan = oneshot_plan(oneshot, request);
+    struct template *plan = oneshot_rewrite(oneshot, request);
     int64_t took = clock_steady_us() - started;
     if (plan->refusal) {
         fprintf(stderr, "refused: %s\n", plan->refusal->message);
@@ -51,9 +51,9 @@ static int64_t median_miss_us(struct oneshot *oneshot, struct rewrite_request re
  */
 static double mean_hit_us(struct oneshot *oneshot, struct rewrite_request request, size_t repeats)
 {
-    struct plan_cache *cache = plan_cache_new((size_t)1 << 30);
-    struct template *plan = oneshot_plan(oneshot, &request);
-    plan_cache_put(cache, &request, plan);
+    struct template_cache *cache = template_cache_new((size_t)1 << 30);
+    struct template *plan = oneshot_rewrite(oneshot, &request);
+    template_cache_put(cache, &request, plan);
     AUTO_FREE char *longer = xasprintf("%s0", request.sql);
     request.sql = longer;
     request.length++;
@@ -61,12 +61,12 @@ static double mean_hit_us(struct oneshot *oneshot, struct rewrite_request reques
     int64_t started = clock_steady_us();
     for (size_t i = 0; i < repeats && plan; i++) {
         template_release(plan);
-        plan = plan_cache_get(cache, &request);
+        plan = template_cache_get(cache, &request);
     }
     double mean = plan ? (double)(clock_steady_us() - started) / (double)repeats : -1;
     if (plan)
         template_release(plan);
-    plan_cache_free(cache);
+    template_cache_free(cache);
     return mean;
 }
 

@@ -1,7 +1,9 @@
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "cli/arguments.h"
+#include "proxy/rewriters/oneshot.h"
 #include "runner/diagnose.h"
 #include "setup/check/check.h"
 
@@ -23,15 +25,30 @@ static void check_host(const struct config *config, struct findings *report)
     }
 }
 
+static struct template *rewrite(void *oneshot, const char *sql)
+{
+    return oneshot_rewrite(oneshot, &(struct rewrite_request){.sql = sql, .length = strlen(sql)});
+}
+
+static bool check_upstream(const struct config *config, const char *upstream,
+                           struct findings *report, struct error *error)
+{
+    AUTO_ONESHOT struct oneshot *oneshot = oneshot_open(upstream, &config->policy, error);
+    if (!oneshot)
+        return false;
+    const struct check_rewriter rewriter = {oneshot_ruleset(oneshot), rewrite, oneshot};
+    return check_server(upstream, &config->policy, &rewriter, config->proxy.pool.size, report,
+                        error);
+}
+
 static bool check_servers(const struct config *config, struct findings *report, struct error *error)
 {
     const struct proxy_options *proxy = &config->proxy;
-    if (!check_server(proxy->upstream, &config->policy, proxy->pool.size, report, error))
+    if (!check_upstream(config, proxy->upstream, report, error))
         return false;
     for (size_t i = 0; i < proxy->shard_count; i++) {
         report->server = arena_printf(&report->arena, "shard %zu", i + 1);
-        if (!check_server(proxy->shards[i].upstream, &config->policy, proxy->pool.size, report,
-                          error))
+        if (!check_upstream(config, proxy->shards[i].upstream, report, error))
             return error_set(error, "%s: %s", report->server, error->message);
     }
     return true;

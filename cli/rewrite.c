@@ -5,7 +5,7 @@
 #include "cli/show/plan.h"
 #include "cli/tenants.h"
 #include "common/file.h"
-#include "proxy/planner/oneshot.h"
+#include "proxy/rewriters/oneshot.h"
 
 static bool read_sql(const char *operand, struct buf *sql, struct error *error)
 {
@@ -62,7 +62,7 @@ int command_rewrite(int argc, char **argv)
     request.several_tenants = tenants.count > 1;
     request.lock_timeout_ms =
         (uint32_t)proxy_limits_of(&config->proxy, tenants.items, tenants.count).lock_timeout_ms;
-    struct template *plan = oneshot_plan(oneshot, &request);
+    struct template *plan = oneshot_rewrite(oneshot, &request);
     const struct template_values values = {sql.data, tenants.items, tenants.count, NULL};
     bool accepted = (json ? show_plan_as_json : show_plan)(plan, &values, sql.length);
     template_release(plan);

@@ -12,7 +12,7 @@
 #include "common/clock.h"
 #include "common/handoff.h"
 #include "gateway/gateway.h"
-#include "proxy/note.h"
+#include "proxy/base/note.h"
 #include "proxy/proxy.h"
 
 enum {

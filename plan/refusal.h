@@ -60,3 +60,6 @@ bool server_error_comes_from_code(const char *context);
  * row and must be dropped. `context` is the error's CONTEXT field, or NULL.
  */
 bool server_error_may_quote_others(const char *sqlstate, const char *context);
+
+/* The rule of a refusal that is no fault of the statement: no helper could be started. */
+#define RULE_NAME_NO_PLANNER "planner-unavailable"

@@ -8,12 +8,12 @@
 
 #include "common/clock.h"
 #include "common/handoff.h"
+#include "proxy/base/note.h"
 #include "proxy/io/tls.h"
-#include "proxy/note.h"
 #include "proxy/worker/worker.h"
 
 enum {
-    /* Each worker's own: its loop, audit files, planners and errands. */
+    /* Each worker's own: its loop, audit files, rewriter pools and tasks. */
     WORKER_DESCRIPTORS = 400,
     QUIET_PATIENCE_US = 3000000
 };
@@ -56,7 +56,7 @@ static bool open_upstream(struct proxy *proxy, const char *url, const struct pol
         if (strcmp(proxy->upstreams[i].url, url) == 0)
             return true;
     }
-    struct rules_source *rules = rules_source_open(url, policy, error);
+    struct catalog_loader *rules = catalog_loader_open(url, policy, error);
     if (!rules)
         return false;
     proxy->upstreams =
@@ -98,11 +98,12 @@ static bool reload_policy(const struct proxy *proxy, const struct setup *setup, 
     const struct upstream *upstreams = setup->upstreams;
     size_t done = 0;
     while (done < count &&
-           (!upstreams[done].in_use || rules_source_reload(upstreams[done].rules, policy, error)))
+           (!upstreams[done].in_use || catalog_loader_reload(upstreams[done].rules, policy, error)))
         done++;
     for (size_t i = 0; done < count && i < done; i++) {
         struct error again;
-        if (upstreams[i].in_use && !rules_source_reload(upstreams[i].rules, proxy->policy, &again))
+        if (upstreams[i].in_use &&
+            !catalog_loader_reload(upstreams[i].rules, proxy->policy, &again))
             note("one upstream server keeps the new policy: %s", again.message);
     }
     return done == count;
@@ -123,7 +124,7 @@ static bool configure(struct proxy *proxy, const struct proxy_config *config, st
         worker_apply(proxy->fleet.workers[i], setup);
     for (size_t i = 0; i < setup->upstream_count; i++) {
         if (!setup->upstreams[i].in_use)
-            rules_source_suspend(setup->upstreams[i].rules);
+            catalog_loader_suspend(setup->upstreams[i].rules);
     }
     free_setup(proxy->setup);
     proxy->setup = setup;
@@ -253,7 +254,7 @@ bool proxy_free(struct proxy *proxy)
     for (size_t i = 0; i < fleet->worker_count; i++)
         worker_join(fleet->workers[i]);
     for (size_t i = 0; i < proxy->upstream_count; i++) {
-        rules_source_close(proxy->upstreams[i].rules);
+        catalog_loader_close(proxy->upstreams[i].rules);
         free(proxy->upstreams[i].url);
     }
     free(proxy->upstreams);

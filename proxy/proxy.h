@@ -3,7 +3,7 @@
 
 #include "audit/monitor.h"
 #include "policy/policy.h"
-#include "proxy/options.h"
+#include "proxy/base/options.h"
 
 /* What it points to must last until the next reload succeeds, or the proxy is freed. */
 struct proxy_config {

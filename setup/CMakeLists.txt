@@ -1,4 +1,4 @@
-rowfence_module(setup USES rowfence_planner PACKAGES jansson)
+rowfence_module(setup USES rowfence_loader rowfence_plan PACKAGES jansson)
 
 file(GLOB_RECURSE queries CONFIGURE_DEPENDS *.sql)
 foreach(query ${queries})

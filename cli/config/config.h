@@ -5,7 +5,7 @@
 #include "cli/config/node.h"
 #include "gateway/options.h"
 #include "policy/policy.h"
-#include "proxy/options.h"
+#include "proxy/base/options.h"
 #include "runner/options.h"
 
 #define CONFIG_DEFAULT_PATH "rowfence.yaml"

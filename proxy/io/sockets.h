@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "proxy/options.h"
+#include "proxy/base/options.h"
 
 enum {
     MOST_LISTENERS = 8,

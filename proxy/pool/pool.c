@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "proxy/note.h"
+#include "proxy/base/note.h"
 #include "proxy/wire/report.h"
 
 enum {
@@ -233,14 +233,14 @@ static void report_failure(struct pool *pool, const char *message)
     refuse_waiting(pool, INT64_MAX, &refusal);
 }
 
-static void do_connect(struct errand *errand)
+static void do_connect(struct task *task)
 {
-    server_connect((struct server *)errand);
+    server_connect((struct server *)task);
 }
 
-static void on_connected(struct errand *errand)
+static void on_connected(struct task *task)
 {
-    struct server *server = (struct server *)errand;
+    struct server *server = (struct server *)task;
     struct pool *pool = server->pool;
     pool->connecting--;
     if (!server->connection) {
@@ -261,11 +261,11 @@ static void on_connected(struct errand *errand)
 static void connect_one(struct pool *pool)
 {
     struct server *server = xcalloc(1, sizeof *server);
-    server->connecting = (struct errand){.work = do_connect, .done = on_connected};
+    server->connecting = (struct task){.work = do_connect, .done = on_connected};
     server->upstream = pool->upstream;
     server->pool = pool;
     pool->connecting++;
-    crew_send(pool->crew, &server->connecting);
+    thread_pool_send(pool->threads, &server->connecting);
 }
 
 bool pool_acquire(struct pool *pool, struct borrower *borrower)
@@ -297,7 +297,7 @@ void pool_release(struct pool *pool, struct borrower *borrower)
 void pool_cancel(struct pool *pool, struct server *server)
 {
     server->cancelled_us = *pool->now_us;
-    server_cancel(server, pool->crew, wake);
+    server_cancel(server, pool->threads, wake);
 }
 
 void pool_leave(struct pool *pool, struct borrower *borrower, bool running)

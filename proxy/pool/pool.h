@@ -5,7 +5,7 @@
 #pragma once
 
 #include "plan/refusal.h"
-#include "proxy/options.h"
+#include "proxy/base/options.h"
 #include "proxy/pool/server.h"
 
 /* A client, as the pool knows it. */
@@ -27,7 +27,7 @@ struct pool_events {
 struct pool {
     const char *upstream;
     struct event_base *base;
-    struct crew *crew;
+    struct thread_pool *threads;
     const struct pool_events *events;
     const int64_t *now_us;
     struct pool_options options; /* this thread's part; a size of 0 empties the pool */

@@ -80,23 +80,23 @@ void server_adopt(struct server *server, struct event_base *base, void (*wake)(v
 }
 
 struct cancel {
-    struct errand errand;
+    struct task task;
     PGcancel *request;
     bool landed;
     struct server *server;
     void (*done)(struct server *server);
 };
 
-static void send_cancel(struct errand *errand)
+static void send_cancel(struct task *task)
 {
-    struct cancel *cancel = (struct cancel *)errand;
+    struct cancel *cancel = (struct cancel *)task;
     char ignored[256];
     cancel->landed = cancel->request && PQcancel(cancel->request, ignored, sizeof ignored);
 }
 
-static void finish_cancel(struct errand *errand)
+static void finish_cancel(struct task *task)
 {
-    AUTO_FREE struct cancel *cancel = (struct cancel *)errand;
+    AUTO_FREE struct cancel *cancel = (struct cancel *)task;
     struct backend *backend = &cancel->server->backend;
     PQfreeCancel(cancel->request);
     backend->cancels_in_flight--;
@@ -105,15 +105,16 @@ static void finish_cancel(struct errand *errand)
     cancel->done(cancel->server);
 }
 
-void server_cancel(struct server *server, struct crew *crew, void (*done)(struct server *server))
+void server_cancel(struct server *server, struct thread_pool *threads,
+                   void (*done)(struct server *server))
 {
     struct cancel *cancel = xmalloc(sizeof *cancel);
-    *cancel = (struct cancel){.errand = {.work = send_cancel, .done = finish_cancel},
+    *cancel = (struct cancel){.task = {.work = send_cancel, .done = finish_cancel},
                               .request = PQgetCancel(server->connection),
                               .server = server,
                               .done = done};
     server->backend.cancels_in_flight++;
-    crew_send(crew, &cancel->errand);
+    thread_pool_send(threads, &cancel->task);
 }
 
 void server_hang_up(struct server *server)

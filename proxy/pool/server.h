@@ -6,11 +6,11 @@
 
 #include "common/error.h"
 #include "proxy/io/channel.h"
-#include "proxy/io/errand.h"
-#include "proxy/session/backend.h"
+#include "proxy/io/task.h"
+#include "proxy/pool/backend.h"
 
 struct server {
-    struct errand connecting;
+    struct task connecting;
     const char *upstream;
     struct error failure;
     struct pg_conn *connection; /* NULL when connecting failed */
@@ -32,7 +32,8 @@ void server_connect(struct server *server);
 /* Starts speaking on the new connection. */
 void server_adopt(struct server *server, struct event_base *base, void (*wake)(void *server));
 /* Calls `done` on the loop once the server has acted on the request. */
-void server_cancel(struct server *server, struct crew *crew, void (*done)(struct server *server));
+void server_cancel(struct server *server, struct thread_pool *threads,
+                   void (*done)(struct server *server));
 /* Stops sending. The server rolls back what is open, and closes its side when it has finished. */
 void server_hang_up(struct server *server);
 /* No cancel may be in flight. */

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "plan/render.h"
-#include "proxy/session/keys.h"
-#include "proxy/session/pairs.h"
-#include "proxy/session/session.h"
+#include "proxy/session/driver/session.h"
+#include "proxy/session/handlers/keys.h"
+#include "proxy/wire/pairs.h"
 #include "proxy/wire/report.h"
 
 enum {
@@ -17,20 +17,21 @@ enum outcome {
     AGAIN,
 };
 
-/* A client's text, in UTF-8, and its plan. */
-struct script {
+/* A client's text, in UTF-8, and its template. */
+struct query_text {
     unsigned references;
-    struct template *plan;
-    uint64_t generation;    /* the planner's */
+    struct template *template;
+    uint64_t generation;    /* the rewriter pool's */
     uint64_t epoch;         /* the session's */
     atomic_size_t *account; /* where its size is counted */
     size_t length;
     char sql[];
 };
 
-/* One statement of a script. An index past the last stands for the refusal, or the empty text. */
-struct source {
-    struct script *script;
+/* One statement of a query text. An index past the last stands for the refusal, or the empty text.
+ */
+struct statement_ref {
+    struct query_text *query;
     size_t index;
 };
 
@@ -39,12 +40,12 @@ struct prepared {
     unsigned references;
     uint64_t id;
     char name[NAME_SIZE];
-    struct source source;
+    struct statement_ref ref;
     bool by_sql;
     bool shareable;      /* the server's copy may serve other statements with the same text */
     bool repeated;       /* unnamed, but seen before */
     uint64_t shape;      /* a checksum of the columns that the client was told of, or 0 */
-    bool check_shape;    /* it was planned again since */
+    bool check_shape;    /* it was rewritten again since */
     bool half_described; /* the client has its parameters' types, and waits for its columns */
     uint64_t target;     /* the server's number for what an EXECUTE in `text` names */
     struct buf text;     /* for the server, in UTF-8; empty until first needed */
@@ -55,8 +56,8 @@ struct prepared {
 struct portal {
     unsigned references;
     struct prepared *prepared;
-    struct source source; /* as it was when bound */
-    struct source target; /* what an EXECUTE runs */
+    struct statement_ref ref;    /* as it was when bound */
+    struct statement_ref target; /* what an EXECUTE runs */
     uint64_t target_number;
     bool started;
     int64_t rows, bytes; /* returned so far */
@@ -65,9 +66,9 @@ struct portal {
 };
 
 /* One run of a client's statement, from sending to its audit record. */
-struct call {
-    struct source source;
-    struct source target;
+struct execution {
+    struct statement_ref ref;
+    struct statement_ref target;
     struct portal *portal;
     uint32_t flags;
     bool gated;     /* nothing can commit it before the proxy has seen it end */
@@ -84,13 +85,13 @@ struct call {
 
 enum delivery {
     RELAYED,
-    SWALLOWED, /* all but an error */
-    INVENTED,  /* the server was not asked */
-    COLUMNS,   /* a Describe made for a Query: relays a RowDescription only */
-    COUNTED,   /* swallowed, but its count goes into the call's tag */
-    COMPARED,  /* a Describe that must give the statement's known shape */
-    GROOMING,  /* the proxy's own Query, to make a connection fit for the session */
-    SURVEYING, /* the proxy's own Query, to learn what the session changed */
+    SWALLOWED,        /* all but an error */
+    INVENTED,         /* the server was not asked */
+    COLUMNS,          /* a Describe made for a Query: relays a RowDescription only */
+    COUNTED,          /* swallowed, but its count goes into the execution's tag */
+    COMPARED,         /* a Describe that must give the statement's known shape */
+    RESETTING,        /* the proxy's own Query, to make a connection fit for the session */
+    READING_SETTINGS, /* the proxy's own Query, to learn what the session changed */
 };
 
 /* An answer that is owed. They arrive in the order of the requests. */
@@ -98,11 +99,11 @@ struct reply {
     struct reply *next;
     char request; /* its message's type; a Query is an Execute for each step, and a Sync */
     enum delivery delivery;
-    bool gate;      /* what follows is held back until this is complete */
-    bool essential; /* unless it completes, the connection is not as recorded */
-    bool ends_call; /* and so owns it */
-    struct call *call;
-    struct source source;             /* for the log, when there is no call */
+    bool gate;           /* what follows is held back until this is complete */
+    bool essential;      /* unless it completes, the connection is not as recorded */
+    bool ends_execution; /* and so owns it */
+    struct execution *execution;
+    struct statement_ref ref;         /* for the log, when there is no execution */
     const struct template_step *step; /* for positions */
     size_t characters_before;         /* of earlier steps in the same Query */
     struct prepared *prepared;
@@ -121,7 +122,7 @@ struct settings {
     struct buf changes;  /* as it has set them since */
     struct buf defaults; /* what RESET returns to */
     struct buf current;
-    struct buf surveyed;
+    struct buf reported;
     struct buf custom; /* the names, unknown to pg_settings, that it has set */
     struct settings_digest digest;
     char *search_path;  /* NULL for the ruleset's */
@@ -147,19 +148,19 @@ struct session {
     struct settings settings;
     const struct encoding *encoding;
     uint64_t parameters_checksum; /* of those that the client was told */
-    uint64_t epoch;               /* grows when something changes that plans depend on */
+    uint64_t epoch;               /* grows when something changes that templates depend on */
 
     struct map statements; /* of struct prepared */
     struct map portals;
     atomic_size_t *memory;
     /* For the message that waits: its own text, and the last other one that it needed.
      */
-    struct script *planned, *replanned;
-    struct script *planning; /* whichever of them the planner has */
+    struct query_text *planned, *aside;
+    struct query_text *rewriting; /* whichever of them the rewriter pool has */
     struct refusal *rejection;
     enum {
         WAITS_FOR_NOTHING,
-        WAITS_FOR_PLAN,
+        WAITS_FOR_TEMPLATE,
         WAITS_FOR_SCHEMA,
         WAITS_FOR_BACKEND
     } waiting;
@@ -207,13 +208,13 @@ struct session {
 MUST_CHECK bool session_has_backend(struct session *session);
 bool session_is_between_transactions(const struct session *session);
 void session_sync(struct session *session);
-/* Fails the transaction as a server error would, and skips to Sync. `source` may be empty. */
+/* Fails the transaction as a server error would, and skips to Sync. `ref` may be empty. */
 enum outcome session_refuse(struct session *session, const struct refusal *refusal,
-                            struct source source);
+                            struct statement_ref ref);
 PRINTF_LIKE(2, 3) void session_violation(struct session *session, const char *format, ...);
 void session_send_ready(struct session *session);
 void session_send_refusal(struct session *session, const struct refusal *refusal,
-                          const struct script *script);
+                          const struct query_text *query);
 NEVER_NULL struct refusal *refusal_copy(const struct refusal *refusal);
 
 /* dispatch.c */
@@ -233,15 +234,15 @@ enum outcome take_malformed(struct session *session);
 
 /* lookup.c */
 struct lookup {
-    uint64_t checksum;     /* of its shape, or 0 when the Query is no lookup */
-    struct script *script; /* with $n for its keys, when it is to run prepared */
+    uint64_t checksum;        /* of its shape, or 0 when the Query is no lookup */
+    struct query_text *query; /* with $n for its keys, when it is to run prepared */
     struct buf *shape;
     struct keys keys;
 };
 
-enum outcome lookup_consider(struct session *session, const struct script *script,
+enum outcome lookup_consider(struct session *session, const struct query_text *query,
                              struct lookup *lookup);
-void lookup_send(struct session *session, struct script *script, const struct lookup *lookup);
+void lookup_send(struct session *session, struct query_text *query, const struct lookup *lookup);
 void lookup_note_success(struct session *session, uint64_t checksum);
 
 /* replay.c */
@@ -252,40 +253,43 @@ void replay_note(struct session *session, const struct message *message, bool op
 /* For a first reply that failed on a stale statement. Returns whether it will be tried again. */
 MUST_CHECK bool replay_batch(struct session *session);
 
-/* script.c */
-struct source source_retain(struct source source);
-void source_release(struct source *source);
+/* query text.c */
+struct statement_ref ref_retain(struct statement_ref ref);
+void ref_release(struct statement_ref *ref);
 /* An empty statement when there is none. */
-NEVER_NULL const struct template_statement *source_statement(struct source source);
-const struct template_step *source_main_step(struct source source);
+NEVER_NULL const struct template_statement *ref_statement(struct statement_ref ref);
+const struct template_step *ref_main_step(struct statement_ref ref);
 /* With the comments around it. By itself it is the same one statement. */
-struct cursor source_text(struct source source);
-struct rewrite_request script_request(const struct session *session, const char *sql,
-                                      size_t length);
-/* Plans a text as the client sent it. On DONE without a script, it has been refused. */
-enum outcome script_from_client(struct session *session, const char *text, struct script **script);
-/* NULL while the planner works. The script lasts until the next call, unless it is retained. */
-struct script *script_plan_aside(struct session *session, const char *sql, size_t length);
-struct script *script_plan_again(struct session *session, struct source source);
-bool script_is_current(struct session *session, const struct script *script);
-struct template_values script_values(const struct session *session, const struct script *script,
-                                     const char *prepared_name);
+struct cursor ref_text(struct statement_ref ref);
+struct rewrite_request query_text_request(const struct session *session, const char *sql,
+                                          size_t length);
+/* Rewrites a text as the client sent it. On DONE without a query text, it has been refused. */
+enum outcome query_text_from_client(struct session *session, const char *text,
+                                    struct query_text **query);
+/* NULL while the rewriter pool works. The query text lasts until the next call, unless it is
+ * retained. */
+struct query_text *query_text_rewrite_aside(struct session *session, const char *sql,
+                                            size_t length);
+struct query_text *query_text_rewrite_again(struct session *session, struct statement_ref ref);
+bool query_text_is_current(struct session *session, const struct query_text *query);
+struct template_values query_text_values(const struct session *session,
+                                         const struct query_text *query, const char *prepared_name);
 /* Appends UTF-8 text in the encoding that the server will read it in. */
-MUST_CHECK bool script_encode(const struct session *session, const char *sql, size_t length,
-                              struct buf *out, struct refusal *refusal);
+MUST_CHECK bool query_text_encode(const struct session *session, const char *sql, size_t length,
+                                  struct buf *out, struct refusal *refusal);
 
 /* prepared.c */
 NEVER_NULL struct prepared *prepared_new(struct session *session, const char *name,
-                                         struct source source, struct cursor types);
+                                         struct statement_ref ref, struct cursor types);
 struct prepared *prepared_retain(struct prepared *prepared);
 void prepared_release(void *pointer);
 struct prepared *prepared_find(const struct session *session, const char *name);
 /* What an EXECUTE or DEALLOCATE names. */
-struct prepared *prepared_named_by(const struct session *session, struct source source);
+struct prepared *prepared_named_by(const struct session *session, struct statement_ref ref);
 MUST_CHECK bool prepared_may_be_added(const struct session *session, const char *name,
                                       struct refusal *refusal);
 bool prepared_is_missing(const char *name, struct refusal *refusal);
-/* Plans it, and what it executes, again if need be. False while the planner works. */
+/* Rewrites it, and what it executes, again if need be. False while the rewriter pool works. */
 MUST_CHECK bool prepared_refresh(struct session *session, struct prepared *prepared);
 /* Sees that the server has it, and gives its number there. `announce` answers a Parse. */
 MUST_CHECK bool prepared_send(struct session *session, struct prepared *prepared, bool announce,
@@ -330,51 +334,52 @@ struct steps {
 };
 
 /* Appends the text that stands for the statement itself, in UTF-8. */
-MUST_CHECK bool call_render_main(struct session *session, struct source source, uint64_t target,
-                                 struct buf *out, struct refusal *refusal);
+MUST_CHECK bool execution_render_main(struct session *session, struct statement_ref ref,
+                                      uint64_t target, struct buf *out, struct refusal *refusal);
 /* Checks the statement, gives its steps, and logs a write. With a portal, the main step is bound.
  */
-MUST_CHECK struct call *call_begin(struct session *session, struct source source,
-                                   struct portal *portal, struct steps *steps,
-                                   struct refusal *refusal);
+MUST_CHECK struct execution *execution_begin(struct session *session, struct statement_ref ref,
+                                             struct portal *portal, struct steps *steps,
+                                             struct refusal *refusal);
 /* Queues the reply to one step, whose request the caller sends. */
-NEVER_NULL struct reply *call_expect(struct session *session, struct call *call,
-                                     const struct steps *steps, size_t index);
+NEVER_NULL struct reply *execution_expect(struct session *session, struct execution *execution,
+                                          const struct steps *steps, size_t index);
 /* Sends the steps by the extended protocol. `execute` is the client's own message, if any. */
-void call_send(struct session *session, struct call *call, const struct steps *steps,
-               const struct message *execute);
-void call_note_effects(struct session *session, const struct template_statement *statement,
-                       uint32_t flags);
-bool call_needs_gate(const struct session *session, const struct template_statement *statement,
-                     uint32_t flags);
-void call_free(struct call *call);
+void execution_send(struct session *session, struct execution *execution, const struct steps *steps,
+                    const struct message *execute);
+void execution_note_effects(struct session *session, const struct template_statement *statement,
+                            uint32_t flags);
+bool execution_needs_gate(const struct session *session, const struct template_statement *statement,
+                          uint32_t flags);
+void execution_free(struct execution *execution);
 
 /* requests.c */
-NEVER_NULL struct buf *request_outbox(struct session *session);
-NEVER_NULL struct reply *request_expect(struct session *session, char request,
-                                        enum delivery delivery);
+NEVER_NULL struct buf *queue_outbox(struct session *session);
+NEVER_NULL struct reply *queue_expect(struct session *session, char request,
+                                      enum delivery delivery);
 /* `types` may be empty. The text is in the client's encoding. */
-NEVER_NULL struct reply *request_parse(struct session *session, const char *name, const char *sql,
-                                       struct cursor types, enum delivery delivery);
-NEVER_NULL struct reply *request_target(struct session *session, char type, char kind,
-                                        const char *name, enum delivery delivery);
+NEVER_NULL struct reply *queue_parse(struct session *session, const char *name, const char *sql,
+                                     struct cursor types, enum delivery delivery);
+NEVER_NULL struct reply *queue_target(struct session *session, char type, char kind,
+                                      const char *name, enum delivery delivery);
 /* Binds the proxy's own portal to a text; the caller queues the Execute's reply in between. */
-void request_open_portal(struct session *session, const char *sql, struct source source,
-                         const struct template_step *step, bool describe);
-void request_run_portal(struct session *session);
-void request_close_portal(struct session *session);
-void request_own_query(struct session *session, const char *sql, enum delivery delivery);
-void request_failure(struct session *session, const struct refusal *refusal, struct source source);
-void request_flush(struct session *session);
-void request_close_gate(struct session *session, struct reply *reply);
-void request_open_gate(struct session *session);
+void queue_open_portal(struct session *session, const char *sql, struct statement_ref ref,
+                       const struct template_step *step, bool describe);
+void queue_run_portal(struct session *session);
+void queue_close_portal(struct session *session);
+void queue_own_query(struct session *session, const char *sql, enum delivery delivery);
+void queue_failure(struct session *session, const struct refusal *refusal,
+                   struct statement_ref ref);
+void queue_flush(struct session *session);
+void queue_close_gate(struct session *session, struct reply *reply);
+void queue_open_gate(struct session *session);
 /* Removes the first reply. */
-void request_finish(struct session *session, bool completed);
+void queue_finish(struct session *session, bool completed);
 /*
  * Gives up on every reply before the Sync, and on what is held back. Returns whether that included
  * the Sync, which the caller must then send anew.
  */
-MUST_CHECK bool request_abandon_batch(struct session *session);
+MUST_CHECK bool queue_abandon_batch(struct session *session);
 
 /* replies.c and errors.c */
 void replies_take(struct session *session);
@@ -382,9 +387,10 @@ void replies_invent(struct session *session);
 void errors_take(struct session *session, const struct message *message);
 
 /* limits.c */
-/* How many of the bytes at the start of the server's input are rows that the call may return. */
-size_t limits_admit_rows(struct session *session, struct call *call);
-void limits_check_count(struct session *session, struct call *call);
+/* How many of the bytes at the start of the server's input are rows that the execution may return.
+ */
+size_t limits_admit_rows(struct session *session, struct execution *execution);
+void limits_check_count(struct session *session, struct execution *execution);
 void limits_explain_timeout(const struct session *session, struct refusal *refusal);
 void limits_add_count_start(struct buf *sql);
 void limits_add_count_check(const struct session *session, struct buf *sql);
@@ -407,10 +413,10 @@ void settings_restore_signature(struct session *session);
 void settings_add_restore(const struct session *session, const struct template_statement *statement,
                           struct buf *sql);
 /* Returns whether it had to send anything. */
-bool settings_groom(struct session *session);
-void settings_survey(struct session *session);
-void settings_take_survey_row(struct session *session, struct cursor row);
-void settings_finish_survey(struct session *session);
+bool settings_reset_connection(struct session *session);
+void settings_read(struct session *session);
+void settings_take_row(struct session *session, struct cursor row);
+void settings_finish_reading(struct session *session);
 void settings_announce_one(struct session *session, const char *name, const char *value);
 void settings_announce(struct session *session, const struct buf *parameters);
 /* Ends the session if the server would now read text otherwise than the parser. */
@@ -419,15 +425,17 @@ void settings_free(struct settings *settings);
 
 /* schema.c */
 /* False while the message must wait. `target` is what an EXECUTE runs, and may be empty. */
-MUST_CHECK bool schema_admits(struct session *session, struct source source, struct source target);
-MUST_CHECK bool schema_admits_source(struct session *session, struct source source);
+MUST_CHECK bool schema_admits(struct session *session, struct statement_ref ref,
+                              struct statement_ref target);
+MUST_CHECK bool schema_admits_ref(struct session *session, struct statement_ref ref);
 /* Call on asking for a check. If it fails, `checked_bytes` must return to 0. */
 void schema_note_check(struct session *session);
 
 /* reset.c */
 /* Before the server gets a statement with these flags. */
 void reset_note(struct backend *backend, uint32_t flags);
-/* Between transactions, and before settings_groom(): clears what another session has left. */
+/* Between transactions, and before settings_reset_connection(): clears what another session has
+ * left. */
 void reset_for_session(struct session *session);
 /* For a connection whose reset or settings were interrupted. */
 void reset_again(struct backend *backend);
@@ -438,27 +446,28 @@ bool pin_is_due(const struct session *session, const struct template_statement *
 /* Appends the pin, which the caller must send next. */
 void pin_add(struct session *session, struct buf *sql);
 /* Sends it by the extended protocol, if it is due. */
-void pin_send(struct session *session, struct source source);
+void pin_send(struct session *session, struct statement_ref ref);
 void pin_end_transaction(struct backend *backend);
 
 /* censor.c */
 /* Takes out what the client may not learn. False when it is to get nothing of a notice. */
-MUST_CHECK bool censor_report(const struct session *session, char type, struct report *report);
+MUST_CHECK bool censor_report(const struct session *session, char type, struct wire_report *report);
 
 /* path.c */
 const char *path_in_effect(const struct session *session);
 void path_use(struct session *session, const char *path);
 void path_change(struct session *session, const char *path, bool local);
 void path_note_statement(struct session *session, const struct template_statement *statement);
-/* Returns to the path that the last survey found. Another follows if it may have changed. */
+/* Returns to the path that the last reading of the settings found. Another follows if it may have
+ * changed. */
 void path_end_transaction(struct session *session);
 void path_forget(struct settings *settings);
 
 /* record.c */
-void record_call(struct session *session, const struct call *call, enum audit_verdict verdict,
-                 const char *sqlstate, const char *reason);
+void record_execution(struct session *session, const struct execution *execution,
+                      enum audit_verdict verdict, const char *sqlstate, const char *reason);
 /* A key that spans tenants tells that someone holds a value, so its violation is always noted. */
-void record_key_violation(struct session *session, const struct call *call,
-                          const struct report *report);
-void record_refusal(struct session *session, const struct call *call,
+void record_key_violation(struct session *session, const struct execution *execution,
+                          const struct wire_report *report);
+void record_refusal(struct session *session, const struct execution *execution,
                     const struct refusal *refusal);

@@ -2,9 +2,9 @@
 
 #include "common/arena.h"
 
-bool report_read(struct cursor body, struct report *report)
+bool report_read(struct cursor body, struct wire_report *report)
 {
-    *report = (struct report){0};
+    *report = (struct wire_report){0};
     for (uint8_t code; (code = cursor_u8(&body));) {
         const char *value = cursor_text(&body);
         if (code < COUNT_OF(report->fields))
@@ -15,7 +15,7 @@ bool report_read(struct cursor body, struct report *report)
            fields[FIELD_MESSAGE];
 }
 
-void report_write(struct buf *out, char type, const struct report *report)
+void report_write(struct buf *out, char type, const struct wire_report *report)
 {
     /* PostgreSQL's own order. A field that a later version adds is not known to be harmless. */
     static const char order[] = "SVCMDHWstcdnPpqFLR";
@@ -31,13 +31,13 @@ void report_write(struct buf *out, char type, const struct report *report)
     wire_end(out, mark);
 }
 
-bool report_is_fatal(const struct report *report)
+bool report_is_fatal(const struct wire_report *report)
 {
     const char *severity = report->fields[FIELD_SEVERITY];
     return strcmp(severity, "FATAL") == 0 || strcmp(severity, "PANIC") == 0;
 }
 
-void report_censor(struct report *report)
+void report_censor(struct wire_report *report)
 {
     const char **fields = report->fields;
     if (!server_error_may_quote_others(fields[FIELD_SQLSTATE], fields[FIELD_CONTEXT]))
@@ -58,7 +58,7 @@ void report_refusal(struct buf *out, const char *severity, const struct refusal 
                     size_t position, const struct encoding *encoding)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct report report = {0};
+    struct wire_report report = {0};
     report.fields[FIELD_LOCAL_SEVERITY] = report.fields[FIELD_SEVERITY] = severity;
     report.fields[FIELD_SQLSTATE] = refusal->sqlstate;
     report.fields[FIELD_MESSAGE] = encoded(&arena, encoding, refusal->message);

@@ -48,17 +48,17 @@ enum report_field {
 };
 
 /* Points into the message that it was read from. A field that is absent is NULL. */
-struct report {
+struct wire_report {
     const char *fields[128];
 };
 
 /* Fails unless it has a severity, a SQLSTATE and a message. */
-MUST_CHECK bool report_read(struct cursor body, struct report *report);
-void report_write(struct buf *out, char type, const struct report *report);
-bool report_is_fatal(const struct report *report);
+MUST_CHECK bool report_read(struct cursor body, struct wire_report *report);
+void report_write(struct buf *out, char type, const struct wire_report *report);
+bool report_is_fatal(const struct wire_report *report);
 /* Drops the fields that could quote a row of another tenant, where the rewriter says that any
  * could. */
-void report_censor(struct report *report);
+void report_censor(struct wire_report *report);
 
 /* `position` counts characters from 1, and is 0 for none. */
 void report_refusal(struct buf *out, const char *severity, const struct refusal *refusal,

@@ -13,12 +13,12 @@ struct acceptor {
     struct link link;
     struct worker *worker;
     enum acceptor_kind kind;
-    struct loan *loan;
+    struct sandbox_listeners *sandbox;
     struct event readable;
 };
 
 struct arrival {
-    struct errand errand;
+    struct task task;
     struct worker *worker;
     enum acceptor_kind kind;
     struct peer peer;
@@ -29,22 +29,22 @@ static void welcome(const struct arrival *arrival)
     if (arrival->worker->drain_deadline_us)
         close(arrival->peer.socket);
     else if (arrival->kind == ACCEPTS_HANDOFFS)
-        loan_open(arrival->worker, arrival->peer.socket);
+        sandbox_listeners_open(arrival->worker, arrival->peer.socket);
     else
         client_open(arrival->worker, &arrival->peer, NULL);
 }
 
-static void on_arrival(struct errand *errand)
+static void on_arrival(struct task *task)
 {
-    welcome((struct arrival *)errand);
-    free(errand);
+    welcome((struct arrival *)task);
+    free(task);
 }
 
 static void deal(struct acceptor *acceptor, const struct peer *peer)
 {
     struct worker *dealer = acceptor->worker;
     const struct fleet *fleet = dealer->fleet;
-    struct arrival arrival = {.errand.done = on_arrival,
+    struct arrival arrival = {.task.done = on_arrival,
                               .worker = fleet->workers[dealer->next_worker++ % fleet->worker_count],
                               .kind = acceptor->kind,
                               .peer = *peer};
@@ -67,22 +67,23 @@ static void on_readable(evutil_socket_t listener, short what, void *context)
                 event_del(&acceptor->readable);
             return;
         }
-        if (acceptor->loan)
-            client_open(acceptor->worker, &peer, acceptor->loan);
+        if (acceptor->sandbox)
+            client_open(acceptor->worker, &peer, acceptor->sandbox);
         else
             deal(acceptor, &peer);
     }
 }
 
-void acceptor_add(struct worker *worker, int listener, enum acceptor_kind kind, struct loan *loan)
+void acceptor_add(struct worker *worker, int listener, enum acceptor_kind kind,
+                  struct sandbox_listeners *sandbox)
 {
     struct acceptor *acceptor = xmalloc(sizeof *acceptor);
-    *acceptor = (struct acceptor){.worker = worker, .kind = kind, .loan = loan};
+    *acceptor = (struct acceptor){.worker = worker, .kind = kind, .sandbox = sandbox};
     evutil_make_socket_nonblocking(listener);
     event_assign(&acceptor->readable, worker->base, listener, EV_READ | EV_PERSIST, on_readable,
                  acceptor);
     event_add(&acceptor->readable, NULL);
-    chain_append(loan ? &loan->acceptors : &worker->acceptors, &acceptor->link);
+    chain_append(sandbox ? &sandbox->acceptors : &worker->acceptors, &acceptor->link);
 }
 
 void acceptors_resume(struct chain *acceptors)

@@ -14,7 +14,7 @@ enum {
 
 /* The slow part of SCRAM, done off the loop. */
 struct derivation {
-    struct errand errand;
+    struct task task;
     struct client *client; /* NULL once it has gone */
     char *user;
     char password[TOKEN_PASSWORD_SIZE];
@@ -42,7 +42,7 @@ void admit_free_secrets(struct worker *worker)
 void admit_forget(struct client *client)
 {
     struct derivation *derivation = client->derivation;
-    if (derivation && crew_recall(&client->worker->hashers, &derivation->errand))
+    if (derivation && thread_pool_recall(&client->worker->hashers, &derivation->task))
         free_derivation(derivation);
     else if (derivation)
         derivation->client = NULL;
@@ -102,7 +102,7 @@ bool admit_check(const struct client *client, int64_t wall_us, bool thoroughly,
     const struct claims *claims = client->claims;
     if (wall_us >= claims->expires_us)
         return refuse_token(refusal, "expired", "the token has expired");
-    if (!client->loan && !keyring_honours(worker->keyring, claims))
+    if (!client->sandbox && !keyring_honours(worker->keyring, claims))
         return refuse_token(refusal, "retired-key", "the key that signed the token is retired");
     for (size_t i = 0; thoroughly && i < claims->tenant_count; i++) {
         if (revocations_bar(worker->revocations, claims->tenants[i], claims->issued_us))
@@ -180,15 +180,15 @@ static void challenge(struct client *client, const struct scram_secret *secret)
     client_wake(client);
 }
 
-static void derive(struct errand *errand)
+static void derive(struct task *task)
 {
-    struct derivation *derivation = (struct derivation *)errand;
+    struct derivation *derivation = (struct derivation *)task;
     scram_derive(derivation->user, derivation->password, &derivation->secret);
 }
 
-static void on_derived(struct errand *errand)
+static void on_derived(struct task *task)
 {
-    struct derivation *derivation = (struct derivation *)errand;
+    struct derivation *derivation = (struct derivation *)task;
     if (derivation->client) {
         derivation->client->derivation = NULL;
         challenge(derivation->client, &derivation->secret);
@@ -215,12 +215,12 @@ static void read_token(struct client *client)
         return;
     }
     struct derivation *derivation = xcalloc(1, sizeof *derivation);
-    derivation->errand = (struct errand){.work = derive, .done = on_derived};
+    derivation->task = (struct task){.work = derive, .done = on_derived};
     derivation->client = client;
     derivation->user = xstrdup(client->login->user);
     memcpy(derivation->password, client->password, sizeof derivation->password);
     client->derivation = derivation;
-    crew_send(&worker->hashers, &derivation->errand);
+    thread_pool_send(&worker->hashers, &derivation->task);
 }
 
 /* Only a proven token is remembered, so that strangers cannot crowd out the others. */
@@ -261,8 +261,8 @@ void admit_advance(struct client *client)
         break;
     case LOGIN_NAMED:
         worker_refresh_credentials(client->worker);
-        if (client->loan) {
-            client->claims = loan_claims(client->loan);
+        if (client->sandbox) {
+            client->claims = sandbox_listeners_claims(client->sandbox);
             admit(client);
         } else {
             read_token(client);

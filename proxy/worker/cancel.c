@@ -38,7 +38,7 @@ void cancel_key_forget(struct client *client)
 }
 
 /* The sender takes the end of its connection to mean that its next statement is safe. */
-struct request {
+struct cancel_request {
     int sender;
     uint64_t key;
     bool was_relayed;
@@ -46,21 +46,21 @@ struct request {
     size_t relays_left;
 };
 
-struct delivery {
-    struct errand errand;
-    struct request *request;
+struct cancel_task {
+    struct task task;
+    struct cancel_request *request;
     struct address replica;
 };
 
-static void finish(struct request *request)
+static void finish(struct cancel_request *request)
 {
     close_at(&request->sender);
     free(request);
 }
 
-static void relay(struct errand *errand)
+static void relay(struct task *task)
 {
-    const struct delivery *delivery = (struct delivery *)errand;
+    const struct cancel_task *delivery = (struct cancel_task *)task;
     AUTO_BUF struct buf packet = {0};
     buf_add_u32(&packet, 16);
     buf_add_u32(&packet, LOGIN_RELAYED_CANCEL_CODE);
@@ -68,16 +68,16 @@ static void relay(struct errand *errand)
     socket_send_once(&delivery->replica, packet.data, packet.length);
 }
 
-static void on_relayed(struct errand *errand)
+static void on_relayed(struct task *task)
 {
-    AUTO_FREE struct delivery *delivery = (struct delivery *)errand;
+    AUTO_FREE struct cancel_task *delivery = (struct cancel_task *)task;
     free((char *)delivery->replica.host);
     delivery->request->worker->relays_in_flight--;
     if (--delivery->request->relays_left == 0)
         finish(delivery->request);
 }
 
-static void relay_to_replicas(struct request *request)
+static void relay_to_replicas(struct cancel_request *request)
 {
     struct worker *worker = request->worker;
     const struct proxy_options *options = worker->setup->options;
@@ -90,18 +90,18 @@ static void relay_to_replicas(struct request *request)
     worker->relays_in_flight += options->replica_count;
     for (size_t i = 0; i < options->replica_count; i++) {
         const struct address *replica = &options->replicas[i];
-        struct delivery *delivery = xmalloc(sizeof *delivery);
-        *delivery = (struct delivery){.errand = {.work = relay, .done = on_relayed},
-                                      .request = request,
-                                      .replica = {xstrdup(replica->host), replica->port}};
-        crew_send(&worker->relays, &delivery->errand);
+        struct cancel_task *delivery = xmalloc(sizeof *delivery);
+        *delivery = (struct cancel_task){.task = {.work = relay, .done = on_relayed},
+                                         .request = request,
+                                         .replica = {xstrdup(replica->host), replica->port}};
+        thread_pool_send(&worker->relays, &delivery->task);
     }
 }
 
-static void on_delivered(struct errand *errand)
+static void on_delivered(struct task *task)
 {
-    AUTO_FREE struct delivery *delivery = (struct delivery *)errand;
-    struct request *request = delivery->request;
+    AUTO_FREE struct cancel_task *delivery = (struct cancel_task *)task;
+    struct cancel_request *request = delivery->request;
     struct client *client =
         map_get(&request->worker->by_cancel_key, &request->key, sizeof request->key);
     if (client) {
@@ -118,13 +118,13 @@ static void on_delivered(struct errand *errand)
 void cancel_route(struct client *sender, uint64_t key, bool was_relayed)
 {
     const struct fleet *fleet = sender->worker->fleet;
-    struct request *request = xmalloc(sizeof *request);
-    *request = (struct request){.sender = fcntl(sender->channel.socket, F_DUPFD_CLOEXEC, 0),
-                                .key = key,
-                                .was_relayed = was_relayed,
-                                .worker = fleet->workers[worker_of(fleet, key)]};
-    struct delivery *delivery = xmalloc(sizeof *delivery);
-    *delivery = (struct delivery){.errand.done = on_delivered, .request = request};
-    mailbox_post(&request->worker->mailbox, &delivery->errand);
+    struct cancel_request *request = xmalloc(sizeof *request);
+    *request = (struct cancel_request){.sender = fcntl(sender->channel.socket, F_DUPFD_CLOEXEC, 0),
+                                       .key = key,
+                                       .was_relayed = was_relayed,
+                                       .worker = fleet->workers[worker_of(fleet, key)]};
+    struct cancel_task *delivery = xmalloc(sizeof *delivery);
+    *delivery = (struct cancel_task){.task.done = on_delivered, .request = request};
+    mailbox_post(&request->worker->mailbox, &delivery->task);
     client_dismiss(sender);
 }

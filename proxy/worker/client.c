@@ -38,7 +38,7 @@ static bool make_room(struct worker *worker)
     return true;
 }
 
-void client_open(struct worker *worker, const struct peer *peer, struct loan *loan)
+void client_open(struct worker *worker, const struct peer *peer, struct sandbox_listeners *sandbox)
 {
     bool has_room = make_room(worker);
     struct client *client = xmalloc(sizeof *client);
@@ -47,18 +47,18 @@ void client_open(struct worker *worker, const struct peer *peer, struct loan *lo
     *client = (struct client){
         .worker = worker,
         .deadline_us = patience_us ? clock_steady_us() + patience_us : INT64_MAX,
-        .loan = loan,
+        .sandbox = sandbox,
         .login = xcalloc(1, sizeof *client->login),
     };
-    snprintf(client->name, sizeof client->name, "%s", loan ? "sandbox" : peer->name);
+    snprintf(client->name, sizeof client->name, "%s", sandbox ? "sandbox" : peer->name);
     channel_open(&client->channel, worker->base, peer->socket, on_channel, client);
     client->login->stream = &client->channel.stream;
-    client->login->offers_tls = worker->setup->tls && !loan && !peer->is_local;
+    client->login->offers_tls = worker->setup->tls && !sandbox && !peer->is_local;
     client->login->requires_tls = client->login->offers_tls && !options->allow_plaintext;
     atomic_fetch_add(&worker->fleet->connections, 1);
     chain_append(&worker->arriving, &client->link);
-    if (loan)
-        chain_append(&loan->clients, &client->in_loan);
+    if (sandbox)
+        chain_append(&sandbox->clients, &client->in_sandbox);
 
     if (!has_room) {
         struct refusal refusal;
@@ -71,9 +71,9 @@ void client_open(struct worker *worker, const struct peer *peer, struct loan *lo
 static void withdraw(void *context)
 {
     struct client *client = context;
-    if (client->job)
-        planner_cancel(client->job);
-    client->job = NULL;
+    if (client->queued)
+        queued_cancel(client->queued);
+    client->queued = NULL;
     pool_withdraw(&client->site->pool, &client->borrower);
 }
 
@@ -95,9 +95,9 @@ static void strip(struct client *client)
         atomic_fetch_sub(&fleet->sessions, 1);
         client->tenant = NULL;
     }
-    chain_remove(&client->in_loan);
+    chain_remove(&client->in_sandbox);
     chain_remove(&client->link);
-    client->loan = NULL;
+    client->sandbox = NULL;
 }
 
 void client_free(struct client *client)
@@ -197,43 +197,44 @@ void client_flush(struct client *client, bool log_was_flushed)
 
 static const struct ruleset *ruleset(void *context)
 {
-    return planner_ruleset(((struct client *)context)->site->planner);
+    return rewriter_pool_ruleset(((struct client *)context)->site->rewriters);
 }
 
 static uint64_t generation(void *context)
 {
-    return planner_generation(((struct client *)context)->site->planner);
+    return rewriter_pool_generation(((struct client *)context)->site->rewriters);
 }
 
-static void on_planned(struct template *plan, void *context)
+static void on_rewritten(struct template *template, void *context)
 {
     struct client *client = context;
-    client->job = NULL;
-    session_planned(client->session, plan);
+    client->queued = NULL;
+    session_rewritten(client->session, template);
     client_wake(client);
 }
 
-static struct template *plan(void *context, const struct rewrite_request *request)
+static struct template *rewrite(void *context, const struct rewrite_request *request)
 {
     struct client *client = context;
-    struct planner *planner = client->site->planner;
-    struct template *cached = planner_cached(planner, request);
+    struct rewriter_pool *rewriters = client->site->rewriters;
+    struct template *cached = rewriter_pool_cached(rewriters, request);
     if (!cached)
-        client->job =
-            planner_submit(planner, request, client->claims->tenants[0], on_planned, client);
+        client->queued = rewriter_pool_submit(rewriters, request, client->claims->tenants[0],
+                                              on_rewritten, client);
     return cached;
 }
 
 static bool schema_is_current(void *context, bool for_write)
 {
     const struct client *client = context;
-    return client->worker->group.now_us < planner_current_until(client->site->planner, for_write);
+    return client->worker->group.now_us <
+           rewriter_pool_current_until(client->site->rewriters, for_write);
 }
 
 static void on_checked(struct template *refused, void *context)
 {
     struct client *client = context;
-    client->job = NULL;
+    client->queued = NULL;
     if (refused) {
         session_reject(client->session, refused->refusal);
         template_release(refused);
@@ -246,8 +247,8 @@ static void on_checked(struct template *refused, void *context)
 static void check_schema(void *context)
 {
     struct client *client = context;
-    client->job =
-        planner_check(client->site->planner, client->claims->tenants[0], on_checked, client);
+    client->queued = rewriter_pool_check(client->site->rewriters, client->claims->tenants[0],
+                                         on_checked, client);
 }
 
 static struct backend *acquire(void *context)
@@ -311,7 +312,7 @@ static bool flush_log(void *context)
 }
 
 const struct session_host client_session_host = {
-    ruleset,     generation, plan,       acquire,   release,           withdraw,     cancel,
+    ruleset,     generation, rewrite,    acquire,   release,           withdraw,     cancel,
     within_rate, record,     record_end, flush_log, schema_is_current, check_schema,
 };
 

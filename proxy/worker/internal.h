@@ -3,8 +3,8 @@
 
 #include "common/handoff.h"
 #include "proxy/pool/pool.h"
-#include "proxy/session/login.h"
-#include "proxy/session/session.h"
+#include "proxy/session/driver/session.h"
+#include "proxy/wire/login.h"
 #include "proxy/worker/worker.h"
 #include "state/revocations.h"
 
@@ -13,7 +13,7 @@
 /* An upstream server, as one worker uses it. */
 struct site {
     struct pool pool;
-    struct planner *planner;
+    struct rewriter_pool *rewriters;
 };
 
 struct worker {
@@ -22,9 +22,9 @@ struct worker {
     pthread_t thread;
     struct event_base *base;
     struct mailbox mailbox;
-    struct crew network; /* connects and cancels */
-    struct crew hashers; /* this and the next can be kept busy by strangers */
-    struct crew relays;
+    struct thread_pool network; /* connects and cancels */
+    struct thread_pool hashers; /* this and the next can be kept busy by strangers */
+    struct thread_pool relays;
     size_t relays_in_flight;
     struct event *tick;
     int64_t swept_us;
@@ -41,7 +41,7 @@ struct worker {
 
     struct chain acceptors;
     size_t next_worker;
-    struct chain loans;
+    struct chain sandboxes;
     struct chain arriving; /* clients that are logging in, the oldest first */
     struct chain admitted;
     struct chain leaving; /* their last words are being sent */
@@ -63,9 +63,9 @@ struct client {
     struct link unflushed;
     struct channel channel;
     char name[PEER_NAME_SIZE];
-    int64_t deadline_us; /* for logging in, or for leaving */
-    struct loan *loan;   /* for a sandbox's client */
-    struct link in_loan;
+    int64_t deadline_us;               /* for logging in, or for leaving */
+    struct sandbox_listeners *sandbox; /* for a sandbox's client */
+    struct link in_sandbox;
 
     struct login *login;
     struct derivation *derivation;
@@ -76,12 +76,12 @@ struct client {
     struct site *site;
     struct tenant *tenant;
     struct borrower borrower;
-    struct planner_job *job;
+    struct queued_request *queued;
     uint64_t cancel_key;
 };
 
 /* A sandbox's listeners, on which everyone is its tenant. */
-struct loan {
+struct sandbox_listeners {
     struct worker *worker;
     struct link link;
     int connection;
@@ -105,21 +105,22 @@ enum acceptor_kind {
     ACCEPTS_CLIENTS,
     ACCEPTS_HANDOFFS,
 };
-/* With a loan, its clients stay on this worker. Otherwise they are dealt to all in turn. */
-void acceptor_add(struct worker *worker, int listener, enum acceptor_kind kind, struct loan *loan);
+/* With a sandbox, its clients stay on this worker. Otherwise they are dealt to all in turn. */
+void acceptor_add(struct worker *worker, int listener, enum acceptor_kind kind,
+                  struct sandbox_listeners *sandbox);
 void acceptors_resume(struct chain *acceptors);
 void acceptors_free(struct chain *acceptors);
 
-/* loan.c */
-void loan_open(struct worker *worker, int connection);
-void loan_withdraw(struct loan *loan, const struct refusal *reason);
-void loan_check(struct loan *loan);
-NEVER_NULL struct claims *loan_claims(const struct loan *loan);
+/* sandbox.c */
+void sandbox_listeners_open(struct worker *worker, int connection);
+void sandbox_listeners_withdraw(struct sandbox_listeners *sandbox, const struct refusal *reason);
+void sandbox_listeners_check(struct sandbox_listeners *sandbox);
+NEVER_NULL struct claims *sandbox_listeners_claims(const struct sandbox_listeners *sandbox);
 
 /* client.c */
 extern const struct session_host client_session_host;
 extern const struct pool_events client_pool_events;
-void client_open(struct worker *worker, const struct peer *peer, struct loan *loan);
+void client_open(struct worker *worker, const struct peer *peer, struct sandbox_listeners *sandbox);
 void client_wake(struct client *client);
 void client_advance(struct client *client);
 void client_flush(struct client *client, bool log_was_flushed);

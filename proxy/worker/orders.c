@@ -5,7 +5,7 @@
 
 /* Something for a worker to do on its own thread, while the supervisor waits. */
 struct order {
-    struct errand errand;
+    struct task task;
     struct worker *worker;
     void (*carry_out)(struct worker *worker, struct order *order);
     sem_t carried_out;
@@ -18,19 +18,19 @@ struct order {
     bool failed;
 };
 
-static void on_order(struct errand *errand)
+static void on_order(struct task *task)
 {
-    struct order *order = (struct order *)errand;
+    struct order *order = (struct order *)task;
     order->carry_out(order->worker, order);
     sem_post(&order->carried_out);
 }
 
 static bool give(struct worker *worker, struct order *order)
 {
-    order->errand.done = on_order;
+    order->task.done = on_order;
     order->worker = worker;
     sem_init(&order->carried_out, 0, 0);
-    mailbox_post(&worker->mailbox, &order->errand);
+    mailbox_post(&worker->mailbox, &order->task);
     while (sem_wait(&order->carried_out) != 0)
         continue;
     sem_destroy(&order->carried_out);
@@ -46,15 +46,16 @@ static void prepare(struct worker *worker, struct order *order)
     worker->sites = xrealloc((void *)worker->sites, setup->upstream_count * sizeof *worker->sites);
     while (!order->failed && worker->site_count < setup->upstream_count) {
         const struct upstream *upstream = &setup->upstreams[worker->site_count];
-        struct planner *planner = planner_new(upstream->rules, worker->base, order->error);
-        order->failed = !planner;
-        if (!planner)
+        struct rewriter_pool *rewriters =
+            rewriter_pool_new(upstream->rules, worker->base, order->error);
+        order->failed = !rewriters;
+        if (!rewriters)
             break;
         struct site *site = xmalloc(sizeof *site);
-        *site = (struct site){.planner = planner,
+        *site = (struct site){.rewriters = rewriters,
                               .pool = {.upstream = upstream->url,
                                        .base = worker->base,
-                                       .crew = &worker->network,
+                                       .threads = &worker->network,
                                        .events = &client_pool_events,
                                        .now_us = &worker->group.now_us}};
         worker->sites[worker->site_count++] = site;
@@ -127,8 +128,8 @@ static void drain(struct worker *worker, struct order *order)
     refusal_set(&reason, SQLSTATE_SHUTDOWN, NO_RULE, SHUTDOWN_MESSAGE);
     worker->drain_deadline_us = order->deadline_us;
     acceptors_free(&worker->acceptors);
-    CHAIN_EACH(loan, &worker->loans, struct loan, link)
-        acceptors_free(&loan->acceptors);
+    CHAIN_EACH(sandbox, &worker->sandboxes, struct sandbox_listeners, link)
+        acceptors_free(&sandbox->acceptors);
     CHAIN_EACH(client, &worker->arriving, struct client, link)
         client_end(client, &reason);
     CHAIN_EACH(client, &worker->admitted, struct client, link)
@@ -165,8 +166,8 @@ static void stop(struct worker *worker, struct order *order)
     (void)order;
     struct refusal reason;
     refusal_set(&reason, SQLSTATE_SHUTDOWN, NO_RULE, "rowfence is shutting down");
-    CHAIN_EACH(loan, &worker->loans, struct loan, link)
-        loan_withdraw(loan, &reason);
+    CHAIN_EACH(sandbox, &worker->sandboxes, struct sandbox_listeners, link)
+        sandbox_listeners_withdraw(sandbox, &reason);
     worker->stopping = true;
 }
 

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
-#include "proxy/note.h"
+#include "proxy/base/note.h"
 #include "proxy/worker/internal.h"
 
 enum {
@@ -68,8 +68,8 @@ static void sweep(struct worker *worker)
             client_end(client, &reason);
     }
     worker->must_recheck = false;
-    CHAIN_EACH(loan, &worker->loans, struct loan, link)
-        loan_check(loan);
+    CHAIN_EACH(sandbox, &worker->sandboxes, struct sandbox_listeners, link)
+        sandbox_listeners_check(sandbox);
 
     CHAIN_EACH(client, &worker->arriving, struct client, link) {
         if (now < client->deadline_us)
@@ -91,14 +91,14 @@ void worker_report(struct worker *worker)
                                         !worker->drain_deadline_us && !worker->group.log_is_failing,
                                     .clients = (int64_t)worker->admitted.count};
     bool drained = worker->drain_deadline_us && !worker->admitted.count && !worker->leaving.count;
-    bool quiet = drained && !crew_is_busy(&worker->network) && !crew_is_busy(&worker->hashers) &&
-                 !crew_is_busy(&worker->relays);
+    bool quiet = drained && !thread_pool_is_busy(&worker->network) &&
+                 !thread_pool_is_busy(&worker->hashers) && !thread_pool_is_busy(&worker->relays);
     for (size_t i = 0; i < worker->site_count; i++) {
         struct pool *pool = &worker->sites[i]->pool;
         size_t busy = pool->lent.count + pool->settling.count + pool->dying.count;
         if (pool->options.size && pool->failing && !busy && !pool->idle.count)
             gauges.healthy = false;
-        int64_t current_until_us = planner_current_until(worker->sites[i]->planner, false);
+        int64_t current_until_us = rewriter_pool_current_until(worker->sites[i]->rewriters, false);
         if (pool->options.size && worker->group.now_us > current_until_us + SCHEMA_GRACE_US)
             gauges.schema_is_stale = true;
         gauges.clients_waiting += (int64_t)pool->waiting;
@@ -169,7 +169,7 @@ void worker_free(struct worker *worker)
     mailbox_close(&worker->mailbox);
     for (size_t i = 0; i < worker->site_count; i++) {
         pool_free(&worker->sites[i]->pool);
-        planner_free(worker->sites[i]->planner);
+        rewriter_pool_free(worker->sites[i]->rewriters);
         free(worker->sites[i]);
     }
     free((void *)worker->sites);

@@ -1,6 +1,7 @@
 /*
- * A thread with an event loop, its clients, and its own pools, planners and audit writer. Workers
- * share only what is in `struct fleet`. These functions are for the thread that supervises them.
+ * A thread with an event loop, its clients, and its own pools, rewriter pools and audit writer.
+ * Workers share only what is in `struct fleet`. These functions are for the thread that supervises
+ * them.
  */
 #pragma once
 
@@ -9,12 +10,12 @@
 
 #include "audit/monitor.h"
 #include "proxy/io/sockets.h"
-#include "proxy/planner/planner.h"
+#include "proxy/rewriters/rewriter_pool.h"
 #include "proxy/worker/tenants.h"
 
 struct upstream {
     char *url;
-    struct rules_source *rules;
+    struct catalog_loader *rules;
     bool in_use;
 };
 
@@ -53,7 +54,7 @@ void worker_add_gauges(struct worker *worker, struct monitor_gauges *gauges);
 enum worker_stage {
     WORKER_SERVING,
     WORKER_DRAINED, /* its clients are gone */
-    WORKER_QUIET,   /* and so are its server connections and errands */
+    WORKER_QUIET,   /* and so are its server connections and tasks */
 };
 enum worker_stage worker_stage(struct worker *worker);
 /* All workers must be quiet. */

@@ -1,6 +1,6 @@
 #include "setup/check/check.h"
 
-#include "proxy/planner/database.h"
+#include "loader/database.h"
 #include "setup/check/checker.h"
 
 const char *checker_text(struct checker *checker, const char *format, ...)
@@ -53,10 +53,9 @@ const struct relation *checker_relation(const struct checker *checker, struct ro
     return catalog_relation_by_id(checker->catalog, row_oid(row, "relation"));
 }
 
-static bool check_planner(struct oneshot *planner, struct findings *report)
+static bool rewriter_starts(const struct check_rewriter *rewriter, struct findings *report)
 {
-    struct template *plan =
-        oneshot_plan(planner, &(struct rewrite_request){.sql = "SELECT", .length = 6});
+    struct template *plan = rewriter->rewrite(rewriter->context, "SELECT");
     bool works = !plan->refusal;
     if (!works)
         findings_add(report, SEVERITY_ERROR, RULE_NAME_NO_PLANNER, "this host",
@@ -66,15 +65,15 @@ static bool check_planner(struct oneshot *planner, struct findings *report)
     return works;
 }
 
-bool check_server(const char *upstream, const struct policy *policy, int64_t pool_size,
-                  struct findings *report, struct error *error)
+bool check_server(const char *upstream, const struct policy *policy,
+                  const struct check_rewriter *rewriter, int64_t pool_size, struct findings *report,
+                  struct error *error)
 {
-    AUTO_ONESHOT struct oneshot *planner = oneshot_open(upstream, policy, error);
-    AUTO_DATABASE PGconn *connection = planner ? database_connect(upstream, error) : NULL;
+    AUTO_DATABASE PGconn *connection = database_connect(upstream, error);
     if (!connection)
         return false;
 
-    const struct ruleset *ruleset = oneshot_ruleset(planner);
+    const struct ruleset *ruleset = rewriter->ruleset;
     for (size_t i = 0; i < ruleset->problems.count; i++)
         findings_add(report, SEVERITY_ERROR, "policy-misfit", policy->file,
                      ruleset->problems.items[i],
@@ -85,10 +84,10 @@ bool check_server(const char *upstream, const struct policy *policy, int64_t poo
                               .report = report,
                               .policy = policy,
                               .catalog = ruleset->catalog,
-                              .planner = planner,
+                              .rewriter = rewriter,
                               .connection = connection,
                               .pool_size = pool_size,
-                              .can_plan = check_planner(planner, report)};
+                              .can_plan = rewriter_starts(rewriter, report)};
     return check_role(&checker, error) && check_tables(&checker, error) &&
            check_code(&checker, error) && check_keys(&checker, error);
 }

@@ -1,7 +1,7 @@
 /* What the parts of check_server() share. */
 #pragma once
 
-#include "proxy/planner/oneshot.h"
+#include "setup/check/check.h"
 #include "setup/check/findings.h"
 #include "setup/relations.h"
 #include "setup/row.h"
@@ -12,7 +12,7 @@ struct checker {
     struct findings *report;
     const struct policy *policy;
     const struct catalog *catalog;
-    struct oneshot *planner;
+    const struct check_rewriter *rewriter;
     PGconn *connection;
     int64_t pool_size;
     bool can_plan;

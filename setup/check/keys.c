@@ -2,8 +2,8 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "loader/database.h"
 #include "policy/key_safety.h"
-#include "proxy/planner/database.h"
 #include "setup/check/checker.h"
 
 extern const char setup_unique_keys_sql[];

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proxy/planner/database.h"
+#include "loader/database.h"
 #include "setup/check/checker.h"
 
 extern const char setup_role_sql[];

@@ -1,7 +1,7 @@
 /* Tables and views: which are out of reach, which are shared too freely, and which are slow. */
 #include <string.h>
 
-#include "proxy/planner/database.h"
+#include "loader/database.h"
 #include "setup/check/checker.h"
 
 extern const char setup_indexed_columns_sql[];
@@ -61,8 +61,7 @@ static void check_view(struct checker *checker, const struct relation *view)
         return;
     const char *sql =
         checker_text(checker, "SELECT * FROM %s", spell_relation(checker->arena, view));
-    struct template *plan = oneshot_plan(
-        checker->planner, &(struct rewrite_request){.sql = sql, .length = strlen(sql)});
+    struct template *plan = checker->rewriter->rewrite(checker->rewriter->context, sql);
     const struct refusal *refusal = plan->refusal;
     if (refusal)
         checker_flag(checker, SEVERITY_WARNING, "refused-view", view,

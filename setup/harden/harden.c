@@ -5,8 +5,8 @@
 #include "common/quote.h"
 #include "common/terminal.h"
 #include "common/utf8.h"
-#include "proxy/planner/database.h"
-#include "proxy/planner/oneshot.h"
+#include "loader/database.h"
+#include "loader/rules.h"
 #include "setup/harden/script.h"
 
 extern const char setup_column_rights_sql[];
@@ -314,18 +314,19 @@ bool harden_script(const char *upstream, const struct policy *policy,
 {
     if (!check_role_name(options->role, error))
         return false;
-    AUTO_ONESHOT struct oneshot *oneshot = oneshot_open(upstream, policy, error);
-    if (!oneshot || !rules_fit(oneshot_ruleset(oneshot), error))
-        return false;
     AUTO_DATABASE PGconn *connection = database_connect(upstream, error);
-    if (!connection)
+    AUTO_BUF struct buf snapshot = {0};
+    if (!connection || !database_value(connection, catalog_snapshot_sql, -1, &snapshot, error))
+        return false;
+    struct ruleset *ruleset = ruleset_new(policy, snapshot.data, snapshot.length, error);
+    if (!ruleset)
         return false;
 
-    struct script script = {
-        .options = options, .catalog = oneshot_ruleset(oneshot)->catalog, .sql = sql};
+    struct script script = {.options = options, .catalog = ruleset->catalog, .sql = sql};
     script.role = spell_name(&script.arena, options->role);
-    bool ok = write_script(&script, connection, error);
+    bool ok = rules_fit(ruleset, error) && write_script(&script, connection, error);
     map_free(&script.key_parents, NULL);
+    ruleset_free(ruleset);
     map_free(&script.schemas, NULL);
     arena_free(&script.arena);
     return ok;

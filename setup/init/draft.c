@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/words.h"
-#include "proxy/planner/database.h"
+#include "loader/database.h"
 #include "setup/init/guess.h"
 #include "setup/spell.h"
 

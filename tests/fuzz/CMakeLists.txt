@@ -15,19 +15,20 @@ function(fuzz_target name)
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
 endfunction()
 
-set(planning tests/fuzz/rules.c proxy/planner/cache.c proxy/planner/protocol.c proxy/planner/shape.c)
+set(planning tests/fuzz/rules.c loader/rules.c
+             proxy/rewriters/cache.c proxy/rewriters/protocol.c proxy/rewriters/shape.c)
 
 fuzz_target(dns SOURCES runner/network/dns.c)
-fuzz_target(lexers USES parser SOURCES proxy/planner/shape.c proxy/session/keys.c audit/sql/*.c)
+fuzz_target(lexers USES parser SOURCES proxy/rewriters/shape.c proxy/session/handlers/keys.c audit/sql/*.c)
 fuzz_target(log SOURCES audit/read/*.c audit/report/s*.c audit/report/record_listing.c
             audit/sql/*.c audit/store/layout.c audit/store/seal.c audit/json.c audit/timestamp.c)
-fuzz_target(login USES plan SOURCES proxy/wire/*.c proxy/session/login.c proxy/session/pairs.c)
+fuzz_target(login USES plan SOURCES proxy/wire/*.c)
 fuzz_target(opening SOURCES runner/relay/opening.c)
 fuzz_target(plan USES plan)
 fuzz_target(request SOURCES gateway/fault.c gateway/http.c gateway/reply.c gateway/request.c
             gateway/scrubber.c gateway/url.c)
 fuzz_target(rewrite USES rewriter SOURCES ${planning})
 fuzz_target(session USES rewriter SOURCES ${planning} tests/fuzz/server.c audit/sql/lexer.c
-            proxy/session/*.c proxy/wire/*.c)
+            proxy/session/*/*.c proxy/pool/backend.c proxy/wire/*.c)
 fuzz_target(token USES state)
 fuzz_target(wire USES plan SOURCES proxy/wire/*.c)

@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "cli/config/config.h"
-#include "proxy/planner/cache.h"
-#include "proxy/planner/oneshot.h"
+#include "proxy/rewriters/cache.h"
+#include "proxy/rewriters/oneshot.h"
 #include "rewrite/rewrite.h"
 
 /* The encoded form holds all that is rendered, and all else that the proxy reads. */
@@ -23,17 +23,17 @@ static bool same_plan(const struct template *first, const struct template *secon
     return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
 }
 
-static const char *compare(struct rewriter *rewriter, struct plan_cache *cache, const char *sql)
+static const char *compare(struct rewriter *rewriter, struct template_cache *cache, const char *sql)
 {
     const struct rewrite_request request = {sql, strlen(sql), .may_write = true,
                                             .lock_timeout_ms = 500};
     struct template *fresh = rewriter_rewrite(rewriter, &request);
-    struct template *cached = plan_cache_get(cache, &request);
+    struct template *cached = template_cache_get(cache, &request);
     const char *verdict = !cached ? "miss" : same_plan(fresh, cached) ? "hit" : "DIFFERENT";
     if (cached)
         template_release(cached);
     else
-        plan_cache_put(cache, &request, fresh);
+        template_cache_put(cache, &request, fresh);
     template_release(fresh);
     return verdict;
 }
@@ -50,11 +50,11 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     struct rewriter *rewriter = rewriter_new(oneshot_ruleset(oneshot));
-    struct plan_cache *cache = plan_cache_new((size_t)1 << 30);
+    struct template_cache *cache = template_cache_new((size_t)1 << 30);
     AUTO_FREE char *sql = NULL;
     for (size_t size = 0; getdelim(&sql, &size, '\0', stdin) > 0;)
         puts(compare(rewriter, cache, sql));
-    plan_cache_free(cache);
+    template_cache_free(cache);
     rewriter_free(rewriter);
     return EXIT_SUCCESS;
 }

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proxy/planner/program/confine.h"
+#include "proxy/rewriters/program/confine.h"
 
 enum {
     SUCCEEDED = 40,

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "plan/render.h"
-#include "proxy/planner/cache.h"
-#include "proxy/planner/shape.h"
+#include "proxy/rewriters/cache.h"
+#include "proxy/rewriters/shape.h"
 
 /* NULL when the text has no shape. */
 static char *shape_text(const char *sql)
@@ -58,7 +58,8 @@ static struct rewrite_request request_for(const char *sql)
 }
 
 /* Caches a plan that puts "<>" into the text at an offset. */
-static void put(struct plan_cache *cache, struct rewrite_request request, uint32_t at, bool depends)
+static void put(struct template_cache *cache, struct rewrite_request request, uint32_t at,
+                bool depends)
 {
     uint32_t length = (uint32_t)request.length;
     struct piece pieces[] = {
@@ -71,13 +72,13 @@ static void put(struct plan_cache *cache, struct rewrite_request request, uint32
                                            .steps = {{STEP_MAIN, 0, 3}}};
     struct template *plan = template_copy(
         &(struct template){&statement, 1, pieces, 3, "<>", 2, .depends_on_literals = depends});
-    plan_cache_put(cache, &request, plan);
+    template_cache_put(cache, &request, plan);
     template_release(plan);
 }
 
-static bool gives(struct plan_cache *cache, struct rewrite_request request, const char *wanted)
+static bool gives(struct template_cache *cache, struct rewrite_request request, const char *wanted)
 {
-    struct template *plan = plan_cache_get(cache, &request);
+    struct template *plan = template_cache_get(cache, &request);
     if (!plan)
         return !wanted;
     AUTO_BUF struct buf out = {0};
@@ -89,9 +90,9 @@ static bool gives(struct plan_cache *cache, struct rewrite_request request, cons
     return wanted && strcmp(out.data, wanted) == 0;
 }
 
-Test(plan_cache, moves_a_plan_to_other_literals_only_when_it_may)
+Test(template_cache, moves_a_plan_to_other_literals_only_when_it_may)
 {
-    struct plan_cache *cache = plan_cache_new(1 << 20);
+    struct template_cache *cache = template_cache_new(1 << 20);
     put(cache, request_for("a 1 'x' 2"), 3, false);
     cr_assert(gives(cache, request_for("a 1000 '' 22"), "a 1000<> '' 22"));
     cr_assert(gives(cache, request_for("a \2 \1 \2"), NULL));
@@ -102,12 +103,12 @@ Test(plan_cache, moves_a_plan_to_other_literals_only_when_it_may)
 
     put(cache, request_for("c 'split'"), 5, false);
     cr_assert(gives(cache, request_for("c 'other'"), NULL));
-    plan_cache_free(cache);
+    template_cache_free(cache);
 }
 
-Test(plan_cache, every_setting_is_part_of_the_key)
+Test(template_cache, every_setting_is_part_of_the_key)
 {
-    struct plan_cache *cache = plan_cache_new(1 << 20);
+    struct template_cache *cache = template_cache_new(1 << 20);
     put(cache, request_for("a 1"), 1, false);
     const struct rewrite_request others[] = {
         {"a 1", 3, .may_write = true},
@@ -117,14 +118,14 @@ Test(plan_cache, every_setting_is_part_of_the_key)
     };
     for (size_t i = 0; i < COUNT_OF(others); i++)
         cr_assert(gives(cache, others[i], NULL));
-    plan_cache_clear(cache);
+    template_cache_clear(cache);
     cr_assert(gives(cache, request_for("a 1"), NULL));
-    plan_cache_free(cache);
+    template_cache_free(cache);
 }
 
-Test(plan_cache, drops_the_least_recently_used_when_full)
+Test(template_cache, drops_the_least_recently_used_when_full)
 {
-    struct plan_cache *cache = plan_cache_new(32768);
+    struct template_cache *cache = template_cache_new(32768);
     put(cache, request_for("hot"), 0, false);
     put(cache, request_for("cold"), 0, false);
     for (int i = 0; i < 1000; i++) {
@@ -134,5 +135,5 @@ Test(plan_cache, drops_the_least_recently_used_when_full)
     }
     cr_assert(gives(cache, request_for("cold"), NULL));
     cr_assert(gives(cache, request_for("t999"), "<>t999"));
-    plan_cache_free(cache);
+    template_cache_free(cache);
 }

@@ -2,8 +2,8 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-#include "proxy/session/login.h"
-#include "proxy/session/session.h"
+#include "proxy/session/driver/session.h"
+#include "proxy/wire/login.h"
 
 #define BYTES(literal) cursor_over(literal, sizeof(literal) - 1)
 

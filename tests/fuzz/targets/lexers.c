@@ -8,8 +8,8 @@
 #include "audit/sql/shape.h"
 #include "common/utf8.h"
 #include "parser/capture.h"
-#include "proxy/planner/shape.h"
-#include "proxy/session/keys.h"
+#include "proxy/rewriters/shape.h"
+#include "proxy/session/handlers/keys.h"
 #include "tests/fuzz/fuzz.h"
 
 /* NULL when the text has a lexical error. */

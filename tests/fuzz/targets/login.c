@@ -1,5 +1,5 @@
 /* Everything that a stranger can send before proving a password. */
-#include "proxy/session/login.h"
+#include "proxy/wire/login.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Returns whether the connection goes on. */

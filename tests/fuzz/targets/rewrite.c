@@ -4,8 +4,8 @@
 
 #include "common/utf8.h"
 #include "plan/render.h"
-#include "proxy/planner/cache.h"
-#include "proxy/planner/shape.h"
+#include "proxy/rewriters/cache.h"
+#include "proxy/rewriters/shape.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/rules.h"
 
@@ -77,10 +77,10 @@ static void check_cache(const struct rewrite_request *request, struct template *
     struct rewrite_request varied = *request;
     varied.sql = sql.data;
     varied.length = sql.length;
-    struct plan_cache *cache = plan_cache_new(16 * 1024 * 1024);
-    plan_cache_put(cache, request, plan);
-    struct template *cached = plan_cache_get(cache, &varied);
-    plan_cache_free(cache);
+    struct template_cache *cache = template_cache_new(16 * 1024 * 1024);
+    template_cache_put(cache, request, plan);
+    struct template *cached = template_cache_get(cache, &varied);
+    template_cache_free(cache);
     if (!cached)
         return;
 

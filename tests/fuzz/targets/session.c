@@ -6,8 +6,8 @@
  */
 #include <ctype.h>
 
-#include "proxy/planner/cache.h"
-#include "proxy/session/session.h"
+#include "proxy/rewriters/cache.h"
+#include "proxy/session/driver/session.h"
 #include "proxy/wire/report.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/rules.h"
@@ -62,14 +62,14 @@ static uint64_t get_generation(void *world)
 
 static struct template *get_plan(void *context, const struct rewrite_request *request)
 {
-    static struct plan_cache *cache;
+    static struct template_cache *cache;
     struct world *world = context;
     if (!cache)
-        cache = plan_cache_new(16 * 1024 * 1024);
-    struct template *plan = plan_cache_get(cache, request);
+        cache = template_cache_new(16 * 1024 * 1024);
+    struct template *plan = template_cache_get(cache, request);
     if (!plan) {
         plan = fuzz_plan(request);
-        plan_cache_put(cache, request, plan);
+        template_cache_put(cache, request, plan);
     }
     assert(!world->late_plan);
     world->late_plan = world->options & ANSWERS_LATE ? plan : NULL;
@@ -164,7 +164,7 @@ static bool pay_debts(struct world *world)
     if (wanted_check)
         session_schema_checked(world->session);
     if (plan)
-        session_planned(world->session, plan);
+        session_rewritten(world->session, plan);
     if (wanted_backend)
         session_attach(world->session, &world->backend);
     return plan || wanted_backend || wanted_check;
@@ -263,7 +263,7 @@ static void start_world(struct world *world, const struct claims *claims)
 {
     static const struct session_host host = {.ruleset = get_ruleset,
                                              .generation = get_generation,
-                                             .plan = get_plan,
+                                             .rewrite = get_plan,
                                              .acquire = acquire,
                                              .release = release,
                                              .withdraw = withdraw,

@@ -6,7 +6,7 @@
 
 static void check_report(struct cursor body)
 {
-    struct report report;
+    struct wire_report report;
     struct refusal refusal;
     if (!report_read(body, &report))
         return;

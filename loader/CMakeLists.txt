@@ -1,0 +1,2 @@
+rowfence_module(loader USES rowfence_policy Threads::Threads PACKAGES libpq)
+rowfence_embed(rowfence_loader code_version_sql ${CMAKE_CURRENT_SOURCE_DIR}/code_version.sql)

@@ -1,0 +1,129 @@
+#include "loader/database.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+static const char session_setup[] =
+    "SET search_path = pg_catalog; SET default_transaction_read_only = on; SET jit = off;"
+    "SET standard_conforming_strings = on; SET statement_timeout = '60s';"
+    /* Defaults and views are read back as text, which any session must understand alike. */
+    "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3";
+
+enum {
+    SILENCE_LIMIT_MS = 70 * 1000
+};
+
+/* libpq's messages span lines. */
+static bool fail_with(struct error *error, const char *doing, const char *message)
+{
+    AUTO_BUF struct buf line = {0};
+    while (*message) {
+        size_t length = strcspn(message, "\n");
+        buf_printf(&line, "%s%.*s", line.length ? " " : "", (int)length, message);
+        message += length + strspn(message + length, "\n\t ");
+    }
+    return error_set(error, "%s: %s", doing, buf_text(&line));
+}
+
+static void ignore_notice(void *context, const char *message)
+{
+    (void)context;
+    (void)message;
+}
+
+static bool set_up(PGconn *connection, struct error *error)
+{
+    if (PQstatus(connection) != CONNECTION_OK && PQconnectionNeedsPassword(connection))
+        return error_set(error,
+                         "the upstream server wants a password; put it in PGPASSWORD or ~/.pgpass");
+    if (PQstatus(connection) != CONNECTION_OK)
+        return fail_with(error, "cannot connect to the upstream server",
+                         PQerrorMessage(connection));
+    PQsetNoticeProcessor(connection, ignore_notice, NULL);
+    AUTO_RESULT PGresult *result = database_query(connection, session_setup, error);
+    return result != NULL;
+}
+
+PGconn *database_connect(const char *upstream, struct error *error)
+{
+    PQconninfoOption *parsed = PQconninfoParse(upstream, NULL);
+    if (!parsed) {
+        error_set(error, "libpq cannot read the upstream address; write "
+                         "postgresql://USER@HOST:PORT/DATABASE, with special characters as %%XX");
+        return NULL;
+    }
+    PQconninfoFree(parsed);
+
+    /* The address overrides what stands before it, and is overridden by what follows. */
+    const char *const keys[] = {"connect_timeout", "fallback_application_name", "dbname",
+                                "client_encoding", NULL};
+    const char *const values[] = {"5", "rowfence catalog", upstream, "UTF8", NULL};
+    PGconn *connection = PQconnectdbParams(keys, values, true);
+    if (set_up(connection, error))
+        return connection;
+    PQfinish(connection);
+    return NULL;
+}
+
+void database_close_at(PGconn **connection)
+{
+    PQfinish(*connection);
+    *connection = NULL;
+}
+
+void database_clear_at(PGresult **result)
+{
+    PQclear(*result);
+}
+
+static bool fail_query(PGconn *connection, const PGresult *result, struct error *error)
+{
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    return fail_with(error, "cannot read the database",
+                     message ? message : PQerrorMessage(connection));
+}
+
+PGresult *database_query(PGconn *connection, const char *sql, struct error *error)
+{
+    PGresult *result = PQexec(connection, sql);
+    if (PQresultStatus(result) == PGRES_TUPLES_OK || PQresultStatus(result) == PGRES_COMMAND_OK)
+        return result;
+    fail_query(connection, result, error);
+    PQclear(result);
+    return NULL;
+}
+
+static bool await_result(PGconn *connection, int interrupt, struct error *error)
+{
+    while (PQisBusy(connection)) {
+        struct pollfd watched[] = {{PQsocket(connection), POLLIN, 0}, {interrupt, POLLIN, 0}};
+        int ready = poll(watched, COUNT_OF(watched), SILENCE_LIMIT_MS);
+        if (ready < 0 && errno == EINTR)
+            continue;
+        if (ready <= 0 || watched[1].revents)
+            return error_set(error, "the upstream server does not answer");
+        if (!PQconsumeInput(connection))
+            return fail_query(connection, NULL, error);
+    }
+    return true;
+}
+
+bool database_value(PGconn *connection, const char *sql, int interrupt, struct buf *out,
+                    struct error *error)
+{
+    if (!PQsendQuery(connection, sql))
+        return fail_query(connection, NULL, error);
+    if (!await_result(connection, interrupt, error))
+        return false;
+    AUTO_RESULT PGresult *result = PQgetResult(connection);
+    if (PQresultStatus(result) != PGRES_TUPLES_OK || PQntuples(result) != 1)
+        return fail_query(connection, result, error);
+    if (!await_result(connection, interrupt, error))
+        return false;
+    AUTO_RESULT PGresult *another = PQgetResult(connection);
+    if (another)
+        return fail_query(connection, another, error);
+    buf_add_text(out, PQgetvalue(result, 0, 0));
+    return true;
+}

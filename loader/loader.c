@@ -1,0 +1,438 @@
+/*
+ * Follows the schema, and guarantees that rules count as current only while that can be shown.
+ *
+ * Two versions stand for the schema: a quick one of its code, which statements wait for, and one of
+ * everything, which is read each second. Neither waits for a table's lock. The snapshot can, so it
+ * is read only when the version has changed. Keeping the old rules meanwhile is tempting, but after
+ *
+ *     CREATE FUNCTION peek(orders) ...;  BEGIN;  LOCK archive;
+ *
+ * they would be wrong for as long as the lock lasts. They stop being current before it is read.
+ */
+#include "loader/loader.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/thread.h"
+#include "loader/database.h"
+
+extern const char code_version_sql[];
+
+enum {
+    CHECK_INTERVAL_US = 1000 * 1000,
+    CURRENT_FOR_US = 4 * CHECK_INTERVAL_US,
+    /* Writes then spend at most a tenth of their time waiting for quick checks. */
+    CODE_CURRENT_FACTOR = 10,
+    CODE_CURRENT_MOST_US = 100 * 1000,
+    /* Tenants can ask for full checks, so each is followed by a rest of some times its length. */
+    LEAST_REST_US = 20 * 1000,
+    REST_FACTOR = 4,
+};
+
+struct catalog_loader {
+    char *upstream;
+    int stop; /* eventfds for the thread */
+    int wake;
+    bool follows;
+    pthread_t thread;
+
+    /* Held from reading a snapshot until publishing it, so that none overtakes a newer one. */
+    pthread_mutex_t reading;
+    PGconn *connection;
+    struct buf policy; /* encoded */
+    struct buf code_version;
+    struct buf version;
+    bool suspended;
+
+    /* Held only briefly, and after `reading`: event loops take it. */
+    pthread_mutex_t sharing;
+    struct rules *rules;
+    uint64_t checks_started;
+    struct checks checks;
+    uint64_t wanted[CHECK_DEPTH_COUNT];
+    int *subscribers;
+    size_t subscriber_count;
+};
+
+void rules_release(struct rules *rules)
+{
+    if (!rules || atomic_fetch_sub(&rules->references, 1) > 1)
+        return;
+    if (rules->ruleset)
+        ruleset_free(rules->ruleset);
+    buf_free(&rules->encoded);
+    free(rules);
+}
+
+static void release_rules_at(struct rules **rules)
+{
+    rules_release(*rules);
+}
+
+static bool same_bytes(const struct buf *a, const struct buf *b)
+{
+    return a->length == b->length && memcmp(buf_text(a), buf_text(b), a->length) == 0;
+}
+
+static void copy_bytes(struct buf *to, const struct buf *from)
+{
+    buf_truncate(to, 0);
+    buf_add(to, from->data, from->length);
+}
+
+static void notify_subscribers(struct catalog_loader *loader)
+{
+    for (size_t i = 0; i < loader->subscriber_count; i++)
+        eventfd_write(loader->subscribers[i], 1);
+}
+
+static void renew(struct rules *rules)
+{
+    rules->current_until_us = clock_steady_us() + CURRENT_FOR_US;
+}
+
+static void expire(struct rules *rules)
+{
+    int64_t now = clock_steady_us();
+    if (rules && rules->current_until_us > now)
+        rules->current_until_us = now;
+}
+
+static void publish(struct catalog_loader *loader, struct rules *rules)
+{
+    struct rules *old = loader->rules;
+    rules->generation = old ? old->generation + 1 : 1;
+    atomic_fetch_add(&rules->references, 1);
+    renew(rules);
+    pthread_mutex_lock(&loader->sharing);
+    loader->rules = rules;
+    notify_subscribers(loader);
+    pthread_mutex_unlock(&loader->sharing);
+    rules_release(old);
+}
+
+static bool connect_to_server(struct catalog_loader *loader, struct error *error)
+{
+    if (poll(&(struct pollfd){loader->stop, POLLIN, 0}, 1, 0) > 0)
+        return error_set(error, "stopping");
+    AUTO_FREE char *prepare = xasprintf("PREPARE code_version AS %s;\nPREPARE version AS %s",
+                                        code_version_sql, catalog_version_sql);
+    loader->connection = database_connect(loader->upstream, error);
+    AUTO_RESULT PGresult *prepared =
+        loader->connection ? database_query(loader->connection, prepare, error) : NULL;
+    if (!prepared)
+        database_close_at(&loader->connection);
+    return prepared;
+}
+
+/* Leaves no connection only if none could be made. */
+static bool ask_server(struct catalog_loader *loader, const char *sql, struct buf *out,
+                       struct error *error)
+{
+    /* A kept connection may have ended with a restart, and then deserves a second try. */
+    for (int tries = 0; loader->connection || connect_to_server(loader, error); tries++) {
+        if (tries == 2)
+            break;
+        if (database_value(loader->connection, sql, loader->stop, out, error))
+            return true;
+        database_close_at(&loader->connection);
+    }
+    return false;
+}
+
+/* Appends the snapshot that the rules in force were made from. */
+static void add_known_snapshot(const struct catalog_loader *loader, struct buf *out)
+{
+    const struct buf *encoded = &loader->rules->encoded;
+    buf_add(out, encoded->data + loader->policy.length, encoded->length - loader->policy.length);
+}
+
+static bool make_rules(struct catalog_loader *loader, const struct buf *policy, bool schema_changed,
+                       bool must_fit, struct error *error)
+{
+    CLEANUP(release_rules_at) struct rules *rules = xcalloc(1, sizeof *rules);
+    atomic_init(&rules->references, 1);
+    copy_bytes(&rules->encoded, policy);
+    if (!schema_changed)
+        add_known_snapshot(loader, &rules->encoded);
+    else if (!ask_server(loader, catalog_snapshot_sql, &rules->encoded, error))
+        return false;
+    rules->ruleset = rules_decode(&rules->encoded, error);
+    if (!rules->ruleset || (must_fit && !rules_fit(rules->ruleset, error)))
+        return false;
+    if (!loader->rules || !same_bytes(&rules->encoded, &loader->rules->encoded))
+        publish(loader, rules);
+    return true;
+}
+
+/* Needs `reading`. Publishes new rules if the policy or the schema differs from those in force. */
+static bool refresh(struct catalog_loader *loader, const struct buf *policy, bool must_fit,
+                    struct error *error)
+{
+    /* The versions come first, so that a change between the queries is seen next time. */
+    AUTO_BUF struct buf code_version = {0};
+    AUTO_BUF struct buf version = {0};
+    if (!ask_server(loader, "EXECUTE code_version", &code_version, error) ||
+        !ask_server(loader, "EXECUTE version", &version, error))
+        return false;
+    bool changed = !same_bytes(&version, &loader->version);
+    if (changed) {
+        expire(loader->rules);
+        buf_truncate(&loader->code_version, 0);
+    }
+    if ((changed || must_fit) && !make_rules(loader, policy, changed, must_fit, error))
+        return false;
+    copy_bytes(&loader->code_version, &code_version);
+    copy_bytes(&loader->version, &version);
+    renew(loader->rules);
+    return true;
+}
+
+static bool adopt_policy(struct catalog_loader *loader, const struct policy *policy, bool must_fit,
+                         struct error *error)
+{
+    AUTO_BUF struct buf encoded = {0};
+    rules_encode_policy(&encoded, policy);
+    pthread_mutex_lock(&loader->reading);
+    bool ok = refresh(loader, &encoded, must_fit, error);
+    if (ok) {
+        copy_bytes(&loader->policy, &encoded);
+        loader->suspended = false;
+    }
+    pthread_mutex_unlock(&loader->reading);
+    return ok;
+}
+
+/* Says each complaint once, and says when it is over. */
+static void report(struct error *last, const struct error *now)
+{
+    if (strcmp(last->message, now->message) != 0)
+        fprintf(stderr, "rowfence: %s\n",
+                now->message[0] ? now->message : "the schema is followed, and the policy fits it");
+    *last = *now;
+}
+
+/* Needs `reading`. */
+static bool look_at_schema(struct catalog_loader *loader, struct error *error,
+                           struct error *complaint)
+{
+    *complaint = (struct error){0};
+    if (!refresh(loader, &loader->policy, false, error))
+        return error_set(complaint, "statements are refused until the schema can be read: %s",
+                         error->message);
+    if (!rules_fit(loader->rules->ruleset, error))
+        error_set(complaint, "after a schema change, what these rules name is out of reach:\n%s",
+                  error->message);
+    return true;
+}
+
+/* Needs `reading`. */
+static bool code_is_unchanged(struct catalog_loader *loader, struct error *error)
+{
+    AUTO_BUF struct buf version = {0};
+    int64_t started_us = clock_steady_us();
+    if (started_us >= loader->rules->current_until_us ||
+        !ask_server(loader, "EXECUTE code_version", &version, error) ||
+        !same_bytes(&version, &loader->code_version))
+        return false;
+    int64_t lasts_us = (clock_steady_us() - started_us) * CODE_CURRENT_FACTOR;
+    loader->rules->code_current_until_us =
+        started_us + (lasts_us < CODE_CURRENT_MOST_US ? lasts_us : CODE_CURRENT_MOST_US);
+    return true;
+}
+
+/* Returns whether the rules in force passed. Only a full check has a complaint. */
+static bool check_schema(struct catalog_loader *loader, enum check_depth depth,
+                         struct error *complaint)
+{
+    pthread_mutex_lock(&loader->sharing);
+    uint64_t number = ++loader->checks_started;
+    pthread_mutex_unlock(&loader->sharing);
+
+    struct error error = {0};
+    pthread_mutex_lock(&loader->reading);
+    bool passed =
+        !loader->suspended && (depth == CHECK_ALL ? look_at_schema(loader, &error, complaint)
+                                                  : code_is_unchanged(loader, &error));
+    bool unreachable = !passed && depth == CHECK_ALL && !loader->connection;
+    pthread_mutex_unlock(&loader->reading);
+
+    pthread_mutex_lock(&loader->sharing);
+    struct checks *checks = &loader->checks;
+    bool awaited = loader->wanted[CHECK_CODE] > checks->passed[CHECK_CODE] ||
+                   loader->wanted[CHECK_ALL] > checks->passed[CHECK_ALL];
+    if (passed)
+        checks->passed[CHECK_CODE] = checks->passed[depth] = number;
+    if (unreachable) {
+        checks->unreachable = number;
+        checks->cause = error;
+    }
+    if (awaited)
+        notify_subscribers(loader);
+    pthread_mutex_unlock(&loader->sharing);
+    return passed;
+}
+
+static bool is_wanted(struct catalog_loader *loader, enum check_depth depth)
+{
+    pthread_mutex_lock(&loader->sharing);
+    uint64_t number = loader->wanted[depth];
+    bool wanted = number > loader->checks.passed[depth] && number > loader->checks.unreachable;
+    pthread_mutex_unlock(&loader->sharing);
+    return wanted;
+}
+
+/* Ends early when a check is asked for. Returns false when the loader is closing. */
+static bool rest_until(struct catalog_loader *loader, int64_t time_us)
+{
+    int64_t left_us = time_us - clock_steady_us();
+    struct pollfd watched[] = {{loader->stop, POLLIN, 0}, {loader->wake, POLLIN, 0}};
+    poll(watched, COUNT_OF(watched), left_us > 0 ? (int)(left_us / 1000 + 1) : 0);
+    eventfd_t count;
+    if (watched[1].revents)
+        eventfd_read(loader->wake, &count);
+    return !watched[0].revents;
+}
+
+static void *follow_schema(void *context)
+{
+    struct catalog_loader *loader = context;
+    struct error last_complaint = {0};
+    struct error complaint = {0};
+    int64_t rested_us = 0;
+    int64_t due_us = clock_steady_us() + CHECK_INTERVAL_US; /* the next full check */
+    bool needs_full_check = false;
+    while (rest_until(loader, due_us)) {
+        report(&last_complaint, &complaint);
+        int64_t started_us = clock_steady_us();
+        if (started_us >= due_us) {
+            needs_full_check = !check_schema(loader, CHECK_ALL, &complaint);
+            int64_t now = clock_steady_us();
+            int64_t rest_us = LEAST_REST_US + (now - started_us) * REST_FACTOR;
+            due_us = now + CHECK_INTERVAL_US;
+            rested_us = rest_us < CHECK_INTERVAL_US ? now + rest_us : due_us;
+        } else if (!needs_full_check && is_wanted(loader, CHECK_CODE)) {
+            needs_full_check = !check_schema(loader, CHECK_CODE, &complaint);
+        }
+        if (is_wanted(loader, CHECK_ALL) || (needs_full_check && is_wanted(loader, CHECK_CODE)))
+            due_us = rested_us;
+        if (!needs_full_check && is_wanted(loader, CHECK_CODE))
+            eventfd_write(loader->wake, 1);
+    }
+    return NULL;
+}
+
+static struct catalog_loader *open_loader(const char *upstream, const struct policy *policy,
+                                          bool follows, struct error *error)
+{
+    struct catalog_loader *loader = xmalloc(sizeof *loader);
+    *loader = (struct catalog_loader){.upstream = xstrdup(upstream),
+                                      .stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                      .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                      .reading = PTHREAD_MUTEX_INITIALIZER,
+                                      .sharing = PTHREAD_MUTEX_INITIALIZER};
+    bool has_events =
+        (loader->stop >= 0 && loader->wake >= 0) || error_errno(error, "cannot make an eventfd");
+    if (!has_events || !adopt_policy(loader, policy, follows, error) ||
+        (follows && !thread_start(&loader->thread, "schema", follow_schema, loader, error))) {
+        catalog_loader_close(loader);
+        return NULL;
+    }
+    loader->follows = follows;
+    if (!follows)
+        database_close_at(&loader->connection);
+    return loader;
+}
+
+struct catalog_loader *catalog_loader_open(const char *upstream, const struct policy *policy,
+                                           struct error *error)
+{
+    return open_loader(upstream, policy, true, error);
+}
+
+struct catalog_loader *catalog_loader_read_once(const char *upstream, const struct policy *policy,
+                                                struct error *error)
+{
+    return open_loader(upstream, policy, false, error);
+}
+
+bool catalog_loader_reload(struct catalog_loader *loader, const struct policy *policy,
+                           struct error *error)
+{
+    return adopt_policy(loader, policy, true, error);
+}
+
+void catalog_loader_suspend(struct catalog_loader *loader)
+{
+    pthread_mutex_lock(&loader->reading);
+    loader->suspended = true;
+    database_close_at(&loader->connection);
+    pthread_mutex_unlock(&loader->reading);
+}
+
+void catalog_loader_close(struct catalog_loader *loader)
+{
+    if (!loader)
+        return;
+    if (loader->follows) {
+        eventfd_write(loader->stop, 1);
+        pthread_join(loader->thread, NULL);
+    }
+    close_at(&loader->stop);
+    close_at(&loader->wake);
+    database_close_at(&loader->connection);
+    rules_release(loader->rules);
+    buf_free(&loader->policy);
+    buf_free(&loader->code_version);
+    buf_free(&loader->version);
+    free(loader->subscribers);
+    free(loader->upstream);
+    free(loader);
+}
+
+struct rules *catalog_loader_current(struct catalog_loader *loader, struct checks *checks)
+{
+    pthread_mutex_lock(&loader->sharing);
+    struct rules *rules = loader->rules;
+    atomic_fetch_add(&rules->references, 1);
+    *checks = loader->checks;
+    pthread_mutex_unlock(&loader->sharing);
+    return rules;
+}
+
+uint64_t catalog_loader_request_check(struct catalog_loader *loader, enum check_depth depth)
+{
+    if (!loader->follows)
+        return 0;
+    pthread_mutex_lock(&loader->sharing);
+    uint64_t number = loader->wanted[depth] = loader->checks_started + 1;
+    pthread_mutex_unlock(&loader->sharing);
+    eventfd_write(loader->wake, 1);
+    return number;
+}
+
+void catalog_loader_subscribe(struct catalog_loader *loader, int eventfd)
+{
+    pthread_mutex_lock(&loader->sharing);
+    loader->subscribers =
+        xrealloc(loader->subscribers, (loader->subscriber_count + 1) * sizeof(int));
+    loader->subscribers[loader->subscriber_count++] = eventfd;
+    pthread_mutex_unlock(&loader->sharing);
+}
+
+void catalog_loader_unsubscribe(struct catalog_loader *loader, int eventfd)
+{
+    pthread_mutex_lock(&loader->sharing);
+    for (size_t i = 0; i < loader->subscriber_count; i++)
+        if (loader->subscribers[i] == eventfd)
+            loader->subscribers[i] = loader->subscribers[--loader->subscriber_count];
+    pthread_mutex_unlock(&loader->sharing);
+}

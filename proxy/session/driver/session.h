@@ -1,0 +1,104 @@
+/*
+ * One client's conversation after its login: what it sends is checked, rewritten and passed to a
+ * borrowed server connection, and the replies come back as from a private database. It reads and
+ * writes streams only. Whatever takes I/O or time, it asks of its host.
+ *
+ * The client's messages up to a Sync, or one Query, form a batch. A batch is pipelined, but the
+ * next one waits for its ReadyForQuery, so the transaction's status is known when a batch starts,
+ * and the server connection can pass to another client between any two.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "audit/audit.h"
+#include "plan/template.h"
+#include "policy/ruleset.h"
+#include "proxy/base/options.h"
+#include "proxy/pool/backend.h"
+#include "state/token.h"
+
+/* Each function gets the session's `context`, and must not call back into the session. */
+struct session_host {
+    const struct ruleset *(*ruleset)(void *context);
+    uint64_t (*generation)(void *context);
+    /* NULL when session_rewritten() will follow, after a check if the template uses the schema. */
+    struct template *(*rewrite)(void *context, const struct rewrite_request *request);
+    /* NULL when session_attach() or session_reject() will follow. */
+    struct backend *(*acquire)(void *context);
+    void (*release)(void *context);
+    /* Withdraws the request for a template, a check or a server connection. */
+    void (*withdraw)(void *context);
+    /* Asks the server to cancel, counting the request in `cancels_in_flight` until it has landed.
+     */
+    void (*cancel)(void *context);
+    /* Counts a statement against the tenant's rate, unless it is over. */
+    bool (*within_rate)(void *context, int64_t per_second);
+    /* Adds who the client is, and buffers the record. */
+    void (*record)(void *context, struct audit_statement *statement);
+    void (*record_end)(void *context, const struct refusal *reason);
+    bool (*flush_log)(void *context);
+    /* Whether the ruleset was seen to fit the schema lately, and no change is known since. */
+    bool (*schema_is_current)(void *context, bool for_write);
+    /* Looks for new code. session_schema_checked() or session_reject() follows. */
+    void (*check_schema)(void *context);
+};
+
+/* What the sessions of one thread have in common. Zero it, and keep the first group current. */
+struct session_group {
+    const struct session_host *host;
+    int64_t now_us; /* steady */
+    struct pool_options pool;
+    bool log_parameters;
+    bool log_is_failing;
+
+    uint64_t last_id;
+    uint64_t recently_parsed[4096];
+    struct buf sql, key, shape, rewritten, spans; /* scratch space */
+};
+
+void session_group_free(struct session_group *group);
+
+struct session_start {
+    struct session_group *group;
+    void *context;
+    struct stream *client;
+    const struct claims *claims; /* must outlive the session */
+    struct limits limits;
+    const struct buf *settings; /* pairs, as the client asked */
+    uint64_t cancel_key;
+    atomic_size_t *memory; /* what all of the tenant's sessions hold in statements and messages */
+};
+
+struct session;
+
+/* NULL when one of the settings is not allowed. */
+MUST_CHECK struct session *session_new(const struct session_start *start, struct refusal *refusal);
+/* Releases nothing to the host: a server connection that it still holds is not fit for reuse. */
+void session_free(struct session *session);
+
+/* Does all that the streams allow. Call it after each of the events below, too. */
+void session_advance(struct session *session);
+
+void session_rewritten(struct session *session, struct template *template);
+void session_schema_checked(struct session *session);
+void session_attach(struct session *session, struct backend *backend);
+/* Fails the statement that waits for a check or a server connection. */
+void session_reject(struct session *session, const struct refusal *refusal);
+/* Finishes the login, if that is what waits for a server connection, given a new one's parameters.
+ */
+bool session_greet_early(struct session *session, const struct buf *parameters);
+void session_cancel(struct session *session);
+void session_set_limits(struct session *session, const struct limits *limits);
+/* Enforces the time limits. Only needed while it holds a server connection. */
+void session_check_time(struct session *session);
+/* Call after each flush of the audit log, and before sending the client anything. */
+void session_log_flushed(struct session *session, bool succeeded);
+/* Sends a fatal error. */
+void session_end(struct session *session, const struct refusal *reason);
+
+bool session_has_ended(const struct session *session);
+/* Outside any transaction, with nothing under way. */
+bool session_is_idle(const struct session *session);
+/* Whether the server may still be working for it. */
+bool session_is_running(const struct session *session);

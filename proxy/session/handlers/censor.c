@@ -1,0 +1,122 @@
+/*
+ * Guarantees that the server's errors and notices name no table that is out of reach, and carry
+ * nothing from code that ran unfiltered but the words that its author chose to RAISE.
+ *
+ * Dropping DETAIL is not enough. A trigger that casts another tenant's value fails with
+ *
+ *     invalid input syntax for type integer: "<that value>"
+ *
+ * and a key from a hidden table names that table in its message. The SQLSTATE is always kept. It
+ * goes by a report's fields rather than its words, which lc_messages translates.
+ */
+#include "proxy/session/internal.h"
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* The field in UTF-8, or "". */
+static const char *read_field(const struct session *session, const struct wire_report *report,
+                              enum report_field field, struct buf *text)
+{
+    const char *value = report->fields[field];
+    return value && encoding_to_utf8(session->encoding, value, strlen(value), text) ? buf_text(text)
+                                                                                    : "";
+}
+
+static const struct relation *table_named(const struct session *session,
+                                          const struct wire_report *report)
+{
+    AUTO_BUF struct buf schema = {0};
+    AUTO_BUF struct buf table = {0};
+    return catalog_relation(session->host->ruleset(session->context)->catalog,
+                            read_field(session, report, FIELD_SCHEMA, &schema),
+                            read_field(session, report, FIELD_TABLE, &table));
+}
+
+static bool is_in_reach(const struct relation *table)
+{
+    return table && table->access != ACCESS_NONE;
+}
+
+/* The partition that the client's own row went to is no secret, even if it cannot be named. */
+static bool belongs_to_table_in_reach(const struct relation *table)
+{
+    while (table && !is_in_reach(table) && table->parents.count &&
+           table->parents.items[0]->kind == 'p')
+        table = table->parents.items[0];
+    return is_in_reach(table);
+}
+
+/* Whether the error is about a foreign key whose other end may not be named. */
+static bool points_out_of_reach(const struct session *session, const struct wire_report *report,
+                                const struct relation *table)
+{
+    if (strcmp(report->fields[FIELD_SQLSTATE], SQLSTATE_FOREIGN_KEY) != 0)
+        return false;
+    AUTO_BUF struct buf text = {0};
+    const char *name = read_field(session, report, FIELD_CONSTRAINT, &text);
+    for (size_t i = 0; i < table->key_count; i++) {
+        if (strcmp(table->keys[i].name, name) == 0)
+            return !is_in_reach(table->keys[i].parent);
+    }
+    return true;
+}
+
+static bool was_raised(const struct wire_report *report)
+{
+    return starts_with(report->fields[FIELD_ROUTINE], "exec_stmt_raise") ||
+           starts_with(report->fields[FIELD_ROUTINE], "exec_stmt_assert");
+}
+
+/* Timeouts, transaction states, conflicts, shortages, division by zero and counts of rows. */
+static bool has_fixed_words(const struct wire_report *report)
+{
+    static const char *const prefixes[] = {"25", "40", "53", "22012", "21000", "P0002", "P0003"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (starts_with(report->fields[FIELD_SQLSTATE], prefixes[i]))
+            return true;
+    }
+    return starts_with(report->fields[FIELD_ROUTINE], "ProcessInterrupts");
+}
+
+static void drop_names(struct wire_report *report)
+{
+    const char **fields = report->fields;
+    fields[FIELD_SCHEMA] = fields[FIELD_TABLE] = fields[FIELD_COLUMN] = NULL;
+    fields[FIELD_TYPE] = fields[FIELD_CONSTRAINT] = NULL;
+}
+
+static void withhold(struct wire_report *report, const char *message)
+{
+    drop_names(report);
+    report->fields[FIELD_MESSAGE] = message;
+    report->fields[FIELD_DETAIL] = NULL;
+    report->fields[FIELD_HINT] = "Whoever runs the database finds the whole error in its log.";
+}
+
+bool censor_report(const struct session *session, char type, struct wire_report *report)
+{
+    const char **fields = report->fields;
+    bool from_code = server_error_comes_from_code(fields[FIELD_CONTEXT]);
+    const struct relation *table = fields[FIELD_TABLE] ? table_named(session, report) : NULL;
+    bool may_name = from_code ? is_in_reach(table) : belongs_to_table_in_reach(table);
+    report_censor(report);
+
+    if (was_raised(report)) {
+        if (fields[FIELD_TABLE] && !may_name)
+            drop_names(report);
+    } else if (type == WIRE_NOTICE) {
+        return !from_code;
+    } else if (may_name) {
+        /* A constraint's message holds names alone; values and the other table are in DETAIL. */
+        if (points_out_of_reach(session, report, table))
+            fields[FIELD_DETAIL] = NULL;
+    } else if (fields[FIELD_TABLE]) {
+        withhold(report, "the statement violates a constraint of a table that is out of reach");
+    } else if (from_code && !has_fixed_words(report)) {
+        withhold(report, "a trigger, a function or a foreign key's action failed");
+    }
+    return true;
+}

@@ -1,0 +1,185 @@
+/* Turns the server's errors and notices into those that a private database would have given. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "proxy/session/internal.h"
+
+enum {
+    MOST_INTERRUPTIONS = 20
+};
+
+static struct statement_ref ref_of(const struct reply *reply)
+{
+    return reply->execution ? reply->execution->ref : reply->ref;
+}
+
+/* A position in what the server got becomes one in the client's text, or 0. */
+static size_t map_position(const struct session *session, const struct reply *reply,
+                           const char *position)
+{
+    if (!reply || !reply->step || !position)
+        return 0;
+    size_t in_query = strtoul(position, NULL, 10);
+    if (in_query <= reply->characters_before)
+        return 0;
+    struct statement_ref ref = ref_of(reply);
+    struct statement_name name = backend_statement_name(reply->kept);
+    struct template_values values =
+        query_text_values(session, ref.query, reply->kept ? name.text : TRIAL_NAME);
+    return render_source_position(ref.query->template, reply->step, &values,
+                                  in_query - reply->characters_before);
+}
+
+/* Puts the client's name for a statement in place of the server's. */
+static char *restore_name(const struct reply *reply, const char *message)
+{
+    if (!reply || !reply->kept)
+        return NULL;
+    struct statement_name name = backend_statement_name(reply->kept);
+    const char *found = strstr(message, name.text);
+    if (!found)
+        return NULL;
+    const char *own = reply->prepared ? reply->prepared->name : ref_statement(ref_of(reply))->name;
+    return xasprintf("%.*s%s%s", (int)(found - message), message, own, found + strlen(name.text));
+}
+
+static void relay(struct session *session, char type, struct wire_report *report)
+{
+    const struct reply *reply = session->first_reply;
+    char digits[24];
+    size_t position = map_position(session, reply, report->fields[FIELD_POSITION]);
+    snprintf(digits, sizeof digits, "%zu", position);
+    AUTO_FREE char *renamed = restore_name(reply, report->fields[FIELD_MESSAGE]);
+
+    struct wire_report copy = *report;
+    copy.fields[FIELD_POSITION] = position ? digits : NULL;
+    if (renamed)
+        copy.fields[FIELD_MESSAGE] = renamed;
+    if (censor_report(session, type, &copy))
+        report_write(&session->client->out, type, &copy);
+}
+
+static void end_with(struct session *session, const struct wire_report *report)
+{
+    struct refusal reason;
+    refusal_set(&reason, report->fields[FIELD_SQLSTATE], NO_RULE, "%s",
+                report->fields[FIELD_MESSAGE]);
+    session_end(session, &reason);
+}
+
+/* A client's own short statement_timeout can interrupt the proxy's queries too. */
+static void take_own_error(struct session *session, struct reply *reply,
+                           const struct wire_report *report)
+{
+    if (strcmp(report->fields[FIELD_SQLSTATE], SQLSTATE_CANCELLED) != 0 || session->timed_out_us ||
+        ++session->interruptions > MOST_INTERRUPTIONS) {
+        end_with(session, report);
+        return;
+    }
+    reply->interrupted = true;
+    if (reply->delivery == RESETTING)
+        reset_again(session->backend);
+}
+
+/* The execution that an error ends, which may have failed as early as its Parse. */
+static struct execution *failed_execution(const struct reply *reply)
+{
+    struct statement_ref ref = ref_of(reply);
+    for (const struct reply *later = reply; later && !reply->refusal; later = later->next) {
+        struct execution *execution = later->execution;
+        if (execution && execution->ref.query == ref.query && execution->ref.index == ref.index)
+            return execution;
+        if (execution)
+            break;
+    }
+    return NULL;
+}
+
+/* PostgreSQL reads a message, and finds what it names, before it looks at the transaction. */
+static bool precedes_transaction(const struct reply *reply, const struct refusal *refusal)
+{
+    return !reply->ref.query || strcmp(refusal->sqlstate, SQLSTATE_SYNTAX) == 0 ||
+           strcmp(refusal->sqlstate, SQLSTATE_BAD_ENCODING) == 0;
+}
+
+/* Whether the error stands for a refusal of the proxy's. */
+static bool find_refusal(const struct session *session, const struct reply *reply,
+                         const struct wire_report *report, struct refusal *refusal)
+{
+    const char *sqlstate = report->fields[FIELD_SQLSTATE];
+    const char *message = report->fields[FIELD_MESSAGE];
+    if (reply->refusal || (reply->execution && reply->execution->overrun)) {
+        *refusal = reply->refusal ? *reply->refusal : *reply->execution->overrun;
+        return true;
+    }
+    if (session->timed_out_us && strcmp(sqlstate, SQLSTATE_CANCELLED) == 0) {
+        limits_explain_timeout(session, refusal);
+        return true;
+    }
+    return limits_recognize_error(session, message, refusal) ||
+           refusal_from_server_error(sqlstate, message, refusal);
+}
+
+static bool is_key_violation(const char *sqlstate)
+{
+    return strcmp(sqlstate, SQLSTATE_UNIQUE) == 0 || strcmp(sqlstate, SQLSTATE_EXCLUSION) == 0;
+}
+
+static void take_error(struct session *session, struct reply *reply, struct wire_report *report)
+{
+    /* The schema has changed under a statement that the server keeps. */
+    const char *routine = report->fields[FIELD_ROUTINE];
+    if (routine && strcmp(routine, "RevalidateCachedQuery") == 0) {
+        session->backend->spoiled = true;
+        if (replay_batch(session))
+            return;
+    }
+
+    const char *sqlstate = report->fields[FIELD_SQLSTATE];
+    struct execution before_execution = {.ref = reply->ref, .count = -1};
+    struct execution *execution = failed_execution(reply);
+    execution = execution ? execution : &before_execution;
+
+    struct refusal refusal;
+    bool refused = find_refusal(session, reply, report, &refusal);
+    if (refused && !reply->logged)
+        record_refusal(session, execution, &refusal);
+    else if (!refused && is_key_violation(sqlstate))
+        record_key_violation(session, execution, report);
+    else if (!refused)
+        record_execution(session, execution, AUDIT_FAILED, sqlstate,
+                         reply->request == WIRE_SYNC ? "the transaction failed to commit" : NULL);
+    execution->announced = false;
+
+    bool already_failed = strcmp(sqlstate, SQLSTATE_IN_FAILED_TRANSACTION) == 0;
+    if (refused && (!already_failed || precedes_transaction(reply, &refusal)))
+        session_send_refusal(session, &refusal, ref_of(reply).query);
+    else
+        relay(session, WIRE_ERROR, report);
+
+    limits_restart_clock(session);
+    bool replaces_unnamed = reply->replaces_unnamed;
+    if (queue_abandon_batch(session))
+        session_sync(session);
+    if (replaces_unnamed)
+        names_forget_unnamed(session);
+}
+
+void errors_take(struct session *session, const struct message *message)
+{
+    struct reply *reply = session->first_reply;
+    bool own = reply && (reply->delivery == RESETTING || reply->delivery == READING_SETTINGS);
+    struct wire_report report;
+    if (!report_read(message->body, &report)) {
+        session_violation(session, "the server sent a malformed report");
+    } else if (message->type == WIRE_NOTICE) {
+        if (!own)
+            relay(session, WIRE_NOTICE, &report);
+    } else if (!reply || report_is_fatal(&report)) {
+        end_with(session, &report);
+    } else if (own) {
+        take_own_error(session, reply, &report);
+    } else {
+        take_error(session, reply, &report);
+    }
+}

@@ -1,0 +1,318 @@
+/*
+ * A client's prepared statements live here, and each server connection prepares them when it first
+ * needs to. A connection knows a statement by all that gives it its meaning, never by the client's
+ * name for it, so clients share the server's work without reaching each other's statements.
+ */
+#include <stdlib.h>
+
+#include "audit/sql/lexer.h"
+#include "plan/parameters.h"
+#include "proxy/session/internal.h"
+
+enum {
+    MAX_STATEMENTS = 50000
+};
+
+static bool mentions_the_present(const char *text)
+{
+    return strcasestr(text, "now") || strcasestr(text, "today") || strcasestr(text, "tomorrow") ||
+           strcasestr(text, "yesterday") || strchr(text, '\\');
+}
+
+/* The server fixes the value of 'now', 'now()' and their like when it parses. */
+static bool may_name_the_present(const char *sql)
+{
+    if (!strpbrk(sql, "'$") || !mentions_the_present(sql))
+        return false;
+    struct lexer lexer = {.text = sql, .length = strlen(sql)};
+    AUTO_BUF struct buf literals = {0};
+    for (struct lexeme lexeme; (lexeme = lexer_next(&lexer)).kind != LEXEME_END;) {
+        if (lexeme.kind == LEXEME_LITERAL)
+            buf_add(&literals, sql + lexeme.start, lexeme.end - lexeme.start);
+    }
+    return mentions_the_present(buf_text(&literals));
+}
+
+static bool was_seen_lately(struct session *session, const struct query_text *query)
+{
+    struct session_group *group = session->group;
+    uint64_t checksum = wire_checksum(query->sql, query->length, 0);
+    uint64_t *slot = &group->recently_parsed[checksum % COUNT_OF(group->recently_parsed)];
+    bool seen = *slot == checksum;
+    *slot = checksum;
+    return seen;
+}
+
+struct prepared *prepared_new(struct session *session, const char *name, struct statement_ref ref,
+                              struct cursor types)
+{
+    struct prepared *prepared = xmalloc(sizeof *prepared + types.left);
+    *prepared = (struct prepared){
+        .references = 1,
+        .id = ++session->group->last_id,
+        .ref = ref_retain(ref),
+        .by_sql = !types.left,
+        .types_size = types.left,
+    };
+    memcpy(prepared->name, name, name_length(name));
+    if (prepared->by_sql)
+        return prepared;
+    memcpy(prepared->types, types.next, types.left);
+    prepared->shareable = !may_name_the_present(ref.query->sql);
+    prepared->repeated =
+        !name[0] && session->group->pool.prepare_repeated && was_seen_lately(session, ref.query);
+    return prepared;
+}
+
+struct prepared *prepared_retain(struct prepared *prepared)
+{
+    prepared->references++;
+    return prepared;
+}
+
+void prepared_release(void *pointer)
+{
+    struct prepared *prepared = pointer;
+    if (!prepared || --prepared->references)
+        return;
+    ref_release(&prepared->ref);
+    buf_free(&prepared->text);
+    free(prepared);
+}
+
+struct prepared *prepared_find(const struct session *session, const char *name)
+{
+    return map_get(&session->statements, name, name_length(name));
+}
+
+struct prepared *prepared_named_by(const struct session *session, struct statement_ref ref)
+{
+    const struct template_statement *statement = ref_statement(ref);
+    bool names = statement->kind == STATEMENT_EXECUTE || statement->kind == STATEMENT_DEALLOCATE;
+    return names && statement->name[0] ? prepared_find(session, statement->name) : NULL;
+}
+
+bool prepared_may_be_added(const struct session *session, const char *name, struct refusal *refusal)
+{
+    if (name[0] && prepared_find(session, name))
+        return refusal_set(refusal, SQLSTATE_DUPLICATE_STATEMENT, NO_RULE,
+                           "prepared statement \"%s\" already exists", name);
+    if (name[0] && session->statements.count >= MAX_STATEMENTS) {
+        refusal_set(refusal, SQLSTATE_OVER_LIMIT, "prepared-statements",
+                    "a session may keep %d prepared statements", MAX_STATEMENTS);
+        return refusal_hint(refusal, "DEALLOCATE those that are no longer needed.");
+    }
+    return !name[0] || limits_admit_memory(session, 0, refusal);
+}
+
+bool prepared_is_missing(const char *name, struct refusal *refusal)
+{
+    if (!name[0])
+        return refusal_set(refusal, SQLSTATE_NO_SUCH_STATEMENT, NO_RULE,
+                           "unnamed prepared statement does not exist");
+    return refusal_set(refusal, SQLSTATE_NO_SUCH_STATEMENT, NO_RULE,
+                       "prepared statement \"%s\" does not exist", name);
+}
+
+static bool refresh_one(struct session *session, struct prepared *prepared)
+{
+    if (query_text_is_current(session, prepared->ref.query))
+        return true;
+    struct query_text *query = query_text_rewrite_again(session, prepared->ref);
+    if (!query)
+        return false;
+    struct statement_ref renewed = ref_retain((struct statement_ref){query, 0});
+    ref_release(&prepared->ref);
+    prepared->ref = renewed;
+    prepared->id = ++session->group->last_id;
+    prepared->check_shape = prepared->shape != 0;
+    buf_free(&prepared->text);
+    return true;
+}
+
+bool prepared_refresh(struct session *session, struct prepared *prepared)
+{
+    if (!refresh_one(session, prepared))
+        return false;
+    struct prepared *target = prepared_named_by(session, prepared->ref);
+    return !target || refresh_one(session, target);
+}
+
+static bool is_still_allowed(struct prepared *prepared, struct refusal *refusal)
+{
+    struct query_text *query = prepared->ref.query;
+    if (query->template->statement_count || !query->template->refusal)
+        return true;
+    *refusal = *query->template->refusal;
+    refusal->offset = NO_POSITION;
+    query->epoch = 0; /* the cause may pass, so the next use asks again */
+    return false;
+}
+
+static bool check_types(struct session *session, const struct prepared *prepared,
+                        struct refusal *refusal)
+{
+    struct parameter_check check = {.catalog = session->host->ruleset(session->context)->catalog,
+                                    .statement = ref_statement(prepared->ref)};
+    struct cursor types = cursor_over(prepared->types, prepared->types_size);
+    for (unsigned count = cursor_u16(&types); count; count--) {
+        if (!parameter_check_next(&check, cursor_u32(&types), refusal))
+            return false;
+    }
+    return true;
+}
+
+/* A text that names another statement holds that one's number, so it is never kept. */
+static bool render(struct session *session, struct prepared *prepared, struct refusal *refusal)
+{
+    struct statement_ref ref = prepared->ref;
+    if (ref_statement(ref)->kind == STATEMENT_EXECUTE) {
+        struct prepared *named = prepared_named_by(session, ref);
+        prepared->target = 0;
+        if (named && !prepared_send_target(session, named, &prepared->target, refusal))
+            return false;
+        buf_truncate(&prepared->text, 0);
+    }
+    if (prepared->text.length ||
+        (check_types(session, prepared, refusal) &&
+         execution_render_main(session, ref, prepared->target, &prepared->text, refusal)))
+        return true;
+    buf_free(&prepared->text);
+    return false;
+}
+
+static void make_own_key(const struct prepared *prepared, struct buf *key)
+{
+    buf_truncate(key, 0);
+    buf_add(key, &prepared->id, sizeof prepared->id);
+}
+
+/* Always longer than an own key. Constants mean what the settings say when they are parsed. */
+static void make_shared_key(const struct session *session, const struct prepared *prepared,
+                            struct buf *key)
+{
+    const uint64_t *generation = &prepared->ref.query->generation;
+    buf_truncate(key, 0);
+    buf_add(key, &session->settings.digest, sizeof session->settings.digest);
+    buf_add(key, generation, sizeof *generation);
+    buf_add(key, prepared->types, prepared->types_size);
+    buf_add(key, prepared->text.data, prepared->text.length);
+}
+
+static void make_room(struct session *session)
+{
+    size_t most = (size_t)session->group->pool.prepared_statements;
+    for (uint64_t number; (number = backend_evict_statement(session->backend, most));) {
+        struct statement_name name = backend_statement_name(number);
+        queue_target(session, WIRE_CLOSE, WIRE_STATEMENT, name.text, SWALLOWED)->essential = true;
+    }
+}
+
+static bool parse_on_server(struct session *session, struct prepared *prepared, uint64_t number,
+                            enum delivery delivery, struct refusal *refusal)
+{
+    AUTO_BUF struct buf converted = {0};
+    const char *sql = buf_text(&prepared->text);
+    if (!encoding_is_ascii(sql, prepared->text.length)) {
+        if (!query_text_encode(session, sql, prepared->text.length, &converted, refusal))
+            return false;
+        sql = converted.data;
+    }
+    struct reply *reply = queue_parse(session, backend_statement_name(number).text, sql,
+                                      cursor_over(prepared->types, prepared->types_size), delivery);
+    reply->ref = ref_retain(prepared->ref);
+    reply->step = ref_main_step(prepared->ref);
+    reply->kept = number;
+    reply->keeps = number != 0;
+    return true;
+}
+
+static bool prepare_on_server(struct session *session, struct prepared *prepared, uint64_t number,
+                              struct refusal *refusal)
+{
+    AUTO_BUF struct buf sql = {0};
+    AUTO_BUF struct buf converted = {0};
+    if (!execution_render_main(session, prepared->ref, number, &sql, refusal) ||
+        !query_text_encode(session, sql.data, sql.length, &converted, refusal))
+        return false;
+    queue_open_portal(session, converted.data, prepared->ref, NULL, false);
+    queue_run_portal(session);
+    struct reply *reply = queue_expect(session, WIRE_EXECUTE, SWALLOWED);
+    reply->ref = ref_retain(prepared->ref);
+    reply->kept = number;
+    reply->keeps = true;
+    queue_close_portal(session);
+    return true;
+}
+
+/* Leaves in `key` the one to keep it under, or nothing if it is to be the unnamed statement. */
+static uint64_t find_kept(struct session *session, const struct prepared *prepared, struct buf *key)
+{
+    bool named = prepared->name[0];
+    bool may_share = prepared->shareable && !session->settings.touched;
+    uint64_t number = 0;
+    buf_truncate(key, 0);
+    if (ref_statement(prepared->ref)->kind == STATEMENT_EXECUTE)
+        return 0;
+    if (may_share &&
+        (named || (prepared->repeated && replay_covers(session, prepared->ref.query->sql)))) {
+        make_shared_key(session, prepared, key);
+        number = backend_find_statement(session->backend, key);
+    } else if (named) {
+        make_own_key(prepared, key);
+        number = backend_find_statement(session->backend, key);
+    }
+    return number;
+}
+
+bool prepared_send(struct session *session, struct prepared *prepared, bool announce,
+                   uint64_t *number, struct refusal *refusal)
+{
+    struct backend *backend = session->backend;
+    struct buf *key = &session->group->key;
+    *number = 0;
+    if (!is_still_allowed(prepared, refusal))
+        return false;
+    /* Reading a literal can already run a domain's constraints. */
+    reset_note(backend, ref_statement(prepared->ref)->flags);
+    pin_send(session, prepared->ref);
+    if (backend->unnamed == prepared->id)
+        return true;
+    if (!prepared->by_sql && !render(session, prepared, refusal))
+        return false;
+
+    /* In a failed transaction it is for the server to say whether a Parse succeeds. */
+    if (announce && session->status == STATUS_FAILED)
+        buf_truncate(key, 0);
+    else if ((*number = find_kept(session, prepared, key))) {
+        if (announce)
+            queue_expect(session, WIRE_PARSE, INVENTED);
+        return true;
+    }
+
+    if (key->length) {
+        *number = backend_keep_statement(backend, key);
+        make_room(session);
+    }
+    bool sent = prepared->by_sql ? prepare_on_server(session, prepared, *number, refusal)
+                                 : parse_on_server(session, prepared, *number,
+                                                   announce ? RELAYED : SWALLOWED, refusal);
+    if (!sent)
+        backend_forget_statement(backend, *number);
+    else if (!prepared->name[0] && !*number &&
+             ref_statement(prepared->ref)->kind != STATEMENT_EXECUTE)
+        backend->unnamed = prepared->id;
+    return sent;
+}
+
+bool prepared_send_target(struct session *session, struct prepared *target, uint64_t *number,
+                          struct refusal *refusal)
+{
+    /* The proxy follows what other kinds do, and would miss it behind an EXECUTE. */
+    if (!target->by_sql && ref_statement(target->ref)->kind != STATEMENT_QUERY) {
+        refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "execute",
+                    "EXECUTE can run only a query or a write, and \"%s\" is neither", target->name);
+        return refusal_hint(refusal, "Send the statement itself.");
+    }
+    return prepared_send(session, target, false, number, refusal);
+}

@@ -1,0 +1,353 @@
+/*
+ * A session's settings follow it from one server connection to the next. The proxy does not imitate
+ * SET, with its savepoints and set_config(): after a transaction that may have changed something it
+ * asks the server what is in force. And before a connection serves a session with other settings,
+ * it is reset and given the right ones.
+ */
+#include <inttypes.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/quote.h"
+#include "plan/settings.h"
+#include "proxy/session/internal.h"
+#include "state/signature.h"
+
+#define READ_ONLY_SETTING "default_transaction_read_only"
+#define SIGNATURE_PORTAL "rowfence signature"
+/* No setting has this name. */
+#define CURSOR_ROW "held cursor"
+
+enum {
+    MAX_CUSTOM_NAME_BYTES = 8 * 1024,
+    MAX_SETTINGS_BYTES = 1024 * 1024
+};
+
+void settings_free(struct settings *settings)
+{
+    buf_free(&settings->startup);
+    buf_free(&settings->changes);
+    buf_free(&settings->defaults);
+    buf_free(&settings->current);
+    buf_free(&settings->reported);
+    buf_free(&settings->custom);
+    free(settings->search_path);
+    path_forget(settings);
+}
+
+/* Leaves out what is not allowed, and returns false if there was any. */
+static bool add_checked(const struct session *session, const struct ruleset *ruleset,
+                        const struct buf *asked, struct buf *pairs, struct refusal *refusal)
+{
+    struct rewrite_request request = query_text_request(session, "", 0);
+    AUTO_BUF struct buf value = {0};
+    bool all = true;
+    for (struct pair pair = {0}; pairs_next(asked, &pair);) {
+        struct refusal problem;
+        buf_truncate(&value, 0);
+        if (setting_check(ruleset, &request, pair.name, pair.value, &value, &problem)) {
+            pairs_put(pairs, pair.name, buf_text(&value));
+        } else if (all) {
+            *refusal = problem;
+            all = false;
+        }
+    }
+    return all;
+}
+
+/* What nothing that a client asks for may override. */
+static void add_pinned(const struct session *session, const struct ruleset *ruleset,
+                       struct buf *pairs)
+{
+    const struct claims *claims = session->claims;
+    if (!claims->may_write)
+        pairs_put(pairs, READ_ONLY_SETTING, "on");
+    if (!ruleset->catalog->has_rowfence_policies)
+        return;
+    AUTO_BUF struct buf array = {0};
+    for (size_t i = 0; i < claims->tenant_count; i++) {
+        buf_add_text(&array, i ? ",\"" : "{\"");
+        for (const char *at = claims->tenants[i]; *at; at++) {
+            if (*at == '"' || *at == '\\')
+                buf_add_byte(&array, '\\');
+            buf_add_byte(&array, *at);
+        }
+        buf_add_byte(&array, '"');
+    }
+    buf_add_byte(&array, '}');
+    pairs_put(pairs, RULESET_TENANTS_SETTING, array.data);
+
+    AUTO_BUF struct buf signature = {0};
+    signature_add(array.data, &signature);
+    if (signature.length)
+        pairs_put(pairs, SIGNATURE_SETTING, signature.data);
+}
+
+bool settings_compute(struct session *session, struct refusal *refusal)
+{
+    struct settings *settings = &session->settings;
+    settings->generation = session->host->generation(session->context);
+    settings->stale = false;
+    const struct ruleset *ruleset = session->host->ruleset(session->context);
+
+    buf_truncate(&settings->defaults, 0);
+    pairs_add(&settings->defaults, "search_path", ruleset->search_path);
+    if (session->limits.lock_timeout_ms) {
+        char milliseconds[24];
+        snprintf(milliseconds, sizeof milliseconds, "%" PRId64, session->limits.lock_timeout_ms);
+        pairs_add(&settings->defaults, "lock_timeout", milliseconds);
+    }
+    bool allowed = add_checked(session, ruleset, &settings->startup, &settings->defaults, refusal);
+    add_pinned(session, ruleset, &settings->defaults);
+
+    struct refusal ignored;
+    buf_truncate(&settings->current, 0);
+    buf_add(&settings->current, settings->defaults.data, settings->defaults.length);
+    add_checked(session, ruleset, &settings->changes, &settings->current, &ignored);
+    add_pinned(session, ruleset, &settings->current);
+
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    if (!SHA256((const uint8_t *)settings->current.data, settings->current.length, digest))
+        abort();
+    memcpy(settings->digest.bytes, digest, sizeof settings->digest.bytes);
+    path_use(session, pairs_get(&settings->current, "search_path", ""));
+    return allowed;
+}
+
+void settings_refresh(struct session *session)
+{
+    struct refusal ignored;
+    if (session->settings.stale ||
+        session->settings.generation != session->host->generation(session->context))
+        (void)!settings_compute(session, &ignored);
+}
+
+static bool is_reset(const struct template_statement *statement)
+{
+    return statement->kind == STATEMENT_RESET || statement->kind == STATEMENT_DISCARD_ALL;
+}
+
+static bool concerns(const struct template_statement *statement, const char *name)
+{
+    return (is_reset(statement) && !statement->name[0]) || strcasecmp(statement->name, name) == 0;
+}
+
+void settings_note_statement(struct session *session, const struct template_statement *statement)
+{
+    struct settings *settings = &session->settings;
+    path_note_statement(session, statement);
+    if (statement->kind == STATEMENT_DISCARD_ALL)
+        settings->touched = settings->changed = true;
+    else if (!(statement->flags & STATEMENT_CHANGES_SETTINGS))
+        return;
+
+    const char *usual_encoding = pairs_get(&settings->defaults, "client_encoding", "UTF8");
+    if (concerns(statement, "client_encoding") &&
+        !(session->encoding ==
+          encoding_find(is_reset(statement) ? usual_encoding : statement->value)))
+        settings->encoding_touched = true;
+    if (concerns(statement, "search_path"))
+        path_change(session,
+                    is_reset(statement) ? pairs_get(&settings->defaults, "search_path", "")
+                                        : statement->value,
+                    statement->flags & STATEMENT_LOCAL);
+    if (strchr(statement->name, '.') && settings->custom.length < MAX_CUSTOM_NAME_BYTES)
+        pairs_put(&settings->custom, statement->name, "");
+}
+
+/* With a statement, only the settings that it resets. The text is all ASCII, and has no secret. */
+static void add_assignments(const struct buf *pairs, const struct template_statement *reset,
+                            struct buf *sql)
+{
+    const char *lead = "SELECT ";
+    for (struct pair pair = {0}; pairs_next(pairs, &pair);) {
+        if ((reset && !concerns(reset, pair.name)) || strcmp(pair.name, SIGNATURE_SETTING) == 0)
+            continue;
+        buf_printf(sql, "%spg_catalog.set_config(", lead);
+        quote_literal(sql, pair.name);
+        buf_add_text(sql, ", ");
+        quote_literal(sql, pair.value);
+        buf_add_text(sql, reset && reset->flags & STATEMENT_LOCAL ? ", true)" : ", false)");
+        lead = ", ";
+    }
+}
+
+void settings_add_restore(const struct session *session, const struct template_statement *statement,
+                          struct buf *sql)
+{
+    if (is_reset(statement))
+        add_assignments(&session->settings.defaults, statement, sql);
+    else if (statement->flags & STATEMENT_CHANGES_SETTINGS && !session->claims->may_write)
+        buf_add_text(sql, "SET " READ_ONLY_SETTING " = on");
+}
+
+/*
+ * The signature travels as a parameter. In a statement's text, code that runs for another tenant
+ * could read it from pg_stat_activity, since all tenants share the role. The caller expects the
+ * replies.
+ */
+static void send_signature(struct session *session, const char *signature)
+{
+    struct buf *out = queue_outbox(session);
+    size_t mark = wire_begin(out, WIRE_PARSE);
+    wire_add_text(out, "");
+    wire_add_text(out, "SELECT pg_catalog.set_config('" SIGNATURE_SETTING "', $1, false)");
+    buf_add_u16(out, 0); /* types */
+    wire_end(out, mark);
+    session->backend->unnamed = 0;
+
+    mark = wire_begin(out, WIRE_BIND);
+    wire_add_text(out, SIGNATURE_PORTAL);
+    wire_add_text(out, ""); /* the unnamed statement */
+    buf_add_u16(out, 0);    /* formats */
+    buf_add_u16(out, 1);    /* values */
+    buf_add_u32(out, (uint32_t)strlen(signature));
+    buf_add_text(out, signature);
+    buf_add_u16(out, 0); /* result formats */
+    wire_end(out, mark);
+
+    static const char execute[] = SIGNATURE_PORTAL "\0" /* all rows */ "\0\0\0";
+    wire_message(out, WIRE_EXECUTE, execute, sizeof execute);
+}
+
+static void set_signature(struct session *session)
+{
+    const char *signature = pairs_get(&session->settings.current, SIGNATURE_SETTING, NULL);
+    if (!signature)
+        return;
+    send_signature(session, signature);
+    wire_empty(queue_outbox(session), WIRE_SYNC);
+    queue_expect(session, WIRE_SYNC, RESETTING);
+}
+
+bool settings_lose_signature(const struct session *session,
+                             const struct template_statement *statement)
+{
+    return is_reset(statement) && concerns(statement, SIGNATURE_SETTING) &&
+           pairs_get(&session->settings.current, SIGNATURE_SETTING, NULL);
+}
+
+void settings_restore_signature(struct session *session)
+{
+    queue_target(session, WIRE_CLOSE, WIRE_PORTAL, SIGNATURE_PORTAL, SWALLOWED);
+    send_signature(session, pairs_get(&session->settings.current, SIGNATURE_SETTING, ""));
+    queue_expect(session, WIRE_PARSE, SWALLOWED);
+    queue_expect(session, WIRE_BIND, SWALLOWED);
+    queue_expect(session, WIRE_EXECUTE, SWALLOWED);
+    queue_target(session, WIRE_CLOSE, WIRE_PORTAL, SIGNATURE_PORTAL, SWALLOWED);
+}
+
+bool settings_reset_connection(struct session *session)
+{
+    struct backend *backend = session->backend;
+    const struct settings *settings = &session->settings;
+    if (memcmp(&backend->settings, &settings->digest, sizeof settings->digest) != 0) {
+        /* Two transactions, since under the last session's isolation level a SELECT could wait. */
+        AUTO_BUF struct buf sql = {0};
+        add_assignments(&settings->current, NULL, &sql);
+        queue_own_query(session, "RESET ALL", RESETTING);
+        set_signature(session); /* before the client's statement_timeout is in force */
+        queue_own_query(session, buf_text(&sql), RESETTING);
+        backend->settings = settings->digest;
+    }
+    return session->first_reply;
+}
+
+void settings_read(struct session *session)
+{
+    /* The client's statement_timeout is read first, and then kept from cutting the rest short. */
+    AUTO_BUF struct buf sql = {0};
+    buf_add_text(&sql,
+                 "SELECT 'statement_timeout', pg_catalog.current_setting('statement_timeout');"
+                 "SET LOCAL statement_timeout = 0;"
+                 "SELECT '" CURSOR_ROW "', '' FROM pg_catalog.pg_cursors LIMIT 1");
+    if (session->settings.changed) {
+        session->backend->settings = (struct settings_digest){0};
+        buf_add_text(&sql, ";SELECT name, pg_catalog.current_setting(name)"
+                           " FROM pg_catalog.pg_settings WHERE source = 'session' AND name NOT IN"
+                           " ('statement_timeout', 'transaction_isolation',"
+                           " 'transaction_read_only', 'transaction_deferrable')");
+        for (struct pair pair = {0}; pairs_next(&session->settings.custom, &pair);) {
+            buf_add_text(
+                &sql,
+                " UNION ALL SELECT n, pg_catalog.current_setting(n, true) FROM pg_catalog.lower(");
+            quote_literal(&sql, pair.name);
+            buf_add_text(&sql, ") n");
+        }
+    }
+    buf_truncate(&session->settings.reported, 0);
+    queue_own_query(session, sql.data, READING_SETTINGS);
+}
+
+static bool read_column(const struct session *session, struct cursor *row, struct buf *text)
+{
+    uint32_t length = cursor_u32(row);
+    const char *bytes = cursor_bytes(row, length);
+    return bytes && encoding_to_utf8(session->encoding, bytes, length, text);
+}
+
+void settings_take_row(struct session *session, struct cursor row)
+{
+    AUTO_BUF struct buf name = {0};
+    AUTO_BUF struct buf value = {0};
+    struct buf *reported = &session->settings.reported;
+    if (cursor_u16(&row) == 2 && read_column(session, &row, &name) &&
+        read_column(session, &row, &value))
+        pairs_put(reported, buf_text(&name), buf_text(&value));
+    if (reported->length > MAX_SETTINGS_BYTES) {
+        struct refusal reason;
+        refusal_set(&reason, SQLSTATE_OVER_LIMIT, "setting",
+                    "the session's settings are over the limit of %d bytes", MAX_SETTINGS_BYTES);
+        session_end(session, &reason);
+    }
+}
+
+void settings_finish_reading(struct session *session)
+{
+    struct settings *settings = &session->settings;
+    session->holds_cursor = pairs_get(&settings->reported, CURSOR_ROW, NULL);
+    session->cursors_changed = false;
+    if (settings->changed) {
+        buf_truncate(&settings->changes, 0);
+        for (struct pair pair = {0}; pairs_next(&settings->reported, &pair);) {
+            const char *unset = strcmp(pair.name, "statement_timeout") == 0 ? "0" : NULL;
+            const char *usual = pairs_get(&settings->defaults, pair.name, unset);
+            if (strcmp(pair.name, CURSOR_ROW) != 0 && (!usual || strcmp(usual, pair.value) != 0))
+                pairs_add(&settings->changes, pair.name, pair.value);
+        }
+        settings->changed = false;
+        settings->stale = true;
+        settings_refresh(session);
+    }
+    buf_free(&settings->reported);
+}
+
+void settings_announce_one(struct session *session, const char *name, const char *value)
+{
+    wire_parameter_status(&session->client->out, name,
+                          strcmp(name, "is_superuser") == 0 ? "off" : value);
+}
+
+void settings_announce(struct session *session, const struct buf *parameters)
+{
+    for (struct pair pair = {0}; pairs_next(parameters, &pair);)
+        settings_announce_one(session, pair.name, pair.value);
+}
+
+void settings_follow_parameters(struct session *session)
+{
+    const struct buf *parameters = &session->backend->parameters;
+    const struct encoding *encoding = encoding_in_effect(
+        pairs_get(parameters, "client_encoding", ""), pairs_get(parameters, "server_encoding", ""));
+    session->parameters_checksum = session->backend->parameters_checksum;
+    if (encoding && strcmp(pairs_get(parameters, "standard_conforming_strings", ""), "on") == 0) {
+        session->encoding = encoding;
+        return;
+    }
+    struct refusal reason;
+    refusal_set(&reason, SQLSTATE_NOT_SUPPORTED, "setting",
+                "this client_encoding or standard_conforming_strings is not supported");
+    refusal_hint(&reason, "Use UTF8, and leave standard_conforming_strings on.");
+    session_end(session, &reason);
+}
