@@ -53,6 +53,24 @@ const struct column *relation_column(const struct relation *relation, const char
     return NULL;
 }
 
+bool column_list_has(const struct column *const *columns, size_t count, const struct column *column)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (columns[i] == column)
+            return true;
+    }
+    return false;
+}
+
+bool foreign_keys_match(const struct foreign_key *left, const struct foreign_key *right)
+{
+    bool same = left->parent == right->parent && left->column_count == right->column_count;
+    for (size_t i = 0; same && i < left->column_count; i++)
+        same = strcmp(left->columns[i]->name, right->columns[i]->name) == 0 &&
+               left->parent_columns[i] == right->parent_columns[i];
+    return same;
+}
+
 bool relation_accepts(const struct relation *relation, const char *name)
 {
     for (size_t i = 0; i < relation->accepted.count; i++) {

@@ -137,9 +137,8 @@ struct foreign_key {
 };
 
 enum access {
-    ACCESS_NONE,    /* out of reach; `why_not` says why */
-    ACCESS_TENANT,  /* filtered by `tenant_column` */
-    ACCESS_THROUGH, /* owned by the row that `through` points to */
+    ACCESS_NONE,  /* out of reach; `why_not` says why */
+    ACCESS_OWNED, /* filtered by its `ownership` */
     ACCESS_SHARED,
     ACCESS_VIEW,     /* replaced by its definition, if the rewriter accepts that */
     ACCESS_SYSTEM,   /* in pg_catalog or information_schema */
@@ -179,10 +178,8 @@ struct relation {
     enum access access;
     const char *why_not;
     bool denied_by_rule;
-    /* Set also on a table that is out of reach, for checking the foreign keys into it. */
+    const struct ownership *ownership; /* NULL when its rows have no owners */
     const struct column *tenant_column;
-    enum tenant_type tenant_type;
-    uint32_t tenant_max_characters;
     const struct foreign_key *through;
 };
 
@@ -308,6 +305,10 @@ struct type *catalog_type_by_id(const struct catalog *catalog, oid id);
 const struct cast *catalog_cast(const struct catalog *catalog, oid source, oid target);
 struct function *catalog_function_by_id(const struct catalog *catalog, oid id);
 const struct column *relation_column(const struct relation *relation, const char *name);
+bool column_list_has(const struct column *const *columns, size_t count,
+                     const struct column *column);
+/* Into the same columns, from columns of the same names: as a descendant's copy of a key is. */
+bool foreign_keys_match(const struct foreign_key *left, const struct foreign_key *right);
 /* Whether the policy accepts this name for the table, or for an ancestor of it. */
 bool relation_accepts(const struct relation *relation, const char *name);
 

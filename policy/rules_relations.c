@@ -1,6 +1,10 @@
 /* Decides, for every relation, whether tenants may reach it and whose its rows are. */
+#include <assert.h>
 #include <string.h>
 
+#include "policy/own_by_column.h"
+#include "policy/own_through_key.h"
+#include "policy/predicate.h"
 #include "policy/rules.h"
 
 struct classifier {
@@ -92,169 +96,48 @@ static void reject(struct classifier *classifier, struct relation *relation,
                             rule->table, relation->why_not);
 }
 
-static bool set_tenant_column(const struct catalog *catalog, struct relation *relation,
-                              const struct column *column)
+static void own_unless(struct classifier *classifier, struct relation *relation,
+                       const struct table_rule *rule, const char *why_not)
 {
-    oid type = column->type;
-    int32_t typmod = column->typmod;
-    for (const struct type *domain;
-         (domain = catalog_type_by_id(catalog, type)) && domain->kind == 'd'; type = domain->base) {
-        if (typmod < 0)
-            typmod = domain->base_typmod;
-    }
-    static const oid types[] = {TYPE_INT2, TYPE_INT4, TYPE_INT8, TYPE_TEXT, TYPE_UUID};
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (types[i] == (type == TYPE_VARCHAR ? TYPE_TEXT : type)) {
-            relation->tenant_column = column;
-            relation->tenant_type = (enum tenant_type)i;
-            relation->tenant_max_characters = type == TYPE_VARCHAR && typmod > 4 ? typmod - 4 : 0;
-            return true;
-        }
-    }
-    return false;
+    assert(!why_not != !relation->ownership);
+    relation->access = ACCESS_OWNED;
+    if (why_not)
+        reject(classifier, relation, rule, "%s", why_not);
+    relation->tenant_column = ownership_tenant_column(relation);
+    relation->through = ownership_parent_key(relation);
 }
 
-/* Under such a collation `acme` would own the rows of `ACME`, in keys and policies too. */
-static void reject_loose_collation(struct classifier *classifier, struct relation *relation,
-                                   const struct table_rule *rule, const struct column *column)
+static void own_by_default(struct classifier *classifier, struct relation *relation)
 {
-    reject(classifier, relation, rule,
-           "the collation of tenant column \"%s\" takes different tenants as equal; give it a "
-           "deterministic one, or put the column under `accept`",
-           column->name);
-    if (!rule && !relation->denied_by_rule && !relation->parents.count &&
-        in_allowed_schema(classifier->ruleset->catalog, relation))
+    struct catalog *catalog = classifier->ruleset->catalog;
+    const char *name = classifier->policy->tenant_column;
+    const struct column *column = name ? relation_column(relation, name) : NULL;
+    own_unless(classifier, relation, NULL,
+               column ? own_by_column(catalog, relation, name)
+                      : "it has neither the tenant column nor a rule");
+    if (column && column_confuses_tenants(relation, column) && !relation->denied_by_rule &&
+        !relation->parents.count && in_allowed_schema(catalog, relation))
         ruleset_add_problem(classifier->ruleset, classifier->policy, 0, "tables: %s: %s",
                             relation->name, relation->why_not);
 }
 
-static void filter_by_column(struct classifier *classifier, struct relation *relation,
-                             const struct table_rule *rule, const char *name)
+static const char *own_through(struct classifier *classifier, struct relation *relation,
+                               const char *name)
 {
-    const struct column *column = name ? relation_column(relation, name) : NULL;
-    if (!column && rule)
-        reject(classifier, relation, rule, "it has no column \"%s\"; names are case-sensitive",
-               name);
-    else if (!column)
-        reject(classifier, relation, NULL, "it has neither the tenant column nor a rule");
-    else if (column->loose_collation && !relation_accepts(relation, name))
-        reject_loose_collation(classifier, relation, rule, column);
-    else if (!set_tenant_column(classifier->ruleset->catalog, relation, column))
-        reject(classifier, relation, rule,
-               "tenant column \"%s\" is %s, not smallint, integer, bigint, text, varchar or uuid",
-               name, column->type_sql);
-    else
-        relation->access = ACCESS_TENANT;
-}
-
-static bool key_has_column(const struct foreign_key *key, const char *name)
-{
-    for (size_t i = 0; i < key->column_count; i++) {
-        if (strcmp(key->columns[i]->name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool has_owners(const struct relation *relation)
-{
-    return relation->access == ACCESS_TENANT || relation->access == ACCESS_THROUGH;
-}
-
-/* A column on which the filter's `=` would match more parents than the constraint does, or NULL. */
-static const struct column *looser_column(const struct catalog *catalog,
-                                          const struct foreign_key *key)
-{
-    for (size_t i = 0; i < key->column_count; i++) {
-        const struct column *own = key->columns[i];
-        const struct column *parent = key->parent_columns[i];
-        if ((own->loose_collation && own->collation != parent->collation) ||
-            (catalog_base_type(catalog, own->type) == TYPE_BPCHAR &&
-             catalog_base_type(catalog, parent->type) == TYPE_VARCHAR))
-            return own;
-    }
+    struct catalog *catalog = classifier->ruleset->catalog;
+    const struct foreign_key *key = NULL;
+    const char *why_not = through_find_key(catalog, relation, name, &key);
+    if (why_not)
+        return why_not;
+    /* In a cycle the parent's turn has started but has no result, so this rejects it too. */
+    classify(classifier, key->parent);
+    if (!relation_is_owned(key->parent))
+        return arena_printf(&catalog->arena,
+                            "\"%s\" points to %s.%s, whose rows belong to no tenant; give that "
+                            "table a tenant column or a through rule that leads to one",
+                            name, key->parent->schema, key->parent->name);
+    own_through_key(catalog, relation, key);
     return NULL;
-}
-
-/* Rows from before a NOT VALID key may have no parent, and go to whoever takes their key. */
-static bool may_have_orphans(const struct foreign_key *key)
-{
-    return !key->validated && !relation_accepts(key->child, key->name);
-}
-
-static void own_through_key(struct classifier *classifier, struct relation *relation,
-                            const struct table_rule *rule)
-{
-    const struct foreign_key *chosen = NULL;
-    size_t matches = 0;
-    for (size_t i = 0; i < relation->key_count; i++) {
-        const struct foreign_key *key = &relation->keys[i];
-        bool named = strcmp(key->name, rule->column) == 0;
-        if (named || key_has_column(key, rule->column)) {
-            chosen = key;
-            matches = named ? 1 : matches + 1;
-        }
-        if (named)
-            break;
-    }
-    const struct column *looser =
-        chosen ? looser_column(classifier->ruleset->catalog, chosen) : NULL;
-    if (!matches) {
-        reject(classifier, relation, rule,
-               relation_column(relation, rule->column)
-                   ? "column \"%s\" is in no foreign key; add one to the owning table"
-                   : "it has no column or foreign key \"%s\"; names are case-sensitive",
-               rule->column);
-    } else if (matches > 1) {
-        reject(classifier, relation, rule,
-               "column \"%s\" is in several foreign keys; name the constraint, such as \"%s\"",
-               rule->column, chosen->name);
-    } else if (looser) {
-        reject(classifier, relation, rule,
-               "column \"%s\" could match several tenants' rows; give it the type and collation of "
-               "the column that it points to",
-               looser->name);
-    } else if (!chosen->enforced) {
-        /* Rows could outlive their parent, and pass to whoever next takes its key. */
-        reject(classifier, relation, rule, "foreign key \"%s\" is NOT ENFORCED; enforce it",
-               chosen->name);
-    } else if (may_have_orphans(chosen)) {
-        reject(classifier, relation, rule,
-               "foreign key \"%s\" is NOT VALID, so a tenant could adopt rows that have no parent; "
-               "run VALIDATE CONSTRAINT, or put the key under `accept`",
-               chosen->name);
-    } else if (chosen->has_period) {
-        reject(classifier, relation, rule,
-               "foreign key \"%s\" has a PERIOD, so a row can have several tenants' rows as "
-               "parents; give the table a tenant column",
-               chosen->name);
-    } else {
-        /* In a cycle the parent's turn has started but has no result, so this rejects it too. */
-        classify(classifier, chosen->parent);
-        if (has_owners(chosen->parent)) {
-            relation->access = ACCESS_THROUGH;
-            relation->through = chosen;
-        } else {
-            reject(classifier, relation, rule,
-                   "\"%s\" points to %s.%s, whose rows belong to no tenant; give that table a "
-                   "tenant column or a through rule that leads to one",
-                   rule->column, chosen->parent->schema, chosen->parent->name);
-        }
-    }
-}
-
-static const struct foreign_key *inherit_key(struct arena *arena, const struct relation *child,
-                                             const struct foreign_key *inherited)
-{
-    struct foreign_key *key = ARENA_NEW(arena, struct foreign_key);
-    *key = *inherited;
-    key->columns = arena_alloc(arena, key->column_count, sizeof *key->columns);
-    for (size_t i = 0; i < key->column_count; i++) {
-        key->columns[i] = relation_column(child, inherited->columns[i]->name);
-        if (!key->columns[i])
-            return NULL;
-    }
-    return key;
 }
 
 /* A shared table's rule says nothing of a descendant that has a tenant column of its own. */
@@ -266,44 +149,17 @@ static bool adds_tenants(const struct policy *policy, const struct relation *anc
            !relation_column(ancestor, column);
 }
 
-static bool is_same_key(const struct foreign_key *left, const struct foreign_key *right)
-{
-    bool same = left->parent == right->parent && left->column_count == right->column_count;
-    for (size_t i = 0; same && i < left->column_count; i++)
-        same = strcmp(left->columns[i]->name, right->columns[i]->name) == 0 &&
-               left->parent_columns[i] == right->parent_columns[i];
-    return same;
-}
-
-/* INHERITS passes on no foreign key, and rows without one go to whoever next takes their key. */
-static bool enforces_key(const struct relation *child, const struct foreign_key *key)
-{
-    for (size_t i = 0; i < child->key_count; i++) {
-        const struct foreign_key *own = &child->keys[i];
-        if (own->enforced && !may_have_orphans(own) && is_same_key(own, key))
-            return true;
-    }
-    return false;
-}
-
 static void inherit_rule(struct classifier *classifier, struct relation *child,
                          const struct relation *parent)
 {
-    if (parent->access == ACCESS_TENANT) {
-        filter_by_column(classifier, child, NULL, parent->tenant_column->name);
-    } else if (parent->access == ACCESS_THROUGH && parent->kind != 'p' &&
-               !enforces_key(child, parent->through)) {
-        reject(classifier, child, NULL,
-               "it lacks its parent's foreign key \"%s\"; add one like it, and validate it",
-               parent->through->name);
-    } else if (parent->access == ACCESS_THROUGH) {
-        child->through = inherit_key(&classifier->ruleset->catalog->arena, child, parent->through);
-        child->access = child->through ? ACCESS_THROUGH : ACCESS_NONE;
-    } else if (adds_tenants(classifier->policy, parent, child)) {
-        filter_by_column(classifier, child, NULL, classifier->policy->tenant_column);
-    } else {
+    const struct ownership *ownership = parent->ownership;
+    if (relation_is_owned(parent))
+        own_unless(classifier, child, NULL,
+                   ownership->methods->inherit(classifier->ruleset->catalog, ownership, child));
+    else if (adds_tenants(classifier->policy, parent, child))
+        own_by_default(classifier, child);
+    else
         child->access = parent->access;
-    }
 }
 
 static void apply_rule(struct classifier *classifier, struct relation *relation,
@@ -315,16 +171,16 @@ static void apply_rule(struct classifier *classifier, struct relation *relation,
         reject(classifier, relation, rule,
                "a view is filtered through its tables, and takes only `shared` or `deny`");
     else if (rule->kind == RULE_THROUGH)
-        own_through_key(classifier, relation, rule);
+        own_unless(classifier, relation, rule, own_through(classifier, relation, rule->column));
     else
-        filter_by_column(classifier, relation, rule, rule->column);
+        own_unless(classifier, relation, rule,
+                   own_by_column(classifier->ruleset->catalog, relation, rule->column));
 }
 
 static void deny(struct classifier *classifier, struct relation *relation, const char *why)
 {
     relation->denied_by_rule = true;
-    if (!relation->tenant_column && !relation->through)
-        filter_by_column(classifier, relation, NULL, classifier->policy->tenant_column);
+    own_by_default(classifier, relation);
     reject(classifier, relation, NULL, "%s", why);
 }
 
@@ -339,7 +195,7 @@ static void classify(struct classifier *classifier, struct relation *relation)
         struct relation *parent = relation->parents.items[i];
         classify(classifier, parent);
         parent_denied |= parent->denied_by_rule;
-        if (parent->access != ACCESS_NONE && (!ruling_parent || has_owners(parent)))
+        if (parent->access != ACCESS_NONE && (!ruling_parent || relation_is_owned(parent)))
             ruling_parent = parent;
     }
 
@@ -363,19 +219,21 @@ static void classify(struct classifier *classifier, struct relation *relation)
     else if (relation->kind == 'v' && relation->view_sql)
         relation->access = ACCESS_VIEW;
     else if (strchr("rp", relation->kind))
-        filter_by_column(classifier, relation, NULL, classifier->policy->tenant_column);
+        own_by_default(classifier, relation);
     else
         reject(classifier, relation, NULL, "a materialized view or foreign table needs a rule");
 }
 
 static bool same_owners(const struct relation *parent, const struct relation *child)
 {
-    if (parent->access == ACCESS_TENANT)
-        return child->tenant_column &&
-               strcmp(parent->tenant_column->name, child->tenant_column->name) == 0;
-    if (parent->access == ACCESS_THROUGH)
-        return child->through && is_same_key(parent->through, child->through);
-    return child->access == ACCESS_SHARED;
+    if (!relation_is_owned(parent))
+        return child->access == ACCESS_SHARED;
+    const struct ownership *above = parent->ownership;
+    const struct ownership *own = child->ownership;
+    bool same = own && own->kind == above->kind && own->column_count == above->column_count;
+    for (size_t i = 0; same && i < own->column_count; i++)
+        same = strcmp(own->columns[i]->name, above->columns[i]->name) == 0;
+    return same && (!own->parent_key || foreign_keys_match(own->parent_key, above->parent_key));
 }
 
 /* Reading a parent reads its descendants, so none of them may be stricter than it is. */
@@ -396,12 +254,13 @@ static const struct relation *stricter_descendant(const struct policy *policy,
 
 static void check_family(struct classifier *classifier, struct relation *relation)
 {
-    if (!has_owners(relation) && relation->access != ACCESS_SHARED)
+    if (!relation_is_owned(relation) && relation->access != ACCESS_SHARED)
         return;
     const struct relation *child = stricter_descendant(classifier->policy, relation, relation);
     if (!child)
         return;
-    bool lacks_key = relation->through && !enforces_key(child, relation->through);
+    const struct foreign_key *key = ownership_parent_key(relation);
+    bool lacks_key = key && !through_key_binds(child, key);
     reject(classifier, relation, NULL, "reading it also reads %s.%s, which %s", child->schema,
            child->name,
            lacks_key ? "lacks its foreign key, or has it NOT VALID" : "has a different rule");
@@ -418,7 +277,7 @@ static void settle_reach(struct classifier *classifier, struct relation *relatio
         return;
     if (!in_allowed_schema(classifier->ruleset->catalog, relation))
         reject(classifier, relation, NULL, "its schema is not in `schemas`");
-    for (size_t i = 0; has_owners(relation) && i < relation->sequences.count; i++) {
+    for (size_t i = 0; relation_is_owned(relation) && i < relation->sequences.count; i++) {
         struct relation *sequence = relation->sequences.items[i];
         if (in_allowed_schema(classifier->ruleset->catalog, sequence))
             sequence->access = ACCESS_SEQUENCE;
@@ -441,11 +300,11 @@ static bool is_split_by(const struct relation *relation, const char *name)
 /* `events_acme` names a tenant. Its rows keep their owners, and are read through the parent. */
 static void hide_tenants_partition(struct classifier *classifier, struct relation *relation)
 {
-    if (!has_owners(relation) || map_get(&classifier->rules, &relation->id, sizeof relation->id))
+    if (!relation_is_owned(relation) ||
+        map_get(&classifier->rules, &relation->id, sizeof relation->id))
         return;
-    const struct foreign_key *key = relation->through;
-    for (size_t i = 0; i < (key ? key->column_count : 1); i++) {
-        if (is_split_by(relation, (key ? key->columns[i] : relation->tenant_column)->name))
+    for (size_t i = 0; i < relation->ownership->column_count; i++) {
+        if (is_split_by(relation, relation->ownership->columns[i]->name))
             reject(classifier, relation, NULL,
                    "it holds certain tenants' part of its parent, and has no rule of its own");
     }

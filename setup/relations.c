@@ -2,15 +2,7 @@
 
 #include <string.h>
 
-bool relation_is_owned(const struct relation *relation)
-{
-    return relation->access == ACCESS_TENANT || relation->access == ACCESS_THROUGH;
-}
-
-bool relation_has_owners(const struct relation *relation)
-{
-    return relation->access != ACCESS_SHARED && (relation->tenant_column || relation->through);
-}
+#include "policy/key_safety.h"
 
 bool relation_is_partition(const struct relation *relation)
 {
@@ -19,11 +11,6 @@ bool relation_is_partition(const struct relation *relation)
 
 bool key_stays_in_tenant(const struct relation *child, const struct foreign_key *key)
 {
-    if (child->through && strcmp(child->through->name, key->name) == 0)
-        return true;
-    for (size_t i = 0; i < key->column_count; i++)
-        if (key->columns[i] == child->tenant_column &&
-            key->parent_columns[i] == key->parent->tenant_column)
-            return true;
-    return false;
+    const struct foreign_key *owning = ownership_parent_key(child);
+    return (owning && strcmp(owning->name, key->name) == 0) || key_pairs_tenants(key);
 }

@@ -28,15 +28,14 @@ const char *spell_columns(struct arena *arena, const struct column *const *colum
     return arena_strdup(arena, buf_text(&text));
 }
 
-const char *spell_key_join(struct arena *arena, const struct foreign_key *key, const char *child,
-                           const char *parent)
+static const char *dialect_name(const struct dialect *dialect, const char *name)
 {
-    AUTO_BUF struct buf text = {0};
-    for (size_t i = 0; i < key->column_count; i++)
-        buf_printf(&text, "%s%s.%s = %s.%s", i ? " AND " : "", parent,
-                   spell_name(arena, key->parent_columns[i]->name), child,
-                   spell_name(arena, key->columns[i]->name));
-    return arena_strdup(arena, buf_text(&text));
+    return spell_name(dialect->arena, name);
+}
+
+struct dialect spell_dialect(struct arena *arena, const struct catalog *catalog)
+{
+    return (struct dialect){arena, catalog, .name = dialect_name};
 }
 
 static bool is_plain_yaml(const char *text)

@@ -1,16 +1,15 @@
 /* Writes a catalog's names as SQL and as YAML. */
 #pragma once
 
-#include "policy/catalog.h"
+#include "policy/predicate.h"
 
 /* As SQL, always quoted. */
 NEVER_NULL const char *spell_name(struct arena *arena, const char *name);
 NEVER_NULL const char *spell_relation(struct arena *arena, const struct relation *relation);
 NEVER_NULL const char *spell_columns(struct arena *arena, const struct column *const *columns,
                                      size_t count);
-/* `parent.a = child.x AND ...`, for these aliases. */
-NEVER_NULL const char *spell_key_join(struct arena *arena, const struct foreign_key *key,
-                                      const char *child, const char *parent);
+/* For keys. A whole predicate also needs `tenants` and `new_alias`. */
+struct dialect spell_dialect(struct arena *arena, const struct catalog *catalog);
 
 /* As a YAML value that stays on one line, in quotes if it has to be. */
 NEVER_NULL const char *spell_yaml(struct arena *arena, const char *text);

@@ -5,6 +5,7 @@
 
 #include "common/words.h"
 #include "plan/settings.h"
+#include "policy/ownership.h"
 #include "rewrite/analyse/tables.h"
 #include "rewrite/catalogs/names.h"
 #include "rewrite/model/facts.h"
@@ -94,7 +95,7 @@ static bool is_sequence_of_own_table(const struct text *text, const Node *node)
         return false;
     const char *written = literal_in(text, call->args[0]);
     const struct relation *table = written ? tables_find_by_text(text->analysis, written) : NULL;
-    return table && (table->access == ACCESS_TENANT || table->access == ACCESS_THROUGH);
+    return table && relation_is_owned(table);
 }
 
 static void check_sequence_call(struct text *text, const PgQuery__FuncCall *call, const char *name)

@@ -1,12 +1,14 @@
 #include "rewrite/analyse/conditions.h"
 
+#include "policy/ownership.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/operators.h"
 #include "rewrite/text/layout.h"
 
 static void note_parent(const struct value *child, const struct value *parent)
 {
-    const struct foreign_key *key = child->column ? child->item->relation->through : NULL;
+    const struct foreign_key *key =
+        child->column ? ownership_parent_key(child->item->relation) : NULL;
     if (key && key->column_count == 1 && child->column == key->columns[0] &&
         parent->column == key->parent_columns[0] && !key->parent->children.count)
         child->item->joined_parent = parent->item;

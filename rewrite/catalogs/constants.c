@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "parser/parser.h"
+#include "policy/ownership.h"
 #include "rewrite/text/qualified_name.h"
 
 #define CONSTANT_IN "constant in "
@@ -12,7 +13,7 @@ struct tenant_columns tenant_columns_find(const struct catalog *catalog)
     struct tenant_columns columns = {.catalog = catalog};
     for (size_t i = 0; i < catalog->relations.count; i++) {
         struct relation *relation = catalog->relations.items[i];
-        const struct column *column = relation->tenant_column;
+        const struct column *column = ownership_tenant_column(relation);
         if (!column)
             continue;
         /* What the table of tenants calls its key, every other table calls its own. */
@@ -49,11 +50,12 @@ static bool tells_tenant(const struct relation *relation, const char *name)
         const struct foreign_key *key = &relation->keys[i];
         for (size_t n = 0; n < key->column_count; n++) {
             if (is_named(key->columns[n], name) &&
-                (key == relation->through || key->parent_columns[n] == key->parent->tenant_column))
+                (key == ownership_parent_key(relation) ||
+                 key->parent_columns[n] == ownership_tenant_column(key->parent)))
                 return true;
         }
     }
-    return is_named(relation->tenant_column, name);
+    return is_named(ownership_tenant_column(relation), name);
 }
 
 struct search {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/words.h"
+#include "policy/ownership.h"
 #include "rewrite/analyse/tables.h"
 #include "rewrite/catalogs/catalogs.h"
 #include "rewrite/catalogs/constants.h"
@@ -252,8 +253,7 @@ static bool bounds_are_shown(struct catalogs *catalogs, const struct relation *p
     for (size_t i = 0; i < partition->parents.count; i++) {
         const struct relation *parent = partition->parents.items[i];
         if (!has(catalogs, "pg_partitioned_table", parent->id) ||
-            (parent->tenant_column && parent->tenant_column->bounds_partitions) ||
-            (parent->through && parent->through->columns[0]->bounds_partitions) ||
+            (parent->ownership && parent->ownership->columns[0]->bounds_partitions) ||
             !bounds_are_shown(catalogs, parent))
             return false;
     }

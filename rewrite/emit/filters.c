@@ -36,7 +36,8 @@ void emit_filter_behind_alias(const struct item *item, const PgQuery__RangeVar *
     edit_replace(text, alias, inner);
     edit_wrap(text, item->range, "(",
               sql_printf(analysis, " JOIN (SELECT) %s ON %s) %s", text_new_name(text, 'f'),
-                         item->relation->through ? on_the_scan(analysis, filter) : filter,
+                         item->relation->ownership->stays_on_scan ? filter
+                                                                  : on_the_scan(analysis, filter),
                          sql_copy(text, alias)));
 }
 
@@ -50,7 +51,7 @@ static const char *filter_for_scan(const struct item *item)
 {
     struct level *level = item->level;
     struct analysis *analysis = level->text->analysis;
-    if (!item->relation->through)
+    if (item->relation->ownership->stays_on_scan)
         return item->relation->children.count && may_position_a_write(analysis)
                    ? filter_keeping_partitions(item)
                    : filter_for_item(item);

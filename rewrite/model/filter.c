@@ -1,77 +1,68 @@
 #include "rewrite/model/filter.h"
 
-#include <string.h>
+#include <assert.h>
 
-#include "rewrite/model/equals.h"
+#include "policy/predicate.h"
 #include "rewrite/text/sql.h"
 
 bool filter_applies(const struct relation *relation)
 {
-    return relation->tenant_column || relation->through;
+    return relation->ownership != NULL;
 }
 
 unsigned filter_holdings(const struct analysis *analysis, const struct relation *relation)
 {
     if (!filter_applies(relation))
         return HOLDS_SHARED;
-    bool costly = relation->through || analysis->request->several_tenants;
+    bool costly = !relation->ownership->is_cheap || analysis->request->several_tenants;
     return HOLDS_SECRETS | (costly ? HOLDS_COSTLY_FILTER : 0);
 }
 
-/* A table as one condition sees it. */
-struct subject {
-    struct text *text;
-    const struct relation *relation;
-    const char *name;
-    const struct outputs *columns; /* under their aliases; NULL for the real names */
-};
-
-static const char *column_sql(const struct subject *subject, const struct column *column)
+static const char *quoted(const struct dialect *dialect, const char *name)
 {
-    struct analysis *analysis = subject->text->analysis;
-    const char *name = subject->columns
-                           ? subject->columns->items[column - subject->relation->columns].name
-                           : column->name;
-    return sql_printf(analysis, "%s.%s", subject->name, sql_name(analysis, name));
+    const struct text *text = dialect->context;
+    return sql_name(text->analysis, name);
+}
+
+static const char *new_alias(const struct dialect *dialect)
+{
+    return text_new_name(dialect->context, 'p');
+}
+
+static const char *tenants(const struct dialect *dialect, const struct ownership *ownership)
+{
+    struct analysis *analysis = ((const struct text *)dialect->context)->analysis;
+    const char *list = sql_tenants(analysis, ownership->relation);
+    return analysis->request->several_tenants ? sql_printf(analysis, "ANY (ARRAY[%s])", list)
+                                              : list;
+}
+
+static const char *tenant_in_subquery(const struct dialect *dialect,
+                                      const struct ownership *ownership)
+{
+    return arena_printf(dialect->arena, "(SELECT %s)", tenants(dialect, ownership));
+}
+
+static struct dialect dialect_of(struct text *text)
+{
+    return (struct dialect){text->analysis->arena, text->analysis->catalog, text, quoted, new_alias,
+                            .tenants = tenants};
 }
 
 const char *filter_parent_name(struct analysis *analysis, const struct foreign_key *key)
 {
-    /* A key points into a table itself, never into its inheritance children. */
-    bool has_heirs = key->parent->kind != 'p' && key->parent->children.count;
-    return sql_printf(analysis, "%s%s", has_heirs ? "ONLY " : "",
-                      sql_relation(analysis, key->parent));
-}
-
-static const char *filter_for(const struct subject *subject)
-{
-    struct analysis *analysis = subject->text->analysis;
-    const struct relation *relation = subject->relation;
-    if (!relation->through) {
-        const char *column = column_sql(subject, relation->tenant_column);
-        const char *equals = equals_for_column(analysis, relation->tenant_column);
-        if (!analysis->request->several_tenants)
-            return sql_printf(analysis, "%s %s %s", column, equals,
-                              sql_tenants(analysis, relation));
-        return sql_printf(analysis, "%s %s ANY (ARRAY[%s])", column, equals,
-                          sql_tenants(analysis, relation));
-    }
-    const struct foreign_key *key = relation->through;
-    const struct subject parent = {subject->text, key->parent, text_new_name(subject->text, 'p'),
-                                   NULL};
-    struct buf sql = {0};
-    buf_printf(&sql, "EXISTS (SELECT FROM %s %s WHERE ", filter_parent_name(analysis, key),
-               parent.name);
-    for (size_t i = 0; i < key->column_count; i++)
-        buf_printf(&sql, "%s %s %s AND ", column_sql(&parent, key->parent_columns[i]),
-                   equals_for_key(analysis, key, i), column_sql(subject, key->columns[i]));
-    buf_printf(&sql, "%s)", filter_for(&parent));
-    return sql_take(analysis, &sql);
+    struct dialect dialect = dialect_of(analysis->texts.items[0]);
+    return predicate_parent_table(&dialect, key);
 }
 
 const char *filter_for_alias(struct text *text, const struct relation *relation, const char *alias)
 {
-    return filter_for(&(struct subject){text, relation, alias, NULL});
+    const struct ownership *ownership = relation->ownership;
+    assert(ownership);
+    struct dialect dialect = dialect_of(text);
+    return ownership->methods->read(
+        &dialect, ownership,
+        predicate_columns(&dialect, alias, ownership->columns, ownership->column_count));
 }
 
 const char *filter_item_name(const struct item *item)
@@ -81,51 +72,59 @@ const char *filter_item_name(const struct item *item)
                                   : sql_name(analysis, item->name);
 }
 
+static const char *alias_of(const struct item *item, const struct column *column)
+{
+    size_t position = (size_t)(column - item->relation->columns);
+    assert(position < item->columns.count);
+    return item->columns.items[position].name;
+}
+
+static const char *column_sql(const struct item *item, const struct column *column)
+{
+    struct analysis *analysis = item->level->text->analysis;
+    return sql_printf(analysis, "%s.%s", filter_item_name(item),
+                      sql_name(analysis, alias_of(item, column)));
+}
+
+static const char *filter_in(struct dialect dialect, const struct item *item)
+{
+    const struct ownership *ownership = item->relation->ownership;
+    assert(ownership);
+    const char **values = arena_alloc(dialect.arena, ownership->column_count, sizeof *values);
+    for (size_t i = 0; i < ownership->column_count; i++)
+        values[i] = column_sql(item, ownership->columns[i]);
+    const struct ownership_methods *methods = ownership->methods;
+    return (item->is_target ? methods->write : methods->read)(&dialect, ownership, values);
+}
+
 const char *filter_for_item(const struct item *item)
 {
-    return filter_for(&(struct subject){item->level->text, item->relation, filter_item_name(item),
-                                        &item->columns});
-}
-
-const char *filter_by_joined_parent(const struct item *item)
-{
-    struct text *text = item->level->text;
-    const struct item *owner = item->joined_parent;
-    const struct foreign_key *key = item->relation->through;
-    const struct subject child = {text, item->relation, filter_item_name(item), &item->columns};
-    const struct subject parent = {text, owner->relation, filter_item_name(owner), &owner->columns};
-    return sql_printf(text->analysis, "%s %s %s", column_sql(&parent, key->parent_columns[0]),
-                      equals_for_key(text->analysis, key, 0), column_sql(&child, key->columns[0]));
-}
-
-static bool can_name(const struct item *item, const struct column *column)
-{
-    return outputs_find(item->columns, item->columns.items[column - item->relation->columns].name);
-}
-
-bool filter_can_name_columns(const struct item *item)
-{
-    const struct relation *relation = item->relation;
-    if (!filter_applies(relation))
-        return true;
-    for (size_t i = 0; i < item->columns.count; i++) {
-        if (strcmp(item->columns.items[i].name, "tableoid") == 0)
-            return false;
-    }
-    for (size_t i = 0; relation->through && i < relation->through->column_count; i++) {
-        if (!can_name(item, relation->through->columns[i]))
-            return false;
-    }
-    return relation->through || can_name(item, relation->tenant_column);
+    return filter_in(dialect_of(item->level->text), item);
 }
 
 const char *filter_keeping_partitions(const struct item *item)
 {
-    struct text *text = item->level->text;
-    const struct relation *relation = item->relation;
-    const struct subject subject = {text, relation, filter_item_name(item), &item->columns};
-    return sql_printf(text->analysis, "%s %s (SELECT %s)",
-                      column_sql(&subject, relation->tenant_column),
-                      equals_for_column(text->analysis, relation->tenant_column),
-                      sql_tenants(text->analysis, relation));
+    struct dialect dialect = dialect_of(item->level->text);
+    dialect.tenants = tenant_in_subquery;
+    return filter_in(dialect, item);
+}
+
+const char *filter_by_joined_parent(const struct item *item)
+{
+    struct analysis *analysis = item->level->text->analysis;
+    const struct foreign_key *key = ownership_parent_key(item->relation);
+    assert(key && key->column_count == 1);
+    return sql_printf(analysis, "%s %s %s", column_sql(item->joined_parent, key->parent_columns[0]),
+                      predicate_key_equals(analysis->catalog, key, 0),
+                      column_sql(item, key->columns[0]));
+}
+
+bool filter_can_name_columns(const struct item *item)
+{
+    const struct ownership *ownership = item->relation->ownership;
+    for (size_t i = 0; ownership && i < ownership->column_count; i++) {
+        if (!outputs_find(item->columns, alias_of(item, ownership->columns[i])))
+            return false;
+    }
+    return !ownership || !outputs_have(item->columns, "tableoid");
 }

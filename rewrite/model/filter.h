@@ -1,6 +1,16 @@
-/* The tenant's filter: the SQL that is true of exactly the tenant's rows, and where it is put. */
+/*
+ * The tenant's filter: a table's ownership predicate, in the names of one query.
+ *
+ * Guarantees that each name in it means the intended column. Assumes that analysis has resolved the
+ * item as the server will. The stored names would not do: in
+ *
+ *     SELECT * FROM orders o (tenant_id, owner)
+ *
+ * `o.tenant_id` is the first column, whatever that holds.
+ */
 #pragma once
 
+#include "policy/ownership.h"
 #include "rewrite/model/scope.h"
 
 bool filter_applies(const struct relation *relation);
@@ -9,6 +19,7 @@ unsigned filter_holdings(const struct analysis *analysis, const struct relation 
 /* For a table under an alias of our own, with its real column names. */
 NEVER_NULL const char *filter_for_alias(struct text *text, const struct relation *relation,
                                         const char *alias);
+/* The write predicate for the target of a write, and else the read predicate. */
 NEVER_NULL const char *filter_for_item(const struct item *item);
 /*
  * WHERE CURRENT OF looks for every partition in its cursor's plan. With the tenant in a subquery

@@ -1,8 +1,10 @@
 #include "rewrite/text/sql.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "common/quote.h"
+#include "policy/ownership.h"
 #include "rewrite/text/layout.h"
 
 const char *sql_printf(struct analysis *analysis, const char *format, ...)
@@ -65,7 +67,10 @@ const char *sql_literal(struct analysis *analysis, const char *value)
 
 const char *sql_tenants(struct analysis *analysis, const struct relation *relation)
 {
-    return hole(analysis, HOLE_TENANTS, relation->tenant_type, relation->tenant_max_characters, 0);
+    const struct ownership *ownership = relation->ownership;
+    assert(ownership && ownership->tenant_column);
+    return hole(analysis, HOLE_TENANTS, ownership->tenant_type, ownership->tenant_max_characters,
+                0);
 }
 
 static const char *hole_for_tokens(const struct text *text, enum hole letter, struct range range)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "policy/key_safety.h"
-#include "rewrite/model/equals.h"
+#include "policy/predicate.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/sql.h"
@@ -130,7 +130,7 @@ static void check_tenant(const struct write *write, struct cell *cell)
         cell_surround(analysis, cell, "CASE WHEN CAST(",
                       sql_printf(analysis, " AS %s) %s %s THEN %s WHEN %s THEN NULL END",
                                  cell->column->bare_type_sql,
-                                 equals_for_column(analysis, cell->column), tenant, tenant,
+                                 predicate_equals(analysis->catalog, cell->column), tenant, tenant,
                                  checks_failure(analysis, MARKER_OTHER_TENANT, relation->name,
                                                 cell->column->name)));
     cell->copy = tenant;
@@ -223,7 +223,7 @@ static const char *current_value(const struct key_check *check)
     const struct column *column = check->key->columns[0];
     const struct catalog *catalog = check->analysis->catalog;
     bool compares_as_key = !column->loose_collation &&
-                           strcmp(equals_for_column(check->analysis, column), "=") == 0 &&
+                           strcmp(predicate_equals(check->analysis->catalog, column), "=") == 0 &&
                            catalog_base_type(catalog, column->type) ==
                                catalog_base_type(catalog, check->key->parent_columns[0]->type);
     if (!check->rows.updates || check->key->column_count > 1 || !compares_as_key)

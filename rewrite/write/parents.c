@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "rewrite/model/equals.h"
+#include "policy/predicate.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/text/sql.h"
 
@@ -73,7 +73,7 @@ static const char *matches(const struct parents *parents, const char *const *col
     struct buf sql = {0};
     for (size_t i = 0; i < parents->key->column_count; i++)
         buf_printf(&sql, "%s%s %s %s", i ? " AND " : "", columns[i],
-                   equals_for_key(analysis, parents->key, i), values[i]);
+                   predicate_key_equals(analysis->catalog, parents->key, i), values[i]);
     return sql_take(analysis, &sql);
 }
 

@@ -27,7 +27,7 @@ static const struct relation *find_table(struct text *text, const PgQuery__Range
         refusal_hint(refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "view-write",
                             "cannot write to view \"%s\"", relation->name),
                      "Write to the table that it reads.");
-    else if (relation->access != ACCESS_TENANT && relation->access != ACCESS_THROUGH)
+    else if (relation->access != ACCESS_OWNED)
         refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "shared-table",
                             "permission denied for table %s", relation->name),
                      "All tenants share it, so it can only be read.");

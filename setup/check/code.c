@@ -27,7 +27,7 @@ static void check_function(struct checker *checker, struct row row)
 static void check_trigger(struct checker *checker, const struct relation *table, struct row row)
 {
     const char *name = row_text(row, "name");
-    const struct column *owner = table->through ? table->through->columns[0] : table->tenant_column;
+    const struct column *owner = table->ownership->columns[0];
     const char *danger = row_flag(row, "may_query")
                              ? "may run queries, which see and change every tenant's rows"
                          : strcasestr(row_text(row, "source"), owner->name)

@@ -23,14 +23,11 @@ static bool lists_all(const json_t *names, const struct column *const *columns, 
 /* Rows that agree on a whole foreign key have one parent, and the proxy keeps that the tenant's. */
 static bool clashes_within_tenant(const struct relation *table, const json_t *equal_columns)
 {
-    if (table->through
-            ? lists_all(equal_columns, table->through->columns, table->through->column_count)
-            : lists_all(equal_columns, &table->tenant_column, 1))
+    if (lists_all(equal_columns, table->ownership->columns, table->ownership->column_count))
         return true;
     for (size_t i = 0; i < table->key_count; i++) {
         const struct foreign_key *key = &table->keys[i];
-        if (relation_has_owners(key->parent) &&
-            lists_all(equal_columns, key->columns, key->column_count))
+        if (key->parent->ownership && lists_all(equal_columns, key->columns, key->column_count))
             return true;
     }
     return false;
@@ -54,16 +51,15 @@ static const char *narrowing_advice(struct checker *checker, const struct relati
                                     struct row row, const char *owner)
 {
     json_auto_t *unique_columns = json_loads(row_text(row, "unique_columns"), 0, NULL);
-    if (table->through ? table->through->column_count == 1 &&
-                             lists_all(unique_columns, table->through->columns, 1)
-                       : lists_all(unique_columns, &table->tenant_column, 1))
+    if (table->ownership->column_count == 1 &&
+        lists_all(unique_columns, table->ownership->columns, 1))
         return checker_text(checker,
                             "Each row has its own %s, so the key cannot be narrowed. Keep tenants "
                             "from writing this table, or accept it with --skip.",
                             owner);
-    return checker_text(checker, "Replace it by a key on (%s, %s)%s.", owner,
-                        row_text(row, "definition"),
-                        table->through ? ", which holds only within one parent row" : "");
+    return checker_text(
+        checker, "Replace it by a key on (%s, %s)%s.", owner, row_text(row, "definition"),
+        table->ownership->parent_key ? ", which holds only within one parent row" : "");
 }
 
 static void check_unique_key(struct checker *checker, struct row row)
@@ -76,9 +72,8 @@ static void check_unique_key(struct checker *checker, struct row row)
 
     const char *name = row_text(row, "name");
     const char *definition = row_text(row, "definition");
-    const char *owner = table->through ? spell_columns(checker->arena, table->through->columns,
-                                                       table->through->column_count)
-                                       : spell_name(checker->arena, table->tenant_column->name);
+    const char *owner =
+        spell_columns(checker->arena, table->ownership->columns, table->ownership->column_count);
     if (row_flag(row, "is_exclusion"))
         checker_flag(
             checker, SEVERITY_WARNING, "exclusion-spans-tenants", table,
@@ -113,15 +108,15 @@ static const char *binding_advice(struct checker *checker, const struct relation
                                   const struct foreign_key *key)
 {
     struct arena *arena = checker->arena;
-    if (!child->tenant_column || !key->parent->tenant_column)
+    if (!ownership_tenant_column(child) || !ownership_tenant_column(key->parent))
         return "Give both tables the tenant column, and make it part of this foreign key.";
-    if (key->parent_columns[0] == key->parent->tenant_column)
+    if (key->parent_columns[0] == ownership_tenant_column(key->parent))
         return "Make sure that it is meant to name another tenant.";
     return checker_text(checker, "Replace the key by FOREIGN KEY (%s, %s) REFERENCES %s (%s, %s).",
-                        spell_name(arena, child->tenant_column->name),
+                        spell_name(arena, ownership_tenant_column(child)->name),
                         spell_columns(arena, key->columns, key->column_count),
                         spell_relation(arena, key->parent),
-                        spell_name(arena, key->parent->tenant_column->name),
+                        spell_name(arena, ownership_tenant_column(key->parent)->name),
                         spell_columns(arena, key->parent_columns, key->column_count));
 }
 
@@ -131,7 +126,7 @@ static void check_cascade(struct checker *checker, const struct relation *child,
     if (!relation_is_owned(key->parent) ||
         (!strchr("cnd", key->on_delete) && !strchr("cnd", key->on_update)))
         return;
-    bool has_owners = relation_has_owners(child);
+    bool has_owners = child->ownership;
     checker_flag(
         checker, SEVERITY_WARNING, "cascade-spans-tenants", child,
         checker_text(
@@ -143,19 +138,26 @@ static void check_cascade(struct checker *checker, const struct relation *child,
                    : "Unless that is meant, change the key's action to RESTRICT.");
 }
 
+static void join_parent(struct checker *checker, struct buf *from, const struct foreign_key *key,
+                        const char *child, const char *parent)
+{
+    struct dialect dialect = spell_dialect(checker->arena, checker->catalog);
+    const char **values = predicate_columns(&dialect, child, key->columns, key->column_count);
+    buf_printf(from, " JOIN %s %s ON %s", predicate_parent_table(&dialect, key), parent,
+               predicate_key_match(&dialect, key, parent, values));
+}
+
 /* Joins up to the table that has the tenant column, and returns that column as text. */
 static const char *join_owner(struct checker *checker, struct buf *from,
                               const struct relation *table, const char *alias)
 {
-    for (; table->through; table = table->through->parent) {
+    for (const struct foreign_key *key; (key = ownership_parent_key(table)); table = key->parent) {
         const char *parent = checker_text(checker, "%s_", alias);
-        buf_printf(from, " JOIN %s %s ON %s",
-                   spell_relation(checker->arena, table->through->parent), parent,
-                   spell_key_join(checker->arena, table->through, alias, parent));
+        join_parent(checker, from, key, alias, parent);
         alias = parent;
     }
     return checker_text(checker, "%s.%s::text COLLATE \"C\"", alias,
-                        spell_name(checker->arena, table->tenant_column->name));
+                        spell_name(checker->arena, ownership_tenant_column(table)->name));
 }
 
 static void check_rows(struct checker *checker, const struct relation *child,
@@ -165,10 +167,9 @@ static void check_rows(struct checker *checker, const struct relation *child,
     if (findings_skips(checker->report, rule, checker_name(checker, child)))
         return;
     AUTO_BUF struct buf from = {0};
-    buf_printf(&from, "%s%s c JOIN %s%s p ON %s", child->kind == 'p' ? "" : "ONLY ",
-               spell_relation(checker->arena, child), key->parent->kind == 'p' ? "" : "ONLY ",
-               spell_relation(checker->arena, key->parent),
-               spell_key_join(checker->arena, key, "c", "p"));
+    buf_printf(&from, "%s%s c", child->kind == 'p' ? "" : "ONLY ",
+               spell_relation(checker->arena, child));
+    join_parent(checker, &from, key, "c", "p");
     const char *child_owner = join_owner(checker, &from, child, "c");
     const char *parent_owner = join_owner(checker, &from, key->parent, "p");
     const char *rows =
@@ -267,7 +268,7 @@ static void check_deferred(struct checker *checker, const struct foreign_key *ke
 static void check_foreign_key(struct checker *checker, const struct relation *child,
                               const struct foreign_key *key)
 {
-    bool both_have_owners = relation_has_owners(child) && relation_has_owners(key->parent);
+    bool both_have_owners = child->ownership && key->parent->ownership;
     if (is_inherited(child, key))
         return;
     check_sealed(checker, key);

@@ -78,7 +78,7 @@ static void check_grants(struct checker *checker, const struct relation *relatio
 static void check_hidden_parent(struct checker *checker, const struct relation *parent,
                                 struct row row)
 {
-    if (row_flag(row, "may_lock") || !relation_has_owners(parent))
+    if (row_flag(row, "may_lock") || !parent->ownership)
         return;
     for (size_t i = 0; i < checker->catalog->relations.count; i++) {
         const struct relation *child = checker->catalog->relations.items[i];

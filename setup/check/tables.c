@@ -11,7 +11,7 @@ static void check_unclassified(struct checker *checker, const struct relation *t
 {
     const struct schema *schema = catalog_schema(checker->catalog, table->schema);
     if (!schema || !schema->allowed || !strchr("rpmf", table->kind) || table->denied_by_rule ||
-        relation_is_partition(table) || (table->parents.count && relation_has_owners(table)))
+        relation_is_partition(table) || (table->parents.count && table->ownership))
         return;
     checker_flag(
         checker, SEVERITY_WARNING, "unclassified-table", table,
@@ -38,7 +38,7 @@ static void check_shared(struct checker *checker, const struct relation *table)
         return;
     }
     for (size_t i = 0; i < table->key_count; i++)
-        if (relation_has_owners(table->keys[i].parent))
+        if (table->keys[i].parent->ownership)
             flag_shared(checker, table,
                         checker_text(checker, "points to tenants' rows in %s",
                                      checker_name(checker, table->keys[i].parent)));
@@ -49,7 +49,7 @@ static void check_view_source(struct checker *checker, struct row row)
     const struct relation *view = checker_relation(checker, row);
     const struct relation *source =
         catalog_relation_by_id(checker->catalog, row_oid(row, "source"));
-    if (view && source && view->access == ACCESS_SHARED && relation_has_owners(source))
+    if (view && source && view->access == ACCESS_SHARED && source->ownership)
         flag_shared(checker, view,
                     checker_text(checker, "reads every tenant's rows of %s",
                                  checker_name(checker, source)));
@@ -84,7 +84,7 @@ static void check_view_rights(struct checker *checker, const struct relation *vi
 
 static void check_tenant_column(struct checker *checker, const struct relation *table)
 {
-    const struct column *column = table->tenant_column;
+    const struct column *column = table->ownership->tenant_column;
     const char *alter =
         checker_text(checker, "ALTER TABLE %s ALTER %s", spell_relation(checker->arena, table),
                      spell_name(checker->arena, column->name));
@@ -108,9 +108,8 @@ static const char *column_key(struct checker *checker, oid relation, const char 
 static void check_index(struct checker *checker, const struct relation *table,
                         const struct map *indexed)
 {
-    const struct column *const *columns =
-        table->through ? table->through->columns : &table->tenant_column;
-    size_t count = table->through ? table->through->column_count : 1;
+    const struct column *const *columns = table->ownership->columns;
+    size_t count = table->ownership->column_count;
     for (size_t i = 0; i < count; i++)
         if (map_get_text(indexed, column_key(checker, table->id, columns[i]->name)))
             return;
@@ -138,7 +137,7 @@ static void check_relation(struct checker *checker, const struct relation *relat
         check_view(checker, relation);
     if (!relation_is_owned(relation) || relation_is_partition(relation))
         return;
-    if (relation->access == ACCESS_TENANT)
+    if (relation->ownership->tenant_column)
         check_tenant_column(checker, relation);
     if (relation->kind != 'f')
         check_index(checker, relation, indexed);

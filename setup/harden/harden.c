@@ -55,23 +55,20 @@ static void need_columns(struct script *script, const struct relation *table,
 static void follow_key(struct script *script, const struct foreign_key *key)
 {
     const struct relation *parent = key->parent;
-    if (parent->access != ACCESS_NONE || !relation_has_owners(parent))
+    if (parent->access != ACCESS_NONE || !parent->ownership)
         return;
     need_columns(script, parent, key->parent_columns, key->column_count);
-    if (parent->through) {
-        need_columns(script, parent, parent->through->columns, parent->through->column_count);
-        follow_key(script, parent->through);
-    } else {
-        need_columns(script, parent, &parent->tenant_column, 1);
-    }
+    need_columns(script, parent, parent->ownership->columns, parent->ownership->column_count);
+    if (parent->ownership->parent_key)
+        follow_key(script, parent->ownership->parent_key);
 }
 
 static void find_key_parents(struct script *script)
 {
     for (size_t i = 0; i < script->catalog->relations.count; i++) {
         const struct relation *table = script->catalog->relations.items[i];
-        if (table->access == ACCESS_THROUGH)
-            follow_key(script, table->through);
+        if (relation_is_owned(table) && table->ownership->parent_key)
+            follow_key(script, table->ownership->parent_key);
         for (size_t k = 0;
              relation_is_owned(table) && !script->options->read_only && k < table->key_count; k++)
             follow_key(script, &table->keys[k]);

@@ -20,13 +20,19 @@ extern const char setup_signed_tenants_sql[];
 #define UNSTORED_CTID "'(4294967295,0)'"
 
 /* The subquery makes the server check the signature once for a scan. No tenant matches no row. */
-static const char *tenant_condition(struct script *script, const struct relation *table)
+static const char *signed_tenants(const struct dialect *dialect, const struct ownership *ownership)
 {
-    const char *type = table->tenant_type == TENANT_TEXT   ? "text"
-                       : table->tenant_type == TENANT_UUID ? "uuid"
-                                                           : "bigint";
-    return arena_printf(&script->arena, "%s = ANY ((SELECT rowfence_checks.tenants()::%s[])::%s[])",
-                        spell_name(&script->arena, table->tenant_column->name), type, type);
+    const char *type = ownership->tenant_type == TENANT_TEXT   ? "text"
+                       : ownership->tenant_type == TENANT_UUID ? "uuid"
+                                                               : "bigint";
+    return arena_printf(dialect->arena, "ANY ((SELECT rowfence_checks.tenants()::%s[])::%s[])",
+                        type, type);
+}
+
+static const char *parent_alias(const struct dialect *dialect)
+{
+    (void)dialect;
+    return "parent";
 }
 
 static void hand_over_function(struct script *script, const char *signature)
@@ -56,43 +62,47 @@ static void add_signature_check(struct script *script)
  * A statement cannot see a parent that it has itself inserted, but a volatile function can. It runs
  * with the caller's rights, so the parent's policy applies within it.
  */
-static const char *add_parent_function(struct script *script, const struct relation *table)
+static const char *add_parent_function(struct script *script, const struct dialect *dialect,
+                                       const struct relation *table)
 {
     struct arena *arena = &script->arena;
-    const struct foreign_key *key = table->through;
+    const struct ownership *ownership = table->ownership;
+    const char **parameters = arena_alloc(arena, ownership->column_count, sizeof *parameters);
     AUTO_BUF struct buf types = {0};
-    AUTO_BUF struct buf body = {0};
-    buf_printf(&body, "SELECT EXISTS (SELECT FROM %s p WHERE ", spell_relation(arena, key->parent));
-    for (size_t i = 0; i < key->column_count; i++) {
-        buf_printf(&types, "%s%s", i ? ", " : "", key->columns[i]->bare_type_sql);
-        buf_printf(&body, "%sp.%s = $%zu", i ? " AND " : "",
-                   spell_name(arena, key->parent_columns[i]->name), i + 1);
+    for (size_t i = 0; i < ownership->column_count; i++) {
+        buf_printf(&types, "%s%s", i ? ", " : "", ownership->columns[i]->bare_type_sql);
+        parameters[i] = arena_printf(arena, "$%zu", i + 1);
     }
-    buf_add_byte(&body, ')');
-
     const char *name = arena_printf(arena, "rowfence_checks.has_parent_%u", table->id);
     buf_printf(script->sql,
                "CREATE OR REPLACE FUNCTION %s(%s) RETURNS boolean\n"
                "    LANGUAGE sql VOLATILE PARALLEL SAFE AS ",
                name, buf_text(&types));
-    quote_literal(script->sql, body.data);
+    quote_literal(script->sql,
+                  arena_printf(arena, "SELECT %s",
+                               ownership->methods->write(dialect, ownership, parameters)));
     buf_add_text(script->sql, ";\n");
     hand_over_function(script, arena_printf(arena, "%s(%s)", name, buf_text(&types)));
     return name;
 }
 
-/* The parent's own policy decides which parents exist. */
-static const char *parent_condition(struct script *script, const struct relation *table)
+static const char *policy_condition(struct script *script, const struct relation *table)
 {
     struct arena *arena = &script->arena;
-    const struct foreign_key *key = table->through;
-    const char *function = add_parent_function(script, table);
-    return arena_printf(
-        arena,
-        "\n    EXISTS (SELECT FROM %s parent WHERE %s)\n    OR ctid = " UNSTORED_CTID " AND %s(%s)",
-        spell_relation(arena, key->parent),
-        spell_key_join(arena, key, spell_relation(arena, table), "parent"), function,
-        spell_columns(arena, key->columns, key->column_count));
+    const struct ownership *ownership = table->ownership;
+    struct dialect dialect = spell_dialect(arena, script->catalog);
+    dialect.tenants = signed_tenants;
+    dialect.new_alias = parent_alias;
+    dialect.parents_filter_themselves = true;
+    const char *stored =
+        ownership->methods->read(&dialect, ownership,
+                                 predicate_columns(&dialect, spell_relation(arena, table),
+                                                   ownership->columns, ownership->column_count));
+    if (!ownership->parent_key)
+        return stored;
+    return arena_printf(arena, "\n    %s\n    OR ctid = " UNSTORED_CTID " AND %s(%s)", stored,
+                        add_parent_function(script, &dialect, table),
+                        spell_columns(arena, ownership->columns, ownership->column_count));
 }
 
 static void secure_table(struct script *script, const struct relation *table, struct row row)
@@ -108,8 +118,7 @@ static void secure_table(struct script *script, const struct relation *table, st
                        name);
         return;
     }
-    const char *condition =
-        table->through ? parent_condition(script, table) : tenant_condition(script, table);
+    const char *condition = policy_condition(script, table);
     const char *roles =
         arena_printf(&script->arena, "%s%s", script->role, row_text(row, "other_bound_roles"));
     buf_printf(script->sql,

@@ -1,0 +1,137 @@
+#include "policy/own_through_key.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "policy/predicate.h"
+
+/* `test` is the one that the parent has to pass. */
+static const char *has_parent(const struct dialect *dialect, const struct foreign_key *key,
+                              const char *const *values, predicate_function *test)
+{
+    const struct ownership *above = key->parent->ownership;
+    const char *parent = dialect->new_alias(dialect);
+    const char *match = predicate_key_match(dialect, key, parent, values);
+    if (!dialect->parents_filter_themselves)
+        match = arena_printf(
+            dialect->arena, "%s AND %s", match,
+            test(dialect, above,
+                 predicate_columns(dialect, parent, above->columns, above->column_count)));
+    return arena_printf(dialect->arena, "EXISTS (SELECT FROM %s %s WHERE %s)",
+                        predicate_parent_table(dialect, key), parent, match);
+}
+
+static const char *may_read(const struct dialect *dialect, const struct ownership *ownership,
+                            const char *const *values)
+{
+    const struct foreign_key *key = ownership->parent_key;
+    return has_parent(dialect, key, values, key->parent->ownership->methods->read);
+}
+
+static const char *may_write(const struct dialect *dialect, const struct ownership *ownership,
+                             const char *const *values)
+{
+    const struct foreign_key *key = ownership->parent_key;
+    return has_parent(dialect, key, values, key->parent->ownership->methods->write);
+}
+
+static bool may_have_orphans(const struct foreign_key *key)
+{
+    return !key->validated && !relation_accepts(key->child, key->name);
+}
+
+bool through_key_binds(const struct relation *child, const struct foreign_key *key)
+{
+    for (size_t i = 0; i < child->key_count; i++) {
+        const struct foreign_key *own = &child->keys[i];
+        if (own->enforced && !may_have_orphans(own) && foreign_keys_match(own, key))
+            return true;
+    }
+    return false;
+}
+
+static const char *inherit(struct catalog *catalog, const struct ownership *ownership,
+                           struct relation *child)
+{
+    struct foreign_key *key = ARENA_NEW(&catalog->arena, struct foreign_key);
+    *key = *ownership->parent_key;
+    key->columns = arena_alloc(&catalog->arena, key->column_count, sizeof *key->columns);
+    bool has_columns = true;
+    for (size_t i = 0; i < key->column_count; i++) {
+        key->columns[i] = relation_column(child, ownership->columns[i]->name);
+        has_columns &= key->columns[i] != NULL;
+    }
+    if (!has_columns || (ownership->relation->kind != 'p' && !through_key_binds(child, key)))
+        return arena_printf(
+            &catalog->arena,
+            "it lacks its parent's foreign key \"%s\"; add one like it, and validate it",
+            key->name);
+    own_through_key(catalog, child, key);
+    return NULL;
+}
+
+static const struct ownership_methods methods = {may_read, may_write, inherit};
+
+void own_through_key(struct catalog *catalog, struct relation *relation,
+                     const struct foreign_key *key)
+{
+    assert(key->parent->ownership && !relation->ownership);
+    struct ownership *ownership = ARENA_NEW(&catalog->arena, struct ownership);
+    *ownership = (struct ownership){OWNED_THROUGH_KEY, &methods,          relation,
+                                    key->columns,      key->column_count, .parent_key = key};
+    relation->ownership = ownership;
+}
+
+static const char *key_fault(struct catalog *catalog, const struct foreign_key *key)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        const struct column *own = key->columns[i];
+        const struct column *parent = key->parent_columns[i];
+        /* The predicate's `=` would match more parents than the constraint does. */
+        if ((own->loose_collation && own->collation != parent->collation) ||
+            (catalog_base_type(catalog, own->type) == TYPE_BPCHAR &&
+             catalog_base_type(catalog, parent->type) == TYPE_VARCHAR))
+            return arena_printf(&catalog->arena,
+                                "column \"%s\" could match several tenants' rows; give it the type "
+                                "and collation of the column that it points to",
+                                own->name);
+    }
+    const char *fault = NULL;
+    if (!key->enforced)
+        fault = "is NOT ENFORCED; enforce it";
+    else if (may_have_orphans(key))
+        fault = "is NOT VALID, so a tenant could adopt rows that have no parent; run VALIDATE "
+                "CONSTRAINT, or put the key under `accept`";
+    else if (key->has_period)
+        fault = "has a PERIOD, so a row can have several tenants' rows as parents; give the table "
+                "a tenant column";
+    return fault ? arena_printf(&catalog->arena, "foreign key \"%s\" %s", key->name, fault) : NULL;
+}
+
+const char *through_find_key(struct catalog *catalog, const struct relation *relation,
+                             const char *name, const struct foreign_key **found)
+{
+    const struct column *column = relation_column(relation, name);
+    size_t matches = 0;
+    for (size_t i = 0; i < relation->key_count; i++) {
+        const struct foreign_key *key = &relation->keys[i];
+        bool named = strcmp(key->name, name) == 0;
+        if (!named && !column_list_has(key->columns, key->column_count, column))
+            continue;
+        *found = key;
+        if (named)
+            return key_fault(catalog, key);
+        matches++;
+    }
+    if (matches > 1)
+        return arena_printf(
+            &catalog->arena,
+            "column \"%s\" is in several foreign keys; name the constraint, such as \"%s\"", name,
+            (*found)->name);
+    if (matches)
+        return key_fault(catalog, *found);
+    return arena_printf(&catalog->arena,
+                        column ? "column \"%s\" is in no foreign key; add one to the owning table"
+                               : "it has no column or foreign key \"%s\"; names are case-sensitive",
+                        name);
+}
