@@ -122,3 +122,28 @@ uint64_t wire_checksum(const void *bytes, size_t length, uint64_t seed)
     }
     return sum;
 }
+
+void wire_parse(struct buf *out, const char *name, const char *sql, struct cursor types)
+{
+    size_t mark = wire_begin(out, WIRE_PARSE);
+    wire_add_text(out, name);
+    wire_add_text(out, sql);
+    buf_add(out, types.left ? types.next : "\0", types.left ? types.left : 2);
+    wire_end(out, mark);
+}
+
+void wire_bind(struct buf *out, const char *portal, const char *statement,
+               const struct cursor *values, size_t count)
+{
+    size_t mark = wire_begin(out, WIRE_BIND);
+    wire_add_text(out, portal);
+    wire_add_text(out, statement);
+    buf_add_u16(out, 0); /* formats */
+    buf_add_u16(out, (uint16_t)count);
+    for (size_t i = 0; i < count; i++) {
+        buf_add_u32(out, (uint32_t)values[i].left);
+        buf_add(out, values[i].next, values[i].left);
+    }
+    buf_add_u16(out, 0); /* result formats */
+    wire_end(out, mark);
+}

@@ -109,6 +109,11 @@ void wire_empty(struct buf *out, char type);
 void wire_text(struct buf *out, char type, const char *text);
 /* Describe or Close. */
 void wire_target(struct buf *out, char type, char kind, const char *name);
+/* `types` is a count and the parameters' types, or empty. */
+void wire_parse(struct buf *out, const char *name, const char *sql, struct cursor types);
+/* Values and results are text. */
+void wire_bind(struct buf *out, const char *portal, const char *statement,
+               const struct cursor *values, size_t count);
 void wire_parameter_status(struct buf *out, const char *name, const char *value);
 
 /* The number that ends a tag such as `INSERT 0 3`, or -1. */

@@ -9,55 +9,7 @@
  */
 #pragma once
 
-#include <stdatomic.h>
-
-#include "audit/audit.h"
-#include "plan/template.h"
-#include "policy/ruleset.h"
-#include "proxy/base/options.h"
-#include "proxy/pool/backend.h"
-#include "state/token.h"
-
-/* Each function gets the session's `context`, and must not call back into the session. */
-struct session_host {
-    const struct ruleset *(*ruleset)(void *context);
-    uint64_t (*generation)(void *context);
-    /* NULL when session_rewritten() will follow, after a check if the template uses the schema. */
-    struct template *(*rewrite)(void *context, const struct rewrite_request *request);
-    /* NULL when session_attach() or session_reject() will follow. */
-    struct backend *(*acquire)(void *context);
-    void (*release)(void *context);
-    /* Withdraws the request for a template, a check or a server connection. */
-    void (*withdraw)(void *context);
-    /* Asks the server to cancel, counting the request in `cancels_in_flight` until it has landed.
-     */
-    void (*cancel)(void *context);
-    /* Counts a statement against the tenant's rate, unless it is over. */
-    bool (*within_rate)(void *context, int64_t per_second);
-    /* Adds who the client is, and buffers the record. */
-    void (*record)(void *context, struct audit_statement *statement);
-    void (*record_end)(void *context, const struct refusal *reason);
-    bool (*flush_log)(void *context);
-    /* Whether the ruleset was seen to fit the schema lately, and no change is known since. */
-    bool (*schema_is_current)(void *context, bool for_write);
-    /* Looks for new code. session_schema_checked() or session_reject() follows. */
-    void (*check_schema)(void *context);
-};
-
-/* What the sessions of one thread have in common. Zero it, and keep the first group current. */
-struct session_group {
-    const struct session_host *host;
-    int64_t now_us; /* steady */
-    struct pool_options pool;
-    bool log_parameters;
-    bool log_is_failing;
-
-    uint64_t last_id;
-    uint64_t recently_parsed[4096];
-    struct buf sql, key, shape, rewritten, spans; /* scratch space */
-};
-
-void session_group_free(struct session_group *group);
+#include "proxy/session/objects/host.h"
 
 struct session_start {
     struct session_group *group;

@@ -1,32 +1,21 @@
 /* Running one of a client's statements: its checks, its steps, and what it does to the session. */
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "proxy/session/internal.h"
+#include "proxy/session/execution/execution.h"
 
-/* Does nothing, but fails in a failed transaction as DEALLOCATE would. */
-#define HARMLESS_SQL "UNLISTEN rowfence"
-
-void execution_free(struct execution *execution)
-{
-    ref_release(&execution->ref);
-    ref_release(&execution->target);
-    portal_release(execution->portal);
-    free(execution->overrun);
-    free(execution);
-}
-
-void execution_note_effects(struct session *session, const struct template_statement *statement,
+void execution_note_effects(struct settings *settings, const struct template_statement *statement,
                             uint32_t flags)
 {
     if (flags & STATEMENT_CHANGES_SETTINGS) {
-        session->settings.touched = true;
-        session->settings.changed = session->settings.changed || !(flags & STATEMENT_LOCAL);
+        settings->touched = true;
+        settings->changed = settings->changed || !(flags & STATEMENT_LOCAL);
     }
-    reset_note(session->backend, flags);
-    pin_note(session->backend, statement, flags);
+    reset_note(settings->queue->backend, flags);
+    pin_note(settings->queue->backend, statement, flags);
     if (flags & STATEMENT_HOLDS_CURSOR)
-        session->cursors_changed = true;
+        settings->cursors_changed = true;
 }
 
 static bool does_work(const struct template_statement *statement)
@@ -44,33 +33,18 @@ static bool does_work(const struct template_statement *statement)
 }
 
 /* To be undone when it goes over a limit, a statement must end before anything can commit it. */
-bool execution_needs_gate(const struct session *session, const struct template_statement *statement,
-                          uint32_t flags)
+bool execution_needs_gate(const struct frontend *frontend,
+                          const struct template_statement *statement, uint32_t flags)
 {
-    const struct limits *limits = &session->limits;
+    const struct limits *limits = &frontend->limits;
     return does_work(statement) && (limits->rows_returned || limits->bytes_returned ||
                                     (limits->rows_changed && flags & STATEMENT_WRITES));
-}
-
-bool execution_render_main(struct session *session, struct statement_ref ref, uint64_t target,
-                           struct buf *out, struct refusal *refusal)
-{
-    const struct template_step *step = ref_main_step(ref);
-    if (!step)
-        return true;
-    if (ref_statement(ref)->kind == STATEMENT_DEALLOCATE) {
-        buf_add_text(out, HARMLESS_SQL);
-        return true;
-    }
-    struct statement_name name = backend_statement_name(target);
-    struct template_values values =
-        query_text_values(session, ref.query, target ? name.text : TRIAL_NAME);
-    return render_step(ref.query->template, step, &values, out, refusal);
 }
 
 /* Makes a step of the text added since the last one. */
 static struct step *end_step(struct steps *steps, enum step_role role)
 {
+    assert(steps->count < COUNT_OF(steps->items));
     const struct step *last = steps->count ? &steps->items[steps->count - 1] : NULL;
     size_t offset = last ? last->offset + last->length + 1 : 0;
     struct step *step = &steps->items[steps->count++];
@@ -85,37 +59,38 @@ static struct step *add_hidden_step(struct steps *steps, const char *sql)
     return end_step(steps, STEP_HIDDEN);
 }
 
-static bool add_template_step(struct session *session, const struct execution *execution,
+static bool add_template_step(struct settings *settings, const struct execution *execution,
                               const struct template_step *planned, uint64_t target,
                               struct steps *steps, struct refusal *refusal)
 {
     struct buf *text = steps->text;
     size_t start = text->length;
-    struct template_values values = query_text_values(session, execution->ref.query, TRIAL_NAME);
+    struct template_values values =
+        query_text_values(settings->frontend, execution->ref.query, TRIAL_NAME);
     bool rendered =
         planned->role != STEP_MAIN
             ? render_step(execution->ref.query->template, planned, &values, text, refusal)
             : execution->portal ||
-                  execution_render_main(session, execution->ref, target, text, refusal);
+                  ref_render_main(settings->frontend, execution->ref, target, text, refusal);
     if (!rendered)
         return false;
     if (!encoding_is_ascii(buf_text(text) + start, text->length - start)) {
         AUTO_FREE char *sql = xstrdup(text->data + start);
         buf_truncate(text, start);
-        if (!query_text_encode(session, sql, strlen(sql), text, refusal))
+        if (!settings_encode(settings, sql, strlen(sql), text, refusal))
             return false;
     }
     end_step(steps, planned->role)->planned = planned;
     return true;
 }
 
-static void add_closing_steps(struct session *session, const struct template_statement *statement,
+static void add_closing_steps(struct settings *settings, const struct template_statement *statement,
                               struct steps *steps)
 {
     if (statement->kind == STATEMENT_PREPARE)
         add_hidden_step(steps, "DEALLOCATE " TRIAL_NAME)->essential = true;
     size_t before = steps->text->length;
-    settings_add_restore(session, statement, steps->text);
+    settings_add_restore(settings, statement, steps->text);
     if (steps->text->length > before)
         end_step(steps, STEP_HIDDEN);
     /* It commits by itself, so a ROLLBACK in the same batch would undo the restoring alone. */
@@ -127,22 +102,23 @@ static void add_closing_steps(struct session *session, const struct template_sta
     /* The rewriter refuses to lift read-only mode. This holds even if it were to miss a way. */
     bool sets_mode =
         statement->kind == STATEMENT_BEGIN || statement->flags & STATEMENT_CHANGES_SETTINGS;
-    if (sets_mode && !session->claims->may_write)
+    if (sets_mode && !settings->frontend->claims->may_write)
         add_hidden_step(steps, "SET transaction_read_only = on");
 }
 
-static bool make_steps(struct session *session, const struct execution *execution, uint64_t target,
-                       struct steps *steps, struct refusal *refusal)
+static bool make_steps(struct settings *settings, const struct execution *execution,
+                       uint64_t target, struct steps *steps, struct refusal *refusal)
 {
     const struct template_statement *statement = ref_statement(execution->ref);
-    bool counts = session->limits.rows_changed && execution->flags & STATEMENT_WRITES_IN_WITH;
-    steps->text = &session->group->sql;
+    bool counts =
+        settings->frontend->limits.rows_changed && execution->flags & STATEMENT_WRITES_IN_WITH;
+    steps->text = &settings->frontend->group->sql;
     steps->count = 0;
     buf_truncate(steps->text, 0);
     /* A query in a portal was read and planned when it was bound. */
     if (!(execution->portal && statement->kind == STATEMENT_QUERY) &&
-        pin_is_due(session, statement)) {
-        pin_add(session, steps->text);
+        pin_is_due(settings->queue, statement)) {
+        pin_add(settings, steps->text);
         end_step(steps, STEP_HIDDEN);
     }
     if (counts) {
@@ -152,14 +128,14 @@ static bool make_steps(struct session *session, const struct execution *executio
     if (!statement->step_count)
         end_step(steps, STEP_MAIN);
     for (size_t i = 0; i < statement->step_count; i++) {
-        if (!add_template_step(session, execution, &statement->steps[i], target, steps, refusal))
+        if (!add_template_step(settings, execution, &statement->steps[i], target, steps, refusal))
             return false;
     }
     if (counts) {
-        limits_add_count_check(session, steps->text);
+        limits_add_count_check(settings->frontend, steps->text);
         end_step(steps, STEP_HIDDEN);
     } else {
-        add_closing_steps(session, statement, steps);
+        add_closing_steps(settings, statement, steps);
     }
     return true;
 }
@@ -175,16 +151,16 @@ static bool check_target(const struct execution *execution, struct refusal *refu
     return true;
 }
 
-static bool check_names(struct session *session, const struct execution *execution,
+static bool check_names(struct names *names, const struct execution *execution,
                         struct refusal *refusal)
 {
     const struct template_statement *statement = ref_statement(execution->ref);
     const char *name = statement->name;
     switch (statement->kind) {
     case STATEMENT_PREPARE:
-        return prepared_may_be_added(session, name, refusal);
+        return prepared_may_be_added(names, name, refusal);
     case STATEMENT_DEALLOCATE:
-        return !name[0] || prepared_find(session, name) || prepared_is_missing(name, refusal);
+        return !name[0] || prepared_find(names, name) || prepared_is_missing(name, refusal);
     case STATEMENT_EXECUTE:
         return check_target(execution, refusal);
     case STATEMENT_FETCH:
@@ -193,7 +169,7 @@ static bool check_names(struct session *session, const struct execution *executi
         return true;
     }
     /* FETCH would start the portal, out of sight of the log and the limits. */
-    const struct portal *portal = portal_find(session, name);
+    const struct portal *portal = portal_find(names, name);
     if (!portal || portal->started)
         return true;
     const struct template_statement *bound = ref_statement(portal->ref);
@@ -212,38 +188,38 @@ static bool refuse_unlogged(struct refusal *refusal)
 }
 
 /* A transaction can always be given up, and ended at any rate. */
-static bool check_admission(struct session *session, const struct execution *execution,
+static bool check_admission(struct frontend *frontend, const struct execution *execution,
                             struct refusal *refusal)
 {
     uint32_t kind = ref_statement(execution->ref)->kind;
     if (kind == STATEMENT_ROLLBACK)
         return true;
-    if (session->group->log_is_failing && !session->host->flush_log(session->context))
+    if (frontend->group->log_is_failing && !frontend->host->flush_log(frontend->context))
         return refuse_unlogged(refusal);
-    if (kind == STATEMENT_COMMIT || !session->limits.statements_per_second ||
-        session->host->within_rate(session->context, session->limits.statements_per_second))
+    if (kind == STATEMENT_COMMIT || !frontend->limits.statements_per_second ||
+        frontend->host->within_rate(frontend->context, frontend->limits.statements_per_second))
         return true;
     refusal_set(refusal, SQLSTATE_OVER_LIMIT, "statements-per-second",
                 "over the limit statements_per_second (%" PRId64 ")",
-                session->limits.statements_per_second);
+                frontend->limits.statements_per_second);
     return refusal_hint(refusal, "Wait a moment, and send it again.");
 }
 
-static bool announce_write(struct session *session, struct execution *execution,
+static bool announce_write(struct frontend *frontend, struct execution *execution,
                            struct refusal *refusal)
 {
     if (!(execution->flags & STATEMENT_WRITES) || (execution->portal && execution->portal->started))
         return true;
-    record_execution(session, execution, AUDIT_SENT, NULL, NULL);
+    record_execution(frontend, execution, AUDIT_SENT, NULL, NULL);
     execution->announced = true;
-    if (session->host->flush_log(session->context))
+    if (frontend->host->flush_log(frontend->context))
         return true;
     refuse_unlogged(refusal);
-    record_execution(session, execution, AUDIT_FAILED, refusal->sqlstate, refusal->message);
+    record_execution(frontend, execution, AUDIT_FAILED, refusal->sqlstate, refusal->message);
     return false;
 }
 
-static bool find_target(struct session *session, struct execution *execution, uint64_t *number,
+static bool find_target(struct names *names, struct execution *execution, uint64_t *number,
                         struct refusal *refusal)
 {
     if (execution->portal) {
@@ -251,21 +227,21 @@ static bool find_target(struct session *session, struct execution *execution, ui
         *number = execution->portal->target_number;
         return true;
     }
-    struct prepared *target = prepared_named_by(session, execution->ref);
+    struct prepared *target = prepared_named_by(names, execution->ref);
     if (!target || ref_statement(execution->ref)->kind != STATEMENT_EXECUTE)
         return true;
     execution->target = ref_retain(target->ref);
-    return prepared_send_target(session, target, number, refusal);
+    return prepared_send_target(names, target, number, refusal);
 }
 
-struct execution *execution_begin(struct session *session, struct statement_ref ref,
+struct execution *execution_begin(struct names *names, struct statement_ref ref,
                                   struct portal *portal, struct steps *steps,
                                   struct refusal *refusal)
 {
     struct execution *execution = xmalloc(sizeof *execution);
     *execution = (struct execution){.ref = ref_retain(ref),
                                     .portal = portal,
-                                    .started_us = session->group->now_us,
+                                    .started_us = names->frontend->group->now_us,
                                     .count = -1};
     if (portal) {
         portal->references++;
@@ -274,15 +250,15 @@ struct execution *execution_begin(struct session *session, struct statement_ref 
     }
     const struct template_statement *statement = ref_statement(ref);
     uint64_t target = 0;
-    bool accepted = check_admission(session, execution, refusal) &&
-                    find_target(session, execution, &target, refusal);
+    bool accepted = check_admission(names->frontend, execution, refusal) &&
+                    find_target(names, execution, &target, refusal);
     /* What a PREPARE would do, it does when it is executed. */
     if (statement->kind != STATEMENT_PREPARE)
         execution->flags = statement->flags | ref_statement(execution->target)->flags;
-    reset_note(session->backend, statement->flags);
-    if (accepted && check_names(session, execution, refusal) &&
-        make_steps(session, execution, target, steps, refusal) &&
-        announce_write(session, execution, refusal)) {
+    reset_note(names->queue->backend, statement->flags);
+    if (accepted && check_names(names, execution, refusal) &&
+        make_steps(names->settings, execution, target, steps, refusal) &&
+        announce_write(names->frontend, execution, refusal)) {
         steps->target = target;
         return execution;
     }
@@ -290,48 +266,50 @@ struct execution *execution_begin(struct session *session, struct statement_ref 
     return NULL;
 }
 
-static void apply_to_names(struct session *session, struct execution *execution,
-                           struct reply *reply)
+static void apply_to_names(struct names *names, struct execution *execution, struct reply *reply)
 {
     const struct template_statement *statement = ref_statement(execution->ref);
     const char *name = statement->name;
     switch (statement->kind) {
     case STATEMENT_PREPARE:
-        names_set_statement(session, reply, name,
-                            prepared_new(session, name, execution->ref, (struct cursor){0}));
+        names_set_statement(
+            names, reply, name,
+            prepared_new(names->frontend, name, execution->ref, (struct cursor){0}));
         break;
     case STATEMENT_DEALLOCATE:
         execution->tag = name[0] ? "DEALLOCATE" : "DEALLOCATE ALL";
         if (name[0])
-            names_set_statement(session, reply, name, NULL);
+            names_set_statement(names, reply, name, NULL);
         else
-            names_clear_statements(session, reply);
+            names_clear_statements(names, reply);
         break;
     case STATEMENT_DISCARD_ALL:
-        names_clear_statements(session, reply);
-        backend_forget_statements(session->backend);
+        names_clear_statements(names, reply);
+        backend_forget_statements(names->queue->backend);
         reply->essential = true;
-        session->cursors_changed = session->cursors_changed || session->holds_cursor;
+        names->settings->cursors_changed =
+            names->settings->cursors_changed || names->settings->holds_cursor;
         break;
     case STATEMENT_CLOSE:
-        session->cursors_changed = session->cursors_changed || session->holds_cursor;
+        names->settings->cursors_changed =
+            names->settings->cursors_changed || names->settings->holds_cursor;
         __attribute__((fallthrough));
     case STATEMENT_DECLARE:
         if (name[0])
-            names_set_portal(session, reply, name, NULL);
+            names_set_portal(names, reply, name, NULL);
         break;
     default:
         break;
     }
 }
 
-struct reply *execution_expect(struct session *session, struct execution *execution,
+struct reply *execution_expect(struct executor *executor, struct execution *execution,
                                const struct steps *steps, size_t index)
 {
     static const enum delivery deliveries[] = {
         [STEP_MAIN] = RELAYED, [STEP_HIDDEN] = SWALLOWED, [STEP_COUNTED] = COUNTED};
     const struct step *step = &steps->items[index];
-    struct reply *reply = queue_expect(session, WIRE_EXECUTE, deliveries[step->role]);
+    struct reply *reply = queue_expect(executor->queue, WIRE_EXECUTE, deliveries[step->role]);
     reply->execution = execution;
     reply->ends_execution = index + 1 == steps->count;
     reply->step = step->planned;
@@ -341,44 +319,46 @@ struct reply *execution_expect(struct session *session, struct execution *execut
         return reply;
 
     const struct template_statement *statement = ref_statement(execution->ref);
-    apply_to_names(session, execution, reply);
-    execution_note_effects(session, statement, execution->flags);
-    settings_note_statement(session, statement);
-    session->batch_has_run = true;
-    session->batch_has_work = session->batch_has_work || does_work(statement);
+    apply_to_names(executor->names, execution, reply);
+    execution_note_effects(executor->settings, statement, execution->flags);
+    settings_note_statement(executor->settings, statement);
+    executor->queue->batch_has_run = true;
+    executor->batch_has_work = executor->batch_has_work || does_work(statement);
     if (execution->portal)
         execution->portal->started = true;
     return reply;
 }
 
-void execution_send(struct session *session, struct execution *execution, const struct steps *steps,
-                    const struct message *execute)
+void execution_send(struct executor *executor, struct execution *execution,
+                    const struct steps *steps, const struct message *execute)
 {
     const struct template_statement *statement = ref_statement(execution->ref);
-    execution->gated = execution_needs_gate(session, statement, execution->flags);
+    execution->gated = execution_needs_gate(executor->frontend, statement, execution->flags);
     /* Each statement's time starts when the one before is seen to end. */
-    if (session->batch_has_work && session->limits.statement_timeout_ms && session->unflushed)
-        queue_flush(session);
+    if (executor->batch_has_work && executor->frontend->limits.statement_timeout_ms &&
+        executor->queue->unflushed)
+        queue_flush(executor->queue);
 
     for (size_t i = 0; i < steps->count; i++) {
         const struct step *step = &steps->items[i];
         bool is_main = step->role == STEP_MAIN;
         bool own_portal = !is_main || !execute;
         if (own_portal) {
-            queue_open_portal(session, steps->text->data + step->offset, execution->ref,
+            queue_open_portal(executor->queue, steps->text->data + step->offset, execution->ref,
                               step->planned, is_main);
-            queue_run_portal(session);
+            queue_run_portal(executor->queue);
         } else {
-            wire_message(queue_outbox(session), WIRE_EXECUTE, execute->body.next, execute->length);
+            wire_message(queue_outbox(executor->queue), WIRE_EXECUTE, execute->body.next,
+                         execute->length);
         }
-        struct reply *reply = execution_expect(session, execution, steps, i);
+        struct reply *reply = execution_expect(executor, execution, steps, i);
         /* During a COPY FROM the server takes nothing but its data. */
         if ((is_main && statement->kind == STATEMENT_COPY_FROM) ||
             (reply->ends_execution && execution->gated))
-            queue_close_gate(session, reply);
+            queue_close_gate(executor->queue, reply);
         if (own_portal)
-            queue_close_portal(session);
-        if (is_main && settings_lose_signature(session, statement))
-            settings_restore_signature(session);
+            queue_close_portal(executor->queue);
+        if (is_main && settings_lose_signature(executor->settings, statement))
+            settings_restore_signature(executor->settings);
     }
 }

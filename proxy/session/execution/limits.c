@@ -1,7 +1,7 @@
 /* The limits on a statement's time and size. They are kept here, where no SET can reach them. */
 #include <inttypes.h>
 
-#include "proxy/session/internal.h"
+#include "proxy/session/execution/execution.h"
 
 #define COUNT_SETTING "'rowfence.rows_changed'"
 #define COUNT_MARKER "rowfence: too many rows changed"
@@ -14,16 +14,15 @@
 enum {
     CANCEL_INTERVAL_US = 1000000,
     MOST_CANCELS = 5,
-    TENANT_MEMORY_MB = 1024,
     /* COPY TO sends a header and a trailer as if they were rows. Its tag has the exact count. */
     COPY_FRAME_MESSAGES = 2
 };
 
-static bool refuse_rows_changed(const struct session *session, struct refusal *refusal)
+static bool refuse_rows_changed(const struct frontend *frontend, struct refusal *refusal)
 {
     refusal_set(refusal, SQLSTATE_OVER_LIMIT, "rows-changed",
                 "the statement went over the limit rows_changed (%" PRId64 "), and was undone",
-                session->limits.rows_changed);
+                frontend->limits.rows_changed);
     return refusal_hint(refusal, "Change the rows in smaller batches.");
 }
 
@@ -37,11 +36,11 @@ static void overrun_result(struct execution *execution, const char *rule, const 
     execution->overrun = refusal_copy(&refusal);
 }
 
-size_t limits_admit_rows(struct session *session, struct execution *execution)
+size_t limits_admit_rows(struct reply_queue *queue, struct execution *execution)
 {
     /* A reload may set a limit after the statement was sent, too late to undo it. */
-    const struct limits *limits = execution->gated ? &session->limits : &(struct limits){0};
-    struct cursor unread = stream_unread(session->backend->stream);
+    const struct limits *limits = execution->gated ? &queue->frontend->limits : &(struct limits){0};
+    struct cursor unread = stream_unread(queue->backend->stream);
     struct message row;
     size_t admitted = 0;
     for (enum framing framing = FRAME_WHOLE; !execution->overrun && framing == FRAME_WHOLE;) {
@@ -57,16 +56,16 @@ size_t limits_admit_rows(struct session *session, struct execution *execution)
         else if (limits->bytes_returned && execution->bytes > limits->bytes_returned)
             overrun_result(execution, "bytes-returned", "bytes_returned", limits->bytes_returned);
         if (execution->overrun)
-            session->host->cancel(session->context);
+            frontend_cancel(queue->frontend);
         else
             admitted += WIRE_HEADER_BYTES + row.length;
     }
     return admitted;
 }
 
-void limits_check_count(struct session *session, struct execution *execution)
+void limits_check_count(struct frontend *frontend, struct execution *execution)
 {
-    const struct limits *limits = &session->limits;
+    const struct limits *limits = &frontend->limits;
     bool copied_out = ref_statement(execution->ref)->kind == STATEMENT_COPY_TO;
     bool counts_writes =
         execution->flags & STATEMENT_WRITES && strncmp(execution->ending_tag, "SELECT", 6) != 0;
@@ -76,7 +75,7 @@ void limits_check_count(struct session *session, struct execution *execution)
         overrun_result(execution, "rows-returned", "rows_returned", limits->rows_returned);
     } else if (counts_writes && limits->rows_changed && execution->count > limits->rows_changed) {
         struct refusal refusal;
-        refuse_rows_changed(session, &refusal);
+        refuse_rows_changed(frontend, &refusal);
         execution->overrun = refusal_copy(&refusal);
     }
 }
@@ -88,80 +87,63 @@ void limits_add_count_start(struct buf *sql)
                       "::pg_catalog.text, true)");
 }
 
-void limits_add_count_check(const struct session *session, struct buf *sql)
+void limits_add_count_check(const struct frontend *frontend, struct buf *sql)
 {
     buf_printf(sql,
                "SELECT (CASE WHEN pg_catalog.current_setting('track_counts') = 'on' AND %s"
                " - pg_catalog.current_setting(%s)::pg_catalog.int8 <= %" PRId64
                " THEN '0' ELSE '%s' END)::pg_catalog.text::pg_catalog.int4",
-               ROWS_CHANGED_SO_FAR, COUNT_SETTING, session->limits.rows_changed, COUNT_MARKER);
+               ROWS_CHANGED_SO_FAR, COUNT_SETTING, frontend->limits.rows_changed, COUNT_MARKER);
 }
 
-bool limits_recognize_error(const struct session *session, const char *message,
+bool limits_recognize_error(const struct frontend *frontend, const char *message,
                             struct refusal *refusal)
 {
-    if (!session->limits.rows_changed || !strstr(message, COUNT_MARKER))
+    if (!frontend->limits.rows_changed || !strstr(message, COUNT_MARKER))
         return false;
-    refuse_rows_changed(session, refusal);
+    refuse_rows_changed(frontend, refusal);
     return true;
 }
 
-bool limits_admit_memory(const struct session *session, size_t more, struct refusal *refusal)
-{
-    if (*session->memory + more <= (size_t)TENANT_MEMORY_MB << 20)
-        return true;
-    refusal_set(refusal, SQLSTATE_OVER_LIMIT, "memory",
-                "over the limit of %d MB for a tenant's statements, portals and messages",
-                TENANT_MEMORY_MB);
-    return refusal_hint(refusal, "DEALLOCATE statements, or send fewer long messages at once.");
-}
-
-void limits_restart_clock(struct session *session)
-{
-    session->clock_us = session->group->now_us;
-    session->timed_out_us = 0;
-    session->cancels_sent = 0;
-}
-
-void limits_explain_timeout(const struct session *session, struct refusal *refusal)
+void limits_explain_timeout(const struct frontend *frontend, struct refusal *refusal)
 {
     refusal_set(refusal, SQLSTATE_CANCELLED, "statement-timeout",
                 "canceling statement due to statement timeout: the limit statement_timeout is "
                 "%" PRId64 " ms",
-                session->limits.statement_timeout_ms);
+                frontend->limits.statement_timeout_ms);
     refusal_hint(refusal, "SET can lower this limit but not raise it. Ask for less at a time.");
 }
 
 /* A cancel is lost when it meets the server between two messages, so it is repeated. */
-static void stop_statement(struct session *session)
+static void stop_statement(struct reply_queue *queue)
 {
-    int64_t now = session->group->now_us;
-    if (!session->timed_out_us)
-        session->timed_out_us = now;
-    if (now - session->timed_out_us < (int64_t)session->cancels_sent * CANCEL_INTERVAL_US)
+    int64_t now = queue->frontend->group->now_us;
+    if (!queue->timed_out_us)
+        queue->timed_out_us = now;
+    if (now - queue->timed_out_us < (int64_t)queue->cancels_sent * CANCEL_INTERVAL_US)
         return;
     /* The server heeds no cancel while it waits for the client, to send data or to take it. */
-    if (session->cancels_sent++ == MOST_CANCELS) {
+    if (queue->cancels_sent++ == MOST_CANCELS) {
         struct refusal reason;
-        limits_explain_timeout(session, &reason);
-        session_end(session, &reason);
-    } else if (session->copying_in) {
-        dispatch_end_copy(session, WIRE_COPY_FAIL, cursor_over("timeout", sizeof "timeout"));
+        limits_explain_timeout(queue->frontend, &reason);
+        batch_end_session(queue, &reason);
+    } else if (queue->copying_in) {
+        queue_end_copy(queue, WIRE_COPY_FAIL, cursor_over("timeout", sizeof "timeout"));
     } else {
-        session->host->cancel(session->context);
+        frontend_cancel(queue->frontend);
     }
 }
 
-void session_check_time(struct session *session)
+void limits_check_time(struct reply_queue *queue)
 {
-    const struct limits *limits = &session->limits;
-    int64_t elapsed_ms = (session->group->now_us - session->clock_us) / 1000;
-    if (session->ended || !session->backend)
+    const struct limits *limits = &queue->frontend->limits;
+    int64_t elapsed_ms = (queue->frontend->group->now_us - queue->clock_us) / 1000;
+    if (queue->ended || !queue->backend)
         return;
-    if (session->first_reply) {
+    if (queue->first) {
         if (limits->statement_timeout_ms && elapsed_ms >= limits->statement_timeout_ms)
-            stop_statement(session);
-    } else if (session->waiting == WAITS_FOR_NOTHING && !session_is_idle(session) &&
+            stop_statement(queue);
+    } else if (queue->frontend->waiting == WAITS_FOR_NOTHING && !queue_is_idle(queue) &&
                limits->idle_in_transaction_timeout_ms &&
                elapsed_ms >= limits->idle_in_transaction_timeout_ms) {
         struct refusal reason;
@@ -169,6 +151,6 @@ void session_check_time(struct session *session)
                     "terminating connection due to idle-in-transaction timeout: the limit "
                     "idle_in_transaction_timeout is %" PRId64 " ms",
                     limits->idle_in_transaction_timeout_ms);
-        session_end(session, &reason);
+        batch_end_session(queue, &reason);
     }
 }

@@ -9,7 +9,9 @@
  * and a key from a hidden table names that table in its message. The SQLSTATE is always kept. It
  * goes by a report's fields rather than its words, which lc_messages translates.
  */
-#include "proxy/session/internal.h"
+#include <assert.h>
+
+#include "proxy/session/handlers/handlers.h"
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -17,22 +19,23 @@ static bool starts_with(const char *text, const char *prefix)
 }
 
 /* The field in UTF-8, or "". */
-static const char *read_field(const struct session *session, const struct wire_report *report,
+static const char *read_field(const struct frontend *frontend, const struct wire_report *report,
                               enum report_field field, struct buf *text)
 {
     const char *value = report->fields[field];
-    return value && encoding_to_utf8(session->encoding, value, strlen(value), text) ? buf_text(text)
-                                                                                    : "";
+    return value && encoding_to_utf8(frontend->encoding, value, strlen(value), text)
+               ? buf_text(text)
+               : "";
 }
 
-static const struct relation *table_named(const struct session *session,
+static const struct relation *table_named(const struct frontend *frontend,
                                           const struct wire_report *report)
 {
     AUTO_BUF struct buf schema = {0};
     AUTO_BUF struct buf table = {0};
-    return catalog_relation(session->host->ruleset(session->context)->catalog,
-                            read_field(session, report, FIELD_SCHEMA, &schema),
-                            read_field(session, report, FIELD_TABLE, &table));
+    return catalog_relation(frontend_ruleset(frontend)->catalog,
+                            read_field(frontend, report, FIELD_SCHEMA, &schema),
+                            read_field(frontend, report, FIELD_TABLE, &table));
 }
 
 static bool is_in_reach(const struct relation *table)
@@ -50,13 +53,13 @@ static bool belongs_to_table_in_reach(const struct relation *table)
 }
 
 /* Whether the error is about a foreign key whose other end may not be named. */
-static bool points_out_of_reach(const struct session *session, const struct wire_report *report,
+static bool points_out_of_reach(const struct frontend *frontend, const struct wire_report *report,
                                 const struct relation *table)
 {
     if (strcmp(report->fields[FIELD_SQLSTATE], SQLSTATE_FOREIGN_KEY) != 0)
         return false;
     AUTO_BUF struct buf text = {0};
-    const char *name = read_field(session, report, FIELD_CONSTRAINT, &text);
+    const char *name = read_field(frontend, report, FIELD_CONSTRAINT, &text);
     for (size_t i = 0; i < table->key_count; i++) {
         if (strcmp(table->keys[i].name, name) == 0)
             return !is_in_reach(table->keys[i].parent);
@@ -96,11 +99,12 @@ static void withhold(struct wire_report *report, const char *message)
     report->fields[FIELD_HINT] = "Whoever runs the database finds the whole error in its log.";
 }
 
-bool censor_report(const struct session *session, char type, struct wire_report *report)
+bool censor_report(const struct frontend *frontend, char type, struct wire_report *report)
 {
     const char **fields = report->fields;
+    assert(fields[FIELD_SQLSTATE] && fields[FIELD_MESSAGE]);
     bool from_code = server_error_comes_from_code(fields[FIELD_CONTEXT]);
-    const struct relation *table = fields[FIELD_TABLE] ? table_named(session, report) : NULL;
+    const struct relation *table = fields[FIELD_TABLE] ? table_named(frontend, report) : NULL;
     bool may_name = from_code ? is_in_reach(table) : belongs_to_table_in_reach(table);
     report_censor(report);
 
@@ -111,7 +115,7 @@ bool censor_report(const struct session *session, char type, struct wire_report 
         return !from_code;
     } else if (may_name) {
         /* A constraint's message holds names alone; values and the other table are in DETAIL. */
-        if (points_out_of_reach(session, report, table))
+        if (points_out_of_reach(frontend, report, table))
             fields[FIELD_DETAIL] = NULL;
     } else if (fields[FIELD_TABLE]) {
         withhold(report, "the statement violates a constraint of a table that is out of reach");

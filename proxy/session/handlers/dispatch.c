@@ -1,7 +1,7 @@
 /* Takes the client's messages, each when its turn has come. */
 #include <stdlib.h>
 
-#include "proxy/session/internal.h"
+#include "proxy/session/handlers/handlers.h"
 
 enum {
     MAX_BIND_BYTES = 256 * 1024 * 1024,
@@ -10,47 +10,40 @@ enum {
     MAX_REPLIES_OWED = 4096
 };
 
-static enum outcome take_sync(struct session *session, struct cursor body)
+static enum outcome take_sync(struct executor *executor, struct cursor body)
 {
     (void)body;
-    session_sync(session);
+    batch_sync(executor->queue);
     return DONE;
 }
 
 /* The server is told to flush whenever the client's input runs dry, so Flush needs nothing. */
-static enum outcome take_nothing(struct session *session, struct cursor body)
+static enum outcome take_nothing(struct executor *executor, struct cursor body)
 {
-    (void)session;
+    (void)executor;
     (void)body;
     return DONE;
 }
 
-static enum outcome take_terminate(struct session *session, struct cursor body)
+static enum outcome take_terminate(struct executor *executor, struct cursor body)
 {
     (void)body;
-    session->ended = true;
+    executor->queue->ended = true;
     return DONE;
 }
 
-static enum outcome take_function_call(struct session *session, struct cursor body)
+static enum outcome take_function_call(struct executor *executor, struct cursor body)
 {
     (void)body;
     struct refusal refusal;
     refusal_set(&refusal, SQLSTATE_NOT_SUPPORTED, "function-call",
                 "the FunctionCall message is not supported");
     refusal_hint(&refusal, "Call the function from a SELECT.");
-    return session_refuse(session, &refusal, (struct statement_ref){0});
-}
-
-enum outcome take_malformed(struct session *session)
-{
-    struct refusal refusal;
-    refusal_set(&refusal, SQLSTATE_PROTOCOL, "protocol", "invalid message format");
-    return session_refuse(session, &refusal, (struct statement_ref){0});
+    return batch_refuse(executor->queue, &refusal, NO_STATEMENT);
 }
 
 struct message_rule {
-    enum outcome (*take)(struct session *session, struct cursor body);
+    enum outcome (*take)(struct executor *executor, struct cursor body);
     size_t most_bytes;
     bool is_batch;      /* by itself, so it ends in a ReadyForQuery */
     bool ends_skipping; /* so it is taken after an error too */
@@ -74,68 +67,59 @@ static const struct message_rule message_rules[128] = {
 };
 
 /* Passes on, or drops, what has come of a long message. Any split of COPY data is valid. */
-static bool take_incoming(struct session *session)
+static bool take_incoming(struct handlers *handlers)
 {
-    struct cursor unread = stream_unread(session->client);
-    size_t length = unread.left < session->incoming ? unread.left : session->incoming;
+    struct cursor unread = stream_unread(handlers->frontend->client);
+    size_t length = unread.left < handlers->incoming ? unread.left : handlers->incoming;
     if (!length)
         return false;
-    if (session->incoming_is_copied && session->copying_in) {
-        if (stream_is_full(session->backend->stream))
+    if (handlers->incoming_is_copied && handlers->queue->copying_in) {
+        if (stream_is_full(handlers->queue->backend->stream))
             return false;
-        wire_message(&session->backend->stream->out, WIRE_COPY_DATA, unread.next, length);
+        wire_message(&handlers->queue->backend->stream->out, WIRE_COPY_DATA, unread.next, length);
     }
-    stream_take(session->client, length);
-    session->incoming -= length;
+    stream_take(handlers->frontend->client, length);
+    handlers->incoming -= length;
     return true;
 }
 
 /* Moves on from a message, whose body may be yet to come. */
-static bool pass_over(struct session *session, const struct message *message)
+static bool pass_over(struct handlers *handlers, const struct message *message)
 {
-    dispatch_forget_message(session);
+    dispatch_forget_message(handlers);
     size_t size = WIRE_HEADER_BYTES + message->length;
-    session->checked_bytes = session->checked_bytes > size ? session->checked_bytes - size : 0;
-    stream_take(session->client, WIRE_HEADER_BYTES);
-    session->incoming = message->length;
-    session->incoming_is_copied = message->type == WIRE_COPY_DATA;
-    take_incoming(session);
+    handlers->frontend->checked_bytes =
+        handlers->frontend->checked_bytes > size ? handlers->frontend->checked_bytes - size : 0;
+    stream_take(handlers->frontend->client, WIRE_HEADER_BYTES);
+    handlers->incoming = message->length;
+    handlers->incoming_is_copied = message->type == WIRE_COPY_DATA;
+    take_incoming(handlers);
     return true;
 }
 
-void dispatch_end_copy(struct session *session, char type, struct cursor body)
-{
-    struct buf *out = &session->backend->stream->out;
-    wire_message(out, type, body.next, body.left);
-    if (session->holding)
-        wire_empty(out, WIRE_FLUSH);
-    session->copying_in = false;
-}
-
 /* As in PostgreSQL, a Flush or a Sync during the copy means nothing. */
-static void take_during_copy(struct session *session, const struct message *message)
+static void take_during_copy(struct reply_queue *queue, const struct message *message)
 {
     if (message->type == WIRE_COPY_DONE || message->type == WIRE_COPY_FAIL)
-        dispatch_end_copy(session, message->type, message->body);
+        queue_end_copy(queue, message->type, message->body);
 }
 
-void dispatch_forget_message(struct session *session)
+void dispatch_forget_message(struct handlers *handlers)
 {
-    ref_release(&(struct statement_ref){.query = session->planned});
-    ref_release(&(struct statement_ref){.query = session->aside});
-    session->planned = session->aside = NULL;
-    free(session->rejection);
-    session->rejection = NULL;
-    if (session->reserved)
-        *session->memory -= session->reserved;
-    session->reserved = 0;
+    query_text_release(&handlers->frontend->own);
+    query_text_release(&handlers->frontend->aside);
+    free(handlers->rejection);
+    handlers->rejection = NULL;
+    if (handlers->reserved)
+        *handlers->frontend->memory -= handlers->reserved;
+    handlers->reserved = 0;
 }
 
 /* Rejects a message that is too long to wait for, before it has arrived. */
-static void check_length(struct session *session, const struct message *message,
+static void check_length(struct handlers *handlers, const struct message *message,
                          const struct message_rule *rule)
 {
-    if (session->rejection || session->reserved || message->length <= MAX_SHORT_BYTES)
+    if (handlers->rejection || handlers->reserved || message->length <= MAX_SHORT_BYTES)
         return;
     struct refusal refusal;
     if (message->length > rule->most_bytes) {
@@ -143,91 +127,91 @@ static void check_length(struct session *session, const struct message *message,
                     "a message of %zu bytes is over the limit of %zu for its type", message->length,
                     rule->most_bytes);
         refusal_hint(&refusal, "Send less in one statement; COPY has no limit.");
-    } else if (limits_admit_memory(session, message->length, &refusal)) {
-        session->reserved = message->length;
-        *session->memory += session->reserved;
+    } else if (frontend_admit_memory(handlers->frontend, message->length, &refusal)) {
+        handlers->reserved = message->length;
+        *handlers->frontend->memory += handlers->reserved;
         return;
     }
-    session->rejection = refusal_copy(&refusal);
+    handlers->rejection = refusal_copy(&refusal);
 }
 
-static enum outcome take_request(struct session *session, const struct message *message,
+static enum outcome take_request(struct handlers *handlers, const struct message *message,
                                  const struct message_rule *rule)
 {
     /* Whether an earlier message failed decides whether this one gets any answer. */
-    if (rule->is_batch && session->first_reply)
+    if (rule->is_batch && handlers->queue->first)
         return AGAIN;
-    bool opens_transaction = session_is_between_transactions(session);
+    bool opens_transaction = queue_between_transactions(handlers->queue);
     if (opens_transaction)
-        settings_refresh(session);
-    if (session->checked_bytes < WIRE_HEADER_BYTES + message->length)
-        session->checked_bytes = 0;
+        settings_refresh(handlers->settings);
+    if (handlers->frontend->checked_bytes < WIRE_HEADER_BYTES + message->length)
+        handlers->frontend->checked_bytes = 0;
 
-    if (session->rejection)
-        session_refuse(session, session->rejection,
-                       (struct statement_ref){session->planned, SIZE_MAX});
-    else if (rule->take(session, message->body) == AGAIN)
+    if (handlers->rejection)
+        batch_refuse(handlers->queue, handlers->rejection,
+                     (struct statement_ref){handlers->frontend->own, SIZE_MAX});
+    else if (rule->take(handlers->executor, message->body) == AGAIN)
         return AGAIN;
-    if (rule->is_batch && !session->syncs_owed)
-        session_sync(session);
-    if (!session->first_reply)
-        limits_restart_clock(session);
-    replay_note(session, message, opens_transaction);
+    if (rule->is_batch && !handlers->queue->syncs_owed)
+        batch_sync(handlers->queue);
+    if (!handlers->queue->first)
+        queue_restart_clock(handlers->queue);
+    replay_note(handlers->queue, message, opens_transaction, handlers->rejection);
     return DONE;
 }
 
-static bool may_take_request(const struct session *session)
+static bool may_take_request(const struct reply_queue *queue)
 {
-    if (session->waiting != WAITS_FOR_NOTHING || session->syncs_owed || session->holding ||
-        session->reply_count >= MAX_REPLIES_OWED || stream_is_full(session->client))
+    if (queue->frontend->waiting != WAITS_FOR_NOTHING || queue->syncs_owed || queue->holding ||
+        queue->count >= MAX_REPLIES_OWED || stream_is_full(queue->frontend->client))
         return false;
     /* A cancel that is still on its way would hit whatever ran next. */
-    const struct backend *backend = session->backend;
+    const struct backend *backend = queue->backend;
     return !backend || (!backend->cancels_in_flight && !stream_is_full(backend->stream));
 }
 
 /* Ends the session, and returns NULL, when the message has no place in the protocol here. */
-static const struct message_rule *rule_for(struct session *session, const struct message *message,
+static const struct message_rule *rule_for(struct reply_queue *queue, const struct message *message,
                                            enum framing framing)
 {
     uint8_t type = (uint8_t)message->type;
     const struct message_rule *rule = &message_rules[type < COUNT_OF(message_rules) ? type : 0];
     bool may_be_long = rule->most_bytes && !rule->fits_in_copy;
-    if (!rule->take || (session->copying_in && !rule->fits_in_copy))
-        session_violation(session, "unexpected message type 0x%02X", type);
+    if (!rule->take || (queue->copying_in && !rule->fits_in_copy))
+        batch_violation(queue, "unexpected message type 0x%02X", type);
     else if (framing == FRAME_BROKEN || (message->length > rule->most_bytes && !may_be_long))
-        session_violation(session, "invalid message length");
-    return session->ended ? NULL : rule;
+        batch_violation(queue, "invalid message length");
+    return queue->ended ? NULL : rule;
 }
 
-bool dispatch_next(struct session *session)
+bool dispatch_next(struct handlers *handlers)
 {
-    if (session->incoming)
-        return take_incoming(session);
-    if (!session->copying_in && !may_take_request(session))
+    if (handlers->incoming)
+        return take_incoming(handlers);
+    if (!handlers->queue->copying_in && !may_take_request(handlers->queue))
         return false;
     struct message message;
-    enum framing framing = stream_peek(session->client, &message);
+    enum framing framing = stream_peek(handlers->frontend->client, &message);
     if (framing == FRAME_NONE)
         return false;
     if (framing != FRAME_BROKEN && message.type == WIRE_COPY_DATA)
-        return pass_over(session, &message);
-    const struct message_rule *rule = rule_for(session, &message, framing);
+        return pass_over(handlers, &message);
+    const struct message_rule *rule = rule_for(handlers->queue, &message, framing);
     if (!rule)
         return false;
-    if (session->skipping && !rule->ends_skipping && !session->copying_in)
-        return pass_over(session, &message);
+    if (handlers->queue->skipping && !rule->ends_skipping && !handlers->queue->copying_in)
+        return pass_over(handlers, &message);
 
-    check_length(session, &message, rule);
-    if (session->rejection && !session->copying_in)
-        session->client->wanted = 0;
+    check_length(handlers, &message, rule);
+    if (handlers->rejection && !handlers->queue->copying_in)
+        handlers->frontend->client->wanted = 0;
     else if (framing == FRAME_PARTIAL)
         return false;
 
-    uint64_t told = session->parameters_checksum;
-    if (session->copying_in)
-        take_during_copy(session, &message);
-    else if (take_request(session, &message, rule) == AGAIN)
-        return session->parameters_checksum != told;
-    return pass_over(session, &message);
+    uint64_t told = handlers->settings->parameters_checksum;
+    if (handlers->queue->copying_in)
+        take_during_copy(handlers->queue, &message);
+    else if (take_request(handlers, &message, rule) == AGAIN)
+        return handlers->settings->parameters_checksum != told;
+    return pass_over(handlers, &message);
 }

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proxy/session/internal.h"
+#include "proxy/session/handlers/handlers.h"
 
 enum {
     MOST_INTERRUPTIONS = 20
@@ -14,7 +14,7 @@ static struct statement_ref ref_of(const struct reply *reply)
 }
 
 /* A position in what the server got becomes one in the client's text, or 0. */
-static size_t map_position(const struct session *session, const struct reply *reply,
+static size_t map_position(const struct frontend *frontend, const struct reply *reply,
                            const char *position)
 {
     if (!reply || !reply->step || !position)
@@ -25,7 +25,7 @@ static size_t map_position(const struct session *session, const struct reply *re
     struct statement_ref ref = ref_of(reply);
     struct statement_name name = backend_statement_name(reply->kept);
     struct template_values values =
-        query_text_values(session, ref.query, reply->kept ? name.text : TRIAL_NAME);
+        query_text_values(frontend, ref.query, reply->kept ? name.text : TRIAL_NAME);
     return render_source_position(ref.query->template, reply->step, &values,
                                   in_query - reply->characters_before);
 }
@@ -43,11 +43,11 @@ static char *restore_name(const struct reply *reply, const char *message)
     return xasprintf("%.*s%s%s", (int)(found - message), message, own, found + strlen(name.text));
 }
 
-static void relay(struct session *session, char type, struct wire_report *report)
+static void relay(struct reply_queue *queue, char type, struct wire_report *report)
 {
-    const struct reply *reply = session->first_reply;
+    const struct reply *reply = queue->first;
     char digits[24];
-    size_t position = map_position(session, reply, report->fields[FIELD_POSITION]);
+    size_t position = map_position(queue->frontend, reply, report->fields[FIELD_POSITION]);
     snprintf(digits, sizeof digits, "%zu", position);
     AUTO_FREE char *renamed = restore_name(reply, report->fields[FIELD_MESSAGE]);
 
@@ -55,30 +55,30 @@ static void relay(struct session *session, char type, struct wire_report *report
     copy.fields[FIELD_POSITION] = position ? digits : NULL;
     if (renamed)
         copy.fields[FIELD_MESSAGE] = renamed;
-    if (censor_report(session, type, &copy))
-        report_write(&session->client->out, type, &copy);
+    if (censor_report(queue->frontend, type, &copy))
+        report_write(&queue->frontend->client->out, type, &copy);
 }
 
-static void end_with(struct session *session, const struct wire_report *report)
+static void end_with(struct reply_queue *queue, const struct wire_report *report)
 {
     struct refusal reason;
     refusal_set(&reason, report->fields[FIELD_SQLSTATE], NO_RULE, "%s",
                 report->fields[FIELD_MESSAGE]);
-    session_end(session, &reason);
+    batch_end_session(queue, &reason);
 }
 
 /* A client's own short statement_timeout can interrupt the proxy's queries too. */
-static void take_own_error(struct session *session, struct reply *reply,
+static void take_own_error(struct handlers *handlers, struct reply *reply,
                            const struct wire_report *report)
 {
-    if (strcmp(report->fields[FIELD_SQLSTATE], SQLSTATE_CANCELLED) != 0 || session->timed_out_us ||
-        ++session->interruptions > MOST_INTERRUPTIONS) {
-        end_with(session, report);
+    if (strcmp(report->fields[FIELD_SQLSTATE], SQLSTATE_CANCELLED) != 0 ||
+        handlers->queue->timed_out_us || ++handlers->interruptions > MOST_INTERRUPTIONS) {
+        end_with(handlers->queue, report);
         return;
     }
     reply->interrupted = true;
     if (reply->delivery == RESETTING)
-        reset_again(session->backend);
+        reset_again(handlers->queue->backend);
 }
 
 /* The execution that an error ends, which may have failed as early as its Parse. */
@@ -103,7 +103,7 @@ static bool precedes_transaction(const struct reply *reply, const struct refusal
 }
 
 /* Whether the error stands for a refusal of the proxy's. */
-static bool find_refusal(const struct session *session, const struct reply *reply,
+static bool find_refusal(const struct reply_queue *queue, const struct reply *reply,
                          const struct wire_report *report, struct refusal *refusal)
 {
     const char *sqlstate = report->fields[FIELD_SQLSTATE];
@@ -112,11 +112,11 @@ static bool find_refusal(const struct session *session, const struct reply *repl
         *refusal = reply->refusal ? *reply->refusal : *reply->execution->overrun;
         return true;
     }
-    if (session->timed_out_us && strcmp(sqlstate, SQLSTATE_CANCELLED) == 0) {
-        limits_explain_timeout(session, refusal);
+    if (queue->timed_out_us && strcmp(sqlstate, SQLSTATE_CANCELLED) == 0) {
+        limits_explain_timeout(queue->frontend, refusal);
         return true;
     }
-    return limits_recognize_error(session, message, refusal) ||
+    return limits_recognize_error(queue->frontend, message, refusal) ||
            refusal_from_server_error(sqlstate, message, refusal);
 }
 
@@ -125,13 +125,13 @@ static bool is_key_violation(const char *sqlstate)
     return strcmp(sqlstate, SQLSTATE_UNIQUE) == 0 || strcmp(sqlstate, SQLSTATE_EXCLUSION) == 0;
 }
 
-static void take_error(struct session *session, struct reply *reply, struct wire_report *report)
+static void take_error(struct names *names, struct reply *reply, struct wire_report *report)
 {
     /* The schema has changed under a statement that the server keeps. */
     const char *routine = report->fields[FIELD_ROUTINE];
     if (routine && strcmp(routine, "RevalidateCachedQuery") == 0) {
-        session->backend->spoiled = true;
-        if (replay_batch(session))
+        names->queue->backend->spoiled = true;
+        if (replay_batch(names->queue))
             return;
     }
 
@@ -141,45 +141,45 @@ static void take_error(struct session *session, struct reply *reply, struct wire
     execution = execution ? execution : &before_execution;
 
     struct refusal refusal;
-    bool refused = find_refusal(session, reply, report, &refusal);
+    bool refused = find_refusal(names->queue, reply, report, &refusal);
     if (refused && !reply->logged)
-        record_refusal(session, execution, &refusal);
+        record_refusal(names->frontend, execution, &refusal);
     else if (!refused && is_key_violation(sqlstate))
-        record_key_violation(session, execution, report);
+        record_key_violation(names->frontend, execution, report);
     else if (!refused)
-        record_execution(session, execution, AUDIT_FAILED, sqlstate,
+        record_execution(names->frontend, execution, AUDIT_FAILED, sqlstate,
                          reply->request == WIRE_SYNC ? "the transaction failed to commit" : NULL);
     execution->announced = false;
 
     bool already_failed = strcmp(sqlstate, SQLSTATE_IN_FAILED_TRANSACTION) == 0;
     if (refused && (!already_failed || precedes_transaction(reply, &refusal)))
-        session_send_refusal(session, &refusal, ref_of(reply).query);
+        batch_send_refusal(names->frontend, &refusal, ref_of(reply).query);
     else
-        relay(session, WIRE_ERROR, report);
+        relay(names->queue, WIRE_ERROR, report);
 
-    limits_restart_clock(session);
+    queue_restart_clock(names->queue);
     bool replaces_unnamed = reply->replaces_unnamed;
-    if (queue_abandon_batch(session))
-        session_sync(session);
+    if (queue_abandon_batch(names->queue))
+        batch_sync(names->queue);
     if (replaces_unnamed)
-        names_forget_unnamed(session);
+        names_forget_unnamed(names);
 }
 
-void errors_take(struct session *session, const struct message *message)
+void errors_take(struct handlers *handlers, const struct message *message)
 {
-    struct reply *reply = session->first_reply;
-    bool own = reply && (reply->delivery == RESETTING || reply->delivery == READING_SETTINGS);
+    struct reply *reply = handlers->queue->first;
+    bool own = reply && reply_is_own_query(reply);
     struct wire_report report;
     if (!report_read(message->body, &report)) {
-        session_violation(session, "the server sent a malformed report");
+        batch_violation(handlers->queue, "the server sent a malformed report");
     } else if (message->type == WIRE_NOTICE) {
         if (!own)
-            relay(session, WIRE_NOTICE, &report);
+            relay(handlers->queue, WIRE_NOTICE, &report);
     } else if (!reply || report_is_fatal(&report)) {
-        end_with(session, &report);
+        end_with(handlers->queue, &report);
     } else if (own) {
-        take_own_error(session, reply, &report);
+        take_own_error(handlers, reply, &report);
     } else {
-        take_error(session, reply, &report);
+        take_error(handlers->names, reply, &report);
     }
 }

@@ -1,13 +1,13 @@
 /* The extended protocol: Parse, Bind, Describe, Execute and Close. */
 #include <stdlib.h>
 
-#include "proxy/session/internal.h"
+#include "proxy/session/handlers/handlers.h"
 
 enum {
     MAX_PORTALS = 50000
 };
 
-static bool check_parse(struct session *session, const char *name, const struct template *template,
+static bool check_parse(struct names *names, const char *name, const struct template *template,
                         struct refusal *refusal)
 {
     if (template->statement_count + (template->refusal != NULL) > 1)
@@ -17,70 +17,71 @@ static bool check_parse(struct session *session, const char *name, const struct 
         *refusal = *template->refusal;
         return false;
     }
-    return prepared_may_be_added(session, name, refusal);
+    return prepared_may_be_added(names, name, refusal);
 }
 
-static enum outcome prepare(struct session *session, const char *name, const char *text,
+static enum outcome prepare(struct names *names, const char *name, const char *text,
                             struct cursor types)
 {
     struct query_text *query;
-    enum outcome rewriting = query_text_from_client(session, text, &query);
+    enum outcome rewriting = ready_text(names->queue, text, &query);
     if (!query)
         return rewriting;
     struct statement_ref ref = {query, 0};
     struct refusal refusal;
-    if (!check_parse(session, name, query->template, &refusal))
-        return session_refuse(session, &refusal, ref);
-    struct prepared *target = prepared_named_by(session, ref);
-    if ((target && !prepared_refresh(session, target)) || !schema_admits_ref(session, ref) ||
-        !session_has_backend(session))
+    if (!check_parse(names, name, query->template, &refusal))
+        return batch_refuse(names->queue, &refusal, ref);
+    if (!ready_statement(names, ref) || !ready_connection(names->settings))
         return AGAIN;
 
-    struct prepared *prepared = prepared_new(session, name, ref, types);
+    struct prepared *prepared = prepared_new(names->frontend, name, ref, types);
     uint64_t number;
-    if (!prepared_send(session, prepared, true, &number, &refusal)) {
+    if (!prepared_send(names, prepared, true, &number, &refusal)) {
         prepared_release(prepared);
-        return session_refuse(session, &refusal, ref);
+        return batch_refuse(names->queue, &refusal, ref);
     }
-    names_set_statement(session, session->last_reply, name, prepared);
+    names_set_statement(names, names->queue->last, name, prepared);
     return DONE;
 }
 
-enum outcome take_parse(struct session *session, struct cursor body)
+enum outcome take_parse(struct executor *executor, struct cursor body)
 {
     const char *name = cursor_text(&body);
     const char *text = cursor_text(&body);
     struct cursor types = body;
     cursor_bytes(&body, (size_t)cursor_u16(&body) * 4);
     if (!cursor_done(&body))
-        return take_malformed(session);
-    if (prepare(session, name, text, types) == AGAIN)
+        return batch_refuse_malformed(executor->queue);
+    if (prepare(executor->names, name, text, types) == AGAIN)
         return AGAIN;
 
     /* The old unnamed statement goes even if the new one fails, but not if it is skipped. */
-    if (!name[0] && session->last_reply)
-        session->last_reply->replaces_unnamed = true;
-    else if (!name[0] && session->skipping)
-        names_forget_unnamed(session);
+    if (!name[0] && executor->queue->last)
+        executor->queue->last->replaces_unnamed = true;
+    else if (!name[0] && executor->queue->skipping)
+        names_forget_unnamed(executor->names);
     return DONE;
 }
 
 /* Sees that the server has a client's statement. On DONE without one, it has been refused. */
-static enum outcome use_statement(struct session *session, const char *name,
-                                  struct prepared **found, uint64_t *number)
+static enum outcome use_statement(struct names *names, const char *name, struct prepared **found,
+                                  uint64_t *number)
 {
     struct refusal refusal;
-    struct prepared *prepared = prepared_find(session, name);
+    struct prepared *prepared = prepared_find(names, name);
     *found = NULL;
     if (!prepared) {
         prepared_is_missing(name, &refusal);
-        return session_refuse(session, &refusal, (struct statement_ref){0});
+        return batch_refuse(names->queue, &refusal, NO_STATEMENT);
     }
-    if (!prepared_refresh(session, prepared) || !schema_admits_ref(session, prepared->ref) ||
-        !session_has_backend(session))
+    if (!prepared_refresh(names, prepared))
         return AGAIN;
-    if (!prepared_send(session, prepared, false, number, &refusal))
-        return session_refuse(session, &refusal, prepared->ref);
+    const struct prepared *target = prepared_named_by(names, prepared->ref);
+    if (!schema_admits(names->frontend, prepared->ref, target ? target->ref : NO_STATEMENT) ||
+        !ready_connection(names->settings))
+        return AGAIN;
+    if (!prepared_send(names, prepared, false, number, &refusal))
+        return batch_refuse(names->queue, &refusal, prepared->ref);
     *found = prepared;
     return DONE;
 }
@@ -93,13 +94,13 @@ static void attribute(struct reply *reply, struct prepared *prepared, uint64_t n
     reply->kept = number;
 }
 
-static struct portal *make_portal(struct session *session, struct prepared *prepared,
+static struct portal *make_portal(struct names *names, struct prepared *prepared,
                                   struct cursor values)
 {
     struct portal *portal = xmalloc(sizeof *portal);
     *portal = (struct portal){
         .references = 1, .prepared = prepared_retain(prepared), .target_number = prepared->target};
-    const struct prepared *target = prepared_named_by(session, prepared->ref);
+    const struct prepared *target = prepared_named_by(names, prepared->ref);
     if (prepared->by_sql) {
         /* Its statement is a PREPARE, but binding it runs what it prepared. */
         portal->target = ref_retain(prepared->ref);
@@ -108,14 +109,14 @@ static struct portal *make_portal(struct session *session, struct prepared *prep
         if (target && ref_statement(prepared->ref)->kind == STATEMENT_EXECUTE)
             portal->target = ref_retain(target->ref);
     }
-    if (session->group->log_parameters)
+    if (names->frontend->group->log_parameters)
         buf_add(&portal->bind, values.next, values.left);
-    portal->account = session->memory;
+    portal->account = names->frontend->memory;
     *portal->account += sizeof *portal + portal->bind.length;
     return portal;
 }
 
-static bool portal_may_be_added(const struct session *session, const char *name,
+static bool portal_may_be_added(const struct names *names, const char *name,
                                 struct refusal *refusal)
 {
     /* The server converts names, so another spelling could run the portal behind the proxy's back.
@@ -123,24 +124,24 @@ static bool portal_may_be_added(const struct session *session, const char *name,
     if (!encoding_is_ascii(name, strlen(name)))
         return refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "portal-name",
                            "a portal's name must be ASCII");
-    if (session->portals.count >= MAX_PORTALS)
+    if (names->portals.count >= MAX_PORTALS)
         return refusal_set(refusal, SQLSTATE_OVER_LIMIT, "portals",
                            "a transaction may keep %d portals open", MAX_PORTALS);
-    return limits_admit_memory(session, 0, refusal);
+    return frontend_admit_memory(names->frontend, 0, refusal);
 }
 
-enum outcome take_bind(struct session *session, struct cursor body)
+enum outcome take_bind(struct executor *executor, struct cursor body)
 {
     const char *portal_name = cursor_text(&body);
     const char *statement_name = cursor_text(&body);
     if (body.failed)
-        return take_malformed(session);
+        return batch_refuse_malformed(executor->queue);
     struct refusal refusal;
-    if (portal_name[0] && !portal_may_be_added(session, portal_name, &refusal))
-        return session_refuse(session, &refusal, (struct statement_ref){0});
+    if (portal_name[0] && !portal_may_be_added(executor->names, portal_name, &refusal))
+        return batch_refuse(executor->queue, &refusal, NO_STATEMENT);
     struct prepared *prepared;
     uint64_t number;
-    enum outcome outcome = use_statement(session, statement_name, &prepared, &number);
+    enum outcome outcome = use_statement(executor->names, statement_name, &prepared, &number);
     if (!prepared)
         return outcome;
 
@@ -150,74 +151,75 @@ enum outcome take_bind(struct session *session, struct cursor body)
     struct statement_name name = backend_statement_name(number);
     if (prepared->check_shape) {
         struct reply *reply =
-            queue_target(session, WIRE_DESCRIBE, WIRE_STATEMENT, name.text, COMPARED);
+            queue_target(executor->queue, WIRE_DESCRIBE, WIRE_STATEMENT, name.text, COMPARED);
         attribute(reply, prepared, number);
-        queue_close_gate(session, reply);
+        queue_close_gate(executor->queue, reply);
     }
 
-    struct buf *out = queue_outbox(session);
+    struct buf *out = queue_outbox(executor->queue);
     size_t mark = wire_begin(out, WIRE_BIND);
     wire_add_text(out, portal_name);
     wire_add_text(out, name.text);
     buf_add(out, body.next, body.left);
     wire_end(out, mark);
-    struct reply *reply = queue_expect(session, WIRE_BIND, RELAYED);
+    struct reply *reply = queue_expect(executor->queue, WIRE_BIND, RELAYED);
     attribute(reply, prepared, number);
 
-    struct portal *portal = make_portal(session, prepared, body);
-    names_set_portal(session, reply, portal_name, portal);
+    struct portal *portal = make_portal(executor->names, prepared, body);
+    names_set_portal(executor->names, reply, portal_name, portal);
     /* A FETCH can run the portal too, so its effects count from now. */
     const struct template_statement *statement = ref_statement(portal->ref);
-    execution_note_effects(session, statement,
+    execution_note_effects(executor->settings, statement,
                            statement->flags | ref_statement(portal->target)->flags);
     return DONE;
 }
 
-enum outcome take_describe(struct session *session, struct cursor body)
+enum outcome take_describe(struct executor *executor, struct cursor body)
 {
     char kind = (char)cursor_u8(&body);
     const char *name = cursor_text(&body);
     if (!cursor_done(&body) || (kind != WIRE_STATEMENT && kind != WIRE_PORTAL))
-        return take_malformed(session);
+        return batch_refuse_malformed(executor->queue);
 
     if (kind == WIRE_PORTAL) {
-        if (!session_has_backend(session))
+        if (!ready_connection(executor->settings))
             return AGAIN;
-        struct portal *portal = portal_find(session, name);
-        struct reply *reply = queue_target(session, WIRE_DESCRIBE, kind, name, RELAYED);
+        struct portal *portal = portal_find(executor->names, name);
+        struct reply *reply = queue_target(executor->queue, WIRE_DESCRIBE, kind, name, RELAYED);
         reply->prepared = portal ? prepared_retain(portal->prepared) : NULL;
         return DONE;
     }
     struct prepared *prepared;
     uint64_t number;
-    enum outcome outcome = use_statement(session, name, &prepared, &number);
+    enum outcome outcome = use_statement(executor->names, name, &prepared, &number);
     if (prepared) {
         struct statement_name kept = backend_statement_name(number);
-        attribute(queue_target(session, WIRE_DESCRIBE, kind, kept.text, RELAYED), prepared, number);
+        attribute(queue_target(executor->queue, WIRE_DESCRIBE, kind, kept.text, RELAYED), prepared,
+                  number);
     }
     return outcome;
 }
 
-static bool renders_alike(struct session *session, struct statement_ref before,
+static bool renders_alike(struct frontend *frontend, struct statement_ref before,
                           struct statement_ref after)
 {
     AUTO_BUF struct buf old_text = {0};
     AUTO_BUF struct buf new_text = {0};
     struct refusal ignored;
-    return execution_render_main(session, before, 0, &old_text, &ignored) &&
-           execution_render_main(session, after, 0, &new_text, &ignored) &&
+    return ref_render_main(frontend, before, 0, &old_text, &ignored) &&
+           ref_render_main(frontend, after, 0, &new_text, &ignored) &&
            strcmp(buf_text(&old_text), buf_text(&new_text)) == 0;
 }
 
 /* A portal outlives a change of policy only if the new policy would send the very same text. */
-static enum outcome renew(struct session *session, struct statement_ref *ref, bool *allowed)
+static enum outcome renew(struct frontend *frontend, struct statement_ref *ref, bool *allowed)
 {
-    if (!ref->query || ref->query->generation == session->host->generation(session->context))
+    if (!ref->query || ref->query->generation == frontend_generation(frontend))
         return DONE;
-    struct statement_ref renewed = {query_text_rewrite_again(session, *ref), 0};
+    struct statement_ref renewed = {query_text_rewrite_again(frontend, *ref), 0};
     if (!renewed.query)
         return AGAIN;
-    *allowed = renders_alike(session, *ref, renewed);
+    *allowed = renders_alike(frontend, *ref, renewed);
     if (*allowed) {
         ref_release(ref);
         *ref = ref_retain(renewed);
@@ -225,57 +227,60 @@ static enum outcome renew(struct session *session, struct statement_ref *ref, bo
     return DONE;
 }
 
-enum outcome take_execute(struct session *session, struct cursor body)
+enum outcome take_execute(struct executor *executor, struct cursor body)
 {
     const struct message execute = {WIRE_EXECUTE, body.left, body};
     const char *name = cursor_text(&body);
     cursor_u32(&body);
     if (!cursor_done(&body))
-        return take_malformed(session);
+        return batch_refuse_malformed(executor->queue);
 
     /* One that the proxy does not know is a cursor made by DECLARE, or none at all. */
-    struct portal *portal = portal_find(session, name);
+    struct portal *portal = portal_find(executor->names, name);
     struct refusal refusal;
     bool allowed = true;
-    if (portal && (renew(session, &portal->ref, &allowed) == AGAIN ||
-                   (allowed && renew(session, &portal->target, &allowed) == AGAIN)))
+    if (portal && (renew(executor->frontend, &portal->ref, &allowed) == AGAIN ||
+                   (allowed && renew(executor->frontend, &portal->target, &allowed) == AGAIN)))
         return AGAIN;
-    struct statement_ref ref = portal ? portal->ref : (struct statement_ref){0};
+    struct statement_ref ref = portal ? portal->ref : NO_STATEMENT;
     if (!allowed) {
         refusal_set(&refusal, SQLSTATE_NOT_ALLOWED, "policy-changed",
                     "the policy or the schema has changed since this statement was bound");
         refusal_hint(&refusal, "Run the statement again.");
-        return session_refuse(session, &refusal, ref);
+        return batch_refuse(executor->queue, &refusal, ref);
     }
-    if (!schema_admits(session, ref, portal ? portal->target : ref) ||
-        !session_has_backend(session))
+    if (!schema_admits(executor->frontend, ref, portal ? portal->target : ref) ||
+        !ready_connection(executor->settings))
         return AGAIN;
 
     struct steps steps;
-    struct execution *execution = execution_begin(session, ref, portal, &steps, &refusal);
+    struct execution *execution = execution_begin(executor->names, ref, portal, &steps, &refusal);
     if (!execution)
-        return session_refuse(session, &refusal, ref);
-    execution_send(session, execution, &steps, &execute);
+        return batch_refuse(executor->queue, &refusal, ref);
+    execution_send(executor, execution, &steps, &execute);
     return DONE;
 }
 
-enum outcome take_close(struct session *session, struct cursor body)
+enum outcome take_close(struct executor *executor, struct cursor body)
 {
     char kind = (char)cursor_u8(&body);
     const char *name = cursor_text(&body);
     if (!cursor_done(&body) || (kind != WIRE_STATEMENT && kind != WIRE_PORTAL))
-        return take_malformed(session);
+        return batch_refuse_malformed(executor->queue);
 
     if (kind == WIRE_STATEMENT) {
-        names_set_statement(session, queue_expect(session, WIRE_CLOSE, INVENTED), name, NULL);
-    } else if (!session->backend) {
-        queue_expect(session, WIRE_CLOSE, INVENTED);
+        names_set_statement(executor->names, queue_expect(executor->queue, WIRE_CLOSE, INVENTED),
+                            name, NULL);
+    } else if (!executor->queue->backend) {
+        queue_expect(executor->queue, WIRE_CLOSE, INVENTED);
     } else {
-        if (!session_has_backend(session))
+        if (!ready_connection(executor->settings))
             return AGAIN;
-        names_set_portal(session, queue_target(session, WIRE_CLOSE, kind, name, RELAYED), name,
+        names_set_portal(executor->names,
+                         queue_target(executor->queue, WIRE_CLOSE, kind, name, RELAYED), name,
                          NULL);
-        session->cursors_changed = session->cursors_changed || session->holds_cursor;
+        executor->settings->cursors_changed =
+            executor->settings->cursors_changed || executor->settings->holds_cursor;
     }
     return DONE;
 }

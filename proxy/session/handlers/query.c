@@ -1,43 +1,44 @@
 /* The simple protocol: a Query and its statements. */
 #include "common/utf8.h"
-#include "proxy/session/internal.h"
+#include "proxy/session/handlers/handlers.h"
 
 /*
  * A text goes to the server as one Query where it can, since that is fastest and has a Query's
  * exact meaning. Where the proxy must act between statements, it uses the extended protocol.
  */
-static bool needs_extended_protocol(const struct session *session, const struct template *template)
+static bool needs_extended_protocol(const struct settings *settings,
+                                    const struct template *template)
 {
     /* A Query is split into tokens before a pin in it could run, and only a Sync brings news. */
-    if (session->backend->in_doubt && session->batch_open)
+    if (settings->queue->backend->in_doubt && settings->queue->batch_open)
         return true;
     for (size_t i = 0; i < template->statement_count; i++) {
         const struct template_statement *statement = &template->statements[i];
         /* DISCARD ALL fails in a Query that holds a second statement, such as our own after it. */
-        if (statement->kind == STATEMENT_EXECUTE || settings_lose_signature(session, statement) ||
-            execution_needs_gate(session, statement, statement->flags) ||
+        if (statement->kind == STATEMENT_EXECUTE || settings_lose_signature(settings, statement) ||
+            execution_needs_gate(settings->frontend, statement, statement->flags) ||
             (statement->kind == STATEMENT_DISCARD_ALL && template->statement_count == 1))
             return true;
     }
     return false;
 }
 
-static void send_extended(struct session *session, struct query_text *query)
+static void send_extended(struct executor *executor, struct query_text *query)
 {
     const struct template *template = query->template;
     struct statement_ref ref = {query, 0};
     for (; ref.index < template->statement_count; ref.index++) {
         struct steps steps;
         struct refusal refusal;
-        struct execution *execution = execution_begin(session, ref, NULL, &steps, &refusal);
+        struct execution *execution = execution_begin(executor->names, ref, NULL, &steps, &refusal);
         if (!execution) {
-            session_refuse(session, &refusal, ref);
+            batch_refuse(executor->queue, &refusal, ref);
             return;
         }
-        execution_send(session, execution, &steps, NULL);
+        execution_send(executor, execution, &steps, NULL);
     }
     if (template->refusal)
-        session_refuse(session, template->refusal, ref);
+        batch_refuse(executor->queue, template->refusal, ref);
 }
 
 struct joined {
@@ -48,7 +49,7 @@ struct joined {
 };
 
 /* Returns how many characters stand before the text. */
-static size_t join(struct session *session, struct joined *joined, const char *sql, size_t length)
+static size_t join(struct frontend *frontend, struct joined *joined, const char *sql, size_t length)
 {
     struct buf *out = joined->out;
     if (!joined->mark) {
@@ -57,7 +58,7 @@ static size_t join(struct session *session, struct joined *joined, const char *s
     } else {
         buf_add_byte(out, ';');
         size_t bytes = out->length - joined->counted_to;
-        joined->characters += session->encoding == encoding_utf8
+        joined->characters += frontend->encoding == encoding_utf8
                                   ? utf8_count(out->data + joined->counted_to, bytes)
                                   : bytes;
         joined->counted_to = out->length;
@@ -66,18 +67,18 @@ static size_t join(struct session *session, struct joined *joined, const char *s
     return joined->characters;
 }
 
-static void send_joined(struct session *session, struct query_text *query, uint64_t lookup)
+static void send_joined(struct executor *executor, struct query_text *query, uint64_t lookup)
 {
     const struct template *template = query->template;
-    struct joined joined = {.out = queue_outbox(session)};
+    struct joined joined = {.out = queue_outbox(executor->queue)};
     struct statement_ref ref = {query, 0};
     struct refusal own;
     const struct refusal *refusal = template->refusal;
     for (; ref.index < template->statement_count; ref.index++) {
         /* The server converts the whole Query before it runs any of it. */
-        session->batch_has_run = session->batch_has_run && !ref.index;
+        executor->queue->batch_has_run = executor->queue->batch_has_run && !ref.index;
         struct steps steps;
-        struct execution *execution = execution_begin(session, ref, NULL, &steps, &own);
+        struct execution *execution = execution_begin(executor->names, ref, NULL, &steps, &own);
         if (!execution) {
             refusal = &own;
             break;
@@ -85,66 +86,67 @@ static void send_joined(struct session *session, struct query_text *query, uint6
         execution->lookup = lookup;
         for (size_t i = 0; i < steps.count; i++) {
             const struct step *step = &steps.items[i];
-            size_t before = join(session, &joined, steps.text->data + step->offset, step->length);
-            execution_expect(session, execution, &steps, i)->characters_before = before;
+            size_t before =
+                join(executor->frontend, &joined, steps.text->data + step->offset, step->length);
+            execution_expect(executor, execution, &steps, i)->characters_before = before;
         }
     }
     if (!joined.mark) {
-        session_refuse(session, refusal, ref);
+        batch_refuse(executor->queue, refusal, ref);
         return;
     }
     if (refusal) {
-        join(session, &joined, FAILING_SQL, strlen(FAILING_SQL));
-        struct reply *reply = queue_expect(session, WIRE_EXECUTE, SWALLOWED);
+        join(executor->frontend, &joined, FAILING_SQL, strlen(FAILING_SQL));
+        struct reply *reply = queue_expect(executor->queue, WIRE_EXECUTE, SWALLOWED);
         reply->refusal = refusal_copy(refusal);
         reply->ref = ref_retain(ref);
     }
     buf_add_byte(joined.out, '\0');
     wire_end(joined.out, joined.mark);
-    queue_expect(session, WIRE_SYNC, RELAYED);
-    session->backend->unnamed = 0;
+    queue_expect(executor->queue, WIRE_SYNC, RELAYED);
+    executor->queue->backend->unnamed = 0;
 }
 
 /* False while any of its statements waits for the rewriter pool. */
-static bool is_ready(struct session *session, struct query_text *query)
+static bool is_ready(struct names *names, struct query_text *query)
 {
     for (size_t i = 0; i < query->template->statement_count; i++) {
-        struct statement_ref ref = {query, i};
-        struct prepared *target = prepared_named_by(session, ref);
-        if ((target && !prepared_refresh(session, target)) || !schema_admits_ref(session, ref))
+        if (!ready_statement(names, (struct statement_ref){query, i}))
             return false;
     }
     return true;
 }
 
-enum outcome take_query(struct session *session, struct cursor body)
+enum outcome take_query(struct executor *executor, struct cursor body)
 {
     const char *text = cursor_text(&body);
     if (!cursor_done(&body))
-        return take_malformed(session);
-    names_forget_unnamed(session);
+        return batch_refuse_malformed(executor->queue);
+    names_forget_unnamed(executor->names);
     struct query_text *query;
-    enum outcome rewriting = query_text_from_client(session, text, &query);
+    enum outcome rewriting = ready_text(executor->queue, text, &query);
     if (!query)
         return rewriting;
 
     const struct template *template = query->template;
     if (!template->statement_count && template->refusal)
-        return session_refuse(session, template->refusal, (struct statement_ref){query, 0});
+        return batch_refuse(executor->queue, template->refusal, (struct statement_ref){query, 0});
     if (!template->statement_count) {
-        wire_empty(&session->client->out, WIRE_EMPTY_QUERY);
+        wire_empty(&executor->frontend->client->out, WIRE_EMPTY_QUERY);
         return DONE;
     }
 
     struct lookup lookup;
-    if (lookup_consider(session, query, &lookup) == AGAIN || !is_ready(session, query) ||
-        (lookup.query && !is_ready(session, lookup.query)) || !session_has_backend(session))
+    if (lookup_consider(executor->settings, query, &lookup) == AGAIN ||
+        !is_ready(executor->names, query) ||
+        (lookup.query && !is_ready(executor->names, lookup.query)) ||
+        !ready_connection(executor->settings))
         return AGAIN;
     if (lookup.query)
-        lookup_send(session, query, &lookup);
-    else if (needs_extended_protocol(session, template))
-        send_extended(session, query);
+        lookup_send(executor, query, &lookup);
+    else if (needs_extended_protocol(executor->settings, template))
+        send_extended(executor, query);
     else
-        send_joined(session, query, lookup.checksum);
+        send_joined(executor, query, lookup.checksum);
     return DONE;
 }

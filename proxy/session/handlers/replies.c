@@ -2,55 +2,46 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "proxy/session/internal.h"
+#include "proxy/session/handlers/handlers.h"
 
-static void relay(struct session *session, const struct message *message)
+static void relay(struct frontend *frontend, const struct message *message)
 {
-    wire_message(&session->client->out, message->type, message->body.next, message->length);
+    wire_message(&frontend->client->out, message->type, message->body.next, message->length);
 }
 
-void replies_invent(struct session *session)
+static void complete(struct reply_queue *queue)
 {
-    while (session->first_reply && session->first_reply->delivery == INVENTED) {
-        bool parse = session->first_reply->request == WIRE_PARSE;
-        wire_empty(&session->client->out, parse ? WIRE_PARSE_COMPLETE : WIRE_CLOSE_COMPLETE);
-        queue_finish(session, true);
-    }
-}
-
-static void complete(struct session *session)
-{
-    const struct reply *reply = session->first_reply;
+    const struct reply *reply = queue->first;
     bool gate = reply->gate;
     if (reply->ends_execution || reply->request == WIRE_PARSE || !reply->next)
-        limits_restart_clock(session);
-    queue_finish(session, true);
+        queue_restart_clock(queue);
+    queue_finish(queue, true);
     if (gate)
-        queue_open_gate(session);
-    replies_invent(session);
+        queue_open_gate(queue);
+    batch_invent_replies(queue);
 }
 
 /* Fails the transaction at a gate, in place of all that is held back behind it. */
-static void interrupt(struct session *session, const struct refusal *refusal,
+static void interrupt(struct reply_queue *queue, const struct refusal *refusal,
                       struct execution *execution, struct statement_ref ref)
 {
     if (execution) {
-        record_refusal(session, execution, refusal);
+        record_refusal(queue->frontend, execution, refusal);
         execution->announced = false;
     }
     struct refusal reason = *refusal;
     CLEANUP(ref_release) struct statement_ref kept = ref_retain(ref);
-    bool sync_is_held = queue_abandon_batch(session);
-    queue_failure(session, &reason, kept);
-    session->last_reply->logged = execution != NULL;
-    session->skipping = true;
+    bool sync_is_held = queue_abandon_batch(queue);
+    queue_failure(queue, &reason, kept);
+    queue->last->logged = execution != NULL;
+    queue->skipping = true;
     if (sync_is_held)
-        session_sync(session);
+        batch_sync(queue);
 }
 
-static void send_ending(struct session *session, const struct execution *execution)
+static void send_ending(struct frontend *frontend, const struct execution *execution)
 {
-    struct buf *out = &session->client->out;
+    struct buf *out = &frontend->client->out;
     if (execution->ending != WIRE_COMMAND_COMPLETE)
         wire_empty(out, execution->ending);
     else
@@ -58,33 +49,34 @@ static void send_ending(struct session *session, const struct execution *executi
                   execution->tag ? execution->tag : execution->ending_tag);
 }
 
-static void finish_execution(struct session *session, struct execution *execution)
+static void finish_execution(struct reply_queue *queue, struct execution *execution)
 {
     if (execution->gated)
-        limits_check_count(session, execution);
+        limits_check_count(queue->frontend, execution);
     if (execution->overrun) {
-        interrupt(session, execution->overrun, execution, execution->ref);
+        interrupt(queue, execution->overrun, execution, execution->ref);
         return;
     }
-    record_execution(session, execution, AUDIT_OK, NULL, NULL);
-    lookup_note_success(session, execution->lookup);
+    record_execution(queue->frontend, execution, AUDIT_OK, NULL, NULL);
+    lookup_note_success(queue->frontend, execution->lookup);
     if (execution->portal) {
         execution->portal->rows = execution->rows;
         execution->portal->bytes = execution->bytes;
     }
-    send_ending(session, execution);
-    complete(session);
+    send_ending(queue->frontend, execution);
+    complete(queue);
 
     /* The next statement of a pipeline starts only now. */
-    for (struct reply *next = session->first_reply; next; next = next->next) {
+    for (struct reply *next = queue->first; next; next = next->next) {
         if (next->execution) {
-            next->execution->started_us = session->group->now_us;
+            next->execution->started_us = queue->frontend->group->now_us;
             break;
         }
     }
 }
 
-static void take_ending(struct session *session, struct reply *reply, const struct message *message)
+static void take_ending(struct reply_queue *queue, struct reply *reply,
+                        const struct message *message)
 {
     struct execution *execution = reply->execution;
     struct cursor body = message->body;
@@ -103,9 +95,9 @@ static void take_ending(struct session *session, struct reply *reply, const stru
                      " %" PRId64, execution->count);
     }
     if (reply->ends_execution)
-        finish_execution(session, execution);
+        finish_execution(queue, execution);
     else
-        complete(session);
+        complete(queue);
 }
 
 /* Covers each column's name and type, but not its format, which a portal chooses. */
@@ -121,7 +113,7 @@ static uint64_t shape_of(struct cursor description)
     return shape | 1;
 }
 
-static void take_description(struct session *session, struct reply *reply,
+static void take_description(struct reply_queue *queue, struct reply *reply,
                              const struct message *message)
 {
     struct prepared *prepared = reply->prepared;
@@ -130,7 +122,7 @@ static void take_description(struct session *session, struct reply *reply,
         if (reply->delivery == COMPARED && shape != prepared->shape) {
             struct refusal refusal;
             refusal_set(&refusal, SQLSTATE_NOT_SUPPORTED, NO_RULE, RESULT_TYPE_CHANGED);
-            interrupt(session, &refusal, NULL, reply->ref);
+            interrupt(queue, &refusal, NULL, reply->ref);
             return;
         }
         prepared->shape = shape;
@@ -138,68 +130,65 @@ static void take_description(struct session *session, struct reply *reply,
     }
     if (reply->delivery == RELAYED ||
         (reply->delivery == COLUMNS && message->type == WIRE_ROW_DESCRIPTION))
-        relay(session, message);
-    complete(session);
+        relay(queue->frontend, message);
+    complete(queue);
 }
 
-static void take_ready(struct session *session, const struct reply *reply, struct cursor body)
+static void take_ready(struct handlers *handlers, const struct reply *reply, struct cursor body)
 {
-    session->status = cursor_u8(&body);
-    if (session->status != STATUS_IDLE && session->status != STATUS_IN_TRANSACTION &&
-        session->status != STATUS_FAILED) {
-        session_violation(session, "the server sent an unknown transaction status");
+    handlers->queue->status = cursor_u8(&body);
+    if (handlers->queue->status != STATUS_IDLE &&
+        handlers->queue->status != STATUS_IN_TRANSACTION &&
+        handlers->queue->status != STATUS_FAILED) {
+        batch_violation(handlers->queue, "the server sent an unknown transaction status");
         return;
     }
     if (reply->delivery == READING_SETTINGS && !reply->interrupted)
-        settings_finish_reading(session);
+        settings_finish_reading(handlers->settings);
     if (!reply->interrupted)
-        session->interruptions = 0;
+        handlers->interruptions = 0;
     if (reply->delivery == RELAYED || reply->delivery == SWALLOWED) {
-        session->batch_open = session->batch_has_run = session->batch_has_work = false;
-        if (session->status == STATUS_IDLE)
-            pin_end_transaction(session->backend);
+        handlers->queue->batch_open = handlers->queue->batch_has_run =
+            handlers->executor->batch_has_work = false;
+        if (handlers->queue->status == STATUS_IDLE)
+            pin_end_transaction(handlers->queue->backend);
     }
     if (reply->delivery == RELAYED)
-        session_send_ready(session);
-    session->batch_finished = reply->delivery != RESETTING;
-    if (session->status == STATUS_IDLE) {
-        map_free(&session->portals, portal_release);
-        if (session->settings.touched)
-            path_end_transaction(session);
-        session->settings.touched = session->settings.encoding_touched = false;
+        batch_send_ready(handlers->queue);
+    handlers->batch_finished = reply->delivery != RESETTING;
+    if (handlers->queue->status == STATUS_IDLE) {
+        map_free(&handlers->names->portals, portal_release);
+        if (handlers->settings->touched)
+            path_end_transaction(handlers->settings);
+        handlers->settings->touched = handlers->settings->encoding_touched = false;
     }
-    complete(session);
+    complete(handlers->queue);
 }
 
-static void take_parameter(struct session *session, const struct message *message)
+static void take_parameter(struct settings *settings, const struct message *message)
 {
     struct cursor body = message->body;
     const char *name = cursor_text(&body);
     const char *value = cursor_text(&body);
-    backend_set_parameter(session->backend, name, value);
-    const struct reply *reply = session->first_reply;
+    backend_set_parameter(settings->queue->backend, name, value);
+    const struct reply *reply = settings->queue->first;
     if (reply && reply->delivery == RESETTING)
         return;
     /* As where the server does not report it, a path that code has set is not the client's. */
-    if (!session->settings.touched && strcmp(name, "search_path") == 0) {
-        session->backend->settings = (struct settings_digest){0};
+    if (!settings->touched && strcmp(name, "search_path") == 0) {
+        settings->queue->backend->settings = (struct settings_digest){0};
         return;
     }
-    settings_announce_one(session, name, value);
-    settings_follow_parameters(session);
+    settings_announce_one(settings->frontend, name, value);
+    settings_follow_parameters(settings);
     /* A function can change a setting without the template's knowing. */
-    session->settings.changed = true;
-}
-
-static bool is_own_query(const struct reply *reply)
-{
-    return reply->delivery == RESETTING || reply->delivery == READING_SETTINGS;
+    settings->changed = true;
 }
 
 /* What may answer each request. */
 static const char *answers_to(const struct reply *reply)
 {
-    if (is_own_query(reply))
+    if (reply_is_own_query(reply))
         return "12TDCZ";
     switch (reply->refusal ? 0 : reply->request) {
     case WIRE_PARSE:
@@ -219,74 +208,76 @@ static const char *answers_to(const struct reply *reply)
     }
 }
 
-static void take_answer(struct session *session, struct reply *reply, const struct message *message)
+static void take_answer(struct handlers *handlers, struct reply *reply,
+                        const struct message *message)
 {
     char type = message->type;
     if (type == WIRE_READY) {
-        take_ready(session, reply, message->body);
-    } else if (is_own_query(reply)) {
+        take_ready(handlers, reply, message->body);
+    } else if (reply_is_own_query(reply)) {
         if (type == WIRE_DATA_ROW && reply->delivery == READING_SETTINGS)
-            settings_take_row(session, message->body);
+            settings_take_row(handlers->settings, message->body);
     } else if (type == WIRE_COMMAND_COMPLETE || type == WIRE_EMPTY_QUERY ||
                type == WIRE_PORTAL_SUSPENDED) {
-        take_ending(session, reply, message);
+        take_ending(handlers->queue, reply, message);
     } else if (reply->request == WIRE_DESCRIBE && type != WIRE_PARAMETER_DESCRIPTION) {
-        take_description(session, reply, message);
+        take_description(handlers->queue, reply, message);
     } else if (type == WIRE_PARAMETER_DESCRIPTION && reply->prepared &&
                reply->prepared->half_described) {
         reply->prepared->half_described = false;
     } else {
         if (reply->delivery == RELAYED && !(reply->execution && reply->execution->overrun))
-            relay(session, message);
+            relay(handlers->frontend, message);
         if (type == WIRE_COPY_IN)
-            session->copying_in = true;
+            handlers->queue->copying_in = true;
         if (reply->request != WIRE_DESCRIBE && reply->request != WIRE_EXECUTE)
-            complete(session);
+            complete(handlers->queue);
     }
 }
 
 /* Rows are never kept whole: they are copied to the client as their bytes arrive. */
-static void start_rows(struct session *session, struct reply *reply, const struct message *first)
+static void start_rows(struct reply_queue *queue, struct reply *reply, const struct message *first)
 {
-    size_t admitted = reply->delivery == RELAYED ? limits_admit_rows(session, reply->execution) : 0;
-    session->passing_is_dropped = !admitted;
-    session->passing = admitted ? admitted : WIRE_HEADER_BYTES + first->length;
+    size_t admitted = reply->delivery == RELAYED ? limits_admit_rows(queue, reply->execution) : 0;
+    queue->passing_is_dropped = !admitted;
+    queue->passing = admitted ? admitted : WIRE_HEADER_BYTES + first->length;
 }
 
-static bool pass_rows(struct session *session)
+static bool pass_rows(struct reply_queue *queue)
 {
-    struct stream *server = session->backend->stream;
+    struct stream *server = queue->backend->stream;
     struct cursor unread = stream_unread(server);
-    size_t length = unread.left < session->passing ? unread.left : session->passing;
-    if (!session->passing_is_dropped)
-        buf_add(&session->client->out, unread.next, length);
+    size_t length = unread.left < queue->passing ? unread.left : queue->passing;
+    if (!queue->passing_is_dropped)
+        buf_add(&queue->frontend->client->out, unread.next, length);
     stream_take(server, length);
-    session->passing -= length;
+    queue->passing -= length;
     return length > 0;
 }
 
 /* Returns whether anything happened. */
-static bool take_reply(struct session *session)
+static bool take_reply(struct handlers *handlers)
 {
-    if (session->passing)
-        return pass_rows(session);
-    struct stream *server = session->backend->stream;
+    if (handlers->queue->passing)
+        return pass_rows(handlers->queue);
+    struct stream *server = handlers->queue->backend->stream;
     struct message message;
     enum framing framing = stream_peek(server, &message);
     if (framing == FRAME_NONE)
         return false;
 
-    struct reply *reply = session->first_reply;
+    struct reply *reply = handlers->queue->first;
     char type = message.type;
     bool at_any_time = type == WIRE_ERROR || type == WIRE_NOTICE || type == WIRE_NOTIFICATION ||
                        type == WIRE_PARAMETER_STATUS;
     if (framing == FRAME_BROKEN ||
         !(at_any_time || (reply && type && strchr(answers_to(reply), type)))) {
-        session_violation(session, "the server sent an unexpected message (0x%02X)", (uint8_t)type);
+        batch_violation(handlers->queue, "the server sent an unexpected message (0x%02X)",
+                        (uint8_t)type);
         return false;
     }
-    if ((type == WIRE_DATA_ROW || type == WIRE_COPY_DATA) && !is_own_query(reply)) {
-        start_rows(session, reply, &message);
+    if ((type == WIRE_DATA_ROW || type == WIRE_COPY_DATA) && !reply_is_own_query(reply)) {
+        start_rows(handlers->queue, reply, &message);
         return true;
     }
     if (framing == FRAME_PARTIAL)
@@ -294,17 +285,17 @@ static bool take_reply(struct session *session)
 
     stream_take(server, WIRE_HEADER_BYTES + message.length);
     if (type == WIRE_ERROR || type == WIRE_NOTICE)
-        errors_take(session, &message);
+        errors_take(handlers, &message);
     else if (type == WIRE_PARAMETER_STATUS)
-        take_parameter(session, &message);
+        take_parameter(handlers->settings, &message);
     else if (!at_any_time)
-        take_answer(session, reply, &message);
+        take_answer(handlers, reply, &message);
     return true;
 }
 
-void replies_take(struct session *session)
+void replies_take(struct handlers *handlers)
 {
-    while (session->backend && !session->ended && !stream_is_full(session->client) &&
-           take_reply(session))
+    while (handlers->queue->backend && !handlers->queue->ended &&
+           !stream_is_full(handlers->frontend->client) && take_reply(handlers))
         continue;
 }

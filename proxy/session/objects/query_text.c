@@ -1,8 +1,11 @@
 /* Texts and their templates. */
+#include <assert.h>
 #include <stdlib.h>
 
-#include "common/utf8.h"
-#include "proxy/session/internal.h"
+#include "proxy/session/objects/objects.h"
+
+/* Does nothing, but fails in a failed transaction as DEALLOCATE would. */
+#define HARMLESS_SQL "UNLISTEN rowfence"
 
 static size_t query_text_size(const struct query_text *query)
 {
@@ -16,16 +19,21 @@ struct statement_ref ref_retain(struct statement_ref ref)
     return ref;
 }
 
-void ref_release(struct statement_ref *ref)
+void query_text_release(struct query_text **slot)
 {
-    struct query_text *query = ref->query;
-    *ref = (struct statement_ref){0};
+    struct query_text *query = *slot;
+    *slot = NULL;
     if (!query || --query->references)
         return;
     *query->account -= query_text_size(query);
     if (query->template)
         template_release(query->template);
     free(query);
+}
+
+void ref_release(struct statement_ref *ref)
+{
+    query_text_release(&ref->query);
 }
 
 static bool is_statement(struct statement_ref ref)
@@ -64,146 +72,109 @@ struct cursor ref_text(struct statement_ref ref)
     return cursor_over(query->sql + start, end > start ? end - start : 0);
 }
 
-struct rewrite_request query_text_request(const struct session *session, const char *sql,
+struct rewrite_request query_text_request(const struct frontend *frontend, const char *sql,
                                           size_t length)
 {
     return (struct rewrite_request){
         .sql = sql,
         .length = length,
-        .search_path = session->settings.search_path,
-        .may_write = session->claims->may_write,
-        .several_tenants = session->claims->tenant_count > 1,
-        .lock_timeout_ms = (uint32_t)session->limits.lock_timeout_ms,
+        .search_path = frontend->search_path,
+        .may_write = frontend->claims->may_write,
+        .several_tenants = frontend->claims->tenant_count > 1,
+        .lock_timeout_ms = (uint32_t)frontend->limits.lock_timeout_ms,
     };
 }
 
-struct template_values query_text_values(const struct session *session,
+struct template_values query_text_values(const struct frontend *frontend,
                                          const struct query_text *query, const char *prepared_name)
 {
     return (struct template_values){
         .sql = query->sql,
-        .tenants = session->claims->tenants,
-        .tenant_count = session->claims->tenant_count,
+        .tenants = frontend->claims->tenants,
+        .tenant_count = frontend->claims->tenant_count,
         .prepared_name = prepared_name,
     };
 }
 
-bool query_text_is_current(struct session *session, const struct query_text *query)
+bool query_text_is_current(struct frontend *frontend, const struct query_text *query)
 {
-    return query->epoch == session->epoch &&
-           query->generation == session->host->generation(session->context);
+    return query->epoch == frontend->epoch && query->generation == frontend_generation(frontend);
 }
 
-static struct query_text *hold_text(struct session *session, struct query_text **slot,
-                                    const char *sql, size_t length)
+struct query_text *query_text_hold(struct frontend *frontend, struct query_text **slot,
+                                   const char *sql, size_t length)
 {
     struct query_text *query = xmalloc(sizeof *query + length + 1);
     *query = (struct query_text){
         .references = 1,
         /* Read before planning: a change in between then costs a second template, and no more. */
-        .generation = session->host->generation(session->context),
-        .epoch = session->epoch,
-        .account = session->memory,
+        .generation = frontend_generation(frontend),
+        .epoch = frontend->epoch,
+        .account = frontend->memory,
         .length = length,
     };
     memcpy(query->sql, sql, length);
     query->sql[length] = '\0';
-    *session->memory += query_text_size(query);
-    ref_release(&(struct statement_ref){.query = *slot});
+    *frontend->memory += query_text_size(query);
+    query_text_release(slot);
     *slot = query;
     return query;
 }
 
-void session_rewritten(struct session *session, struct template *template)
+void query_text_take_template(struct frontend *frontend, struct template *template)
 {
-    if (session->waiting == WAITS_FOR_TEMPLATE && !template_uses_schema(template))
-        session->checked_bytes = 0;
-    session->rewriting->template = template;
-    session->rewriting = NULL;
-    *session->memory += template->size;
-    session->waiting = WAITS_FOR_NOTHING;
+    assert(frontend->rewriting && !frontend->rewriting->template);
+    if (frontend->waiting == WAITS_FOR_TEMPLATE && !template_uses_schema(template))
+        frontend->checked_bytes = 0;
+    frontend->rewriting->template = template;
+    frontend->rewriting = NULL;
+    *frontend->memory += template->size;
+    frontend->waiting = WAITS_FOR_NOTHING;
 }
 
-static struct query_text *rewrite_into(struct session *session, struct query_text **slot,
-                                       const char *sql, size_t length)
+struct query_text *query_text_rewrite(struct frontend *frontend, struct query_text **slot,
+                                      const char *sql, size_t length)
 {
     struct query_text *query = *slot;
     if (query && query->template && query->length == length &&
-        memcmp(query->sql, sql, length) == 0 && query_text_is_current(session, query))
+        memcmp(query->sql, sql, length) == 0 && query_text_is_current(frontend, query))
         return query;
 
-    query = session->rewriting = hold_text(session, slot, sql, length);
-    struct rewrite_request request = query_text_request(session, query->sql, length);
-    struct template *template = session->host->rewrite(session->context, &request);
+    query = frontend->rewriting = query_text_hold(frontend, slot, sql, length);
+    struct rewrite_request request = query_text_request(frontend, query->sql, length);
+    struct template *template = frontend->host->rewrite(frontend->context, &request);
     if (!template) {
-        schema_note_check(session);
-        session->waiting = WAITS_FOR_TEMPLATE;
+        frontend_await_check(frontend, WAITS_FOR_TEMPLATE);
         return NULL;
     }
-    session_rewritten(session, template);
+    query_text_take_template(frontend, template);
     return query;
 }
 
-struct query_text *query_text_rewrite_aside(struct session *session, const char *sql, size_t length)
+struct query_text *query_text_rewrite_aside(struct frontend *frontend, const char *sql,
+                                            size_t length)
 {
-    return rewrite_into(session, &session->aside, sql, length);
+    return query_text_rewrite(frontend, &frontend->aside, sql, length);
 }
 
-struct query_text *query_text_rewrite_again(struct session *session, struct statement_ref ref)
+struct query_text *query_text_rewrite_again(struct frontend *frontend, struct statement_ref ref)
 {
     struct cursor text = ref_text(ref);
-    return query_text_rewrite_aside(session, text.next, text.left);
+    return query_text_rewrite_aside(frontend, text.next, text.left);
 }
 
-static bool decode(struct session *session, const char *text, size_t length, struct buf *sql,
-                   struct refusal *refusal)
+bool ref_render_main(struct frontend *frontend, struct statement_ref ref, uint64_t target,
+                     struct buf *out, struct refusal *refusal)
 {
-    bool valid = encoding_to_utf8(session->encoding, text, length, sql);
-    if (!valid && session->encoding == encoding_utf8)
-        return refusal_set(refusal, SQLSTATE_BAD_ENCODING, "encoding",
-                           "invalid byte sequence for encoding \"UTF8\": 0x%02x",
-                           (uint8_t)text[utf8_valid_prefix(text, length)]);
-    if (!valid)
-        return refusal_set(refusal, SQLSTATE_UNTRANSLATABLE, "encoding",
-                           "the statement holds a byte that is no character in client_encoding");
-    return true;
-}
-
-enum outcome query_text_from_client(struct session *session, const char *text,
-                                    struct query_text **query)
-{
-    size_t length = strlen(text);
-    AUTO_BUF struct buf converted = {0};
-    *query = NULL;
-    if (!encoding_is_ascii(text, length)) {
-        struct refusal refusal;
-        if (!decode(session, text, length, &converted, &refusal)) {
-            struct query_text *undecoded =
-                hold_text(session, &session->planned, converted.data, converted.length);
-            return session_refuse(session, &refusal, (struct statement_ref){undecoded, 0});
-        }
-        text = converted.data;
-        length = converted.length;
-    }
-    *query = rewrite_into(session, &session->planned, text, length);
-    return *query ? DONE : AGAIN;
-}
-
-bool query_text_encode(const struct session *session, const char *sql, size_t length,
-                       struct buf *out, struct refusal *refusal)
-{
-    if (encoding_is_ascii(sql, length)) {
-        buf_add(out, sql, length);
+    const struct template_step *step = ref_main_step(ref);
+    if (!step)
+        return true;
+    if (ref_statement(ref)->kind == STATEMENT_DEALLOCATE) {
+        buf_add_text(out, HARMLESS_SQL);
         return true;
     }
-    /* The server reports a new encoding only when the batch ends. */
-    if (session->settings.encoding_touched && session->batch_has_run) {
-        refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "encoding",
-                    "text that is not ASCII cannot be sent together with a change of "
-                    "client_encoding");
-        return refusal_hint(refusal, "Change client_encoding by itself, outside a transaction.");
-    }
-    return encoding_from_utf8(session->encoding, sql, length, out) ||
-           refusal_set(refusal, SQLSTATE_UNTRANSLATABLE, "encoding",
-                       "the statement needs a character that client_encoding does not have");
+    struct statement_name name = backend_statement_name(target);
+    struct template_values values =
+        query_text_values(frontend, ref.query, target ? name.text : TRIAL_NAME);
+    return render_step(ref.query->template, step, &values, out, refusal);
 }

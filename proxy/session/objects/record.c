@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "audit/classify.h"
-#include "proxy/session/internal.h"
+#include "proxy/session/objects/objects.h"
 
 static void add_span(struct buf *spans, size_t start, size_t end)
 {
@@ -16,16 +16,16 @@ static void add_span(struct buf *spans, size_t start, size_t end)
 }
 
 /* The template's steps as they were sent, but with the client's names for prepared statements. */
-static void add_rewritten(struct session *session, struct statement_ref ref,
+static void add_rewritten(struct frontend *frontend, struct statement_ref ref,
                           struct audit_statement *record)
 {
     const struct template_statement *statement = ref_statement(ref);
     if (!ref.query || !statement->step_count)
         return;
     const struct template *template = ref.query->template;
-    struct template_values values = query_text_values(session, ref.query, statement->name);
-    struct buf *text = &session->group->rewritten;
-    struct buf *spans = &session->group->spans;
+    struct template_values values = query_text_values(frontend, ref.query, statement->name);
+    struct buf *text = &frontend->group->rewritten;
+    struct buf *spans = &frontend->group->spans;
     buf_truncate(text, 0);
     buf_truncate(spans, 0);
     for (size_t i = 0; i < statement->step_count; i++) {
@@ -76,18 +76,18 @@ static struct audit_parameter *add_parameters(const struct portal *portal,
     return parameters;
 }
 
-static void write_record(struct session *session, const struct execution *execution,
+static void write_record(struct frontend *frontend, const struct execution *execution,
                          struct audit_statement *record)
 {
     struct statement_ref ref = execution->ref.query ? execution->ref : execution->target;
     const struct template_statement *statement = ref_statement(ref);
     /* The client must not learn the outcome before the record is with the kernel. */
     bool tells = record->verdict != AUDIT_SENT && statement->kind != STATEMENT_ROLLBACK;
-    if (tells && !session->unlogged.any)
-        session->unlogged = (struct unlogged){.any = true, .from = session->client->out.length};
+    if (tells && !frontend->unlogged.any)
+        frontend->unlogged = (struct unlogged){.any = true, .from = frontend->client->out.length};
     if (record->verdict == AUDIT_OK &&
         (execution->flags & STATEMENT_WRITES || statement->kind == STATEMENT_COMMIT))
-        session->unlogged.committed = true;
+        frontend->unlogged.committed = true;
 
     struct cursor sql = ref_text(ref);
     record->sql = sql.next;
@@ -98,21 +98,21 @@ static void write_record(struct session *session, const struct execution *execut
     if (execution->ending == WIRE_PORTAL_SUSPENDED)
         record->rows = execution->rows - (execution->portal ? execution->portal->rows : 0);
     record->duration_us =
-        execution->started_us ? session->group->now_us - execution->started_us : 0;
-    add_rewritten(session, ref, record);
+        execution->started_us ? frontend->group->now_us - execution->started_us : 0;
+    add_rewritten(frontend, ref, record);
     struct audit_parameter *parameters = add_parameters(execution->portal, record);
-    session->host->record(session->context, record);
+    frontend->host->record(frontend->context, record);
     free(parameters);
 }
 
-void record_execution(struct session *session, const struct execution *execution,
+void record_execution(struct frontend *frontend, const struct execution *execution,
                       enum audit_verdict verdict, const char *sqlstate, const char *reason)
 {
     struct audit_statement record = {.verdict = verdict, .sqlstate = sqlstate, .reason = reason};
-    write_record(session, execution, &record);
+    write_record(frontend, execution, &record);
 }
 
-void record_key_violation(struct session *session, const struct execution *execution,
+void record_key_violation(struct frontend *frontend, const struct execution *execution,
                           const struct wire_report *report)
 {
     const char *constraint = report->fields[FIELD_CONSTRAINT];
@@ -120,16 +120,16 @@ void record_key_violation(struct session *session, const struct execution *execu
     buf_add_text(&reason, "the key is taken");
     if (constraint) {
         buf_add_text(&reason, " in ");
-        (void)!encoding_to_utf8(session->encoding, constraint, strlen(constraint), &reason);
+        (void)!encoding_to_utf8(frontend->encoding, constraint, strlen(constraint), &reason);
     }
     struct audit_statement record = {.verdict = AUDIT_FAILED,
                                      .rule = CLASSIFY_KEY_TAKEN_RULE,
                                      .reason = buf_text(&reason),
                                      .sqlstate = report->fields[FIELD_SQLSTATE]};
-    write_record(session, execution, &record);
+    write_record(frontend, execution, &record);
 }
 
-void record_refusal(struct session *session, const struct execution *execution,
+void record_refusal(struct frontend *frontend, const struct execution *execution,
                     const struct refusal *refusal)
 {
     /* These could not be written either, and would only pile up. */
@@ -141,5 +141,5 @@ void record_refusal(struct session *session, const struct execution *execution,
         .reason = refusal->reason[0] ? refusal->reason : refusal->message,
         .sqlstate = refusal->sqlstate,
     };
-    write_record(session, execution, &record);
+    write_record(frontend, execution, &record);
 }

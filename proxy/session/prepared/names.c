@@ -1,115 +1,44 @@
-/*
- * The client's names for statements and portals. A pipeline uses a name before the server has
- * accepted it, so each change takes effect at once, and is undone if its request fails or is
- * skipped.
- */
-#include <stdlib.h>
+/* The client's names for statements and portals. */
+#include "proxy/session/prepared/prepared.h"
 
-#include "proxy/session/internal.h"
-
-struct change {
-    struct change *earlier;
-    struct map *map;
-    void (*release)(void *value);
-    bool whole;
-    struct map all_before; /* when `whole` */
-    void *before;
-    size_t length;
-    char name[NAME_SIZE];
-};
-
-size_t name_length(const char *name)
+struct prepared *prepared_find(const struct names *names, const char *name)
 {
-    return strnlen(name, NAME_SIZE - 1);
+    return map_get(&names->statements, name, name_length(name));
 }
 
-void portal_release(void *pointer)
+struct prepared *prepared_named_by(const struct names *names, struct statement_ref ref)
 {
-    struct portal *portal = pointer;
-    if (!portal || --portal->references)
-        return;
-    *portal->account -= sizeof *portal + portal->bind.length;
-    prepared_release(portal->prepared);
-    ref_release(&portal->ref);
-    ref_release(&portal->target);
-    buf_free(&portal->bind);
-    free(portal);
+    const struct template_statement *statement = ref_statement(ref);
+    bool has_name = statement->kind == STATEMENT_EXECUTE || statement->kind == STATEMENT_DEALLOCATE;
+    return has_name && statement->name[0] ? prepared_find(names, statement->name) : NULL;
 }
 
-struct portal *portal_find(const struct session *session, const char *name)
+struct portal *portal_find(const struct names *names, const char *name)
 {
-    return map_get(&session->portals, name, name_length(name));
+    return map_get(&names->portals, name, name_length(name));
 }
 
-static void *replace(struct map *map, const char *name, size_t length, void *value)
+void names_forget_unnamed(struct names *names)
 {
-    return value ? map_put(map, name, length, value) : map_remove(map, name, length);
+    prepared_release(map_remove_text(&names->statements, ""));
 }
 
-static struct change *add_change(struct reply *reply, struct map *map, void (*release)(void *))
-{
-    struct change *change = xmalloc(sizeof *change);
-    *change = (struct change){.earlier = reply->changes, .map = map, .release = release};
-    reply->changes = change;
-    return change;
-}
-
-static void set_name(struct change *change, const char *name, void *value)
-{
-    change->length = name_length(name);
-    memcpy(change->name, name, change->length);
-    change->before = replace(change->map, name, change->length, value);
-}
-
-void names_set_statement(struct session *session, struct reply *reply, const char *name,
+void names_set_statement(struct names *names, struct reply *reply, const char *name,
                          struct prepared *prepared)
 {
-    set_name(add_change(reply, &session->statements, prepared_release), name, prepared);
+    undo_set(reply, &names->statements, prepared_release, name, prepared);
 }
 
-void names_set_portal(struct session *session, struct reply *reply, const char *name,
+void names_set_portal(struct names *names, struct reply *reply, const char *name,
                       struct portal *portal)
 {
-    set_name(add_change(reply, &session->portals, portal_release), name, portal);
+    undo_set(reply, &names->portals, portal_release, name, portal);
 }
 
-void names_clear_statements(struct session *session, struct reply *reply)
+void names_clear_statements(struct names *names, struct reply *reply)
 {
-    struct change *change = add_change(reply, &session->statements, prepared_release);
-    change->whole = true;
-    change->all_before = session->statements;
-    session->statements = (struct map){0};
-    /* DEALLOCATE ALL spares the unnamed statement. */
-    struct prepared *unnamed = map_get_text(&change->all_before, "");
+    struct prepared *unnamed = prepared_find(names, ""); /* which DEALLOCATE ALL spares */
+    undo_clear(reply, &names->statements, prepared_release);
     if (unnamed)
-        map_put_text(&session->statements, "", prepared_retain(unnamed));
-}
-
-void names_forget_unnamed(struct session *session)
-{
-    prepared_release(map_remove_text(&session->statements, ""));
-}
-
-static void undo(struct change *change)
-{
-    if (change->whole) {
-        struct map after = *change->map;
-        *change->map = change->all_before;
-        change->all_before = after;
-    } else {
-        change->before = replace(change->map, change->name, change->length, change->before);
-    }
-}
-
-void names_settle(struct reply *reply, bool completed)
-{
-    while (reply->changes) {
-        struct change *change = reply->changes;
-        reply->changes = change->earlier;
-        if (!completed)
-            undo(change);
-        map_free(&change->all_before, change->release);
-        change->release(change->before);
-        free(change);
-    }
+        map_put_text(&names->statements, "", prepared_retain(unnamed));
 }

@@ -3,11 +3,12 @@
  * needs to. A connection knows a statement by all that gives it its meaning, never by the client's
  * name for it, so clients share the server's work without reaching each other's statements.
  */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "audit/sql/lexer.h"
 #include "plan/parameters.h"
-#include "proxy/session/internal.h"
+#include "proxy/session/prepared/prepared.h"
 
 enum {
     MAX_STATEMENTS = 50000
@@ -33,23 +34,22 @@ static bool may_name_the_present(const char *sql)
     return mentions_the_present(buf_text(&literals));
 }
 
-static bool was_seen_lately(struct session *session, const struct query_text *query)
+static bool was_seen_lately(struct frontend *frontend, const struct query_text *query)
 {
-    struct session_group *group = session->group;
     uint64_t checksum = wire_checksum(query->sql, query->length, 0);
-    uint64_t *slot = &group->recently_parsed[checksum % COUNT_OF(group->recently_parsed)];
+    uint64_t *slot = frontend_recent_slot(frontend, checksum);
     bool seen = *slot == checksum;
     *slot = checksum;
     return seen;
 }
 
-struct prepared *prepared_new(struct session *session, const char *name, struct statement_ref ref,
+struct prepared *prepared_new(struct frontend *frontend, const char *name, struct statement_ref ref,
                               struct cursor types)
 {
     struct prepared *prepared = xmalloc(sizeof *prepared + types.left);
     *prepared = (struct prepared){
         .references = 1,
-        .id = ++session->group->last_id,
+        .id = ++frontend->group->last_id,
         .ref = ref_retain(ref),
         .by_sql = !types.left,
         .types_size = types.left,
@@ -60,49 +60,21 @@ struct prepared *prepared_new(struct session *session, const char *name, struct 
     memcpy(prepared->types, types.next, types.left);
     prepared->shareable = !may_name_the_present(ref.query->sql);
     prepared->repeated =
-        !name[0] && session->group->pool.prepare_repeated && was_seen_lately(session, ref.query);
+        !name[0] && frontend->group->pool.prepare_repeated && was_seen_lately(frontend, ref.query);
     return prepared;
 }
 
-struct prepared *prepared_retain(struct prepared *prepared)
+bool prepared_may_be_added(const struct names *names, const char *name, struct refusal *refusal)
 {
-    prepared->references++;
-    return prepared;
-}
-
-void prepared_release(void *pointer)
-{
-    struct prepared *prepared = pointer;
-    if (!prepared || --prepared->references)
-        return;
-    ref_release(&prepared->ref);
-    buf_free(&prepared->text);
-    free(prepared);
-}
-
-struct prepared *prepared_find(const struct session *session, const char *name)
-{
-    return map_get(&session->statements, name, name_length(name));
-}
-
-struct prepared *prepared_named_by(const struct session *session, struct statement_ref ref)
-{
-    const struct template_statement *statement = ref_statement(ref);
-    bool names = statement->kind == STATEMENT_EXECUTE || statement->kind == STATEMENT_DEALLOCATE;
-    return names && statement->name[0] ? prepared_find(session, statement->name) : NULL;
-}
-
-bool prepared_may_be_added(const struct session *session, const char *name, struct refusal *refusal)
-{
-    if (name[0] && prepared_find(session, name))
+    if (name[0] && prepared_find(names, name))
         return refusal_set(refusal, SQLSTATE_DUPLICATE_STATEMENT, NO_RULE,
                            "prepared statement \"%s\" already exists", name);
-    if (name[0] && session->statements.count >= MAX_STATEMENTS) {
+    if (name[0] && names->statements.count >= MAX_STATEMENTS) {
         refusal_set(refusal, SQLSTATE_OVER_LIMIT, "prepared-statements",
                     "a session may keep %d prepared statements", MAX_STATEMENTS);
         return refusal_hint(refusal, "DEALLOCATE those that are no longer needed.");
     }
-    return !name[0] || limits_admit_memory(session, 0, refusal);
+    return !name[0] || frontend_admit_memory(names->frontend, 0, refusal);
 }
 
 bool prepared_is_missing(const char *name, struct refusal *refusal)
@@ -114,28 +86,28 @@ bool prepared_is_missing(const char *name, struct refusal *refusal)
                        "prepared statement \"%s\" does not exist", name);
 }
 
-static bool refresh_one(struct session *session, struct prepared *prepared)
+static bool refresh_one(struct frontend *frontend, struct prepared *prepared)
 {
-    if (query_text_is_current(session, prepared->ref.query))
+    if (query_text_is_current(frontend, prepared->ref.query))
         return true;
-    struct query_text *query = query_text_rewrite_again(session, prepared->ref);
+    struct query_text *query = query_text_rewrite_again(frontend, prepared->ref);
     if (!query)
         return false;
     struct statement_ref renewed = ref_retain((struct statement_ref){query, 0});
     ref_release(&prepared->ref);
     prepared->ref = renewed;
-    prepared->id = ++session->group->last_id;
+    prepared->id = ++frontend->group->last_id;
     prepared->check_shape = prepared->shape != 0;
     buf_free(&prepared->text);
     return true;
 }
 
-bool prepared_refresh(struct session *session, struct prepared *prepared)
+bool prepared_refresh(struct names *names, struct prepared *prepared)
 {
-    if (!refresh_one(session, prepared))
+    if (!refresh_one(names->frontend, prepared))
         return false;
-    struct prepared *target = prepared_named_by(session, prepared->ref);
-    return !target || refresh_one(session, target);
+    struct prepared *target = prepared_named_by(names, prepared->ref);
+    return !target || refresh_one(names->frontend, target);
 }
 
 static bool is_still_allowed(struct prepared *prepared, struct refusal *refusal)
@@ -149,10 +121,10 @@ static bool is_still_allowed(struct prepared *prepared, struct refusal *refusal)
     return false;
 }
 
-static bool check_types(struct session *session, const struct prepared *prepared,
+static bool check_types(struct frontend *frontend, const struct prepared *prepared,
                         struct refusal *refusal)
 {
-    struct parameter_check check = {.catalog = session->host->ruleset(session->context)->catalog,
+    struct parameter_check check = {.catalog = frontend_ruleset(frontend)->catalog,
                                     .statement = ref_statement(prepared->ref)};
     struct cursor types = cursor_over(prepared->types, prepared->types_size);
     for (unsigned count = cursor_u16(&types); count; count--) {
@@ -163,19 +135,19 @@ static bool check_types(struct session *session, const struct prepared *prepared
 }
 
 /* A text that names another statement holds that one's number, so it is never kept. */
-static bool render(struct session *session, struct prepared *prepared, struct refusal *refusal)
+static bool render(struct names *names, struct prepared *prepared, struct refusal *refusal)
 {
     struct statement_ref ref = prepared->ref;
     if (ref_statement(ref)->kind == STATEMENT_EXECUTE) {
-        struct prepared *named = prepared_named_by(session, ref);
+        struct prepared *named = prepared_named_by(names, ref);
         prepared->target = 0;
-        if (named && !prepared_send_target(session, named, &prepared->target, refusal))
+        if (named && !prepared_send_target(names, named, &prepared->target, refusal))
             return false;
         buf_truncate(&prepared->text, 0);
     }
     if (prepared->text.length ||
-        (check_types(session, prepared, refusal) &&
-         execution_render_main(session, ref, prepared->target, &prepared->text, refusal)))
+        (check_types(names->frontend, prepared, refusal) &&
+         ref_render_main(names->frontend, ref, prepared->target, &prepared->text, refusal)))
         return true;
     buf_free(&prepared->text);
     return false;
@@ -187,38 +159,39 @@ static void make_own_key(const struct prepared *prepared, struct buf *key)
     buf_add(key, &prepared->id, sizeof prepared->id);
 }
 
-/* Always longer than an own key. Constants mean what the settings say when they are parsed. */
-static void make_shared_key(const struct session *session, const struct prepared *prepared,
+/*  Constants mean what the settings say when they are parsed. */
+static void make_shared_key(const struct settings *settings, const struct prepared *prepared,
                             struct buf *key)
 {
     const uint64_t *generation = &prepared->ref.query->generation;
     buf_truncate(key, 0);
-    buf_add(key, &session->settings.digest, sizeof session->settings.digest);
+    buf_add(key, &settings->digest, sizeof settings->digest);
     buf_add(key, generation, sizeof *generation);
     buf_add(key, prepared->types, prepared->types_size);
     buf_add(key, prepared->text.data, prepared->text.length);
+    assert(key->length > sizeof prepared->id);
 }
 
-static void make_room(struct session *session)
+static void make_room(struct reply_queue *queue)
 {
-    size_t most = (size_t)session->group->pool.prepared_statements;
-    for (uint64_t number; (number = backend_evict_statement(session->backend, most));) {
+    size_t most = (size_t)queue->frontend->group->pool.prepared_statements;
+    for (uint64_t number; (number = backend_evict_statement(queue->backend, most));) {
         struct statement_name name = backend_statement_name(number);
-        queue_target(session, WIRE_CLOSE, WIRE_STATEMENT, name.text, SWALLOWED)->essential = true;
+        queue_target(queue, WIRE_CLOSE, WIRE_STATEMENT, name.text, SWALLOWED)->essential = true;
     }
 }
 
-static bool parse_on_server(struct session *session, struct prepared *prepared, uint64_t number,
+static bool parse_on_server(struct settings *settings, struct prepared *prepared, uint64_t number,
                             enum delivery delivery, struct refusal *refusal)
 {
     AUTO_BUF struct buf converted = {0};
     const char *sql = buf_text(&prepared->text);
     if (!encoding_is_ascii(sql, prepared->text.length)) {
-        if (!query_text_encode(session, sql, prepared->text.length, &converted, refusal))
+        if (!settings_encode(settings, sql, prepared->text.length, &converted, refusal))
             return false;
         sql = converted.data;
     }
-    struct reply *reply = queue_parse(session, backend_statement_name(number).text, sql,
+    struct reply *reply = queue_parse(settings->queue, backend_statement_name(number).text, sql,
                                       cursor_over(prepared->types, prepared->types_size), delivery);
     reply->ref = ref_retain(prepared->ref);
     reply->step = ref_main_step(prepared->ref);
@@ -227,75 +200,69 @@ static bool parse_on_server(struct session *session, struct prepared *prepared, 
     return true;
 }
 
-static bool prepare_on_server(struct session *session, struct prepared *prepared, uint64_t number,
+static bool prepare_on_server(struct settings *settings, struct prepared *prepared, uint64_t number,
                               struct refusal *refusal)
 {
     AUTO_BUF struct buf sql = {0};
     AUTO_BUF struct buf converted = {0};
-    if (!execution_render_main(session, prepared->ref, number, &sql, refusal) ||
-        !query_text_encode(session, sql.data, sql.length, &converted, refusal))
+    if (!ref_render_main(settings->frontend, prepared->ref, number, &sql, refusal) ||
+        !settings_encode(settings, sql.data, sql.length, &converted, refusal))
         return false;
-    queue_open_portal(session, converted.data, prepared->ref, NULL, false);
-    queue_run_portal(session);
-    struct reply *reply = queue_expect(session, WIRE_EXECUTE, SWALLOWED);
-    reply->ref = ref_retain(prepared->ref);
+    struct reply *reply = queue_hidden_statement(settings->queue, converted.data, prepared->ref);
     reply->kept = number;
     reply->keeps = true;
-    queue_close_portal(session);
     return true;
 }
 
 /* Leaves in `key` the one to keep it under, or nothing if it is to be the unnamed statement. */
-static uint64_t find_kept(struct session *session, const struct prepared *prepared, struct buf *key)
+static uint64_t find_kept(struct settings *settings, const struct prepared *prepared,
+                          struct buf *key)
 {
     bool named = prepared->name[0];
-    bool may_share = prepared->shareable && !session->settings.touched;
-    uint64_t number = 0;
+    bool may_share = prepared->shareable && !settings->touched;
     buf_truncate(key, 0);
     if (ref_statement(prepared->ref)->kind == STATEMENT_EXECUTE)
         return 0;
     if (may_share &&
-        (named || (prepared->repeated && replay_covers(session, prepared->ref.query->sql)))) {
-        make_shared_key(session, prepared, key);
-        number = backend_find_statement(session->backend, key);
-    } else if (named) {
+        (named || (prepared->repeated && replay_covers(settings->queue, prepared->ref.query->sql))))
+        make_shared_key(settings, prepared, key);
+    else if (named)
         make_own_key(prepared, key);
-        number = backend_find_statement(session->backend, key);
-    }
-    return number;
+    return key->length ? backend_find_statement(settings->queue->backend, key) : 0;
 }
 
-bool prepared_send(struct session *session, struct prepared *prepared, bool announce,
-                   uint64_t *number, struct refusal *refusal)
+bool prepared_send(struct names *names, struct prepared *prepared, bool announce, uint64_t *number,
+                   struct refusal *refusal)
 {
-    struct backend *backend = session->backend;
-    struct buf *key = &session->group->key;
+    struct backend *backend = names->queue->backend;
+    struct buf *key = &names->frontend->group->key;
+    assert(backend);
     *number = 0;
     if (!is_still_allowed(prepared, refusal))
         return false;
     /* Reading a literal can already run a domain's constraints. */
     reset_note(backend, ref_statement(prepared->ref)->flags);
-    pin_send(session, prepared->ref);
+    pin_send(names->settings, prepared->ref);
     if (backend->unnamed == prepared->id)
         return true;
-    if (!prepared->by_sql && !render(session, prepared, refusal))
+    if (!prepared->by_sql && !render(names, prepared, refusal))
         return false;
 
     /* In a failed transaction it is for the server to say whether a Parse succeeds. */
-    if (announce && session->status == STATUS_FAILED)
+    if (announce && names->queue->status == STATUS_FAILED)
         buf_truncate(key, 0);
-    else if ((*number = find_kept(session, prepared, key))) {
+    else if ((*number = find_kept(names->settings, prepared, key))) {
         if (announce)
-            queue_expect(session, WIRE_PARSE, INVENTED);
+            queue_expect(names->queue, WIRE_PARSE, INVENTED);
         return true;
     }
 
     if (key->length) {
         *number = backend_keep_statement(backend, key);
-        make_room(session);
+        make_room(names->queue);
     }
-    bool sent = prepared->by_sql ? prepare_on_server(session, prepared, *number, refusal)
-                                 : parse_on_server(session, prepared, *number,
+    bool sent = prepared->by_sql ? prepare_on_server(names->settings, prepared, *number, refusal)
+                                 : parse_on_server(names->settings, prepared, *number,
                                                    announce ? RELAYED : SWALLOWED, refusal);
     if (!sent)
         backend_forget_statement(backend, *number);
@@ -305,7 +272,7 @@ bool prepared_send(struct session *session, struct prepared *prepared, bool anno
     return sent;
 }
 
-bool prepared_send_target(struct session *session, struct prepared *target, uint64_t *number,
+bool prepared_send_target(struct names *names, struct prepared *target, uint64_t *number,
                           struct refusal *refusal)
 {
     /* The proxy follows what other kinds do, and would miss it behind an EXECUTE. */
@@ -314,5 +281,5 @@ bool prepared_send_target(struct session *session, struct prepared *target, uint
                     "EXECUTE can run only a query or a write, and \"%s\" is neither", target->name);
         return refusal_hint(refusal, "Send the statement itself.");
     }
-    return prepared_send(session, target, false, number, refusal);
+    return prepared_send(names, target, false, number, refusal);
 }

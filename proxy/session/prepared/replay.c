@@ -4,7 +4,7 @@
  * statement opened its transaction nothing has happened yet, so the batch is simply taken again.
  * Later in a transaction, a statement that a new column would change is not kept.
  */
-#include "proxy/session/internal.h"
+#include "proxy/session/prepared/prepared.h"
 
 enum {
     MAX_REPLAY_BYTES = 64 * 1024
@@ -16,9 +16,9 @@ static bool uses_unasked_statement(const struct reply *reply)
            !(reply->prepared && reply->prepared->name[0]);
 }
 
-bool replay_covers(const struct session *session, const char *sql)
+bool replay_covers(const struct reply_queue *queue, const char *sql)
 {
-    if (session_is_between_transactions(session))
+    if (queue_between_transactions(queue))
         return true;
     for (const char *star = sql; (star = strchr(star, '*')); star++) {
         if (star == sql || star[-1] != '(')
@@ -27,32 +27,33 @@ bool replay_covers(const struct session *session, const char *sql)
     return strncasecmp(sql + strspn(sql, "( \t\r\n"), "table", strlen("table")) != 0;
 }
 
-void replay_note(struct session *session, const struct message *message, bool opened_transaction)
+void replay_note(struct reply_queue *queue, const struct message *message, bool opened_transaction,
+                 bool was_rejected)
 {
-    struct reply *first = session->first_reply;
+    struct reply *first = queue->first;
     if (!first || !(opened_transaction ? uses_unasked_statement(first) : first->replay.length))
         return;
-    if (session->rejection || session->skipping ||
+    if (was_rejected || queue->skipping ||
         first->replay.length + message->length > MAX_REPLAY_BYTES)
         buf_free(&first->replay);
     else
         wire_message(&first->replay, message->type, message->body.next, message->length);
 }
 
-bool replay_batch(struct session *session)
+bool replay_batch(struct reply_queue *queue)
 {
-    struct reply *failed = session->first_reply;
-    if (!failed->replay.length || !session->syncs_owed || session->holding)
+    struct reply *failed = queue->first;
+    if (!failed->replay.length || !queue->syncs_owed || queue->holding)
         return false;
-    backend_forget_statement(session->backend, failed->kept);
+    backend_forget_statement(queue->backend, failed->kept);
     struct prepared *prepared = failed->prepared;
     if (prepared) {
         /* A client that was told the old columns gets the error, as it would from PostgreSQL. */
         prepared->check_shape = prepared->shape != 0;
         prepared->half_described = failed->request == WIRE_DESCRIBE;
     }
-    stream_put_back(session->client, &failed->replay);
-    (void)!queue_abandon_batch(session); /* no Sync is held back */
-    session->first_reply->delivery = SWALLOWED;
+    stream_put_back(queue->frontend->client, &failed->replay);
+    (void)!queue_abandon_batch(queue); /* no Sync is held back */
+    queue->first->delivery = SWALLOWED;
     return true;
 }

@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "proxy/session/internal.h"
+#include "proxy/session/settings/settings.h"
 
 enum {
     MAX_MARKS = 1000
@@ -20,23 +20,22 @@ struct path_mark {
     char *lasting;
 };
 
-void path_use(struct session *session, const char *path)
+void path_use(struct frontend *frontend, const char *path)
 {
-    struct settings *settings = &session->settings;
-    if (strcmp(path, session->host->ruleset(session->context)->search_path) == 0)
+    if (strcmp(path, frontend_ruleset(frontend)->search_path) == 0)
         path = NULL;
-    if (path && settings->search_path ? strcmp(path, settings->search_path) == 0
-                                      : path == settings->search_path)
+    if (path && frontend->search_path ? strcmp(path, frontend->search_path) == 0
+                                      : path == frontend->search_path)
         return;
-    free(settings->search_path);
-    settings->search_path = path ? xstrdup(path) : NULL;
-    session->epoch++;
+    free(frontend->search_path);
+    frontend->search_path = path ? xstrdup(path) : NULL;
+    frontend->epoch++;
 }
 
-const char *path_in_effect(const struct session *session)
+const char *path_in_effect(const struct frontend *frontend)
 {
-    const char *path = session->settings.search_path;
-    return path ? path : session->host->ruleset(session->context)->search_path;
+    const char *path = frontend->search_path;
+    return path ? path : frontend_ruleset(frontend)->search_path;
 }
 
 static void set_lasting(struct settings *settings, const char *path)
@@ -46,16 +45,15 @@ static void set_lasting(struct settings *settings, const char *path)
     settings->lasting_path = copy;
 }
 
-static void push(struct session *session, const char *savepoint)
+static void push(struct settings *settings, const char *savepoint)
 {
-    struct settings *settings = &session->settings;
     struct path_mark *outer = settings->path_marks;
     if (outer && outer->depth == MAX_MARKS)
         return;
     settings->path_marks = xmalloc(sizeof *outer);
-    *settings->path_marks =
-        (struct path_mark){outer, outer ? outer->depth + 1 : 0, xstrndup(savepoint, NAME_SIZE),
-                           xstrdup(path_in_effect(session)), xstrdup(settings->lasting_path)};
+    *settings->path_marks = (struct path_mark){
+        outer, outer ? outer->depth + 1 : 0, xstrndup(savepoint, NAME_SIZE),
+        xstrdup(path_in_effect(settings->frontend)), xstrdup(settings->lasting_path)};
 }
 
 static void pop(struct settings *settings)
@@ -84,44 +82,42 @@ void path_forget(struct settings *settings)
     settings->lasting_path = NULL;
 }
 
-void path_change(struct session *session, const char *path, bool local)
+void path_change(struct settings *settings, const char *path, bool local)
 {
-    struct settings *settings = &session->settings;
     if (!settings->path_marks) {
-        set_lasting(settings, path_in_effect(session));
-        push(session, "");
+        set_lasting(settings, path_in_effect(settings->frontend));
+        push(settings, "");
     }
     if (!local)
         set_lasting(settings, path);
-    path_use(session, path);
+    path_use(settings->frontend, path);
 }
 
-void path_note_statement(struct session *session, const struct template_statement *statement)
+void path_note_statement(struct settings *settings, const struct template_statement *statement)
 {
-    struct settings *settings = &session->settings;
     uint32_t kind = statement->kind;
     if (!settings->path_marks)
         return;
     if (kind == STATEMENT_SAVEPOINT) {
-        push(session, statement->name);
+        push(settings, statement->name);
     } else if (kind == STATEMENT_RELEASE) {
         if (unwind(settings, statement->name)->outer)
             pop(settings);
-    } else if (kind == STATEMENT_COMMIT && session->status != STATUS_FAILED) {
+    } else if (kind == STATEMENT_COMMIT && settings->queue->status != STATUS_FAILED) {
         AUTO_FREE char *lasting = xstrdup(settings->lasting_path);
         path_forget(settings);
-        path_use(session, lasting);
+        path_use(settings->frontend, lasting);
     } else if (kind == STATEMENT_COMMIT || kind == STATEMENT_ROLLBACK ||
                kind == STATEMENT_ROLLBACK_TO) {
         const struct path_mark *mark =
             unwind(settings, kind == STATEMENT_ROLLBACK_TO ? statement->name : "");
         set_lasting(settings, mark->lasting);
-        path_use(session, mark->in_effect);
+        path_use(settings->frontend, mark->in_effect);
     }
 }
 
-void path_end_transaction(struct session *session)
+void path_end_transaction(struct settings *settings)
 {
-    path_forget(&session->settings);
-    path_use(session, pairs_get(&session->settings.current, "search_path", ""));
+    path_forget(settings);
+    path_use(settings->frontend, pairs_get(&settings->current, "search_path", ""));
 }

@@ -15,7 +15,7 @@
  * and a ROLLBACK would undo it. It assumes STATEMENT_LEAVES_STATE on whatever runs such code.
  */
 #include "common/quote.h"
-#include "proxy/session/internal.h"
+#include "proxy/session/settings/settings.h"
 
 void pin_note(struct backend *backend, const struct template_statement *statement, uint32_t flags)
 {
@@ -40,9 +40,9 @@ static bool goes_without_pin(const struct template_statement *statement)
            (sets && !statement->name[0]);
 }
 
-bool pin_is_due(const struct session *session, const struct template_statement *statement)
+bool pin_is_due(const struct reply_queue *queue, const struct template_statement *statement)
 {
-    return session->backend->in_doubt && !session->backend->pinned && !goes_without_pin(statement);
+    return queue->backend->in_doubt && !queue->backend->pinned && !goes_without_pin(statement);
 }
 
 static void add_setting(struct buf *sql, const char *lead, const char *name, const char *value)
@@ -52,27 +52,24 @@ static void add_setting(struct buf *sql, const char *lead, const char *name, con
     buf_add_text(sql, ", true)");
 }
 
-void pin_add(struct session *session, struct buf *sql)
+void pin_add(struct settings *settings, struct buf *sql)
 {
     add_setting(sql, "SELECT", "standard_conforming_strings", "on");
-    add_setting(sql, ",", "search_path", path_in_effect(session));
+    add_setting(sql, ",", "search_path", path_in_effect(settings->frontend));
     /* After the client's own change, only ASCII is sent until the server has named the encoding. */
-    if (!session->settings.encoding_touched)
+    if (!settings->encoding_touched)
         add_setting(sql, ",", "client_encoding",
-                    pairs_get(&session->backend->parameters, "client_encoding", "UTF8"));
-    session->backend->pinned = true;
+                    pairs_get(&settings->queue->backend->parameters, "client_encoding", "UTF8"));
+    settings->queue->backend->pinned = true;
 }
 
-void pin_send(struct session *session, struct statement_ref ref)
+void pin_send(struct settings *settings, struct statement_ref ref)
 {
-    if (!pin_is_due(session, ref_statement(ref)))
+    if (!pin_is_due(settings->queue, ref_statement(ref)))
         return;
     AUTO_BUF struct buf sql = {0};
-    pin_add(session, &sql);
-    queue_open_portal(session, sql.data, ref, NULL, false);
-    queue_run_portal(session);
-    queue_expect(session, WIRE_EXECUTE, SWALLOWED)->ref = ref_retain(ref);
-    queue_close_portal(session);
+    pin_add(settings, &sql);
+    queue_hidden_statement(settings->queue, sql.data, ref);
 }
 
 /*

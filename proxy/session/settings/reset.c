@@ -18,7 +18,7 @@
 #include <openssl/rand.h>
 #include <stdlib.h>
 
-#include "proxy/session/internal.h"
+#include "proxy/session/settings/settings.h"
 
 /*
  * What DISCARD ALL does, but for the settings, which settings_reset_connection() resets next, and
@@ -49,12 +49,12 @@ static void add_new_seed(struct buf *sql)
     buf_printf(sql, "pg_catalog.setseed('0.%016" PRIu64 "')", random % UINT64_C(10000000000000000));
 }
 
-void reset_for_session(struct session *session)
+void reset_for_session(struct reply_queue *queue)
 {
-    struct backend *backend = session->backend;
-    if (backend->last_session == session->id)
+    struct backend *backend = queue->backend;
+    if (backend->last_session == queue->frontend->id)
         return;
-    backend->last_session = session->id;
+    backend->last_session = queue->frontend->id;
     if (!backend->used_sequences && !backend->holds_state)
         return;
 
@@ -66,8 +66,8 @@ void reset_for_session(struct session *session)
         buf_add_text(&sql, "; DEALLOCATE ALL; DISCARD PLANS");
         backend_forget_statements(backend);
     }
-    queue_own_query(session, sql.data, RESETTING);
-    session->last_reply->essential = true;
+    queue_own_query(queue, sql.data, RESETTING);
+    queue->last->essential = true;
     backend->settings = (struct settings_digest){0};
     backend->used_sequences = backend->holds_state = backend->in_doubt = false;
 }

@@ -11,7 +11,7 @@
 
 #include "common/quote.h"
 #include "plan/settings.h"
-#include "proxy/session/internal.h"
+#include "proxy/session/settings/settings.h"
 #include "state/signature.h"
 
 #define READ_ONLY_SETTING "default_transaction_read_only"
@@ -32,15 +32,14 @@ void settings_free(struct settings *settings)
     buf_free(&settings->current);
     buf_free(&settings->reported);
     buf_free(&settings->custom);
-    free(settings->search_path);
     path_forget(settings);
 }
 
 /* Leaves out what is not allowed, and returns false if there was any. */
-static bool add_checked(const struct session *session, const struct ruleset *ruleset,
+static bool add_checked(const struct frontend *frontend, const struct ruleset *ruleset,
                         const struct buf *asked, struct buf *pairs, struct refusal *refusal)
 {
-    struct rewrite_request request = query_text_request(session, "", 0);
+    struct rewrite_request request = query_text_request(frontend, "", 0);
     AUTO_BUF struct buf value = {0};
     bool all = true;
     for (struct pair pair = {0}; pairs_next(asked, &pair);) {
@@ -57,10 +56,10 @@ static bool add_checked(const struct session *session, const struct ruleset *rul
 }
 
 /* What nothing that a client asks for may override. */
-static void add_pinned(const struct session *session, const struct ruleset *ruleset,
+static void add_pinned(const struct frontend *frontend, const struct ruleset *ruleset,
                        struct buf *pairs)
 {
-    const struct claims *claims = session->claims;
+    const struct claims *claims = frontend->claims;
     if (!claims->may_write)
         pairs_put(pairs, READ_ONLY_SETTING, "on");
     if (!ruleset->catalog->has_rowfence_policies)
@@ -84,43 +83,43 @@ static void add_pinned(const struct session *session, const struct ruleset *rule
         pairs_put(pairs, SIGNATURE_SETTING, signature.data);
 }
 
-bool settings_compute(struct session *session, struct refusal *refusal)
+bool settings_compute(struct settings *settings, struct refusal *refusal)
 {
-    struct settings *settings = &session->settings;
-    settings->generation = session->host->generation(session->context);
+    settings->generation = frontend_generation(settings->frontend);
     settings->stale = false;
-    const struct ruleset *ruleset = session->host->ruleset(session->context);
+    const struct ruleset *ruleset = frontend_ruleset(settings->frontend);
 
     buf_truncate(&settings->defaults, 0);
     pairs_add(&settings->defaults, "search_path", ruleset->search_path);
-    if (session->limits.lock_timeout_ms) {
+    if (settings->frontend->limits.lock_timeout_ms) {
         char milliseconds[24];
-        snprintf(milliseconds, sizeof milliseconds, "%" PRId64, session->limits.lock_timeout_ms);
+        snprintf(milliseconds, sizeof milliseconds, "%" PRId64,
+                 settings->frontend->limits.lock_timeout_ms);
         pairs_add(&settings->defaults, "lock_timeout", milliseconds);
     }
-    bool allowed = add_checked(session, ruleset, &settings->startup, &settings->defaults, refusal);
-    add_pinned(session, ruleset, &settings->defaults);
+    bool allowed =
+        add_checked(settings->frontend, ruleset, &settings->startup, &settings->defaults, refusal);
+    add_pinned(settings->frontend, ruleset, &settings->defaults);
 
     struct refusal ignored;
     buf_truncate(&settings->current, 0);
     buf_add(&settings->current, settings->defaults.data, settings->defaults.length);
-    add_checked(session, ruleset, &settings->changes, &settings->current, &ignored);
-    add_pinned(session, ruleset, &settings->current);
+    add_checked(settings->frontend, ruleset, &settings->changes, &settings->current, &ignored);
+    add_pinned(settings->frontend, ruleset, &settings->current);
 
     uint8_t digest[SHA256_DIGEST_LENGTH];
     if (!SHA256((const uint8_t *)settings->current.data, settings->current.length, digest))
         abort();
     memcpy(settings->digest.bytes, digest, sizeof settings->digest.bytes);
-    path_use(session, pairs_get(&settings->current, "search_path", ""));
+    path_use(settings->frontend, pairs_get(&settings->current, "search_path", ""));
     return allowed;
 }
 
-void settings_refresh(struct session *session)
+void settings_refresh(struct settings *settings)
 {
     struct refusal ignored;
-    if (session->settings.stale ||
-        session->settings.generation != session->host->generation(session->context))
-        (void)!settings_compute(session, &ignored);
+    if (settings->stale || settings->generation != frontend_generation(settings->frontend))
+        (void)!settings_compute(settings, &ignored);
 }
 
 static bool is_reset(const struct template_statement *statement)
@@ -133,10 +132,9 @@ static bool concerns(const struct template_statement *statement, const char *nam
     return (is_reset(statement) && !statement->name[0]) || strcasecmp(statement->name, name) == 0;
 }
 
-void settings_note_statement(struct session *session, const struct template_statement *statement)
+void settings_note_statement(struct settings *settings, const struct template_statement *statement)
 {
-    struct settings *settings = &session->settings;
-    path_note_statement(session, statement);
+    path_note_statement(settings, statement);
     if (statement->kind == STATEMENT_DISCARD_ALL)
         settings->touched = settings->changed = true;
     else if (!(statement->flags & STATEMENT_CHANGES_SETTINGS))
@@ -144,11 +142,11 @@ void settings_note_statement(struct session *session, const struct template_stat
 
     const char *usual_encoding = pairs_get(&settings->defaults, "client_encoding", "UTF8");
     if (concerns(statement, "client_encoding") &&
-        !(session->encoding ==
+        !(settings->frontend->encoding ==
           encoding_find(is_reset(statement) ? usual_encoding : statement->value)))
         settings->encoding_touched = true;
     if (concerns(statement, "search_path"))
-        path_change(session,
+        path_change(settings,
                     is_reset(statement) ? pairs_get(&settings->defaults, "search_path", "")
                                         : statement->value,
                     statement->flags & STATEMENT_LOCAL);
@@ -173,12 +171,13 @@ static void add_assignments(const struct buf *pairs, const struct template_state
     }
 }
 
-void settings_add_restore(const struct session *session, const struct template_statement *statement,
-                          struct buf *sql)
+void settings_add_restore(const struct settings *settings,
+                          const struct template_statement *statement, struct buf *sql)
 {
     if (is_reset(statement))
-        add_assignments(&session->settings.defaults, statement, sql);
-    else if (statement->flags & STATEMENT_CHANGES_SETTINGS && !session->claims->may_write)
+        add_assignments(&settings->defaults, statement, sql);
+    else if (statement->flags & STATEMENT_CHANGES_SETTINGS &&
+             !settings->frontend->claims->may_write)
         buf_add_text(sql, "SET " READ_ONLY_SETTING " = on");
 }
 
@@ -187,74 +186,62 @@ void settings_add_restore(const struct session *session, const struct template_s
  * could read it from pg_stat_activity, since all tenants share the role. The caller expects the
  * replies.
  */
-static void send_signature(struct session *session, const char *signature)
+static void send_signature(struct reply_queue *queue, const char *signature)
 {
-    struct buf *out = queue_outbox(session);
-    size_t mark = wire_begin(out, WIRE_PARSE);
-    wire_add_text(out, "");
-    wire_add_text(out, "SELECT pg_catalog.set_config('" SIGNATURE_SETTING "', $1, false)");
-    buf_add_u16(out, 0); /* types */
-    wire_end(out, mark);
-    session->backend->unnamed = 0;
-
-    mark = wire_begin(out, WIRE_BIND);
-    wire_add_text(out, SIGNATURE_PORTAL);
-    wire_add_text(out, ""); /* the unnamed statement */
-    buf_add_u16(out, 0);    /* formats */
-    buf_add_u16(out, 1);    /* values */
-    buf_add_u32(out, (uint32_t)strlen(signature));
-    buf_add_text(out, signature);
-    buf_add_u16(out, 0); /* result formats */
-    wire_end(out, mark);
+    struct buf *out = queue_outbox(queue);
+    wire_parse(out, "", "SELECT pg_catalog.set_config('" SIGNATURE_SETTING "', $1, false)",
+               (struct cursor){0});
+    queue->backend->unnamed = 0;
+    wire_bind(out, SIGNATURE_PORTAL, "",
+              &(struct cursor){.next = signature, .left = strlen(signature)}, 1);
 
     static const char execute[] = SIGNATURE_PORTAL "\0" /* all rows */ "\0\0\0";
     wire_message(out, WIRE_EXECUTE, execute, sizeof execute);
 }
 
-static void set_signature(struct session *session)
+static void set_signature(struct settings *settings)
 {
-    const char *signature = pairs_get(&session->settings.current, SIGNATURE_SETTING, NULL);
+    const char *signature = pairs_get(&settings->current, SIGNATURE_SETTING, NULL);
     if (!signature)
         return;
-    send_signature(session, signature);
-    wire_empty(queue_outbox(session), WIRE_SYNC);
-    queue_expect(session, WIRE_SYNC, RESETTING);
+    send_signature(settings->queue, signature);
+    wire_empty(queue_outbox(settings->queue), WIRE_SYNC);
+    queue_expect(settings->queue, WIRE_SYNC, RESETTING);
 }
 
-bool settings_lose_signature(const struct session *session,
+bool settings_lose_signature(const struct settings *settings,
                              const struct template_statement *statement)
 {
     return is_reset(statement) && concerns(statement, SIGNATURE_SETTING) &&
-           pairs_get(&session->settings.current, SIGNATURE_SETTING, NULL);
+           pairs_get(&settings->current, SIGNATURE_SETTING, NULL);
 }
 
-void settings_restore_signature(struct session *session)
+void settings_restore_signature(struct settings *settings)
 {
-    queue_target(session, WIRE_CLOSE, WIRE_PORTAL, SIGNATURE_PORTAL, SWALLOWED);
-    send_signature(session, pairs_get(&session->settings.current, SIGNATURE_SETTING, ""));
-    queue_expect(session, WIRE_PARSE, SWALLOWED);
-    queue_expect(session, WIRE_BIND, SWALLOWED);
-    queue_expect(session, WIRE_EXECUTE, SWALLOWED);
-    queue_target(session, WIRE_CLOSE, WIRE_PORTAL, SIGNATURE_PORTAL, SWALLOWED);
+    queue_target(settings->queue, WIRE_CLOSE, WIRE_PORTAL, SIGNATURE_PORTAL, SWALLOWED);
+    send_signature(settings->queue, pairs_get(&settings->current, SIGNATURE_SETTING, ""));
+    queue_expect(settings->queue, WIRE_PARSE, SWALLOWED);
+    queue_expect(settings->queue, WIRE_BIND, SWALLOWED);
+    queue_expect(settings->queue, WIRE_EXECUTE, SWALLOWED);
+    queue_target(settings->queue, WIRE_CLOSE, WIRE_PORTAL, SIGNATURE_PORTAL, SWALLOWED);
 }
 
-bool settings_reset_connection(struct session *session)
+bool settings_reset_connection(struct settings *settings)
 {
-    struct backend *backend = session->backend;
-    const struct settings *settings = &session->settings;
+    struct backend *backend = settings->queue->backend;
     if (memcmp(&backend->settings, &settings->digest, sizeof settings->digest) != 0) {
         /* Two transactions, since under the last session's isolation level a SELECT could wait. */
         AUTO_BUF struct buf sql = {0};
         add_assignments(&settings->current, NULL, &sql);
-        queue_own_query(session, "RESET ALL", RESETTING);
-        set_signature(session); /* before the client's statement_timeout is in force */
-        queue_own_query(session, buf_text(&sql), RESETTING);
+        queue_own_query(settings->queue, "RESET ALL", RESETTING);
+        set_signature(settings); /* before the client's statement_timeout is in force */
+        queue_own_query(settings->queue, buf_text(&sql), RESETTING);
         backend->settings = settings->digest;
     }
-    return session->first_reply;
+    return settings->queue->first;
 }
 
-void settings_read(struct session *session)
+void settings_read(struct settings *settings)
 {
     /* The client's statement_timeout is read first, and then kept from cutting the rest short. */
     AUTO_BUF struct buf sql = {0};
@@ -262,13 +249,13 @@ void settings_read(struct session *session)
                  "SELECT 'statement_timeout', pg_catalog.current_setting('statement_timeout');"
                  "SET LOCAL statement_timeout = 0;"
                  "SELECT '" CURSOR_ROW "', '' FROM pg_catalog.pg_cursors LIMIT 1");
-    if (session->settings.changed) {
-        session->backend->settings = (struct settings_digest){0};
+    if (settings->changed) {
+        settings->queue->backend->settings = (struct settings_digest){0};
         buf_add_text(&sql, ";SELECT name, pg_catalog.current_setting(name)"
                            " FROM pg_catalog.pg_settings WHERE source = 'session' AND name NOT IN"
                            " ('statement_timeout', 'transaction_isolation',"
                            " 'transaction_read_only', 'transaction_deferrable')");
-        for (struct pair pair = {0}; pairs_next(&session->settings.custom, &pair);) {
+        for (struct pair pair = {0}; pairs_next(&settings->custom, &pair);) {
             buf_add_text(
                 &sql,
                 " UNION ALL SELECT n, pg_catalog.current_setting(n, true) FROM pg_catalog.lower(");
@@ -276,38 +263,37 @@ void settings_read(struct session *session)
             buf_add_text(&sql, ") n");
         }
     }
-    buf_truncate(&session->settings.reported, 0);
-    queue_own_query(session, sql.data, READING_SETTINGS);
+    buf_truncate(&settings->reported, 0);
+    queue_own_query(settings->queue, sql.data, READING_SETTINGS);
 }
 
-static bool read_column(const struct session *session, struct cursor *row, struct buf *text)
+static bool read_column(const struct frontend *frontend, struct cursor *row, struct buf *text)
 {
     uint32_t length = cursor_u32(row);
     const char *bytes = cursor_bytes(row, length);
-    return bytes && encoding_to_utf8(session->encoding, bytes, length, text);
+    return bytes && encoding_to_utf8(frontend->encoding, bytes, length, text);
 }
 
-void settings_take_row(struct session *session, struct cursor row)
+void settings_take_row(struct settings *settings, struct cursor row)
 {
     AUTO_BUF struct buf name = {0};
     AUTO_BUF struct buf value = {0};
-    struct buf *reported = &session->settings.reported;
-    if (cursor_u16(&row) == 2 && read_column(session, &row, &name) &&
-        read_column(session, &row, &value))
+    struct buf *reported = &settings->reported;
+    if (cursor_u16(&row) == 2 && read_column(settings->frontend, &row, &name) &&
+        read_column(settings->frontend, &row, &value))
         pairs_put(reported, buf_text(&name), buf_text(&value));
     if (reported->length > MAX_SETTINGS_BYTES) {
         struct refusal reason;
         refusal_set(&reason, SQLSTATE_OVER_LIMIT, "setting",
                     "the session's settings are over the limit of %d bytes", MAX_SETTINGS_BYTES);
-        session_end(session, &reason);
+        batch_end_session(settings->queue, &reason);
     }
 }
 
-void settings_finish_reading(struct session *session)
+void settings_finish_reading(struct settings *settings)
 {
-    struct settings *settings = &session->settings;
-    session->holds_cursor = pairs_get(&settings->reported, CURSOR_ROW, NULL);
-    session->cursors_changed = false;
+    settings->holds_cursor = pairs_get(&settings->reported, CURSOR_ROW, NULL);
+    settings->cursors_changed = false;
     if (settings->changed) {
         buf_truncate(&settings->changes, 0);
         for (struct pair pair = {0}; pairs_next(&settings->reported, &pair);) {
@@ -318,36 +304,55 @@ void settings_finish_reading(struct session *session)
         }
         settings->changed = false;
         settings->stale = true;
-        settings_refresh(session);
+        settings_refresh(settings);
     }
     buf_free(&settings->reported);
 }
 
-void settings_announce_one(struct session *session, const char *name, const char *value)
+void settings_announce_one(struct frontend *frontend, const char *name, const char *value)
 {
-    wire_parameter_status(&session->client->out, name,
+    wire_parameter_status(&frontend->client->out, name,
                           strcmp(name, "is_superuser") == 0 ? "off" : value);
 }
 
-void settings_announce(struct session *session, const struct buf *parameters)
+void settings_announce(struct frontend *frontend, const struct buf *parameters)
 {
     for (struct pair pair = {0}; pairs_next(parameters, &pair);)
-        settings_announce_one(session, pair.name, pair.value);
+        settings_announce_one(frontend, pair.name, pair.value);
 }
 
-void settings_follow_parameters(struct session *session)
+void settings_follow_parameters(struct settings *settings)
 {
-    const struct buf *parameters = &session->backend->parameters;
+    const struct buf *parameters = &settings->queue->backend->parameters;
     const struct encoding *encoding = encoding_in_effect(
         pairs_get(parameters, "client_encoding", ""), pairs_get(parameters, "server_encoding", ""));
-    session->parameters_checksum = session->backend->parameters_checksum;
+    settings->parameters_checksum = settings->queue->backend->parameters_checksum;
     if (encoding && strcmp(pairs_get(parameters, "standard_conforming_strings", ""), "on") == 0) {
-        session->encoding = encoding;
+        settings->frontend->encoding = encoding;
         return;
     }
     struct refusal reason;
     refusal_set(&reason, SQLSTATE_NOT_SUPPORTED, "setting",
                 "this client_encoding or standard_conforming_strings is not supported");
     refusal_hint(&reason, "Use UTF8, and leave standard_conforming_strings on.");
-    session_end(session, &reason);
+    batch_end_session(settings->queue, &reason);
+}
+
+bool settings_encode(const struct settings *settings, const char *sql, size_t length,
+                     struct buf *out, struct refusal *refusal)
+{
+    if (encoding_is_ascii(sql, length)) {
+        buf_add(out, sql, length);
+        return true;
+    }
+    /* The server reports a new encoding only when the batch ends. */
+    if (settings->encoding_touched && settings->queue->batch_has_run) {
+        refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "encoding",
+                    "text that is not ASCII cannot be sent together with a change of "
+                    "client_encoding");
+        return refusal_hint(refusal, "Change client_encoding by itself, outside a transaction.");
+    }
+    return encoding_from_utf8(settings->frontend->encoding, sql, length, out) ||
+           refusal_set(refusal, SQLSTATE_UNTRANSLATABLE, "encoding",
+                       "the statement needs a character that client_encoding does not have");
 }

@@ -1,0 +1,48 @@
+/* The client's prepared statements and portals, and their copies on the server. */
+#pragma once
+
+#include "proxy/session/settings/settings.h"
+
+struct names {
+    struct frontend *frontend;
+    struct reply_queue *queue;
+    struct settings *settings;
+    struct map statements; /* of struct prepared */
+    struct map portals;
+};
+
+/* names.c */
+struct prepared *prepared_find(const struct names *names, const char *name);
+/* What an EXECUTE or DEALLOCATE names. */
+struct prepared *prepared_named_by(const struct names *names, struct statement_ref ref);
+struct portal *portal_find(const struct names *names, const char *name);
+void names_forget_unnamed(struct names *names);
+void names_set_statement(struct names *names, struct reply *reply, const char *name,
+                         struct prepared *prepared);
+void names_set_portal(struct names *names, struct reply *reply, const char *name,
+                      struct portal *portal);
+void names_clear_statements(struct names *names, struct reply *reply);
+
+/* replay.c */
+/* Whether a statement may run from the server's copy, though the client did not prepare it. */
+bool replay_covers(const struct reply_queue *queue, const char *sql);
+/* Call for each message that was taken. */
+void replay_note(struct reply_queue *queue, const struct message *message, bool opened_transaction,
+                 bool was_rejected);
+/* For a first reply that failed on a stale statement. Returns whether it will be tried again. */
+MUST_CHECK bool replay_batch(struct reply_queue *queue);
+
+/* prepared.c */
+NEVER_NULL struct prepared *prepared_new(struct frontend *frontend, const char *name,
+                                         struct statement_ref ref, struct cursor types);
+MUST_CHECK bool prepared_may_be_added(const struct names *names, const char *name,
+                                      struct refusal *refusal);
+bool prepared_is_missing(const char *name, struct refusal *refusal);
+/* Rewrites it, and what it executes, again if need be. False while the rewriter works. */
+MUST_CHECK bool prepared_refresh(struct names *names, struct prepared *prepared);
+/* Sees that the server has it, and gives its number there. `announce` answers a Parse. */
+MUST_CHECK bool prepared_send(struct names *names, struct prepared *prepared, bool announce,
+                              uint64_t *number, struct refusal *refusal);
+/* The same for the target of an EXECUTE, which must have a name there. */
+MUST_CHECK bool prepared_send_target(struct names *names, struct prepared *target, uint64_t *number,
+                                     struct refusal *refusal);
