@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "audit/sql/lexer.h"
-
 enum {
     /* Each word of a reason is searched for in the SQL, which must not hold up other clients. */
     LONGEST_SEARCHED_SQL = 64 * 1024
@@ -18,15 +16,44 @@ struct span_mover {
     uint32_t new_start;
 };
 
-/* Moves the boundaries that lie before the lexeme's end. Its text now starts at `at`. */
-static void move_spans(struct span_mover *mover, const struct lexeme *lexeme, bool kept, size_t at)
+static bool is_word_byte(char byte)
+{
+    return byte_is(byte, BYTE_LETTER | BYTE_DIGIT);
+}
+
+/* In 'O'Brien' and 'it\'s', the value goes on after the string, and the quotes are off by one. */
+static bool ends_too_early(const struct lexer *lexer, struct lexeme literal)
+{
+    if (lexer->next[-1] != '\'')
+        return false;
+    bool meant_as_escape =
+        (*literal.text | 0x20) != 'e' && literal.length > strlen("'\\'") && lexer->next[-2] == '\\';
+    return meant_as_escape || (lexer->next < lexer->end && is_word_byte(*lexer->next));
+}
+
+struct lexeme redact_next(struct lexer *lexer)
+{
+    struct lexeme lexeme = lexer_next(lexer);
+    if (lexeme_is_literal(lexeme) && ends_too_early(lexer, lexeme)) {
+        lexer->next = lexer->end;
+        lexeme.length = (uint32_t)(lexer->end - lexeme.text);
+    }
+    if (lexeme.kind == LEXEME_UNCLOSED)
+        lexeme.kind = *lexeme.text == '/' ? LEXEME_COMMENT : LEXEME_STRING;
+    else if (lexeme_is_literal(lexeme) || lexeme.kind == LEXEME_MALFORMED)
+        lexeme.kind = LEXEME_STRING;
+    return lexeme;
+}
+
+/* Moves the boundaries that lie before `end`. The text from `start` on now starts at `at`. */
+static void move_spans(struct span_mover *mover, size_t start, size_t end, bool kept, size_t at)
 {
     while (mover->next < mover->count) {
         struct audit_span *span = &mover->spans[mover->next];
         size_t boundary = (size_t)span->offset + (mover->inside ? span->length : 0);
-        if (boundary >= lexeme->end && lexeme->kind != LEXEME_END)
+        if (boundary >= end)
             return;
-        size_t within = kept && boundary > lexeme->start ? boundary - lexeme->start : 0;
+        size_t within = kept && boundary > start ? boundary - start : 0;
         uint32_t moved = (uint32_t)(at + within);
         if (mover->inside) {
             *span = (struct audit_span){mover->new_start,
@@ -41,20 +68,23 @@ static void move_spans(struct span_mover *mover, const struct lexeme *lexeme, bo
 void redact_sql(const char *sql, size_t length, struct audit_span *spans, size_t span_count,
                 struct buf *out)
 {
-    struct lexer lexer = {.text = sql, .length = length};
+    struct lexer lexer = lexer_over(sql, length);
     struct span_mover mover = {.spans = spans, .count = span_count};
+    const char *const text = lexer.next;
     buf_truncate(out, 0);
-    for (;;) {
-        struct lexeme lexeme = lexer_next(&lexer);
-        bool kept = lexeme.kind != LEXEME_LITERAL && lexeme.kind != LEXEME_COMMENT &&
-                    lexeme.kind != LEXEME_END;
-        move_spans(&mover, &lexeme, kept, out->length);
+    for (size_t copied = 0;;) {
+        struct lexeme lexeme = redact_next(&lexer);
+        if (lexeme.kind != LEXEME_STRING && lexeme.kind != LEXEME_COMMENT &&
+            lexeme.kind != LEXEME_END)
+            continue;
+        size_t start = (size_t)(lexeme.text - text);
+        move_spans(&mover, copied, start, true, out->length);
+        buf_add(out, text + copied, start - copied);
+        copied = lexeme.kind == LEXEME_END ? SIZE_MAX : start + lexeme.length;
+        move_spans(&mover, start, copied, false, out->length);
         if (lexeme.kind == LEXEME_END)
             return;
-        if (kept)
-            buf_add(out, sql + lexeme.start, lexeme.end - lexeme.start);
-        else
-            buf_add_text(out, lexeme.kind == LEXEME_LITERAL ? "?" : "/**/");
+        buf_add_text(out, lexeme.kind == LEXEME_STRING ? "?" : "/**/");
     }
 }
 
@@ -62,7 +92,7 @@ static bool has_word(const char *text, size_t length, const char *word, size_t s
 {
     for (size_t at = 0; at < length; at++) {
         size_t start = at;
-        while (at < length && lexer_is_word_byte(text[at]))
+        while (at < length && is_word_byte(text[at]))
             at++;
         if (at - start == size && strncasecmp(text + start, word, size) == 0)
             return true;
@@ -72,7 +102,7 @@ static bool has_word(const char *text, size_t length, const char *word, size_t s
 
 static bool opens_quote(const char *reason, size_t at)
 {
-    bool apostrophe = at && lexer_is_word_byte(reason[at - 1]);
+    bool apostrophe = at && is_word_byte(reason[at - 1]);
     return reason[at] == '"' || (reason[at] == '\'' && !apostrophe);
 }
 
@@ -91,7 +121,7 @@ void redact_reason(const char *reason, const char *sql, size_t sql_length,
     bool quoted = false;
     for (size_t at = 0, size; reason[at]; at += size) {
         const char *word = reason + at;
-        for (size = 0; lexer_is_word_byte(word[size]);)
+        for (size = 0; is_word_byte(word[size]);)
             size++;
         if (!size) {
             quoted |= opens_quote(reason, at);

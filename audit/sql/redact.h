@@ -3,6 +3,14 @@
 
 #include "audit/audit.h"
 #include "common/buf.h"
+#include "common/lexer.h"
+
+/*
+ * As lexer_next(), for text that may be no SQL at all, since refused statements are logged too.
+ * Whatever may be a value comes as LEXEME_STRING, and where the quotes cannot be trusted, that is
+ * all the rest of the text.
+ */
+struct lexeme redact_next(struct lexer *lexer);
 
 /*
  * Replaces `out` by the SQL with `?` for each literal and with its comments emptied. `spans`, which

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "audit/sql/lexer.h"
+#include "audit/sql/redact.h"
 
 enum {
     TRACKED_DEPTH = 8
@@ -102,36 +102,48 @@ static void add_symbol(struct shaper *shaper, char symbol)
     shaper->after_operand = closes || symbol == '?';
 }
 
-static bool is_sign_of_value(const struct shaper *shaper, struct lexer ahead, char symbol)
+/* `at` is in the token that `ahead` has just read. In a redacted text, a value is a `?`. */
+static bool is_sign_of_value(const struct shaper *shaper, struct lexer ahead, const char *at)
 {
-    if (symbol != '-' || shaper->after_operand)
+    if (*at != '-' || shaper->after_operand)
         return false;
-    struct lexeme next = lexer_next(&ahead);
-    return next.kind == LEXEME_LITERAL ||
-           (next.kind == LEXEME_SYMBOL && ahead.text[next.start] == '?');
+    if (at + 1 < ahead.next)
+        return at[1] == '?';
+    struct lexeme next = redact_next(&ahead);
+    return next.kind == LEXEME_STRING || (next.kind == LEXEME_OPERATOR && *next.text == '?');
+}
+
+static void add_lexeme(struct shaper *shaper, const struct lexer *lexer, struct lexeme lexeme)
+{
+    const struct buf *key = shaper->key;
+    if (lexeme.kind == LEXEME_COMMENT) {
+        shaper->after_space = true;
+    } else if (lexeme.kind == LEXEME_STRING || lexeme.kind == LEXEME_PARAMETER) {
+        add_symbol(shaper, '?');
+    } else if (lexeme.kind == LEXEME_WORD || lexeme.kind == LEXEME_QUOTED_NAME) {
+        /* The last row of a VALUES list ends where ON CONFLICT or RETURNING begins. */
+        if (key->length >= 2 && key->data[key->length - 2] == ')')
+            drop_repeat(shaper);
+        add(shaper, lexeme.text, lexeme.length, lexeme.kind == LEXEME_WORD);
+        shaper->after_operand = true;
+    } else {
+        for (const char *at = lexeme.text; at < lexer->next; at++)
+            if (!is_sign_of_value(shaper, *lexer, at))
+                add_symbol(shaper, *at);
+    }
 }
 
 void shape_for_grouping(const char *sql, size_t length, struct buf *key, struct buf *text)
 {
     struct shaper shaper = {.key = key, .text = text};
-    struct lexer lexer = {.text = sql, .length = length};
+    struct lexer lexer = lexer_over(sql, length);
+    const char *previous_end = lexer.next;
     buf_truncate(key, 0);
     buf_truncate(text, 0);
-    for (struct lexeme lexeme; (lexeme = lexer_next(&lexer)).kind != LEXEME_END;) {
-        const char *bytes = sql + lexeme.start;
-        if (lexeme.kind == LEXEME_SPACE || lexeme.kind == LEXEME_COMMENT) {
-            shaper.after_space = true;
-        } else if (lexeme.kind == LEXEME_LITERAL || lexeme.kind == LEXEME_PARAMETER) {
-            add_symbol(&shaper, '?');
-        } else if (lexeme.kind != LEXEME_SYMBOL) {
-            /* The last row of a VALUES list ends where ON CONFLICT or RETURNING begins. */
-            if (key->length >= 2 && key->data[key->length - 2] == ')')
-                drop_repeat(&shaper);
-            add(&shaper, bytes, lexeme.end - lexeme.start, lexeme.kind == LEXEME_WORD);
-            shaper.after_operand = true;
-        } else if (!is_sign_of_value(&shaper, lexer, *bytes)) {
-            add_symbol(&shaper, *bytes);
-        }
+    for (struct lexeme lexeme; (lexeme = redact_next(&lexer)).kind != LEXEME_END;) {
+        shaper.after_space |= lexeme.text > previous_end;
+        add_lexeme(&shaper, &lexer, lexeme);
+        previous_end = lexer.next;
     }
     drop_repeat(&shaper);
 }

@@ -2,9 +2,13 @@
  * A statement's shape is its text with each literal replaced by a mark of its kind. Two texts of
  * one shape are the same tokens to PostgreSQL, but for the values of those literals.
  *
- * This lexer is narrow on purpose. It knows names, quoted names, parameters, operators, plain
- * strings and plain decimal numbers. A text with anything else has no shape: comments, dollar
- * quotes, prefixed or continued strings, exponents, and control characters outside strings.
+ * Assumes that common/lexer.h cuts tokens as the server does. Only the spellings that every server
+ * reads alike are taken: plain strings and plain decimal numbers. A text with anything else has no
+ * shape: comments, dollar quotes, prefixed or continued strings, exponents, and control characters
+ * outside strings.
+ *
+ * One mark for all numbers would not do: 1 and 2147483649 differ in type, and so in the operator
+ * that `id = ` means.
  */
 #pragma once
 

@@ -19,7 +19,8 @@ set(planning tests/fuzz/rules.c loader/rules.c
              proxy/rewriters/cache.c proxy/rewriters/protocol.c proxy/rewriters/shape.c)
 
 fuzz_target(dns SOURCES runner/network/dns.c)
-fuzz_target(lexers USES parser SOURCES proxy/rewriters/shape.c proxy/session/handlers/keys.c audit/sql/*.c)
+fuzz_target(lexers USES parser SOURCES proxy/rewriters/shape.c proxy/session/handlers/keys.c
+            audit/sql/*.c tests/unit/server_scanner.c)
 fuzz_target(log SOURCES audit/read/*.c audit/report/s*.c audit/report/record_listing.c
             audit/sql/*.c audit/store/layout.c audit/store/seal.c audit/json.c audit/timestamp.c)
 fuzz_target(login USES plan SOURCES proxy/wire/*.c)
@@ -28,7 +29,7 @@ fuzz_target(plan USES plan)
 fuzz_target(request SOURCES gateway/fault.c gateway/http.c gateway/reply.c gateway/request.c
             gateway/scrubber.c gateway/url.c)
 fuzz_target(rewrite USES rewriter SOURCES ${planning})
-fuzz_target(session USES rewriter SOURCES ${planning} tests/fuzz/server.c audit/sql/lexer.c
+fuzz_target(session USES rewriter SOURCES ${planning} tests/fuzz/server.c
             proxy/session/*/*.c proxy/pool/backend.c proxy/wire/*.c)
 fuzz_target(token USES state)
 fuzz_target(wire USES plan SOURCES proxy/wire/*.c)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "audit/sql/lexer.h"
+#include "common/lexer.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SEND(server, type, body) wire_message(&(server)->stream.in, type, body, sizeof(body) - 1)
@@ -83,13 +83,14 @@ static bool is_meant_to_fail(const char *sql)
 static void continue_query(struct fake_server *server, enum mood mood)
 {
     while (server->query.length && !server->skipping && !server->copying) {
-        struct lexer lexer = {.text = server->query.data, .length = server->query.length};
+        struct lexer lexer = lexer_over(server->query.data, server->query.length);
         struct lexeme lexeme;
         do {
             lexeme = lexer_next(&lexer);
-        } while (lexeme.kind != LEXEME_END && lexer.text[lexeme.start] != ';');
-        AUTO_FREE char *sql = xstrndup(lexer.text, lexeme.start);
-        buf_drop_front(&server->query, lexeme.end);
+        } while (lexeme.kind != LEXEME_END && *lexeme.text != ';');
+        size_t length = (size_t)(lexeme.text - server->query.data);
+        AUTO_FREE char *sql = xstrndup(server->query.data, length);
+        buf_drop_front(&server->query, length + lexeme.length);
         /* The moods that fail do so early, or late. */
         if (is_meant_to_fail(sql) || mood == MOOD_WAS_CANCELLED ||
             (mood == MOOD_FAILS && !server->query.length)) {

@@ -12,11 +12,11 @@ Test(audit_redact, replaces_every_kind_of_literal)
 {
     static const char *const cases[][2] = {
         {"SELECT 'a''b', 12, 1.5e-3, .5, 0xFF, 1_000", "SELECT ?, ?, ?, ?, ?, ?"},
-        {"SELECT E'a\\'b', b'01', X'ff', U&'d\\0061t', n'x'", "SELECT ?, ?, ?, ?, ?"},
+        {"SELECT E'a\\'b', b'01', X'ff', U&'d\\0061t', n'x'", "SELECT ?, ?, ?, ?, n?"},
         {"SELECT $$a'b$$, $t$ $$ $t$, $1, a$1", "SELECT ?, ?, $1, a$1"},
         {"SELECT t1.c2, \"it's 5\" FROM t1", "SELECT t1.c2, \"it's 5\" FROM t1"},
         {"SELECT 1 -- pin 1234\n, 2 /* a /* b */ c */ x", "SELECT ? /**/\n, ? /**/ x"},
-        {"SELECT E'a'\n'b\\' c' AS d", "SELECT ?\n? AS d"},
+        {"SELECT E'a'\n'b\\' c' AS d", "SELECT ? AS d"},
         {"x LIKE 'a' ESCAPE '\\' AND y", "x LIKE ? ESCAPE ? AND y"},
         {"SELECT date'2020-01-01', 'x'::text", "SELECT date?, ?::text"},
         /* Where the quotes cannot be trusted, everything that follows goes. */
@@ -81,6 +81,7 @@ Test(audit_shape, ignores_values_case_spacing_and_the_length_of_lists)
     cr_expect(
         have_one_shape("SELECT a FROM t WHERE b=1;", "select A\nfrom T /* x */ where b = $1"));
     cr_expect(have_one_shape("WHERE b = -1", "WHERE b = 'x'"));
+    cr_expect(have_one_shape("WHERE b>=-1", "WHERE b>=-?"));
     cr_expect(have_one_shape("WHERE b = 5", "WHERE b = ?"));
     cr_expect(have_one_shape("a IN (1) AND b", "a IN (1, 2, 3) AND b"));
     cr_expect(have_one_shape("INSERT INTO t (a, b) VALUES (1, now()) RETURNING a",

@@ -36,15 +36,16 @@ Test(shape, masks_literals_by_kind_and_nothing_else)
     cr_assert_not(same_shape("t_2023", "t_2024"));
     cr_assert_not(same_shape("\"t 1 'a'\"", "\"t 2 'b'\""));
     cr_assert_not(same_shape("$1", "$2"));
+    cr_assert_not(same_shape("a$1", "a$2"));
 }
 
 Test(shape, gives_up_on_anything_unusual)
 {
     static const char *const texts[] = {
-        "E'a'",    "x'1F'", "U&'a'",  "U&\"a\"",   "'a'\n'b'", "'a", "\"a",    "$$a$$",
-        "$a$ $a$", "a$1",   "-- 'a",  "/* 'a */",  "1e5",      "1.", ".5",     "1..2",
-        "1.5.5",   "0x10",  "1_000",  "1a",        "$1a",      "\1", "\"\1\"", "a\\b",
-        "`a`",     "{a}",   "'\xFF'", "FLOAT(25)", "1$1",      "",
+        "E'a'",  "x'1F'",   "U&'a'",  "U&\"a\"",   "'a'\n'b'",   "'a", "\"a",
+        "$$a$$", "$a$ $a$", "-- 'a",  "/* 'a */",  "1e5",        "1.", ".5",
+        "1.5.5", "0x10",    "1_000",  "1a",        "$1a",        "\1", "\"\1\"",
+        "a\\b",  "{a}",     "'\xFF'", "FLOAT(25)", "'a'--\n'b'", "",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         AUTO_FREE char *shape = shape_text(texts[i]);

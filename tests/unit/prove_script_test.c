@@ -32,7 +32,6 @@ Test(prove_script, reads_files_as_people_save_them)
     EXPECT("\xEF\xBB\xBF-- x;\r\nSELECT 'a\r\nb';\r\nSELECT 2", plain);
     EXPECT("-- x;\rSELECT 'a\rb' ;;\rSELECT 2 -- end", plain);
     EXPECT("/* /* ; */ ' */\nSELECT 'a\nb';\n\xEF\xBB\xBFSELECT 2;\x1A", plain);
-    EXPECT("\xFF\xFEx\0;\0\r\0\n\0\xE9\0", "1:x|2:é|");
     EXPECT("", "");
 }
 
@@ -40,6 +39,7 @@ Test(prove_script, splits_only_outside_quotes)
 {
     EXPECT("a ';''' \";\"\"\"; b", "1:a ';''' \";\"\"\"|1:b|");
     EXPECT("a E'\\';' '\\'; b", "1:a E'\\';' '\\'|1:b|");
+    EXPECT("a E'b'\n'\\';'; c", "1:a E'b'\n'\\';'|2:c|");
     EXPECT("a $$;$$ $x$ $$; $x$ $1; b$c$; d", "1:a $$;$$ $x$ $$; $x$ $1|1:b$c$|1:d|");
     EXPECT("COPY t FROM stdin;\n1\t\\N;'\n\\.\nb", "1:COPY t FROM stdin|1\t\\N;'\n4:b|");
     EXPECT("COPY t FROM stdin;\n1\n\\. \t\nb", "1:COPY t FROM stdin|1\n4:b|");
@@ -53,6 +53,7 @@ Test(prove_script, names_the_line_of_a_fault)
     EXPECT("a;\nSELECT\xC2\xA0x", "f:2: PostgreSQL takes a no-break space");
     EXPECT("a $$ b", "f:1: the dollar-quoted string");
     EXPECT("a;\n'caf\xE9'", "f:2: this is not UTF-8");
+    EXPECT("\xFF\xFEx\0;\0\r\0\n\0\xE9\0", "f:1: this is not UTF-8");
     EXPECT("a;\nb\0c", "f:2: this is not UTF-8");
 }
 

@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "audit/sql/lexer.h"
+#include "common/lexer.h"
 #include "plan/parameters.h"
 #include "proxy/session/prepared/prepared.h"
 
@@ -25,11 +25,11 @@ static bool may_name_the_present(const char *sql)
 {
     if (!strpbrk(sql, "'$") || !mentions_the_present(sql))
         return false;
-    struct lexer lexer = {.text = sql, .length = strlen(sql)};
+    struct lexer lexer = lexer_over(sql, strlen(sql));
     AUTO_BUF struct buf literals = {0};
     for (struct lexeme lexeme; (lexeme = lexer_next(&lexer)).kind != LEXEME_END;) {
-        if (lexeme.kind == LEXEME_LITERAL)
-            buf_add(&literals, sql + lexeme.start, lexeme.end - lexeme.start);
+        if (lexeme_is_literal(lexeme))
+            buf_add(&literals, lexeme.text, lexeme.length);
     }
     return mentions_the_present(buf_text(&literals));
 }

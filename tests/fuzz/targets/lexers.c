@@ -1,42 +1,11 @@
-/* Our small lexers, for the plan cache, lookups and the audit log, held against PostgreSQL's own.
- */
-#include <pg_query.h>
-#include <pg_query/pg_query.pb-c.h>
-
-#include "audit/sql/lexer.h"
+/* The lexer, and its uses for the cache, lookups and the audit log, held against PostgreSQL's. */
 #include "audit/sql/redact.h"
 #include "audit/sql/shape.h"
 #include "common/utf8.h"
-#include "parser/capture.h"
 #include "proxy/rewriters/shape.h"
 #include "proxy/session/handlers/keys.h"
 #include "tests/fuzz/fuzz.h"
-
-/* NULL when the text has a lexical error. */
-static const PgQuery__ScanResult *scan_with_postgresql(struct arena *arena, const char *sql)
-{
-    capture_start(arena);
-    PgQueryScanResult result = pg_query_scan(sql);
-    const Message *tokens = capture_finish();
-    bool failed = result.error;
-    pg_query_free_scan_result(result);
-    return failed ? NULL : (const PgQuery__ScanResult *)tokens;
-}
-
-static bool is_literal(const PgQuery__ScanToken *token)
-{
-    switch (token->token) {
-    case PG_QUERY__TOKEN__SCONST:
-    case PG_QUERY__TOKEN__USCONST:
-    case PG_QUERY__TOKEN__BCONST:
-    case PG_QUERY__TOKEN__XCONST:
-    case PG_QUERY__TOKEN__ICONST:
-    case PG_QUERY__TOKEN__FCONST:
-        return true;
-    default:
-        return false;
-    }
-}
+#include "tests/unit/server_scanner.h"
 
 /* A plan is reused for other literals, so the two must agree exactly on where those are. */
 static void check_cache_lexer(const char *sql, const PgQuery__ScanResult *scan)
@@ -47,7 +16,7 @@ static void check_cache_lexer(const char *sql, const PgQuery__ScanResult *scan)
         size_t next = 0;
         for (size_t i = 0; i < scan->n_tokens; i++) {
             const PgQuery__ScanToken *token = scan->tokens[i];
-            if (!is_literal(token))
+            if (!server_token_is_literal(token))
                 continue;
             /* One whose type depends on its sign stays in the shape as it is. */
             if (next == literals.count || literals.items[next].start != (uint32_t)token->start) {
@@ -70,7 +39,7 @@ static void check_keys(struct arena *arena, const char *sql, const PgQuery__Scan
     struct keys keys;
     if (!keys_find(sql, &shape, &keys) || !scan)
         return;
-    const PgQuery__ScanResult *shaped = scan_with_postgresql(arena, shape.data);
+    const PgQuery__ScanResult *shaped = server_scan(arena, shape.data);
     assert(shaped);
     size_t next = 0;
     const struct cursor *key = keys.items;
@@ -90,20 +59,14 @@ static void check_keys(struct arena *arena, const char *sql, const PgQuery__Scan
 }
 
 /* Redaction may hide more than the literals, but never less. */
-static void check_audit_lexer(const char *sql, const PgQuery__ScanResult *scan)
+static void check_nothing_shows(const char *sql)
 {
-    struct lexer lexer = {.text = sql, .length = strlen(sql)};
-    size_t next = 0;
-    for (struct lexeme lexeme; (lexeme = lexer_next(&lexer)).kind != LEXEME_END;) {
-        assert(lexeme.start < lexeme.end && lexeme.end <= lexer.length);
-        if (lexeme.kind == LEXEME_LITERAL || lexeme.kind == LEXEME_COMMENT ||
-            lexeme.kind == LEXEME_SPACE)
-            continue;
-        while (next < scan->n_tokens && (size_t)scan->tokens[next]->end <= lexeme.start)
-            next++;
-        for (size_t i = next; i < scan->n_tokens && (size_t)scan->tokens[i]->start < lexeme.end;
-             i++)
-            assert(!is_literal(scan->tokens[i]) || (size_t)scan->tokens[i]->end <= lexeme.start);
+    struct lexer exact = lexer_over(sql, strlen(sql));
+    struct lexer redacting = exact;
+    for (struct lexeme shown; (shown = redact_next(&redacting)).kind != LEXEME_END;) {
+        struct lexeme lexeme = lexer_next(&exact);
+        assert(shown.length && shown.text == lexeme.text);
+        assert(shown.kind == LEXEME_STRING || !lexeme_is_literal(lexeme));
     }
 }
 
@@ -130,10 +93,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     AUTO_ARENA struct arena arena = {0};
-    const PgQuery__ScanResult *scan = scan_with_postgresql(&arena, sql);
+    const PgQuery__ScanResult *scan = server_scan(&arena, sql);
     check_keys(&arena, sql, scan);
     check_cache_lexer(sql, scan);
-    if (scan)
-        check_audit_lexer(sql, scan);
+    check_nothing_shows(sql);
     return 0;
 }
