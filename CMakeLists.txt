@@ -3,6 +3,7 @@ project(rowfence VERSION 0.1.0 LANGUAGES C)
 
 include(cmake/Flags.cmake)
 include(cmake/Module.cmake)
+include(cmake/PgQuery.cmake)
 
 foreach(folder common parser policy plan rewrite state audit loader proxy/rewriters proxy runner
                gateway prove setup cli tests/fuzz packaging)

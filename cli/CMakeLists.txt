@@ -11,6 +11,7 @@ find_library(c_archive libc.a)
 find_library(crypto_archive libcrypto.a)
 find_library(yaml_archive libyaml.a)
 add_executable(rowfence main.c)
+target_link_libraries(rowfence PRIVATE pg_query::headers)
 if(ROWFENCE_STATIC_RUNNER AND NOT ROWFENCE_SANITIZE AND c_archive AND crypto_archive
    AND yaml_archive)
     # By file, because linking the targets would bring their shared libraries along.

@@ -8,6 +8,7 @@
 #include "common/utf8.h"
 #include "common/words.h"
 #include "parser/capture.h"
+#include "parser/keywords.h"
 
 static bool report(const PgQueryError *cause, const struct parsed *parsed,
                    struct parse_error *error)
@@ -21,10 +22,11 @@ static bool report(const PgQueryError *cause, const struct parsed *parsed,
     return false;
 }
 
-bool parser_parse_tree(struct arena *arena, const char *sql, struct parsed *parsed,
-                       struct parse_error *error)
+bool parser_parse_tree(struct arena *arena, int server_version, const char *sql,
+                       struct parsed *parsed, struct parse_error *error)
 {
     *parsed = (struct parsed){.sql = sql, .length = strlen(sql)};
+    keywords_limit_to(server_version);
     capture_start(arena);
     PgQueryProtobufParseResult result = pg_query_parse_protobuf(sql);
     const Message *tree = capture_finish();
@@ -98,10 +100,10 @@ static void collect_tokens(struct arena *arena, const PgQuery__ScanResult *scan,
     parsed->token_count = count;
 }
 
-bool parser_parse(struct arena *arena, const char *sql, struct parsed *parsed,
+bool parser_parse(struct arena *arena, int server_version, const char *sql, struct parsed *parsed,
                   struct parse_error *error)
 {
-    if (!parser_parse_tree(arena, sql, parsed, error))
+    if (!parser_parse_tree(arena, server_version, sql, parsed, error))
         return false;
     AUTO_ARENA struct arena scratch = {0};
     capture_start(&scratch);

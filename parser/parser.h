@@ -29,12 +29,15 @@ struct parse_error {
     int32_t offset; /* in bytes, or -1 */
 };
 
-/* `sql` is UTF-8 and ends in a NUL. The results live in the arena and point into `sql`. */
-MUST_CHECK bool parser_parse(struct arena *arena, const char *sql, struct parsed *parsed,
-                             struct parse_error *error);
+/*
+ * Reads `sql` with the keywords of that server. It is UTF-8 and ends in a NUL. The results live in
+ * the arena and point into `sql`.
+ */
+MUST_CHECK bool parser_parse(struct arena *arena, int server_version, const char *sql,
+                             struct parsed *parsed, struct parse_error *error);
 /* The same without the tokens. */
-MUST_CHECK bool parser_parse_tree(struct arena *arena, const char *sql, struct parsed *parsed,
-                                  struct parse_error *error);
+MUST_CHECK bool parser_parse_tree(struct arena *arena, int server_version, const char *sql,
+                                  struct parsed *parsed, struct parse_error *error);
 
 /* The PostgreSQL release whose grammar this is, as server_version_num gives it. */
 int parser_version(void);

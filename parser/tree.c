@@ -1,7 +1,6 @@
 #include "parser/tree.h"
 
 #include <ctype.h>
-#include <pg_query.h>
 #include <string.h>
 
 const Message *tree_unwrap(const Message *message)
@@ -74,39 +73,3 @@ bool tree_cursor_is_held(const PgQuery__DeclareCursorStmt *declare)
     };
     return declare->options & CURSOR_OPT_HOLD;
 }
-
-#if PG_VERSION_NUM >= 170000
-
-enum merge_match tree_merge_match(const PgQuery__MergeWhenClause *clause)
-{
-    switch (clause->match_kind) {
-    case PG_QUERY__MERGE_MATCH_KIND__MERGE_WHEN_MATCHED:
-        return MERGE_MATCHED;
-    case PG_QUERY__MERGE_MATCH_KIND__MERGE_WHEN_NOT_MATCHED_BY_TARGET:
-        return MERGE_NOT_MATCHED_BY_TARGET;
-    default:
-        return MERGE_NOT_MATCHED_BY_SOURCE;
-    }
-}
-
-Node *const *tree_merge_returning(const PgQuery__MergeStmt *merge, size_t *count)
-{
-    *count = merge->n_returning_list;
-    return merge->returning_list;
-}
-
-#else
-
-enum merge_match tree_merge_match(const PgQuery__MergeWhenClause *clause)
-{
-    return clause->matched ? MERGE_MATCHED : MERGE_NOT_MATCHED_BY_TARGET;
-}
-
-Node *const *tree_merge_returning(const PgQuery__MergeStmt *merge, size_t *count)
-{
-    (void)merge;
-    *count = 0;
-    return NULL;
-}
-
-#endif

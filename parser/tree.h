@@ -1,4 +1,4 @@
-/* The parse tree, and the only place that knows how it differs between libpg_query's versions. */
+/* The parse tree: libpg_query's messages, and ways to walk them. */
 #pragma once
 
 #include <pg_query/pg_query.pb-c.h>
@@ -11,6 +11,7 @@ typedef PgQuery__Node Node;
 #define NODE(name) PG_QUERY__NODE__NODE_##name
 /* `node` may be NULL. */
 #define NODE_IS(node, name) ((node) && (node)->node_case == NODE(name))
+#define MERGE_WHEN(name) PG_QUERY__MERGE_MATCH_KIND__MERGE_WHEN_##name
 #define MESSAGE_IS(message, name) ((message)->descriptor == &pg_query__##name##__descriptor)
 
 /* What a Node holds, or NULL for an empty one. Any other message is returned as it is. */
@@ -29,11 +30,3 @@ const char *tree_string(const Node *node);
 bool tree_is_star(const Node *node);
 
 bool tree_cursor_is_held(const PgQuery__DeclareCursorStmt *declare);
-
-enum merge_match {
-    MERGE_MATCHED,
-    MERGE_NOT_MATCHED_BY_TARGET,
-    MERGE_NOT_MATCHED_BY_SOURCE,
-};
-enum merge_match tree_merge_match(const PgQuery__MergeWhenClause *clause);
-Node *const *tree_merge_returning(const PgQuery__MergeStmt *merge, size_t *count);

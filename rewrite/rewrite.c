@@ -5,7 +5,6 @@
 
 #include "common/utf8.h"
 #include "rewrite/analyse/casts.h"
-#include "rewrite/analyse/sql_json.h"
 #include "rewrite/catalogs/catalogs.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/emit.h"
@@ -13,6 +12,7 @@
 #include "rewrite/statement/statement.h"
 #include "rewrite/statement/verify.h"
 #include "rewrite/text/coverage.h"
+#include "rewrite/text/spelling.h"
 
 struct rewriter *rewriter_new(const struct ruleset *ruleset)
 {
@@ -45,7 +45,7 @@ static const char *table_list(struct analysis *analysis)
 static void rewrite_statement(struct text *text, const Node *statement, struct draft *draft)
 {
     struct analysis *analysis = text->analysis;
-    newer_check_numbers(text);
+    spelling_check_numbers(text);
     struct steps steps = statement_analyse(text, statement);
     casts_check_statement(text);
     statement_check_explain(text);
@@ -143,12 +143,14 @@ struct template *rewriter_rewrite(struct rewriter *rewriter, const struct rewrit
     AUTO_ARENA struct arena arena = {0};
     struct parsed parsed;
     struct parse_error error;
-    if (parser_parse(&arena, arena_copy(&arena, request->sql, request->length), &parsed, &error))
+    int server_version = rewriter->ruleset->catalog->server_version;
+    if (parser_parse(&arena, server_version, arena_copy(&arena, request->sql, request->length),
+                     &parsed, &error))
         return rewrite_statements(rewriter, request, &arena, &parsed);
 
     refusal_set(&refusal, SQLSTATE_SYNTAX, "syntax", "%s", error.message);
     refusal.offset = error.offset;
-    if (rewriter->ruleset->catalog->server_version / 10000 > parser_version() / 10000)
+    if (server_version / 10000 > parser_version() / 10000)
         refusal_hint(&refusal,
                      "rowfence reads SQL as PostgreSQL %d does, so newer syntax is refused.",
                      parser_version() / 10000);

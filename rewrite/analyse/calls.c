@@ -6,7 +6,6 @@
 #include "rewrite/analyse/calls_special.h"
 #include "rewrite/analyse/casts.h"
 #include "rewrite/analyse/expression.h"
-#include "rewrite/analyse/sql_json.h"
 #include "rewrite/catalogs/catalogs.h"
 #include "rewrite/catalogs/text_search.h"
 #include "rewrite/model/facts.h"
@@ -470,7 +469,6 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     size_t at = token_at(text, node->location);
     if (schema && !call.name.schema)
         FACT(text, FUNCTION_SCHEMA, range_at(at), .name = schema);
-    sql_json_qualify_call(text, node);
     check_naming(&call);
 
     bool built_in = call.candidates.count && !call.special;

@@ -267,9 +267,6 @@ static struct value unqualified_column(struct level *level, const PgQuery__Colum
         value = anything_in_scope(level);
     else if (!found)
         value = (struct value){0};
-    if (!found && !item && strcmp(name, "system_user") == 0)
-        refuse(text, reference->location, SQLSTATE_NOT_ALLOWED, "function",
-               "permission denied for function system_user");
     if (!maybe.reads.count)
         return value;
     value_absorb(text->analysis, &maybe, &value);

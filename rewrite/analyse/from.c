@@ -14,6 +14,11 @@
 #include "rewrite/model/facts.h"
 #include "rewrite/text/coverage.h"
 #include "rewrite/text/layout.h"
+#include "rewrite/text/sql.h"
+
+enum {
+    OPTIONAL_ALIAS_SINCE = 160000
+};
 
 /*
  * While a FROM clause is analysed, the level's visible list holds the items so far. Only LATERAL
@@ -44,6 +49,14 @@ static unsigned lateral_secrets(const struct item *item)
     return holds;
 }
 
+/* Named by its place, so that a subquery that GROUP BY repeats comes out the same both times. */
+static void name_subquery(struct item *item)
+{
+    struct text *text = item->level->text;
+    item->name = sql_printf(text->analysis, "%su%zu", text->name_prefix, item->level->items.count);
+    FACT(text, ITEM_NAME, item->range, .name = item->name);
+}
+
 static struct item *analyse_subquery(struct level *level, const PgQuery__RangeSubselect *node,
                                      size_t first)
 {
@@ -57,6 +70,8 @@ static struct item *analyse_subquery(struct level *level, const PgQuery__RangeSu
     struct item *item = item_new(level, ITEM_DERIVED, node->alias ? node->alias->aliasname : NULL);
     item->range = (struct range){open - node->lateral,
                                  layout_after_alias(text, token_after(text, open), node->alias)};
+    if (!node->alias && text->analysis->catalog->server_version < OPTIONAL_ALIAS_SINCE)
+        name_subquery(item);
     item->is_lockable = true;
     item_take_columns(item, query.columns, node->alias);
     reads_laterally(item, &query.effect);
@@ -227,21 +242,16 @@ static struct item *analyse_xml_table(struct level *level, const PgQuery__RangeT
     return item;
 }
 
-/* JSON_TABLE, which only a newer parser has a node for. Anything else is refused. */
-static struct item *analyse_other(struct level *level, const Node *node, size_t first)
+static struct item *analyse_json_table(struct level *level, const PgQuery__JsonTable *node,
+                                       size_t first)
 {
-    struct text *text = level->text;
-    struct json_table table;
-    if (text->analysis->refused || !sql_json_table(level, tree_unwrap(&node->base), &table)) {
-        refuse(text, token_offset(text, first), SQLSTATE_NOT_SUPPORTED, "not-supported",
-               "this kind of FROM item is not supported");
-        return item_new(level, ITEM_DERIVED, NULL);
-    }
+    struct outputs columns = {0};
+    struct value arguments = sql_json_table(level, node, &columns);
     struct item *item =
-        item_new(level, ITEM_FUNCTION, table.alias ? table.alias->aliasname : "json_table");
-    reads_laterally(item, &table.arguments);
-    item_take_columns(item, table.columns, table.alias);
-    item->range = call_range(text, first);
+        item_new(level, ITEM_FUNCTION, node->alias ? node->alias->aliasname : "json_table");
+    reads_laterally(item, &arguments);
+    item_take_columns(item, columns, node->alias);
+    item->range = call_range(level->text, first);
     return item;
 }
 
@@ -430,8 +440,13 @@ static struct item *analyse_item(struct level *level, const Node *node, size_t f
     case NODE(JOIN_EXPR):
         item = analyse_join(level, node->join_expr, first);
         break;
+    case NODE(JSON_TABLE):
+        item = analyse_json_table(level, node->json_table, first);
+        break;
     default:
-        item = analyse_other(level, node, first);
+        refuse(level->text, token_offset(level->text, first), SQLSTATE_NOT_SUPPORTED,
+               "not-supported", "this kind of FROM item is not supported");
+        item = item_new(level, ITEM_DERIVED, NULL);
     }
     level_show(level, item);
     return item;

@@ -1,9 +1,9 @@
 /* The server's rules for naming a column without a label, which outer queries then refer to. */
 #include <ctype.h>
 
-#include "parser/newer.h"
 #include "rewrite/analyse/calls.h"
 #include "rewrite/analyse/labels.h"
+#include "rewrite/analyse/sql_json.h"
 #include "rewrite/text/layout.h"
 
 struct label {
@@ -56,13 +56,6 @@ static struct label of_sublink(const struct text *text, const Node *node)
     return firm(*first->name ? first->name : expression_name(text, first->val));
 }
 
-static struct label of_newer_form(const Node *node)
-{
-    const Message *message = node ? tree_unwrap(&node->base) : NULL;
-    struct newer_form form;
-    return firm(message && newer_form_of(message, &form) ? form.keyword : NULL);
-}
-
 static struct label label_of(const struct text *text, const Node *node);
 
 static struct label or_weak(const struct text *text, const Node *inner, const char *name)
@@ -107,7 +100,7 @@ static struct label label_of(const struct text *text, const Node *node)
     case NODE(XML_SERIALIZE):
         return keyword_at(text, node);
     default:
-        return of_newer_form(node);
+        return firm(sql_json_column_name(node));
     }
 }
 

@@ -1,41 +1,75 @@
 #include "rewrite/analyse/sql_json.h"
 
-#include <string.h>
-
-#include "parser/newer.h"
 #include "rewrite/analyse/calls.h"
 #include "rewrite/analyse/casts.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/query.h"
-#include "rewrite/model/facts.h"
 #include "rewrite/text/layout.h"
-#include "rewrite/text/sql.h"
 
 enum {
-    NEWER_NUMBERS_SINCE = 160000
+    JSON_CONVERSION_SINCE = 170000,
+    TYPE_BY_ARGUMENTS = 0 /* json or jsonb */
 };
 
-static void require_server(const struct text *text, const struct newer_form *form)
+struct form {
+    const ProtobufCMessageDescriptor *descriptor;
+    const char *column_name;
+    oid type; /* without RETURNING */
+};
+
+#define DESCRIPTOR(name) (&pg_query__##name##__descriptor)
+
+static const struct form forms[] = {
+    {DESCRIPTOR(json_array_agg), "json_arrayagg", TYPE_BY_ARGUMENTS},
+    {DESCRIPTOR(json_array_constructor), "json_array", TYPE_BY_ARGUMENTS},
+    {DESCRIPTOR(json_array_query_constructor), "json_array", TYPE_BY_ARGUMENTS},
+    {DESCRIPTOR(json_is_predicate), NULL, TYPE_BOOL},
+    {DESCRIPTOR(json_object_agg), "json_objectagg", TYPE_BY_ARGUMENTS},
+    {DESCRIPTOR(json_object_constructor), "json_object", TYPE_BY_ARGUMENTS},
+    {DESCRIPTOR(json_parse_expr), "json", TYPE_JSON},
+    {DESCRIPTOR(json_scalar_expr), "json_scalar", TYPE_JSON},
+    {DESCRIPTOR(json_serialize_expr), "json_serialize", TYPE_TEXT},
+    {DESCRIPTOR(merge_support_func), "merge_action", TYPE_TEXT},
+};
+
+static const struct form query_functions[] = {
+    [PG_QUERY__JSON_EXPR_OP__JSON_EXISTS_OP] = {DESCRIPTOR(json_func_expr), "json_exists",
+                                                TYPE_BOOL},
+    [PG_QUERY__JSON_EXPR_OP__JSON_QUERY_OP] = {DESCRIPTOR(json_func_expr), "json_query",
+                                               TYPE_JSONB},
+    [PG_QUERY__JSON_EXPR_OP__JSON_VALUE_OP] = {DESCRIPTOR(json_func_expr), "json_value", TYPE_TEXT},
+};
+
+static const struct form *form_of(const Message *message)
 {
-    int server = text->analysis->catalog->server_version;
-    if (server >= form->since)
-        return;
-    struct refusal *refusal =
-        refuse(text, form->location, SQLSTATE_NOT_SUPPORTED, "newer-syntax",
-               "%s needs PostgreSQL %d, and the server is PostgreSQL %d",
-               form->keyword ? sql_printf(text->analysis, "%s()", form->keyword) : "IS JSON",
-               form->since / 10000, server / 10000);
-    if (form->keyword)
-        refusal_hint(refusal, "Use the older JSON functions and operators. To call a function of "
-                              "this name, put the name in double quotes.");
+    if (MESSAGE_IS(message, json_func_expr)) {
+        size_t op = ((const PgQuery__JsonFuncExpr *)message)->op;
+        return op < COUNT_OF(query_functions) && query_functions[op].descriptor
+                   ? &query_functions[op]
+                   : NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        if (message->descriptor == forms[i].descriptor)
+            return &forms[i];
+    }
+    return NULL;
+}
+
+/* A piece of a form that only holds others: a key and its value, PASSING, ON ERROR and so on. */
+static bool holds_parts(const Message *message)
+{
+    return MESSAGE_IS(message, json_agg_constructor) || MESSAGE_IS(message, json_argument) ||
+           MESSAGE_IS(message, json_behavior) || MESSAGE_IS(message, json_format) ||
+           MESSAGE_IS(message, json_key_value) || MESSAGE_IS(message, json_output) ||
+           MESSAGE_IS(message, json_returning) || MESSAGE_IS(message, json_table_column) ||
+           MESSAGE_IS(message, json_table_path_spec) || MESSAGE_IS(message, json_value_expr);
 }
 
 /* What the parts of one form add up to. */
 struct parts {
     struct level *level;
-    const struct newer_form *form;
+    const Message *form;
     struct value whole;
-    bool in_table;
     bool has_window;
     bool has_returning;
     oid returning;
@@ -45,7 +79,7 @@ struct parts {
 static struct value rows_of(const struct parts *parts, const PgQuery__SelectStmt *select)
 {
     struct text *text = parts->level->text;
-    size_t open = token_at(text, parts->form->location) + 1;
+    size_t open = token_at(text, tree_location(parts->form)) + 1;
     struct query query = query_select(level_new(text, parts->level), select, open);
     struct value value = {.traits = TRAIT_SUBQUERY};
     value_absorb(text->analysis, &value, &query.effect);
@@ -59,10 +93,10 @@ static void add_part(const Message *child, void *context)
     const Message *message = tree_unwrap(child);
     struct value part = {0};
     /* JSON_TABLE's alias and types are read with its columns. */
-    if (!message ||
-        (parts->in_table && (MESSAGE_IS(message, alias) || MESSAGE_IS(message, type_name))))
+    if (!message || (MESSAGE_IS(parts->form, json_table) &&
+                     (MESSAGE_IS(message, alias) || MESSAGE_IS(message, type_name))))
         return;
-    if (newer_is_part(message)) {
+    if (holds_parts(message)) {
         tree_each_child(message, add_part, parts);
     } else if (MESSAGE_IS(message, type_name)) {
         parts->has_returning = true;
@@ -80,90 +114,72 @@ static void add_part(const Message *child, void *context)
     value_absorb(level->text->analysis, &parts->whole, &part);
 }
 
-static void analyse_parts(struct parts *parts, const Message *message)
+static struct parts analyse_parts(struct level *level, const Message *form)
 {
-    require_server(parts->level->text, parts->form);
-    tree_each_child(message, add_part, parts);
+    struct parts parts = {.level = level, .form = form};
+    tree_each_child(form, add_part, &parts);
     /* The planner gives a constructor and IS JSON no cost, and folds none of the forms. */
-    parts->whole.traits |= TRAIT_VARIES | TRAIT_COSTLESS;
-    parts->whole.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
-    value_may_fail(&parts->whole);
+    parts.whole.traits |= TRAIT_VARIES | TRAIT_COSTLESS;
+    parts.whole.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;
+    value_may_fail(&parts.whole);
+    return parts;
 }
 
 bool sql_json_expression(struct level *level, const Message *message, struct value *value)
 {
-    static const oid types[] = {
-        [NEWER_GIVES_BOOL] = TYPE_BOOL,  [NEWER_GIVES_TEXT] = TYPE_TEXT,
-        [NEWER_GIVES_JSON] = TYPE_JSON,  [NEWER_GIVES_JSONB] = TYPE_JSONB,
-        [NEWER_GIVES_JSON_OR_JSONB] = 0,
-    };
-    struct newer_form form;
-    if (!newer_form_of(message, &form) || form.result == NEWER_GIVES_TABLE)
+    struct analysis *analysis = level->text->analysis;
+    const struct form *form = form_of(message);
+    if (!form)
         return false;
-    struct parts parts = {.level = level, .form = &form};
-    analyse_parts(&parts, message);
+    /* PostgreSQL 16 has the keyword, for IS JSON, and yet takes json(a) for a call. */
+    if (MESSAGE_IS(message, json_parse_expr) &&
+        analysis->catalog->server_version < JSON_CONVERSION_SINCE)
+        refusal_hint(refuse(level->text, tree_location(message), SQLSTATE_NOT_SUPPORTED,
+                            "newer-syntax", "json() needs PostgreSQL %d",
+                            JSON_CONVERSION_SINCE / 10000),
+                     "Write a cast. To call a function of this name, put it in double quotes.");
+
+    struct parts parts = analyse_parts(level, message);
     *value = parts.whole;
-    value_set_type(level->text->analysis, value,
-                   parts.has_returning ? parts.returning : types[form.result], -1);
-    if (form.is_aggregate) {
+    value_set_type(analysis, value, parts.has_returning ? parts.returning : form->type, -1);
+    if (MESSAGE_IS(message, json_array_agg) || MESSAGE_IS(message, json_object_agg)) {
         value->traits |= TRAIT_IN_PLACE;
         calls_note_aggregate(level, value, parts.has_window);
     }
     return true;
 }
 
+const char *sql_json_column_name(const Node *node)
+{
+    const Message *message = node ? tree_unwrap(&node->base) : NULL;
+    const struct form *form = message ? form_of(message) : NULL;
+    return form ? form->column_name : NULL;
+}
+
 /* The server puts a clause's own columns before those of the NESTED clauses among them. */
-static void add_columns(struct level *level, const struct newer_table *table, struct outputs *out)
+static void add_columns(struct level *level, Node *const *nodes, size_t count, struct outputs *out)
 {
     struct analysis *analysis = level->text->analysis;
-    for (size_t i = 0; i < table->column_count; i++) {
-        struct newer_column column;
-        if (!newer_column_of(tree_unwrap(&table->columns[i]->base), &column))
+    for (size_t i = 0; i < count; i++) {
+        const PgQuery__JsonTableColumn *column = nodes[i]->json_table_column;
+        if (column->coltype == PG_QUERY__JSON_TABLE_COLUMN_TYPE__JTC_NESTED)
             continue;
-        struct output output = {.name = column.name};
-        value_set_type(analysis, &output.value,
-                       column.type ? casts_named_type(level, column.type) : TYPE_INT4, -1);
+        /* Only FOR ORDINALITY has no type. */
+        oid type = column->type_name ? casts_named_type(level, column->type_name) : TYPE_INT4;
+        struct output output = {.name = column->name};
+        value_set_type(analysis, &output.value, type, -1);
         LIST_ADD(analysis->arena, *out, output);
     }
-    for (size_t i = 0; i < table->column_count; i++) {
-        struct newer_table nested;
-        if (newer_table_of(tree_unwrap(&table->columns[i]->base), &nested))
-            add_columns(level, &nested, out);
+    for (size_t i = 0; i < count; i++) {
+        const PgQuery__JsonTableColumn *column = nodes[i]->json_table_column;
+        add_columns(level, column->columns, column->n_columns, out);
     }
 }
 
-bool sql_json_table(struct level *level, const Message *message, struct json_table *table)
+struct value sql_json_table(struct level *level, const PgQuery__JsonTable *table,
+                            struct outputs *columns)
 {
-    struct newer_form form;
-    struct newer_table node;
-    if (!newer_form_of(message, &form) || !newer_table_of(message, &node))
-        return false;
-    struct parts parts = {.level = level, .form = &form, .in_table = true};
-    analyse_parts(&parts, message);
-    *table = (struct json_table){.arguments = parts.whole, .alias = node.alias};
-    add_columns(level, &node, &table->columns);
-    return true;
-}
-
-void sql_json_qualify_call(struct text *text, const PgQuery__FuncCall *call)
-{
-    struct qualified_name name = qualified_name_of(call->funcname, call->n_funcname);
-    if (!name.schema || strcmp(name.name, "json_object") != 0)
-        return;
-    size_t at = token_at(text, call->location);
-    if (token_kind(text, at + 1) == '(')
-        FACT(text, FUNCTION_SCHEMA, range_at(at), .name = "pg_catalog");
-}
-
-void newer_check_numbers(const struct text *text)
-{
-    if (text->analysis->catalog->server_version >= NEWER_NUMBERS_SINCE)
-        return;
-    for (size_t at = text->range.first; at < text->range.end; at++) {
-        if (newer_is_number(text->parsed, &text->parsed->tokens[at]))
-            refusal_hint(refuse(text, token_offset(text, at), SQLSTATE_SYNTAX, "newer-syntax",
-                                "this way of writing a number needs PostgreSQL %d",
-                                NEWER_NUMBERS_SINCE / 10000),
-                         "Write it in decimal, without underscores.");
-    }
+    struct value arguments = analyse_parts(level, &table->base).whole;
+    add_columns(level, table->columns, table->n_columns, columns);
+    return arguments;
 }

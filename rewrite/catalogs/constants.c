@@ -110,12 +110,12 @@ static void search_comparisons(const Message *wrapped, void *context)
 }
 
 /* Most views hold both the tenant column and some constant, so these get a closer look. */
-static bool view_compares(const char *sql, const char *column)
+static bool view_compares(const struct catalog *catalog, const char *sql, const char *column)
 {
     AUTO_ARENA struct arena arena = {0};
     struct parsed parsed;
     struct parse_error unused;
-    if (!parser_parse_tree(&arena, sql, &parsed, &unused))
+    if (!parser_parse_tree(&arena, catalog->server_version, sql, &parsed, &unused))
         return true;
     struct search search = {.column = column};
     search_comparisons(&parsed.tree->base, &search);
@@ -140,7 +140,7 @@ bool constant_may_name_tenant(const struct tenant_columns *columns, const struct
     for (size_t i = 0; i < constant->mention_count; i++) {
         if (holds_tenants(columns, constant, constant->mentioned[i]))
             return !view || !view->view_sql || !constant->name ||
-                   view_compares(view->view_sql, constant->name);
+                   view_compares(columns->catalog, view->view_sql, constant->name);
     }
     return false;
 }

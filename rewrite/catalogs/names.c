@@ -27,8 +27,9 @@ static const Node *parse_object(struct analysis *analysis, const char *keyword, 
 {
     struct parsed parsed;
     struct parse_error unused;
-    if (!parser_parse_tree(analysis->arena, sql_printf(analysis, "DROP %s %s", keyword, written),
-                           &parsed, &unused) ||
+    if (!parser_parse_tree(analysis->arena, analysis->catalog->server_version,
+                           sql_printf(analysis, "DROP %s %s", keyword, written), &parsed,
+                           &unused) ||
         parsed.tree->n_stmts != 1 || !NODE_IS(parsed.tree->stmts[0]->stmt, DROP_STMT))
         return NULL;
     const PgQuery__DropStmt *drop = parsed.tree->stmts[0]->stmt->drop_stmt;

@@ -238,7 +238,7 @@ static void check_by_source(const struct walk *walk, const PgQuery__MergeStmt *m
     const struct relation *relation = filtered_relation(walk, merge->relation);
     for (size_t i = 0; relation && i < merge->n_merge_when_clauses; i++) {
         const PgQuery__MergeWhenClause *clause = merge->merge_when_clauses[i]->merge_when_clause;
-        if (tree_merge_match(clause) == MERGE_NOT_MATCHED_BY_SOURCE &&
+        if (clause->match_kind == MERGE_WHEN(NOT_MATCHED_BY_SOURCE) &&
             !is_guarded(relation, merge->relation, clause->condition))
             fail(walk, merge->relation, "has no filter where the source does not match it");
     }
@@ -308,7 +308,7 @@ void verify_sql(struct text *text, const char *sql)
     struct parsed parsed;
     struct parse_error error;
     struct field_uses uses = {0};
-    if (!parser_parse_tree(&arena, sql, &parsed, &error))
+    if (!parser_parse_tree(&arena, text->analysis->catalog->server_version, sql, &parsed, &error))
         refuse_not_understood(text, sql_printf(text->analysis, "verification: %s", error.message));
     else if (parsed.tree->n_stmts != 1)
         refuse_not_understood(text, "verification: it is not one statement");

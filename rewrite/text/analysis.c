@@ -52,7 +52,8 @@ const struct parsed *analysis_parse_query(struct analysis *analysis, const char 
     if (!parsed) {
         struct parse_error unused;
         parsed = ARENA_NEW(&rewriter->arena, struct parsed);
-        if (!parser_parse(&rewriter->arena, arena_strdup(&rewriter->arena, sql), parsed, &unused))
+        if (!parser_parse(&rewriter->arena, rewriter->ruleset->catalog->server_version,
+                          arena_strdup(&rewriter->arena, sql), parsed, &unused))
             parsed->tree = NULL;
         map_put_text(&rewriter->parsed_queries, sql, parsed);
     }

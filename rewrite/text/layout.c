@@ -1,7 +1,5 @@
 #include "rewrite/text/layout.h"
 
-#include "parser/newer.h"
-
 int token_kind(const struct text *text, size_t index)
 {
     bool inside = index >= text->range.first && index < text->range.end;
@@ -88,6 +86,8 @@ static bool starts_clause(const struct text *text, size_t at)
                (token_kind(text, at - 2) != TOKEN(IS) && token_kind(text, at - 2) != TOKEN(NOT));
     case TOKEN(GROUP_P): /* but not WITHIN GROUP */
         return token_kind(text, at + 1) == TOKEN(BY);
+    case TOKEN(FORMAT): /* as in JSON_ARRAY(SELECT … FORMAT JSON) */
+        return token_kind(text, at + 1) == TOKEN(JSON);
     case TOKEN(FOR): /* but not COLLATION FOR (…) */
         return token_kind(text, at + 1) != '(';
     case TOKEN_NONE:
@@ -106,7 +106,7 @@ static bool starts_clause(const struct text *text, size_t at)
     case TOKEN(WINDOW):
         return true;
     default:
-        return newer_is_format_clause(token_kind(text, at), token_kind(text, at + 1));
+        return false;
     }
 }
 

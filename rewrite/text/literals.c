@@ -8,6 +8,10 @@
 
 #define KIND(name) PG_QUERY__A__CONST__VAL_##name
 
+enum {
+    VERTICAL_TAB_ESCAPE_SINCE = 170000
+};
+
 bool literal_is_string(const Node *node)
 {
     return NODE_IS(node, A_CONST) && node->a_const->val_case == KIND(SVAL);
@@ -68,6 +72,12 @@ const char *literal_text(const struct text *text, const Node *node)
     const char *value = value_of(text->analysis, node);
     /* A view's literals are the same for every statement. */
     text->analysis->depends_on_literals |= value && !text->view;
+    /* The parser reads E'\v' as a vertical tab, and an older server as the letter v. */
+    if (value && strchr(value, '\v') &&
+        text->analysis->catalog->server_version < VERTICAL_TAB_ESCAPE_SINCE)
+        refuse(text, node->a_const->location, SQLSTATE_NOT_SUPPORTED, "newer-syntax",
+               "a vertical tab in this string needs PostgreSQL %d",
+               VERTICAL_TAB_ESCAPE_SINCE / 10000);
     return value;
 }
 

@@ -7,7 +7,8 @@
 
 enum {
     LONGEST_NAME = 63,
-    LONGEST_CHARACTER = 4
+    LONGEST_CHARACTER = 4,
+    NUMBER_SPELLINGS_SINCE = 160000
 };
 
 /* The small letters of the alphabets that single-byte encodings hold, and scripts without case. */
@@ -71,5 +72,29 @@ void spelling_check_names(const struct text *text)
     for (size_t at = text->range.first; at < text->range.end; at++) {
         if (token_kind(text, at) == TOKEN(IDENT) || token_kind(text, at) == TOKEN(UIDENT))
             check_name(text, &text->parsed->tokens[at]);
+    }
+}
+
+static bool has_prefix_or_underscore(const struct text *text, const struct token *number)
+{
+    for (uint32_t at = number->start; at < number->end; at++) {
+        if (strchr("_xXoObB", text->parsed->sql[at]))
+            return true;
+    }
+    return false;
+}
+
+void spelling_check_numbers(const struct text *text)
+{
+    if (text->analysis->catalog->server_version >= NUMBER_SPELLINGS_SINCE)
+        return;
+    for (size_t at = text->range.first; at < text->range.end; at++) {
+        const struct token *token = &text->parsed->tokens[at];
+        if ((token->kind == TOKEN(ICONST) || token->kind == TOKEN(FCONST)) &&
+            has_prefix_or_underscore(text, token))
+            refusal_hint(refuse(text, (int32_t)token->start, SQLSTATE_SYNTAX, "newer-syntax",
+                                "this way of writing a number needs PostgreSQL %d",
+                                NUMBER_SPELLINGS_SINCE / 10000),
+                         "Write it in decimal, without underscores.");
     }
 }

@@ -110,7 +110,7 @@ void by_source_check_order(const struct text *text, const PgQuery__MergeStmt *me
     bool all_taken = false;
     for (size_t i = 0; i < merge->n_merge_when_clauses; i++) {
         const PgQuery__MergeWhenClause *clause = merge->merge_when_clauses[i]->merge_when_clause;
-        if (tree_merge_match(clause) != MERGE_NOT_MATCHED_BY_SOURCE)
+        if (clause->match_kind != MERGE_WHEN(NOT_MATCHED_BY_SOURCE))
             continue;
         if (all_taken)
             refuse(text, NO_POSITION, SQLSTATE_SYNTAX, "syntax",

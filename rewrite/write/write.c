@@ -179,10 +179,10 @@ static size_t analyse_when(struct write *write, const PgQuery__MergeWhenClause *
 {
     struct level *level = write->level;
     struct text *text = level->text;
-    enum merge_match match = tree_merge_match(clause);
+    PgQuery__MergeMatchKind match = clause->match_kind;
     struct item_list both = level->visible;
-    if (match != MERGE_MATCHED)
-        level->visible = match == MERGE_NOT_MATCHED_BY_TARGET ? source_only : target_only;
+    if (match != MERGE_WHEN(MATCHED))
+        level->visible = match == MERGE_WHEN(NOT_MATCHED_BY_TARGET) ? source_only : target_only;
     if (token_kind(text, when) != TOKEN(WHEN))
         refuse_not_understood(text, "WHEN is not where it was expected");
 
@@ -192,7 +192,7 @@ static size_t analyse_when(struct write *write, const PgQuery__MergeWhenClause *
             layout_expression(text, token_find(text, when, TOKEN(AND)) + 1, clause->condition);
         clause_expression(level, clause->condition, LATE);
     }
-    if (match == MERGE_NOT_MATCHED_BY_SOURCE)
+    if (match == MERGE_WHEN(NOT_MATCHED_BY_SOURCE))
         by_source_filter_clause(write->target, when, condition);
 
     size_t action = (condition.end ? condition.end : token_find(text, when, TOKEN(THEN))) + 1;
@@ -242,7 +242,7 @@ static struct query analyse_merge(struct write *write, const PgQuery__MergeStmt 
     level->site = (struct filter_site){.has_condition = true, .range = {on + 1, at}};
     for (size_t i = 0; i < node->n_merge_when_clauses && !text->analysis->refused; i++) {
         const PgQuery__MergeWhenClause *clause = node->merge_when_clauses[i]->merge_when_clause;
-        if (tree_merge_match(clause) == MERGE_NOT_MATCHED_BY_SOURCE &&
+        if (clause->match_kind == MERGE_WHEN(NOT_MATCHED_BY_SOURCE) &&
             join->type != PG_QUERY__JOIN_TYPE__JOIN_FULL)
             by_source_protect_join(join);
         at = analyse_when(write, clause, at, target_only, source_only);
@@ -251,9 +251,7 @@ static struct query analyse_merge(struct write *write, const PgQuery__MergeStmt 
     const char *wait = siblings_wait_for_children(write);
     if (wait)
         edit_wrap(text, level->site.range, "(", sql_printf(text->analysis, ") AND %s", wait));
-    size_t count;
-    Node *const *returning = tree_merge_returning(node, &count);
-    return finish(write, returning, count);
+    return finish(write, node->returning_list, node->n_returning_list);
 }
 
 struct query write_statement(struct level *level, const Node *statement, struct range range)
