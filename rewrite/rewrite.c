@@ -46,17 +46,14 @@ static void rewrite_statement(struct text *text, const Node *statement, struct d
 {
     struct analysis *analysis = text->analysis;
     spelling_check_numbers(text);
-    struct steps steps = statement_analyse(text, statement);
+    statement_analyse(text, statement);
     casts_check_statement(text);
     statement_check_explain(text);
     for (size_t i = 0; i < analysis->texts.count; i++)
         text_check_analysed(analysis->texts.items[i]);
     if (!analysis->refused)
         protect_statement(analysis);
-    emit_statement(analysis);
-
-    if (!steps.count)
-        steps = (struct steps){{{STEP_MAIN, sql_text(text), false}}, 1};
+    struct steps steps = emit_statement(analysis);
     for (size_t i = 0; i < steps.count && !analysis->refused; i++) {
         AUTO_BUF struct buf plain = {0};
         draft_add_step(draft, analysis, steps.items[i].role, steps.items[i].sql, &plain);

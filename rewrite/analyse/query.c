@@ -6,12 +6,12 @@
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/from.h"
 #include "rewrite/analyse/operators.h"
+#include "rewrite/analyse/write.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/model/safety.h"
 #include "rewrite/text/coverage.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/sql.h"
-#include "rewrite/write/write.h"
 
 static struct query analyse(struct level *level, const PgQuery__SelectStmt *select, size_t *cursor);
 

@@ -5,6 +5,9 @@
 #include "rewrite/emit/filters.h"
 #include "rewrite/emit/guards.h"
 #include "rewrite/emit/session.h"
+#include "rewrite/emit/writes.h"
+#include "rewrite/emit/writes_copy.h"
+#include "rewrite/model/filter.h"
 
 static void substitute(struct text *text, const struct fact *fact, const char *query)
 {
@@ -42,7 +45,7 @@ static const char *own_lockable_items(const struct level *level)
     return sql_take(analysis, &names);
 }
 
-static void emit_fact(struct text *text, const struct fact *fact)
+static void emit_fact(struct text *text, const struct fact *fact, struct steps *steps)
 {
     struct analysis *analysis = text->analysis;
     struct range range = fact->range;
@@ -97,8 +100,29 @@ static void emit_fact(struct text *text, const struct fact *fact)
     case FACT_OWN_ROWS_LOCKED:
         edit_wrap(text, range, "", own_lockable_items(fact->item->level));
         break;
-    case FACT_OBJECT:
     case FACT_WRITE:
+        if (fact->write->target)
+            emit_write(fact->write);
+        else
+            *steps = emit_copy_from(fact->write);
+        break;
+    case FACT_INPUT_TYPE:
+        edit_wrap(text, range, "CAST(", sql_printf(analysis, " AS %s)", fact->name));
+        break;
+    case FACT_MASKED:
+        edit_wrap(text, range,
+                  sql_printf(analysis, "CASE WHEN %s THEN (", filter_for_item(fact->item)),
+                  ") END");
+        break;
+    case FACT_BARE_WHEN:
+        edit_wrap(
+            text, range, "",
+            sql_printf(analysis, " AND CASE WHEN %s THEN true END", filter_for_item(fact->item)));
+        break;
+    case FACT_COPIED_TABLE:
+        emit_copy_to(text, range, fact->relation, fact->name);
+        break;
+    case FACT_OBJECT:
         break;
     default:
         emit_session_fact(text, fact);
@@ -125,12 +149,13 @@ static void emit_level(struct analysis *analysis, const struct level *level, con
 }
 
 /* Of two wraps of the same tokens the later is the outer, which fixes the order here. */
-void emit_statement(struct analysis *analysis)
+struct steps emit_statement(struct analysis *analysis)
 {
+    struct steps steps = {{{STEP_MAIN, sql_text(analysis->texts.items[0]), false}}, 1};
     for (size_t i = 0; i < analysis->texts.count; i++) {
         struct text *text = analysis->texts.items[i];
         for (size_t n = 0; n < text->facts.count && !analysis->refused; n++)
-            emit_fact(text, &text->facts.items[n]);
+            emit_fact(text, &text->facts.items[n], &steps);
     }
     const char **gates = arena_alloc(analysis->arena, analysis->levels.count, sizeof *gates);
     for (size_t i = 0; i < analysis->conditions.count && !analysis->refused; i++) {
@@ -143,4 +168,5 @@ void emit_statement(struct analysis *analysis)
     /* Inner levels come later in the list. */
     for (size_t i = analysis->levels.count; i-- > 0 && !analysis->refused;)
         emit_level(analysis, analysis->levels.items[i], gates[i]);
+    return steps;
 }

@@ -4,6 +4,6 @@
  */
 #pragma once
 
-#include "rewrite/text/analysis.h"
+#include "rewrite/emit/steps.h"
 
-void emit_statement(struct analysis *analysis);
+struct steps emit_statement(struct analysis *analysis);

@@ -36,7 +36,12 @@ enum fact_kind {
     FACT_EXPLAIN_KEYWORDS, /* the same without parentheses, from EXPLAIN itself on */
 
     FACT_OBJECT, /* an expression that stands for an object of the catalogs */
-    FACT_WRITE,
+
+    FACT_WRITE,        /* noted when all of `write` has been analysed, so CTE writes come first */
+    FACT_INPUT_TYPE,   /* INSERT would give this untyped item the type `name` */
+    FACT_MASKED,       /* this expression can meet hidden rows of MERGE's target `item` */
+    FACT_BARE_WHEN,    /* so can this WHEN clause, which has no condition */
+    FACT_COPIED_TABLE, /* COPY sends the columns `name` of `relation` */
 };
 
 struct fact {
@@ -48,6 +53,7 @@ struct fact {
         const struct text *definition;
         const PgQuery__RangeVar *table;
         const struct object_operand *object;
+        const struct relation *relation;
         struct write *write;
     };
 };

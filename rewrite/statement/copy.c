@@ -1,16 +1,11 @@
 #include "rewrite/statement/copy.h"
 
-#include <string.h>
-
 #include "common/words.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/tables.h"
-#include "rewrite/emit/edits.h"
-#include "rewrite/model/filter.h"
+#include "rewrite/analyse/write.h"
+#include "rewrite/model/facts.h"
 #include "rewrite/text/layout.h"
-#include "rewrite/write/wrapping.h"
-
-#define STAGING "pg_temp." COPY_STAGING_TABLE
 
 /* The columns that are named, or else all that can be written. */
 static struct row columns_of(const struct text *text, const PgQuery__CopyStmt *copy,
@@ -20,7 +15,7 @@ static struct row columns_of(const struct text *text, const PgQuery__CopyStmt *c
     struct row row = {0};
     for (size_t i = 0; i < copy->n_attlist; i++) {
         const char *name = tree_string(copy->attlist[i]);
-        const struct column *column = cell_find_column(text, relation, name, NO_POSITION);
+        const struct column *column = write_find_column(text, relation, name, NO_POSITION);
         if (!column)
             break;
         if (column->generated)
@@ -30,22 +25,13 @@ static struct row columns_of(const struct text *text, const PgQuery__CopyStmt *c
             refuse(text, NO_POSITION, "42701", "syntax", "column \"%s\" specified more than once",
                    name);
         else
-            LIST_ADD(arena, row, (struct cell){.column = column});
+            LIST_ADD(arena, row, (struct assigned_value){.column = column});
     }
     for (size_t i = 0; !copy->n_attlist && i < relation->column_count; i++) {
         if (!relation->columns[i].generated)
-            LIST_ADD(arena, row, (struct cell){.column = &relation->columns[i]});
+            LIST_ADD(arena, row, (struct assigned_value){.column = &relation->columns[i]});
     }
     return row;
-}
-
-/* The table's name and its list of columns. */
-static struct range table_range(const struct text *text, const PgQuery__CopyStmt *copy)
-{
-    struct range range = layout_table_name(text, copy->relation);
-    if (copy->n_attlist)
-        range.end = token_after(text, range.end);
-    return range;
 }
 
 static void copy_table_out(struct text *text, const PgQuery__CopyStmt *copy)
@@ -64,60 +50,33 @@ static void copy_table_out(struct text *text, const PgQuery__CopyStmt *copy)
     struct row row = columns_of(text, copy, relation);
     if (analysis->refused)
         return;
-    const char *alias = text_new_name(text, 't');
-    const char *filter =
-        filter_applies(relation)
-            ? sql_printf(analysis, " WHERE %s", filter_for_alias(text, relation, alias))
-            : "";
-    struct range range = table_range(text, copy);
-    /* COPY BINARY t is an old spelling that only a table can have. */
-    if (token_kind(text, range.first - 1) == TOKEN(BINARY)) {
-        range.first--;
-        edit_wrap(text, text->range, "", " BINARY");
-    }
-    edit_replace(text, range,
-                 sql_printf(analysis, "(SELECT %s FROM ONLY %s %s%s)", row_names(analysis, row, 0),
-                            sql_relation(analysis, relation), alias, filter));
+    struct range table = layout_table_name(text, copy->relation);
+    if (copy->n_attlist)
+        table.end = token_after(text, table.end);
+    FACT(text, COPIED_TABLE, table, .relation = relation, .name = row_names(analysis, row, 0));
 }
 
-/*
- * The rows land in a temporary table and go from there through the checks of INSERT, which serves
- * every format without reading one.
- */
-static struct steps copy_in(struct text *text, const PgQuery__CopyStmt *copy)
+static void copy_in(struct text *text, const PgQuery__CopyStmt *copy)
 {
-    struct analysis *analysis = text->analysis;
-    struct write write = {.level = level_new(text, NULL), .inserts = true};
-    if (!write_open(&write, copy->relation, "COPY FROM"))
-        return (struct steps){0};
-    struct row row = columns_of(text, copy, write.relation);
-    if (analysis->refused)
-        return (struct steps){0};
+    struct write *write =
+        write_new(level_new(text, NULL), NULL, layout_table_name(text, copy->relation));
+    write->inserts = true;
+    if (!write_open(write, copy->relation, "COPY FROM"))
+        return;
+    LIST_ADD(
+        write->analysis->arena, write->stores,
+        (struct store){.source = SOURCE_QUERY, .columns = columns_of(text, copy, write->relation)});
 
     /* WHERE stays with the COPY, where it meets only the client's own input. */
     struct level *input = level_new(text, NULL);
-    struct item *item = item_new(input, ITEM_FUNCTION, write.relation->name);
-    item_take_table_columns(item, write.relation, NULL);
+    struct item *item = item_new(input, ITEM_FUNCTION, write->relation->name);
+    item_take_table_columns(item, write->relation, NULL);
     level_show(input, item);
     clause_expression(input, copy->where_clause, LATE);
-    edit_replace(text, layout_table_name(text, copy->relation), STAGING);
-
-    const char *table = sql_relation(analysis, write.relation);
-    const char *create = sql_printf(
-        analysis, "CREATE TEMPORARY TABLE " COPY_STAGING_TABLE " AS SELECT %s FROM %s WITH NO DATA",
-        row_names(analysis, row, 0), table);
-    struct wrapping wrapping = wrapping_for_insert(&write, &row, false);
-    const char *insert =
-        sql_printf(analysis, "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE %sTABLE " STAGING "%s",
-                   table, row_names(analysis, row, 0), wrapping.before, wrapping.after);
-    return (struct steps){{{STEP_HIDDEN, create, true},
-                           {STEP_MAIN, sql_text(text), false},
-                           {STEP_COUNTED, insert, false},
-                           {STEP_HIDDEN, "DROP TABLE " STAGING, true}},
-                          MAX_STEPS};
+    FACT(text, WRITE, write->range, .write = write);
 }
 
-struct steps copy_analyse(struct text *text, const PgQuery__CopyStmt *copy)
+void copy_analyse(struct text *text, const PgQuery__CopyStmt *copy)
 {
     struct analysis *analysis = text->analysis;
     analysis->statement.kind = copy->is_from ? STATEMENT_COPY_FROM : STATEMENT_COPY_TO;
@@ -138,9 +97,9 @@ struct steps copy_analyse(struct text *text, const PgQuery__CopyStmt *copy)
                    "COPY option \"%s\" is not supported", option->defname);
     }
 
-    if (copy->is_from)
-        return copy_in(text, copy);
-    if (copy->relation) {
+    if (copy->is_from) {
+        copy_in(text, copy);
+    } else if (copy->relation) {
         copy_table_out(text, copy);
     } else {
         struct level *level = level_new(text, NULL);
@@ -150,5 +109,4 @@ struct steps copy_analyse(struct text *text, const PgQuery__CopyStmt *copy)
         if (!NODE_IS(copy->query, SELECT_STMT))
             analysis->statement.flags |= STATEMENT_WRITES_IN_WITH;
     }
-    return (struct steps){0};
 }

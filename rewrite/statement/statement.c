@@ -14,7 +14,7 @@
 #include "rewrite/statement/set.h"
 #include "rewrite/text/coverage.h"
 #include "rewrite/text/layout.h"
-#include "rewrite/write/cte_writes.h"
+#include "rewrite/write/write.h"
 
 static void refuse_kind(const struct text *text, const char *rule, const char *hint)
 {
@@ -302,20 +302,18 @@ static bool is_query(const Node *statement)
            NODE_IS(statement, PREPARE_STMT) || NODE_IS(statement, EXECUTE_STMT);
 }
 
-struct steps statement_analyse(struct text *text, const Node *statement)
+void statement_analyse(struct text *text, const Node *statement)
 {
     struct analysis *analysis = text->analysis;
-    struct steps steps = {0};
     analysis->depends_on_literals |= !is_query(statement);
     if (NODE_IS(statement, COPY_STMT))
-        steps = copy_analyse(text, statement->copy_stmt);
+        copy_analyse(text, statement->copy_stmt);
     else
         analyse_at(text, statement, text->range.first);
-    siblings_check_readers(analysis);
+    writes_decide(text);
     /* A value that is checked by a second evaluation could otherwise change in between. */
     if (analysis->calls_set_config && (analysis->statement.flags & STATEMENT_WRITES))
         refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "setting",
                             "set_config() cannot be called in a statement that writes"),
                      "Change the setting in a statement of its own.");
-    return steps;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "rewrite/emit/edits.h"
-#include "rewrite/statement/copy.h"
+#include "rewrite/emit/writes_copy.h"
 #include "rewrite/statement/verify_fields.h"
 
 /* The first `count` queries of a WITH clause, and then those around it. */

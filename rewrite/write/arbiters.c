@@ -1,9 +1,15 @@
+/*
+ * Guarantees that every key on which DO NOTHING could meet another tenant's row is found. It
+ * assumes that the checked keys are checked before any conflict is looked for.
+ *
+ * Reading the clause's own target is not enough. `ON CONFLICT DO NOTHING` has none, and skips on
+ * every unique key, also on one that a single partition has.
+ */
 #include "rewrite/write/arbiters.h"
 
 #include <string.h>
 
 #include "rewrite/model/filter.h"
-#include "rewrite/write/write.h"
 
 static bool has_element(const struct unique_key *key, const char *name, bool as_equal)
 {
@@ -41,8 +47,8 @@ static bool spans_tenants(const struct write *write, const struct relation *tabl
     if (tenant_column &&
         (has_element(key, tenant_column->name, true) || holds_one_tenant(table, tenant_column)))
         return false;
-    for (size_t i = 0; i < write->keys.checked.count; i++) {
-        const struct foreign_key *foreign = write->keys.checked.items[i];
+    for (size_t i = 0; i < write->checked_keys.count; i++) {
+        const struct foreign_key *foreign = write->checked_keys.items[i];
         bool confines = filter_applies(foreign->parent) && foreign->validated &&
                         !foreign->has_period && !key->nulls_conflict;
         if ((confines || foreign == write->relation->through) && has_whole_key(key, foreign))
@@ -56,7 +62,7 @@ static bool trigger_may_set(const struct relation *table, const struct column *c
     for (size_t i = 0; i < table->column_count; i++) {
         if (table->columns[i].set_by_trigger &&
             (column->generated ? strstr(column->default_sql, table->columns[i].name) != NULL
-                               : keys_same_column(&table->columns[i], column)))
+                               : same_column(&table->columns[i], column)))
             return true;
     }
     for (size_t i = 0; table->kind == 'p' && i < table->children.count; i++) {
@@ -114,7 +120,7 @@ static void collect(const struct write *write, const struct relation *table, str
             continue;
         struct arbiter arbiter = {table, key, spans_tenants(write, table, key),
                                   is_foreseen(write, table, key)};
-        LIST_ADD(write->level->text->analysis->arena, *all, arbiter);
+        LIST_ADD(write->analysis->arena, *all, arbiter);
         all->are_blind |=
             arbiter.spans_tenants && !relation_accepts(table, key->name) &&
             (table->has_row_security || write->relation->has_row_security || !arbiter.is_foreseen);
@@ -123,15 +129,66 @@ static void collect(const struct write *write, const struct relation *table, str
         collect(write, table->children.items[i], all);
 }
 
-struct arbiters arbiters_of(const struct write *write)
+/* Bounds, or a predicate such as `tenant_id = 'acme'`, would show in the plan. */
+static bool may_name_tenants(const struct write *write)
+{
+    const struct relation *table = write->relation;
+    const struct column *owner = table->through ? table->through->columns[0] : table->tenant_column;
+    for (size_t i = 0; i < write->arbiters.count; i++) {
+        const struct arbiter *arbiter = &write->arbiters.items[i];
+        if ((arbiter->spans_tenants || write->arbiters.are_blind) &&
+            (arbiter->table->access == ACCESS_NONE ||
+             (arbiter->key->predicate_sql && strstr(arbiter->key->predicate_sql, owner->name))))
+            return true;
+    }
+    return false;
+}
+
+void arbiters_choose(struct write *write)
 {
     struct arbiters all = {0};
-    if (write->conflict &&
-        write->conflict->action == PG_QUERY__ON_CONFLICT_ACTION__ONCONFLICT_NOTHING)
+    if (write->conflict && !write->excluded)
         collect(write, write->relation, &all);
     for (size_t i = 0; i < all.count; i++) {
         if (all.items[i].spans_tenants)
-            return all;
+            write->arbiters = all;
     }
-    return (struct arbiters){0};
+    if (may_name_tenants(write))
+        write->analysis->statement.flags |= STATEMENT_HIDES_DEFINITIONS;
+}
+
+bool arbiter_reads_column(const struct arbiter *arbiter, const struct column *column)
+{
+    /* Where a partition's own key holds depends on the columns that choose the partition. */
+    if (arbiter->key->partition_sql && strstr(arbiter->key->partition_sql, column->name))
+        return true;
+    for (size_t i = 0; i < arbiter->key->columns.count; i++) {
+        const struct column *read = arbiter->key->columns.items[i];
+        if (same_column(read, column) ||
+            (read->generated && strstr(read->default_sql, column->name)))
+            return true;
+    }
+    return false;
+}
+
+void arbiters_add_defaults(const struct write *write, struct row *row)
+{
+    for (size_t i = 0; i < write->relation->column_count; i++) {
+        const struct column *column = &write->relation->columns[i];
+        bool is_read = false;
+        for (size_t n = 0; n < write->arbiters.count; n++)
+            is_read |= arbiter_reads_column(&write->arbiters.items[n], column);
+        if (!is_read || column->generated || column == write->relation->tenant_column)
+            continue;
+        const struct assigned_value *assigned = row_find(*row, column);
+        if (assigned && assigned->is_partial)
+            refusal_hint(
+                refuse(write->text, NO_POSITION, SQLSTATE_NOT_SUPPORTED, "unchecked-value",
+                       "ON CONFLICT cannot check column \"%s\" when it is assigned in part",
+                       column->name),
+                "Assign the whole column.");
+        if (!assigned && column->default_sql)
+            LIST_ADD(write->analysis->arena, *row,
+                     (struct assigned_value){.column = column, .was_default = true});
+    }
 }

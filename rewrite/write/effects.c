@@ -40,7 +40,7 @@ static void add(struct changes *changes, struct change change)
 static bool changes_parent_key(const struct change *change, const struct foreign_key *key)
 {
     for (size_t i = 0; change->event == EVENT_UPDATE && i < key->column_count; i++) {
-        if (keys_same_column(key->parent_columns[i], change->column) ||
+        if (same_column(key->parent_columns[i], change->column) ||
             key->parent_columns[i]->generated)
             return true;
     }
@@ -129,7 +129,7 @@ static bool runs_code(const struct catalog *catalog, const struct change *change
 static void refuse_unaccepted(const struct write *write, const struct relation *table,
                               const char *kind, const char *name, const char *hazard)
 {
-    struct text *text = write->level->text;
+    struct text *text = write->text;
     const char *cause =
         sql_printf(text->analysis, "%s \"%s\" of table \"%s\" %s", kind, name, table->name, hazard);
     struct refusal *refusal = refuse(
@@ -158,7 +158,7 @@ static void check_change(const struct write *write, const struct change *change)
 
 void effects_check(const struct write *write, enum write_event event, const struct column *column)
 {
-    struct analysis *analysis = write->level->text->analysis;
+    struct analysis *analysis = write->analysis;
     struct change first = {
         .table = write->relation, .event = event, .column = column, .is_named = true};
     struct changes changes = changes_from(analysis, first, write->reaches_heirs);

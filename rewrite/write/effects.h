@@ -1,7 +1,7 @@
 /* What the server does by itself on a write: triggers, rules, functions, and keys' actions. */
 #pragma once
 
-#include "rewrite/write/write.h"
+#include "rewrite/model/write.h"
 
 /*
  * Refuses a write that would run a rule, or a key's action that could reach another tenant, unless

@@ -1,21 +1,24 @@
+/*
+ * Guarantees that every foreign key which could point to another tenant's row is checked, whichever
+ * partition or inheritance child has it. It assumes that the catalog snapshot has all of the keys.
+ *
+ * The server's own check is not enough, because it accepts any tenant's parent:
+ *
+ *     INSERT INTO orders (customer_id) VALUES (3)  -- succeeds exactly if someone has customer 3
+ */
 #include "rewrite/write/keys.h"
-
-#include <string.h>
 
 #include "policy/key_safety.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/write/effects.h"
 
-bool keys_same_column(const struct column *left, const struct column *right)
+bool keys_have_column(struct key_list keys, const struct column *column)
 {
-    return left && right && strcmp(left->name, right->name) == 0;
-}
-
-bool keys_has_column(const struct foreign_key *key, const struct column *column)
-{
-    for (size_t i = 0; i < key->column_count; i++) {
-        if (keys_same_column(key->columns[i], column))
-            return true;
+    for (size_t i = 0; i < keys.count; i++) {
+        for (size_t n = 0; n < keys.items[i]->column_count; n++) {
+            if (same_column(keys.items[i]->columns[n], column))
+                return true;
+        }
     }
     return false;
 }
@@ -56,7 +59,7 @@ static bool same_key(const struct foreign_key *left, const struct foreign_key *r
 {
     bool same = left->parent == right->parent && left->column_count == right->column_count;
     for (size_t i = 0; same && i < left->column_count; i++)
-        same = keys_same_column(left->columns[i], right->columns[i]) &&
+        same = same_column(left->columns[i], right->columns[i]) &&
                left->parent_columns[i] == right->parent_columns[i];
     return same;
 }
@@ -91,54 +94,54 @@ static void add_key(struct analysis *analysis, struct key_list *list, const stru
     LIST_ADD(analysis->arena, *list, key);
 }
 
-static void collect(struct analysis *analysis, struct keys *keys, const struct relation *table,
-                    bool with_children)
+static void collect(struct write *write, const struct relation *table, bool with_children)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         if (!table->columns[i].in_numrange_gist)
             continue;
-        const struct column *column = relation_column(keys->relation, table->columns[i].name);
-        if (column && !column->generated && !keys_bound_numbers(keys, column))
-            LIST_ADD(analysis->arena, keys->in_numrange_gist, column);
+        const struct column *column = relation_column(write->relation, table->columns[i].name);
+        if (column && !column->generated && !keys_need_short_numbers(write, column))
+            LIST_ADD(write->analysis->arena, write->short_columns, column);
     }
-    keys->may_intercept_rows |= table->has_before_insert_trigger || table->rules.count;
+    write->may_intercept_rows |= table->has_before_insert_trigger || table->rules.count;
     for (size_t i = 0; i < table->key_count; i++) {
         const struct foreign_key *key = &table->keys[i];
-        if (!is_copy(key) && needs_check(analysis, key))
-            add_key(analysis,
-                    is_in_sight(keys->relation, key) ? &keys->checked : &keys->out_of_sight, key);
+        if (!is_copy(key) && needs_check(write->analysis, key))
+            add_key(write->analysis,
+                    is_in_sight(write->relation, key) ? &write->checked_keys : &write->heirs_keys,
+                    key);
     }
     for (size_t i = 0; with_children && i < table->children.count; i++)
-        collect(analysis, keys, table->children.items[i], true);
+        collect(write, table->children.items[i], true);
 }
 
-struct keys keys_of(struct analysis *analysis, const struct relation *relation, bool with_heirs)
+void keys_choose(struct write *write)
 {
-    struct keys keys = {.relation = relation};
-    const struct relation *whole = whole_table(relation);
-    if (relation->through)
-        add_key(analysis, &keys.checked, relation->through);
-    collect(analysis, &keys, whole, with_heirs || whole->kind == 'p');
-    return keys;
+    const struct relation *whole = whole_table(write->relation);
+    if (write->relation->through)
+        add_key(write->analysis, &write->checked_keys, write->relation->through);
+    collect(write, whole, write->reaches_heirs || whole->kind == 'p');
 }
 
-bool keys_bound_numbers(const struct keys *keys, const struct column *column)
+/*
+ * To place a numrange, GiST subtracts its bounds from those of other rows and makes a float of the
+ * result. For [0,1e400) the error quotes that difference, and with it another tenant's number. No
+ * two numbers with fewer than 255 digits on each side of the point have such a difference.
+ */
+bool keys_need_short_numbers(const struct write *write, const struct column *column)
 {
-    for (size_t i = 0; i < keys->in_numrange_gist.count; i++) {
-        if (keys_same_column(keys->in_numrange_gist.items[i], column))
+    for (size_t i = 0; i < write->short_columns.count; i++) {
+        if (same_column(write->short_columns.items[i], column))
             return true;
     }
     return false;
 }
 
-bool keys_cover_column(const struct analysis *analysis, const struct keys *keys,
-                       const struct column *column)
+bool keys_cover_column(const struct write *write, const struct column *column)
 {
-    for (size_t i = 0; i < keys->checked.count; i++) {
-        if (keys_has_column(keys->checked.items[i], column))
-            return true;
-    }
-    return keys_same_column(keys->relation->tenant_column, column) ||
-           keys_bound_numbers(keys, column) ||
-           (!column->generated && catalog_type_names_objects(analysis->catalog, column->type));
+    return keys_have_column(write->checked_keys, column) ||
+           same_column(write->relation->tenant_column, column) ||
+           keys_need_short_numbers(write, column) ||
+           (!column->generated &&
+            catalog_type_names_objects(write->analysis->catalog, column->type));
 }

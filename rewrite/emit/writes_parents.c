@@ -1,53 +1,36 @@
-#include "rewrite/write/parents.h"
+/*
+ * Guarantees that a test is true only if the key's parent is the tenant's, and stays so: a stored
+ * row, which it locks, or one that the statement writes. It assumes values that are cast as their
+ * columns will store them.
+ *
+ * A plain `EXISTS (SELECT FROM customers WHERE id = 3 AND tenant_id = 7)` reads the statement's
+ * snapshot. Customer 3 may since have been deleted, and made again by another tenant.
+ */
+#include "rewrite/emit/writes_parents.h"
 
 #include <string.h>
 
 #include "policy/predicate.h"
+#include "rewrite/emit/writes_cte.h"
+#include "rewrite/emit/writes_values.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/text/sql.h"
+#include "rewrite/write/keys.h"
 
-static struct text *text_of(const struct parents *parents)
+struct parents parents_of(struct write *write, const struct foreign_key *key, bool updates)
 {
-    return parents->write->level->text;
-}
-
-struct parents parents_of(struct write *write, const struct foreign_key *key)
-{
-    struct parents parents = {.write = write, .key = key};
-    siblings_add_parents(write, key, &parents.written);
+    struct parents parents = {.write = write, .key = key, .updates = updates};
+    for (size_t i = 0; i < write->earlier.count; i++) {
+        if (keys_points_into(key, write->earlier.items[i]->relation))
+            LIST_ADD(write->analysis->arena, parents.written,
+                     cte_written_parents(write->earlier.items[i], key));
+    }
     return parents;
-}
-
-static bool is_arbiter(const PgQuery__InferClause *infer, const struct column *column)
-{
-    for (size_t i = 0; infer && !infer->where_clause && i < infer->n_index_elems; i++) {
-        if (strcmp(infer->index_elems[i]->index_elem->name, column->name) == 0)
-            return true;
-    }
-    return false;
-}
-
-/*
- * They can if the key of each is the tenant's once the statement has succeeded. A row that is
- * stored has that by the key's unique index, and so has one that updates the row which holds its
- * key.
- */
-bool parents_include_own_rows(const struct write *write, const struct foreign_key *key)
-{
-    if (!write->inserts || write->redraws_identities || write->keys.may_intercept_rows ||
-        key->has_period || !keys_points_into(key, write->relation))
-        return false;
-    const PgQuery__OnConflictClause *conflict = write->conflict;
-    for (size_t i = 0; conflict && i < key->column_count; i++) {
-        if (!conflict->n_target_list || !is_arbiter(conflict->infer, key->parent_columns[i]))
-            return false;
-    }
-    return true;
 }
 
 const char **parents_columns_of(const struct parents *parents, const char *alias)
 {
-    struct analysis *analysis = text_of(parents)->analysis;
+    struct analysis *analysis = parents->write->analysis;
     const char **columns =
         arena_alloc(analysis->arena, parents->key->column_count, sizeof *columns);
     for (size_t i = 0; i < parents->key->column_count; i++)
@@ -55,21 +38,33 @@ const char **parents_columns_of(const struct parents *parents, const char *alias
     return columns;
 }
 
-/* `(query) AS alias (column1, column2)` */
+/* `table.a`, `table.b`: the key's own columns, or its parent's. */
+static const char **columns_in(const struct parents *parents, const char *table,
+                               const struct column *const *columns)
+{
+    struct analysis *analysis = parents->write->analysis;
+    const char **sql = arena_alloc(analysis->arena, parents->key->column_count, sizeof *sql);
+    for (size_t i = 0; i < parents->key->column_count; i++)
+        sql[i] = sql_printf(analysis, "%s.%s", table, sql_name(analysis, columns[i]->name));
+    return sql;
+}
+
+static const char **current_values(const struct parents *parents)
+{
+    return columns_in(parents, filter_item_name(parents->write->target), parents->key->columns);
+}
+
 static const char *as_item(const struct parents *parents, const char *query, const char *alias)
 {
-    struct buf item = {0};
-    buf_printf(&item, "(%s) AS %s (", query, alias);
-    for (size_t i = 0; i < parents->key->column_count; i++)
-        buf_printf(&item, "%scolumn%zu", i ? ", " : "", i + 1);
-    buf_add_text(&item, ")");
-    return sql_take(text_of(parents)->analysis, &item);
+    struct analysis *analysis = parents->write->analysis;
+    return sql_printf(analysis, "(%s) AS %s", query,
+                      alias_with_columns(analysis, alias, parents->key->column_count));
 }
 
 static const char *matches(const struct parents *parents, const char *const *columns,
                            const char *const *values)
 {
-    struct analysis *analysis = text_of(parents)->analysis;
+    struct analysis *analysis = parents->write->analysis;
     struct buf sql = {0};
     for (size_t i = 0; i < parents->key->column_count; i++)
         buf_printf(&sql, "%s%s %s %s", i ? " AND " : "", columns[i],
@@ -85,7 +80,7 @@ static const char *matches(const struct parents *parents, const char *const *col
 void parents_add_own_rows(struct parents *parents, const char *query)
 {
     const struct foreign_key *key = parents->key;
-    struct text *text = text_of(parents);
+    struct text *text = parents->write->text;
     struct analysis *analysis = text->analysis;
     AUTO_BUF struct buf names = {0};
     for (size_t i = 0; i < key->column_count; i++)
@@ -95,12 +90,22 @@ void parents_add_own_rows(struct parents *parents, const char *query)
                                          filter_parent_name(analysis, key)));
     const char *own = text_new_name(text, 'n');
     const char *stored = text_new_name(text, 'p');
-    parents->ends_with_own_rows = true;
     LIST_ADD(analysis->arena, parents->written,
              sql_printf(analysis, "SELECT * FROM %s WHERE NOT EXISTS (SELECT FROM %s WHERE %s)",
                         as_item(parents, query, own), as_item(parents, all_keys, stored),
                         matches(parents, parents_columns_of(parents, stored),
                                 parents_columns_of(parents, own))));
+}
+
+/* ORMs write every column back. The constraint then locks no parent, so neither may the check. */
+static bool passes_unchanged(const struct parents *parents)
+{
+    const struct foreign_key *key = parents->key;
+    struct analysis *analysis = parents->write->analysis;
+    return parents->updates && key->column_count == 1 && !key->columns[0]->loose_collation &&
+           strcmp(predicate_equals(analysis->catalog, key->columns[0]), "=") == 0 &&
+           catalog_base_type(analysis->catalog, key->columns[0]->type) ==
+               catalog_base_type(analysis->catalog, key->parent_columns[0]->type);
 }
 
 /* A null in the owning key would leave the row to no one, unless NOT NULL then rejects it. */
@@ -111,12 +116,12 @@ static const char *null_tests(const struct parents *parents, const char *const *
     for (size_t i = 0; i < key->column_count; i++) {
         if (key == parents->write->relation->through && !key->columns[i]->not_null)
             continue;
-        if (parents->current)
-            buf_printf(&sql, "NULLIF(%s, %s) IS NULL OR ", values[i], parents->current);
+        if (passes_unchanged(parents))
+            buf_printf(&sql, "NULLIF(%s, %s) IS NULL OR ", values[i], current_values(parents)[0]);
         else
             buf_printf(&sql, "%s IS NULL OR ", values[i]);
     }
-    return sql_take(text_of(parents)->analysis, &sql);
+    return sql_take(parents->write->analysis, &sql);
 }
 
 static bool statement_modifies(const struct text *text, const struct relation *relation)
@@ -128,25 +133,11 @@ static bool statement_modifies(const struct text *text, const struct relation *r
     return false;
 }
 
-/* A sealed key has no parent that the tenant may choose. */
-static const char *unchanged_test(const struct parents *parents, const char *const *values)
-{
-    if (!parents->updates)
-        return "false";
-    struct analysis *analysis = text_of(parents)->analysis;
-    const char **columns =
-        arena_alloc(analysis->arena, parents->key->column_count, sizeof *columns);
-    for (size_t i = 0; i < parents->key->column_count; i++)
-        columns[i] = sql_printf(analysis, "%s.%s", filter_item_name(parents->write->target),
-                                sql_name(analysis, parents->key->columns[i]->name));
-    return matches(parents, columns, values);
-}
-
 /* The planner would compare a constant range with every tenant's statistics. */
 static const char *const *behind_subqueries(const struct parents *parents,
                                             const char *const *values)
 {
-    struct analysis *analysis = text_of(parents)->analysis;
+    struct analysis *analysis = parents->write->analysis;
     const char **hidden = arena_alloc(analysis->arena, parents->key->column_count, sizeof *hidden);
     for (size_t i = 0; i < parents->key->column_count; i++)
         hidden[i] = sql_printf(analysis, "(SELECT %s)", values[i]);
@@ -157,7 +148,7 @@ static const char *const *behind_subqueries(const struct parents *parents,
 static const char *period_test(const struct parents *parents, const char *const *values,
                                const char *stored)
 {
-    struct text *text = text_of(parents);
+    struct text *text = parents->write->text;
     size_t last = parents->key->column_count - 1;
     struct buf periods = {0};
     buf_printf(&periods, "(%s)", stored);
@@ -176,23 +167,20 @@ static const char *period_test(const struct parents *parents, const char *const 
 }
 
 /*
- * The lock is the one that the constraint takes anyway. Without it the parent could be deleted, and
- * its key taken by another tenant, after the statement's snapshot. But a row that the statement has
- * changed cannot be locked, and within one table no order of writes avoids that.
+ * The lock is the one that the constraint takes anyway. But a row that the statement has changed
+ * cannot be locked, and within one table no order of writes avoids that.
  */
 static const char *stored_test(const struct parents *parents, const char *const *values)
 {
     struct write *write = parents->write;
     const struct foreign_key *key = parents->key;
-    struct text *text = text_of(parents);
+    struct text *text = parents->write->text;
     struct analysis *analysis = text->analysis;
+    /* A sealed key has no parent that the tenant may choose. */
     if (!filter_applies(key->parent))
-        return unchanged_test(parents, values);
+        return parents->updates ? matches(parents, current_values(parents), values) : "false";
     const char *alias = text_new_name(text, 'p');
-    const char **columns = arena_alloc(analysis->arena, key->column_count, sizeof *columns);
-    for (size_t i = 0; i < key->column_count; i++)
-        columns[i] =
-            sql_printf(analysis, "%s.%s", alias, sql_name(analysis, key->parent_columns[i]->name));
+    const char **columns = columns_in(parents, alias, key->parent_columns);
     const char *from = sql_printf(
         analysis, "FROM %s %s WHERE %s AND %s", filter_parent_name(analysis, key), alias,
         matches(parents, columns, key->has_period ? behind_subqueries(parents, values) : values),
@@ -217,27 +205,27 @@ static const char *existence_test(const struct parents *parents, const char *con
     struct buf sql = {0};
     buf_add_text(&sql, stored_test(parents, values));
     for (size_t i = 0; !parents->key->has_period && i < parents->written.count; i++) {
-        const char *alias = text_new_name(text_of(parents), 'n');
+        const char *alias = text_new_name(parents->write->text, 'n');
         buf_printf(&sql, " OR EXISTS (SELECT FROM %s WHERE %s)",
                    as_item(parents, parents->written.items[i], alias),
                    matches(parents, parents_columns_of(parents, alias), values));
     }
-    return sql_take(text_of(parents)->analysis, &sql);
+    return sql_take(parents->write->analysis, &sql);
 }
 
 const char *parents_test(const struct parents *parents, const char *const *values)
 {
-    return sql_printf(text_of(parents)->analysis, "%s%s", null_tests(parents, values),
+    return sql_printf(parents->write->analysis, "%s%s", null_tests(parents, values),
                       existence_test(parents, values));
 }
 
 /* EXCEPT, unlike a search for each row, is never planned to take quadratic time. */
 const char *parents_test_all(const struct parents *parents, const char *query)
 {
-    struct analysis *analysis = text_of(parents)->analysis;
+    struct analysis *analysis = parents->write->analysis;
     for (size_t i = 0; i < parents->written.count; i++)
         query = sql_printf(analysis, "%s EXCEPT %s", query, parents->written.items[i]);
-    const char *alias = text_new_name(text_of(parents), 'k');
+    const char *alias = text_new_name(parents->write->text, 'k');
     const char *const *values = parents_columns_of(parents, alias);
     /* Without OFFSET 0 the test would be made below a DISTINCT, for every row. */
     return sql_printf(analysis, "NOT EXISTS (SELECT FROM %s WHERE (%s%s) IS NOT TRUE)",
@@ -251,16 +239,12 @@ const char *parents_test_all(const struct parents *parents, const char *query)
  */
 const char *parents_test_conflict(struct write *write)
 {
-    struct analysis *analysis = write->level->text->analysis;
+    struct analysis *analysis = write->analysis;
     const struct foreign_key *key = write->relation->through;
     if (!key)
         return filter_for_item(write->target);
-    struct parents parents = parents_of(write, key);
-    const char **values = arena_alloc(analysis->arena, key->column_count, sizeof *values);
-    for (size_t i = 0; i < key->column_count; i++)
-        values[i] = sql_printf(analysis, "%s.%s", filter_item_name(write->target),
-                               sql_name(analysis, key->columns[i]->name));
-    const char *test = existence_test(&parents, values);
+    struct parents parents = parents_of(write, key, false);
+    const char *test = existence_test(&parents, current_values(&parents));
     /* By itself the test of a stored parent is also the filter, which verification looks for. */
     return parents.written.count
                ? sql_printf(analysis, "%s AND (%s)", filter_for_item(write->target), test)

@@ -10,14 +10,15 @@
  * security, or when a trigger sets the key. There the tenant's own conflicts are taken out first,
  * and the server is left to fail on any other.
  */
-#include "rewrite/write/do_nothing.h"
+#include "rewrite/emit/writes_do_nothing.h"
 
 #include <string.h>
 
 #include "rewrite/emit/edits.h"
+#include "rewrite/emit/writes_parents.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/text/layout.h"
-#include "rewrite/write/parents.h"
+#include "rewrite/write/arbiters.h"
 
 struct screen {
     struct write *write;
@@ -26,60 +27,6 @@ struct screen {
     struct row row;
     const char *alias; /* of the proposed rows, whose columns are `column1` and so on */
 };
-
-static const struct column *owner_column(const struct relation *table)
-{
-    return table->through ? table->through->columns[0] : table->tenant_column;
-}
-
-static bool reads_column(const struct arbiter *arbiter, const struct column *column)
-{
-    /* Where a partition's own key holds depends on the columns that choose the partition. */
-    if (arbiter->key->partition_sql && strstr(arbiter->key->partition_sql, column->name))
-        return true;
-    for (size_t i = 0; i < arbiter->key->columns.count; i++) {
-        const struct column *read = arbiter->key->columns.items[i];
-        if (keys_same_column(read, column) ||
-            (read->generated && strstr(read->default_sql, column->name)))
-            return true;
-    }
-    return false;
-}
-
-static bool any_reads_column(const struct arbiters *arbiters, const struct column *column)
-{
-    for (size_t i = 0; i < arbiters->count; i++) {
-        if (reads_column(&arbiters->items[i], column))
-            return true;
-    }
-    return false;
-}
-
-/* Returns `, default` for each cell that it adds. */
-static const char *add_defaults(struct screen *screen)
-{
-    struct write *write = screen->write;
-    struct buf defaults = {0};
-    for (size_t i = 0; i < write->relation->column_count; i++) {
-        const struct column *column = &write->relation->columns[i];
-        if (column->generated || column == write->relation->tenant_column ||
-            !any_reads_column(&write->arbiters, column))
-            continue;
-        const struct cell *cell = row_find(screen->row, column);
-        if (cell && cell->is_partial)
-            refusal_hint(
-                refuse(screen->text, NO_POSITION, SQLSTATE_NOT_SUPPORTED, "unchecked-value",
-                       "ON CONFLICT cannot check column \"%s\" when it is assigned in part",
-                       column->name),
-                "Assign the whole column.");
-        if (cell || !column->default_sql)
-            continue;
-        buf_printf(&defaults, ", %s", insert_default(write, column));
-        LIST_ADD(screen->analysis->arena, screen->row,
-                 (struct cell){.column = column, .was_default = true});
-    }
-    return sql_take(screen->analysis, &defaults);
-}
 
 /* With the column's own modifiers and collation, on which the key's expressions depend. */
 static void add_as_stored(const struct screen *screen, struct buf *list, const char *sql,
@@ -100,18 +47,18 @@ static const char *proposed_row(const struct screen *screen, const struct arbite
     AUTO_BUF struct buf generated = {0};
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
-        const struct cell *cell = row_find(screen->row, column);
-        if (!reads_column(arbiter, column))
+        const struct assigned_value *assigned = row_find(screen->row, column);
+        if (!arbiter_reads_column(arbiter, column))
             continue;
         if (column->generated)
             add_as_stored(screen, &generated, column->default_sql, column);
         else if (column == table->tenant_column)
             add_as_stored(screen, &plain, sql_tenants(analysis, table), column);
-        else if (cell)
-            add_as_stored(
-                screen, &plain,
-                sql_printf(analysis, "%s.column%td", screen->alias, cell - screen->row.items + 1),
-                column);
+        else if (assigned)
+            add_as_stored(screen, &plain,
+                          sql_printf(analysis, "%s.column%td", screen->alias,
+                                     assigned - screen->row.items + 1),
+                          column);
         else
             add_as_stored(screen, &plain, "NULL", column);
     }
@@ -207,8 +154,7 @@ static const char *meets_stored_row(const struct screen *screen, const struct ar
 static const char *row_test(const struct screen *screen)
 {
     const struct arbiters *arbiters = &screen->write->arbiters;
-    const char *failure =
-        checks_failure(screen->analysis, MARKER_CONFLICT, screen->write->relation->name, "");
+    const char *failure = failure_sql(screen->write, MARKER_CONFLICT, "");
     AUTO_BUF struct buf whens = {0};
     for (size_t i = 0; i < arbiters->count; i++) {
         const struct arbiter *arbiter = &arbiters->items[i];
@@ -276,9 +222,10 @@ static struct wrapping skip_repeated_keys(const struct screen *screen, const cha
 static bool is_made_up(const struct screen *screen, const struct unique_key *key)
 {
     for (size_t i = 0; i < key->elements.count; i++) {
-        const struct cell *cell = row_find(screen->row, key->elements.items[i].column);
-        if (cell && cell->was_default && cell->column->default_sql &&
-            strchr(cell->column->default_sql, '('))
+        const struct assigned_value *assigned =
+            row_find(screen->row, key->elements.items[i].column);
+        if (assigned && assigned->was_default && assigned->column->default_sql &&
+            strchr(assigned->column->default_sql, '('))
             return true;
     }
     return false;
@@ -311,16 +258,16 @@ static const char *conflict_target(struct analysis *analysis, const struct uniqu
 /* It updates nothing: the row that it meets is either the tenant's, and skipped, or an error. */
 static const char *skip_only_own_row(struct write *write)
 {
-    struct analysis *analysis = write->level->text->analysis;
+    struct analysis *analysis = write->analysis;
     const struct relation *table = write->relation;
-    const struct column *owner = owner_column(table);
+    const struct column *owner = table->through ? table->through->columns[0] : table->tenant_column;
     /* A trigger for each statement fires all the same. */
     if (table->trigger_events & EVENT_UPDATE)
         analysis->statement.flags |= STATEMENT_LEAVES_STATE;
     return sql_printf(analysis,
                       "DO UPDATE SET %s = DEFAULT WHERE CASE WHEN %s THEN false ELSE %s END",
                       sql_name(analysis, owner->name), parents_test_conflict(write),
-                      checks_failure(analysis, MARKER_CONFLICT, table->name, ""));
+                      failure_sql(write, MARKER_CONFLICT, ""));
 }
 
 /* Leaves the server to skip only what cannot be another tenant's. */
@@ -343,46 +290,25 @@ static void narrow_clause(const struct screen *screen)
         edit_replace(text, (struct range){on, do_nothing.end}, "");
 }
 
-/* Bounds, or a predicate such as `tenant_id = 'acme'`, would show in the plan. */
-static bool may_name_tenants(const struct write *write)
+struct wrapping do_nothing_screen(struct write *write, const struct store *store, const char *alias)
 {
-    const struct relation *table = write->relation;
-    const struct column *owner = owner_column(table);
-    for (size_t i = 0; i < write->arbiters.count; i++) {
-        const struct arbiter *arbiter = &write->arbiters.items[i];
-        if ((arbiter->spans_tenants || write->arbiters.are_blind) &&
-            (arbiter->table->access == ACCESS_NONE ||
-             (arbiter->key->predicate_sql && strstr(arbiter->key->predicate_sql, owner->name))))
-            return true;
-    }
-    return false;
-}
-
-struct wrapping do_nothing_screen(struct write *write, struct row *row, const char *alias)
-{
-    struct text *text = write->level->text;
-    struct analysis *analysis = text->analysis;
-    struct screen screen = {write, text, analysis, *row, text_new_name(text, 's')};
-    const char *defaults = add_defaults(&screen);
-    if (may_name_tenants(write))
-        analysis->statement.flags |= STATEMENT_HIDES_DEFINITIONS;
-
-    AUTO_BUF struct buf names = {0};
+    struct analysis *analysis = write->analysis;
+    struct screen screen = {write, write->text, analysis, store->proposed,
+                            text_new_name(write->text, 's')};
+    AUTO_BUF struct buf defaults = {0};
     AUTO_BUF struct buf kept = {0};
-    *row = (struct row){0};
     for (size_t i = 0; i < screen.row.count; i++) {
-        const struct cell *cell = &screen.row.items[i];
-        buf_printf(&names, "%scolumn%zu%s", i ? ", " : " (", i + 1,
-                   i + 1 == screen.row.count ? ")" : "");
-        if (cell->column->generated && cell->was_default)
-            continue;
-        buf_printf(&kept, "%s%s.column%zu", kept.length ? ", " : "", screen.alias, i + 1);
-        LIST_ADD(analysis->arena, *row, *cell);
+        const struct assigned_value *assigned = &screen.row.items[i];
+        if (i >= store->columns.count)
+            buf_printf(&defaults, ", %s", default_sql(write, assigned->column));
+        if (!assigned->column->generated || !assigned->was_default)
+            buf_printf(&kept, "%s%s.column%zu", kept.length ? ", " : "", screen.alias, i + 1);
     }
     /* OFFSET 0 has each default computed once. */
-    const char *before = sql_printf(analysis, "(SELECT %s.*%s FROM ", alias, defaults);
-    const char *after = sql_printf(analysis, " OFFSET 0) AS %s%s WHERE %s", screen.alias,
-                                   buf_text(&names), row_test(&screen));
+    const char *before = sql_printf(analysis, "(SELECT %s.*%s FROM ", alias, buf_text(&defaults));
+    const char *after =
+        sql_printf(analysis, " OFFSET 0) AS %s WHERE %s",
+                   alias_with_columns(analysis, screen.alias, screen.row.count), row_test(&screen));
     /* The sort ends the lookups before the first insert. A scan of a growing table is quadratic. */
     if (!write->arbiters.are_blind)
         return (struct wrapping){

@@ -1,25 +1,17 @@
-/*
- * The SQL that shows a foreign key's parent to be the tenant's: a stored row, which it locks, or
- * one that the same statement writes.
- */
 #pragma once
 
-#include "rewrite/write/cte_writes.h"
+#include "rewrite/model/write.h"
 
 /* What one key of a write may point to. */
 struct parents {
     struct write *write;
     const struct foreign_key *key;
-    struct queries written;  /* the keys of rows that the statement writes */
-    bool ends_with_own_rows; /* the last of those are the rows of this very write */
-    const char *current;     /* the value that the row has now, where keeping it needs no test */
+    LIST_OF(const char *) written; /* queries for the keys of rows that the statement writes */
     bool updates;
 };
 
-struct parents parents_of(struct write *write, const struct foreign_key *key);
-/* Whether the rows that an INSERT or COPY proposes can be each other's parents. */
-bool parents_include_own_rows(const struct write *write, const struct foreign_key *key);
-/* Counts those rows as parents. `query` gives their keys. */
+struct parents parents_of(struct write *write, const struct foreign_key *key, bool updates);
+/* Counts the rows that this very write proposes as parents. `query` gives their keys. */
 void parents_add_own_rows(struct parents *parents, const char *query);
 
 /* `alias.column1`, `alias.column2` and so on, one for each of the key's columns. */

@@ -1,0 +1,177 @@
+/*
+ * Puts a write's checks into its text. Guarantees that an upsert neither changes nor reads a row of
+ * another tenant. It assumes that emit/filters.c filters the target of every other write.
+ *
+ * A filter in the upsert's WHERE would skip that row in silence, and so let one statement test
+ * thousands of guesses:
+ *
+ *     INSERT INTO customers (email) SELECT guess FROM ... ON CONFLICT (email) DO UPDATE SET ...
+ */
+#include "rewrite/emit/writes.h"
+
+#include <assert.h>
+
+#include "rewrite/emit/edits.h"
+#include "rewrite/emit/writes_checks.h"
+#include "rewrite/emit/writes_cte.h"
+#include "rewrite/emit/writes_parents.h"
+#include "rewrite/emit/writes_query.h"
+#include "rewrite/model/filter.h"
+#include "rewrite/text/layout.h"
+
+/* Names the columns that the checks added to the `given` ones. */
+static void edit_column_list(struct text *text, const struct store *store, size_t given)
+{
+    struct row row = store->checked.items[0];
+    if (row.count == given)
+        return;
+    if (store->name_count)
+        edit_wrap(text, layout_inside(text, store->clause.first), "",
+                  row_names(text->analysis, row, given));
+    else
+        edit_wrap(text, store->clause,
+                  sql_printf(text->analysis, "(%s) ", row_names(text->analysis, row, 0)), "");
+}
+
+/* Those that write/ has left out of a query. Returns how many columns stay. */
+static size_t drop_generated_columns(struct text *text, const struct store *store)
+{
+    const struct row given = store->columns;
+    size_t kept = 0;
+    for (size_t i = 0; i < given.count; i++) {
+        if (!given.items[i].column->generated || !given.items[i].was_default) {
+            kept++;
+        } else if (store->name_count) {
+            size_t name = token_at(text, store->names[i]->res_target->location);
+            edit_replace(text,
+                         kept ? (struct range){name - 1, name + 1}
+                              : (struct range){name, name + 1 + (i + 1 < given.count)},
+                         "");
+        }
+    }
+    return kept;
+}
+
+/* INSERT converts each value by itself, where a query finds one type for each of its columns. */
+static void type_for_query(struct write *write, struct assigned_value *assigned)
+{
+    struct analysis *analysis = write->analysis;
+    const struct type *type = catalog_base_entry(analysis->catalog, assigned->column->type);
+    if (assigned->is_default)
+        assigned->sql = default_sql(write, assigned->column);
+    else if (type && type->category == 'S' && assigned->value.type &&
+             assigned->value.type < FIRST_USER_OID)
+        assigned_surround(
+            analysis, assigned, "CAST(",
+            sql_printf(analysis, " AS %s)", column_input_type(analysis, assigned->column)));
+    else
+        assigned_give_type(analysis, assigned);
+}
+
+/* One row becomes a SELECT, which may hold sets. */
+static void values_to_query(struct write *write, const struct store *store)
+{
+    struct text *text = write->text;
+    for (size_t i = 0; i < store->values.count; i++) {
+        for (size_t n = 0; n < store->columns.count; n++)
+            type_for_query(write, &store->values.items[i].items[n]);
+        row_edit(text, store->values.items[i]);
+    }
+    if (!store->columns.count) {
+        edit_replace(text, store->range, "SELECT");
+    } else if (store->values.count == 1) {
+        size_t open = store->values.items[0].items[0].range.first - 1;
+        edit_replace(text, (struct range){open - 1, open + 1}, "SELECT ");
+        edit_replace(text, range_at(token_after(text, open) - 1), "");
+    }
+}
+
+static void insert_query(struct write *write, const struct store *store)
+{
+    struct text *text = write->text;
+    if (store->source == SOURCE_VALUES)
+        values_to_query(write, store);
+    size_t kept = drop_generated_columns(text, store);
+    struct wrapping wrapping = wrap_query(write, store);
+    edit_wrap(text, store->range, wrapping.before, wrapping.after);
+    if (write->draws_identity && store->overriding == PG_QUERY__OVERRIDING_KIND__OVERRIDING_NOT_SET)
+        edit_wrap(text, store->range, " OVERRIDING SYSTEM VALUE ", "");
+    edit_column_list(text, store, kept < store->columns.count && !store->name_count ? 0 : kept);
+}
+
+static void insert_values(struct write *write, const struct store *store)
+{
+    struct analysis *analysis = write->analysis;
+    const struct item *source = store->merge_source;
+    emit_checks(write, store,
+                source ? sql_printf(analysis, "%s.*", filter_item_name(source)) : NULL, NULL);
+    size_t width = store->columns.count;
+    for (size_t i = 0; i < store->checked.count; i++) {
+        struct row row = store->checked.items[i];
+        assert(row.count == store->checked.items[0].count);
+        row_edit(write->text, row);
+        const char *added = row_values(analysis, row, width);
+        if (*added && width)
+            edit_wrap(write->text, row.items[width - 1].range, "", added);
+        else if (*added)
+            edit_replace(write->text, store->range, sql_printf(analysis, "VALUES (%s)", added));
+    }
+    edit_column_list(write->text, store, width);
+}
+
+static void update(struct write *write, const struct store *store)
+{
+    if (store->is_checked_as_query) {
+        struct wrapping wrapping = wrap_query(write, store);
+        edit_wrap(write->text, store->range, wrapping.before, wrapping.after);
+    } else if (store->source == SOURCE_VALUES) {
+        emit_checks(write, store,
+                    sql_printf(write->analysis, "%s.tableoid", filter_item_name(write->target)),
+                    NULL);
+        row_edit(write->text, store->checked.items[0]);
+    }
+}
+
+/* The row that is met is tested before the client's condition sees it. */
+static void guard_upsert(struct write *write)
+{
+    struct analysis *analysis = write->analysis;
+    const char *wait = cte_wait_for_children(write);
+    const char *guard = sql_printf(analysis, "CASE WHEN %s%s%s THEN ", parents_test_conflict(write),
+                                   wait ? " AND " : "", wait ? wait : "");
+    const char *otherwise =
+        sql_printf(analysis, " ELSE %s END", failure_sql(write, MARKER_CONFLICT, ""));
+    if (write->conflict->where_clause)
+        edit_wrap(write->text, write->conflict_condition, sql_printf(analysis, "%s(", guard),
+                  sql_printf(analysis, ")%s", otherwise));
+    else
+        edit_wrap(write->text, write->before_where, "",
+                  sql_printf(analysis, " WHERE %strue%s", guard, otherwise));
+}
+
+void emit_write(struct write *write)
+{
+    struct text *text = write->text;
+    for (size_t i = 0; i < write->stores.count; i++) {
+        const struct store *store = &write->stores.items[i];
+        if (store->updates)
+            update(write, store);
+        else if (store->is_checked_as_query)
+            insert_query(write, store);
+        else
+            insert_values(write, store);
+    }
+    if (write->excluded)
+        guard_upsert(write);
+    bool merges = NODE_IS(write->node, MERGE_STMT);
+    const char *wait =
+        merges || NODE_IS(write->node, UPDATE_STMT) ? cte_wait_for_children(write) : NULL;
+    if (wait && merges)
+        edit_wrap(text, write->level->site.range, "(",
+                  sql_printf(text->analysis, ") AND %s", wait));
+    else if (wait) /* Not in WHERE, which may be WHERE CURRENT OF. */
+        edit_wrap(text, write->before_where, "",
+                  sql_printf(text->analysis, "%s (SELECT WHERE %s) %s",
+                             write->node->update_stmt->n_from_clause ? "," : " FROM", wait,
+                             text_new_name(text, 'g')));
+}

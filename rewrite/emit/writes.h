@@ -1,0 +1,5 @@
+#pragma once
+
+#include "rewrite/model/write.h"
+
+void emit_write(struct write *write);

@@ -1,0 +1,43 @@
+#include "rewrite/model/write.h"
+
+#include <string.h>
+
+#include "rewrite/text/sql.h"
+
+bool same_column(const struct column *left, const struct column *right)
+{
+    return left && right && strcmp(left->name, right->name) == 0;
+}
+
+struct assigned_value *row_find(struct row row, const struct column *column)
+{
+    for (size_t i = 0; i < row.count; i++) {
+        if (same_column(row.items[i].column, column))
+            return &row.items[i];
+    }
+    return NULL;
+}
+
+const char *row_names(struct analysis *analysis, struct row row, size_t first)
+{
+    struct buf names = {0};
+    for (size_t i = first; i < row.count; i++)
+        buf_printf(&names, "%s%s", i ? ", " : "", sql_name(analysis, row.items[i].column->name));
+    return sql_take(analysis, &names);
+}
+
+bool assigned_is_repeatable(const struct assigned_value *assigned)
+{
+    return assigned && !assigned->is_default && !assigned->is_partial &&
+           value_is_repeatable(&assigned->value);
+}
+
+/* A cast to a domain over varchar(n) cuts off what storing would reject. */
+const char *column_input_type(struct analysis *analysis, const struct column *column)
+{
+    bool has_limit = false;
+    const struct type *type = catalog_type_by_id(analysis->catalog, column->type);
+    for (; type && type->kind == 'd'; type = catalog_type_by_id(analysis->catalog, type->base))
+        has_limit |= type->base_typmod >= 0;
+    return type && has_limit ? sql_type(analysis, type) : column->bare_type_sql;
+}
