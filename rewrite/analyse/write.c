@@ -34,7 +34,7 @@ bool write_open(struct write *write, const PgQuery__RangeVar *name, const char *
         refusal_hint(refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "view-write",
                             "cannot write to view \"%s\"", relation->name),
                      "Write to the table that it reads.");
-    else if (relation->access != ACCESS_OWNED)
+    else if (!relation_is_owned(relation))
         refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "shared-table",
                             "permission denied for table %s", relation->name),
                      "All tenants share it, so it can only be read.");

@@ -17,10 +17,9 @@ void emit_copy_to(struct text *text, struct range table, const struct relation *
 {
     struct analysis *analysis = text->analysis;
     const char *alias = text_new_name(text, 't');
-    const char *filter =
-        filter_applies(relation)
-            ? sql_printf(analysis, " WHERE %s", filter_for_alias(text, relation, alias))
-            : "";
+    const char *filter = relation->ownership ? sql_printf(analysis, " WHERE %s",
+                                                          filter_for_alias(text, relation, alias))
+                                             : "";
     /* COPY BINARY t is an old spelling that only a table can have. */
     if (token_kind(text, table.first - 1) == TOKEN(BINARY)) {
         table.first--;

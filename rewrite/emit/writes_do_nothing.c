@@ -52,7 +52,7 @@ static const char *proposed_row(const struct screen *screen, const struct arbite
             continue;
         if (column->generated)
             add_as_stored(screen, &generated, column->default_sql, column);
-        else if (column == table->tenant_column)
+        else if (column == ownership_tenant_column(table))
             add_as_stored(screen, &plain, sql_tenants(analysis, table), column);
         else if (assigned)
             add_as_stored(screen, &plain,
@@ -105,11 +105,8 @@ static const char *stored_entries(const struct screen *screen, const struct arbi
     AUTO_BUF struct buf list = {0};
     for (size_t i = 0; i < key->elements.count; i++)
         buf_printf(&list, "%s%s AS %s_%zu", i ? ", " : "", key->elements.items[i].sql, label, i);
-    for (size_t i = 0; i < (table->through ? table->through->column_count : 1); i++)
-        buf_printf(
-            &list, ", %s",
-            sql_name(analysis,
-                     (table->through ? table->through->columns[i] : table->tenant_column)->name));
+    for (size_t i = 0; i < table->ownership->column_count; i++)
+        buf_printf(&list, ", %s", sql_name(analysis, table->ownership->columns[i]->name));
     /* A partition is read through its parent, since the role may have no right to name it. */
     return sql_trusted(analysis,
                        sql_printf(analysis, "SELECT %s FROM %s%s WHERE %s", buf_text(&list),
@@ -260,7 +257,7 @@ static const char *skip_only_own_row(struct write *write)
 {
     struct analysis *analysis = write->analysis;
     const struct relation *table = write->relation;
-    const struct column *owner = table->through ? table->through->columns[0] : table->tenant_column;
+    const struct column *owner = table->ownership->columns[0];
     /* A trigger for each statement fires all the same. */
     if (table->trigger_events & EVENT_UPDATE)
         analysis->statement.flags |= STATEMENT_LEAVES_STATE;

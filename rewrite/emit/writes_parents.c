@@ -114,7 +114,7 @@ static const char *null_tests(const struct parents *parents, const char *const *
     const struct foreign_key *key = parents->key;
     struct buf sql = {0};
     for (size_t i = 0; i < key->column_count; i++) {
-        if (key == parents->write->relation->through && !key->columns[i]->not_null)
+        if (key == ownership_parent_key(parents->write->relation) && !key->columns[i]->not_null)
             continue;
         if (passes_unchanged(parents))
             buf_printf(&sql, "NULLIF(%s, %s) IS NULL OR ", values[i], current_values(parents)[0]);
@@ -177,7 +177,7 @@ static const char *stored_test(const struct parents *parents, const char *const 
     struct text *text = parents->write->text;
     struct analysis *analysis = text->analysis;
     /* A sealed key has no parent that the tenant may choose. */
-    if (!filter_applies(key->parent))
+    if (!key->parent->ownership)
         return parents->updates ? matches(parents, current_values(parents), values) : "false";
     const char *alias = text_new_name(text, 'p');
     const char **columns = columns_in(parents, alias, key->parent_columns);
@@ -186,7 +186,8 @@ static const char *stored_test(const struct parents *parents, const char *const 
         matches(parents, columns, key->has_period ? behind_subqueries(parents, values) : values),
         filter_for_alias(text, key->parent, alias));
 
-    bool is_tree = key != write->relation->through && keys_points_into(key, write->relation);
+    bool is_tree =
+        key != ownership_parent_key(write->relation) && keys_points_into(key, write->relation);
     if (!is_tree)
         LIST_ADD(analysis->arena, write->locks_parents_of, key);
     if (key->has_period)
@@ -240,7 +241,7 @@ const char *parents_test_all(const struct parents *parents, const char *query)
 const char *parents_test_conflict(struct write *write)
 {
     struct analysis *analysis = write->analysis;
-    const struct foreign_key *key = write->relation->through;
+    const struct foreign_key *key = ownership_parent_key(write->relation);
     if (!key)
         return filter_for_item(write->target);
     struct parents parents = parents_of(write, key, false);

@@ -29,7 +29,7 @@ const char *default_sql(struct write *write, const struct column *column)
     if (column->generated)
         return "NULL";
     return sql_printf(analysis, "CAST(%s AS %s)",
-                      column == write->relation->tenant_column
+                      column == ownership_tenant_column(write->relation)
                           ? sql_tenants(analysis, write->relation)
                       : column->default_sql ? column->default_sql
                                             : "NULL",

@@ -1,6 +1,7 @@
 /* A write: what analyse/ finds in it, and which checks write/ chooses for it. */
 #pragma once
 
+#include "policy/ownership.h"
 #include "rewrite/model/scope.h"
 
 /* The value that one row gives one column. */

@@ -9,8 +9,6 @@
 
 #include <string.h>
 
-#include "rewrite/model/filter.h"
-
 static bool has_element(const struct unique_key *key, const char *name, bool as_equal)
 {
     for (size_t i = 0; i < key->elements.count; i++) {
@@ -43,15 +41,16 @@ static bool holds_one_tenant(const struct relation *table, const struct column *
 static bool spans_tenants(const struct write *write, const struct relation *table,
                           const struct unique_key *key)
 {
-    const struct column *tenant_column = write->relation->tenant_column;
+    const struct column *tenant_column = ownership_tenant_column(write->relation);
     if (tenant_column &&
         (has_element(key, tenant_column->name, true) || holds_one_tenant(table, tenant_column)))
         return false;
     for (size_t i = 0; i < write->checked_keys.count; i++) {
         const struct foreign_key *foreign = write->checked_keys.items[i];
-        bool confines = filter_applies(foreign->parent) && foreign->validated &&
-                        !foreign->has_period && !key->nulls_conflict;
-        if ((confines || foreign == write->relation->through) && has_whole_key(key, foreign))
+        bool confines = foreign->parent->ownership && foreign->validated && !foreign->has_period &&
+                        !key->nulls_conflict;
+        if ((confines || foreign == ownership_parent_key(write->relation)) &&
+            has_whole_key(key, foreign))
             return false;
     }
     return true;
@@ -78,7 +77,7 @@ static bool is_foreseen(const struct write *write, const struct relation *table,
     for (size_t i = 0; i < key->columns.count; i++) {
         const struct column *column = key->columns.items[i];
         if ((column->identity && write->redraws_identities) ||
-            (column != table->tenant_column && trigger_may_set(table, column)))
+            (column != ownership_tenant_column(table) && trigger_may_set(table, column)))
             return false;
     }
     return true;
@@ -132,8 +131,7 @@ static void collect(const struct write *write, const struct relation *table, str
 /* Bounds, or a predicate such as `tenant_id = 'acme'`, would show in the plan. */
 static bool may_name_tenants(const struct write *write)
 {
-    const struct relation *table = write->relation;
-    const struct column *owner = table->through ? table->through->columns[0] : table->tenant_column;
+    const struct column *owner = write->relation->ownership->columns[0];
     for (size_t i = 0; i < write->arbiters.count; i++) {
         const struct arbiter *arbiter = &write->arbiters.items[i];
         if ((arbiter->spans_tenants || write->arbiters.are_blind) &&
@@ -178,7 +176,7 @@ void arbiters_add_defaults(const struct write *write, struct row *row)
         bool is_read = false;
         for (size_t n = 0; n < write->arbiters.count; n++)
             is_read |= arbiter_reads_column(&write->arbiters.items[n], column);
-        if (!is_read || column->generated || column == write->relation->tenant_column)
+        if (!is_read || column->generated || column == ownership_tenant_column(write->relation))
             continue;
         const struct assigned_value *assigned = row_find(*row, column);
         if (assigned && assigned->is_partial)

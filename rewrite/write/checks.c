@@ -29,7 +29,7 @@ static bool is_left_null(const struct relation *relation, struct row row,
     for (size_t i = 0; i < key->column_count; i++) {
         const struct column *column = relation_column(relation, key->columns[i]->name);
         if (!row_find(row, column) && !column->default_sql &&
-            (key != relation->through || column->not_null))
+            (key != ownership_parent_key(relation) || column->not_null))
             return true;
     }
     return false;
@@ -50,8 +50,9 @@ void checks_add_omitted(const struct write *write, struct row *row)
 {
     struct analysis *analysis = write->analysis;
     const struct relation *relation = write->relation;
-    if (relation->tenant_column)
-        add_default(analysis, row, relation->tenant_column);
+    const struct column *tenant = ownership_tenant_column(relation);
+    if (tenant)
+        add_default(analysis, row, tenant);
     for (size_t i = 0; i < write->checked_keys.count; i++) {
         const struct foreign_key *key = write->checked_keys.items[i];
         if (is_left_null(relation, *row, key) ||
@@ -171,7 +172,7 @@ static struct assigned_value *carrier_of(const struct write *write, const struct
         if (!assigned)
             return NULL;
         prepare(write->text, assigned);
-        if (assigned->value.is_null && key != write->relation->through)
+        if (assigned->value.is_null && key != ownership_parent_key(write->relation))
             return NULL;
         if (!assigned->is_current &&
             (!carrier || (assigned_is_repeatable(carrier) && !assigned_is_repeatable(assigned))))
@@ -257,8 +258,8 @@ void checks_choose(const struct write *write, struct store *store)
     for (size_t i = 0; i < store->checked.count; i++) {
         check_naming_columns(write->text, store->checked.items[i]);
         struct assigned_value *tenant =
-            row_find(store->checked.items[i], write->relation->tenant_column);
-        assert(tenant || store->updates || !write->relation->tenant_column);
+            row_find(store->checked.items[i], ownership_tenant_column(write->relation));
+        assert(tenant || store->updates || !ownership_tenant_column(write->relation));
         if (tenant && !tenant->is_current)
             check_tenant(write, tenant);
     }

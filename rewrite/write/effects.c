@@ -185,7 +185,7 @@ bool effects_see_key(struct analysis *analysis, const struct relation *table,
                      const struct foreign_key *key)
 {
     for (size_t i = 0; i < key->column_count; i++) {
-        if (key->columns[i] != key->child->tenant_column &&
+        if (key->columns[i] != ownership_tenant_column(key->child) &&
             leads_to_code(analysis, table, EVENT_UPDATE, key->columns[i]))
             return true;
     }

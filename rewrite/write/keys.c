@@ -9,7 +9,6 @@
 #include "rewrite/write/keys.h"
 
 #include "policy/key_safety.h"
-#include "rewrite/model/filter.h"
 #include "rewrite/write/effects.h"
 
 bool keys_have_column(struct key_list keys, const struct column *column)
@@ -47,7 +46,7 @@ static const struct relation *whole_table(const struct relation *relation)
  */
 static bool needs_check(struct analysis *analysis, const struct foreign_key *key)
 {
-    if (!key->enforced || !filter_applies(key->parent))
+    if (!key->enforced || !key->parent->ownership)
         return key_is_sealed(key);
     if (!key_pairs_tenants(key))
         return true;
@@ -70,7 +69,7 @@ static bool is_copy(const struct foreign_key *key)
     const struct relation *table = key->child;
     const struct relation *parent = table->parents.count ? table->parents.items[0] : NULL;
     for (size_t i = 0; parent && parent->kind == 'p' && i < parent->key_count; i++) {
-        if (parent->keys[i].enforced && filter_applies(parent) && same_key(&parent->keys[i], key))
+        if (parent->keys[i].enforced && parent->ownership && same_key(&parent->keys[i], key))
             return true;
     }
     return false;
@@ -118,8 +117,9 @@ static void collect(struct write *write, const struct relation *table, bool with
 void keys_choose(struct write *write)
 {
     const struct relation *whole = whole_table(write->relation);
-    if (write->relation->through)
-        add_key(write->analysis, &write->checked_keys, write->relation->through);
+    const struct foreign_key *owning = ownership_parent_key(write->relation);
+    if (owning)
+        add_key(write->analysis, &write->checked_keys, owning);
     collect(write, whole, write->reaches_heirs || whole->kind == 'p');
 }
 
@@ -140,7 +140,7 @@ bool keys_need_short_numbers(const struct write *write, const struct column *col
 bool keys_cover_column(const struct write *write, const struct column *column)
 {
     return keys_have_column(write->checked_keys, column) ||
-           same_column(write->relation->tenant_column, column) ||
+           ownership_depends_on(write->relation, column) ||
            keys_need_short_numbers(write, column) ||
            (!column->generated &&
             catalog_type_names_objects(write->analysis->catalog, column->type));
