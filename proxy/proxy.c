@@ -10,7 +10,7 @@
 #include "common/handoff.h"
 #include "proxy/base/note.h"
 #include "proxy/io/tls.h"
-#include "proxy/worker/worker.h"
+#include "proxy/worker/orders.h"
 
 enum {
     /* Each worker's own: its loop, audit files, rewriter pools and tasks. */

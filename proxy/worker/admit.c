@@ -1,32 +1,21 @@
-/* Decides who a client is, from its token or its sandbox alone, and whether to let it in. */
+#include "proxy/worker/admit.h"
+
+#include <assert.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/clock.h"
 #include "proxy/io/tls.h"
-#include "proxy/worker/internal.h"
+#include "proxy/worker/cancel.h"
 
 #define NEW_TOKEN_HINT "Connect with a URL from `rowfence token`."
 
 enum {
+    /* Beyond max_clients: for cancel requests, and to tell the others why they are refused. */
+    SPARE_CONNECTIONS = 256,
     MOST_SECRETS = 50000
 };
-
-/* The slow part of SCRAM, done off the loop. */
-struct derivation {
-    struct task task;
-    struct client *client; /* NULL once it has gone */
-    char *user;
-    char password[TOKEN_PASSWORD_SIZE];
-    struct scram_secret secret;
-};
-
-static void free_derivation(struct derivation *derivation)
-{
-    free(derivation->user);
-    explicit_bzero(derivation, sizeof *derivation);
-    free(derivation);
-}
 
 static void free_secret(void *secret)
 {
@@ -37,21 +26,6 @@ static void free_secret(void *secret)
 void admit_free_secrets(struct worker *worker)
 {
     map_free(&worker->secrets, free_secret);
-}
-
-void admit_forget(struct client *client)
-{
-    struct derivation *derivation = client->derivation;
-    if (derivation && thread_pool_recall(&client->worker->hashers, &derivation->task))
-        free_derivation(derivation);
-    else if (derivation)
-        derivation->client = NULL;
-    client->derivation = NULL;
-    if (client->login)
-        login_free(client->login);
-    free(client->login);
-    client->login = NULL;
-    explicit_bzero(client->password, sizeof client->password);
 }
 
 /* Anyone can claim a tenant, so a login goes into a tenant's log only once that is proven. */
@@ -87,6 +61,57 @@ static void refuse(struct client *client, bool proven, const struct refusal *ref
 void admit_refuse(struct client *client, const struct refusal *refusal)
 {
     refuse(client, false, refusal);
+}
+
+static void on_channel(void *client)
+{
+    client_wake(client);
+}
+
+/* When it is full, the login that has dawdled longest gives way. */
+static bool make_room(struct worker *worker)
+{
+    const struct fleet *fleet = worker->fleet;
+    int64_t open = atomic_load(&fleet->connections);
+    if (open < worker->setup->options->max_clients + SPARE_CONNECTIONS &&
+        open < fleet->spare_descriptors)
+        return true;
+    const struct chain *others = worker->leaving.count ? &worker->leaving : &worker->arriving;
+    if (!others->count)
+        return false;
+    client_free(ITEM_OF(others->first, struct client, link));
+    return true;
+}
+
+void admit_open(struct worker *worker, const struct peer *peer, const struct handoff *sandbox,
+                struct chain *sandbox_clients)
+{
+    bool has_room = make_room(worker);
+    struct client *client = xmalloc(sizeof *client);
+    const struct proxy_options *options = worker->setup->options;
+    int64_t patience_us = options->login_timeout_ms * 1000;
+    *client = (struct client){
+        .worker = worker,
+        .deadline_us = patience_us ? clock_steady_us() + patience_us : INT64_MAX,
+        .sandbox = sandbox,
+        .login = xcalloc(1, sizeof *client->login),
+    };
+    snprintf(client->name, sizeof client->name, "%s", sandbox ? "sandbox" : peer->name);
+    channel_open(&client->channel, worker->base, peer->socket, on_channel, client);
+    client->login->stream = &client->channel.stream;
+    client->login->offers_tls = worker->setup->tls && !sandbox && !peer->is_local;
+    client->login->requires_tls = client->login->offers_tls && !options->allow_plaintext;
+    atomic_fetch_add(&worker->fleet->connections, 1);
+    chain_append(&worker->arriving, &client->link);
+    if (sandbox)
+        chain_append(sandbox_clients, &client->in_sandbox);
+
+    if (!has_room) {
+        struct refusal refusal;
+        refusal_set(&refusal, SQLSTATE_TOO_MANY_CONNECTIONS, "max-clients",
+                    "too many clients: rowfence is at max_clients, or at its limit of open files");
+        admit_refuse(client, &refusal);
+    }
 }
 
 static bool refuse_token(struct refusal *refusal, const char *rule, const char *message)
@@ -134,6 +159,7 @@ static bool start_session(struct client *client, struct refusal *refusal)
 {
     struct worker *worker = client->worker;
     const struct claims *claims = client->claims;
+    assert(claims && !client->session);
     if (!admit_check(client, clock_wall_us(), true, refusal))
         return false;
     client->site = worker_site_of(worker, claims);
@@ -167,7 +193,7 @@ static void admit(struct client *client)
     }
     record_login(client, true, NULL);
     pool_join(&client->site->pool, &client->borrower, client->claims->tenants[0]);
-    admit_forget(client);
+    client_forget_login(client);
     chain_remove(&client->link);
     chain_append(&client->worker->admitted, &client->link);
 }
@@ -193,7 +219,7 @@ static void on_derived(struct task *task)
         derivation->client->derivation = NULL;
         challenge(derivation->client, &derivation->secret);
     }
-    free_derivation(derivation);
+    derivation_free(derivation);
 }
 
 static void read_token(struct client *client)
@@ -247,6 +273,24 @@ static void start_tls(struct client *client)
         client_dismiss(client);
 }
 
+static struct claims *sandbox_claims(const struct handoff *handoff)
+{
+    struct lent_claims {
+        struct claims claims;
+        const char *tenants[1];
+        char tenant[sizeof handoff->tenant];
+    } *all = xcalloc(1, sizeof *all);
+    memcpy(all->tenant, handoff->tenant, sizeof all->tenant);
+    all->tenants[0] = all->tenant;
+    all->claims = (struct claims){.issued_us = handoff->started_us,
+                                  .expires_us = INT64_MAX,
+                                  .may_write = handoff->may_write,
+                                  .tenant_count = 1,
+                                  .tenants = all->tenants};
+    snprintf(all->claims.run, sizeof all->claims.run, "%s", handoff->run);
+    return &all->claims;
+}
+
 void admit_advance(struct client *client)
 {
     struct login *login = client->login;
@@ -262,7 +306,7 @@ void admit_advance(struct client *client)
     case LOGIN_NAMED:
         worker_refresh_credentials(client->worker);
         if (client->sandbox) {
-            client->claims = sandbox_listeners_claims(client->sandbox);
+            client->claims = sandbox_claims(client->sandbox);
             admit(client);
         } else {
             read_token(client);

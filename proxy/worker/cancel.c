@@ -1,12 +1,8 @@
-/*
- * A CancelRequest comes on a connection of its own, to any worker of any replica. Its key is the
- * session's and never a server's, so it can only ever reach what that session is running.
- */
+#include "proxy/worker/cancel.h"
+
 #include <fcntl.h>
 #include <openssl/rand.h>
 #include <stdlib.h>
-
-#include "proxy/worker/internal.h"
 
 enum {
     MOST_RELAYS = 256
@@ -32,13 +28,9 @@ void cancel_key_assign(struct client *client)
     map_put(&worker->by_cancel_key, &key, sizeof key, client);
 }
 
-void cancel_key_forget(struct client *client)
-{
-    map_remove(&client->worker->by_cancel_key, &client->cancel_key, sizeof client->cancel_key);
-}
-
 /* The sender takes the end of its connection to mean that its next statement is safe. */
 struct cancel_request {
+    struct task task;
     int sender;
     uint64_t key;
     bool was_relayed;
@@ -46,7 +38,7 @@ struct cancel_request {
     size_t relays_left;
 };
 
-struct cancel_task {
+struct cancel_relay {
     struct task task;
     struct cancel_request *request;
     struct address replica;
@@ -60,7 +52,7 @@ static void finish(struct cancel_request *request)
 
 static void relay(struct task *task)
 {
-    const struct cancel_task *delivery = (struct cancel_task *)task;
+    const struct cancel_relay *delivery = (struct cancel_relay *)task;
     AUTO_BUF struct buf packet = {0};
     buf_add_u32(&packet, 16);
     buf_add_u32(&packet, LOGIN_RELAYED_CANCEL_CODE);
@@ -70,7 +62,7 @@ static void relay(struct task *task)
 
 static void on_relayed(struct task *task)
 {
-    AUTO_FREE struct cancel_task *delivery = (struct cancel_task *)task;
+    AUTO_FREE struct cancel_relay *delivery = (struct cancel_relay *)task;
     free((char *)delivery->replica.host);
     delivery->request->worker->relays_in_flight--;
     if (--delivery->request->relays_left == 0)
@@ -90,18 +82,17 @@ static void relay_to_replicas(struct cancel_request *request)
     worker->relays_in_flight += options->replica_count;
     for (size_t i = 0; i < options->replica_count; i++) {
         const struct address *replica = &options->replicas[i];
-        struct cancel_task *delivery = xmalloc(sizeof *delivery);
-        *delivery = (struct cancel_task){.task = {.work = relay, .done = on_relayed},
-                                         .request = request,
-                                         .replica = {xstrdup(replica->host), replica->port}};
+        struct cancel_relay *delivery = xmalloc(sizeof *delivery);
+        *delivery = (struct cancel_relay){.task = {.work = relay, .done = on_relayed},
+                                          .request = request,
+                                          .replica = {xstrdup(replica->host), replica->port}};
         thread_pool_send(&worker->relays, &delivery->task);
     }
 }
 
 static void on_delivered(struct task *task)
 {
-    AUTO_FREE struct cancel_task *delivery = (struct cancel_task *)task;
-    struct cancel_request *request = delivery->request;
+    struct cancel_request *request = (struct cancel_request *)task;
     struct client *client =
         map_get(&request->worker->by_cancel_key, &request->key, sizeof request->key);
     if (client) {
@@ -119,12 +110,11 @@ void cancel_route(struct client *sender, uint64_t key, bool was_relayed)
 {
     const struct fleet *fleet = sender->worker->fleet;
     struct cancel_request *request = xmalloc(sizeof *request);
-    *request = (struct cancel_request){.sender = fcntl(sender->channel.socket, F_DUPFD_CLOEXEC, 0),
+    *request = (struct cancel_request){.task.done = on_delivered,
+                                       .sender = fcntl(sender->channel.socket, F_DUPFD_CLOEXEC, 0),
                                        .key = key,
                                        .was_relayed = was_relayed,
                                        .worker = fleet->workers[worker_of(fleet, key)]};
-    struct cancel_task *delivery = xmalloc(sizeof *delivery);
-    *delivery = (struct cancel_task){.task.done = on_delivered, .request = request};
-    mailbox_post(&request->worker->mailbox, &delivery->task);
+    mailbox_post(&request->worker->mailbox, &request->task);
     client_dismiss(sender);
 }

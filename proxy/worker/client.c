@@ -1,14 +1,9 @@
-/* A client's connection, from accept to close, and the host that its session relies on. */
-#include <stdio.h>
+#include "proxy/worker/client.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "proxy/worker/internal.h"
-
 enum {
-    /* Beyond max_clients: for cancel requests, and to tell the others why they are refused. */
-    SPARE_CONNECTIONS = 256,
     LEAVING_PATIENCE_US = 5000000
 };
 
@@ -16,56 +11,6 @@ void client_wake(struct client *client)
 {
     if (!client->awake.chain)
         chain_append(&client->worker->awake, &client->awake);
-}
-
-static void on_channel(void *client)
-{
-    client_wake(client);
-}
-
-/* When it is full, the login that has dawdled longest gives way. */
-static bool make_room(struct worker *worker)
-{
-    const struct fleet *fleet = worker->fleet;
-    int64_t open = atomic_load(&fleet->connections);
-    if (open < worker->setup->options->max_clients + SPARE_CONNECTIONS &&
-        open < fleet->spare_descriptors)
-        return true;
-    const struct chain *others = worker->leaving.count ? &worker->leaving : &worker->arriving;
-    if (!others->count)
-        return false;
-    client_free(ITEM_OF(others->first, struct client, link));
-    return true;
-}
-
-void client_open(struct worker *worker, const struct peer *peer, struct sandbox_listeners *sandbox)
-{
-    bool has_room = make_room(worker);
-    struct client *client = xmalloc(sizeof *client);
-    const struct proxy_options *options = worker->setup->options;
-    int64_t patience_us = options->login_timeout_ms * 1000;
-    *client = (struct client){
-        .worker = worker,
-        .deadline_us = patience_us ? clock_steady_us() + patience_us : INT64_MAX,
-        .sandbox = sandbox,
-        .login = xcalloc(1, sizeof *client->login),
-    };
-    snprintf(client->name, sizeof client->name, "%s", sandbox ? "sandbox" : peer->name);
-    channel_open(&client->channel, worker->base, peer->socket, on_channel, client);
-    client->login->stream = &client->channel.stream;
-    client->login->offers_tls = worker->setup->tls && !sandbox && !peer->is_local;
-    client->login->requires_tls = client->login->offers_tls && !options->allow_plaintext;
-    atomic_fetch_add(&worker->fleet->connections, 1);
-    chain_append(&worker->arriving, &client->link);
-    if (sandbox)
-        chain_append(&sandbox->clients, &client->in_sandbox);
-
-    if (!has_room) {
-        struct refusal refusal;
-        refusal_set(&refusal, SQLSTATE_TOO_MANY_CONNECTIONS, "max-clients",
-                    "too many clients: rowfence is at max_clients, or at its limit of open files");
-        admit_refuse(client, &refusal);
-    }
 }
 
 static void withdraw(void *context)
@@ -77,12 +22,34 @@ static void withdraw(void *context)
     pool_withdraw(&client->site->pool, &client->borrower);
 }
 
+void derivation_free(struct derivation *derivation)
+{
+    free(derivation->user);
+    explicit_bzero(derivation, sizeof *derivation);
+    free(derivation);
+}
+
+void client_forget_login(struct client *client)
+{
+    struct derivation *derivation = client->derivation;
+    if (derivation && thread_pool_recall(&client->worker->hashers, &derivation->task))
+        derivation_free(derivation);
+    else if (derivation)
+        derivation->client = NULL;
+    client->derivation = NULL;
+    if (client->login)
+        login_free(client->login);
+    free(client->login);
+    client->login = NULL;
+    explicit_bzero(client->password, sizeof client->password);
+}
+
 /* Gives up all but the socket. */
 static void strip(struct client *client)
 {
     struct fleet *fleet = client->worker->fleet;
-    admit_forget(client);
-    cancel_key_forget(client);
+    client_forget_login(client);
+    map_remove(&client->worker->by_cancel_key, &client->cancel_key, sizeof client->cancel_key);
     if (client->session) {
         bool running = session_is_running(client->session);
         withdraw(client);
@@ -157,8 +124,6 @@ static void advance_session(struct client *client)
 
 void client_advance(struct client *client)
 {
-    if (client->login)
-        admit_advance(client);
     if (client->session && !client->channel.closed)
         advance_session(client);
     if (!client->unflushed.chain)

@@ -1,54 +1,41 @@
-/* What the supervising thread asks of a worker. */
-#include <semaphore.h>
+#include "proxy/worker/orders.h"
 
-#include "proxy/worker/internal.h"
+#include <stdlib.h>
+#include <unistd.h>
 
-/* Something for a worker to do on its own thread, while the supervisor waits. */
-struct order {
-    struct task task;
-    struct worker *worker;
-    void (*carry_out)(struct worker *worker, struct order *order);
-    sem_t carried_out;
+#include "proxy/worker/accept.h"
+#include "proxy/worker/admit.h"
+#include "proxy/worker/sandbox_listeners.h"
 
-    const struct setup *setup;
-    const struct listeners *listeners;
-    int handoffs;
-    int64_t deadline_us;
-    struct error *error;
-    bool failed;
-};
-
-static void on_order(struct task *task)
+static void stand_still(struct task *task)
 {
-    struct order *order = (struct order *)task;
-    order->carry_out(order->worker, order);
-    sem_post(&order->carried_out);
+    struct worker *worker = ITEM_OF(&task->link, struct worker, pause.link);
+    pthread_barrier_wait(&worker->meeting);
+    pthread_barrier_wait(&worker->meeting);
 }
 
-static bool give(struct worker *worker, struct order *order)
+/* Until resume_worker(), its thread waits between two events, and its state is the caller's. */
+static void pause_worker(struct worker *worker)
 {
-    order->task.done = on_order;
-    order->worker = worker;
-    sem_init(&order->carried_out, 0, 0);
-    mailbox_post(&worker->mailbox, &order->task);
-    while (sem_wait(&order->carried_out) != 0)
-        continue;
-    sem_destroy(&order->carried_out);
-    return !order->failed;
+    worker->pause.done = stand_still;
+    mailbox_post(&worker->mailbox, &worker->pause);
+    pthread_barrier_wait(&worker->meeting);
 }
 
-static void prepare(struct worker *worker, struct order *order)
+static void resume_worker(struct worker *worker)
 {
-    const struct setup *setup = order->setup;
+    pthread_barrier_wait(&worker->meeting);
+}
+
+bool worker_prepare(struct worker *worker, const struct setup *setup, struct error *error)
+{
+    pause_worker(worker);
     if (!worker->audit)
-        worker->audit = audit_open(worker->fleet->state_dir, setup->audit, "proxy", order->error);
-    order->failed = !worker->audit;
+        worker->audit = audit_open(worker->fleet->state_dir, setup->audit, "proxy", error);
     worker->sites = xrealloc((void *)worker->sites, setup->upstream_count * sizeof *worker->sites);
-    while (!order->failed && worker->site_count < setup->upstream_count) {
+    while (worker->audit && worker->site_count < setup->upstream_count) {
         const struct upstream *upstream = &setup->upstreams[worker->site_count];
-        struct rewriter_pool *rewriters =
-            rewriter_pool_new(upstream->rules, worker->base, order->error);
-        order->failed = !rewriters;
+        struct rewriter_pool *rewriters = rewriter_pool_new(upstream->rules, worker->base, error);
         if (!rewriters)
             break;
         struct site *site = xmalloc(sizeof *site);
@@ -60,11 +47,9 @@ static void prepare(struct worker *worker, struct order *order)
                                        .now_us = &worker->group.now_us}};
         worker->sites[worker->site_count++] = site;
     }
-}
-
-bool worker_prepare(struct worker *worker, const struct setup *setup, struct error *error)
-{
-    return give(worker, &(struct order){.carry_out = prepare, .setup = setup, .error = error});
+    bool ready = worker->audit && worker->site_count >= setup->upstream_count;
+    resume_worker(worker);
+    return ready;
 }
 
 /* This worker's part of a number, but at least 1. */
@@ -75,9 +60,10 @@ static int64_t part_of(const struct worker *worker, int64_t whole)
     return part ? part : 1;
 }
 
-static void apply(struct worker *worker, struct order *order)
+void worker_apply(struct worker *worker, const struct setup *setup)
 {
-    const struct setup *setup = worker->setup = order->setup;
+    pause_worker(worker);
+    worker->setup = setup;
     const struct proxy_options *options = setup->options;
     audit_configure(worker->audit, setup->audit);
     worker->group.log_parameters = setup->audit->log_parameters;
@@ -101,32 +87,66 @@ static void apply(struct worker *worker, struct order *order)
             client_end(client, &moved);
     }
     worker_report(worker);
+    resume_worker(worker);
 }
 
-void worker_apply(struct worker *worker, const struct setup *setup)
+/* A connection on its way to the worker whose turn it is. */
+struct arrival {
+    struct task task;
+    struct worker *worker;
+    bool is_runner;
+    struct peer peer;
+};
+
+static void welcome(struct task *task)
 {
-    give(worker, &(struct order){.carry_out = apply, .setup = setup});
+    AUTO_FREE struct arrival *arrival = (struct arrival *)task;
+    if (arrival->worker->drain_deadline_us)
+        close(arrival->peer.socket);
+    else if (arrival->is_runner)
+        sandbox_listeners_open(arrival->worker, arrival->peer.socket);
+    else
+        admit_open(arrival->worker, &arrival->peer, NULL, NULL);
 }
 
-static void start_accepting(struct worker *worker, struct order *order)
+static void deal(struct worker *dealer, const struct peer *peer, bool is_runner)
 {
-    for (size_t i = 0; i < order->listeners->count; i++)
-        acceptor_add(worker, order->listeners->sockets[i], ACCEPTS_CLIENTS, NULL);
-    if (order->handoffs >= 0)
-        acceptor_add(worker, order->handoffs, ACCEPTS_HANDOFFS, NULL);
+    const struct fleet *fleet = dealer->fleet;
+    struct worker *worker = fleet->workers[dealer->next_worker++ % fleet->worker_count];
+    struct arrival *arrival = xmalloc(sizeof *arrival);
+    *arrival = (struct arrival){{.done = welcome}, worker, is_runner, *peer};
+    if (worker == dealer)
+        welcome(&arrival->task);
+    else
+        mailbox_post(&worker->mailbox, &arrival->task);
+}
+
+static void on_client(void *dealer, const struct peer *peer)
+{
+    deal(dealer, peer, false);
+}
+
+static void on_runner(void *dealer, const struct peer *peer)
+{
+    deal(dealer, peer, true);
 }
 
 void worker_listen(struct worker *worker, const struct listeners *listeners, int handoffs)
 {
-    give(worker, &(struct order){
-                     .carry_out = start_accepting, .listeners = listeners, .handoffs = handoffs});
+    pause_worker(worker);
+    for (size_t i = 0; i < listeners->count; i++)
+        acceptor_add(&worker->acceptors, worker->base, listeners->sockets[i], on_client, worker);
+    if (handoffs >= 0)
+        acceptor_add(&worker->acceptors, worker->base, handoffs, on_runner, worker);
+    resume_worker(worker);
 }
 
-static void drain(struct worker *worker, struct order *order)
+void worker_drain(struct worker *worker, int64_t deadline_us)
 {
+    pause_worker(worker);
     struct refusal reason;
     refusal_set(&reason, SQLSTATE_SHUTDOWN, NO_RULE, SHUTDOWN_MESSAGE);
-    worker->drain_deadline_us = order->deadline_us;
+    worker->drain_deadline_us = deadline_us;
     acceptors_free(&worker->acceptors);
     CHAIN_EACH(sandbox, &worker->sandboxes, struct sandbox_listeners, link)
         acceptors_free(&sandbox->acceptors);
@@ -134,11 +154,7 @@ static void drain(struct worker *worker, struct order *order)
         client_end(client, &reason);
     CHAIN_EACH(client, &worker->admitted, struct client, link)
         client_wake(client);
-}
-
-void worker_drain(struct worker *worker, int64_t deadline_us)
-{
-    give(worker, &(struct order){.carry_out = drain, .deadline_us = deadline_us});
+    resume_worker(worker);
 }
 
 void worker_add_gauges(struct worker *worker, struct monitor_gauges *gauges)
@@ -161,19 +177,15 @@ enum worker_stage worker_stage(struct worker *worker)
     return stage;
 }
 
-static void stop(struct worker *worker, struct order *order)
+void worker_join(struct worker *worker)
 {
-    (void)order;
+    pause_worker(worker);
     struct refusal reason;
     refusal_set(&reason, SQLSTATE_SHUTDOWN, NO_RULE, "rowfence is shutting down");
     CHAIN_EACH(sandbox, &worker->sandboxes, struct sandbox_listeners, link)
         sandbox_listeners_withdraw(sandbox, &reason);
     worker->stopping = true;
-}
-
-void worker_join(struct worker *worker)
-{
-    give(worker, &(struct order){.carry_out = stop});
+    resume_worker(worker);
     pthread_join(worker->thread, NULL);
     worker_free(worker);
 }

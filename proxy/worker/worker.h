@@ -1,17 +1,17 @@
 /*
- * A thread with an event loop, its clients, and its own pools, rewriter pools and audit writer.
- * Workers share only what is in `struct fleet`. These functions are for the thread that supervises
- * them.
+ * A thread with an event loop, its clients, and its own pools and audit writer. Workers share only
+ * what is in `struct fleet`.
  */
 #pragma once
 
-#include <openssl/ssl.h>
-#include <stdatomic.h>
-
 #include "audit/monitor.h"
-#include "proxy/io/sockets.h"
+#include "proxy/pool/pool.h"
 #include "proxy/rewriters/rewriter_pool.h"
+#include "proxy/session/driver/session.h"
 #include "proxy/worker/tenants.h"
+#include "state/revocations.h"
+
+#define SHUTDOWN_MESSAGE "terminating connection because rowfence is shutting down"
 
 struct upstream {
     char *url;
@@ -38,24 +38,61 @@ struct fleet {
     atomic_int_fast64_t sessions;
 };
 
-MUST_CHECK struct worker *worker_launch(struct fleet *fleet, size_t index, struct error *error);
-/* Makes ready for a setup's upstream servers, without using it yet. */
-MUST_CHECK bool worker_prepare(struct worker *worker, const struct setup *setup,
-                               struct error *error);
-/* When it returns, the worker no longer uses the setup before. */
-void worker_apply(struct worker *worker, const struct setup *setup);
-/* Has it accept for the whole fleet. `handoffs` may be -1. The sockets stay the caller's. */
-void worker_listen(struct worker *worker, const struct listeners *listeners, int handoffs);
-/* Stops accepting, and ends each session when it is idle, or at the steady deadline. */
-void worker_drain(struct worker *worker, int64_t deadline_us);
-/* Adds its own to the gauges. */
-void worker_add_gauges(struct worker *worker, struct monitor_gauges *gauges);
-
 enum worker_stage {
     WORKER_SERVING,
     WORKER_DRAINED, /* its clients are gone */
     WORKER_QUIET,   /* and so are its server connections and tasks */
 };
-enum worker_stage worker_stage(struct worker *worker);
-/* All workers must be quiet. */
-void worker_join(struct worker *worker);
+
+/* An upstream server, as one worker uses it. */
+struct site {
+    struct pool pool;
+    struct rewriter_pool *rewriters;
+};
+
+struct worker {
+    struct fleet *fleet;
+    size_t index;
+    pthread_t thread;
+    struct event_base *base;
+    struct mailbox mailbox;
+    struct thread_pool network; /* connects and cancels */
+    struct thread_pool hashers; /* this and the next can be kept busy by strangers */
+    struct thread_pool relays;
+    size_t relays_in_flight;
+    struct task pause; /* see orders.c */
+    pthread_barrier_t meeting;
+    struct event *tick;
+    int64_t swept_us;
+
+    const struct setup *setup;
+    struct site **sites; /* as the setup's upstreams */
+    size_t site_count;
+    struct session_group group;
+    struct audit *audit;
+    struct keyring *keyring;
+    struct revocations *revocations;
+    bool must_recheck;  /* every client, against the revocations and the setup */
+    struct map secrets; /* of struct scram_secret, by password */
+
+    struct chain acceptors;
+    size_t next_worker;
+    struct chain sandboxes;
+    struct chain arriving; /* clients that are logging in, the oldest first */
+    struct chain admitted;
+    struct chain leaving; /* their last words are being sent */
+    struct chain awake;   /* clients to advance in this turn of the loop */
+    struct chain unflushed;
+    struct map by_cancel_key;
+
+    int64_t drain_deadline_us; /* 0 unless draining */
+    bool stopping;
+    pthread_mutex_t report_lock; /* for the rest */
+    struct monitor_gauges gauges;
+    enum worker_stage stage;
+};
+
+void worker_refresh_credentials(struct worker *worker);
+MUST_CHECK bool worker_flush_log(struct worker *worker);
+/* NULL when the tenants are on different servers. */
+struct site *worker_site_of(const struct worker *worker, const struct claims *claims);

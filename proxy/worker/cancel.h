@@ -1,0 +1,11 @@
+/*
+ * A CancelRequest comes on a connection of its own, to any worker of any replica. Its key is the
+ * session's and never a server's, so it can only ever reach what that session is running.
+ */
+#pragma once
+
+#include "proxy/worker/client.h"
+
+void cancel_key_assign(struct client *client);
+/* The sender's connection closes when the request has reached its session. */
+void cancel_route(struct client *sender, uint64_t key, bool was_relayed);
