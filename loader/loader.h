@@ -7,11 +7,16 @@
 
 /* One policy held against one snapshot. Only its two times ever change. */
 struct rules {
-    uint64_t generation;
+    uint64_t generation; /* grows when the policy or the schema changes */
     struct ruleset *ruleset;
     struct buf encoded; /* what a helper starts from */
     atomic_uint references;
-    _Atomic int64_t current_until_us, code_current_until_us; /* see rewriter_pool_current_until() */
+    /*
+     * Until when, on the steady clock, they may be relied on without a check. It moves on with each
+     * look at the schema, and into the past as soon as a change is seen. A write needs the second
+     * too: ten times as long as the last quick check took, from its start, and 0.1 s at the most.
+     */
+    _Atomic int64_t current_until_us, code_current_until_us;
 };
 
 enum check_depth {

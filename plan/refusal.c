@@ -154,3 +154,10 @@ bool server_error_may_quote_others(const char *sqlstate, const char *context)
     return strcmp(sqlstate, "23P01") == 0 || strcmp(sqlstate, "40P01") == 0 ||
            server_error_comes_from_code(context);
 }
+
+void refusal_of_unreachable(struct refusal *refusal, const char *libpq_message)
+{
+    const char *cause = strstr(libpq_message, "failed: ");
+    refusal_set(refusal, "08006", "", "rowfence cannot connect to the database server: %s",
+                cause ? cause + strlen("failed: ") : "see its log for the cause");
+}

@@ -45,6 +45,8 @@ PRINTF_LIKE(2, 3) bool refusal_reason(struct refusal *refusal, const char *forma
 
 /* As the server reports a "relation", "type", "schema" and so on that does not exist. */
 bool refusal_of_unknown(struct refusal *refusal, const char *noun, const char *name);
+/* Tells a client why the server cannot be reached, but not its address. */
+void refusal_of_unreachable(struct refusal *refusal, const char *libpq_message);
 
 /*
  * Some checks run inside the rewritten SQL and fail with a marked server error. Returns whether

@@ -1,5 +1,6 @@
 #include "proxy/pool/pool.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -110,6 +111,7 @@ static void lend(struct pool *pool, struct borrower *borrower)
         server = ITEM_OF(pool->idle.first, struct server, link);
     }
     part_from_last_borrower(server);
+    assert(!server->borrower && !server->backend.cancels_in_flight);
     move(server, &pool->lent);
     server->borrower = borrower;
     server->share = borrower->share;
@@ -224,12 +226,8 @@ static void report_failure(struct pool *pool, const char *message)
     pool->retry_us = *pool->now_us + RETRY_US;
     if (live_count(pool) || pool->connecting)
         return;
-    /* Clients are told the cause, but not the server's address. */
-    const char *cause = strstr(message, "failed: ");
     struct refusal refusal;
-    refusal_set(&refusal, SQLSTATE_CONNECTION_FAILED, NO_RULE,
-                "rowfence cannot connect to the database server: %s",
-                cause ? cause + strlen("failed: ") : "see its log for the cause");
+    refusal_of_unreachable(&refusal, message);
     refuse_waiting(pool, INT64_MAX, &refusal);
 }
 
@@ -286,6 +284,7 @@ bool pool_acquire(struct pool *pool, struct borrower *borrower)
 void pool_release(struct pool *pool, struct borrower *borrower)
 {
     struct server *server = borrower->server;
+    assert(server->borrower == borrower);
     borrower->server = NULL;
     borrower->last_server = server;
     server->borrower = NULL;

@@ -1,5 +1,18 @@
+/*
+ * Guarantees that a request gets only a template that the rewriter would have made for it. The key
+ * holds all that the rewriter is told (protocol_add_settings()), and no tenant, since templates
+ * have none. It assumes that it is cleared when the rules change, and that a template says when a
+ * literal's value mattered.
+ *
+ * Keying by shape alone is tempting, but
+ *
+ *     SET search_path = 'a';  SET search_path = 'b'
+ *
+ * have one shape. Such a template, and every refusal, is kept under its exact text.
+ */
 #include "proxy/rewriters/cache.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -174,6 +187,7 @@ struct template *template_cache_get(struct template_cache *cache,
     }
     if (!entry)
         return NULL;
+    assert(entry->literal_count == cache->literals.count);
     chain_remove(&entry->by_age);
     chain_append(&cache->oldest_first, &entry->by_age);
     return fit_template(entry, cache->literals.items);

@@ -38,7 +38,7 @@ void oneshot_close_at(struct oneshot **oneshot)
 
 const struct ruleset *oneshot_ruleset(const struct oneshot *oneshot)
 {
-    return rewriter_pool_ruleset(oneshot->pool);
+    return rewriter_pool_rules(oneshot->pool)->ruleset;
 }
 
 static void keep_template(struct template *template, void *place)

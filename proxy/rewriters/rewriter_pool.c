@@ -1,8 +1,14 @@
 /*
- * Gives requests to helpers, of which it keeps as many as the load needs.
+ * The boundary to the confined rewriter. Guarantees that a helper that crashes, stalls or sends
+ * nonsense costs one refusal, and that no template outlives the rules that it was made under. It
+ * assumes that template_decode() checks every offset. What a template means is not checked here.
  *
- * New rules are adopted only in a callback of the rewriter pool's own, so within any other callback
- * the generation, the ruleset and the cached templates agree.
+ * Adopting new rules as soon as the loader has them is tempting, but in
+ *
+ *     Parse, [ALTER TABLE], the helper's reply
+ *
+ * the old template would pass for a new one. So rules change only in a callback of the pool's own,
+ * which also discards every template, helper and answer in waiting.
  */
 #include "proxy/rewriters/rewriter_pool.h"
 
@@ -137,6 +143,15 @@ static bool names_the_unknown(const struct template *template)
     return template->refusal && strncmp(template->refusal->rule, "unknown-", 8) == 0;
 }
 
+/* The only way into the cache. A template that came sooner would reach the next client unchecked.
+ */
+static void publish(struct rewriter_pool *pool, struct queued_request *queued)
+{
+    if (queued->template && !names_the_unknown(queued->template))
+        template_cache_put(pool->cache, &queued->request, queued->template);
+    queued_pass_check(queued);
+}
+
 /* What is unknown may have been created a moment ago, and need not be code. */
 static void take_template(struct rewriter_pool *pool, struct queued_request *queued,
                           struct template *template)
@@ -149,30 +164,19 @@ static void take_template(struct rewriter_pool *pool, struct queued_request *que
     if (names_the_unknown(template) || template_uses_schema(template))
         queued_await_check(queued);
     else
-        template_cache_put(pool->cache, &queued->request, template);
+        publish(pool, queued);
 }
 
-/* Clients are told the cause, but not the server's address. */
-static void refuse_unreachable(struct queued_request *queued, const struct error *error)
-{
-    const char *cause = strstr(error->message, "failed: ");
-    AUTO_FREE char *message =
-        xasprintf("rowfence cannot connect to the database server: %s",
-                  cause ? cause + strlen("failed: ") : "see its log for the cause");
-    queued_refuse(queued, "08006", "", message, "");
-}
-
-/* A template enters the cache only now, or the next statement would get it unchecked. */
 static void end_waits(struct rewriter_pool *pool, int64_t now)
 {
     const struct checks *checks = &pool->checks;
     CHAIN_EACH(queued, &pool->queue.awaiting_check, struct queued_request, link) {
         if (queued->check <= checks->passed[queued->depth]) {
-            if (queued->template && !names_the_unknown(queued->template))
-                template_cache_put(pool->cache, &queued->request, queued->template);
-            queued_pass_check(queued);
+            publish(pool, queued);
         } else if (queued->check <= checks->unreachable) {
-            refuse_unreachable(queued, &checks->cause);
+            struct refusal refusal;
+            refusal_of_unreachable(&refusal, checks->cause.message);
+            queued_finish(queued, template_of_refusal(&refusal));
         } else if (now - queued->waiting_since_us > CHECK_PATIENCE_US) {
             queued_refuse(queued, "58000", "schema-not-current",
                           "rowfence cannot read the current schema, and runs nothing on an old one",
@@ -380,21 +384,9 @@ void rewriter_pool_free(struct rewriter_pool *pool)
     free(pool);
 }
 
-uint64_t rewriter_pool_generation(struct rewriter_pool *pool)
+const struct rules *rewriter_pool_rules(const struct rewriter_pool *pool)
 {
-    return pool->rules->generation;
-}
-
-const struct ruleset *rewriter_pool_ruleset(struct rewriter_pool *pool)
-{
-    return pool->rules->ruleset;
-}
-
-int64_t rewriter_pool_current_until(struct rewriter_pool *pool, bool for_write)
-{
-    int64_t all = pool->rules->current_until_us;
-    int64_t code = pool->rules->code_current_until_us;
-    return for_write && code < all ? code : all;
+    return pool->rules;
 }
 
 struct template *rewriter_pool_cached(struct rewriter_pool *pool,
@@ -412,10 +404,4 @@ struct queued_request *rewriter_pool_submit(struct rewriter_pool *pool,
     if (dispatch_requests(pool) || queued->link.chain)
         wake_within(pool, 0);
     return queued;
-}
-
-struct queued_request *rewriter_pool_check(struct rewriter_pool *pool, const char *tenant,
-                                           rewrite_done *done, void *context)
-{
-    return rewriter_pool_submit(pool, NULL, tenant, done, context);
 }

@@ -12,20 +12,8 @@ MUST_CHECK struct rewriter_pool *rewriter_pool_new(struct catalog_loader *loader
                                                    struct event_base *base, struct error *error);
 void rewriter_pool_free(struct rewriter_pool *pool);
 
-/*
- * Grows when the policy or the schema changes, but never in the middle of another's callback. A
- * template from an earlier generation must not run.
- */
-uint64_t rewriter_pool_generation(struct rewriter_pool *pool);
-/* Valid while the generation stays the same. */
-const struct ruleset *rewriter_pool_ruleset(struct rewriter_pool *pool);
-
-/*
- * Until when, on the steady clock, the ruleset may be relied on without a check. It moves on with
- * each look at the schema, and into the past as soon as a change is seen. For a write it
- * is ten times as long as the last quick check took, from its start, and 0.1 s at the most.
- */
-int64_t rewriter_pool_current_until(struct rewriter_pool *pool, bool for_write);
+/* They are replaced only between other callbacks. A template from earlier rules must not run. */
+const struct rules *rewriter_pool_rules(const struct rewriter_pool *pool);
 
 /* A template for the caller to release, or NULL when the cache has none. */
 struct template *rewriter_pool_cached(struct rewriter_pool *pool,
@@ -38,12 +26,9 @@ struct template *rewriter_pool_cached(struct rewriter_pool *pool,
  * the rewriter pool.
  *
  * A template that uses the schema comes only after a check for new code that began after this call.
+ * Without a request there is only the check, and `done` gets NULL or a refusal.
  */
 NEVER_NULL struct queued_request *rewriter_pool_submit(struct rewriter_pool *pool,
                                                        const struct rewrite_request *request,
                                                        const char *tenant, rewrite_done *done,
                                                        void *context);
-/* The check alone. `done` gets NULL, or a template that is a refusal. */
-NEVER_NULL struct queued_request *rewriter_pool_check(struct rewriter_pool *pool,
-                                                      const char *tenant, rewrite_done *done,
-                                                      void *context);

@@ -1,5 +1,15 @@
+/*
+ * Guarantees that LOGIN_PROVEN follows only a SCRAM proof of the secret given to login_challenge(),
+ * and that no byte from before a TLS handshake counts as one from after it. It assumes that the
+ * caller starts TLS on LOGIN_WANTS_TLS, or closes. Simply reading on is tempting, but in
+ *
+ *     SSLRequest, StartupMessage
+ *
+ * sent as one packet, anyone on the path could have written the second message.
+ */
 #include "proxy/wire/login.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -210,6 +220,7 @@ static void send_authentication(struct login *login, uint32_t code, const struct
 
 void login_challenge(struct login *login, const struct scram_secret *secret)
 {
+    assert(login->phase == LOGIN_PAUSED && login->user);
     AUTO_BUF struct buf mechanisms = {0};
     if (login->scram.certificate_hash.length)
         wire_add_text(&mechanisms, SCRAM_BOUND_MECHANISM);

@@ -160,14 +160,9 @@ void client_flush(struct client *client, bool log_was_flushed)
         chain_remove(&client->awake);
 }
 
-static const struct ruleset *ruleset(void *context)
+static const struct rules *rules(void *context)
 {
-    return rewriter_pool_ruleset(((struct client *)context)->site->rewriters);
-}
-
-static uint64_t generation(void *context)
-{
-    return rewriter_pool_generation(((struct client *)context)->site->rewriters);
+    return rewriter_pool_rules(((struct client *)context)->site->rewriters);
 }
 
 static void on_rewritten(struct template *template, void *context)
@@ -189,31 +184,11 @@ static struct template *rewrite(void *context, const struct rewrite_request *req
     return cached;
 }
 
-static bool schema_is_current(void *context, bool for_write)
-{
-    const struct client *client = context;
-    return client->worker->group.now_us <
-           rewriter_pool_current_until(client->site->rewriters, for_write);
-}
-
-static void on_checked(struct template *refused, void *context)
-{
-    struct client *client = context;
-    client->queued = NULL;
-    if (refused) {
-        session_reject(client->session, refused->refusal);
-        template_release(refused);
-    } else {
-        session_schema_checked(client->session);
-    }
-    client_wake(client);
-}
-
 static void check_schema(void *context)
 {
     struct client *client = context;
-    client->queued = rewriter_pool_check(client->site->rewriters, client->claims->tenants[0],
-                                         on_checked, client);
+    client->queued = rewriter_pool_submit(client->site->rewriters, NULL, client->claims->tenants[0],
+                                          on_rewritten, client);
 }
 
 static struct backend *acquire(void *context)
@@ -277,8 +252,8 @@ static bool flush_log(void *context)
 }
 
 const struct session_host client_session_host = {
-    ruleset,     generation, rewrite,    acquire,   release,           withdraw,     cancel,
-    within_rate, record,     record_end, flush_log, schema_is_current, check_schema,
+    rules,       rewrite, acquire,    release,   withdraw,     cancel,
+    within_rate, record,  record_end, flush_log, check_schema,
 };
 
 static struct client *client_of(struct borrower *borrower)

@@ -67,7 +67,8 @@ void worker_report(struct worker *worker)
         size_t busy = pool->lent.count + pool->settling.count + pool->dying.count;
         if (pool->options.size && pool->failing && !busy && !pool->idle.count)
             gauges.healthy = false;
-        int64_t current_until_us = rewriter_pool_current_until(worker->sites[i]->rewriters, false);
+        int64_t current_until_us =
+            rewriter_pool_rules(worker->sites[i]->rewriters)->current_until_us;
         if (pool->options.size && worker->group.now_us > current_until_us + SCHEMA_GRACE_US)
             gauges.schema_is_stale = true;
         gauges.clients_waiting += (int64_t)pool->waiting;

@@ -17,19 +17,14 @@ struct rig {
     struct session *session;
     bool lent;
     bool log_is_full;
-    uint64_t generation;
+    struct rules rules;
     size_t records;
     size_t checks;
 };
 
-static const struct ruleset *ruleset(void *rig)
+static const struct rules *rules(void *rig)
 {
-    return &((struct rig *)rig)->ruleset;
-}
-
-static uint64_t generation(void *rig)
-{
-    return ((struct rig *)rig)->generation;
+    return &((struct rig *)rig)->rules;
 }
 
 /* A text's first letter says what it is. Each is sent as it came. */
@@ -107,12 +102,6 @@ static bool flush_log(void *rig)
     return !((struct rig *)rig)->log_is_full;
 }
 
-static bool schema_is_current(void *rig, bool for_write)
-{
-    (void)rig, (void)for_write;
-    return true;
-}
-
 static void check_schema(void *rig)
 {
     ((struct rig *)rig)->checks++;
@@ -142,9 +131,9 @@ static const char *take_types(struct stream *stream)
 
 static struct rig *rig_new(struct limits limits)
 {
-    static const struct session_host host = {
-        ruleset, generation, plan,       acquire,   release,           ignore,      ignore,
-        NULL,    record,     record_end, flush_log, schema_is_current, check_schema};
+    static const struct session_host host = {rules,      plan,      acquire,     release,
+                                             ignore,     ignore,    NULL,        record,
+                                             record_end, flush_log, check_schema};
     static const char *tenants[] = {"7"};
     static const struct claims claims = {.may_write = true, .tenant_count = 1, .tenants = tenants};
     struct rig *rig = xcalloc(1, sizeof *rig);
@@ -152,6 +141,9 @@ static struct rig *rig_new(struct limits limits)
     rig->group.pool = (struct pool_options){.prepared_statements = 2, .prepare_repeated = true};
     rig->group.log_parameters = true;
     rig->ruleset = (struct ruleset){.catalog = &rig->catalog, .search_path = "public"};
+    rig->rules = (struct rules){.ruleset = &rig->ruleset,
+                                .current_until_us = INT64_MAX,
+                                .code_current_until_us = INT64_MAX};
     rig->backend.stream = &rig->server;
     backend_set_parameter(&rig->backend, "client_encoding", "UTF8");
     backend_set_parameter(&rig->backend, "standard_conforming_strings", "on");
@@ -207,7 +199,7 @@ Test(proxy_session, each_use_of_what_new_code_could_change_waits_for_one_check)
     for (size_t use = 1; use <= 2; use++) {
         feed(rig, &rig->client, BYTES(PARSE("n") BIND EXECUTE SYNC));
         cr_assert_str_eq(take_types(&rig->server), "");
-        session_schema_checked(rig->session);
+        session_rewritten(rig->session, NULL);
         session_advance(rig->session);
         cr_assert_str_eq(take_types(&rig->server), "PBES");
         cr_assert_eq(rig->checks, use);
@@ -369,7 +361,7 @@ Test(proxy_session, survives_any_order_of_messages_and_damage_to_them)
             buf_add(in, message.next, message.left);
             if (!roll(&state, 60))
                 in->data[in->length - 1 - roll(&state, message.left)] = (char)roll(&state, 256);
-            rig->generation += !roll(&state, 20);
+            rig->rules.generation += !roll(&state, 20);
             if (!roll(&state, 40))
                 session_cancel(rig->session);
             if (roll(&state, 2))

@@ -91,12 +91,14 @@ void session_check_time(struct session *session)
 
 void session_rewritten(struct session *session, struct template *template)
 {
-    query_text_take_template(&session->frontend, template);
-}
-
-void session_schema_checked(struct session *session)
-{
-    session->frontend.waiting = WAITS_FOR_NOTHING;
+    if (session->frontend.waiting == WAITS_FOR_TEMPLATE) {
+        query_text_take_template(&session->frontend, template);
+    } else if (template) {
+        session_reject(session, template->refusal);
+        template_release(template);
+    } else {
+        session->frontend.waiting = WAITS_FOR_NOTHING;
+    }
 }
 
 void session_attach(struct session *session, struct backend *backend)
@@ -181,27 +183,27 @@ void session_set_limits(struct session *session, const struct limits *limits)
 /* Between transactions the connection goes back to the pool, once nothing of ours is left on it. */
 static void offer_backend(struct session *session)
 {
+    struct reply_queue *queue = &session->queue;
     session->handlers.batch_finished = false;
-    if (!session->queue.backend || session->queue.ended ||
-        !queue_between_transactions(&session->queue))
+    if (!queue->backend || queue->ended || !queue_between_transactions(queue))
         return;
     if (session->settings.changed || session->settings.cursors_changed) {
-        if (!session->queue.backend->cancels_in_flight)
+        if (!queue->backend->cancels_in_flight)
             settings_read(&session->settings);
     } else if (!session->settings.holds_cursor) {
-        assert(!session->queue.count && !session->queue.syncs_owed && !session->queue.holding);
-        session->queue.backend = NULL;
+        assert(!queue->count && !queue->syncs_owed && !queue->holding);
+        queue->backend = NULL;
         session->frontend.host->release(session->frontend.context);
     }
 }
 
 static void finish_login(struct session *session)
 {
-    if (session->frontend.waiting != WAITS_FOR_NOTHING || session->queue.first)
+    struct reply_queue *queue = &session->queue;
+    if (session->frontend.waiting != WAITS_FOR_NOTHING || queue->first)
         return;
     /* The first try may only announce the parameters. */
-    if (ready_connection(&session->settings) ||
-        (session->queue.backend && !session->queue.first && !session->queue.ended))
+    if (ready_connection(&session->settings) || (queue->backend && !queue->first && !queue->ended))
         greet(session);
 }
 
@@ -225,24 +227,24 @@ void session_advance(struct session *session)
 
 void session_log_flushed(struct session *session, bool succeeded)
 {
-    bool held_back = session->frontend.unlogged.any && !succeeded;
-    session->frontend.unlogged.any = false;
+    struct reply_queue *queue = &session->queue;
+    struct frontend *frontend = &session->frontend;
+    bool held_back = frontend->unlogged.any && !succeeded;
+    frontend->unlogged.any = false;
     if (!held_back)
         return;
-    buf_truncate(&session->frontend.client->out, session->frontend.unlogged.from);
-    session->queue.passing = 0;
-    bool harmless = !session->frontend.unlogged.committed &&
-                    session->frontend.unlogged.batches == 1 &&
-                    queue_between_transactions(&session->queue) && !session->queue.skipping &&
-                    !session->queue.ended;
+    buf_truncate(&frontend->client->out, frontend->unlogged.from);
+    queue->passing = 0;
+    bool harmless = !frontend->unlogged.committed && frontend->unlogged.batches == 1 &&
+                    queue_between_transactions(queue) && !queue->skipping && !queue->ended;
     struct refusal refusal;
     refusal_set(&refusal, SQLSTATE_AUDIT_FAILED, "audit",
                 "the audit log cannot be written, so the statement's outcome is withheld");
     if (harmless) {
-        batch_send_refusal(&session->frontend, &refusal, NULL);
-        batch_send_ready(&session->queue);
+        batch_send_refusal(frontend, &refusal, NULL);
+        batch_send_ready(queue);
     } else {
-        session->queue.ended = false;
-        batch_end_session(&session->queue, &refusal);
+        queue->ended = false;
+        batch_end_session(queue, &refusal);
     }
 }

@@ -33,7 +33,6 @@ void session_free(struct session *session);
 void session_advance(struct session *session);
 
 void session_rewritten(struct session *session, struct template *template);
-void session_schema_checked(struct session *session);
 void session_attach(struct session *session, struct backend *backend);
 /* Fails the statement that waits for a check or a server connection. */
 void session_reject(struct session *session, const struct refusal *refusal);

@@ -268,6 +268,7 @@ struct execution *execution_begin(struct names *names, struct statement_ref ref,
 
 static void apply_to_names(struct names *names, struct execution *execution, struct reply *reply)
 {
+    struct settings *settings = names->settings;
     const struct template_statement *statement = ref_statement(execution->ref);
     const char *name = statement->name;
     switch (statement->kind) {
@@ -287,12 +288,10 @@ static void apply_to_names(struct names *names, struct execution *execution, str
         names_clear_statements(names, reply);
         backend_forget_statements(names->queue->backend);
         reply->essential = true;
-        names->settings->cursors_changed =
-            names->settings->cursors_changed || names->settings->holds_cursor;
+        settings->cursors_changed = settings->cursors_changed || settings->holds_cursor;
         break;
     case STATEMENT_CLOSE:
-        names->settings->cursors_changed =
-            names->settings->cursors_changed || names->settings->holds_cursor;
+        settings->cursors_changed = settings->cursors_changed || settings->holds_cursor;
         __attribute__((fallthrough));
     case STATEMENT_DECLARE:
         if (name[0])
@@ -332,32 +331,32 @@ struct reply *execution_expect(struct executor *executor, struct execution *exec
 void execution_send(struct executor *executor, struct execution *execution,
                     const struct steps *steps, const struct message *execute)
 {
+    struct reply_queue *queue = executor->queue;
     const struct template_statement *statement = ref_statement(execution->ref);
     execution->gated = execution_needs_gate(executor->frontend, statement, execution->flags);
     /* Each statement's time starts when the one before is seen to end. */
     if (executor->batch_has_work && executor->frontend->limits.statement_timeout_ms &&
-        executor->queue->unflushed)
-        queue_flush(executor->queue);
+        queue->unflushed)
+        queue_flush(queue);
 
     for (size_t i = 0; i < steps->count; i++) {
         const struct step *step = &steps->items[i];
         bool is_main = step->role == STEP_MAIN;
         bool own_portal = !is_main || !execute;
         if (own_portal) {
-            queue_open_portal(executor->queue, steps->text->data + step->offset, execution->ref,
+            queue_open_portal(queue, steps->text->data + step->offset, execution->ref,
                               step->planned, is_main);
-            queue_run_portal(executor->queue);
+            queue_run_portal(queue);
         } else {
-            wire_message(queue_outbox(executor->queue), WIRE_EXECUTE, execute->body.next,
-                         execute->length);
+            wire_message(queue_outbox(queue), WIRE_EXECUTE, execute->body.next, execute->length);
         }
         struct reply *reply = execution_expect(executor, execution, steps, i);
         /* During a COPY FROM the server takes nothing but its data. */
         if ((is_main && statement->kind == STATEMENT_COPY_FROM) ||
             (reply->ends_execution && execution->gated))
-            queue_close_gate(executor->queue, reply);
+            queue_close_gate(queue, reply);
         if (own_portal)
-            queue_close_portal(executor->queue);
+            queue_close_portal(queue);
         if (is_main && settings_lose_signature(executor->settings, statement))
             settings_restore_signature(executor->settings);
     }

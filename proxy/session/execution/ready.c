@@ -11,7 +11,7 @@
  * had arrived whole when it was asked for, so a Parse, a Bind and an Execute share it.
  *
  * A write can meet a new trigger or rule. A check for each one would cost as much as the write, so
- * it relies on one that began a moment ago (rewriter_pool.h).
+ * it relies on one that began a moment ago (loader/loader.h).
  */
 #include "common/utf8.h"
 #include "proxy/session/execution/execution.h"
@@ -56,9 +56,11 @@ bool schema_admits(struct frontend *frontend, struct statement_ref ref, struct s
     if (statement_controls_transaction(statement))
         return true;
     uint32_t flags = statement->flags | ref_statement(target)->flags;
-    if (frontend->host->schema_is_current(frontend->context,
-                                          flags & STATEMENT_WRITES && !frontend->checked_bytes) &&
-        (!(flags & STATEMENT_NEEDS_CURRENT_CODE) || frontend->checked_bytes))
+    const struct rules *rules = frontend_rules(frontend);
+    int64_t now = frontend->group->now_us;
+    bool code_is_current = !(flags & STATEMENT_NEEDS_CURRENT_CODE) &&
+                           (!(flags & STATEMENT_WRITES) || now < rules->code_current_until_us);
+    if (now < rules->current_until_us && (frontend->checked_bytes || code_is_current))
         return true;
     frontend_await_check(frontend, WAITS_FOR_SCHEMA);
     frontend->host->check_schema(frontend->context);

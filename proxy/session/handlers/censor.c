@@ -7,7 +7,8 @@
  *     invalid input syntax for type integer: "<that value>"
  *
  * and a key from a hidden table names that table in its message. The SQLSTATE is always kept. It
- * goes by a report's fields rather than its words, which lc_messages translates.
+ * assumes that the server's CONTEXT tells when code ran, and goes by a report's fields rather than
+ * its words, which lc_messages translates.
  */
 #include <assert.h>
 
@@ -33,7 +34,7 @@ static const struct relation *table_named(const struct frontend *frontend,
 {
     AUTO_BUF struct buf schema = {0};
     AUTO_BUF struct buf table = {0};
-    return catalog_relation(frontend_ruleset(frontend)->catalog,
+    return catalog_relation(frontend_rules(frontend)->ruleset->catalog,
                             read_field(frontend, report, FIELD_SCHEMA, &schema),
                             read_field(frontend, report, FIELD_TABLE, &table));
 }

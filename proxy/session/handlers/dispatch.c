@@ -86,11 +86,11 @@ static bool take_incoming(struct handlers *handlers)
 /* Moves on from a message, whose body may be yet to come. */
 static bool pass_over(struct handlers *handlers, const struct message *message)
 {
+    struct frontend *frontend = handlers->frontend;
     dispatch_forget_message(handlers);
     size_t size = WIRE_HEADER_BYTES + message->length;
-    handlers->frontend->checked_bytes =
-        handlers->frontend->checked_bytes > size ? handlers->frontend->checked_bytes - size : 0;
-    stream_take(handlers->frontend->client, WIRE_HEADER_BYTES);
+    frontend->checked_bytes = frontend->checked_bytes > size ? frontend->checked_bytes - size : 0;
+    stream_take(frontend->client, WIRE_HEADER_BYTES);
     handlers->incoming = message->length;
     handlers->incoming_is_copied = message->type == WIRE_COPY_DATA;
     take_incoming(handlers);

@@ -214,7 +214,7 @@ static bool renders_alike(struct frontend *frontend, struct statement_ref before
 /* A portal outlives a change of policy only if the new policy would send the very same text. */
 static enum outcome renew(struct frontend *frontend, struct statement_ref *ref, bool *allowed)
 {
-    if (!ref->query || ref->query->generation == frontend_generation(frontend))
+    if (!ref->query || ref->query->generation == frontend_rules(frontend)->generation)
         return DONE;
     struct statement_ref renewed = {query_text_rewrite_again(frontend, *ref), 0};
     if (!renewed.query)
@@ -263,24 +263,23 @@ enum outcome take_execute(struct executor *executor, struct cursor body)
 
 enum outcome take_close(struct executor *executor, struct cursor body)
 {
+    struct settings *settings = executor->settings;
+    struct reply_queue *queue = executor->queue;
     char kind = (char)cursor_u8(&body);
     const char *name = cursor_text(&body);
     if (!cursor_done(&body) || (kind != WIRE_STATEMENT && kind != WIRE_PORTAL))
-        return batch_refuse_malformed(executor->queue);
+        return batch_refuse_malformed(queue);
 
     if (kind == WIRE_STATEMENT) {
-        names_set_statement(executor->names, queue_expect(executor->queue, WIRE_CLOSE, INVENTED),
-                            name, NULL);
-    } else if (!executor->queue->backend) {
-        queue_expect(executor->queue, WIRE_CLOSE, INVENTED);
+        names_set_statement(executor->names, queue_expect(queue, WIRE_CLOSE, INVENTED), name, NULL);
+    } else if (!queue->backend) {
+        queue_expect(queue, WIRE_CLOSE, INVENTED);
     } else {
-        if (!ready_connection(executor->settings))
+        if (!ready_connection(settings))
             return AGAIN;
-        names_set_portal(executor->names,
-                         queue_target(executor->queue, WIRE_CLOSE, kind, name, RELAYED), name,
-                         NULL);
-        executor->settings->cursors_changed =
-            executor->settings->cursors_changed || executor->settings->holds_cursor;
+        names_set_portal(executor->names, queue_target(queue, WIRE_CLOSE, kind, name, RELAYED),
+                         name, NULL);
+        settings->cursors_changed = settings->cursors_changed || settings->holds_cursor;
     }
     return DONE;
 }

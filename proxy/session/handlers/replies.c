@@ -1,4 +1,15 @@
-/* Matches what the server sends with the replies that are owed. */
+/*
+ * Guarantees that the client gets only answers to its own requests. It assumes that the server
+ * answers in order (queue.h), and ends the session at any message that does not fit the first
+ * reply.
+ *
+ * Relaying each CommandComplete at once is tempting, but in
+ *
+ *     Execute (an UPDATE that goes over rows_changed), Sync
+ *
+ * the client would hear of a success that is then undone. So it waits for the statement's last
+ * step.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -136,11 +147,11 @@ static void take_description(struct reply_queue *queue, struct reply *reply,
 
 static void take_ready(struct handlers *handlers, const struct reply *reply, struct cursor body)
 {
-    handlers->queue->status = cursor_u8(&body);
-    if (handlers->queue->status != STATUS_IDLE &&
-        handlers->queue->status != STATUS_IN_TRANSACTION &&
-        handlers->queue->status != STATUS_FAILED) {
-        batch_violation(handlers->queue, "the server sent an unknown transaction status");
+    struct reply_queue *queue = handlers->queue;
+    queue->status = cursor_u8(&body);
+    if (queue->status != STATUS_IDLE && queue->status != STATUS_IN_TRANSACTION &&
+        queue->status != STATUS_FAILED) {
+        batch_violation(queue, "the server sent an unknown transaction status");
         return;
     }
     if (reply->delivery == READING_SETTINGS && !reply->interrupted)
@@ -148,21 +159,20 @@ static void take_ready(struct handlers *handlers, const struct reply *reply, str
     if (!reply->interrupted)
         handlers->interruptions = 0;
     if (reply->delivery == RELAYED || reply->delivery == SWALLOWED) {
-        handlers->queue->batch_open = handlers->queue->batch_has_run =
-            handlers->executor->batch_has_work = false;
-        if (handlers->queue->status == STATUS_IDLE)
-            pin_end_transaction(handlers->queue->backend);
+        queue->batch_open = queue->batch_has_run = handlers->executor->batch_has_work = false;
+        if (queue->status == STATUS_IDLE)
+            pin_end_transaction(queue->backend);
     }
     if (reply->delivery == RELAYED)
-        batch_send_ready(handlers->queue);
+        batch_send_ready(queue);
     handlers->batch_finished = reply->delivery != RESETTING;
-    if (handlers->queue->status == STATUS_IDLE) {
+    if (queue->status == STATUS_IDLE) {
         map_free(&handlers->names->portals, portal_release);
         if (handlers->settings->touched)
             path_end_transaction(handlers->settings);
         handlers->settings->touched = handlers->settings->encoding_touched = false;
     }
-    complete(handlers->queue);
+    complete(queue);
 }
 
 static void take_parameter(struct settings *settings, const struct message *message)
@@ -258,26 +268,26 @@ static bool pass_rows(struct reply_queue *queue)
 /* Returns whether anything happened. */
 static bool take_reply(struct handlers *handlers)
 {
-    if (handlers->queue->passing)
-        return pass_rows(handlers->queue);
-    struct stream *server = handlers->queue->backend->stream;
+    struct reply_queue *queue = handlers->queue;
+    if (queue->passing)
+        return pass_rows(queue);
+    struct stream *server = queue->backend->stream;
     struct message message;
     enum framing framing = stream_peek(server, &message);
     if (framing == FRAME_NONE)
         return false;
 
-    struct reply *reply = handlers->queue->first;
+    struct reply *reply = queue->first;
     char type = message.type;
     bool at_any_time = type == WIRE_ERROR || type == WIRE_NOTICE || type == WIRE_NOTIFICATION ||
                        type == WIRE_PARAMETER_STATUS;
     if (framing == FRAME_BROKEN ||
         !(at_any_time || (reply && type && strchr(answers_to(reply), type)))) {
-        batch_violation(handlers->queue, "the server sent an unexpected message (0x%02X)",
-                        (uint8_t)type);
+        batch_violation(queue, "the server sent an unexpected message (0x%02X)", (uint8_t)type);
         return false;
     }
     if ((type == WIRE_DATA_ROW || type == WIRE_COPY_DATA) && !reply_is_own_query(reply)) {
-        start_rows(handlers->queue, reply, &message);
+        start_rows(queue, reply, &message);
         return true;
     }
     if (framing == FRAME_PARTIAL)

@@ -4,16 +4,15 @@
 #include <stdatomic.h>
 
 #include "audit/audit.h"
+#include "loader/loader.h"
 #include "plan/template.h"
-#include "policy/ruleset.h"
 #include "proxy/base/options.h"
 #include "proxy/pool/backend.h"
 #include "state/token.h"
 
 /* Each function gets the session's `context`, and must not call back into the session. */
 struct session_host {
-    const struct ruleset *(*ruleset)(void *context);
-    uint64_t (*generation)(void *context);
+    const struct rules *(*rules)(void *context);
     /* NULL when session_rewritten() will follow, after a check if the template uses the schema. */
     struct template *(*rewrite)(void *context, const struct rewrite_request *request);
     /* NULL when session_attach() or session_reject() will follow. */
@@ -21,8 +20,7 @@ struct session_host {
     void (*release)(void *context);
     /* Withdraws the request for a template, a check or a server connection. */
     void (*withdraw)(void *context);
-    /* Asks the server to cancel, counting the request in `cancels_in_flight` until it has landed.
-     */
+    /* Asks the server to cancel. The request counts in `cancels_in_flight` until it lands. */
     void (*cancel)(void *context);
     /* Counts a statement against the tenant's rate, unless it is over. */
     bool (*within_rate)(void *context, int64_t per_second);
@@ -30,9 +28,7 @@ struct session_host {
     void (*record)(void *context, struct audit_statement *statement);
     void (*record_end)(void *context, const struct refusal *reason);
     bool (*flush_log)(void *context);
-    /* Whether the ruleset was seen to fit the schema lately, and no change is known since. */
-    bool (*schema_is_current)(void *context, bool for_write);
-    /* Looks for new code. session_schema_checked() or session_reject() follows. */
+    /* Looks for new code. session_rewritten() follows, with NULL or a refusal. */
     void (*check_schema)(void *context);
 };
 

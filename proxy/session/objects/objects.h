@@ -118,14 +118,9 @@ struct frontend {
     } unlogged;
 };
 
-static inline const struct ruleset *frontend_ruleset(const struct frontend *frontend)
+static inline const struct rules *frontend_rules(const struct frontend *frontend)
 {
-    return frontend->host->ruleset(frontend->context);
-}
-
-static inline uint64_t frontend_generation(const struct frontend *frontend)
-{
-    return frontend->host->generation(frontend->context);
+    return frontend->host->rules(frontend->context);
 }
 
 static inline void frontend_cancel(const struct frontend *frontend)

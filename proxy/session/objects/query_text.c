@@ -98,7 +98,8 @@ struct template_values query_text_values(const struct frontend *frontend,
 
 bool query_text_is_current(struct frontend *frontend, const struct query_text *query)
 {
-    return query->epoch == frontend->epoch && query->generation == frontend_generation(frontend);
+    return query->epoch == frontend->epoch &&
+           query->generation == frontend_rules(frontend)->generation;
 }
 
 struct query_text *query_text_hold(struct frontend *frontend, struct query_text **slot,
@@ -108,7 +109,7 @@ struct query_text *query_text_hold(struct frontend *frontend, struct query_text 
     *query = (struct query_text){
         .references = 1,
         /* Read before planning: a change in between then costs a second template, and no more. */
-        .generation = frontend_generation(frontend),
+        .generation = frontend_rules(frontend)->generation,
         .epoch = frontend->epoch,
         .account = frontend->memory,
         .length = length,

@@ -1,7 +1,14 @@
 /*
- * A client's prepared statements live here, and each server connection prepares them when it first
- * needs to. A connection knows a statement by all that gives it its meaning, never by the client's
- * name for it, so clients share the server's work without reaching each other's statements.
+ * Guarantees that a client runs only its own statements, though server connections and what is
+ * prepared on them are shared. It assumes that a rendered text names its tenants.
+ *
+ * Passing on the client's names is tempting, but after one tenant's Parse "s1", another's
+ *
+ *     Bind "s1", Execute
+ *
+ * would run with the first one's filter. So statements live here, and a connection prepares each
+ * when it first needs to, under a key of all that gives it its meaning: text, types, settings and
+ * rules.
  */
 #include <assert.h>
 #include <stdlib.h>
@@ -124,7 +131,7 @@ static bool is_still_allowed(struct prepared *prepared, struct refusal *refusal)
 static bool check_types(struct frontend *frontend, const struct prepared *prepared,
                         struct refusal *refusal)
 {
-    struct parameter_check check = {.catalog = frontend_ruleset(frontend)->catalog,
+    struct parameter_check check = {.catalog = frontend_rules(frontend)->ruleset->catalog,
                                     .statement = ref_statement(prepared->ref)};
     struct cursor types = cursor_over(prepared->types, prepared->types_size);
     for (unsigned count = cursor_u16(&types); count; count--) {

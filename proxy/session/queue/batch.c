@@ -17,17 +17,17 @@ void batch_abandon_replies(struct reply_queue *queue, const char *sqlstate, cons
 
 void batch_end_session(struct reply_queue *queue, const struct refusal *reason)
 {
+    struct frontend *frontend = queue->frontend;
     if (queue->ended)
         return;
     queue->ended = true;
     /* In the middle of a row, the error would be taken for the rest of it. */
     if (!queue->passing || queue->passing_is_dropped)
-        report_refusal(&queue->frontend->client->out, "FATAL", reason, 0,
-                       queue->frontend->encoding);
+        report_refusal(&frontend->client->out, "FATAL", reason, 0, frontend->encoding);
     if (queue->backend && queue->first)
-        frontend_cancel(queue->frontend);
+        frontend_cancel(frontend);
     batch_abandon_replies(queue, reason->sqlstate, reason->message);
-    queue->frontend->host->record_end(queue->frontend->context, reason);
+    frontend->host->record_end(frontend->context, reason);
 }
 
 void batch_violation(struct reply_queue *queue, const char *format, ...)

@@ -1,7 +1,7 @@
 /*
  * The session's search_path. Unlike other settings it is needed before the server can be asked, to
- * plan the next statement, so here SET and its undoing are imitated within a transaction. A wrong
- * guess can pick the wrong one of two allowed tables, but never an unfiltered one.
+ * rewrite the next statement, so here SET and its undoing are imitated within a transaction. A
+ * wrong guess can pick the wrong one of two allowed tables, but never an unfiltered one.
  */
 #include <stdlib.h>
 
@@ -22,7 +22,7 @@ struct path_mark {
 
 void path_use(struct frontend *frontend, const char *path)
 {
-    if (strcmp(path, frontend_ruleset(frontend)->search_path) == 0)
+    if (strcmp(path, frontend_rules(frontend)->ruleset->search_path) == 0)
         path = NULL;
     if (path && frontend->search_path ? strcmp(path, frontend->search_path) == 0
                                       : path == frontend->search_path)
@@ -35,7 +35,7 @@ void path_use(struct frontend *frontend, const char *path)
 const char *path_in_effect(const struct frontend *frontend)
 {
     const char *path = frontend->search_path;
-    return path ? path : frontend_ruleset(frontend)->search_path;
+    return path ? path : frontend_rules(frontend)->ruleset->search_path;
 }
 
 static void set_lasting(struct settings *settings, const char *path)

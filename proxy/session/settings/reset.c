@@ -14,6 +14,7 @@
  * client drew. Since every client that may have drawn is followed by a new seed, each one starts
  * from a state that no other has seen.
  */
+#include <assert.h>
 #include <inttypes.h>
 #include <openssl/rand.h>
 #include <stdlib.h>
@@ -54,6 +55,7 @@ void reset_for_session(struct reply_queue *queue)
     struct backend *backend = queue->backend;
     if (backend->last_session == queue->frontend->id)
         return;
+    assert(queue_between_transactions(queue));
     backend->last_session = queue->frontend->id;
     if (!backend->used_sequences && !backend->holds_state)
         return;

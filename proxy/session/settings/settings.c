@@ -85,40 +85,39 @@ static void add_pinned(const struct frontend *frontend, const struct ruleset *ru
 
 bool settings_compute(struct settings *settings, struct refusal *refusal)
 {
-    settings->generation = frontend_generation(settings->frontend);
+    struct frontend *frontend = settings->frontend;
+    settings->generation = frontend_rules(frontend)->generation;
     settings->stale = false;
-    const struct ruleset *ruleset = frontend_ruleset(settings->frontend);
+    const struct ruleset *ruleset = frontend_rules(frontend)->ruleset;
 
     buf_truncate(&settings->defaults, 0);
     pairs_add(&settings->defaults, "search_path", ruleset->search_path);
-    if (settings->frontend->limits.lock_timeout_ms) {
+    if (frontend->limits.lock_timeout_ms) {
         char milliseconds[24];
-        snprintf(milliseconds, sizeof milliseconds, "%" PRId64,
-                 settings->frontend->limits.lock_timeout_ms);
+        snprintf(milliseconds, sizeof milliseconds, "%" PRId64, frontend->limits.lock_timeout_ms);
         pairs_add(&settings->defaults, "lock_timeout", milliseconds);
     }
-    bool allowed =
-        add_checked(settings->frontend, ruleset, &settings->startup, &settings->defaults, refusal);
-    add_pinned(settings->frontend, ruleset, &settings->defaults);
+    bool allowed = add_checked(frontend, ruleset, &settings->startup, &settings->defaults, refusal);
+    add_pinned(frontend, ruleset, &settings->defaults);
 
     struct refusal ignored;
     buf_truncate(&settings->current, 0);
     buf_add(&settings->current, settings->defaults.data, settings->defaults.length);
-    add_checked(settings->frontend, ruleset, &settings->changes, &settings->current, &ignored);
-    add_pinned(settings->frontend, ruleset, &settings->current);
+    add_checked(frontend, ruleset, &settings->changes, &settings->current, &ignored);
+    add_pinned(frontend, ruleset, &settings->current);
 
     uint8_t digest[SHA256_DIGEST_LENGTH];
     if (!SHA256((const uint8_t *)settings->current.data, settings->current.length, digest))
         abort();
     memcpy(settings->digest.bytes, digest, sizeof settings->digest.bytes);
-    path_use(settings->frontend, pairs_get(&settings->current, "search_path", ""));
+    path_use(frontend, pairs_get(&settings->current, "search_path", ""));
     return allowed;
 }
 
 void settings_refresh(struct settings *settings)
 {
     struct refusal ignored;
-    if (settings->stale || settings->generation != frontend_generation(settings->frontend))
+    if (settings->stale || settings->generation != frontend_rules(settings->frontend)->generation)
         (void)!settings_compute(settings, &ignored);
 }
 

@@ -41,7 +41,7 @@ struct world {
     struct stream client;
     struct fake_server server;
     struct backend backend;
-    uint64_t generation;
+    struct rules rules;
     atomic_size_t memory;
     struct template *late_plan;
     bool wants_backend;
@@ -49,15 +49,9 @@ struct world {
     bool was_garbled; /* so neither side need make sense any more */
 };
 
-static const struct ruleset *get_ruleset(void *world)
+static const struct rules *get_rules(void *world)
 {
-    (void)world;
-    return fuzz_ruleset();
-}
-
-static uint64_t get_generation(void *world)
-{
-    return ((struct world *)world)->generation;
+    return &((struct world *)world)->rules;
 }
 
 static struct template *get_plan(void *context, const struct rewrite_request *request)
@@ -98,12 +92,6 @@ static void withdraw(void *context)
         template_release(world->late_plan);
     world->late_plan = NULL;
     world->wants_backend = world->wants_check = false;
-}
-
-static bool schema_is_current(void *world, bool for_write)
-{
-    (void)world;
-    return !for_write;
 }
 
 static void check_schema(void *world)
@@ -162,7 +150,7 @@ static bool pay_debts(struct world *world)
     world->late_plan = NULL;
     world->wants_backend = world->wants_check = false;
     if (wanted_check)
-        session_schema_checked(world->session);
+        session_rewritten(world->session, NULL);
     if (plan)
         session_rewritten(world->session, plan);
     if (wanted_backend)
@@ -213,7 +201,7 @@ static void play_event(struct world *world, enum event event, struct cursor chun
         session_check_time(world->session);
         break;
     case SCHEMA_CHANGES:
-        world->generation++;
+        world->rules.generation++;
         break;
     case LOG_FAILS_OR_RECOVERS:
         world->group.log_is_failing = !world->group.log_is_failing;
@@ -261,15 +249,13 @@ static void check_ending(struct world *world)
 
 static void start_world(struct world *world, const struct claims *claims)
 {
-    static const struct session_host host = {.ruleset = get_ruleset,
-                                             .generation = get_generation,
+    static const struct session_host host = {.rules = get_rules,
                                              .rewrite = get_plan,
                                              .acquire = acquire,
                                              .release = release,
                                              .withdraw = withdraw,
                                              .cancel = cancel,
                                              .within_rate = is_within_rate,
-                                             .schema_is_current = schema_is_current,
                                              .check_schema = check_schema,
                                              .record = record,
                                              .record_end = record_end,
@@ -280,6 +266,8 @@ static void start_world(struct world *world, const struct claims *claims)
                                          .rows_returned = 3,
                                          .bytes_returned = 100,
                                          .rows_changed = 1};
+    world->rules.ruleset = (struct ruleset *)fuzz_ruleset();
+    world->rules.current_until_us = INT64_MAX; /* but every write needs a check */
     world->group.host = &host;
     world->group.now_us = 1;
     world->group.pool.prepared_statements = 2;
