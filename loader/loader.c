@@ -148,21 +148,15 @@ static bool ask_server(struct catalog_loader *loader, const char *sql, struct bu
     return false;
 }
 
-/* Appends the snapshot that the rules in force were made from. */
-static void add_known_snapshot(const struct catalog_loader *loader, struct buf *out)
-{
-    const struct buf *encoded = &loader->rules->encoded;
-    buf_add(out, encoded->data + loader->policy.length, encoded->length - loader->policy.length);
-}
-
 static bool make_rules(struct catalog_loader *loader, const struct buf *policy, bool schema_changed,
                        bool must_fit, struct error *error)
 {
     CLEANUP(release_rules_at) struct rules *rules = xcalloc(1, sizeof *rules);
     atomic_init(&rules->references, 1);
     copy_bytes(&rules->encoded, policy);
-    if (!schema_changed)
-        add_known_snapshot(loader, &rules->encoded);
+    if (!schema_changed) /* so the snapshot of the rules in force serves again */
+        buf_add(&rules->encoded, loader->rules->encoded.data + loader->policy.length,
+                loader->rules->encoded.length - loader->policy.length);
     else if (!ask_server(loader, catalog_snapshot_sql, &rules->encoded, error))
         return false;
     rules->ruleset = rules_decode(&rules->encoded, error);
@@ -330,8 +324,8 @@ static void *follow_schema(void *context)
     return NULL;
 }
 
-static struct catalog_loader *open_loader(const char *upstream, const struct policy *policy,
-                                          bool follows, struct error *error)
+struct catalog_loader *catalog_loader_open(const char *upstream, const struct policy *policy,
+                                           bool follows, struct error *error)
 {
     struct catalog_loader *loader = xmalloc(sizeof *loader);
     *loader = (struct catalog_loader){.upstream = xstrdup(upstream),
@@ -350,18 +344,6 @@ static struct catalog_loader *open_loader(const char *upstream, const struct pol
     if (!follows)
         database_close_at(&loader->connection);
     return loader;
-}
-
-struct catalog_loader *catalog_loader_open(const char *upstream, const struct policy *policy,
-                                           struct error *error)
-{
-    return open_loader(upstream, policy, true, error);
-}
-
-struct catalog_loader *catalog_loader_read_once(const char *upstream, const struct policy *policy,
-                                                struct error *error)
-{
-    return open_loader(upstream, policy, false, error);
 }
 
 bool catalog_loader_reload(struct catalog_loader *loader, const struct policy *policy,

@@ -37,9 +37,13 @@ void rules_release(struct rules *rules);
 /* One for each upstream server, shared by all threads. A thread of its own follows the schema. */
 struct catalog_loader;
 
-/* Blocks. Fails when the server cannot be read or a rule does not fit it. Copies its arguments. */
-MUST_CHECK struct catalog_loader *
-catalog_loader_open(const char *upstream, const struct policy *policy, struct error *error);
+/*
+ * Blocks, and copies its arguments. Fails when the server cannot be read. One that `follows` the
+ * schema also fails when a rule does not fit; any other reads it once.
+ */
+MUST_CHECK struct catalog_loader *catalog_loader_open(const char *upstream,
+                                                      const struct policy *policy, bool follows,
+                                                      struct error *error);
 /* Blocks. On failure the old policy stays in force. */
 MUST_CHECK bool catalog_loader_reload(struct catalog_loader *loader, const struct policy *policy,
                                       struct error *error);
@@ -47,10 +51,6 @@ MUST_CHECK bool catalog_loader_reload(struct catalog_loader *loader, const struc
 void catalog_loader_suspend(struct catalog_loader *loader);
 /* After its rewriter pools are freed. */
 void catalog_loader_close(struct catalog_loader *loader);
-
-/* Reads the schema once and does not follow it. Rules that do not fit are no failure. */
-MUST_CHECK struct catalog_loader *
-catalog_loader_read_once(const char *upstream, const struct policy *policy, struct error *error);
 
 /* Returns the rules in force, for rules_release(), and the checks that they reflect. */
 NEVER_NULL struct rules *catalog_loader_current(struct catalog_loader *loader,

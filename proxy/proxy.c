@@ -25,29 +25,11 @@ struct proxy {
     char *handoff_path;
     bool is_private;
 
-    struct setup *setup;
+    SSL_CTX *tls;
     const struct policy *policy;
-    struct upstream *upstreams; /* all that have been opened */
+    struct upstream *upstreams; /* all that have been opened, in the order of each worker's sites */
     size_t upstream_count;
 };
-
-static void free_setup(struct setup *setup)
-{
-    if (!setup)
-        return;
-    SSL_CTX_free(setup->tls);
-    free(setup->upstreams);
-    free(setup);
-}
-
-static bool is_configured(const struct proxy_options *options, const char *url)
-{
-    for (size_t i = 0; i < options->shard_count; i++) {
-        if (strcmp(options->shards[i].upstream, url) == 0)
-            return true;
-    }
-    return strcmp(options->upstream, url) == 0;
-}
 
 static bool open_upstream(struct proxy *proxy, const char *url, const struct policy *policy,
                           struct error *error)
@@ -56,54 +38,40 @@ static bool open_upstream(struct proxy *proxy, const char *url, const struct pol
         if (strcmp(proxy->upstreams[i].url, url) == 0)
             return true;
     }
-    struct catalog_loader *rules = catalog_loader_open(url, policy, error);
-    if (!rules)
+    struct catalog_loader *loader = catalog_loader_open(url, policy, true, error);
+    if (!loader)
         return false;
     proxy->upstreams =
         xrealloc(proxy->upstreams, (proxy->upstream_count + 1) * sizeof *proxy->upstreams);
-    proxy->upstreams[proxy->upstream_count++] = (struct upstream){xstrdup(url), rules, false};
+    proxy->upstreams[proxy->upstream_count++] = (struct upstream){xstrdup(url), loader};
     return true;
 }
 
-static bool fill_setup(struct proxy *proxy, const struct proxy_config *config, struct setup *setup,
-                       struct error *error)
+static bool prepare(struct proxy *proxy, const struct proxy_config *config, struct error *error)
 {
     const struct proxy_options *options = config->options;
-    if (options->tls_cert_file && !proxy->is_private &&
-        !(setup->tls = tls_context_new(options->tls_cert_file, options->tls_key_file, error)))
-        return false;
-    if (!open_upstream(proxy, options->upstream, config->policy, error))
-        return false;
-    for (size_t i = 0; i < options->shard_count; i++) {
-        if (!open_upstream(proxy, options->shards[i].upstream, config->policy, error))
-            return false;
-    }
-    setup->upstream_count = proxy->upstream_count;
-    setup->upstreams = xcalloc(setup->upstream_count, sizeof *setup->upstreams);
-    for (size_t i = 0; i < setup->upstream_count; i++) {
-        setup->upstreams[i] = proxy->upstreams[i];
-        setup->upstreams[i].in_use = is_configured(options, proxy->upstreams[i].url);
-    }
-    for (size_t i = 0; i < proxy->fleet.worker_count; i++) {
-        if (!worker_prepare(proxy->fleet.workers[i], setup, error))
-            return false;
-    }
-    return true;
+    bool ok = open_upstream(proxy, options->upstream, config->policy, error);
+    for (size_t i = 0; ok && i < options->shard_count; i++)
+        ok = open_upstream(proxy, options->shards[i].upstream, config->policy, error);
+    for (size_t i = 0; ok && i < proxy->fleet.worker_count; i++)
+        ok = worker_prepare(proxy->fleet.workers[i], config->audit, proxy->upstreams,
+                            proxy->upstream_count, error);
+    return ok;
 }
 
 /* Gives the new policy to the first `count` upstreams, or to none of them. */
-static bool reload_policy(const struct proxy *proxy, const struct setup *setup, size_t count,
-                          const struct policy *policy, struct error *error)
+static bool reload_policy(const struct proxy *proxy, const struct proxy_config *config,
+                          size_t count, struct error *error)
 {
-    const struct upstream *upstreams = setup->upstreams;
+    const struct upstream *upstreams = proxy->upstreams;
     size_t done = 0;
-    while (done < count &&
-           (!upstreams[done].in_use || catalog_loader_reload(upstreams[done].rules, policy, error)))
+    while (done < count && (!proxy_uses_upstream(config->options, upstreams[done].url) ||
+                            catalog_loader_reload(upstreams[done].loader, config->policy, error)))
         done++;
     for (size_t i = 0; done < count && i < done; i++) {
         struct error again;
-        if (upstreams[i].in_use &&
-            !catalog_loader_reload(upstreams[i].rules, proxy->policy, &again))
+        if (proxy_uses_upstream(config->options, upstreams[i].url) &&
+            !catalog_loader_reload(upstreams[i].loader, proxy->policy, &again))
             note("one upstream server keeps the new policy: %s", again.message);
     }
     return done == count;
@@ -111,23 +79,24 @@ static bool reload_policy(const struct proxy *proxy, const struct setup *setup, 
 
 static bool configure(struct proxy *proxy, const struct proxy_config *config, struct error *error)
 {
+    const struct proxy_options *options = config->options;
     size_t opened_before = proxy->upstream_count;
-    struct setup *setup = xcalloc(1, sizeof *setup);
-    setup->options = config->options;
-    setup->audit = config->audit;
-    if (!fill_setup(proxy, config, setup, error) ||
-        !reload_policy(proxy, setup, opened_before, config->policy, error)) {
-        free_setup(setup);
+    struct setup setup = {.options = options, .audit = config->audit};
+    if (options->tls_cert_file && !proxy->is_private &&
+        !(setup.tls = tls_context_new(options->tls_cert_file, options->tls_key_file, error)))
+        return false;
+    if (!prepare(proxy, config, error) || !reload_policy(proxy, config, opened_before, error)) {
+        SSL_CTX_free(setup.tls);
         return false;
     }
     for (size_t i = 0; i < proxy->fleet.worker_count; i++)
         worker_apply(proxy->fleet.workers[i], setup);
-    for (size_t i = 0; i < setup->upstream_count; i++) {
-        if (!setup->upstreams[i].in_use)
-            catalog_loader_suspend(setup->upstreams[i].rules);
+    for (size_t i = 0; i < proxy->upstream_count; i++) {
+        if (!proxy_uses_upstream(options, proxy->upstreams[i].url))
+            catalog_loader_suspend(proxy->upstreams[i].loader);
     }
-    free_setup(proxy->setup);
-    proxy->setup = setup;
+    SSL_CTX_free(proxy->tls);
+    proxy->tls = setup.tls;
     proxy->policy = config->policy;
     return true;
 }
@@ -254,11 +223,11 @@ bool proxy_free(struct proxy *proxy)
     for (size_t i = 0; i < fleet->worker_count; i++)
         worker_join(fleet->workers[i]);
     for (size_t i = 0; i < proxy->upstream_count; i++) {
-        catalog_loader_close(proxy->upstreams[i].rules);
+        catalog_loader_close(proxy->upstreams[i].loader);
         free(proxy->upstreams[i].url);
     }
     free(proxy->upstreams);
-    free_setup(proxy->setup);
+    SSL_CTX_free(proxy->tls);
     tenants_free(&fleet->tenants);
     free((void *)fleet->workers);
     free(fleet->state_dir);

@@ -60,3 +60,12 @@ struct limits proxy_limits_of(const struct proxy_options *options, const char *c
     }
     return all;
 }
+
+bool proxy_uses_upstream(const struct proxy_options *options, const char *url)
+{
+    for (size_t i = 0; i < options->shard_count; i++) {
+        if (strcmp(options->shards[i].upstream, url) == 0)
+            return true;
+    }
+    return strcmp(options->upstream, url) == 0;
+}

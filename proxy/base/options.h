@@ -72,6 +72,7 @@ struct proxy_options {
 void proxy_options_sort(struct proxy_options *options);
 /* The server that holds a tenant. */
 const char *proxy_upstream_of(const struct proxy_options *options, const char *tenant);
+bool proxy_uses_upstream(const struct proxy_options *options, const char *url);
 /* Each limit at its strictest among the tenants. */
 struct limits proxy_limits_of(const struct proxy_options *options, const char *const *tenants,
                               size_t tenant_count);

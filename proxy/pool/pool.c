@@ -231,11 +231,6 @@ static void report_failure(struct pool *pool, const char *message)
     refuse_waiting(pool, INT64_MAX, &refusal);
 }
 
-static void do_connect(struct task *task)
-{
-    server_connect((struct server *)task);
-}
-
 static void on_connected(struct task *task)
 {
     struct server *server = (struct server *)task;
@@ -259,7 +254,7 @@ static void on_connected(struct task *task)
 static void connect_one(struct pool *pool)
 {
     struct server *server = xcalloc(1, sizeof *server);
-    server->connecting = (struct task){.work = do_connect, .done = on_connected};
+    server->connecting = (struct task){.work = server_connect, .done = on_connected};
     server->upstream = pool->upstream;
     server->pool = pool;
     pool->connecting++;

@@ -22,8 +22,9 @@ static char *startup_options(const char *upstream)
     return options;
 }
 
-void server_connect(struct server *server)
+void server_connect(struct task *connecting)
 {
+    struct server *server = (struct server *)connecting;
     AUTO_FREE char *options = startup_options(server->upstream);
     /* The upstream overrides what stands before it. GSS encryption would hide the socket from us.
      */

@@ -28,7 +28,7 @@ struct server {
 };
 
 /* Blocks. Sets `connection` or `failure`. */
-void server_connect(struct server *server);
+void server_connect(struct task *connecting);
 /* Starts speaking on the new connection. */
 void server_adopt(struct server *server, struct event_base *base, void (*wake)(void *server));
 /* Calls `done` on the loop once the server has acted on the request. */

@@ -62,7 +62,6 @@ static void free_entry(void *value)
 void template_cache_clear(struct template_cache *cache)
 {
     map_free(&cache->by_key, free_entry);
-    cache->by_key = (struct map){0};
     cache->oldest_first = (struct chain){0};
     cache->size = 0;
 }

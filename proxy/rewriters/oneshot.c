@@ -16,7 +16,7 @@ struct oneshot *oneshot_open(const char *upstream, const struct policy *policy, 
     if (!oneshot->base)
         error_errno(error, "cannot make an event loop");
     else
-        oneshot->loader = catalog_loader_read_once(upstream, policy, error);
+        oneshot->loader = catalog_loader_open(upstream, policy, false, error);
     if (oneshot->loader)
         oneshot->pool = rewriter_pool_new(oneshot->loader, oneshot->base, error);
     if (!oneshot->pool)

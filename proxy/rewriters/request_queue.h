@@ -34,7 +34,7 @@ struct queued_request {
     enum check_depth depth;
 };
 
-/* Without a request, the request is only to await a check. */
+/* Without a text to rewrite, it only awaits a check. */
 NEVER_NULL struct queued_request *request_queue_add(struct request_queue *queue,
                                                     const struct rewrite_request *request,
                                                     const char *tenant, rewrite_done *done,

@@ -73,7 +73,7 @@ static bool make_room(struct worker *worker)
 {
     const struct fleet *fleet = worker->fleet;
     int64_t open = atomic_load(&fleet->connections);
-    if (open < worker->setup->options->max_clients + SPARE_CONNECTIONS &&
+    if (open < worker->setup.options->max_clients + SPARE_CONNECTIONS &&
         open < fleet->spare_descriptors)
         return true;
     const struct chain *others = worker->leaving.count ? &worker->leaving : &worker->arriving;
@@ -88,7 +88,7 @@ void admit_open(struct worker *worker, const struct peer *peer, const struct han
 {
     bool has_room = make_room(worker);
     struct client *client = xmalloc(sizeof *client);
-    const struct proxy_options *options = worker->setup->options;
+    const struct proxy_options *options = worker->setup.options;
     int64_t patience_us = options->login_timeout_ms * 1000;
     *client = (struct client){
         .worker = worker,
@@ -99,7 +99,7 @@ void admit_open(struct worker *worker, const struct peer *peer, const struct han
     snprintf(client->name, sizeof client->name, "%s", sandbox ? "sandbox" : peer->name);
     channel_open(&client->channel, worker->base, peer->socket, on_channel, client);
     client->login->stream = &client->channel.stream;
-    client->login->offers_tls = worker->setup->tls && !sandbox && !peer->is_local;
+    client->login->offers_tls = worker->setup.tls && !sandbox && !peer->is_local;
     client->login->requires_tls = client->login->offers_tls && !options->allow_plaintext;
     atomic_fetch_add(&worker->fleet->connections, 1);
     chain_append(&worker->arriving, &client->link);
@@ -140,7 +140,7 @@ static bool count_connection(struct client *client, const struct limits *limits,
                              struct refusal *refusal)
 {
     struct fleet *fleet = client->worker->fleet;
-    int64_t most = client->worker->setup->options->max_clients;
+    int64_t most = client->worker->setup.options->max_clients;
     if (atomic_load(&fleet->sessions) >= most)
         return refusal_set(refusal, SQLSTATE_TOO_MANY_CONNECTIONS, "max-clients",
                            "too many clients: max_clients is %" PRId64, most);
@@ -167,7 +167,7 @@ static bool start_session(struct client *client, struct refusal *refusal)
         return refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "shards",
                            "the token's tenants are on different database servers");
     struct limits limits =
-        proxy_limits_of(worker->setup->options, claims->tenants, claims->tenant_count);
+        proxy_limits_of(worker->setup.options, claims->tenants, claims->tenant_count);
     if (!count_connection(client, &limits, refusal))
         return false;
 
@@ -265,7 +265,7 @@ static void remember_secret(struct client *client)
 static void start_tls(struct client *client)
 {
     struct channel *channel = &client->channel;
-    SSL_CTX *context = client->worker->setup->tls;
+    SSL_CTX *context = client->worker->setup.tls;
     channel_flush(channel);
     if (context && !channel->stream.out.length)
         channel->tls = tls_accept(context, channel->socket);

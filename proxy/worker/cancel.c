@@ -72,7 +72,7 @@ static void on_relayed(struct task *task)
 static void relay_to_replicas(struct cancel_request *request)
 {
     struct worker *worker = request->worker;
-    const struct proxy_options *options = worker->setup->options;
+    const struct proxy_options *options = worker->setup.options;
     if (request->was_relayed || !options->replica_count ||
         worker->relays_in_flight >= MOST_RELAYS) {
         finish(request);

@@ -92,7 +92,7 @@ static void on_tick(evutil_socket_t none, short what, void *context)
     (void)what;
     struct worker *worker = context;
     int64_t now = worker->group.now_us = clock_steady_us();
-    if (!worker->setup)
+    if (!worker->setup.options)
         return;
     if (worker->drain_deadline_us && now >= worker->drain_deadline_us)
         end_all(worker);

@@ -27,15 +27,16 @@ static void resume_worker(struct worker *worker)
     pthread_barrier_wait(&worker->meeting);
 }
 
-bool worker_prepare(struct worker *worker, const struct setup *setup, struct error *error)
+bool worker_prepare(struct worker *worker, const struct audit_options *audit,
+                    const struct upstream *upstreams, size_t count, struct error *error)
 {
     pause_worker(worker);
     if (!worker->audit)
-        worker->audit = audit_open(worker->fleet->state_dir, setup->audit, "proxy", error);
-    worker->sites = xrealloc((void *)worker->sites, setup->upstream_count * sizeof *worker->sites);
-    while (worker->audit && worker->site_count < setup->upstream_count) {
-        const struct upstream *upstream = &setup->upstreams[worker->site_count];
-        struct rewriter_pool *rewriters = rewriter_pool_new(upstream->rules, worker->base, error);
+        worker->audit = audit_open(worker->fleet->state_dir, audit, "proxy", error);
+    worker->sites = xrealloc((void *)worker->sites, count * sizeof *worker->sites);
+    while (worker->audit && worker->site_count < count) {
+        const struct upstream *upstream = &upstreams[worker->site_count];
+        struct rewriter_pool *rewriters = rewriter_pool_new(upstream->loader, worker->base, error);
         if (!rewriters)
             break;
         struct site *site = xmalloc(sizeof *site);
@@ -47,7 +48,7 @@ bool worker_prepare(struct worker *worker, const struct setup *setup, struct err
                                        .now_us = &worker->group.now_us}};
         worker->sites[worker->site_count++] = site;
     }
-    bool ready = worker->audit && worker->site_count >= setup->upstream_count;
+    bool ready = worker->audit && worker->site_count >= count;
     resume_worker(worker);
     return ready;
 }
@@ -60,18 +61,19 @@ static int64_t part_of(const struct worker *worker, int64_t whole)
     return part ? part : 1;
 }
 
-void worker_apply(struct worker *worker, const struct setup *setup)
+void worker_apply(struct worker *worker, struct setup setup)
 {
     pause_worker(worker);
     worker->setup = setup;
-    const struct proxy_options *options = setup->options;
-    audit_configure(worker->audit, setup->audit);
-    worker->group.log_parameters = setup->audit->log_parameters;
+    const struct proxy_options *options = setup.options;
+    audit_configure(worker->audit, setup.audit);
+    worker->group.log_parameters = setup.audit->log_parameters;
     worker->group.pool = options->pool;
     for (size_t i = 0; i < worker->site_count; i++) {
         struct pool *pool = &worker->sites[i]->pool;
         pool->options = options->pool;
-        pool->options.size = setup->upstreams[i].in_use ? part_of(worker, options->pool.size) : 0;
+        pool->options.size =
+            proxy_uses_upstream(options, pool->upstream) ? part_of(worker, options->pool.size) : 0;
         pool->options.per_tenant = part_of(worker, options->pool.per_tenant);
         pool_tend(pool);
     }

@@ -4,11 +4,11 @@
 #include "proxy/io/sockets.h"
 #include "proxy/worker/loop.h"
 
-/* Makes ready for a setup's upstream servers, without using it yet. */
-MUST_CHECK bool worker_prepare(struct worker *worker, const struct setup *setup,
-                               struct error *error);
+/* Makes ready for upstream servers, without using them yet. The list only ever grows. */
+MUST_CHECK bool worker_prepare(struct worker *worker, const struct audit_options *audit,
+                               const struct upstream *upstreams, size_t count, struct error *error);
 /* When it returns, the worker no longer uses the setup before. */
-void worker_apply(struct worker *worker, const struct setup *setup);
+void worker_apply(struct worker *worker, struct setup setup);
 /* Has it accept for the whole fleet. `handoffs` may be -1. The sockets stay the caller's. */
 void worker_listen(struct worker *worker, const struct listeners *listeners, int handoffs);
 /* Stops accepting, and ends each session when it is idle, or at the steady deadline. */

@@ -23,14 +23,14 @@ bool worker_flush_log(struct worker *worker)
 
 struct site *worker_site_of(const struct worker *worker, const struct claims *claims)
 {
-    const struct setup *setup = worker->setup;
-    const char *url = proxy_upstream_of(setup->options, claims->tenants[0]);
+    const struct proxy_options *options = worker->setup.options;
+    const char *url = proxy_upstream_of(options, claims->tenants[0]);
     for (size_t i = 1; i < claims->tenant_count; i++) {
-        if (strcmp(proxy_upstream_of(setup->options, claims->tenants[i]), url) != 0)
+        if (strcmp(proxy_upstream_of(options, claims->tenants[i]), url) != 0)
             return NULL;
     }
-    for (size_t i = 0; i < setup->upstream_count; i++) {
-        if (strcmp(setup->upstreams[i].url, url) == 0)
+    for (size_t i = 0; i < worker->site_count; i++) {
+        if (strcmp(worker->sites[i]->pool.upstream, url) == 0)
             return worker->sites[i];
     }
     return NULL;

@@ -15,17 +15,14 @@
 
 struct upstream {
     char *url;
-    struct catalog_loader *rules;
-    bool in_use;
+    struct catalog_loader *loader;
 };
 
-/* All that a reload can change. It stays as it is while workers use it. */
+/* All that a reload can change. */
 struct setup {
     const struct proxy_options *options;
     const struct audit_options *audit;
-    SSL_CTX *tls;               /* NULL when off */
-    struct upstream *upstreams; /* only ever added to, so that an index keeps its meaning */
-    size_t upstream_count;
+    SSL_CTX *tls; /* NULL when off */
 };
 
 struct fleet {
@@ -65,8 +62,8 @@ struct worker {
     struct event *tick;
     int64_t swept_us;
 
-    const struct setup *setup;
-    struct site **sites; /* as the setup's upstreams */
+    struct setup setup;
+    struct site **sites; /* one for each upstream server */
     size_t site_count;
     struct session_group group;
     struct audit *audit;

@@ -60,7 +60,7 @@ static struct step *add_hidden_step(struct steps *steps, const char *sql)
 }
 
 static bool add_template_step(struct settings *settings, const struct execution *execution,
-                              const struct template_step *planned, uint64_t target,
+                              const struct template_step *origin, uint64_t target,
                               struct steps *steps, struct refusal *refusal)
 {
     struct buf *text = steps->text;
@@ -68,8 +68,8 @@ static bool add_template_step(struct settings *settings, const struct execution 
     struct template_values values =
         query_text_values(settings->frontend, execution->ref.query, TRIAL_NAME);
     bool rendered =
-        planned->role != STEP_MAIN
-            ? render_step(execution->ref.query->template, planned, &values, text, refusal)
+        origin->role != STEP_MAIN
+            ? render_step(execution->ref.query->template, origin, &values, text, refusal)
             : execution->portal ||
                   ref_render_main(settings->frontend, execution->ref, target, text, refusal);
     if (!rendered)
@@ -80,7 +80,7 @@ static bool add_template_step(struct settings *settings, const struct execution 
         if (!settings_encode(settings, sql, strlen(sql), text, refusal))
             return false;
     }
-    end_step(steps, planned->role)->planned = planned;
+    end_step(steps, origin->role)->origin = origin;
     return true;
 }
 
@@ -311,7 +311,7 @@ struct reply *execution_expect(struct executor *executor, struct execution *exec
     struct reply *reply = queue_expect(executor->queue, WIRE_EXECUTE, deliveries[step->role]);
     reply->execution = execution;
     reply->ends_execution = index + 1 == steps->count;
-    reply->step = step->planned;
+    reply->step = step->origin;
     reply->essential = step->essential;
     reply->kept = steps->target;
     if (step->role != STEP_MAIN)
@@ -343,13 +343,11 @@ void execution_send(struct executor *executor, struct execution *execution,
         const struct step *step = &steps->items[i];
         bool is_main = step->role == STEP_MAIN;
         bool own_portal = !is_main || !execute;
-        if (own_portal) {
-            queue_open_portal(queue, steps->text->data + step->offset, execution->ref,
-                              step->planned, is_main);
-            queue_run_portal(queue);
-        } else {
+        if (own_portal)
+            queue_run_portal(queue, steps->text->data + step->offset, execution->ref, step->origin,
+                             is_main);
+        else
             wire_message(queue_outbox(queue), WIRE_EXECUTE, execute->body.next, execute->length);
-        }
         struct reply *reply = execution_expect(executor, execution, steps, i);
         /* During a COPY FROM the server takes nothing but its data. */
         if ((is_main && statement->kind == STATEMENT_COPY_FROM) ||

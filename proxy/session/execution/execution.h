@@ -12,7 +12,7 @@ struct executor {
 };
 
 struct step {
-    const struct template_step *planned; /* NULL for one that the proxy adds */
+    const struct template_step *origin; /* NULL for one that the proxy adds */
     enum step_role role;
     bool essential;
     size_t offset, length;

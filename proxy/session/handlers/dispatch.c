@@ -97,13 +97,6 @@ static bool pass_over(struct handlers *handlers, const struct message *message)
     return true;
 }
 
-/* As in PostgreSQL, a Flush or a Sync during the copy means nothing. */
-static void take_during_copy(struct reply_queue *queue, const struct message *message)
-{
-    if (message->type == WIRE_COPY_DONE || message->type == WIRE_COPY_FAIL)
-        queue_end_copy(queue, message->type, message->body);
-}
-
 void dispatch_forget_message(struct handlers *handlers)
 {
     query_text_release(&handlers->frontend->own);
@@ -209,9 +202,11 @@ bool dispatch_next(struct handlers *handlers)
         return false;
 
     uint64_t told = handlers->settings->parameters_checksum;
-    if (handlers->queue->copying_in)
-        take_during_copy(handlers->queue, &message);
-    else if (take_request(handlers, &message, rule) == AGAIN)
+    /* As in PostgreSQL, a Flush or a Sync during a copy means nothing. */
+    if (handlers->queue->copying_in &&
+        (message.type == WIRE_COPY_DONE || message.type == WIRE_COPY_FAIL))
+        queue_end_copy(handlers->queue, message.type, message.body);
+    else if (!handlers->queue->copying_in && take_request(handlers, &message, rule) == AGAIN)
         return handlers->settings->parameters_checksum != told;
     return pass_over(handlers, &message);
 }

@@ -44,8 +44,8 @@ enum outcome lookup_consider(struct settings *settings, const struct query_text 
                                      wire_checksum(digest, sizeof *digest, query->generation));
     if (*frontend_recent_slot(settings->frontend, lookup->checksum) != lookup->checksum)
         return DONE;
-    struct query_text *shaped =
-        query_text_rewrite_aside(settings->frontend, lookup->shape->data, lookup->shape->length);
+    struct query_text *shaped = query_text_rewrite(settings->frontend, &settings->frontend->aside,
+                                                   lookup->shape->data, lookup->shape->length);
     if (shaped && may_run_prepared(settings->queue, shaped->template))
         lookup->query = shaped;
     return shaped ? DONE : AGAIN;

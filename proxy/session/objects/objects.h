@@ -28,8 +28,7 @@ struct query_text {
     char sql[];
 };
 
-/* One statement of a query text. An index past the last stands for the refusal, or the empty text.
- */
+/* One statement of a text. An index past the last stands for the refusal, or the empty text. */
 struct statement_ref {
     struct query_text *query;
     size_t index;
@@ -147,7 +146,6 @@ void frontend_await_check(struct frontend *frontend, enum waiting waiting);
 uint64_t *frontend_recent_slot(struct frontend *frontend, uint64_t checksum);
 
 /* query_text.c */
-/* query text.c */
 struct statement_ref ref_retain(struct statement_ref ref);
 void query_text_release(struct query_text **slot);
 void ref_release(struct statement_ref *ref);
@@ -166,12 +164,10 @@ struct query_text *query_text_hold(struct frontend *frontend, struct query_text 
                                    const char *sql, size_t length);
 /* Every template, cached or new, enters the session here. */
 void query_text_take_template(struct frontend *frontend, struct template *template);
-/* The same with its template, or NULL while the rewriter works. */
+/* Gives `slot` the text and its template. NULL while the rewriter works. */
 struct query_text *query_text_rewrite(struct frontend *frontend, struct query_text **slot,
                                       const char *sql, size_t length);
-/* NULL while the rewriter works. The result lasts until the next call, unless it is retained. */
-struct query_text *query_text_rewrite_aside(struct frontend *frontend, const char *sql,
-                                            size_t length);
+/* Into `aside`, so the result lasts until the next call, unless it is retained. */
 struct query_text *query_text_rewrite_again(struct frontend *frontend, struct statement_ref ref);
 /* Appends the text that stands for the statement itself, in UTF-8. */
 MUST_CHECK bool ref_render_main(struct frontend *frontend, struct statement_ref ref,

@@ -152,16 +152,10 @@ struct query_text *query_text_rewrite(struct frontend *frontend, struct query_te
     return query;
 }
 
-struct query_text *query_text_rewrite_aside(struct frontend *frontend, const char *sql,
-                                            size_t length)
-{
-    return query_text_rewrite(frontend, &frontend->aside, sql, length);
-}
-
 struct query_text *query_text_rewrite_again(struct frontend *frontend, struct statement_ref ref)
 {
     struct cursor text = ref_text(ref);
-    return query_text_rewrite_aside(frontend, text.next, text.left);
+    return query_text_rewrite(frontend, &frontend->aside, text.next, text.left);
 }
 
 bool ref_render_main(struct frontend *frontend, struct statement_ref ref, uint64_t target,

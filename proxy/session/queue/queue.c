@@ -73,8 +73,8 @@ void queue_close_portal(struct reply_queue *queue)
     queue_target(queue, WIRE_CLOSE, WIRE_PORTAL, OWN_PORTAL, SWALLOWED);
 }
 
-void queue_open_portal(struct reply_queue *queue, const char *sql, struct statement_ref ref,
-                       const struct template_step *step, bool describe)
+void queue_run_portal(struct reply_queue *queue, const char *sql, struct statement_ref ref,
+                      const struct template_step *step, bool describe)
 {
     queue_close_portal(queue); /* which an error may have left open */
     struct reply *parsed = queue_parse(queue, "", sql, (struct cursor){0}, SWALLOWED);
@@ -86,10 +86,6 @@ void queue_open_portal(struct reply_queue *queue, const char *sql, struct statem
     parsed->step = bound->step = step;
     if (describe)
         queue_target(queue, WIRE_DESCRIBE, WIRE_PORTAL, OWN_PORTAL, COLUMNS);
-}
-
-void queue_run_portal(struct reply_queue *queue)
-{
     static const char execute[] = OWN_PORTAL "\0" /* all rows */ "\0\0\0";
     wire_message(queue_outbox(queue), WIRE_EXECUTE, execute, sizeof execute);
 }
@@ -97,8 +93,7 @@ void queue_run_portal(struct reply_queue *queue)
 struct reply *queue_hidden_statement(struct reply_queue *queue, const char *sql,
                                      struct statement_ref ref)
 {
-    queue_open_portal(queue, sql, ref, NULL, false);
-    queue_run_portal(queue);
+    queue_run_portal(queue, sql, ref, NULL, false);
     struct reply *reply = queue_expect(queue, WIRE_EXECUTE, SWALLOWED);
     reply->ref = ref_retain(ref);
     queue_close_portal(queue);
