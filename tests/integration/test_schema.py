@@ -9,8 +9,8 @@ import pytest
 from support import Client, wait_until
 from support.monitor import Metrics
 
-REWRITE = Path(__file__).parents[2] / "rewrite"
-VERSION_SQL = (REWRITE / "catalog_version.sql").read_text()
+POLICY_FOLDER = Path(__file__).parents[2] / "policy"
+VERSION_SQL = (POLICY_FOLDER / "catalog_version.sql").read_text()
 SCHEMA = """
 CREATE TABLE notes (id int PRIMARY KEY, tenant_id int NOT NULL, body text);
 CREATE TABLE archive (a int DEFAULT 1, b text UNIQUE);
@@ -125,5 +125,5 @@ def test_the_version_covers_every_catalog_of_the_snapshot():
     def catalogs(sql):
         return set(re.findall(r"(?:FROM|JOIN) (pg_\w+)\b(?!\()", sql))
 
-    read = catalogs("".join(path.read_text() for path in REWRITE.glob("catalog_*.sql")))
+    read = catalogs("".join(path.read_text() for path in POLICY_FOLDER.glob("catalog_*.sql")))
     assert "pg_proc" in read and read == catalogs(VERSION_SQL)
