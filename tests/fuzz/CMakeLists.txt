@@ -29,7 +29,7 @@ fuzz_target(plan USES plan)
 fuzz_target(request SOURCES gateway/fault.c gateway/http.c gateway/reply.c gateway/request.c
             gateway/scrubber.c gateway/url.c)
 fuzz_target(rewrite USES rewriter SOURCES ${planning})
-fuzz_target(session USES rewriter SOURCES ${planning} tests/fuzz/server.c
+fuzz_target(session USES rewriter state SOURCES ${planning} tests/fuzz/server.c
             proxy/session/*/*.c proxy/pool/backend.c proxy/wire/*.c)
 fuzz_target(token USES state)
 fuzz_target(wire USES plan SOURCES proxy/wire/*.c)
