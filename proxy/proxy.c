@@ -228,7 +228,7 @@ bool proxy_free(struct proxy *proxy)
     }
     free(proxy->upstreams);
     SSL_CTX_free(proxy->tls);
-    tenants_free(&fleet->tenants);
+    map_free(&fleet->tenants.by_name, free);
     free((void *)fleet->workers);
     free(fleet->state_dir);
     free(proxy);

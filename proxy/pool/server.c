@@ -26,8 +26,7 @@ void server_connect(struct task *connecting)
 {
     struct server *server = (struct server *)connecting;
     AUTO_FREE char *options = startup_options(server->upstream);
-    /* The upstream overrides what stands before it. GSS encryption would hide the socket from us.
-     */
+    /* The upstream overrides what precedes it. GSS encryption would hide the socket from us. */
     const char *const keys[] = {"connect_timeout",
                                 "fallback_application_name",
                                 "dbname",

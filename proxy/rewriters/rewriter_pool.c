@@ -143,8 +143,7 @@ static bool names_the_unknown(const struct template *template)
     return template->refusal && strncmp(template->refusal->rule, "unknown-", 8) == 0;
 }
 
-/* The only way into the cache. A template that came sooner would reach the next client unchecked.
- */
+/* The only way into the cache. Any sooner, the next client would get the template unchecked. */
 static void publish(struct rewriter_pool *pool, struct queued_request *queued)
 {
     if (queued->template && !names_the_unknown(queued->template))

@@ -71,8 +71,3 @@ void report_refusal(struct buf *out, const char *severity, const struct refusal 
         report.fields[FIELD_ROUTINE] = "RevalidateCachedQuery";
     report_write(out, WIRE_ERROR, &report);
 }
-
-void report_fatal(struct buf *out, const struct refusal *refusal)
-{
-    report_refusal(out, "FATAL", refusal, 0, encoding_utf8);
-}

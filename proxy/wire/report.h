@@ -63,4 +63,3 @@ void report_censor(struct wire_report *report);
 /* `position` counts characters from 1, and is 0 for none. */
 void report_refusal(struct buf *out, const char *severity, const struct refusal *refusal,
                     size_t position, const struct encoding *encoding);
-void report_fatal(struct buf *out, const struct refusal *refusal);

@@ -51,16 +51,10 @@ static void record_login(const struct client *client, bool proven, const struct 
                     COUNT_OF(fields));
 }
 
-static void refuse(struct client *client, bool proven, const struct refusal *refusal)
-{
-    record_login(client, proven, refusal);
-    report_fatal(&client->channel.stream.out, refusal);
-    client_dismiss(client);
-}
-
 void admit_refuse(struct client *client, const struct refusal *refusal)
 {
-    refuse(client, false, refusal);
+    record_login(client, false, refusal);
+    client_end(client, refusal);
 }
 
 static void on_channel(void *client)
@@ -187,11 +181,12 @@ static bool start_session(struct client *client, struct refusal *refusal)
 static void admit(struct client *client)
 {
     struct refusal refusal;
-    if (!start_session(client, &refusal)) {
-        refuse(client, true, &refusal);
+    bool started = start_session(client, &refusal);
+    record_login(client, true, started ? NULL : &refusal);
+    if (!started) {
+        client_end(client, &refusal);
         return;
     }
-    record_login(client, true, NULL);
     pool_join(&client->site->pool, &client->borrower, client->claims->tenants[0]);
     client_forget_login(client);
     chain_remove(&client->link);

@@ -94,7 +94,7 @@ void client_end(struct client *client, const struct refusal *reason)
         session_end(client->session, reason);
         client_wake(client);
     } else if (client->login) {
-        report_fatal(&client->channel.stream.out, reason);
+        report_refusal(&client->channel.stream.out, "FATAL", reason, 0, encoding_utf8);
         client_dismiss(client);
     }
 }

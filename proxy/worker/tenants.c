@@ -1,12 +1,5 @@
 #include "proxy/worker/tenants.h"
 
-#include <stdlib.h>
-
-void tenants_free(struct tenants *tenants)
-{
-    map_free(&tenants->by_name, free);
-}
-
 struct tenant *tenants_connect(struct tenants *tenants, const char *name, int64_t most)
 {
     pthread_mutex_lock(&tenants->lock);

@@ -19,8 +19,6 @@ struct tenant {
     atomic_size_t memory;
 };
 
-void tenants_free(struct tenants *tenants);
-
 /* Counts a connection. NULL when the tenant has `most` already; 0 is no limit. */
 MUST_CHECK struct tenant *tenants_connect(struct tenants *tenants, const char *name, int64_t most);
 void tenants_disconnect(struct tenants *tenants, struct tenant *tenant);

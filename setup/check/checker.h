@@ -1,7 +1,8 @@
 /* What the parts of check_server() share. */
 #pragma once
 
-#include "setup/check/check.h"
+#include "plan/template.h"
+#include "policy/ruleset.h"
 #include "setup/check/findings.h"
 #include "setup/relations.h"
 #include "setup/row.h"

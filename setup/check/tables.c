@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "loader/database.h"
+#include "setup/check/check.h"
 #include "setup/check/checker.h"
 
 extern const char setup_indexed_columns_sql[];

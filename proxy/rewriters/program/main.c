@@ -111,8 +111,7 @@ static void *serve(void *stack)
     _exit(EXIT_SUCCESS);
 }
 
-/* From the lowest address: a guard, the deep part that serve() gives back, and the part it keeps.
- */
+/* From the lowest address: a guard, the deep part that serve() gives back, the part it keeps. */
 static bool serve_on_deep_stack(void)
 {
     size_t size = (size_t)REWRITE_STACK_BYTES + KEPT_STACK_BYTES;

@@ -36,8 +36,7 @@ void session_rewritten(struct session *session, struct template *template);
 void session_attach(struct session *session, struct backend *backend);
 /* Fails the statement that waits for a check or a server connection. */
 void session_reject(struct session *session, const struct refusal *refusal);
-/* Finishes the login, if that is what waits for a server connection, given a new one's parameters.
- */
+/* Finishes a login that waits for a server connection, given a new connection's parameters. */
 bool session_greet_early(struct session *session, const struct buf *parameters);
 void session_cancel(struct session *session);
 void session_set_limits(struct session *session, const struct limits *limits);

@@ -38,8 +38,7 @@ MUST_CHECK bool ready_statement(struct names *names, struct statement_ref ref);
 MUST_CHECK bool ready_connection(struct settings *settings);
 
 /* limits.c */
-/* How many of the bytes at the start of the server's input are rows that the execution may return.
- */
+/* How many bytes at the start of the server's input are rows that the execution may return. */
 size_t limits_admit_rows(struct reply_queue *queue, struct execution *execution);
 void limits_check_count(struct frontend *frontend, struct execution *execution);
 void limits_add_count_start(struct buf *sql);

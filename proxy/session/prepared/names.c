@@ -37,8 +37,9 @@ void names_set_portal(struct names *names, struct reply *reply, const char *name
 
 void names_clear_statements(struct names *names, struct reply *reply)
 {
-    struct prepared *unnamed = prepared_find(names, ""); /* which DEALLOCATE ALL spares */
-    undo_clear(reply, &names->statements, prepared_release);
-    if (unnamed)
-        map_put_text(&names->statements, "", prepared_retain(unnamed));
+    for (struct map_walk walk = {0}; map_next(&names->statements, &walk);) {
+        const struct prepared *prepared = walk.value;
+        if (prepared->name[0]) /* DEALLOCATE ALL spares the unnamed statement */
+            names_set_statement(names, reply, prepared->name, NULL);
+    }
 }

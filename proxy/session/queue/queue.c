@@ -6,8 +6,7 @@
 /* A client that takes this name for itself only makes its own statements fail. */
 #define OWN_PORTAL "rowfence step"
 
-/* Parts what is held back behind one gate from what is behind the next. No message has this type.
- */
+/* Parts what is held behind one gate from what is behind the next. No message has this type. */
 enum {
     GATE_MARK = 0
 };

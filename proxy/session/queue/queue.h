@@ -91,7 +91,6 @@ static inline bool reply_is_own_query(const struct reply *reply)
 /* Changes a name, unless `reply` fails to complete. A NULL value removes it. */
 void undo_set(struct reply *reply, struct map *map, void (*release)(void *), const char *name,
               void *value);
-void undo_clear(struct reply *reply, struct map *map, void (*release)(void *));
 void undo_settle(struct reply *reply, bool completed);
 
 /* queue.c */

@@ -18,7 +18,7 @@ static bool take_event(struct login *login, enum login_event event)
     if (event == LOGIN_WANTS_TLS)
         assert(login->offers_tls && !stream_unread(login->stream).left);
     if (event == LOGIN_FAILED)
-        report_fatal(&login->stream->out, &login->failure);
+        report_refusal(&login->stream->out, "FATAL", &login->failure, 0, encoding_utf8);
     return event != LOGIN_FAILED && event != LOGIN_CANCELS;
 }
 
