@@ -14,6 +14,12 @@ struct schema *catalog_schema(const struct catalog *catalog, const char *name)
     return map_get_text(&catalog->schemas_by_name, name);
 }
 
+bool catalog_allows_schema(const struct catalog *catalog, const char *name)
+{
+    const struct schema *schema = catalog_schema(catalog, name);
+    return schema && schema->allowed;
+}
+
 struct relation *catalog_relation(const struct catalog *catalog, const char *schema,
                                   const char *name)
 {

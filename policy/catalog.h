@@ -326,4 +326,5 @@ const struct relation *catalog_fields(const struct catalog *catalog, oid type);
 const struct function *catalog_denied_domain_check(const struct catalog *catalog, oid type);
 /* regclass and its kin, aclitem, and what holds them: reading or printing one looks up a name. */
 bool catalog_type_names_objects(const struct catalog *catalog, oid type);
+bool catalog_allows_schema(const struct catalog *catalog, const char *name);
 bool schema_is_system(const char *schema);

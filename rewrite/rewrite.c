@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "rewrite/analyse/tables.h"
 #include "common/utf8.h"
 #include "rewrite/analyse/casts.h"
-#include "rewrite/catalogs/catalogs.h"
+#include "rewrite/analyse/sql_json.h"
+#include "rewrite/catalogs/shown.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/emit.h"
 #include "rewrite/protect/protect.h"
@@ -18,7 +20,7 @@ struct rewriter *rewriter_new(const struct ruleset *ruleset)
 {
     struct rewriter *rewriter = xcalloc(1, sizeof *rewriter);
     rewriter->ruleset = ruleset;
-    rewriter->catalogs = catalogs_new(rewriter);
+    rewriter->catalogs = catalogs_new(rewriter, tables_view_is_usable);
     return rewriter;
 }
 

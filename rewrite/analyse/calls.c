@@ -125,7 +125,7 @@ static bool is_viable(const struct call *call, const struct function *function)
 {
     size_t fixed = function->argument_count - function->variadic;
     for (size_t i = 0; call->by_position && i < call->count && i < fixed; i++) {
-        if (!casts_may_pass(call->text->analysis, &call->arguments[i], function->arguments[i]))
+        if (!value_may_pass(call->text->analysis, &call->arguments[i], function->arguments[i]))
             return false;
     }
     return true;

@@ -21,6 +21,3 @@ MUST_CHECK enum cast_call casts_check_call(const struct text *text, const char *
 void casts_note_parameter_type(struct analysis *analysis, oid type);
 /* Refuses when a cast that is not allowed joins two types that the statement's values may have. */
 void casts_check_statement(const struct text *text);
-
-/* Whether a value can be passed for an argument of this type, as far as is known. */
-bool casts_may_pass(const struct analysis *analysis, const struct value *value, oid argument);

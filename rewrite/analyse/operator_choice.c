@@ -65,8 +65,8 @@ static bool is_viable(const struct analysis *analysis, const struct operator_ent
 {
     if ((entry->left != 0) != (left != NULL))
         return false;
-    return (!left || casts_may_pass(analysis, left, entry->left)) &&
-           casts_may_pass(analysis, right, entry->right);
+    return (!left || value_may_pass(analysis, left, entry->left)) &&
+           value_may_pass(analysis, right, entry->right);
 }
 
 /* Between two untyped values the server takes text's operator, if there is one. */
@@ -99,7 +99,7 @@ static void refuse_operator(const struct text *text, const struct operator_entry
 
 static bool is_text(const struct analysis *analysis, const struct value *value)
 {
-    return casts_may_pass(analysis, value, TYPE_TEXT);
+    return value_may_pass(analysis, value, TYPE_TEXT);
 }
 
 static bool is_number_beside_literal(const struct analysis *analysis, const struct value *number,
@@ -213,14 +213,14 @@ static bool is_certain(const struct value *value)
 static bool may_pass_if_misjudged(const struct analysis *analysis, const struct value *value,
                                   oid argument)
 {
-    if (casts_may_pass(analysis, value, argument))
+    if (value_may_pass(analysis, value, argument))
         return true;
     if (is_certain(value))
         return false;
     const struct type *judged = catalog_base_entry(analysis->catalog, value->type);
     const struct type *wanted = catalog_base_entry(analysis->catalog, argument);
     return judged && wanted && judged->category == wanted->category &&
-           casts_may_pass(analysis, &(struct value){0}, argument);
+           value_may_pass(analysis, &(struct value){0}, argument);
 }
 
 /* An operator that is not allowed, and that the server could choose if a type was misjudged. */

@@ -2,25 +2,8 @@
 #include "rewrite/catalogs/catalogs.h"
 #include "rewrite/catalogs/operands.h"
 #include "rewrite/catalogs/text_search.h"
-#include "rewrite/emit/edits.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/literals.h"
-
-static void cast_to(const struct operand *operand, const struct naming *naming)
-{
-    edit_wrap(operand->text, operand->range, "CAST(",
-              sql_printf(operand->text->analysis, " AS pg_catalog.%s)", naming->name));
-}
-
-/* `regclass 'orders'` has room for nothing but a literal, so it becomes a CAST. */
-static void move_type_behind(const struct operand *operand, const PgQuery__TypeCast *cast,
-                             const struct naming *naming)
-{
-    struct text *text = operand->text;
-    struct range type = {token_at(text, cast->type_name->location), operand->range.first};
-    edit_replace(text, type, "");
-    cast_to(operand, naming);
-}
 
 bool catalogs_cast(struct level *level, const PgQuery__TypeCast *cast, struct value *from, oid type)
 {
@@ -40,8 +23,12 @@ bool catalogs_cast(struct level *level, const PgQuery__TypeCast *cast, struct va
         operand_keep_objects(&operand, naming);
     else
         operand_keep_object(&operand, naming);
-    if (cast->location < 0)
-        move_type_behind(&operand, cast, naming);
+    if (cast->location < 0) {
+        struct operand prefix = operand;
+        prefix.range = (struct range){token_at(text, cast->type_name->location), operand.range.first};
+        OPERAND(&prefix, TYPE_PREFIX);
+        OPERAND(&operand, TO_REG, .naming = naming);
+    }
     from->traits |= TRAIT_RENAMED;
     return true;
 }
@@ -77,7 +64,7 @@ void catalogs_share_type(struct level *level, const Node *const *nodes, struct v
         size_t at = token_at(text, nodes[i]->a_const->location);
         struct operand operand = {text, nodes[i], {at, at + 1}, &values[i], &values[i]};
         operand_keep_object(&operand, naming);
-        cast_to(&operand, naming);
+        OPERAND(&operand, TO_REG, .naming = naming);
         value_set_type(analysis, &values[i], type, -1);
         values[i].traits |= TRAIT_IN_PLACE | TRAIT_RENAMED;
     }

@@ -1,14 +1,16 @@
-/* pg_catalog and information_schema, cut down to the built-in objects and what tenants may use. */
+/*
+ * pg_catalog and information_schema, cut down to the built-in objects and what tenants may use.
+ *
+ * Guarantees that a hidden object looks like one that does not exist. Assumes that the policy
+ * allows no other function that takes an oid. Filtering the catalogs' rows is not enough, since
+ *
+ *     SELECT g::regclass FROM generate_series(16384, 99999) g
+ *
+ * reads none of them, and prints the name of every table.
+ */
 #pragma once
 
 #include "rewrite/model/scope.h"
-
-/* Does no work until a statement asks about the catalogs. */
-NEVER_NULL struct catalogs *catalogs_new(struct rewriter *rewriter);
-void catalogs_free(struct catalogs *catalogs);
-
-/* An allowed type is still hidden when only a view that cannot be used leads to it. */
-bool catalogs_shows_type(struct analysis *analysis, const struct type *type);
 
 /*
  * A query with the columns of a system relation and only the rows and values that tenants may see,
@@ -18,9 +20,9 @@ bool catalogs_shows_type(struct analysis *analysis, const struct type *type);
 const char *catalogs_relation_sql(struct analysis *analysis, const struct relation *relation);
 
 /*
- * Each returns whether it knows the function or the type, and then has edited the call or the cast
- * so that a hidden object looks like one that does not exist. The arguments have been analysed.
- * What the edits bring with them is added to the traits of `whole`, or of `from`.
+ * Each returns whether it knows the function or the type, and then has noted the facts about its
+ * operands, which have been analysed.
+ * What their checks bring with them is added to the traits of `whole`, or of `from`.
  */
 bool catalogs_call(struct level *level, const PgQuery__FuncCall *call, const char *name,
                    const struct value *arguments, struct value *whole);

@@ -2,11 +2,9 @@
 #include <string.h>
 
 #include "common/words.h"
-#include "rewrite/analyse/calls.h"
 #include "rewrite/catalogs/catalogs.h"
 #include "rewrite/catalogs/operands.h"
 #include "rewrite/catalogs/text_search.h"
-#include "rewrite/emit/edits.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/literals.h"
 
@@ -140,32 +138,20 @@ static void treat_size(const struct described_call *call, const struct operand *
         refusal_hint(refuse(call->text, call->node->location, SQLSTATE_NOT_ALLOWED, "function",
                             "permission denied for function %s", call->name),
                      "Storage is shared with other tenants. count(*) counts your own rows.");
-    edit_wrap(call->text, object->range, "(ARRAY[pg_catalog.num_nulls(", ")::pg_catalog.oid])[0]");
+    OPERAND(object, SIZED);
 }
 
-/*
- * psql's \dx reads this function, which lists all that the server could install. ROWS FROM is the
- * one form that gives its columns their names and still takes the client's alias.
- */
+/* psql's \dx reads this function, which lists all that the server could install. */
 static bool treat_extensions(const struct described_call *call)
 {
     struct text *text = call->text;
-    const struct catalog *catalog = text->analysis->catalog;
     size_t first = token_at(text, call->node->location);
     int before = token_kind(text, first - 1);
     if (before != TOKEN(FROM) && before != TOKEN(JOIN))
         return false;
-    const char *shown = "'plpgsql'";
-    for (size_t i = 0; i < catalog->allowed_extensions.count; i++)
-        shown = sql_printf(text->analysis, "%s, %s", shown,
-                           sql_literal(text->analysis, catalog->allowed_extensions.items[i]));
     size_t open = first + 2 * call->node->n_funcname - 1;
-    edit_wrap(text, (struct range){first, token_after(text, open)},
-              "ROWS FROM (pg_catalog.jsonb_to_recordset((SELECT pg_catalog.jsonb_agg(e.*) FROM ",
-              sql_printf(text->analysis,
-                         " AS e WHERE e.name IN (%s))) AS (name pg_catalog.name,"
-                         " default_version pg_catalog.text, comment pg_catalog.text))",
-                         shown));
+    struct operand whole = {text, .range = {first, token_after(text, open)}};
+    OPERAND(&whole, EXTENSIONS);
     return true;
 }
 
@@ -191,29 +177,28 @@ static void treat_operand(const struct described_call *call, const struct descri
     case BY_NAME:
         operand_keep_object(operand, naming);
         if (description->set)
-            operand_keep_oid(operand, description->set, ABSENT_NULL);
+            OPERAND(operand, OID, .set = description->set);
         break;
     case COMMENT:
-        operand_keep_oid(operand, commented_set(call, description->set), ABSENT_NULL);
+        OPERAND(operand, OID, .set = commented_set(call, description->set));
         break;
     case TO_REG:
         operand_keep_name(operand, naming_find(call->name + strlen("to_")));
         break;
     case TABLE_NAME:
         operand_keep_object(operand, naming);
-        edit_wrap(call->text, operand->range, "(", ")::pg_catalog.regclass::pg_catalog.text");
+        OPERAND(operand, TO_TABLE_NAME);
         break;
     case TYPE_LIST:
-        edit_wrap(call->text, operand->range, "CAST(", " AS pg_catalog.oidvector)");
+        OPERAND(operand, FROM_VECTOR);
         operand_keep_objects(operand, naming);
-        edit_wrap(call->text, operand->range, "pg_catalog.array_to_string(",
-                  ", ' ')::pg_catalog.oidvector");
+        OPERAND(operand, TO_VECTOR);
         break;
     case SIZE:
         treat_size(call, operand);
         break;
     default:
-        operand_keep_oid(operand, description->set, ABSENT_UNUSED_OID);
+        OPERAND(operand, OID_OR_UNUSED, .set = description->set);
     }
 }
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "rewrite/catalogs/catalogs.h"
 #include "rewrite/catalogs/shown.h"
 #include "rewrite/text/qualified_name.h"
 #include "rewrite/text/sql.h"

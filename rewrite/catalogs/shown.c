@@ -5,8 +5,6 @@
 
 #include "common/words.h"
 #include "policy/ownership.h"
-#include "rewrite/analyse/tables.h"
-#include "rewrite/catalogs/catalogs.h"
 #include "rewrite/catalogs/constants.h"
 
 enum {
@@ -24,6 +22,7 @@ struct set {
 struct catalogs {
     struct rewriter *rewriter;
     const struct catalog *catalog;
+    view_test *is_usable;
     /* Settling analyses the views, and a view that reads the catalogs leads back here. */
     enum {
         UNSETTLED,
@@ -34,11 +33,10 @@ struct catalogs {
     struct map parts_by_name;
 };
 
-struct catalogs *catalogs_new(struct rewriter *rewriter)
+struct catalogs *catalogs_new(struct rewriter *rewriter, view_test *is_usable)
 {
     struct catalogs *catalogs = xcalloc(1, sizeof *catalogs);
-    catalogs->rewriter = rewriter;
-    catalogs->catalog = rewriter->ruleset->catalog;
+    *catalogs = (struct catalogs){rewriter, rewriter->ruleset->catalog, .is_usable = is_usable};
     return catalogs;
 }
 
@@ -96,12 +94,6 @@ static void show_schema(struct catalogs *catalogs, const char *name)
         show(catalogs, "pg_namespace", schema->id);
 }
 
-static bool schema_is_allowed(const struct catalog *catalog, const char *name)
-{
-    const struct schema *schema = catalog_schema(catalog, name);
-    return schema && schema->allowed;
-}
-
 static bool extension_is_allowed(const struct catalog *catalog, const char *name)
 {
     for (size_t i = 0; name && i < catalog->allowed_extensions.count; i++) {
@@ -118,11 +110,11 @@ static void show_relations(struct catalogs *catalogs)
         const struct relation *relation = catalog->relations.items[i];
         if (relation->access == ACCESS_NONE ||
             (relation->access == ACCESS_VIEW &&
-             !tables_view_is_usable(catalogs->rewriter, relation)))
+             !catalogs->is_usable(catalogs->rewriter, relation)))
             continue;
         show(catalogs, "pg_class", relation->id);
         for (size_t n = 0; n < relation->sequences.count; n++) {
-            if (schema_is_allowed(catalog, relation->sequences.items[n]->schema))
+            if (catalog_allows_schema(catalog, relation->sequences.items[n]->schema))
                 show(catalogs, "pg_class", relation->sequences.items[n]->id);
         }
     }
@@ -153,7 +145,7 @@ static bool stands_alone(const struct catalog *catalog, const struct type *type)
     if (relation && relation->kind != 'c')
         return relation->access != ACCESS_NONE && relation->access != ACCESS_VIEW;
     return !(type->element && type->kind == 'b') &&
-           (schema_is_allowed(catalog, type->schema) ||
+           (catalog_allows_schema(catalog, type->schema) ||
             extension_is_allowed(catalog, type->extension));
 }
 
@@ -456,12 +448,16 @@ static void write_path(struct buf *sql, const struct set *set)
     buf_add_text(sql, "]}'");
 }
 
-static const char *written_once(struct catalogs *catalogs, const char **kept, const struct set *set,
-                                void (*write)(struct buf *, const struct set *))
+static const char *written_once(struct analysis *analysis, const char *name, bool as_path)
 {
+    struct catalogs *catalogs = settled(analysis);
+    if (!catalogs)
+        return "NULL";
+    struct set *set = find_set(catalogs, name);
+    const char **kept = as_path ? &set->path_sql : &set->bounds_sql;
     if (!*kept) {
         AUTO_BUF struct buf sql = {0};
-        write(&sql, set);
+        (as_path ? write_path : write_bounds)(&sql, set);
         *kept = arena_strdup(&catalogs->rewriter->arena, buf_text(&sql));
     }
     return *kept;
@@ -469,14 +465,10 @@ static const char *written_once(struct catalogs *catalogs, const char **kept, co
 
 const char *shown_bounds_sql(struct analysis *analysis, const char *set)
 {
-    struct catalogs *catalogs = settled(analysis);
-    struct set *found = catalogs ? find_set(catalogs, set) : NULL;
-    return found ? written_once(catalogs, &found->bounds_sql, found, write_bounds) : "NULL";
+    return written_once(analysis, set, false);
 }
 
 const char *shown_path_sql(struct analysis *analysis, const char *set)
 {
-    struct catalogs *catalogs = settled(analysis);
-    struct set *found = catalogs ? find_set(catalogs, set) : NULL;
-    return found ? written_once(catalogs, &found->path_sql, found, write_path) : "NULL";
+    return written_once(analysis, set, true);
 }

@@ -14,6 +14,14 @@
 
 #include "rewrite/text/analysis.h"
 
+/* Whether analysis would accept a reference to the view. */
+typedef bool view_test(struct rewriter *rewriter, const struct relation *view);
+/* Does no work until a statement asks about the catalogs. */
+NEVER_NULL struct catalogs *catalogs_new(struct rewriter *rewriter, view_test *is_usable);
+void catalogs_free(struct catalogs *catalogs);
+
+/* An allowed type is still hidden when only a view that cannot be used leads to it. */
+bool catalogs_shows_type(struct analysis *analysis, const struct type *type);
 bool shown_contains(struct analysis *analysis, const char *set, oid id);
 /* A table, view, sequence or index. 0 when it is hidden or missing; likewise below. */
 oid shown_relation(struct analysis *analysis, const char *schema, const char *name);

@@ -3,8 +3,6 @@
 #include <string.h>
 
 #include "common/words.h"
-#include "rewrite/analyse/calls.h"
-#include "rewrite/analyse/casts.h"
 #include "rewrite/catalogs/operands.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/literals.h"
@@ -33,7 +31,7 @@ static bool may_be_called(const struct analysis *analysis, const struct function
     bool fits = function->allowed && count <= function->argument_count &&
                 count + function->default_count >= function->argument_count;
     for (size_t i = 0; fits && i < count; i++)
-        fits = casts_may_pass(analysis, &arguments[i], function->arguments[i]);
+        fits = value_may_pass(analysis, &arguments[i], function->arguments[i]);
     return fits;
 }
 

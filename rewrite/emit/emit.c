@@ -1,5 +1,6 @@
 #include "rewrite/emit/emit.h"
 
+#include "rewrite/emit/objects.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/fences.h"
 #include "rewrite/emit/filters.h"
@@ -123,6 +124,7 @@ static void emit_fact(struct text *text, const struct fact *fact, struct steps *
         emit_copy_to(text, range, fact->relation, fact->name);
         break;
     case FACT_OBJECT:
+        emit_object(text, range, fact->object);
         break;
     default:
         emit_session_fact(text, fact);

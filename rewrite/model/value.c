@@ -176,3 +176,48 @@ struct value value_of_branches(const struct text *text, const struct value *bran
         value_may_fail(&result);
     return result;
 }
+
+static bool is_polymorphic(const struct type *type)
+{
+    return type->kind == 'p' && strncmp(type->name, "any", 3) == 0;
+}
+
+static bool fits_polymorphic(const struct type *value, const struct type *argument)
+{
+    if (strstr(argument->name, "nonarray"))
+        return !value->element;
+    if (strstr(argument->name, "array"))
+        return value->element;
+    if (strstr(argument->name, "range"))
+        return value->kind == 'r' || value->kind == 'm';
+    return !strstr(argument->name, "enum") || value->kind == 'e';
+}
+
+bool value_may_pass(const struct analysis *analysis, const struct value *value, oid argument)
+{
+    const struct catalog *catalog = analysis->catalog;
+    const struct type *to = catalog_base_entry(catalog, argument);
+    const struct type *from = catalog_base_entry(catalog, value->type);
+    if (!to || value->type == TYPE_UNKNOWN)
+        return true;
+    if (!from) {
+        /* A type that nothing in the statement has can still be reached by an implicit cast. */
+        bool reachable = analysis_has_type(analysis, to->id) || to->relation || to->element;
+        for (size_t i = 0; !reachable && i < catalog->casts.count; i++) {
+            const struct cast *cast = &catalog->casts.items[i];
+            reachable = cast->target == to->id && cast->context == 'i' &&
+                        analysis_has_type(analysis, cast->source);
+        }
+        return reachable;
+    }
+    if (from == to)
+        return true;
+    if (is_polymorphic(to))
+        return fits_polymorphic(from, to);
+    if (from->element && to->element)
+        return value_may_pass(analysis, &(struct value){.type = from->element}, to->element);
+    if (from->relation || from->id == TYPE_RECORD)
+        return to->relation || to->id == TYPE_RECORD;
+    const struct cast *cast = catalog_cast(catalog, from->id, to->id);
+    return cast && cast->context == 'i';
+}

@@ -122,3 +122,6 @@ struct value value_of_branches(const struct text *text, const struct value *bran
  * silently made into one. So a value that names objects may share a type only with its own kind.
  */
 void value_check_mixing(const struct text *text, const struct value *values, size_t count);
+
+/* Whether a value can be passed for an argument of this type, as far as is known. */
+bool value_may_pass(const struct analysis *analysis, const struct value *value, oid argument);
