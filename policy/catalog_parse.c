@@ -374,7 +374,7 @@ static void read_part(struct fields *fields)
     part.kind = next_text(fields);
     part.id = next_number(fields);
     part.name = next_optional_text(fields);
-    struct fields kinds = {.catalog = catalog, .array = next_value(fields)};
+    struct fields kinds = next_list(fields);
     part.mentioned = next_oids(fields, &part.mention_count);
     part.mentioned_kinds = arena_alloc(&catalog->arena, part.mention_count, sizeof(const char *));
     for (size_t i = 0; i < part.mention_count; i++)
@@ -406,7 +406,7 @@ static bool read_catalog(struct catalog *catalog, const json_t *root)
     catalog->has_loose_collations = json_is_true(json_object_get(root, "has_loose_collations"));
 
     struct fields extensions = {.catalog = catalog, .array = json_object_get(root, "extensions")};
-    while (extensions.next < json_array_size(extensions.array))
+    while (has_more(&extensions))
         LIST_ADD(&catalog->arena, catalog->extensions, next_text(&extensions));
 
     const json_t *relations = json_object_get(root, "relations");

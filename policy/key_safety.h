@@ -1,4 +1,10 @@
-/* What a foreign key can do across tenants, once the policy has given rows their owners. */
+/*
+ * What a foreign key can do across tenants, once the policy has given rows their owners.
+ *
+ * Guarantees that an action which could reach another tenant has a hazard. Assumes that validated
+ * keys join no two tenants' rows already, which `check` tests. Filtering the statement is not
+ * enough: under ON DELETE SET DEFAULT, `DELETE FROM projects` hands tasks to the default project.
+ */
 #pragma once
 
 #include "policy/catalog.h"

@@ -1,41 +1,20 @@
 #include "policy/ruleset.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "policy/rules.h"
+#include "policy/code.h"
+#include "policy/relations.h"
 #include "policy/search_path.h"
 
 enum {
     OLDEST_SERVER = 130000
 };
 
-void ruleset_add_problem(struct ruleset *ruleset, const struct policy *policy, int line,
-                         const char *format, ...)
+/* Returns the search path. */
+static const char *classify_schemas(struct classifier *classifier)
 {
-    struct arena *arena = &ruleset->catalog->arena;
-    va_list arguments;
-    va_start(arguments, format);
-    const char *what = arena_vprintf(arena, format, arguments);
-    va_end(arguments);
-    const char *file = policy->file ? policy->file : "configuration";
-    LIST_ADD(arena, ruleset->problems,
-             line ? arena_printf(arena, "%s:%d: %s", file, line, what)
-                  : arena_printf(arena, "%s: %s", file, what));
-}
-
-bool policy_lists(const struct policy_names *names, const char *name)
-{
-    for (size_t i = 0; name && i < names->count; i++) {
-        if (strcmp(names->items[i].name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
-static void classify_schemas(struct ruleset *ruleset, const struct policy *policy)
-{
-    struct catalog *catalog = ruleset->catalog;
+    struct catalog *catalog = classifier->catalog;
+    const struct policy *policy = classifier->policy;
     AUTO_BUF struct buf path = {0};
     /* Kept, as the server's default has it, unless it would put a schema on the path. */
     if (!catalog_schema(catalog, catalog->role))
@@ -45,12 +24,12 @@ static void classify_schemas(struct ruleset *ruleset, const struct policy *polic
         const struct policy_name *listed = &policy->schemas.items[i];
         struct schema *schema = catalog_schema(catalog, listed->name);
         if (schema_is_system(listed->name)) {
-            ruleset_add_problem(ruleset, policy, listed->line,
-                                "schemas: %s is always shown, filtered; remove it", listed->name);
+            classifier_report(classifier, listed->line,
+                              "schemas: %s is always shown, filtered; remove it", listed->name);
         } else if (!schema) {
-            ruleset_add_problem(ruleset, policy, listed->line,
-                                "schemas: database \"%s\" has no schema \"%s\"; check the spelling",
-                                catalog->database, listed->name);
+            classifier_report(classifier, listed->line,
+                              "schemas: database \"%s\" has no schema \"%s\"; check the spelling",
+                              catalog->database, listed->name);
         } else if (!schema->allowed) {
             schema->allowed = schema->searchable = true;
             search_path_add(&path, schema->name);
@@ -67,7 +46,7 @@ static void classify_schemas(struct ruleset *ruleset, const struct policy *polic
         if (schema->searchable && !system)
             search_path_add(&path, schema->name);
     }
-    ruleset->search_path = arena_strdup(&catalog->arena, buf_text(&path));
+    return arena_strdup(&catalog->arena, buf_text(&path));
 }
 
 struct ruleset *ruleset_new(const struct policy *policy, const char *snapshot, size_t length,
@@ -76,16 +55,20 @@ struct ruleset *ruleset_new(const struct policy *policy, const char *snapshot, s
     struct catalog *catalog = catalog_parse(snapshot, length, error);
     if (!catalog)
         return NULL;
-    struct ruleset *ruleset = xcalloc(1, sizeof *ruleset);
-    ruleset->catalog = catalog;
-    ruleset->explain_costs = policy->explain_costs;
-    ruleset->explain_analyze = policy->explain_analyze;
+    struct classifier classifier = {catalog, .policy = policy};
     if (catalog->server_version < OLDEST_SERVER)
-        ruleset_add_problem(ruleset, policy, 0, "upstream: PostgreSQL %d or later is needed",
-                            OLDEST_SERVER / 10000);
-    classify_schemas(ruleset, policy);
-    rules_classify_relations(ruleset, policy);
-    rules_classify_code(ruleset, policy);
+        classifier_report(&classifier, 0, "upstream: PostgreSQL %d or later is needed",
+                          OLDEST_SERVER / 10000);
+    const char *search_path = classify_schemas(&classifier);
+    classifier_attach_rules(&classifier);
+    relations_classify(&classifier);
+    code_classify(&classifier);
+    map_free(&classifier.rules, NULL);
+    map_free(&classifier.visited, NULL);
+    struct ruleset *ruleset = xcalloc(1, sizeof *ruleset);
+    *ruleset = (struct ruleset){catalog, search_path, .explain_costs = policy->explain_costs,
+                                .explain_analyze = policy->explain_analyze,
+                                .problems = {classifier.problems.items, classifier.problems.count}};
     return ruleset;
 }
 

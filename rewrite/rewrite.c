@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rewrite/analyse/tables.h"
 #include "common/utf8.h"
 #include "rewrite/analyse/casts.h"
 #include "rewrite/analyse/sql_json.h"
+#include "rewrite/analyse/tables.h"
 #include "rewrite/catalogs/shown.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/emit.h"

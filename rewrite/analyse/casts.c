@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-#include "rewrite/catalogs/shown.h"
 #include "common/words.h"
 #include "plan/parameters.h"
 #include "rewrite/analyse/calls.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/tables.h"
 #include "rewrite/catalogs/catalogs.h"
+#include "rewrite/catalogs/shown.h"
 #include "rewrite/model/safety.h"
 #include "rewrite/text/coverage.h"
 

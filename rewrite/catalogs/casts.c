@@ -25,7 +25,8 @@ bool catalogs_cast(struct level *level, const PgQuery__TypeCast *cast, struct va
         operand_keep_object(&operand, naming);
     if (cast->location < 0) {
         struct operand prefix = operand;
-        prefix.range = (struct range){token_at(text, cast->type_name->location), operand.range.first};
+        prefix.range =
+            (struct range){token_at(text, cast->type_name->location), operand.range.first};
         OPERAND(&prefix, TYPE_PREFIX);
         OPERAND(&operand, TO_REG, .naming = naming);
     }

@@ -1,4 +1,9 @@
-/* The kinds of object that a string can name, and what a string literal names. */
+/*
+ * The kinds of object that a string can name, and what a string literal names.
+ *
+ * Guarantees that a hidden name fails as a missing one does. Assumes that the search path is the
+ * server's. Left to the server, `SELECT 'audit.x'::regclass` says whether there is a schema audit.
+ */
 #pragma once
 
 #include "rewrite/text/analysis.h"

@@ -119,7 +119,8 @@ void operand_keep_name(const struct operand *operand, const struct naming *namin
 {
     const char *written = known_name(operand, naming);
     if (written)
-        OPERAND(operand, FOUND_OR_NULL, .naming = naming, .id = naming->find(operand->text, written));
+        OPERAND(operand, FOUND_OR_NULL, .naming = naming,
+                .id = naming->find(operand->text, written));
     else
         bind(operand, OBJECT_NAME_OR_NULL, naming);
 }

@@ -2,6 +2,10 @@
  * The system relations that are shown, as two tables: which rows, and which values are masked. In
  * their SQL the relation is `r`, and `@name` stands for a set of shown.h, or for `@me`, the
  * upstream role, or `@settings`. A relation that is not listed is refused.
+ *
+ * Guarantees that no row of a hidden object, and no count of rows, is shown. Assumes that a release
+ * adds no such column under a new name. Filtering rows alone would leave every tenant's volume in
+ * `SELECT reltuples FROM pg_class WHERE relname = 'orders'`.
  */
 #include <string.h>
 

@@ -109,8 +109,7 @@ static void show_relations(struct catalogs *catalogs)
     for (size_t i = 0; i < catalog->relations.count; i++) {
         const struct relation *relation = catalog->relations.items[i];
         if (relation->access == ACCESS_NONE ||
-            (relation->access == ACCESS_VIEW &&
-             !catalogs->is_usable(catalogs->rewriter, relation)))
+            (relation->access == ACCESS_VIEW && !catalogs->is_usable(catalogs->rewriter, relation)))
             continue;
         show(catalogs, "pg_class", relation->id);
         for (size_t n = 0; n < relation->sequences.count; n++) {

@@ -1,7 +1,13 @@
 /*
  * Which objects tenants may learn of. Objects are sorted into sets, each named for the system
  * catalog that holds them, such as "pg_class". A set lists what is shown, so an object that is
- * newer than the snapshot is in none. A few sets stand for one aspect of an object:
+ * newer than the snapshot is in none.
+ *
+ * Guarantees that nothing shown mentions something hidden. Assumes that catalog_parts.sql lists all
+ * that a description names. Showing whatever belongs to a shown table would let `\d orders` print
+ * a key into a hidden one.
+ *
+ * A few sets stand for one aspect of an object:
  *
  *   view_definition    views whose definitions name nothing hidden, and no tenant
  *   domain_default     domains whose defaults name nothing hidden

@@ -1,10 +1,10 @@
 #include "rewrite/emit/emit.h"
 
-#include "rewrite/emit/objects.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/fences.h"
 #include "rewrite/emit/filters.h"
 #include "rewrite/emit/guards.h"
+#include "rewrite/emit/objects.h"
 #include "rewrite/emit/session.h"
 #include "rewrite/emit/writes.h"
 #include "rewrite/emit/writes_copy.h"

@@ -110,8 +110,9 @@ void emit_object(struct text *text, struct range range, const struct object_oper
     switch (object->form) {
     case OBJECT_OID:
     case OBJECT_OID_OR_UNUSED:
-        edit_wrap(text, range, KEEP_BEFORE,
-                  keep_after(analysis, object->set, object->form == OBJECT_OID ? "null" : UNUSED_OID));
+        edit_wrap(
+            text, range, KEEP_BEFORE,
+            keep_after(analysis, object->set, object->form == OBJECT_OID ? "null" : UNUSED_OID));
         break;
     case OBJECT_OIDS:
         bind(text, range, "oid[]", for_each(analysis, kept(analysis, "v", naming->set)));

@@ -1,0 +1,11 @@
+/*
+ * Which of the server's own functions any tenant may call.
+ *
+ * Guarantees that none reads a table or names an object. Assumes that an immutable one on plain
+ * values does neither. STABLE says nothing: `SELECT table_to_xml('orders', true, true, '')` is.
+ */
+#pragma once
+
+#include "policy/catalog.h"
+
+bool built_in_is_allowed(const struct catalog *catalog, const struct function *function);
