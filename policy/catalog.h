@@ -179,8 +179,6 @@ struct relation {
     const char *why_not;
     bool denied_by_rule;
     const struct ownership *ownership; /* NULL when its rows have no owners */
-    const struct column *tenant_column;
-    const struct foreign_key *through;
 };
 
 struct type {

@@ -15,8 +15,6 @@ static void own_unless(struct relation *relation, const char *why_not)
     assert(!why_not != !relation->ownership);
     relation->access = why_not ? ACCESS_NONE : ACCESS_OWNED;
     relation->why_not = why_not;
-    relation->tenant_column = ownership_tenant_column(relation);
-    relation->through = ownership_parent_key(relation);
 }
 
 static void own_by_default(struct classifier *classifier, struct relation *relation)

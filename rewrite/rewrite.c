@@ -5,7 +5,6 @@
 
 #include "common/utf8.h"
 #include "rewrite/analyse/casts.h"
-#include "rewrite/analyse/sql_json.h"
 #include "rewrite/analyse/tables.h"
 #include "rewrite/catalogs/shown.h"
 #include "rewrite/emit/edits.h"

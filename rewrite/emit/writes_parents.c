@@ -87,7 +87,7 @@ void parents_add_own_rows(struct parents *parents, const char *query)
         buf_printf(&names, "%s%s", i ? ", " : "", sql_name(analysis, key->parent_columns[i]->name));
     const char *all_keys =
         sql_trusted(analysis, sql_printf(analysis, "SELECT %s FROM %s", buf_text(&names),
-                                         filter_parent_name(analysis, key)));
+                                         filter_parent_name(text, key)));
     const char *own = text_new_name(text, 'n');
     const char *stored = text_new_name(text, 'p');
     LIST_ADD(analysis->arena, parents->written,
@@ -182,7 +182,7 @@ static const char *stored_test(const struct parents *parents, const char *const 
     const char *alias = text_new_name(text, 'p');
     const char **columns = columns_in(parents, alias, key->parent_columns);
     const char *from = sql_printf(
-        analysis, "FROM %s %s WHERE %s AND %s", filter_parent_name(analysis, key), alias,
+        analysis, "FROM %s %s WHERE %s AND %s", filter_parent_name(text, key), alias,
         matches(parents, columns, key->has_period ? behind_subqueries(parents, values) : values),
         filter_for_alias(text, key->parent, alias));
 

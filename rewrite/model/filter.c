@@ -5,14 +5,9 @@
 #include "policy/predicate.h"
 #include "rewrite/text/sql.h"
 
-bool filter_applies(const struct relation *relation)
-{
-    return relation->ownership != NULL;
-}
-
 unsigned filter_holdings(const struct analysis *analysis, const struct relation *relation)
 {
-    if (!filter_applies(relation))
+    if (!relation->ownership)
         return HOLDS_SHARED;
     bool costly = !relation->ownership->is_cheap || analysis->request->several_tenants;
     return HOLDS_SECRETS | (costly ? HOLDS_COSTLY_FILTER : 0);
@@ -49,9 +44,9 @@ static struct dialect dialect_of(struct text *text)
                             .tenants = tenants};
 }
 
-const char *filter_parent_name(struct analysis *analysis, const struct foreign_key *key)
+const char *filter_parent_name(struct text *text, const struct foreign_key *key)
 {
-    struct dialect dialect = dialect_of(analysis->texts.items[0]);
+    struct dialect dialect = dialect_of(text);
     return predicate_parent_table(&dialect, key);
 }
 

@@ -13,7 +13,6 @@
 #include "policy/ownership.h"
 #include "rewrite/model/scope.h"
 
-bool filter_applies(const struct relation *relation);
 unsigned filter_holdings(const struct analysis *analysis, const struct relation *relation);
 
 /* For a table under an alias of our own, with its real column names. */
@@ -31,7 +30,7 @@ NEVER_NULL const char *filter_by_joined_parent(const struct item *item);
 /* How a condition at the item's level names it. */
 NEVER_NULL const char *filter_item_name(const struct item *item);
 /* The table that a foreign key points into, as FROM has to name it. */
-NEVER_NULL const char *filter_parent_name(struct analysis *analysis, const struct foreign_key *key);
+NEVER_NULL const char *filter_parent_name(struct text *text, const struct foreign_key *key);
 
 /* A column alias list can make the columns that a filter or a guard needs ambiguous. */
 bool filter_can_name_columns(const struct item *item);

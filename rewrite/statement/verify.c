@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "policy/ownership.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/writes_copy.h"
 #include "rewrite/statement/verify_fields.h"
@@ -108,7 +109,7 @@ static bool matches_parent(const struct wanted *wanted, const Node *part)
     if (select->n_from_clause != 1 || !NODE_IS(select->from_clause[0], RANGE_VAR))
         return false;
     const PgQuery__RangeVar *found = select->from_clause[0]->range_var;
-    const struct relation *parent = wanted->relation->through->parent;
+    const struct relation *parent = wanted->relation->ownership->parent_key->parent;
     struct wanted key = *wanted;
     key.matches = matches_key;
     return strcmp(found->schemaname, parent->schema) == 0 &&
@@ -125,7 +126,7 @@ static bool tests_column(const struct relation *relation, const PgQuery__RangeVa
         .name = name,
         .column = alias && position < alias->n_colnames ? tree_string(alias->colnames[position])
                                                         : column->name,
-        .matches = relation->through ? matches_parent : matches_tenant,
+        .matches = relation->ownership->parent_key ? matches_parent : matches_tenant,
     };
     return has_part(&wanted, condition);
 }
@@ -133,10 +134,10 @@ static bool tests_column(const struct relation *relation, const PgQuery__RangeVa
 static bool has_filter(const struct relation *relation, const PgQuery__RangeVar *name,
                        const Node *condition)
 {
-    if (!relation->through)
-        return tests_column(relation, name, relation->tenant_column, condition);
-    for (size_t i = 0; i < relation->through->column_count; i++) {
-        if (!tests_column(relation, name, relation->through->columns[i], condition))
+    if (!relation->ownership->parent_key)
+        return tests_column(relation, name, relation->ownership->tenant_column, condition);
+    for (size_t i = 0; i < relation->ownership->parent_key->column_count; i++) {
+        if (!tests_column(relation, name, relation->ownership->parent_key->columns[i], condition))
             return false;
     }
     return true;
@@ -158,7 +159,7 @@ static const struct relation *filtered_relation(const struct walk *walk,
         return NULL;
     const struct relation *relation =
         catalog_relation(walk->text->analysis->catalog, name->schemaname, name->relname);
-    if (relation && (relation->tenant_column || relation->through))
+    if (relation && relation->ownership)
         return relation;
     if (!relation || relation->access != ACCESS_SHARED)
         fail(walk, name, "is not a table within reach");

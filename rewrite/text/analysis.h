@@ -11,8 +11,9 @@
 
 #include "common/buf.h"
 #include "parser/parser.h"
+#include "plan/template.h"
+#include "policy/ruleset.h"
 #include "policy/search_path.h"
-#include "rewrite/rewrite.h"
 
 enum {
     MAX_TREE_DEPTH = 10000,
