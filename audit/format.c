@@ -56,11 +56,7 @@ static void add_parameter(struct buf *out, const struct audit_parameter *paramet
         json_add_string(out, parameter->bytes, parameter->length);
     } else {
         BUF_ADD_LITERAL(out, "{\"hex\":\"");
-        for (size_t i = 0; i < parameter->length; i++) {
-            unsigned char byte = (unsigned char)parameter->bytes[i];
-            buf_add_byte(out, "0123456789abcdef"[byte >> 4]);
-            buf_add_byte(out, "0123456789abcdef"[byte & 0xf]);
-        }
+        buf_add_hex(out, parameter->bytes, parameter->length);
         BUF_ADD_LITERAL(out, "\"}");
     }
 }

@@ -72,10 +72,10 @@ static void add_url(struct buf *url, const struct credential *credential)
     if (host[0] != '/')
         buf_printf(url, strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, credential->port);
     buf_add_byte(url, '/');
-    percent_encode(url, credential->database);
+    percent_encode(url, credential->database, "");
     if (host[0] == '/') {
         buf_add_text(url, "?host=");
-        percent_encode(url, host);
+        percent_encode(url, host, "");
         buf_printf(url, "&port=%u", credential->port);
     } else if (credential->tls) {
         buf_add_text(url, "?sslmode=require");

@@ -74,8 +74,11 @@ void buf_printf(struct buf *buf, const char *format, ...)
 
 void buf_add_hex(struct buf *buf, const void *bytes, size_t length)
 {
-    for (size_t i = 0; i < length; i++)
-        buf_printf(buf, "%02x", ((const uint8_t *)bytes)[i]);
+    for (size_t i = 0; i < length; i++) {
+        uint8_t byte = ((const uint8_t *)bytes)[i];
+        buf_add_byte(buf, "0123456789abcdef"[byte >> 4]);
+        buf_add_byte(buf, "0123456789abcdef"[byte & 0xf]);
+    }
 }
 
 void buf_add_u16(struct buf *buf, uint16_t value)

@@ -4,6 +4,8 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "common/percent.h"
+
 enum {
     LONGEST_WORD = 32 /* more than any method, or the name of any parameter that gives one */
 };
@@ -26,9 +28,9 @@ static struct word read_word(const char *text, const char *end, bool is_escaped)
     struct word word = {0};
     for (size_t length = 0; text < end && length < LONGEST_WORD; text++) {
         int byte = is_escaped && *text == '+' ? ' ' : (unsigned char)*text;
-        if (is_escaped && byte == '%' && end - text > 2 && url_hex_digit(text[1]) >= 0 &&
-            url_hex_digit(text[2]) >= 0) {
-            byte = url_hex_digit(text[1]) * 16 + url_hex_digit(text[2]);
+        int escape = is_escaped ? percent_escape_at(text, (size_t)(end - text)) : -1;
+        if (escape >= 0) {
+            byte = escape;
             text += 2;
         }
         if (!byte)

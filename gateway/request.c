@@ -1,9 +1,11 @@
 #include "gateway/request.h"
 
 #include <assert.h>
+#include <openssl/crypto.h>
 #include <strings.h>
 
 #include "common/cursor.h"
+#include "common/percent.h"
 
 enum {
     MAX_CHUNK_LINE = 1024,
@@ -112,7 +114,8 @@ static size_t read_number(const char *text, int base, uint64_t *number)
 {
     size_t count = 0;
     *number = 0;
-    for (int digit; (digit = url_hex_digit(text[count])) >= 0 && digit < base; count++) {
+    for (int digit; (digit = OPENSSL_hexchar2int((uint8_t)text[count])) >= 0 && digit < base;
+         count++) {
         if (count == MAX_LENGTH_DIGITS)
             return 0;
         *number = *number * (uint64_t)base + (uint64_t)digit;
@@ -155,7 +158,7 @@ static bool read_target(struct request *request, struct fault *fault)
     request->path = arena_strdup(&request->arena, buf_text(&part));
 
     buf_truncate(&part, 0);
-    url_add_escaped(&part, request->target + path_length, URL_SEGMENT_MARKS "%/?[]{}|^`\\\"<>");
+    percent_encode(&part, request->target + path_length, URL_SEGMENT_MARKS "%/?[]{}|^`\\\"<>");
     request->query = arena_strdup(&request->arena, buf_text(&part));
     return true;
 }

@@ -3,7 +3,7 @@
 #include <openssl/evp.h>
 #include <string.h>
 
-#include "gateway/url.h"
+#include "common/percent.h"
 
 enum {
     /* A part of anything shorter would turn up in ordinary data. */
@@ -70,7 +70,7 @@ void scrubber_learn(struct scrubber *scrubber, const char *secret)
     }
     static const char *const url_styles[] = {"", "/", "!*'()"};
     for (size_t i = 0; i < COUNT_OF(url_styles); i++) {
-        url_add_escaped(&form, secret, url_styles[i]);
+        percent_encode(&form, secret, url_styles[i]);
         add_form(scrubber, &form);
     }
     for (size_t i = 0; i < 6 && strlen(secret) >= SHORTEST_TO_SPLIT; i++) {

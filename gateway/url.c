@@ -3,23 +3,12 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/percent.h"
 #include "common/utf8.h"
 
 enum {
     MAX_ESCAPE_LAYERS = 4
 };
-
-int url_hex_digit(char c)
-{
-    if (!isxdigit((unsigned char)c))
-        return -1;
-    return c <= '9' ? c - '0' : tolower(c) - 'a' + 10;
-}
-
-static bool is_plain(char c, const char *marks)
-{
-    return isalnum((unsigned char)c) || (c && (strchr("-._~", c) || strchr(marks, c)));
-}
 
 bool url_read_port(const char *text, size_t length, uint16_t *port)
 {
@@ -48,7 +37,7 @@ bool url_read_authority(const char *text, size_t length, struct url_authority *o
         return false;
     for (size_t i = 0; i < host_length; i++) {
         bool empty_label = text[i] == '.' && (i == 0 || text[i - 1] == '.');
-        if (!is_plain(text[i], "") || text[i] == '~' || empty_label)
+        if (!(isalnum((uint8_t)text[i]) || (text[i] && strchr("-._", text[i]))) || empty_label)
             return false;
         out->host[i] = (char)tolower(text[i]);
     }
@@ -67,42 +56,18 @@ void url_add_origin(struct buf *out, bool tls, const char *host, uint16_t port)
         buf_printf(out, ":%u", port);
 }
 
-static void add_escaped_byte(struct buf *out, char c, const char *kept)
-{
-    if (is_plain(c, kept))
-        buf_add_byte(out, c);
-    else
-        buf_printf(out, "%%%02X", (unsigned char)c);
-}
-
-void url_add_escaped(struct buf *out, const char *text, const char *kept)
-{
-    for (; *text; text++)
-        add_escaped_byte(out, *text, kept);
-}
-
-/* The byte that a `%XX` at the start of `text` stands for, or -1. */
-static int escape_at(const char *text, size_t length)
-{
-    if (length < 3 || text[0] != '%')
-        return -1;
-    int high = url_hex_digit(text[1]);
-    int low = url_hex_digit(text[2]);
-    return high < 0 || low < 0 ? -1 : high * 16 + low;
-}
-
 /* Unescapes unreserved characters, and writes every other escape in capitals. */
 static bool normalise_escapes(const char *path, size_t length, struct buf *out)
 {
     for (size_t i = 0; i < length; i++) {
         if (path[i] != '%') {
-            add_escaped_byte(out, path[i], URL_SEGMENT_MARKS "/[]");
+            percent_encode_byte(out, path[i], URL_SEGMENT_MARKS "/[]");
             continue;
         }
-        int byte = escape_at(path + i, length - i);
+        int byte = percent_escape_at(path + i, length - i);
         if (byte < 0)
             return false;
-        add_escaped_byte(out, (char)byte, "");
+        percent_encode_byte(out, (char)byte, "");
         i += 2;
     }
     return true;
@@ -130,7 +95,7 @@ static bool unescape_in_place(struct buf *text)
 {
     size_t kept = 0;
     for (size_t i = 0; i < text->length; i++) {
-        int byte = escape_at(text->data + i, text->length - i);
+        int byte = percent_escape_at(text->data + i, text->length - i);
         text->data[kept++] = byte < 0 ? text->data[i] : (char)byte;
         i += byte < 0 ? 0 : 2;
     }

@@ -30,10 +30,5 @@ MUST_CHECK bool url_normalise_path(const char *path, size_t length, struct buf *
 /* Whether `path` is `prefix` or lies below it: `/v1` covers `/v1/x` but not `/v10`. */
 bool url_path_within(const char *path, const char *prefix);
 
-/* Appends text with every byte escaped that is neither unreserved nor among `kept`. */
-void url_add_escaped(struct buf *out, const char *text, const char *kept);
 /* What a path segment may hold unescaped, beside the unreserved characters. */
 #define URL_SEGMENT_MARKS "!$&'()*+,;=:@"
-
-/* -1 for anything but a hexadecimal digit. */
-int url_hex_digit(char c);

@@ -116,7 +116,7 @@ static bool save(const struct revocations *revocations, struct error *error)
         const struct revocation *entry = walk.value;
         buf_printf(&records, "%s %" PRId64 " ", entry->blocked ? "blocked" : "revoked",
                    entry->until_us);
-        percent_encode(&records, walk.key);
+        percent_encode(&records, walk.key, "");
         buf_add_byte(&records, '\n');
     }
     return store_replace(&revocations->store, &records, error);

@@ -43,7 +43,7 @@ Test(percent, gives_back_every_byte_and_refuses_bad_escapes)
         text[i - 1] = (char)i;
     AUTO_BUF struct buf encoded = {0};
     AUTO_BUF struct buf decoded = {0};
-    percent_encode(&encoded, text);
+    percent_encode(&encoded, text, "");
     cr_assert_null(strpbrk(encoded.data, " \n/@?&"));
     cr_assert(percent_decode(&decoded, encoded.data));
     cr_assert_str_eq(decoded.data, text);
