@@ -161,7 +161,7 @@ static bool print_records(struct session *session, struct error *error)
     struct buf *out = &session->screen.out;
     for (const struct record *record; (record = reader_next(session->reader));) {
         if (session->request->json) {
-            buf_add(out, record->line.text, record->line.length);
+            buf_add(out, record->line, record->length);
             buf_add_byte(out, '\n');
         } else {
             listing_add_record(&session->screen, record);

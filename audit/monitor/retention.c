@@ -66,7 +66,7 @@ static enum age read_age(const struct log_root *root, struct lines *lines, int64
     if (!verify_start(&root->key, lines, last))
         return AGE_UNPROVEN;
     struct line line;
-    struct record record;
+    AUTO_RECORD struct record record = {0};
     for (enum line_kind kind; (kind = lines_next(lines, &line)) != LINE_END;) {
         if (kind == LINE_FAILED)
             return AGE_UNPROVEN;

@@ -1,5 +1,7 @@
 #include "audit/read/filter.h"
 
+#include <string.h>
+
 bool choice_has(const struct choice *choice, const char *text)
 {
     for (size_t i = 0; i < choice->count; i++) {
@@ -9,18 +11,19 @@ bool choice_has(const struct choice *choice, const char *text)
     return false;
 }
 
-static bool allows(const struct choice *choice, struct value value, struct buf *scratch)
+static bool allows(const struct choice *choice, const struct record *record, const char *key)
 {
-    return !choice->count || choice_has(choice, value_text(value, scratch));
+    return !choice->count || choice_has(choice, record_text(record, key));
 }
 
-static bool allows_tables(const struct choice *choice, struct value tables, struct buf *scratch)
+static bool allows_tables(const struct choice *choice, const json_t *tables)
 {
     if (!choice->count)
         return true;
-    struct value table;
-    for (struct cursor items = value_items(tables); value_next_item(&items, &table);) {
-        const char *name = value_text(table, scratch);
+    for (size_t i = 0; i < json_array_size(tables); i++) {
+        const char *name = json_string_value(json_array_get(tables, i));
+        if (!name)
+            continue;
         const char *dot = strchr(name, '.');
         if (choice_has(choice, name) || (dot && choice_has(choice, dot + 1)))
             return true;
@@ -28,15 +31,12 @@ static bool allows_tables(const struct choice *choice, struct value tables, stru
     return false;
 }
 
-bool filter_matches(const struct filter *filter, const struct record *record, struct buf *scratch)
+bool filter_matches(const struct filter *filter, const struct record *record)
 {
     return record->time_us >= filter->since_us &&
            (!filter->until_us || record->time_us < filter->until_us) &&
-           allows(&filter->tenants, record->tenant, scratch) &&
-           allows(&filter->types, record->type, scratch) &&
-           allows(&filter->verdicts, record->verdict, scratch) &&
-           allows(&filter->rules, record->rule, scratch) &&
-           allows(&filter->runs, record->run, scratch) &&
-           allows(&filter->tokens, record->token, scratch) &&
-           allows_tables(&filter->tables, record->tables, scratch);
+           allows(&filter->tenants, record, "tenant") && allows(&filter->types, record, "type") &&
+           allows(&filter->verdicts, record, "verdict") && allows(&filter->rules, record, "rule") &&
+           allows(&filter->runs, record, "run") && allows(&filter->tokens, record, "token") &&
+           allows_tables(&filter->tables, record_get(record, "tables"));
 }

@@ -23,4 +23,4 @@ struct filter {
     int64_t until_us; /* not included; 0 for no end */
 };
 
-bool filter_matches(const struct filter *filter, const struct record *record, struct buf *scratch);
+bool filter_matches(const struct filter *filter, const struct record *record);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "audit/format.h"
 #include "audit/read/lines.h"
@@ -27,7 +28,6 @@ struct reader {
     size_t heap_count;
     bool top_was_returned;
     size_t failures;
-    struct buf scratch;
 };
 
 struct reader *reader_new(const struct reader_options *options)
@@ -40,13 +40,13 @@ struct reader *reader_new(const struct reader_options *options)
 static void free_source(void *source)
 {
     lines_close(&((struct source *)source)->lines);
+    record_free(&((struct source *)source)->record);
     free(source);
 }
 
 void reader_free(struct reader *reader)
 {
     map_free(&reader->sources, free_source);
-    buf_free(&reader->scratch);
     free(reader->heap);
     free(reader);
 }
@@ -82,9 +82,10 @@ static bool advance(struct reader *reader, struct source *source)
             skip(reader, source, "the line is not a record; run `rowfence log --verify`");
         else if (source->record.version > AUDIT_FORMAT_VERSION)
             skip(reader, source, "the record is from a later release of rowfence");
-        else if (filter_matches(reader->options.filter, &source->record, &reader->scratch))
+        else if (filter_matches(reader->options.filter, &source->record))
             return true;
     }
+    record_free(&source->record);
     return false;
 }
 

@@ -1,5 +1,7 @@
 #include "audit/report/page.h"
 
+#include <string.h>
+
 #include "audit/json.h"
 #include "audit/report/summary_json.h"
 #include "audit/store/seal.h"
@@ -22,28 +24,27 @@ void page_free(struct page *page)
         buf_free(&page->ordinary.lines[i]);
         buf_free(&page->notable.lines[i]);
     }
-    buf_free(&page->scratch);
 }
 
-static void add_shortened(struct page *page, const struct record *record, struct buf *out)
+static void add_shortened(const struct record *record, struct buf *out)
 {
-    struct value key;
-    struct value value;
+    const char *key;
+    json_t *value;
     BUF_ADD_LITERAL(out, "{\"shortened\":true");
-    for (struct cursor members = value_items(record->line);
-         out->length < LONGEST_SAMPLE && value_next_member(&members, &key, &value);) {
-        bool is_long = value.length > LONGEST_TEXT;
-        if (key.length > LONGEST_TEXT || (is_long && !value_is_string(value)))
-            continue;
+    json_object_foreach(record->members, key, value)
+    {
+        size_t start = out->length;
         buf_add_byte(out, ',');
-        buf_add(out, key.text, key.length);
+        json_add_string(out, key, strlen(key));
         buf_add_byte(out, ':');
-        if (is_long) {
-            const char *text = value_text(value, &page->scratch);
-            json_add_string(out, text, utf8_offset(text, page->scratch.length, LONGEST_TEXT));
-        } else {
-            buf_add(out, value.text, value.length);
-        }
+        const char *text = json_string_value(value);
+        if (text)
+            json_add_string(out, text, utf8_offset(text, json_string_length(value), LONGEST_TEXT));
+        else
+            record_add_value(out, value);
+        if (start >= LONGEST_SAMPLE || strlen(key) > LONGEST_TEXT ||
+            (!text && out->length - start > LONGEST_TEXT))
+            buf_truncate(out, start);
     }
     buf_add_byte(out, '}');
 }
@@ -51,17 +52,17 @@ static void add_shortened(struct page *page, const struct record *record, struct
 void page_add(struct page *page, const struct record *record)
 {
     summary_add(&page->summary, record);
-    bool notable = value_is(record->verdict, "refused") || value_is(record->type, "blocked");
-    if (value_is(record->verdict, "sent") ||
-        !(notable || value_is(record->type, "statement") || value_is(record->type, "api")))
+    bool notable = record_is(record, "verdict", "refused") || record_is(record, "type", "blocked");
+    if (record_is(record, "verdict", "sent") ||
+        !(notable || record_is(record, "type", "statement") || record_is(record, "type", "api")))
         return;
     struct samples *samples = notable ? &page->notable : &page->ordinary;
     struct buf *line = &samples->lines[samples->count++ % PAGE_SAMPLES];
     buf_truncate(line, 0);
-    if (record->line.length > LONGEST_TEXT)
-        add_shortened(page, record, line);
+    if (record->length > LONGEST_TEXT)
+        add_shortened(record, line);
     else
-        buf_add(line, record->line.text, record->line.length);
+        buf_add(line, record->line, record->length);
 }
 
 static void add_samples(const struct samples *samples, struct buf *json)

@@ -19,7 +19,6 @@ struct page {
     /* Kept apart, so that ordinary traffic cannot push the refusals out. */
     struct samples ordinary;
     struct samples notable;
-    struct buf scratch;
 };
 
 void page_free(struct page *page);

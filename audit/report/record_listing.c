@@ -1,31 +1,36 @@
 #include "audit/report/listing.h"
 
+#include <string.h>
+
+#include "common/words.h"
+
 /* Every line of a client's text starts with this, so that none can pose as a record. */
 #define GUTTER "         | "
 
-static void add_name(struct screen *screen, struct value value)
+static void add_json(struct screen *screen, const json_t *value)
 {
-    const char *text = value_text(value, &screen->scratch);
-    screen_name(screen, text, screen->scratch.length);
+    buf_truncate(&screen->scratch, 0);
+    record_add_value(&screen->scratch, value);
+    screen_text(screen, screen->scratch.data, screen->scratch.length, NULL);
 }
 
-static void add_pair(struct screen *screen, const char *label, struct value value)
+static void add_pair(struct screen *screen, const char *label, const json_t *value)
 {
-    if (!value.length)
+    if (!value)
         return;
     buf_add_text(&screen->out, label);
-    if (value_is_string(value))
-        add_name(screen, value);
+    if (json_is_string(value))
+        screen_name(screen, json_string_value(value), json_string_length(value));
     else
-        screen_text(screen, value.text, value.length, NULL);
+        add_json(screen, value);
 }
 
 static enum style style_of(const struct record *record)
 {
-    if (value_is(record->verdict, "refused") || value_is(record->type, "alert") ||
-        value_is(record->type, "blocked"))
+    if (record_is(record, "verdict", "refused") || record_is(record, "type", "alert") ||
+        record_is(record, "type", "blocked"))
         return STYLE_RED;
-    return value_is(record->verdict, "failed") ? STYLE_YELLOW : STYLE_BOLD;
+    return record_is(record, "verdict", "failed") ? STYLE_YELLOW : STYLE_BOLD;
 }
 
 static void add_heading(struct screen *screen, const struct record *record)
@@ -33,46 +38,41 @@ static void add_heading(struct screen *screen, const struct record *record)
     screen_style(screen, STYLE_DIM);
     screen_time(screen, record->time_us, true);
     screen_style(screen, STYLE_PLAIN);
-    add_pair(screen, "  tenant ", record->tenant);
+    add_pair(screen, "  tenant ", record_get(record, "tenant"));
     screen_style(screen, style_of(record));
-    add_pair(screen, "  ", record->type);
-    add_pair(screen, " ", record->event);
-    add_pair(screen, " ", record->verdict);
+    add_pair(screen, "  ", record_get(record, "type"));
+    add_pair(screen, " ", record_get(record, "event"));
+    add_pair(screen, " ", record_get(record, "verdict"));
     screen_style(screen, STYLE_PLAIN);
 }
 
-static void add_block(struct screen *screen, const char *label, struct value value)
+static void add_block(struct screen *screen, const char *label, const json_t *value)
 {
-    if (!value.length)
+    if (!value)
         return;
     screen_label(screen, STYLE_DIM, label);
-    if (value_is_string(value)) {
-        const char *text = value_text(value, &screen->scratch);
-        screen_text(screen, text, screen->scratch.length, "\n" GUTTER);
-    } else {
-        screen_text(screen, value.text, value.length, NULL);
-    }
+    if (json_is_string(value))
+        screen_text(screen, json_string_value(value), json_string_length(value), "\n" GUTTER);
+    else
+        add_json(screen, value);
     buf_add_byte(&screen->out, '\n');
 }
 
-static size_t next_count(struct cursor *items, size_t most)
+static size_t count_at(const json_t *span, size_t index, size_t most)
 {
-    struct value item;
-    int64_t count = value_next_item(items, &item) ? value_count(item, 0) : 0;
-    return (size_t)count < most ? (size_t)count : most;
+    size_t count = (size_t)json_integer_value(json_array_get(span, index));
+    return count < most ? count : most;
 }
 
-static void add_rewritten(struct screen *screen, const struct record *record)
+static void add_rewritten(struct screen *screen, const json_t *rewritten, const json_t *spans)
 {
-    const char *text = value_text(record->rewritten, &screen->scratch);
-    size_t length = screen->scratch.length;
+    const char *text = json_string_value(rewritten);
+    size_t length = json_string_length(rewritten);
     size_t done = 0;
     screen_label(screen, STYLE_DIM, "     ran | ");
-    struct value span;
-    for (struct cursor spans = value_items(record->added); value_next_item(&spans, &span);) {
-        struct cursor numbers = value_items(span);
-        size_t start = next_count(&numbers, length);
-        size_t size = next_count(&numbers, length - start);
+    for (size_t i = 0; i < json_array_size(spans); i++) {
+        size_t start = count_at(json_array_get(spans, i), 0, length);
+        size_t size = count_at(json_array_get(spans, i), 1, length - start);
         if (start < done || !size)
             continue;
         screen_text(screen, text + done, start - done, "\n" GUTTER);
@@ -87,74 +87,60 @@ static void add_rewritten(struct screen *screen, const struct record *record)
     buf_add_byte(&screen->out, '\n');
 }
 
-static bool was_rewritten(const struct record *record)
-{
-    return value_is_string(record->rewritten) &&
-           (record->rewritten.length != record->sql.length ||
-            memcmp(record->rewritten.text, record->sql.text, record->sql.length) != 0);
-}
-
 static void add_statement(struct screen *screen, const struct record *record)
 {
     struct buf *out = &screen->out;
-    add_pair(screen, "  rule ", record->rule);
-    add_pair(screen, "  SQLSTATE ", record->sqlstate);
-    if (record->rows.length) {
-        add_pair(screen, "  ", record->rows);
-        buf_add_text(out, value_count(record->rows, 0) == 1 ? " row" : " rows");
+    add_pair(screen, "  rule ", record_get(record, "rule"));
+    add_pair(screen, "  SQLSTATE ", record_get(record, "sqlstate"));
+    if (record_get(record, "rows")) {
+        add_pair(screen, "  ", record_get(record, "rows"));
+        buf_add_text(out, record_count(record, "rows") == 1 ? " row" : " rows");
     }
-    if (record->duration_us.length && !value_is(record->verdict, "refused")) {
+    if (record_get(record, "duration_us") && !record_is(record, "verdict", "refused")) {
         buf_add_text(out, "  ");
-        screen_duration(screen, value_count(record->duration_us, 0), 0);
+        screen_duration(screen, record_count(record, "duration_us"), 0);
     }
     screen_style(screen, STYLE_DIM);
-    add_pair(screen, "  token ", record->token);
-    add_pair(screen, "  run ", record->run);
-    add_pair(screen, "  client ", record->client);
+    add_pair(screen, "  token ", record_get(record, "token"));
+    add_pair(screen, "  run ", record_get(record, "run"));
+    add_pair(screen, "  client ", record_get(record, "client"));
     screen_style(screen, STYLE_PLAIN);
     buf_add_byte(out, '\n');
 
-    add_block(screen, "     sql | ", record->sql);
-    if (was_rewritten(record))
-        add_rewritten(screen, record);
-    add_block(screen, "  values | ", record->parameters);
-    add_block(screen, "     why | ", record->reason);
-}
-
-static bool is_shown_elsewhere(struct value key)
-{
-    static const char *const keys[] = {"v",    "time",    "type",   "tenant",  "source", "seq",
-                                       "hash", "verdict", "reason", "message", "event"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (value_is(key, keys[i]))
-            return true;
-    }
-    return false;
+    add_block(screen, "     sql | ", record_get(record, "sql"));
+    const json_t *rewritten = record_get(record, "rewritten");
+    if (json_is_string(rewritten) && !json_equal(rewritten, record_get(record, "sql")))
+        add_rewritten(screen, rewritten, record_get(record, "added"));
+    add_block(screen, "  values | ", record_get(record, "parameters"));
+    add_block(screen, "     why | ", record_get(record, "reason"));
 }
 
 static void add_event(struct screen *screen, const struct record *record)
 {
-    struct value key;
-    struct value value;
-    for (struct cursor members = value_items(record->line);
-         value_next_member(&members, &key, &value);) {
-        if (is_shown_elsewhere(key))
+    const char *shown_elsewhere = "v time type tenant source seq hash verdict reason message event";
+    const char *key;
+    json_t *value;
+    json_object_foreach(record->members, key, value)
+    {
+        if (words_contain(shown_elsewhere, key))
             continue;
         screen_style(screen, STYLE_DIM);
-        if (!value_is(key, "alert"))
-            add_pair(screen, "  ", key);
+        if (strcmp(key, "alert") != 0) {
+            buf_add_text(&screen->out, "  ");
+            screen_name(screen, key, strlen(key));
+        }
         screen_style(screen, STYLE_PLAIN);
         add_pair(screen, " ", value);
     }
     buf_add_byte(&screen->out, '\n');
-    add_block(screen, "     why | ", record->message);
-    add_block(screen, "     why | ", record->reason);
+    add_block(screen, "     why | ", record_get(record, "message"));
+    add_block(screen, "     why | ", record_get(record, "reason"));
 }
 
 void listing_add_record(struct screen *screen, const struct record *record)
 {
     add_heading(screen, record);
-    if (value_is(record->type, "statement"))
+    if (record_is(record, "type", "statement"))
         add_statement(screen, record);
     else
         add_event(screen, record);

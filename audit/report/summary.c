@@ -1,6 +1,7 @@
 #include "audit/report/summary.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "audit/classify.h"
@@ -46,20 +47,19 @@ void summary_free(struct summary *summary)
     map_free(&summary->rules, free_rule);
     for (size_t i = 0; i < SUMMARY_ALERTS; i++)
         buf_free(&summary->alerts[i]);
-    buf_free(&summary->sql);
     buf_free(&summary->shape_key);
     buf_free(&summary->shape_text);
-    buf_free(&summary->name);
+    buf_free(&summary->clipped);
 }
 
-static const char *clip(struct buf *text)
+/* Replaces `out` by the start of a text. */
+static const char *clip(const char *text, struct buf *out)
 {
-    size_t end = utf8_offset(buf_text(text), text->length, LONGEST_TEXT);
-    if (end < text->length) {
-        buf_truncate(text, end);
-        buf_add_text(text, " ...");
-    }
-    return buf_text(text);
+    size_t end = utf8_offset(text, strlen(text), LONGEST_TEXT);
+    buf_truncate(out, 0);
+    buf_add(out, text, end);
+    buf_add_text(out, text[end] ? " ..." : "");
+    return buf_text(out);
 }
 
 static void add_up(int64_t *total, int64_t amount)
@@ -117,7 +117,7 @@ static void add_to_period(struct summary *summary, int64_t time_us, bool refused
 
 static struct tenant_summary *find_tenant(struct summary *summary, const struct record *record)
 {
-    const char *name = value_text(record->tenant, &summary->name);
+    const char *name = record_text(record, "tenant");
     struct tenant_summary *tenant = map_get_text(&summary->tenants, name);
     if (!tenant && *name) {
         tenant = xcalloc(1, sizeof *tenant);
@@ -129,8 +129,9 @@ static struct tenant_summary *find_tenant(struct summary *summary, const struct 
 
 static struct shape_summary *find_shape(struct summary *summary, const struct record *record)
 {
-    const char *sql = value_text(record->sql, &summary->sql);
-    shape_for_grouping(sql, summary->sql.length, &summary->shape_key, &summary->shape_text);
+    const json_t *sql = record_get(record, "sql");
+    shape_for_grouping(json_string_value(sql), json_string_length(sql), &summary->shape_key,
+                       &summary->shape_text);
     struct seal key = seal_digest(buf_text(&summary->shape_key), summary->shape_key.length);
     struct shape_summary *shape = map_get(&summary->shapes, &key, sizeof key);
     bool is_full = !shape && summary->shapes.count >= MOST_SHAPES;
@@ -140,7 +141,8 @@ static struct shape_summary *find_shape(struct summary *summary, const struct re
     }
     if (!shape) {
         shape = xcalloc(1, sizeof *shape);
-        shape->text = xstrdup(is_full ? "(all further shapes)" : clip(&summary->shape_text));
+        shape->text = xstrdup(is_full ? "(all further shapes)"
+                                      : clip(buf_text(&summary->shape_text), &summary->clipped));
         map_put(&summary->shapes, &key, sizeof key, shape);
     }
     return shape;
@@ -148,8 +150,7 @@ static struct shape_summary *find_shape(struct summary *summary, const struct re
 
 static struct rule_summary *find_rule(struct summary *summary, const struct record *record)
 {
-    value_text(record->rule, &summary->name);
-    const char *name = clip(&summary->name);
+    const char *name = clip(record_text(record, "rule"), &summary->clipped);
     if (!*name || (summary->rules.count >= MOST_RULES && !map_get_text(&summary->rules, name)))
         name = "other";
     struct rule_summary *rule = map_get_text(&summary->rules, name);
@@ -161,19 +162,12 @@ static struct rule_summary *find_rule(struct summary *summary, const struct reco
     return rule;
 }
 
-static void keep_text(struct summary *summary, struct value value, struct buf *kept)
-{
-    value_text(value, &summary->sql);
-    buf_truncate(kept, 0);
-    buf_add_text(kept, clip(&summary->sql));
-}
-
 static void add_refusal(struct summary *summary, const struct record *record, const char *tenant)
 {
     struct rule_summary *rule = find_rule(summary, record);
     rule->count++;
-    keep_text(summary, record->reason, &rule->reason);
-    keep_text(summary, record->sql.length ? record->sql : record->url, &rule->example);
+    clip(record_text(record, "reason"), &rule->reason);
+    clip(record_text(record, record_get(record, "sql") ? "sql" : "url"), &rule->example);
 
     int64_t *count = map_get_text(&rule->counts, tenant);
     if (!count) {
@@ -192,22 +186,23 @@ static void add_statement(struct summary *summary, const struct record *record,
 {
     const struct tally one = {.refused = refused,
                               .failed = failed,
-                              .rows = value_count(record->rows, 0),
-                              .total_us = refused ? 0 : value_count(record->duration_us, 0)};
+                              .rows = record_count(record, "rows"),
+                              .total_us = refused ? 0 : record_count(record, "duration_us")};
     add_to_tally(&summary->tally, &one);
     add_to_tally(&tenant->tally, &one);
     add_to_tally(&find_shape(summary, record)->tally, &one);
-    tenant->cross_tenant_writes += refused && value_is(record->rule, CLASSIFY_CROSS_TENANT_RULE) &&
-                                   !classify_is_proof(value_text(record->run, &summary->name));
+    tenant->cross_tenant_writes += refused &&
+                                   record_is(record, "rule", CLASSIFY_CROSS_TENANT_RULE) &&
+                                   !classify_is_proof(record_text(record, "run"));
 }
 
 static void add_alert(struct summary *summary, const struct record *record)
 {
-    if (record->line.length > LONGEST_ALERT)
+    if (record->length > LONGEST_ALERT)
         return;
     struct buf *line = &summary->alerts[summary->alert_count++ % SUMMARY_ALERTS];
     buf_truncate(line, 0);
-    buf_add(line, record->line.text, record->line.length);
+    buf_add(line, record->line, record->length);
 }
 
 static void add_time(struct summary *summary, int64_t time_us)
@@ -226,16 +221,16 @@ static void add_time(struct summary *summary, int64_t time_us)
 void summary_add(struct summary *summary, const struct record *record)
 {
     add_time(summary, record->time_us);
-    if (value_is(record->verdict, "sent"))
+    if (record_is(record, "verdict", "sent"))
         return;
     struct tenant_summary nobody = {0};
     struct tenant_summary *tenant = find_tenant(summary, record);
     tenant = tenant ? tenant : &nobody;
-    bool refused = value_is(record->verdict, "refused");
-    bool failed = value_is(record->verdict, "failed");
-    bool is_statement = value_is(record->type, "statement");
+    bool refused = record_is(record, "verdict", "refused");
+    bool failed = record_is(record, "verdict", "failed");
+    bool is_statement = record_is(record, "type", "statement");
 
-    if (is_statement || value_is(record->type, "api")) {
+    if (is_statement || record_is(record, "type", "api")) {
         if (is_statement)
             add_statement(summary, record, tenant, refused, failed);
         tenant->api_calls += !is_statement;
@@ -243,17 +238,17 @@ void summary_add(struct summary *summary, const struct record *record)
         if (refused)
             add_refusal(summary, record, tenant->name ? tenant->name : "");
         add_to_period(summary, record->time_us, refused, failed);
-    } else if (value_is(record->type, "blocked")) {
+    } else if (record_is(record, "type", "blocked")) {
         tenant->blocked_targets++;
         add_to_period(summary, record->time_us, true, false);
-    } else if (value_is(record->type, "alert")) {
+    } else if (record_is(record, "type", "alert")) {
         tenant->alerts++;
         add_alert(summary, record);
-    } else if (value_is(record->type, "login")) {
+    } else if (record_is(record, "type", "login")) {
         summary->failed_logins += refused;
-    } else if (value_is(record->type, "run")) {
-        tenant->runs += value_is(record->event, "start");
-        add_up(&tenant->blocked_in_ended_runs, value_count(record->blocked_attempts, 0));
+    } else if (record_is(record, "type", "run")) {
+        tenant->runs += record_is(record, "event", "start");
+        add_up(&tenant->blocked_in_ended_runs, record_count(record, "blocked_attempts"));
     }
     tenant->blocked = MAX(tenant->blocked_targets, tenant->blocked_in_ended_runs);
 }

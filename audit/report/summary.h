@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/read/record.h"
+#include "common/buf.h"
 #include "common/map.h"
 
 enum {
@@ -72,10 +73,9 @@ struct summary {
     int64_t alert_count;
     struct buf alerts[SUMMARY_ALERTS]; /* the latest ones' lines; `alert_count` wraps around it */
 
-    struct buf sql;
     struct buf shape_key;
     struct buf shape_text;
-    struct buf name;
+    struct buf clipped;
 };
 
 void summary_free(struct summary *summary);

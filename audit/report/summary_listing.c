@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "audit/report/listing.h"
 
@@ -77,19 +78,19 @@ static void add_alerts(struct screen *screen, const struct summary *summary)
 {
     add_section(screen, "Latest alerts", MOST_ALERTS, (size_t)summary->alert_count);
     const struct buf *line;
-    struct record record;
+    AUTO_RECORD struct record record = {0};
     for (size_t i = 0; i < MOST_ALERTS && (line = summary_alert(summary, i)) &&
                        record_parse(line->data, line->length, &record);
          i++) {
         buf_add_text(&screen->out, "  ");
         screen_time(screen, record.time_us, false);
-        const char *tenant = value_text(record.tenant, &screen->scratch);
+        const char *tenant = record_text(&record, "tenant");
         if (*tenant) {
             buf_add_text(&screen->out, "  tenant ");
-            screen_name(screen, tenant, screen->scratch.length);
+            screen_name(screen, tenant, strlen(tenant));
         }
         buf_add_text(&screen->out, "  ");
-        screen_excerpt(screen, value_text(record.message, &screen->scratch), EXCERPT);
+        screen_excerpt(screen, record_text(&record, "message"), EXCERPT);
         buf_add_byte(&screen->out, '\n');
     }
 }

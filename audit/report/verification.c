@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "audit/json.h"
 #include "audit/read/checkpoint.h"

@@ -99,10 +99,9 @@ Test(audit_shape, ignores_values_case_spacing_and_the_length_of_lists)
 }
 
 /* Every byte at every place in a word, since the escaper takes eight at a time. */
-Test(audit_json, is_read_back_by_another_library_and_by_ours)
+Test(audit_json, is_read_back_by_jansson)
 {
     AUTO_BUF struct buf json = {0};
-    AUTO_BUF struct buf back = {0};
     for (int byte = 0; byte < 256; byte++) {
         for (size_t at = 0; at < 17; at++) {
             char text[] = "abcdefghijklmnopq\xe2\x80\xa8\xf0\x9f\x98\x80";
@@ -113,11 +112,8 @@ Test(audit_json, is_read_back_by_another_library_and_by_ours)
 
             json_auto_t *theirs = json_loads(json.data, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
             cr_assert_not_null(theirs, "%s", json.data);
-            value_text((struct value){json.data, json.length}, &back);
-            cr_assert_eq(back.length, json_string_length(theirs));
-            cr_assert_arr_eq(back.data, json_string_value(theirs), back.length);
             if (byte < 0x80)
-                cr_assert_arr_eq(back.data, text, sizeof text);
+                cr_assert_arr_eq(json_string_value(theirs), text, sizeof text);
         }
     }
 }
@@ -136,16 +132,28 @@ Test(audit_record, refuses_what_is_not_one)
                                       START ",\"a\":01}",
                                       START ",\"a\":[1,]}",
                                       START ",\"time\":5}",
-                                      START ",\"a\":[[[[[[[[[[[[[[[[[[[[1]]]]]]]]]]]]]]]]]]]]}"};
-    struct record record;
+                                      START ",\"a\":\"\xc2\x9b\"}",
+                                      START "\r}"};
+    AUTO_RECORD struct record record = {0};
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         cr_expect_not(record_parse(bad[i], strlen(bad[i]), &record), "%s", bad[i]);
 
     const char *good = START ", \"new\": {\"a\": [null, -1.5e3]}, \"sql\": \"\\ud83d\\ude00\"}";
-    AUTO_BUF struct buf text = {0};
     cr_assert(record_parse(good, strlen(good), &record));
     cr_expect_eq(record.time_us, INT64_C(1769851800000001));
-    cr_expect_str_eq(value_text(record.sql, &text), "\xf0\x9f\x98\x80");
+    cr_expect_str_eq(record_text(&record, "sql"), "\xf0\x9f\x98\x80");
+}
+
+Test(audit_record, keeps_nuls_and_the_largest_integers)
+{
+#define VALUES "[\"a\\u0000\\u200b\",null,{\"hex\":\"00\"},-9223372036854775808]"
+    const char *line = START ",\"rows\":9223372036854775807,\"parameters\":" VALUES "}";
+    AUTO_RECORD struct record record = {0};
+    AUTO_BUF struct buf values = {0};
+    cr_assert(record_parse(line, strlen(line), &record));
+    cr_expect_eq(record_count(&record, "rows"), INT64_MAX);
+    record_add_value(&values, record_get(&record, "parameters"));
+    cr_expect_str_eq(values.data, VALUES);
 }
 
 static int64_t parse_time(const char *text)

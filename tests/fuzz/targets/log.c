@@ -27,14 +27,11 @@ static void store_file(int state, const uint8_t *data, size_t size)
            futimens(file, long_ago) == 0);
 }
 
-/* Jansson is stricter than JSON in these. */
 static void check_is_json(const char *text, size_t length)
 {
     json_error_t error;
     json_auto_t *parsed = json_loadb(text, length, JSON_ALLOW_NUL, &error);
-    assert(parsed || json_error_code(&error) == json_error_numeric_overflow ||
-           json_error_code(&error) == json_error_null_byte_in_key ||
-           strstr(error.text, "invalid Unicode"));
+    assert(parsed || json_error_code(&error) == json_error_stack_overflow);
 }
 
 static void check_is_safe_to_print(const struct buf *text)
@@ -52,14 +49,14 @@ static void read_lines(int state, size_t size, struct screen *screen, struct sum
 {
     struct lines lines;
     struct line line;
-    struct record record;
+    AUTO_RECORD struct record record = {0};
     assert(lines_open(&lines, state, CHAIN, CHUNK));
     for (enum line_kind kind; (kind = lines_next(&lines, &line)) != LINE_END;) {
         assert(kind != LINE_FAILED);
         size -= line.length + (kind == LINE_WHOLE);
         if (!record_parse(line.text, line.length, &record))
             continue;
-        check_is_json(line.text, line.length);
+        check_is_safe_to_print(&(struct buf){(char *)line.text, .length = line.length});
         listing_add_record(screen, &record);
         summary_add(summary, &record);
     }
