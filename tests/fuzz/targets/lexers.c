@@ -97,5 +97,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_keys(&arena, sql, scan);
     check_cache_lexer(sql, scan);
     check_nothing_shows(sql);
+    assert(server_agrees_with_lexer(sql));
     return 0;
 }
