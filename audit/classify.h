@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "audit/audit.h"
+#include "audit/entry.h"
 #include "audit/signal.h"
 #include "common/handoff.h"
 

@@ -1,7 +1,8 @@
 /* What a record's own members look like. Both add to an open JSON object. */
 #pragma once
 
-#include "audit/audit.h"
+#include "audit/entry.h"
+#include "audit/options.h"
 #include "common/buf.h"
 
 /* Raised when a member changes its meaning; adding one does not. */

@@ -1,10 +1,10 @@
 /*
- * How a runner lends the listeners that it bound inside a sandbox to the proxy or the gateway.
+ * How a runner hands the listeners that it bound inside a sandbox to the proxy or the gateway.
  *
  * The receiver listens on a SOCK_SEQPACKET socket in state_dir, whose mode keeps everyone else out.
  * The runner connects and sends one message. The receiver then serves whoever connects to those
  * listeners as the tenant, asking for no credential, until the runner's connection closes. It
- * sends nothing back unless it refuses or ends the loan: then one line of text, and it closes.
+ * sends nothing back unless it refuses or stops serving: then one line of text, and it closes.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ struct handoff {
     char tenant[256];
     char run[40];
     bool may_write;
-    int64_t started_us; /* wall clock; a later revocation ends the loan */
+    int64_t started_us; /* wall clock; a later revocation ends the service */
     int listeners[HANDOFF_MAX_LISTENERS];
     size_t listener_count;
 };

@@ -31,7 +31,7 @@ static enum fault_rule check_routes(const struct api *api, const char *tenant, c
 
 /* Returns the rule that is broken; with FAULT_METHOD, `method` is the one at fault. */
 static enum fault_rule check_api(const struct api *api, const struct arrival *arrival,
-                                 const struct request *request, const method_list *methods,
+                                 const struct http_request *request, const method_list *methods,
                                  const char **method)
 {
     if (api->tls != arrival->tls || api->port != arrival->port ||
@@ -47,7 +47,8 @@ static enum fault_rule check_api(const struct api *api, const struct arrival *ar
     return broken;
 }
 
-static bool host_matches_connection(const struct arrival *arrival, const struct request *request)
+static bool host_matches_connection(const struct arrival *arrival,
+                                    const struct http_request *request)
 {
     if (request->authority.port && request->authority.port != arrival->port)
         return false;
@@ -55,7 +56,8 @@ static bool host_matches_connection(const struct arrival *arrival, const struct 
 }
 
 bool allowlist_admits(const struct gateway_options *options, const struct arrival *arrival,
-                      const struct request *request, const struct api **api, struct fault *fault)
+                      const struct http_request *request, const struct api **api,
+                      struct fault *fault)
 {
     *api = NULL;
     if (!host_matches_connection(arrival, request))

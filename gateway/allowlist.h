@@ -18,5 +18,5 @@ struct arrival {
  * is whole.
  */
 MUST_CHECK bool allowlist_admits(const struct gateway_options *options,
-                                 const struct arrival *arrival, const struct request *request,
+                                 const struct arrival *arrival, const struct http_request *request,
                                  const struct api **api, struct fault *fault);

@@ -23,11 +23,11 @@ struct call {
     struct service *service;
     struct caller *caller;
     struct guest *guest;
-    struct edition *edition;
+    struct snapshot *snapshot;
     CURLM *turn;
 
     int64_t started_us;
-    struct request request;
+    struct http_request request;
     struct buf url; /* for the log */
     const struct api *api;
     struct scrubber scrubber;
@@ -43,7 +43,7 @@ static void call_free(struct call *call)
     outbound_free(&call->outbound);
     if (call->turn)
         caller_end_turn(call->caller, call->turn);
-    service_release_edition(call->edition);
+    service_release_snapshot(call->snapshot);
     request_free(&call->request);
     scrubber_free(&call->scrubber);
     buf_free(&call->url);
@@ -92,7 +92,7 @@ static bool read_head(struct call *call)
 
 static bool read_body(struct call *call)
 {
-    struct request *request = &call->request;
+    struct http_request *request = &call->request;
     struct deadline deadline = within(call, call->api->timeout_ms);
     AUTO_BUF struct buf invitation = {0};
     if (request->expects_continue)
@@ -112,7 +112,7 @@ static bool read_body(struct call *call)
 
 static void note_url(struct call *call)
 {
-    const struct request *request = &call->request;
+    const struct http_request *request = &call->request;
     if (request->authority.host[0])
         url_add_origin(&call->url, call->guest->tls, request->authority.host,
                        call->guest->asked.port);
@@ -131,13 +131,13 @@ static bool is_allowed(struct call *call)
                                     .port = guest->asked.port,
                                     .tls = guest->tls,
                                     .server_name = guest->asked.host[0] ? guest->asked.host : NULL};
-    return allowlist_admits(call->edition->settings.gateway, &arrival, &call->request, &call->api,
+    return allowlist_admits(call->snapshot->settings.gateway, &arrival, &call->request, &call->api,
                             &call->fault);
 }
 
 static bool admit(struct call *call)
 {
-    call->edition = service_hold_edition(call->service);
+    call->snapshot = service_hold_snapshot(call->service);
     if (!is_allowed(call))
         return false;
     call->turn = caller_take_turn(call->caller);
@@ -191,7 +191,7 @@ static bool start_outbound(struct call *call, const struct deadline *deadline)
     if (!service_log_is_written(call->service))
         return refuse_unrecorded(call);
     if (api->header_name) {
-        secret = secrets_get(&call->edition->secrets, api, call->caller->tenant, deadline,
+        secret = secrets_get(&call->snapshot->secrets, api, call->caller->tenant, deadline,
                              &call->scrubber, &call->fault.detail);
         if (!record_secret(call, secret))
             return refuse_unrecorded(call);
@@ -239,7 +239,7 @@ static bool call_api(struct call *call)
             return false;
     }
     if (outbound->head.status == 401 || outbound->head.status == 403)
-        secrets_expire(&call->edition->secrets, call->api, call->caller->tenant);
+        secrets_expire(&call->snapshot->secrets, call->api, call->caller->tenant);
     scrubber_copy(&call->scrubber, buf_text(&outbound->body), outbound->body.length, &call->answer);
     buf_free(&outbound->body);
     return true;
@@ -349,6 +349,6 @@ void call_serve_connection(struct service *service, struct caller *caller, int s
         deadline = deadline_in(CLIENT_PATIENCE_MS, caller->ended);
     }
     if (next == NEXT_SEE_OFF)
-        guest_see_off(&guest, &deadline);
+        guest_linger(&guest, &deadline);
     guest_close(&guest);
 }

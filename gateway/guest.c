@@ -87,7 +87,7 @@ bool guest_send(struct guest *guest, const struct buf *bytes, const struct deadl
     return true;
 }
 
-void guest_see_off(struct guest *guest, const struct deadline *deadline)
+void guest_linger(struct guest *guest, const struct deadline *deadline)
 {
     if (guest->tls)
         SSL_shutdown(guest->tls);

@@ -25,5 +25,5 @@ MUST_CHECK bool guest_send(struct guest *guest, const struct buf *bytes,
  * Discards what the client is still sending, until it closes. Closing first would reset the
  * connection, and a client in the middle of an upload would never read why it was refused.
  */
-void guest_see_off(struct guest *guest, const struct deadline *deadline);
+void guest_linger(struct guest *guest, const struct deadline *deadline);
 void guest_close(struct guest *guest);

@@ -91,7 +91,7 @@ static bool is_forwarded(const struct api *api, struct http_header header)
     return !http_same_name(header.name, api->header_name);
 }
 
-static bool list_headers(struct outbound *outbound, const struct request *request,
+static bool list_headers(struct outbound *outbound, const struct http_request *request,
                          const char *secret)
 {
     const struct api *api = outbound->api;
@@ -116,7 +116,7 @@ static bool list_headers(struct outbound *outbound, const struct request *reques
 #define SET(option, value) (curl_easy_setopt(outbound->transfer, option, value) == CURLE_OK)
 
 /* Scheme, host and port come from the configuration, and never from the request. */
-static bool set_destination(struct outbound *outbound, const struct request *request)
+static bool set_destination(struct outbound *outbound, const struct http_request *request)
 {
     const struct api *api = outbound->api;
     AUTO_BUF struct buf url = {0};
@@ -135,7 +135,7 @@ static bool set_destination(struct outbound *outbound, const struct request *req
            SET(CURLOPT_OPENSOCKETFUNCTION, open_socket) && SET(CURLOPT_OPENSOCKETDATA, outbound);
 }
 
-static bool set_message(struct outbound *outbound, const struct request *request)
+static bool set_message(struct outbound *outbound, const struct http_request *request)
 {
     if (!SET(CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1) ||
         !SET(CURLOPT_HTTPHEADER, outbound->headers))
@@ -158,7 +158,7 @@ static bool set_receivers(struct outbound *outbound)
 }
 
 bool outbound_start(struct outbound *outbound, CURLM *connections, const struct api *api,
-                    const struct request *request, const char *secret, struct fault *fault)
+                    const struct http_request *request, const char *secret, struct fault *fault)
 {
     outbound->api = api;
     outbound->connections = connections;

@@ -33,7 +33,7 @@ struct outbound {
 
 /* The request has been admitted. `secret` is NULL for an API without one. */
 MUST_CHECK bool outbound_start(struct outbound *outbound, CURLM *connections, const struct api *api,
-                               const struct request *request, const char *secret,
+                               const struct http_request *request, const char *secret,
                                struct fault *fault);
 /* Waits until the head has come, the body has grown, or the call is done. */
 MUST_CHECK bool outbound_advance(struct outbound *outbound, const struct deadline *deadline,

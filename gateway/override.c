@@ -145,7 +145,7 @@ static void search_json(const struct search *search, const char *text, const cha
 }
 
 /* Servers differ on which Content-Type counts when there are several, so each one does here. */
-static bool has_type(const struct request *request, const char *part)
+static bool has_type(const struct http_request *request, const char *part)
 {
     for (size_t i = 0; i < request->headers.count; i++) {
         struct http_header header = request->headers.items[i];
@@ -155,7 +155,7 @@ static bool has_type(const struct request *request, const char *part)
     return false;
 }
 
-static void search_body(const struct search *search, const struct request *request)
+static void search_body(const struct search *search, const struct http_request *request)
 {
     const char *body = buf_text(&request->body);
     const char *end = body + request->body.length;
@@ -168,7 +168,8 @@ static void search_body(const struct search *search, const struct request *reque
         search_json(search, body, end);
 }
 
-void override_find_methods(const struct request *request, struct arena *arena, method_list *methods)
+void override_find_methods(const struct http_request *request, struct arena *arena,
+                           method_list *methods)
 {
     for (size_t i = 0; i < request->headers.count; i++)
         if (http_is_method_header(request->headers.items[i].name))

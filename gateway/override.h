@@ -12,5 +12,5 @@
 typedef LIST_OF(const char *) method_list;
 
 /* Adds those of the headers and the query, and of the body once it is whole. */
-void override_find_methods(const struct request *request, struct arena *arena,
+void override_find_methods(const struct http_request *request, struct arena *arena,
                            method_list *methods);

@@ -9,7 +9,7 @@
 /* Marks the gateway's own answers, so an API cannot send it. */
 #define RULE_HEADER "Rowfence-Rule"
 
-static bool asks_for_head(const struct request *request)
+static bool asks_for_head(const struct http_request *request)
 {
     return request->method && strcmp(request->method, "HEAD") == 0;
 }
@@ -19,7 +19,7 @@ static bool may_have_body(int status)
     return status != 204 && status != 304;
 }
 
-bool reply_is_stream(const struct request *request, const struct reply_head *head)
+bool reply_is_stream(const struct http_request *request, const struct reply_head *head)
 {
     static const char *const types[] = {"text/event-stream", "application/x-ndjson",
                                         "application/jsonl"};
@@ -70,8 +70,9 @@ static void end_head(struct buf *out, bool last)
     buf_add_text(out, last ? "Connection: close\r\n\r\n" : "\r\n");
 }
 
-void reply_add_whole(struct buf *out, const struct request *request, const struct reply_head *head,
-                     const struct scrubber *scrubber, const struct buf *body, bool last)
+void reply_add_whole(struct buf *out, const struct http_request *request,
+                     const struct reply_head *head, const struct scrubber *scrubber,
+                     const struct buf *body, bool last)
 {
     add_head(out, head, scrubber);
     bool has_body = !asks_for_head(request) && may_have_body(head->status);
@@ -100,7 +101,7 @@ void reply_add_chunk(struct buf *out, const char *bytes, size_t length)
     buf_add_text(out, "\r\n");
 }
 
-void reply_add_fault(struct buf *out, const struct request *request, const struct fault *fault,
+void reply_add_fault(struct buf *out, const struct http_request *request, const struct fault *fault,
                      bool last)
 {
     const struct fault_kind *kind = fault_kind(fault->rule);

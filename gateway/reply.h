@@ -12,15 +12,16 @@ struct reply_head {
 };
 
 /* Whether the answer is a stream of lines, which a client wants to see as they come. */
-bool reply_is_stream(const struct request *request, const struct reply_head *head);
+bool reply_is_stream(const struct http_request *request, const struct reply_head *head);
 
 /* `body` has been scrubbed. `last` says that the connection closes after this answer. */
-void reply_add_whole(struct buf *out, const struct request *request, const struct reply_head *head,
-                     const struct scrubber *scrubber, const struct buf *body, bool last);
+void reply_add_whole(struct buf *out, const struct http_request *request,
+                     const struct reply_head *head, const struct scrubber *scrubber,
+                     const struct buf *body, bool last);
 void reply_add_stream_head(struct buf *out, const struct reply_head *head,
                            const struct scrubber *scrubber, bool last);
 /* An empty chunk ends the stream. */
 void reply_add_chunk(struct buf *out, const char *bytes, size_t length);
 
-void reply_add_fault(struct buf *out, const struct request *request, const struct fault *fault,
+void reply_add_fault(struct buf *out, const struct http_request *request, const struct fault *fault,
                      bool last);

@@ -12,18 +12,18 @@ enum {
     MAX_LENGTH_DIGITS = 15
 };
 
-void request_free(struct request *request)
+void request_free(struct http_request *request)
 {
     arena_free(&request->arena);
     buf_free(&request->body);
 }
 
-bool request_has_head(const struct request *request)
+bool request_has_head(const struct http_request *request)
 {
     return request->stage > REQUEST_AT_HEADER;
 }
 
-bool request_is_whole(const struct request *request)
+bool request_is_whole(const struct http_request *request)
 {
     return request->stage == REQUEST_AT_END;
 }
@@ -34,7 +34,7 @@ static bool malformed(struct fault *fault, const char *why)
 }
 
 /* Leaves `line` NULL when the input does not hold a whole line yet. */
-static bool take_line(struct request *request, struct cursor *input, struct buf *room,
+static bool take_line(struct http_request *request, struct cursor *input, struct buf *room,
                       const char **line, struct fault *fault)
 {
     *line = NULL;
@@ -61,7 +61,7 @@ static bool take_line(struct request *request, struct cursor *input, struct buf 
     return true;
 }
 
-static bool read_request_line(struct request *request, const char *line, struct fault *fault)
+static bool read_request_line(struct http_request *request, const char *line, struct fault *fault)
 {
     const char *first = strchr(line, ' ');
     const char *second = first ? strchr(first + 1, ' ') : NULL;
@@ -76,7 +76,7 @@ static bool read_request_line(struct request *request, const char *line, struct 
     return true;
 }
 
-static bool read_header(struct request *request, const char *line, struct fault *fault)
+static bool read_header(struct http_request *request, const char *line, struct fault *fault)
 {
     size_t name_length = strcspn(line, ":");
     if (!line[name_length] || !http_is_token(line, name_length))
@@ -95,7 +95,7 @@ static bool read_header(struct request *request, const char *line, struct fault 
 }
 
 /* Fails when the header is repeated; `value` is NULL when it is absent. */
-static bool find_once(const struct request *request, const char *name, const char **value,
+static bool find_once(const struct http_request *request, const char *name, const char **value,
                       struct fault *fault)
 {
     *value = NULL;
@@ -123,7 +123,7 @@ static size_t read_number(const char *text, int base, uint64_t *number)
     return count;
 }
 
-static bool read_framing(struct request *request, struct fault *fault)
+static bool read_framing(struct http_request *request, struct fault *fault)
 {
     const char *length = NULL;
     const char *coding = NULL;
@@ -144,7 +144,7 @@ static bool read_framing(struct request *request, struct fault *fault)
     return true;
 }
 
-static bool read_target(struct request *request, struct fault *fault)
+static bool read_target(struct http_request *request, struct fault *fault)
 {
     if (request->target[0] != '/')
         return malformed(fault, "the target is not a path; call the API directly, not as a proxy");
@@ -163,7 +163,7 @@ static bool read_target(struct request *request, struct fault *fault)
     return true;
 }
 
-static bool finish_head(struct request *request, struct fault *fault)
+static bool finish_head(struct http_request *request, struct fault *fault)
 {
     const char *host = NULL;
     if (!find_once(request, "Host", &host, fault))
@@ -181,7 +181,7 @@ static bool finish_head(struct request *request, struct fault *fault)
     return read_target(request, fault) && read_framing(request, fault);
 }
 
-static bool read_chunk_size(struct request *request, const char *line, struct fault *fault)
+static bool read_chunk_size(struct http_request *request, const char *line, struct fault *fault)
 {
     size_t digits = read_number(line, 16, &request->bytes_due);
     if (digits == 0 || (line[digits] && line[digits] != ';'))
@@ -190,7 +190,7 @@ static bool read_chunk_size(struct request *request, const char *line, struct fa
     return true;
 }
 
-static bool read_line(struct request *request, const char *line, struct fault *fault)
+static bool read_line(struct http_request *request, const char *line, struct fault *fault)
 {
     switch (request->stage) {
     case REQUEST_AT_START:
@@ -209,7 +209,7 @@ static bool read_line(struct request *request, const char *line, struct fault *f
     }
 }
 
-static bool take_content(struct request *request, struct cursor *input, size_t limit,
+static bool take_content(struct http_request *request, struct cursor *input, size_t limit,
                          struct fault *fault)
 {
     if (request->bytes_due > limit - request->body.length)
@@ -222,7 +222,7 @@ static bool take_content(struct request *request, struct cursor *input, size_t l
     return true;
 }
 
-static bool read_until(bool (*reached)(const struct request *), struct request *request,
+static bool read_until(bool (*reached)(const struct http_request *), struct http_request *request,
                        struct buf *input, size_t limit, struct fault *fault)
 {
     struct cursor cursor = cursor_over(buf_text(input), input->length);
@@ -241,12 +241,12 @@ static bool read_until(bool (*reached)(const struct request *), struct request *
     return good;
 }
 
-bool request_read_head(struct request *request, struct buf *input, struct fault *fault)
+bool request_read_head(struct http_request *request, struct buf *input, struct fault *fault)
 {
     return read_until(request_has_head, request, input, 0, fault);
 }
 
-bool request_read_body(struct request *request, struct buf *input, size_t limit,
+bool request_read_body(struct http_request *request, struct buf *input, size_t limit,
                        struct fault *fault)
 {
     assert(request_has_head(request));

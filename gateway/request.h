@@ -12,7 +12,7 @@
 #include "gateway/url.h"
 
 /* A zeroed struct is ready to read into. */
-struct request {
+struct http_request {
     struct arena arena;
     const char *method;
     const char *target; /* as it was sent */
@@ -40,14 +40,15 @@ struct request {
     uint64_t bytes_due; /* of the content, or of the current chunk */
 };
 
-void request_free(struct request *request);
+void request_free(struct http_request *request);
 
 /*
  * Each consumes what it can of `input`, and fails on a request that must be refused. It is to be
  * called again with more input until request_has_head(), or request_is_whole(), says so.
  */
-MUST_CHECK bool request_read_head(struct request *request, struct buf *input, struct fault *fault);
-MUST_CHECK bool request_read_body(struct request *request, struct buf *input, size_t limit,
+MUST_CHECK bool request_read_head(struct http_request *request, struct buf *input,
                                   struct fault *fault);
-bool request_has_head(const struct request *request);
-bool request_is_whole(const struct request *request);
+MUST_CHECK bool request_read_body(struct http_request *request, struct buf *input, size_t limit,
+                                  struct fault *fault);
+bool request_has_head(const struct http_request *request);
+bool request_is_whole(const struct http_request *request);

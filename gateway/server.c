@@ -9,7 +9,7 @@
 #include "common/clock.h"
 #include "common/handoff.h"
 #include "common/thread.h"
-#include "gateway/loans.h"
+#include "gateway/sandboxes.h"
 #include "state/revocations.h"
 
 enum {
@@ -32,7 +32,7 @@ struct gateway {
     const char *socket_name;
     int listener;
     struct service *service;
-    struct loans *loans;
+    struct sandboxes *sandboxes;
     struct event_base *base;
     struct event *watches[WATCH_COUNT];
 };
@@ -43,7 +43,7 @@ static void on_runner(evutil_socket_t listener, short events, void *context)
     struct gateway *gateway = context;
     int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (connection >= 0)
-        loans_add(gateway->loans, connection);
+        sandboxes_add(gateway->sandboxes, connection);
     else if (errno != EAGAIN)
         event_del(gateway->watches[WATCH_RUNNERS]); /* out of descriptors: wait for the clock */
 }
@@ -52,7 +52,7 @@ static void on_clock(evutil_socket_t none, short events, void *context)
 {
     (void)none, (void)events;
     struct gateway *gateway = context;
-    loans_review(gateway->loans);
+    sandboxes_review(gateway->sandboxes);
     if (gateway->listener >= 0)
         event_add(gateway->watches[WATCH_RUNNERS], NULL);
 }
@@ -108,7 +108,7 @@ static void gateway_free(struct gateway *gateway)
         if (gateway->watches[i])
             event_free(gateway->watches[i]);
     }
-    loans_close(gateway->loans);
+    sandboxes_close(gateway->sandboxes);
     service_close(gateway->service);
     if (gateway->base)
         event_base_free(gateway->base);
@@ -128,8 +128,8 @@ static bool start(struct gateway *gateway, struct error *error)
     gateway->service = service_open(&settings, error);
     if (!gateway->service)
         return false;
-    gateway->loans = loans_open(gateway->base, gateway->service, error);
-    if (!gateway->loans)
+    gateway->sandboxes = sandboxes_open(gateway->base, gateway->service, error);
+    if (!gateway->sandboxes)
         return false;
     gateway->listener = handoff_listen(gateway->service->state_dir, gateway->socket_name, error);
     return gateway->listener >= 0 && start_watching(gateway, error);
@@ -151,11 +151,11 @@ void gateway_serve(struct gateway *gateway)
 {
     event_base_dispatch(gateway->base);
     stop_listening(gateway);
-    loans_end_all(gateway->loans, "the API gateway is stopping");
+    sandboxes_end_all(gateway->sandboxes, "the API gateway is stopping");
 
     /* Calls in progress end at once, and record that. Only a name lookup cannot be cut short. */
     int64_t give_up_us = clock_steady_us() + STOP_PATIENCE_US;
-    while (!loans_are_settled(gateway->loans)) {
+    while (!sandboxes_are_settled(gateway->sandboxes)) {
         if (clock_steady_us() > give_up_us)
             _exit(EXIT_SUCCESS);
         event_base_loop(gateway->base, EVLOOP_ONCE);

@@ -1,17 +1,8 @@
-/* The gateway's process: it takes runners' loans, and serves each connection on a thread. */
+/* The gateway's process: it takes sandboxes' listeners, and serves each connection on a thread. */
 #pragma once
 
-#include "audit/options.h"
 #include "common/error.h"
-#include "gateway/options.h"
-
-struct gateway_settings {
-    const char *state_dir;
-    const struct gateway_options *gateway;
-    const struct audit_options *audit;
-    void *owner; /* of the memory above */
-    void (*release)(void *owner);
-};
+#include "gateway/settings.h"
 
 /* Reads the configuration: at the start, and again at each SIGHUP. */
 typedef bool gateway_load(const char *path, struct gateway_settings *settings, struct error *error);

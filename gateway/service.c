@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-static struct edition *edition_of(const struct gateway_settings *settings)
+static struct snapshot *snapshot_of(const struct gateway_settings *settings)
 {
-    struct edition *edition = xmalloc(sizeof *edition);
-    *edition = (struct edition){.settings = *settings, .secrets = SECRETS_EMPTY, .holders = 1};
-    return edition;
+    struct snapshot *snapshot = xmalloc(sizeof *snapshot);
+    *snapshot = (struct snapshot){.settings = *settings, .secrets = SECRETS_EMPTY, .holders = 1};
+    return snapshot;
 }
 
 struct service *service_open(const struct gateway_settings *settings, struct error *error)
@@ -14,7 +14,7 @@ struct service *service_open(const struct gateway_settings *settings, struct err
     struct service *service = xmalloc(sizeof *service);
     *service = (struct service){.state_dir = xstrdup(settings->state_dir),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .edition = edition_of(settings)};
+                                .snapshot = snapshot_of(settings)};
     service->authority = authority_open(service->state_dir, error);
     if (service->authority)
         service->audit = audit_open(service->state_dir, settings->audit, "gateway", error);
@@ -27,11 +27,11 @@ struct service *service_open(const struct gateway_settings *settings, struct err
 void service_reload(struct service *service, const struct gateway_settings *settings)
 {
     pthread_mutex_lock(&service->lock);
-    struct edition *old = service->edition;
-    service->edition = edition_of(settings);
+    struct snapshot *old = service->snapshot;
+    service->snapshot = snapshot_of(settings);
     audit_configure(service->audit, settings->audit);
     pthread_mutex_unlock(&service->lock);
-    service_release_edition(old);
+    service_release_snapshot(old);
 }
 
 void service_close(struct service *service)
@@ -39,28 +39,28 @@ void service_close(struct service *service)
     if (!service)
         return;
     audit_close(service->audit);
-    service_release_edition(service->edition);
+    service_release_snapshot(service->snapshot);
     authority_close(service->authority);
     free(service->state_dir);
     free(service);
 }
 
-struct edition *service_hold_edition(struct service *service)
+struct snapshot *service_hold_snapshot(struct service *service)
 {
     pthread_mutex_lock(&service->lock);
-    struct edition *edition = service->edition;
-    edition->holders++;
+    struct snapshot *snapshot = service->snapshot;
+    snapshot->holders++;
     pthread_mutex_unlock(&service->lock);
-    return edition;
+    return snapshot;
 }
 
-void service_release_edition(struct edition *edition)
+void service_release_snapshot(struct snapshot *snapshot)
 {
-    if (!edition || --edition->holders > 0)
+    if (!snapshot || --snapshot->holders > 0)
         return;
-    secrets_free(&edition->secrets);
-    edition->settings.release(edition->settings.owner);
-    free(edition);
+    secrets_free(&snapshot->secrets);
+    snapshot->settings.release(snapshot->settings.owner);
+    free(snapshot);
 }
 
 bool service_log_is_written(struct service *service)

@@ -6,10 +6,10 @@
 #include "audit/audit.h"
 #include "gateway/authority.h"
 #include "gateway/secret.h"
-#include "gateway/server.h"
+#include "gateway/settings.h"
 
-/* One reading of the configuration. A call keeps the edition that it began with. */
-struct edition {
+/* One reading of the configuration. A call keeps the snapshot that it began with. */
+struct snapshot {
     struct gateway_settings settings;
     struct secrets secrets;
     atomic_int holders;
@@ -19,7 +19,7 @@ struct service {
     char *state_dir;
     struct authority *authority;
     pthread_mutex_t lock; /* for the two below */
-    struct edition *edition;
+    struct snapshot *snapshot;
     struct audit *audit;
 };
 
@@ -29,8 +29,8 @@ MUST_CHECK struct service *service_open(const struct gateway_settings *settings,
 void service_reload(struct service *service, const struct gateway_settings *settings);
 void service_close(struct service *service);
 
-NEVER_NULL struct edition *service_hold_edition(struct service *service);
-void service_release_edition(struct edition *edition);
+NEVER_NULL struct snapshot *service_hold_snapshot(struct service *service);
+void service_release_snapshot(struct snapshot *snapshot);
 
 /* Whether every record so far, which for the second includes this one, has reached the kernel. */
 MUST_CHECK bool service_log_is_written(struct service *service);

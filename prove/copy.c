@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "common/buf.h"
-#include "prove/dump.h"
 
 /* The settings that change what a statement means, or how its result is printed. */
 static const char *const mirrored_settings[] = {
@@ -134,7 +133,7 @@ static bool load_tables(const struct copy *copy, PGconn *from, PGconn *to,
 {
     report_progress(copy->report, "Restoring the schema");
     if (!sql_execute(to, error, "SET statement_timeout = 0;" PORTABLE_TEXT_SQL) ||
-        !dump_restore_tables(copy, to, error) ||
+        !dump_restore_tables(&copy->dump, to, error) ||
         !sql_execute(from, error, "BEGIN ISOLATION LEVEL REPEATABLE READ"))
         return false;
     for (size_t i = 0; i < copy->schema->tables.count; i++) {
@@ -179,8 +178,8 @@ static bool fill(const struct copy *copy, enum scratch_database database, PGconn
     if (!target || !load_tables(copy, from, target, database, error))
         return false;
     report_progress(copy->report, "Building indexes");
-    return dump_restore_rest(copy, target, error) && default_to_tenant(copy, target, error) &&
-           sql_execute(target, error, "ANALYZE") &&
+    return dump_restore_rest(&copy->dump, target, error) &&
+           default_to_tenant(copy, target, error) && sql_execute(target, error, "ANALYZE") &&
            sql_execute(target, error, "%s", copy->settings_sql);
 }
 
@@ -188,10 +187,13 @@ bool copy_build(struct copy *copy, PGconn *subject, struct error *error)
 {
     report_progress(copy->report, "Reading the schema");
     read_settings(copy, subject);
-    copy->is_built = find_sequences(copy, error) && dump_schema(copy, error) &&
-                     create_first_database(copy, error) &&
-                     fill(copy, SCRATCH_COPY, copy->source, error);
-    return copy->is_built;
+    copy->dump =
+        (struct dump){copy->arena, copy->scratch, copy->schema, copy->source, copy->report};
+    bool is_built = find_sequences(copy, error) && dump_schema(&copy->dump, error) &&
+                    create_first_database(copy, error) &&
+                    fill(copy, SCRATCH_COPY, copy->source, error);
+    copy->dump.report = NULL;
+    return is_built;
 }
 
 bool copy_build_sample(const struct copy *copy, struct error *error)

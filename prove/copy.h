@@ -4,22 +4,20 @@
  */
 #pragma once
 
-#include "prove/report.h"
-#include "prove/schema.h"
-#include "prove/scratch.h"
+#include "prove/dump.h"
 
 struct copy {
     struct arena *arena;
     const struct prove_options *options;
     struct scratch *scratch;
     struct schema *schema;
-    struct report *report;
+    struct proof_report *report;
     PGconn *source;
 
+    struct dump dump;
     const char *database_options;
     const char *settings_sql;
     const char *sequences_sql; /* asks the source for SQL that sets the sequences */
-    bool is_built;             /* what its schema lacks has been said */
     bool has_mirror;
     PGconn *mirror;
 };

@@ -27,9 +27,9 @@ static bool is_excluded(const struct table *table)
     return !table->is_readable && (table->kind == 'r' || table->kind == 'p');
 }
 
-bool dump_schema(const struct copy *copy, struct error *error)
+bool dump_schema(const struct dump *dump, struct error *error)
 {
-    const struct scratch *scratch = copy->scratch;
+    const struct scratch *scratch = dump->scratch;
     const char *archive = scratch_path(scratch, "work/schema");
     const char *fixed[] = {scratch_program(scratch, "pg_dump"),
                            "--schema-only",
@@ -44,19 +44,19 @@ bool dump_schema(const struct copy *copy, struct error *error)
                            archive};
     LIST_OF(const char *) arguments = {0};
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        LIST_ADD(copy->arena, arguments, fixed[i]);
-    for (size_t i = 0; i < copy->schema->tables.count; i++) {
-        const struct table *table = copy->schema->tables.items[i];
+        LIST_ADD(dump->arena, arguments, fixed[i]);
+    for (size_t i = 0; i < dump->schema->tables.count; i++) {
+        const struct table *table = dump->schema->tables.items[i];
         if (is_excluded(table))
-            LIST_ADD(copy->arena, arguments,
-                     arena_printf(copy->arena, "--exclude-table=%s", table->sql));
+            LIST_ADD(dump->arena, arguments,
+                     arena_printf(dump->arena, "--exclude-table=%s", table->sql));
     }
-    LIST_ADD(copy->arena, arguments, NULL);
+    LIST_ADD(dump->arena, arguments, NULL);
 
     const char *list[] = {scratch_program(scratch, "pg_restore"), "--list", archive, NULL};
     struct process dumping = {.arguments = arguments.items,
                               .log_path = scratch_path(scratch, "work/log"),
-                              .connects_like = copy->source};
+                              .connects_like = dump->source};
     struct process listing = {.arguments = list,
                               .log_path = scratch_path(scratch, "work/contents")};
     return file_make_private_folder(scratch_path(scratch, "work"), error) &&
@@ -104,12 +104,12 @@ static bool is_left_out(const struct schema *schema, const struct entry *entry)
 }
 
 /* Restores the listed entries of one section. What fails is reported, and the rest carries on. */
-static bool restore(const struct copy *copy, PGconn *target, const char *section,
+static bool restore(const struct dump *dump, PGconn *target, const char *section,
                     struct buf *entries, struct error *error)
 {
     if (entries->length == 0)
         return true;
-    const struct scratch *scratch = copy->scratch;
+    const struct scratch *scratch = dump->scratch;
     const char *list = scratch_path(scratch, "work/list");
     if (!file_write(list, 0600, entries, error))
         return false;
@@ -131,8 +131,8 @@ static bool restore(const struct copy *copy, PGconn *target, const char *section
                               .log_path = scratch_path(scratch, "work/log"),
                               .connects_like = target};
     struct error cause;
-    if (!process_run(&process, &cause) && !copy->is_built)
-        report_note(copy->report, "The private copy lacks part of the schema: %.*s",
+    if (!process_run(&process, &cause) && dump->report)
+        report_note(dump->report, "The private copy lacks part of the schema: %.*s",
                     (int)strcspn(cause.message, "\n"), cause.message);
     return true;
 }
@@ -147,19 +147,19 @@ static bool create_stand_in(PGconn *target, const struct table *table, struct er
     return sql_execute(target, error, "CREATE TABLE %s (%s)", table->sql, buf_text(&columns));
 }
 
-static bool replace_excluded(const struct copy *copy, PGconn *target, struct error *error)
+static bool replace_excluded(const struct dump *dump, PGconn *target, struct error *error)
 {
-    for (size_t i = 0; i < copy->schema->tables.count; i++) {
-        const struct table *table = copy->schema->tables.items[i];
+    for (size_t i = 0; i < dump->schema->tables.count; i++) {
+        const struct table *table = dump->schema->tables.items[i];
         if (is_excluded(table) && !create_stand_in(target, table, error))
             return false;
     }
     return true;
 }
 
-static bool read_contents(const struct copy *copy, struct buf *contents, struct error *error)
+static bool read_contents(const struct dump *dump, struct buf *contents, struct error *error)
 {
-    return file_read(scratch_path(copy->scratch, "work/contents"), MAX_CONTENTS_BYTES, contents,
+    return file_read(scratch_path(dump->scratch, "work/contents"), MAX_CONTENTS_BYTES, contents,
                      error);
 }
 
@@ -170,43 +170,43 @@ static const struct table *replaced_table(const struct schema *schema, const str
 }
 
 /* Each stand-in is made in its turn: after the types that it uses, and before the views on it. */
-bool dump_restore_tables(const struct copy *copy, PGconn *target, struct error *error)
+bool dump_restore_tables(const struct dump *dump, PGconn *target, struct error *error)
 {
     AUTO_BUF struct buf contents = {0};
     AUTO_BUF struct buf entries = {0};
-    if (!read_contents(copy, &contents, error))
+    if (!read_contents(dump, &contents, error))
         return false;
 
     bool lacks_excluded = false;
-    for (size_t i = 0; i < copy->schema->tables.count; i++)
-        lacks_excluded |= is_excluded(copy->schema->tables.items[i]);
+    for (size_t i = 0; i < dump->schema->tables.count; i++)
+        lacks_excluded |= is_excluded(dump->schema->tables.items[i]);
     struct entry entry;
     for (char *rest = contents.data; next_entry(&rest, &entry);) {
-        const struct table *table = replaced_table(copy->schema, &entry);
+        const struct table *table = replaced_table(dump->schema, &entry);
         bool excluded_are_due = lacks_excluded && describes(&entry, "VIEW ");
-        if ((table || excluded_are_due) && !restore(copy, target, "pre-data", &entries, error))
+        if ((table || excluded_are_due) && !restore(dump, target, "pre-data", &entries, error))
             return false;
-        if (excluded_are_due && !replace_excluded(copy, target, error))
+        if (excluded_are_due && !replace_excluded(dump, target, error))
             return false;
         lacks_excluded &= !excluded_are_due;
         if (table && !create_stand_in(target, table, error))
             return false;
-        if (!table && !is_left_out(copy->schema, &entry))
+        if (!table && !is_left_out(dump->schema, &entry))
             buf_printf(&entries, "%s\n", entry.line);
     }
-    return restore(copy, target, "pre-data", &entries, error) &&
-           (!lacks_excluded || replace_excluded(copy, target, error));
+    return restore(dump, target, "pre-data", &entries, error) &&
+           (!lacks_excluded || replace_excluded(dump, target, error));
 }
 
-bool dump_restore_rest(const struct copy *copy, PGconn *target, struct error *error)
+bool dump_restore_rest(const struct dump *dump, PGconn *target, struct error *error)
 {
     AUTO_BUF struct buf contents = {0};
     AUTO_BUF struct buf entries = {0};
-    if (!read_contents(copy, &contents, error))
+    if (!read_contents(dump, &contents, error))
         return false;
     struct entry entry;
     for (char *rest = contents.data; next_entry(&rest, &entry);)
-        if (!is_left_out(copy->schema, &entry))
+        if (!is_left_out(dump->schema, &entry))
             buf_printf(&entries, "%s\n", entry.line);
-    return restore(copy, target, "post-data", &entries, error);
+    return restore(dump, target, "post-data", &entries, error);
 }

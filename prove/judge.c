@@ -61,7 +61,7 @@ static const char *describe(struct arena *arena, const struct outcome *outcome)
 
 static void explain_difference(const struct trial *trial)
 {
-    struct report *report = trial->copy->report;
+    struct proof_report *report = trial->copy->report;
     const struct outcome *got = &trial->got;
     const struct outcome *expected = &trial->expected;
     static const char *const clashes[] = {"23505", "23P01", NULL};
@@ -126,7 +126,7 @@ static bool describes_server(const struct trial *trial)
 
 bool judge(struct trial *trial, struct error *error)
 {
-    struct report *report = trial->copy->report;
+    struct proof_report *report = trial->copy->report;
     struct finding *finding = trial->finding;
     const struct outcome *got = &trial->got;
     bool matches = !judge_is_plain_refusal(got) && outcomes_match(got, &trial->expected);

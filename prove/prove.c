@@ -19,7 +19,7 @@ struct proof {
     struct scratch scratch;
     struct subject subject;
     struct copy copy;
-    struct report report;
+    struct proof_report report;
     struct tally tally;
 };
 
@@ -102,7 +102,7 @@ static bool play(struct proof *proof, struct error *error)
 
 static bool add_closing_notes(struct proof *proof, struct error *error)
 {
-    struct report *report = &proof->report;
+    struct proof_report *report = &proof->report;
     if (proof->tally.writes > 0)
         report_note(report, "Writes were rolled back. A rollback does not return the values taken "
                             "from sequences, nor undo what a trigger did outside the database.");
@@ -123,7 +123,7 @@ static bool add_closing_notes(struct proof *proof, struct error *error)
 bool prove(const struct prove_options *options, bool *passed, struct error *error)
 {
     struct proof proof = {.options = options};
-    proof.report = (struct report){.arena = &proof.arena, .options = options};
+    proof.report = (struct proof_report){.arena = &proof.arena, .options = options};
     bool finished = can_write(options->junit_path, error) && read_files(&proof, error) &&
                     survey(&proof, error) && set_up(&proof, error) && play(&proof, error) &&
                     add_closing_notes(&proof, error) && report_finish(&proof.report, error);

@@ -25,7 +25,7 @@ const char *verdict_name(enum verdict verdict)
     return names[verdict];
 }
 
-struct finding *report_add(struct report *report, const struct script *script,
+struct finding *report_add(struct proof_report *report, const struct script *script,
                            const struct statement *statement)
 {
     struct finding *finding = ARENA_NEW(report->arena, struct finding);
@@ -35,7 +35,7 @@ struct finding *report_add(struct report *report, const struct script *script,
     return finding;
 }
 
-void report_verdict(struct report *report, struct finding *finding, enum verdict verdict,
+void report_verdict(struct proof_report *report, struct finding *finding, enum verdict verdict,
                     const char *format, ...)
 {
     va_list arguments;
@@ -45,7 +45,7 @@ void report_verdict(struct report *report, struct finding *finding, enum verdict
     va_end(arguments);
 }
 
-void report_note(struct report *report, const char *format, ...)
+void report_note(struct proof_report *report, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -91,7 +91,7 @@ static bool is_whole(const struct row_set *set)
     return !set || set->rows.count == set->row_count;
 }
 
-void report_rows(struct report *report, struct finding *finding, const struct row_set *got,
+void report_rows(struct proof_report *report, struct finding *finding, const struct row_set *got,
                  const struct row_set *expected)
 {
     finding->columns.count = 0;
@@ -122,7 +122,7 @@ void add_printable(struct buf *out, const char *text, size_t most)
     buf_add_text(out, shown < line.length ? "..." : "");
 }
 
-void report_progress(struct report *report, const char *format, ...)
+void report_progress(struct proof_report *report, const char *format, ...)
 {
     if (!isatty(STDERR_FILENO))
         return;
@@ -137,7 +137,7 @@ void report_progress(struct report *report, const char *format, ...)
     report->shows_progress = true;
 }
 
-void report_end_progress(struct report *report)
+void report_end_progress(struct proof_report *report)
 {
     if (report->shows_progress)
         fputs("\r\033[K", stderr);
@@ -192,14 +192,14 @@ static void add_finding(struct buf *out, const struct finding *finding)
     finding_add_details(out, finding);
 }
 
-static void print(struct report *report, const struct buf *text)
+static void print(struct proof_report *report, const struct buf *text)
 {
     report_end_progress(report);
     fputs(buf_text(text), stdout);
     fflush(stdout);
 }
 
-void report_flush(struct report *report)
+void report_flush(struct proof_report *report)
 {
     if (report->options->json)
         return;
@@ -209,7 +209,7 @@ void report_flush(struct report *report)
     print(report, &text);
 }
 
-size_t report_count(const struct report *report, enum verdict verdict)
+size_t report_count(const struct proof_report *report, enum verdict verdict)
 {
     size_t count = 0;
     for (size_t i = 0; i < report->findings.count; i++)
@@ -217,7 +217,7 @@ size_t report_count(const struct report *report, enum verdict verdict)
     return count;
 }
 
-bool finding_fails(const struct report *report, const struct finding *finding)
+bool finding_fails(const struct proof_report *report, const struct finding *finding)
 {
     if (finding->verdict == VERDICT_REFUSED && finding->statement->should_refuse)
         return false;
@@ -225,7 +225,7 @@ bool finding_fails(const struct report *report, const struct finding *finding)
                                    : finding->verdict == VERDICT_DIFFERENT;
 }
 
-bool report_passed(const struct report *report)
+bool report_passed(const struct proof_report *report)
 {
     for (size_t i = 0; i < report->findings.count; i++)
         if (finding_fails(report, report->findings.items[i]))
@@ -233,7 +233,7 @@ bool report_passed(const struct report *report)
     return true;
 }
 
-static void add_summary(struct buf *out, const struct report *report)
+static void add_summary(struct buf *out, const struct proof_report *report)
 {
     buf_add_byte(out, '\n');
     for (size_t i = 0; i < report->notes.count; i++) {
@@ -248,14 +248,14 @@ static void add_summary(struct buf *out, const struct report *report)
                different ? "DIFFERENT" : "different");
 }
 
-static bool write_junit(const struct report *report, const char *path, struct error *error)
+static bool write_junit(const struct proof_report *report, const char *path, struct error *error)
 {
     AUTO_BUF struct buf xml = {0};
     report_add_junit(&xml, report);
     return file_write(path, 0666, &xml, error);
 }
 
-bool report_finish(struct report *report, struct error *error)
+bool report_finish(struct proof_report *report, struct error *error)
 {
     report_flush(report);
     AUTO_BUF struct buf text = {0};

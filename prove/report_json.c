@@ -52,7 +52,7 @@ static json_t *describe_finding(const struct finding *finding)
     return object;
 }
 
-void report_add_json(struct buf *out, const struct report *report)
+void report_add_json(struct buf *out, const struct proof_report *report)
 {
     json_t *counts = json_object();
     for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)

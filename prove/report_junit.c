@@ -28,14 +28,15 @@ static void add_text(struct buf *out, const char *text, size_t most)
     add_escaped(out, buf_text(&printable));
 }
 
-static bool is_skipped(const struct report *report, const struct finding *finding)
+static bool is_skipped(const struct proof_report *report, const struct finding *finding)
 {
     bool as_expected = finding->verdict == VERDICT_SAME ||
                        (finding->verdict == VERDICT_REFUSED && finding->statement->should_refuse);
     return !as_expected && !finding_fails(report, finding);
 }
 
-static void add_case(struct buf *out, const struct report *report, const struct finding *finding)
+static void add_case(struct buf *out, const struct proof_report *report,
+                     const struct finding *finding)
 {
     buf_add_text(out, "    <testcase classname=\"");
     add_text(out, finding->script->name, SIZE_MAX);
@@ -59,7 +60,7 @@ static void add_case(struct buf *out, const struct report *report, const struct 
     buf_add_text(out, "</testcase>\n");
 }
 
-void report_add_junit(struct buf *out, const struct report *report)
+void report_add_junit(struct buf *out, const struct proof_report *report)
 {
     size_t failures = 0;
     size_t skipped = 0;

@@ -31,7 +31,7 @@ static bool roll_back(struct session *session, struct error *error)
 {
     if (!on_both(session, "ROLLBACK", error))
         return false;
-    struct report *report = session->copy->report;
+    struct proof_report *report = session->copy->report;
     for (size_t i = 0; i < session->pending.count; i++) {
         const struct pending_write *write = &session->pending.items[i];
         const struct table *table = NULL;
@@ -277,7 +277,7 @@ static bool play_statement(struct session *session, struct finding *finding, str
 
 static bool play_all(struct session *session, const struct script *script, struct error *error)
 {
-    struct report *report = session->copy->report;
+    struct proof_report *report = session->copy->report;
     for (size_t i = 0; i < script->statements.count; i++) {
         const struct statement *statement = &script->statements.items[i];
         struct finding *finding = report_add(report, script, statement);

@@ -35,7 +35,7 @@ static int listen_in(const char *folder, struct error *error)
     return -1;
 }
 
-/* Returns the connection over which to lend it a listener, or -1. */
+/* Returns the connection over which to hand it a listener, or -1. */
 static int start_own_proxy(struct subject *subject, const struct scratch *scratch,
                            struct error *error)
 {
@@ -60,9 +60,9 @@ static int start_own_proxy(struct subject *subject, const struct scratch *scratc
 
     int64_t deadline = clock_steady_us() + PROXY_START_LIMIT_US;
     while (subject->own_proxy > 0 && clock_steady_us() < deadline) {
-        int loan = handoff_connect(options->state_dir, name, error);
-        if (loan >= 0)
-            return loan;
+        int handoff_socket = handoff_connect(options->state_dir, name, error);
+        if (handoff_socket >= 0)
+            return handoff_socket;
         if (waitpid(subject->own_proxy, NULL, WNOHANG) != 0) {
             subject->own_proxy = 0;
             process_failed("the proxy", process.log_path, error);
@@ -84,10 +84,10 @@ bool subject_open(struct subject *subject, const struct prove_options *options,
     AUTO_CLOSE int listener = listen_in(subject->folder, error);
     if (listener < 0)
         return false;
-    subject->loan = handoff_connect(options->state_dir, HANDOFF_PROXY_SOCKET, error);
-    if (subject->loan < 0)
-        subject->loan = start_own_proxy(subject, scratch, error);
-    subject->has_loan = subject->loan >= 0;
+    subject->handoff_socket = handoff_connect(options->state_dir, HANDOFF_PROXY_SOCKET, error);
+    if (subject->handoff_socket < 0)
+        subject->handoff_socket = start_own_proxy(subject, scratch, error);
+    subject->has_handoff = subject->handoff_socket >= 0;
 
     struct handoff handoff = {.may_write = true,
                               .started_us = clock_wall_us(),
@@ -95,7 +95,7 @@ bool subject_open(struct subject *subject, const struct prove_options *options,
                               .listener_count = 1};
     snprintf(handoff.tenant, sizeof handoff.tenant, "%s", options->tenant);
     snprintf(handoff.run, sizeof handoff.run, HANDOFF_PROOF_RUN "%d", (int)getpid());
-    return subject->has_loan && handoff_send(subject->loan, &handoff, error);
+    return subject->has_handoff && handoff_send(subject->handoff_socket, &handoff, error);
 }
 
 static const char *subject_name(const struct subject *subject)
@@ -118,7 +118,8 @@ PGconn *subject_connect(const struct subject *subject, const char *database, str
     PGconn *connection =
         sql_connect_local(subject->folder, "prove", database, subject_name(subject), error);
     char reason[512];
-    ssize_t length = connection ? 0 : recv(subject->loan, reason, sizeof reason, MSG_DONTWAIT);
+    ssize_t length =
+        connection ? 0 : recv(subject->handoff_socket, reason, sizeof reason, MSG_DONTWAIT);
     if (length > 0)
         error_set(error, "the proxy will not serve this tenant: %.*s", (int)length, reason);
     return connection;
@@ -126,8 +127,8 @@ PGconn *subject_connect(const struct subject *subject, const char *database, str
 
 void subject_close(struct subject *subject)
 {
-    if (subject->has_loan)
-        close(subject->loan);
+    if (subject->has_handoff)
+        close(subject->handoff_socket);
     if (subject->lifeline > 0)
         close(subject->lifeline);
     if (subject->own_proxy > 0)

@@ -1,14 +1,14 @@
 /* The connection under test: rowfence's proxy, or whatever --against names. */
 #pragma once
 
-#include "prove/prove.h"
+#include "prove/options.h"
 #include "prove/scratch.h"
 
 struct subject {
     const struct prove_options *options;
     const char *folder; /* holds the socket that the proxy serves for us */
-    bool has_loan;
-    int loan;
+    bool has_handoff;
+    int handoff_socket;
     pid_t own_proxy; /* 0 when a running `serve` is used */
     int lifeline;    /* our own proxy ends when this closes */
 };

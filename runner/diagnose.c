@@ -1,5 +1,6 @@
 #include "runner/diagnose.h"
 
+#include "runner/host/prepare.h"
 #include "runner/obstacle.h"
 #include "runner/sandbox.h"
 
@@ -12,7 +13,7 @@ static void add_finding(struct diagnosis *diagnosis, enum stage stage, const str
 }
 
 /* Builds a sandbox, in which a process takes on every restriction and then exits. */
-static bool try_sandbox(struct sandbox *sandbox, struct report *report)
+static bool try_sandbox(struct sandbox *sandbox, struct init_report *report)
 {
     if (!sandbox_create(sandbox, report))
         return false;
@@ -36,7 +37,7 @@ void runner_diagnose(const struct runner_options *options, struct diagnosis *dia
     struct sandbox sandbox = {0};
     plan_init(&sandbox.plan, &request);
 
-    struct report report;
+    struct init_report report;
     if (!cgroup_create(&sandbox.cgroup, options, result.run, sandbox.plan.weak, &report.error))
         add_finding(diagnosis, STAGE_CGROUP, &report.error, !options->allow_weak_limits);
     if (!try_sandbox(&sandbox, &report))

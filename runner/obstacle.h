@@ -1,7 +1,7 @@
 /* What a host usually lacks when the set-up fails at some stage, and how to supply it. */
 #pragma once
 
-#include "runner/inside/init.h"
+#include "runner/inside/control.h"
 
 struct obstacle {
     const char *rule;

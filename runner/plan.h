@@ -1,7 +1,8 @@
 /* Everything that a sandbox is built from. The runner settles it before the sandbox exists. */
 #pragma once
 
-#include "runner/run.h"
+#include "runner/request.h"
+#include "runner/result.h"
 
 /* How the sandbox looks from inside. */
 #define SANDBOX_NAME "sandbox" /* of its user, its group and its host */
@@ -16,18 +17,18 @@ enum {
     SANDBOX_DNS_PORT = 53,
 };
 
-enum graft_kind {
-    GRAFT_SYSTEM,  /* read-only */
-    GRAFT_DEVICE,  /* such as /dev/null */
-    GRAFT_READ,    /* read-only, with the access that its owner has */
-    GRAFT_WRITE,   /* writable, likewise */
-    GRAFT_STORAGE, /* writable, and its symbolic links are not followed */
-    GRAFT_LINK,    /* a symbolic link to `source` */
+enum bind_kind {
+    BIND_SYSTEM,  /* read-only */
+    BIND_DEVICE,  /* such as /dev/null */
+    BIND_READ,    /* read-only, with the access that its owner has */
+    BIND_WRITE,   /* writable, likewise */
+    BIND_STORAGE, /* writable, and its symbolic links are not followed */
+    BIND_LINK,    /* a symbolic link to `source` */
 };
 
 /* A part of the host that appears in the sandbox. */
-struct graft {
-    enum graft_kind kind;
+struct bind_mount {
+    enum bind_kind kind;
     const char *source;
     const char *target;
     int tree; /* a detached copy of the mount, or -1 until it is opened */
@@ -41,8 +42,8 @@ struct plan {
     bool privileged; /* started by root */
     bool weak[LIMIT_COUNT];
 
-    LIST_OF(struct graft) grafts;
-    LIST_OF(const char *) masks; /* where a graft would show a secret */
+    LIST_OF(struct bind_mount) binds;
+    LIST_OF(const char *) masks; /* where a mount would show a secret */
     const char *folder;          /* where the command starts */
     const char *storage;         /* the tenant's lasting folder on the host, or NULL */
     struct buf authority;
@@ -52,9 +53,3 @@ struct plan {
     LIST_OF(const char *) environment; /* both end in a NULL */
     LIST_OF(uint16_t) api_ports;
 };
-
-/* A plan that shows the system alone. */
-void plan_init(struct plan *plan, const struct run_request *request);
-/* Adds all that the request asks for. */
-MUST_CHECK bool plan_complete(struct plan *plan, const char *run, struct error *error);
-void plan_free(struct plan *plan);

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "runner/host/prepare.h"
 #include "runner/supervise.h"
 
 enum {
@@ -91,7 +92,7 @@ static bool read_authority(struct run *run, struct error *error)
     if (request->endpoints.count == 0)
         return true;
     return (access(request->authority_path, F_OK) == 0 ||
-            loan_start_service(&run->loans[LOAN_APIS], error)) &&
+            listener_group_start_service(&run->listeners[LISTENERS_FOR_APIS], error)) &&
            file_read(request->authority_path, AUTHORITY_MAX_BYTES, &run->sandbox.plan.authority,
                      error);
 }
@@ -116,7 +117,7 @@ static void note_usage(const struct run *run)
 static void run_in_cgroup(struct run *run)
 {
     struct sandbox *sandbox = &run->sandbox;
-    struct report failure;
+    struct init_report failure;
     /* The run goes on record while the sandbox builds itself. */
     if (sandbox_create(sandbox, &failure) && record_start(run, &failure.error)) {
         supervise(run);
@@ -124,8 +125,8 @@ static void run_in_cgroup(struct run *run)
         supervise_note_failure(run->result, &failure);
         sandbox_destroy(sandbox);
     }
-    for (int i = 0; i < LOAN_KINDS; i++)
-        loan_end(&run->loans[i]);
+    for (int i = 0; i < LISTENER_KINDS; i++)
+        listener_group_end(&run->listeners[i]);
     /* A reader that has stalled must not make the runner deaf to Ctrl-C. */
     if (!streams_drain(&sandbox->streams, DRAIN_PATIENCE_S))
         sigprocmask(SIG_UNBLOCK, &run->passed_signals, NULL);
@@ -142,7 +143,7 @@ static void run_planned(struct run *run)
 {
     const struct runner_options *options = run->request->options;
     struct sandbox *sandbox = &run->sandbox;
-    struct report failure = {.status = STATUS_SETUP_FAILED, .stage = STAGE_CGROUP};
+    struct init_report failure = {.status = STATUS_SETUP_FAILED, .stage = STAGE_CGROUP};
     if (cgroup_create(&sandbox->cgroup, options, run->result->run, sandbox->plan.weak,
                       &failure.error) ||
         options->allow_weak_limits)
@@ -155,13 +156,13 @@ static void run_planned(struct run *run)
 static void run_admitted(struct run *run)
 {
     struct run_result *result = run->result;
-    for (int i = 0; i < LOAN_KINDS; i++)
-        loan_init(&run->loans[i], (enum loan_kind)i, run->request, result->run);
+    for (int i = 0; i < LISTENER_KINDS; i++)
+        listener_group_init(&run->listeners[i], (enum listener_kind)i, run->request, result->run);
     plan_init(&run->sandbox.plan, run->request);
     if (read_authority(run, &result->reason) &&
         plan_complete(&run->sandbox.plan, result->run, &result->reason))
         run_planned(run);
-    loan_end(&run->loans[LOAN_APIS]);
+    listener_group_end(&run->listeners[LISTENERS_FOR_APIS]);
     plan_free(&run->sandbox.plan);
 }
 

@@ -21,7 +21,7 @@ enum {
     END_PATIENCE_MS = 300
 };
 
-static bool start_init(struct sandbox *sandbox, struct report *failure)
+static bool start_init(struct sandbox *sandbox, struct init_report *failure)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -40,10 +40,10 @@ static bool start_init(struct sandbox *sandbox, struct report *failure)
                        kept_out ? "enter the run's cgroup" : "make the sandbox's namespaces");
 }
 
-bool sandbox_create(struct sandbox *sandbox, struct report *failure)
+bool sandbox_create(struct sandbox *sandbox, struct init_report *failure)
 {
     struct plan *plan = &sandbox->plan;
-    *failure = (struct report){.kind = REPORT_FAILED, .status = STATUS_SETUP_FAILED};
+    *failure = (struct init_report){.kind = REPORT_FAILED, .status = STATUS_SETUP_FAILED};
     sandbox->init = sandbox->control = -1;
     identity_open_shares(plan);
     if (!streams_open(&sandbox->streams, plan->request->options->limits[LIMIT_OUTPUT],
@@ -66,7 +66,7 @@ void sandbox_order(const struct sandbox *sandbox, int order)
     send(sandbox->control, &byte, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-bool sandbox_hear(const struct sandbox *sandbox, struct report *report,
+bool sandbox_hear(const struct sandbox *sandbox, struct init_report *report,
                   struct descriptors *descriptors)
 {
     ssize_t length;

@@ -19,11 +19,11 @@ struct sandbox {
  * Starts building the sandbox for a plan and a cgroup that are ready. sandbox_destroy() and then
  * streams_finish() must follow, whatever it returns.
  */
-MUST_CHECK bool sandbox_create(struct sandbox *sandbox, struct report *failure);
+MUST_CHECK bool sandbox_create(struct sandbox *sandbox, struct init_report *failure);
 /* Sends ORDER_START, or a signal for the command. */
 void sandbox_order(const struct sandbox *sandbox, int order);
 /* Waits for the next report. False when the sandbox has ended without one. */
-MUST_CHECK bool sandbox_hear(const struct sandbox *sandbox, struct report *report,
+MUST_CHECK bool sandbox_hear(const struct sandbox *sandbox, struct init_report *report,
                              struct descriptors *descriptors);
 /* Kills whatever still runs in it, and waits until that is gone. */
 void sandbox_destroy(struct sandbox *sandbox);

@@ -24,14 +24,14 @@ enum {
     WATCH_NOTIFICATIONS,
     WATCH_DNS,
     WATCH_FIRST_STREAM,
-    WATCH_FIRST_LOAN = WATCH_FIRST_STREAM + STREAM_COUNT,
+    WATCH_FIRST_LISTENER = WATCH_FIRST_STREAM + STREAM_COUNT,
 };
 
 struct supervisor {
     struct run *run;
     struct watch watch;
-    struct descriptors sockets; /* those that no loan has taken */
-    struct pollfd watched[WATCH_FIRST_LOAN + LOAN_KINDS * HANDOFF_MAX_LISTENERS];
+    struct descriptors sockets; /* those that no group has taken */
+    struct pollfd watched[WATCH_FIRST_LISTENER + LISTENER_KINDS * HANDOFF_MAX_LISTENERS];
     int64_t deadline_us;
     int64_t next_check_us;
     int ending_signal; /* what the runner was told to end by, or 0 */
@@ -51,7 +51,7 @@ static PRINTF_LIKE(3, 4) bool conclude(struct run_result *result, enum outcome o
     return true;
 }
 
-void supervise_note_failure(struct run_result *result, const struct report *failure)
+void supervise_note_failure(struct run_result *result, const struct init_report *failure)
 {
     result->code = failure->status;
     if (failure->stage == STAGE_REQUEST)
@@ -104,7 +104,7 @@ static bool check_periodically(struct supervisor *supervisor)
 {
     struct run *run = supervisor->run;
     if (!supervisor->has_swept) /* only now, so that it never delays a short run */
-        janitor_sweep(&run->sandbox.cgroup);
+        janitor_sweep(&run->sandbox.cgroup.janitor);
     supervisor->has_swept = true;
     bool is_over = check_revocation(run) || supervise_check_limits(run);
     supervisor->next_check_us = clock_steady_us() + CHECK_INTERVAL_US;
@@ -115,8 +115,8 @@ static void take_sockets(struct supervisor *supervisor, const struct descriptors
 {
     struct run *run = supervisor->run;
     const int *slots = sockets->items;
-    loan_take_listeners(&run->loans[LOAN_DATABASE], &slots[SLOT_DATABASE], 1);
-    loan_take_listeners(&run->loans[LOAN_APIS], &slots[SLOT_FIRST_API],
+    listener_group_take(&run->listeners[LISTENERS_FOR_DATABASE], &slots[SLOT_DATABASE], 1);
+    listener_group_take(&run->listeners[LISTENERS_FOR_APIS], &slots[SLOT_FIRST_API],
                         sockets->count - SLOT_FIRST_API);
     supervisor->sockets = (struct descriptors){
         {slots[SLOT_DNS], slots[SLOT_SOCKET_TABLE], slots[SLOT_NOTIFICATIONS]}, 3};
@@ -131,7 +131,7 @@ static void take_sockets(struct supervisor *supervisor, const struct descriptors
 static bool hear(struct supervisor *supervisor)
 {
     struct run_result *result = supervisor->run->result;
-    struct report report;
+    struct init_report report;
     struct descriptors sockets;
     if (!sandbox_hear(&supervisor->run->sandbox, &report, &sockets))
         return check_deadline(supervisor) ||
@@ -172,20 +172,20 @@ static bool any_ready(const struct pollfd *watched, size_t count)
     return ready;
 }
 
-static void await_events(struct supervisor *supervisor, bool loan_ready[LOAN_KINDS])
+static void await_events(struct supervisor *supervisor, bool group_ready[LISTENER_KINDS])
 {
     streams_watch(&supervisor->run->sandbox.streams, supervisor->watched + WATCH_FIRST_STREAM);
-    size_t starts[LOAN_KINDS + 1] = {WATCH_FIRST_LOAN};
-    for (int i = 0; i < LOAN_KINDS; i++)
-        starts[i + 1] =
-            starts[i] + loan_watch(&supervisor->run->loans[i], supervisor->watched + starts[i]);
+    size_t starts[LISTENER_KINDS + 1] = {WATCH_FIRST_LISTENER};
+    for (int i = 0; i < LISTENER_KINDS; i++)
+        starts[i + 1] = starts[i] + listener_group_watch(&supervisor->run->listeners[i],
+                                                         supervisor->watched + starts[i]);
     int64_t until = supervisor->next_check_us < supervisor->deadline_us ? supervisor->next_check_us
                                                                         : supervisor->deadline_us;
     int64_t wait_us = until - clock_steady_us();
-    TEMP_FAILURE_RETRY(
-        poll(supervisor->watched, starts[LOAN_KINDS], wait_us > 0 ? (int)(wait_us / 1000 + 1) : 0));
-    for (int i = 0; i < LOAN_KINDS; i++)
-        loan_ready[i] = any_ready(supervisor->watched + starts[i], starts[i + 1] - starts[i]);
+    TEMP_FAILURE_RETRY(poll(supervisor->watched, starts[LISTENER_KINDS],
+                            wait_us > 0 ? (int)(wait_us / 1000 + 1) : 0));
+    for (int i = 0; i < LISTENER_KINDS; i++)
+        group_ready[i] = any_ready(supervisor->watched + starts[i], starts[i + 1] - starts[i]);
 }
 
 /* Returns whether the run is over. */
@@ -193,8 +193,8 @@ static bool take_turn(struct supervisor *supervisor)
 {
     struct run *run = supervisor->run;
     struct pollfd *watched = supervisor->watched;
-    bool loan_ready[LOAN_KINDS];
-    await_events(supervisor, loan_ready);
+    bool group_ready[LISTENER_KINDS];
+    await_events(supervisor, group_ready);
 
     if (watched[WATCH_CONTROL].revents)
         return hear(supervisor);
@@ -206,9 +206,9 @@ static bool take_turn(struct supervisor *supervisor)
         watched[WATCH_NOTIFICATIONS].fd = -1;
     if (watched[WATCH_DNS].revents)
         watch_dns(&supervisor->watch, watched[WATCH_DNS].fd);
-    for (int i = 0; i < LOAN_KINDS; i++) {
-        if (loan_ready[i])
-            loan_advance(&run->loans[i]);
+    for (int i = 0; i < LISTENER_KINDS; i++) {
+        if (group_ready[i])
+            listener_group_advance(&run->listeners[i]);
     }
 
     struct error error;

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "runner/network/loan.h"
+#include "runner/network/listener_group.h"
 #include "runner/network/watch.h"
 #include "runner/sandbox.h"
 #include "state/revocations.h"
@@ -16,11 +16,11 @@ struct run {
     struct revocations *revocations;
     sigset_t passed_signals; /* blocked, so that they can be passed on */
     struct sandbox sandbox;
-    struct loan loans[LOAN_KINDS];
+    struct listener_group listeners[LISTENER_KINDS];
 };
 
 /* Settles the result's outcome, and destroys the sandbox. */
 void supervise(struct run *run);
-void supervise_note_failure(struct run_result *result, const struct report *failure);
+void supervise_note_failure(struct run_result *result, const struct init_report *failure);
 /* Whether a limit other than time has been passed. If so, that becomes the outcome. */
 bool supervise_check_limits(struct run *run);

@@ -1,7 +1,9 @@
 /* The keyring as token.c sees it. Private to state/. */
 #pragma once
 
-#include "state/token.h"
+#include "common/base.h"
+
+struct keyring;
 
 enum {
     KEY_ID_BYTES = 4,

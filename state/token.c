@@ -180,3 +180,8 @@ struct claims *token_read(const struct keyring *keyring, const char *user,
     free(claims);
     return NULL;
 }
+
+bool keyring_honours(const struct keyring *keyring, const struct claims *claims)
+{
+    return keyring_find(keyring, claims->key_id) != NULL;
+}

@@ -6,6 +6,7 @@
 
 #include "common/buf.h"
 #include "common/error.h"
+#include "state/keyring.h"
 
 enum {
     TENANT_MAX_BYTES = 255,
@@ -25,17 +26,6 @@ struct claims {
     const char **tenants;
 };
 
-/*
- * The signing keys in state_dir, made on first use. A keyring stays on one thread. Opening one also
- * tells signature_add() where its key is.
- */
-struct keyring;
-MUST_CHECK struct keyring *keyring_open(const char *state_dir, struct error *error);
-/* Cheap when nothing changed. On failure the keys stay as they were. */
-MUST_CHECK bool keyring_refresh(struct keyring *keyring, struct error *error);
-void keyring_close(struct keyring *keyring);
-/* Signs with a new key from now on. Every older key retires within the overlap. */
-MUST_CHECK bool keyring_rotate(const char *state_dir, int64_t overlap_us, struct error *error);
 /* Whether the key that signed these claims is still in force. A session ends when it is not. */
 bool keyring_honours(const struct keyring *keyring, const struct claims *claims);
 

@@ -1,7 +1,7 @@
 /* Takes the values out of what is logged. */
 #pragma once
 
-#include "audit/audit.h"
+#include "audit/entry.h"
 #include "common/buf.h"
 #include "common/lexer.h"
 

@@ -1,7 +1,7 @@
 /* The configuration of a world's proxy: the user's policy, in front of a database of ours. */
 #pragma once
 
-#include "prove/prove.h"
+#include "prove/options.h"
 #include "prove/sql.h"
 
 /* It lets the tenant call setseed(), so that what a statement draws from random() can be seen. */

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "runner/host/janitor.h"
 #include "runner/kernel.h"
 #include "runner/path.h"
 
@@ -60,10 +59,10 @@ static bool vacate(struct cgroup *cgroup, int folder, const char *path)
         errno = EBUSY;
         return false;
     }
-    if (mkdirat(folder, JANITOR_LODGING, 0755) != 0 && errno != EEXIST)
+    if (mkdirat(folder, JANITOR_LEAF, 0755) != 0 && errno != EEXIST)
         return false;
-    cgroup->vacated = path;
-    return kernel_set(folder, JANITOR_LODGING "/cgroup.procs", "0");
+    cgroup->janitor.vacated = path;
+    return kernel_set(folder, JANITOR_LEAF "/cgroup.procs", "0");
 }
 
 static bool pass_controller_down(struct cgroup *cgroup, const char *path, const char *controller,
@@ -127,7 +126,7 @@ static bool create_member(struct cgroup *cgroup, enum limit limit, int64_t value
                           struct error *error)
 {
     struct cgroup_member *member = &cgroup->members[limit];
-    const char *path = path_join(&cgroup->arena, member->parent.folder, cgroup->name);
+    const char *path = path_join(&cgroup->arena, member->parent.folder, cgroup->janitor.name);
     /* Controllers that share a hierarchy share the folder. */
     if (mkdir(path, 0755) != 0 && errno != EEXIST)
         return error_errno(error, "cannot make a cgroup in %s", member->parent.folder);
@@ -147,8 +146,8 @@ static bool create_member(struct cgroup *cgroup, enum limit limit, int64_t value
 bool cgroup_create(struct cgroup *cgroup, const struct runner_options *options, const char *run,
                    bool weak[LIMIT_COUNT], struct error *error)
 {
-    *cgroup = (struct cgroup){.unified = -1, .janitor = -1, .lifeline = {-1, -1}};
-    cgroup->name = arena_printf(&cgroup->arena, JANITOR_PREFIX "%s", run);
+    *cgroup = (struct cgroup){.unified = -1, .janitor = {.process = -1, .lifeline = {-1, -1}}};
+    cgroup->janitor.name = arena_printf(&cgroup->arena, JANITOR_PREFIX "%s", run);
     error->message[0] = '\0';
     find_parents(cgroup, options->cgroup, error);
 
@@ -158,9 +157,10 @@ bool cgroup_create(struct cgroup *cgroup, const struct runner_options *options, 
         if (member->parent.folder && member->parent.unified &&
             !pass_controller_down(cgroup, member->parent.folder, controllers[i], &cause))
             give_up(member, &cause, error);
+        cgroup->janitor.parents[i] = member->parent.folder;
     }
     /* Before the first folder is made, so that no moment of the runner's death leaves one. */
-    bool tended = janitor_start(cgroup, &cause);
+    bool tended = janitor_start(&cgroup->janitor, &cause);
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
         weak[i] = !cgroup->members[i].parent.folder || !tended ||
                   !create_member(cgroup, (enum limit)i, options->limits[i], &cause);
@@ -190,6 +190,6 @@ void cgroup_remove(struct cgroup *cgroup)
         close_at(&cgroup->members[i].folder);
         close_at(&cgroup->members[i].entrance);
     }
-    janitor_finish(cgroup);
+    janitor_finish(&cgroup->janitor);
     arena_free(&cgroup->arena);
 }

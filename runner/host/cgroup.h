@@ -2,12 +2,7 @@
 #pragma once
 
 #include "runner/host/hierarchy.h"
-#include "runner/run.h"
-
-/* A controller has the number of the limit that it enforces. */
-enum {
-    CGROUP_CONTROLLERS = LIMIT_TASKS + 1
-};
+#include "runner/host/janitor.h"
 
 struct cgroup_member {
     struct hierarchy parent; /* its folder is NULL when the controller is out of reach */
@@ -17,12 +12,9 @@ struct cgroup_member {
 
 struct cgroup {
     struct arena arena;
-    const char *name;
     struct cgroup_member members[CGROUP_CONTROLLERS];
-    int unified;         /* the run's version 2 cgroup, or -1; one of the members' folders */
-    const char *vacated; /* the runner's own cgroup, when it had to step down out of it */
-    pid_t janitor;
-    int lifeline[2]; /* a pipe whose end tells the janitor that the runner has died */
+    int unified; /* the run's version 2 cgroup, or -1; one of the members' folders */
+    struct janitor janitor;
 };
 
 /*

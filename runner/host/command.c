@@ -63,7 +63,7 @@ static bool add_script(struct plan *plan, const char *word, struct error *error)
     if (!view_shows(plan, source) && (!folder || !path_below(source, folder)))
         return error_set(error, "%s is a link that leaves its folder; if you mean %s, name that",
                          word, source);
-    view_add(plan, GRAFT_READ, source, target);
+    view_add(plan, BIND_READ, source, target);
     return true;
 }
 

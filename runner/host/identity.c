@@ -40,29 +40,29 @@ static int open_mapping(const struct plan *plan, const struct stat *owner)
     return mapping;
 }
 
-static void give_owners_access(const struct plan *plan, const struct graft *graft)
+static void give_owners_access(const struct plan *plan, const struct bind_mount *bind)
 {
     struct stat status;
-    if (fstat(graft->tree, &status) != 0)
+    if (fstat(bind->tree, &status) != 0)
         return;
     mode_t needed = (status.st_mode & (S_IRUSR | S_IXUSR)) >> 6;
-    if (graft->kind == GRAFT_READ && S_ISREG(status.st_mode) && (status.st_mode & needed) == needed)
+    if (bind->kind == BIND_READ && S_ISREG(status.st_mode) && (status.st_mode & needed) == needed)
         return;
     AUTO_CLOSE int mapping = open_mapping(plan, &status);
     struct mount_attr attributes = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (uint64_t)mapping};
     /* Where this fails, the sandbox has the access of any other user, which is less. */
     if (mapping >= 0)
-        mount_setattr(graft->tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes);
+        mount_setattr(bind->tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes);
 }
 
 void identity_open_shares(struct plan *plan)
 {
-    for (size_t i = 0; plan->privileged && i < plan->grafts.count; i++) {
-        struct graft *graft = &plan->grafts.items[i];
-        if (graft->kind != GRAFT_READ && graft->kind != GRAFT_WRITE && graft->kind != GRAFT_STORAGE)
+    for (size_t i = 0; plan->privileged && i < plan->binds.count; i++) {
+        struct bind_mount *bind = &plan->binds.items[i];
+        if (bind->kind != BIND_READ && bind->kind != BIND_WRITE && bind->kind != BIND_STORAGE)
             continue;
-        graft->tree = kernel_copy_mount(graft->source);
-        if (graft->tree >= 0 && graft->kind != GRAFT_STORAGE)
-            give_owners_access(plan, graft);
+        bind->tree = kernel_copy_mount(bind->source);
+        if (bind->tree >= 0 && bind->kind != BIND_STORAGE)
+            give_owners_access(plan, bind);
     }
 }

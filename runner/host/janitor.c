@@ -15,6 +15,7 @@
 
 #include "common/clock.h"
 #include "runner/kernel.h"
+#include "runner/result.h"
 
 enum {
     RETRY_US = 2000,
@@ -36,10 +37,10 @@ static void remove_if_abandoned(int parent, const char *name)
         unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-void janitor_sweep(const struct cgroup *cgroup)
+void janitor_sweep(const struct janitor *janitor)
 {
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
-        const char *path = cgroup->members[i].parent.folder;
+        const char *path = janitor->parents[i];
         DIR *parent = path ? opendir(path) : NULL;
         if (!parent)
             continue;
@@ -63,23 +64,23 @@ static void move_back(const char *vacated)
     char processes[256];
     AUTO_CLOSE int folder = open(vacated, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (!kernel_set(folder, "cgroup.subtree_control", "-memory -cpu -pids") ||
-        !kernel_get(folder, JANITOR_LODGING "/cgroup.procs", processes, sizeof processes))
+        !kernel_get(folder, JANITOR_LEAF "/cgroup.procs", processes, sizeof processes))
         return;
     char *rest = processes;
     for (const char *process; (process = strsep(&rest, "\n")) && process[0];)
         kernel_set(folder, "cgroup.procs", "%s", process);
-    remove_when_empty(vacated, JANITOR_LODGING);
+    remove_when_empty(vacated, JANITOR_LEAF);
 }
 
 /* Allocates nothing, since the runner may have died holding the allocator's lock. */
-static void clear_up(const struct cgroup *cgroup)
+static void clear_up(const struct janitor *janitor)
 {
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
-        if (cgroup->members[i].parent.folder)
-            remove_when_empty(cgroup->members[i].parent.folder, cgroup->name);
+        if (janitor->parents[i])
+            remove_when_empty(janitor->parents[i], janitor->name);
     }
-    if (cgroup->vacated)
-        move_back(cgroup->vacated);
+    if (janitor->vacated)
+        move_back(janitor->vacated);
 }
 
 /*
@@ -88,8 +89,8 @@ static void clear_up(const struct cgroup *cgroup)
  */
 static int janitor_main(void *argument)
 {
-    const struct cgroup *cgroup = argument;
-    int lifeline = cgroup->lifeline[0];
+    const struct janitor *janitor = argument;
+    int lifeline = janitor->lifeline[0];
     /* Out of the way of whatever is aimed at the runner's name or terminal. */
     sigset_t all;
     sigfillset(&all);
@@ -99,27 +100,27 @@ static int janitor_main(void *argument)
     /* Unlike read(), the bare system call leaves the C library's record of the thread alone. */
     char nothing;
     if (kernel_close_others(0, &lifeline, 1) && syscall(SYS_read, lifeline, &nothing, 1) == 0)
-        clear_up(cgroup);
+        clear_up(janitor);
     return 0;
 }
 
-bool janitor_start(struct cgroup *cgroup, struct error *error)
+bool janitor_start(struct janitor *janitor, struct error *error)
 {
-    if (pipe2(cgroup->lifeline, O_CLOEXEC) != 0)
+    if (pipe2(janitor->lifeline, O_CLOEXEC) != 0)
         return error_errno(error, "cannot make a pipe");
-    cgroup->janitor = kernel_spawn(janitor_main, cgroup, 0);
+    janitor->process = kernel_spawn(janitor_main, janitor, 0);
     /* And of its process group, without waiting for the janitor to get a turn. */
-    return (cgroup->janitor > 0 && setpgid(cgroup->janitor, 0) == 0) ||
+    return (janitor->process > 0 && setpgid(janitor->process, 0) == 0) ||
            error_errno(error, "cannot start a process");
 }
 
-void janitor_finish(const struct cgroup *cgroup)
+void janitor_finish(const struct janitor *janitor)
 {
-    clear_up(cgroup);
-    if (cgroup->janitor > 0) {
-        kill(cgroup->janitor, SIGKILL);
-        waitpid(cgroup->janitor, NULL, 0);
+    clear_up(janitor);
+    if (janitor->process > 0) {
+        kill(janitor->process, SIGKILL);
+        waitpid(janitor->process, NULL, 0);
     }
-    close_at(&cgroup->lifeline[0]);
-    close_at(&cgroup->lifeline[1]);
+    close_at(&janitor->lifeline[0]);
+    close_at(&janitor->lifeline[1]);
 }

@@ -35,7 +35,7 @@ bool storage_prepare(struct plan *plan, struct error *error)
     if (plan->privileged && lchown(folder, plan->host_user, plan->host_group) != 0)
         return error_errno(error, "cannot give %s to the sandbox's user", folder);
     plan->storage = folder;
-    view_add(plan, GRAFT_STORAGE, folder, SANDBOX_STORAGE);
+    view_add(plan, BIND_STORAGE, folder, SANDBOX_STORAGE);
     return storage_fits(plan, error) ||
            error_set(error, "%s; remove files there, or raise --disk or --files", error->message);
 }

@@ -61,7 +61,7 @@ static void add_installation(struct plan *plan, const char *prefix)
         const char *part = path_join(&plan->arena, prefix, installation_parts[i]);
         const char *source = path_real(&plan->arena, part);
         if (source && path_below(source, real_prefix))
-            view_add(plan, GRAFT_READ, source, part);
+            view_add(plan, BIND_READ, source, part);
     }
 }
 
@@ -94,9 +94,9 @@ static void follow(struct plan *plan, const char *path, int links_left)
             add_installation(plan, prefix);
             add_base_python(plan, prefix, links_left - 1);
         } else if (link) {
-            view_add(plan, GRAFT_LINK, link, path);
+            view_add(plan, BIND_LINK, link, path);
         } else if (source) {
-            view_add(plan, GRAFT_READ, source, path);
+            view_add(plan, BIND_READ, source, path);
         }
     }
     if (link)

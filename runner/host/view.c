@@ -25,23 +25,23 @@ static const char *const software_settings[] = {
     "fonts",        "protocols",   "services", "R",      "matplotlibrc",
 };
 
-void view_add(struct plan *plan, enum graft_kind kind, const char *source, const char *target)
+void view_add(struct plan *plan, enum bind_kind kind, const char *source, const char *target)
 {
     /* Kept in order of length, so that a folder is in place before what goes into it. */
-    struct graft graft = {kind, source, target, .tree = -1};
-    LIST_ADD(&plan->arena, plan->grafts, graft);
-    struct graft *place = &plan->grafts.items[plan->grafts.count - 1];
-    for (; place > plan->grafts.items && strlen(place[-1].target) > strlen(target); place--)
+    struct bind_mount bind = {kind, source, target, .tree = -1};
+    LIST_ADD(&plan->arena, plan->binds, bind);
+    struct bind_mount *place = &plan->binds.items[plan->binds.count - 1];
+    for (; place > plan->binds.items && strlen(place[-1].target) > strlen(target); place--)
         place[0] = place[-1];
-    *place = graft;
+    *place = bind;
 }
 
 bool view_shows(const struct plan *plan, const char *path)
 {
-    for (size_t i = 0; i < plan->grafts.count; i++) {
-        const struct graft *graft = &plan->grafts.items[i];
-        bool in_place = graft->kind == GRAFT_LINK || strcmp(graft->source, graft->target) == 0;
-        if (in_place && path_below(path, graft->target))
+    for (size_t i = 0; i < plan->binds.count; i++) {
+        const struct bind_mount *bind = &plan->binds.items[i];
+        bool in_place = bind->kind == BIND_LINK || strcmp(bind->source, bind->target) == 0;
+        if (in_place && path_below(path, bind->target))
             return true;
     }
     return false;
@@ -50,8 +50,8 @@ bool view_shows(const struct plan *plan, const char *path)
 bool view_covers(const struct plan *plan, const char *path)
 {
     bool covered = false;
-    for (size_t i = 0; i < plan->grafts.count; i++)
-        covered |= path_below(path, plan->grafts.items[i].target) != NULL;
+    for (size_t i = 0; i < plan->binds.count; i++)
+        covered |= path_below(path, plan->binds.items[i].target) != NULL;
     return covered;
 }
 
@@ -68,7 +68,7 @@ static void add_software_settings(struct plan *plan)
             const char *path = path_join(&plan->arena, "/etc", entry->d_name);
             const char *source = entry->d_type == DT_LNK ? path_real(&plan->arena, path) : path;
             if (source)
-                view_add(plan, GRAFT_SYSTEM, source, path);
+                view_add(plan, BIND_SYSTEM, source, path);
         }
     }
     closedir(etc);
@@ -81,12 +81,12 @@ void view_add_system(struct plan *plan)
         char link[PATH_MAX];
         ssize_t length = readlink(path, link, sizeof link);
         if (length > 0)
-            view_add(plan, GRAFT_LINK, arena_copy(&plan->arena, link, (size_t)length), path);
+            view_add(plan, BIND_LINK, arena_copy(&plan->arena, link, (size_t)length), path);
         else if (access(path, F_OK) == 0)
-            view_add(plan, GRAFT_SYSTEM, path, path);
+            view_add(plan, BIND_SYSTEM, path, path);
     }
     for (size_t i = 0; i < COUNT_OF(devices); i++)
-        view_add(plan, GRAFT_DEVICE, devices[i], devices[i]);
+        view_add(plan, BIND_DEVICE, devices[i], devices[i]);
     add_software_settings(plan);
 }
 
@@ -111,7 +111,7 @@ static bool add_share(struct plan *plan, const struct share *share, struct error
                          "cannot share %s as %s: /, /dev, /proc and /sys are never shared or "
                          "replaced; name a folder of your own, as in PATH:/data",
                          source, target);
-    view_add(plan, share->writable ? GRAFT_WRITE : GRAFT_READ, source, target);
+    view_add(plan, share->writable ? BIND_WRITE : BIND_READ, source, target);
     return true;
 }
 
@@ -151,24 +151,24 @@ static const char *real_place(struct arena *arena, const char *path)
 static bool hide(struct plan *plan, const char *path, struct error *error)
 {
     const char *secret = real_place(&plan->arena, path);
-    for (size_t i = 0; i < plan->grafts.count; i++) {
-        const struct graft *graft = &plan->grafts.items[i];
-        if (graft->kind == GRAFT_LINK || graft->kind == GRAFT_DEVICE ||
-            (graft->kind == GRAFT_STORAGE && path == plan->request->options->storage_dir))
+    for (size_t i = 0; i < plan->binds.count; i++) {
+        const struct bind_mount *bind = &plan->binds.items[i];
+        if (bind->kind == BIND_LINK || bind->kind == BIND_DEVICE ||
+            (bind->kind == BIND_STORAGE && path == plan->request->options->storage_dir))
             continue;
-        if (graft->kind != GRAFT_STORAGE && path_below(graft->source, secret))
-            return error_set(error, "cannot share %s: a sandbox never sees %s", graft->source,
+        if (bind->kind != BIND_STORAGE && path_below(bind->source, secret))
+            return error_set(error, "cannot share %s: a sandbox never sees %s", bind->source,
                              secret);
         /* A mask would not stop the code from renaming the folders around a secret. */
-        const char *rest = path_below(secret, graft->source);
-        if (graft->kind == GRAFT_WRITE && (rest || path_below(path, graft->source)))
+        const char *rest = path_below(secret, bind->source);
+        if (bind->kind == BIND_WRITE && (rest || path_below(path, bind->source)))
             return error_set(error,
                              "cannot share %s for writing, because it holds %s; share it "
                              "read-only, or share a folder inside it",
-                             graft->source, path);
+                             bind->source, path);
         if (rest)
             LIST_ADD(&plan->arena, plan->masks,
-                     arena_printf(&plan->arena, "%s%s", graft->target, rest));
+                     arena_printf(&plan->arena, "%s%s", bind->target, rest));
     }
     return true;
 }
@@ -185,23 +185,23 @@ bool view_hide_secrets(struct plan *plan, struct error *error)
            (!storage_dir || hide(plan, storage_dir, error));
 }
 
-static bool is_shared_folder(const struct graft *graft)
+static bool is_shared_folder(const struct bind_mount *bind)
 {
     struct stat status;
-    return (graft->kind == GRAFT_READ || graft->kind == GRAFT_WRITE) &&
-           stat(graft->source, &status) == 0 && S_ISDIR(status.st_mode);
+    return (bind->kind == BIND_READ || bind->kind == BIND_WRITE) &&
+           stat(bind->source, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 static void hide_socket(struct plan *plan, const char *path)
 {
     struct stat status;
     const char *socket = path_real(&plan->arena, path);
-    for (size_t i = 0; socket && i < plan->grafts.count; i++) {
-        const struct graft *graft = &plan->grafts.items[i];
-        const char *rest = graft->kind == GRAFT_LINK ? NULL : path_below(socket, graft->source);
+    for (size_t i = 0; socket && i < plan->binds.count; i++) {
+        const struct bind_mount *bind = &plan->binds.items[i];
+        const char *rest = bind->kind == BIND_LINK ? NULL : path_below(socket, bind->source);
         if (rest && stat(socket, &status) == 0 && S_ISSOCK(status.st_mode))
             LIST_ADD(&plan->arena, plan->masks,
-                     arena_printf(&plan->arena, "%s%s", graft->target, rest));
+                     arena_printf(&plan->arena, "%s%s", bind->target, rest));
     }
 }
 
@@ -209,8 +209,8 @@ static void hide_socket(struct plan *plan, const char *path)
 bool view_hide_sockets(struct plan *plan, struct error *error)
 {
     bool shares_folder = false;
-    for (size_t i = 0; i < plan->grafts.count && !shares_folder; i++)
-        shares_folder = is_shared_folder(&plan->grafts.items[i]);
+    for (size_t i = 0; i < plan->binds.count && !shares_folder; i++)
+        shares_folder = is_shared_folder(&plan->binds.items[i]);
     AUTO_BUF struct buf table = {0};
     if (shares_folder && !file_read("/proc/net/unix", SOCKET_TABLE_MAX_BYTES, &table, error))
         return false;

@@ -3,7 +3,7 @@
 
 #include "runner/plan.h"
 
-void view_add(struct plan *plan, enum graft_kind kind, const char *source, const char *target);
+void view_add(struct plan *plan, enum bind_kind kind, const char *source, const char *target);
 /* Whether the sandbox already has this path of the host, at the same place. */
 bool view_shows(const struct plan *plan, const char *path);
 /* Whether any part of the host is at this path of the sandbox. */
@@ -11,7 +11,7 @@ bool view_covers(const struct plan *plan, const char *path);
 
 void view_add_system(struct plan *plan);
 MUST_CHECK bool view_add_shares(struct plan *plan, struct error *error);
-/* Call last. Masks each secret that lies in a read-only graft, and refuses any other overlap. */
+/* Call last. Masks each secret that lies in a read-only mount, and refuses any other overlap. */
 MUST_CHECK bool view_hide_secrets(struct plan *plan, struct error *error);
 /* Masks each Unix socket in a shared folder on which a process of the host is waiting now. */
 MUST_CHECK bool view_hide_sockets(struct plan *plan, struct error *error);

@@ -44,8 +44,8 @@ static bool lower(int resource, int64_t most)
 static bool writes_to_host(const struct plan *plan)
 {
     bool writes = plan->storage != NULL;
-    for (size_t i = 0; i < plan->grafts.count; i++)
-        writes |= plan->grafts.items[i].kind == GRAFT_WRITE;
+    for (size_t i = 0; i < plan->binds.count; i++)
+        writes |= plan->binds.items[i].kind == BIND_WRITE;
     return writes;
 }
 

@@ -36,7 +36,7 @@ struct init {
     struct plan *plan;
     int control;
     struct descriptors sockets;
-    struct report report;
+    struct init_report report;
 };
 
 static void tell_runner(const struct init *init)
@@ -78,8 +78,8 @@ static bool take_streams(struct init *init, const struct streams *streams, struc
 {
     LIST_OF(int) kept = {0};
     LIST_ADD(&init->plan->arena, kept, init->control);
-    for (size_t i = 0; i < init->plan->grafts.count; i++)
-        LIST_ADD(&init->plan->arena, kept, init->plan->grafts.items[i].tree);
+    for (size_t i = 0; i < init->plan->binds.count; i++)
+        LIST_ADD(&init->plan->arena, kept, init->plan->binds.items[i].tree);
     bool taken = true;
     for (int i = 0; i < STREAM_COUNT; i++)
         taken = taken && dup2(streams->inside[i], i) == i;
@@ -124,7 +124,7 @@ static bool build(struct init *init, const struct cgroup *cgroup, const struct s
         return false;
     /* Still as the runner's user, who can reach the paths. */
     *stage = STAGE_REQUEST;
-    if (!rootfs_open_grafts(plan, error))
+    if (!rootfs_open_binds(plan, error))
         return false;
 
     await_order(init, ORDER_BUILD);
@@ -153,7 +153,7 @@ static void reset_signals(void)
 }
 
 /* Returns only when there is no command to become, and then whether that is as planned. */
-static bool execute(const struct plan *plan, int notifications, struct report *report)
+static bool execute(const struct plan *plan, int notifications, struct init_report *report)
 {
     reset_signals();
     setpgid(0, 0);
@@ -190,7 +190,7 @@ static int command_main(void *argument)
 static pid_t start_command(struct init *init)
 {
     pid_t command = kernel_spawn(command_main, init, CLONE_VFORK | CLONE_FILES);
-    struct report started = {.kind = REPORT_STARTED};
+    struct init_report started = {.kind = REPORT_STARTED};
     if (command < 0 || !descriptors_send(init->control, &started, sizeof started, &init->sockets)) {
         error_errno(&init->report.error, "cannot start the command");
         leave(init);
@@ -235,7 +235,7 @@ static noreturn void tend(struct init *init, pid_t command, int signals)
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
             if (ended != command)
                 continue;
-            init->report = (struct report){.kind = REPORT_ENDED, .status = status};
+            init->report = (struct init_report){.kind = REPORT_ENDED, .status = status};
             tell_runner(init);
             end_sandbox();
         }

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "runner/inside/init.h"
+#include "runner/inside/control.h"
 
 /* An API whose URL holds an address is reached there, so that address becomes a local one. */
 static bool add_api_addresses(const struct plan *plan, int handle)

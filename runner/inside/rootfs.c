@@ -20,12 +20,12 @@ enum {
     SCRATCH_OWN_INODES = 4,
 };
 
-static const uint64_t graft_restrictions[] = {
-    [GRAFT_SYSTEM] = INERT | MOUNT_ATTR_RDONLY,
-    [GRAFT_DEVICE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY,
-    [GRAFT_READ] = INERT | MOUNT_ATTR_RDONLY,
-    [GRAFT_WRITE] = INERT,
-    [GRAFT_STORAGE] = INERT | MOUNT_ATTR_NOSYMFOLLOW,
+static const uint64_t bind_restrictions[] = {
+    [BIND_SYSTEM] = INERT | MOUNT_ATTR_RDONLY,
+    [BIND_DEVICE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY,
+    [BIND_READ] = INERT | MOUNT_ATTR_RDONLY,
+    [BIND_WRITE] = INERT,
+    [BIND_STORAGE] = INERT | MOUNT_ATTR_NOSYMFOLLOW,
 };
 
 static const char *const folders[] = {"/dev", "/dev/shm", "/etc", "/tmp", "/var", SANDBOX_HOME};
@@ -44,22 +44,22 @@ static bool restricts_programs(const struct plan *plan)
     return plan->request->options->programs.count > 0;
 }
 
-bool rootfs_open_grafts(struct plan *plan, struct error *error)
+bool rootfs_open_binds(struct plan *plan, struct error *error)
 {
-    for (size_t i = 0; i < plan->grafts.count; i++) {
-        struct graft *graft = &plan->grafts.items[i];
-        if (graft->kind == GRAFT_LINK)
+    for (size_t i = 0; i < plan->binds.count; i++) {
+        struct bind_mount *bind = &plan->binds.items[i];
+        if (bind->kind == BIND_LINK)
             continue;
-        if (graft->tree < 0)
-            graft->tree = kernel_copy_mount(graft->source);
+        if (bind->tree < 0)
+            bind->tree = kernel_copy_mount(bind->source);
         /* Private, or what is mounted on the copy would appear on the host as well. */
-        struct mount_attr attributes = {.attr_set = graft_restrictions[graft->kind],
+        struct mount_attr attributes = {.attr_set = bind_restrictions[bind->kind],
                                         .propagation = MS_PRIVATE};
         if (restricts_programs(plan) && !(attributes.attr_set & MOUNT_ATTR_RDONLY))
             attributes.attr_set |= MOUNT_ATTR_NOEXEC;
-        if (graft->tree < 0 || mount_setattr(graft->tree, "", AT_EMPTY_PATH | AT_RECURSIVE,
-                                             &attributes, sizeof attributes) != 0)
-            return error_errno(error, "cannot bring %s into the sandbox", graft->source);
+        if (bind->tree < 0 || mount_setattr(bind->tree, "", AT_EMPTY_PATH | AT_RECURSIVE,
+                                            &attributes, sizeof attributes) != 0)
+            return error_errno(error, "cannot bring %s into the sandbox", bind->source);
     }
     return true;
 }
@@ -133,28 +133,28 @@ static void make_parents(struct plan *plan, const char *path)
 }
 
 /* Makes the link, or something to mount on. */
-static bool make_place(const struct graft *graft)
+static bool make_place(const struct bind_mount *bind)
 {
     struct stat status;
     int made = -1;
-    if (graft->kind == GRAFT_LINK)
-        made = symlink(graft->source, graft->target);
-    else if (fstat(graft->tree, &status) == 0)
-        made = S_ISDIR(status.st_mode) ? mkdir(graft->target, 0755)
-                                       : mknod(graft->target, S_IFREG | 0644, 0);
+    if (bind->kind == BIND_LINK)
+        made = symlink(bind->source, bind->target);
+    else if (fstat(bind->tree, &status) == 0)
+        made = S_ISDIR(status.st_mode) ? mkdir(bind->target, 0755)
+                                       : mknod(bind->target, S_IFREG | 0644, 0);
     return made == 0 || errno == EEXIST;
 }
 
-static bool attach(struct plan *plan, const struct graft *graft)
+static bool attach(struct plan *plan, const struct bind_mount *bind)
 {
-    if (!make_place(graft)) {
-        make_parents(plan, graft->target);
-        if (!make_place(graft))
+    if (!make_place(bind)) {
+        make_parents(plan, bind->target);
+        if (!make_place(bind))
             return false;
     }
-    AUTO_CLOSE int tree = graft->tree;
-    return graft->kind == GRAFT_LINK ||
-           move_mount(tree, "", AT_FDCWD, graft->target,
+    AUTO_CLOSE int tree = bind->tree;
+    return bind->kind == BIND_LINK ||
+           move_mount(tree, "", AT_FDCWD, bind->target,
                       MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) == 0;
 }
 
@@ -177,11 +177,11 @@ bool rootfs_finish(struct plan *plan, struct error *error)
     /* The host goes first, so that no link in what is attached afterwards can lead back to it. */
     if (!leave_host() || !make_skeleton() || !mount_scratch(plan) || !etc_write(plan))
         return error_errno(error, "cannot build the sandbox's file system");
-    for (size_t i = 0; i < plan->grafts.count; i++) {
-        struct graft *graft = &plan->grafts.items[i];
-        if (!attach(plan, graft))
-            return error_errno(error, "cannot put %s at %s in the sandbox", graft->source,
-                               graft->target);
+    for (size_t i = 0; i < plan->binds.count; i++) {
+        struct bind_mount *bind = &plan->binds.items[i];
+        if (!attach(plan, bind))
+            return error_errno(error, "cannot put %s at %s in the sandbox", bind->source,
+                               bind->target);
     }
     for (size_t i = 0; i < COUNT_OF(proc_masks); i++)
         LIST_ADD(&plan->arena, plan->masks, proc_masks[i]);

@@ -3,7 +3,7 @@
 
 #include "runner/plan.h"
 
-MUST_CHECK bool rootfs_open_grafts(struct plan *plan, struct error *error);
+MUST_CHECK bool rootfs_open_binds(struct plan *plan, struct error *error);
 /* Makes an empty root the working folder. */
 MUST_CHECK bool rootfs_begin(struct error *error);
 /* The kernel allows this only while the host's /proc is in sight. */

@@ -1,7 +1,7 @@
 /* A private proxy, relay or gateway, which lives for one run. */
 #pragma once
 
-#include "runner/run.h"
+#include "runner/request.h"
 
 struct service {
     pid_t process; /* 0 when none was started */

@@ -65,7 +65,7 @@ class Scene:
         if self.current:
             self.current.end()
         self.current = Run(self.rowfence, self.listener, tenant, name)
-        self.cleanup.callback(self.current.loan.close)
+        self.cleanup.callback(self.current.runner.close)
         return self.current
 
     def secret_sent(self):
@@ -460,7 +460,7 @@ def test_stopping_ends_calls_records_them_and_removes_the_socket(scene, api):
         wait_until(lambda: api.received)
         scene.gateway.terminate()
         assert scene.gateway.wait(30) == 0
-    assert b"stopping" in run.loan.recv(100)
+    assert b"stopping" in run.runner.recv(100)
     assert scene.records()[0]["rule"] == "ended"
     assert not (scene.rowfence.state_dir / "gateway.sock").exists()
 
@@ -471,12 +471,12 @@ def test_revoking_ends_calls_in_progress_and_outlasts_a_restart(scene, api):
         busy.sendall(run.head("/slow"))
         wait_until(lambda: api.received)
         scene.rowfence.run("revoke", "--tenant", 7, "--block", status=0)
-        assert b"revoked" in run.loan.recv(100)
+        assert b"revoked" in run.runner.recv(100)
         assert Answer.read(busy).refusal == (503, "ended")
         assert idle.recv(1) == b""
     scene.gateway.terminate()
     scene.gateway.wait(30)
-    assert b"revoked" in scene.start().loan.recv(100)
+    assert b"revoked" in scene.start().runner.recv(100)
     assert scene.run(8).call().status == 200
     scene.rowfence.run("revoke", "--tenant", 7, "--unblock", status=0)
     assert scene.run(7).call().status == 200

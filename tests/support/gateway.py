@@ -66,18 +66,18 @@ class Run:
         self.port = listener.getsockname()[1]
         self.context = ssl.create_default_context(cafile=rowfence.state_dir / "gateway-ca.pem")
         self.context.verify_flags |= ssl.VERIFY_X509_STRICT
-        self.loan = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self.loan.settimeout(30)
-        self.loan.connect(str(rowfence.state_dir / name))
+        self.runner = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self.runner.settimeout(30)
+        self.runner.connect(str(rowfence.state_dir / name))
         handoff = struct.pack(">BBq", 1, 0, time.time_ns() // 1000) + f"{tenant}\0run-1\0".encode()
-        socket.send_fds(self.loan, [handoff], [listener.fileno()])
+        socket.send_fds(self.runner, [handoff], [listener.fileno()])
 
     def end(self) -> None:
         """Returns once the gateway has let go of the listener."""
-        if self.loan.fileno() >= 0:
-            with self.loan:
-                self.loan.shutdown(socket.SHUT_WR)
-                while self.loan.recv(1024):
+        if self.runner.fileno() >= 0:
+            with self.runner:
+                self.runner.shutdown(socket.SHUT_WR)
+                while self.runner.recv(1024):
                     pass
 
     def connect(self, host=HOST, tls=True) -> socket.socket:

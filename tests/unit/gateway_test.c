@@ -120,7 +120,7 @@ Test(gateway_url, a_prefix_ends_at_a_segment)
 }
 
 /* Feeds the text `step` bytes at a time. `rest` is what was left for the next request. */
-static enum fault_rule feed(struct request *request, const char *text, size_t step,
+static enum fault_rule feed(struct http_request *request, const char *text, size_t step,
                             struct buf *rest)
 {
     struct fault fault = {0};
@@ -142,7 +142,7 @@ Test(gateway_request, reads_the_same_however_the_bytes_arrive)
                                         "2\r\nhe\r\n003;a=b\r\nllo\r\n0\r\nTrailer: x\r\n\r\nNEXT"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         for (size_t step = 1; step <= strlen(texts[i]); step++) {
-            CLEANUP(request_free) struct request request = {0};
+            CLEANUP(request_free) struct http_request request = {0};
             AUTO_BUF struct buf rest = {0};
             cr_assert_eq(feed(&request, texts[i], step, &rest), FAULT_NONE);
             cr_assert(request_is_whole(&request));
@@ -187,7 +187,7 @@ Test(gateway_request, refuses_what_two_readers_could_read_differently)
         CHUNKED "1\r\nab\r\n",
         CHUNKED "10000000000000001\r\n"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        CLEANUP(request_free) struct request request = {0};
+        CLEANUP(request_free) struct http_request request = {0};
         AUTO_BUF struct buf rest = {0};
         cr_expect_eq(feed(&request, texts[i], 1, &rest), FAULT_REQUEST, "%s", texts[i]);
     }

@@ -10,7 +10,7 @@ enum {
     BODY_LIMIT = 300
 };
 
-static bool read_more(struct request *request, struct buf *input, struct fault *fault)
+static bool read_more(struct http_request *request, struct buf *input, struct fault *fault)
 {
     return (request_has_head(request) || request_read_head(request, input, fault)) &&
            (!request_has_head(request) || request_is_whole(request) ||
@@ -29,7 +29,7 @@ static void check_path(const char *path)
     assert(url_normalise_path(path, strlen(path), &again, &error) && !strcmp(again.data, path));
 }
 
-static void describe(const struct request *request, struct buf *out)
+static void describe(const struct http_request *request, struct buf *out)
 {
     check_path(request->path);
     assert(http_is_token(request->method, strlen(request->method)));
@@ -49,7 +49,7 @@ static void describe(const struct request *request, struct buf *out)
 /* Leaves `out` empty unless the bytes start with a whole, acceptable request. */
 static void read_in_steps(struct cursor bytes, size_t step, struct buf *out)
 {
-    struct request request = {0};
+    struct http_request request = {0};
     struct fault fault = {0};
     AUTO_BUF struct buf input = {0};
     bool acceptable = true;

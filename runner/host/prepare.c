@@ -1,4 +1,4 @@
-#include "runner/plan.h"
+#include "runner/host/prepare.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -143,8 +143,8 @@ bool plan_complete(struct plan *plan, const char *run, struct error *error)
 
 void plan_free(struct plan *plan)
 {
-    for (size_t i = 0; i < plan->grafts.count; i++)
-        close_at(&plan->grafts.items[i].tree);
+    for (size_t i = 0; i < plan->binds.count; i++)
+        close_at(&plan->binds.items[i].tree);
     buf_free(&plan->authority);
     arena_free(&plan->arena);
 }

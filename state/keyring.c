@@ -1,5 +1,5 @@
 /* The file `keys`: a line "ID SECRET RETIRES" for each key, the signing key first. */
-#include "state/keys.h"
+#include "state/keyring.h"
 
 #include <inttypes.h>
 #include <openssl/crypto.h>
@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "state/keys.h"
 #include "state/signature.h"
 #include "state/store.h"
 
@@ -166,9 +167,4 @@ const struct key *keyring_find(const struct keyring *keyring, const void *id)
             return key->retires_us == 0 || clock_wall_us() < key->retires_us ? key : NULL;
     }
     return NULL;
-}
-
-bool keyring_honours(const struct keyring *keyring, const struct claims *claims)
-{
-    return keyring_find(keyring, claims->key_id) != NULL;
 }
