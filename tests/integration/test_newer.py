@@ -159,6 +159,17 @@ def test_a_function_named_like_newer_syntax_is_judged_as_a_call(postgres, make_d
     assert outcome(url, "SELECT json_object('{a,b}'::text[])")[1] == [({"a": "b"},)]
 
 
+def test_the_type_json_is_never_one_that_was_not_checked(make_database, make_rowfence):
+    database = make_database("CREATE TABLE t (tenant_id int); CREATE TABLE json (secret text)")
+    url = make_rowfence(database.url(), "tenant_column: tenant_id").start().token(7)
+    with psycopg.connect(url, autocommit=True) as connection:
+        assert connection.execute("SELECT '1'::json, json '2'").fetchall() == [(1, 2)]
+        connection.execute("SET search_path = public, pg_catalog")
+        # The grammar says pg_catalog.json, and PostgreSQL 16 whichever json is first in the path.
+        with pytest.raises(psycopg.errors.InvalidTextRepresentation):
+            connection.execute("SELECT to_jsonb('(1)'::json)")
+
+
 @pytest.mark.parametrize("number, value", [("0x1F", 31), ("0o7", 7), ("0b1", 1), ("1_000", 1000),
                                            ("1.0_0", 1)])
 def test_a_newer_number_has_its_value_or_is_refused(staged, postgres, number, value):
