@@ -42,9 +42,9 @@ static void add_row(struct write *write, struct store *store, Node *const *nodes
     struct text *text = write->text;
     struct row row = {0};
     if (!row_analyse(write->level, nodes, count, open, &row))
-        refusal_hint(refuse(text, token_offset(text, open), SQLSTATE_NOT_SUPPORTED,
-                            "unchecked-value", "the columns of this * cannot be checked"),
-                     "Name each column, or use INSERT ... SELECT.");
+        REFUSE_UNCHECKED(text, token_offset(text, open),
+                         "Name each column, or use INSERT ... SELECT.",
+                         "the columns of this * cannot be checked");
     if (!store->values.count)
         store->columns = columns_of(write, store, row.count);
     else if (row.count != store->columns.count)
@@ -146,10 +146,9 @@ static void add_query(struct write *write, struct store *store, const PgQuery__S
     if (!store->is_open)
         check_width(text, store, query.columns.count, NO_POSITION);
     else if (!store->name_count)
-        refusal_hint(refuse(text, token_offset(text, store->range.first), SQLSTATE_NOT_SUPPORTED,
-                            "unchecked-value",
-                            "the columns of this query are not known, so they cannot be checked"),
-                     "Name the columns after the table: INSERT INTO t (a, b) ...");
+        REFUSE_UNCHECKED(text, token_offset(text, store->range.first),
+                         "Name the columns after the table: INSERT INTO t (a, b) ...",
+                         "the columns of this query are not known, so they cannot be checked");
     if (!write->analysis->refused)
         type_select_list(text, select, &query, store->columns);
 }

@@ -261,6 +261,10 @@ static struct item *cte_item(struct level *level, const PgQuery__RangeVar *name,
     struct analysis *analysis = level->text->analysis;
     text_mark_analysed(level->text, &name->base);
     with_require(cte);
+    /* The server cannot see this mistake once RETURNING has been added for a write's checks. */
+    if (!NODE_IS(cte->node->ctequery, SELECT_STMT) && !cte->columns.count && !cte->columns.open)
+        refuse(level->text, name->location, SQLSTATE_NOT_SUPPORTED, "syntax",
+               "WITH query \"%s\" does not have a RETURNING clause", name->relname);
     struct item *item = new_item(level, ITEM_DERIVED, name);
     item->cte = cte;
     item->merged = cte->merged;

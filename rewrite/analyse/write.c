@@ -93,9 +93,6 @@ static void analyse_upsert(struct write *write, const PgQuery__OnConflictClause 
     write->before_where = (struct range){first - 1, assignments_end(text, first)};
     assignments_analyse(write, clause->target_list, clause->n_target_list, first);
     clause_expression(level, clause->where_clause, LATE);
-    if (clause->where_clause)
-        write->conflict_condition =
-            layout_expression(text, write->before_where.end + 1, clause->where_clause);
     level->visible.count--;
 }
 

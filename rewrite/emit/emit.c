@@ -7,7 +7,6 @@
 #include "rewrite/emit/objects.h"
 #include "rewrite/emit/session.h"
 #include "rewrite/emit/writes.h"
-#include "rewrite/emit/writes_copy.h"
 #include "rewrite/model/filter.h"
 
 static void substitute(struct text *text, const struct fact *fact, const char *query)

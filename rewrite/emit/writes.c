@@ -135,18 +135,15 @@ static void update(struct write *write, const struct store *store)
 /* The row that is met is tested before the client's condition sees it. */
 static void guard_upsert(struct write *write)
 {
-    struct analysis *analysis = write->analysis;
-    const char *wait = cte_wait_for_children(write);
-    const char *guard = sql_printf(analysis, "CASE WHEN %s%s%s THEN ", parents_test_conflict(write),
-                                   wait ? " AND " : "", wait ? wait : "");
-    const char *otherwise =
-        sql_printf(analysis, " ELSE %s END", failure_sql(write, MARKER_CONFLICT, ""));
-    if (write->conflict->where_clause)
-        edit_wrap(write->text, write->conflict_condition, sql_printf(analysis, "%s(", guard),
-                  sql_printf(analysis, ")%s", otherwise));
+    struct text *text = write->text;
+    const Node *condition = write->conflict->where_clause;
+    struct wrapping guard = parents_guard_conflict(write, cte_wait_for_children(write));
+    if (condition)
+        edit_wrap(text, layout_expression(text, write->before_where.end + 1, condition),
+                  guard.before, guard.after);
     else
-        edit_wrap(write->text, write->before_where, "",
-                  sql_printf(analysis, " WHERE %strue%s", guard, otherwise));
+        edit_wrap(text, write->before_where, "",
+                  sql_printf(text->analysis, " WHERE %strue%s", guard.before, guard.after));
 }
 
 void emit_write(struct write *write)

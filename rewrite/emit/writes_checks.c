@@ -126,7 +126,7 @@ static void check_row(const struct checker *check, const struct parents *parents
 {
     struct analysis *analysis = check->analysis;
     const char *alias = text_new_name(check->write->text, 'k');
-    const char **values = parents_columns_of(parents, alias);
+    const char **values = parents_columns(parents, alias, NULL);
     AUTO_BUF struct buf others = {0};
     for (size_t i = 0; i < check->key->column_count; i++) {
         const struct assigned_value *assigned = row_find(test->row, check->key->columns[i]);
@@ -216,16 +216,12 @@ void emit_checks(struct write *write, const struct store *store, const char *eac
         for (size_t n = 0; n < rows.items[i].count; n++) {
             if (rows.items[i].items[n].must_be_tenant)
                 check_tenant(write, &rows.items[i].items[n]);
+            if (rows.items[i].items[n].must_be_short)
+                check_number_length(&check, &rows.items[i].items[n]);
         }
     }
     for (size_t i = 0; i < store->key_checks.count; i++) {
         check.key = store->key_checks.items[i].key;
         check_key(&check, store, &store->key_checks.items[i]);
-    }
-    for (size_t i = 0; i < rows.count; i++) {
-        for (size_t n = 0; n < rows.items[i].count; n++) {
-            if (rows.items[i].items[n].must_be_short)
-                check_number_length(&check, &rows.items[i].items[n]);
-        }
     }
 }

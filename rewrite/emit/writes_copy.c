@@ -3,9 +3,8 @@
  * that the client cannot name the staging table. The rows land there first, so the server alone
  * parses them: a proxy that read `\067` in a text row would have to know that it is tenant 7.
  */
-#include "rewrite/emit/writes_copy.h"
-
 #include "rewrite/emit/edits.h"
+#include "rewrite/emit/writes.h"
 #include "rewrite/emit/writes_query.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/text/layout.h"

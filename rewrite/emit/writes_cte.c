@@ -80,22 +80,16 @@ const char *cte_written_parents(struct write *earlier, const struct foreign_key 
                       buf_text(&labels), earlier->rows_name, buf_text(&labels));
 }
 
-static bool locks_rows_of(const struct write *write, const struct relation *relation)
-{
-    for (size_t i = 0; i < write->locks_parents_of.count; i++) {
-        if (keys_points_into(write->locks_parents_of.items[i], relation))
-            return true;
-    }
-    return false;
-}
-
 const char *cte_wait_for_children(const struct write *write)
 {
     struct analysis *analysis = write->analysis;
     struct buf waits = {0};
     for (size_t i = 0; i < write->earlier.count; i++) {
         struct write *earlier = write->earlier.items[i];
-        if (!locks_rows_of(earlier, write->relation))
+        bool locks = false;
+        for (size_t n = 0; n < earlier->locks_parents_of.count; n++)
+            locks |= keys_points_into(earlier->locks_parents_of.items[n], write->relation);
+        if (!locks)
             continue;
         const char *label = return_also(earlier, "true");
         buf_printf(&waits, "%s(SELECT pg_catalog.count(%s) FROM %s) IS NOT NULL",

@@ -28,16 +28,6 @@ struct screen {
     const char *alias; /* of the proposed rows, whose columns are `column1` and so on */
 };
 
-/* With the column's own modifiers and collation, on which the key's expressions depend. */
-static void add_as_stored(const struct screen *screen, struct buf *list, const char *sql,
-                          const struct column *column)
-{
-    buf_printf(list, "%sCAST(%s AS %s)%s%s AS %s", list->length ? ", " : "", sql, column->type_sql,
-               column->collation_sql ? " COLLATE " : "",
-               column->collation_sql ? column->collation_sql : "",
-               sql_name(screen->analysis, column->name));
-}
-
 /* A FROM item with the proposed row under its columns' names. */
 static const char *proposed_row(const struct screen *screen, const struct arbiter *arbiter)
 {
@@ -50,17 +40,20 @@ static const char *proposed_row(const struct screen *screen, const struct arbite
         const struct assigned_value *assigned = row_find(screen->row, column);
         if (!arbiter_reads_column(arbiter, column))
             continue;
+        const char *sql = "NULL";
         if (column->generated)
-            add_as_stored(screen, &generated, column->default_sql, column);
+            sql = column->default_sql;
         else if (column == ownership_tenant_column(table))
-            add_as_stored(screen, &plain, sql_tenants(analysis, table), column);
+            sql = sql_tenants(analysis, table);
         else if (assigned)
-            add_as_stored(screen, &plain,
-                          sql_printf(analysis, "%s.column%td", screen->alias,
-                                     assigned - screen->row.items + 1),
-                          column);
-        else
-            add_as_stored(screen, &plain, "NULL", column);
+            sql = sql_printf(analysis, "%s.column%td", screen->alias,
+                             assigned - screen->row.items + 1);
+        /* With the column's own modifiers and collation, on which the key's expressions depend. */
+        struct buf *list = column->generated ? &generated : &plain;
+        buf_printf(list, "%sCAST(%s AS %s)%s%s AS %s", list->length ? ", " : "", sql,
+                   column->type_sql, column->collation_sql ? " COLLATE " : "",
+                   column->collation_sql ? column->collation_sql : "",
+                   sql_name(analysis, column->name));
     }
     const char *name = text_new_name(screen->text, 'n');
     /* A constant here would let the planner fold the guard of proposed_element() away. */
@@ -255,16 +248,13 @@ static const char *conflict_target(struct analysis *analysis, const struct uniqu
 /* It updates nothing: the row that it meets is either the tenant's, and skipped, or an error. */
 static const char *skip_only_own_row(struct write *write)
 {
-    struct analysis *analysis = write->analysis;
-    const struct relation *table = write->relation;
-    const struct column *owner = table->ownership->columns[0];
+    struct wrapping guard = parents_guard_conflict(write, NULL);
     /* A trigger for each statement fires all the same. */
-    if (table->trigger_events & EVENT_UPDATE)
-        analysis->statement.flags |= STATEMENT_LEAVES_STATE;
-    return sql_printf(analysis,
-                      "DO UPDATE SET %s = DEFAULT WHERE CASE WHEN %s THEN false ELSE %s END",
-                      sql_name(analysis, owner->name), parents_test_conflict(write),
-                      failure_sql(write, MARKER_CONFLICT, ""));
+    if (write->relation->trigger_events & EVENT_UPDATE)
+        write->analysis->statement.flags |= STATEMENT_LEAVES_STATE;
+    return sql_printf(write->analysis, "DO UPDATE SET %s = DEFAULT WHERE %sfalse%s",
+                      sql_name(write->analysis, write->relation->ownership->columns[0]->name),
+                      guard.before, guard.after);
 }
 
 /* Leaves the server to skip only what cannot be another tenant's. */
@@ -301,7 +291,7 @@ struct wrapping do_nothing_screen(struct write *write, const struct store *store
         if (!assigned->column->generated || !assigned->was_default)
             buf_printf(&kept, "%s%s.column%zu", kept.length ? ", " : "", screen.alias, i + 1);
     }
-    /* OFFSET 0 has each default computed once. */
+    /* OFFSET 0 has each value and default computed once. */
     const char *before = sql_printf(analysis, "(SELECT %s.*%s FROM ", alias, buf_text(&defaults));
     const char *after =
         sql_printf(analysis, " OFFSET 0) AS %s WHERE %s",

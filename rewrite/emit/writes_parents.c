@@ -12,7 +12,6 @@
 
 #include "policy/predicate.h"
 #include "rewrite/emit/writes_cte.h"
-#include "rewrite/emit/writes_values.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/text/sql.h"
 #include "rewrite/write/keys.h"
@@ -28,30 +27,22 @@ struct parents parents_of(struct write *write, const struct foreign_key *key, bo
     return parents;
 }
 
-const char **parents_columns_of(const struct parents *parents, const char *alias)
-{
-    struct analysis *analysis = parents->write->analysis;
-    const char **columns =
-        arena_alloc(analysis->arena, parents->key->column_count, sizeof *columns);
-    for (size_t i = 0; i < parents->key->column_count; i++)
-        columns[i] = sql_printf(analysis, "%s.column%zu", alias, i + 1);
-    return columns;
-}
-
-/* `table.a`, `table.b`: the key's own columns, or its parent's. */
-static const char **columns_in(const struct parents *parents, const char *table,
-                               const struct column *const *columns)
+const char **parents_columns(const struct parents *parents, const char *table,
+                             const struct column *const *columns)
 {
     struct analysis *analysis = parents->write->analysis;
     const char **sql = arena_alloc(analysis->arena, parents->key->column_count, sizeof *sql);
     for (size_t i = 0; i < parents->key->column_count; i++)
-        sql[i] = sql_printf(analysis, "%s.%s", table, sql_name(analysis, columns[i]->name));
+        sql[i] = columns
+                     ? sql_printf(analysis, "%s.%s", table, sql_name(analysis, columns[i]->name))
+                     : sql_printf(analysis, "%s.column%zu", table, i + 1);
     return sql;
 }
 
 static const char **current_values(const struct parents *parents)
 {
-    return columns_in(parents, filter_item_name(parents->write->target), parents->key->columns);
+    return parents_columns(parents, filter_item_name(parents->write->target),
+                           parents->key->columns);
 }
 
 static const char *as_item(const struct parents *parents, const char *query, const char *alias)
@@ -61,6 +52,7 @@ static const char *as_item(const struct parents *parents, const char *query, con
                       alias_with_columns(analysis, alias, parents->key->column_count));
 }
 
+/* Outside a subquery, the planner would compare a constant range with every tenant's statistics. */
 static const char *matches(const struct parents *parents, const char *const *columns,
                            const char *const *values)
 {
@@ -68,7 +60,9 @@ static const char *matches(const struct parents *parents, const char *const *col
     struct buf sql = {0};
     for (size_t i = 0; i < parents->key->column_count; i++)
         buf_printf(&sql, "%s%s %s %s", i ? " AND " : "", columns[i],
-                   predicate_key_equals(analysis->catalog, parents->key, i), values[i]);
+                   predicate_key_equals(analysis->catalog, parents->key, i),
+                   parents->key->has_period ? sql_printf(analysis, "(SELECT %s)", values[i])
+                                            : values[i]);
     return sql_take(analysis, &sql);
 }
 
@@ -93,8 +87,8 @@ void parents_add_own_rows(struct parents *parents, const char *query)
     LIST_ADD(analysis->arena, parents->written,
              sql_printf(analysis, "SELECT * FROM %s WHERE NOT EXISTS (SELECT FROM %s WHERE %s)",
                         as_item(parents, query, own), as_item(parents, all_keys, stored),
-                        matches(parents, parents_columns_of(parents, stored),
-                                parents_columns_of(parents, own))));
+                        matches(parents, parents_columns(parents, stored, NULL),
+                                parents_columns(parents, own, NULL))));
 }
 
 /* ORMs write every column back. The constraint then locks no parent, so neither may the check. */
@@ -133,17 +127,6 @@ static bool statement_modifies(const struct text *text, const struct relation *r
     return false;
 }
 
-/* The planner would compare a constant range with every tenant's statistics. */
-static const char *const *behind_subqueries(const struct parents *parents,
-                                            const char *const *values)
-{
-    struct analysis *analysis = parents->write->analysis;
-    const char **hidden = arena_alloc(analysis->arena, parents->key->column_count, sizeof *hidden);
-    for (size_t i = 0; i < parents->key->column_count; i++)
-        hidden[i] = sql_printf(analysis, "(SELECT %s)", values[i]);
-    return hidden;
-}
-
 /* Under PERIOD the parents are all the rows that overlap, and the tenant's alone must cover it. */
 static const char *period_test(const struct parents *parents, const char *const *values,
                                const char *stored)
@@ -154,7 +137,7 @@ static const char *period_test(const struct parents *parents, const char *const 
     buf_printf(&periods, "(%s)", stored);
     for (size_t i = 0; i < parents->written.count; i++) {
         const char *alias = text_new_name(text, 'n');
-        const char *const *columns = parents_columns_of(parents, alias);
+        const char *const *columns = parents_columns(parents, alias, NULL);
         buf_printf(&periods, " UNION ALL SELECT %s FROM %s WHERE %s", columns[last],
                    as_item(parents, parents->written.items[i], alias),
                    matches(parents, columns, values));
@@ -180,11 +163,10 @@ static const char *stored_test(const struct parents *parents, const char *const 
     if (!key->parent->ownership)
         return parents->updates ? matches(parents, current_values(parents), values) : "false";
     const char *alias = text_new_name(text, 'p');
-    const char **columns = columns_in(parents, alias, key->parent_columns);
-    const char *from = sql_printf(
-        analysis, "FROM %s %s WHERE %s AND %s", filter_parent_name(text, key), alias,
-        matches(parents, columns, key->has_period ? behind_subqueries(parents, values) : values),
-        filter_for_alias(text, key->parent, alias));
+    const char **columns = parents_columns(parents, alias, key->parent_columns);
+    const char *from =
+        sql_printf(analysis, "FROM %s %s WHERE %s AND %s", filter_parent_name(text, key), alias,
+                   matches(parents, columns, values), filter_for_alias(text, key->parent, alias));
 
     bool is_tree =
         key != ownership_parent_key(write->relation) && keys_points_into(key, write->relation);
@@ -209,7 +191,7 @@ static const char *existence_test(const struct parents *parents, const char *con
         const char *alias = text_new_name(parents->write->text, 'n');
         buf_printf(&sql, " OR EXISTS (SELECT FROM %s WHERE %s)",
                    as_item(parents, parents->written.items[i], alias),
-                   matches(parents, parents_columns_of(parents, alias), values));
+                   matches(parents, parents_columns(parents, alias, NULL), values));
     }
     return sql_take(parents->write->analysis, &sql);
 }
@@ -227,7 +209,7 @@ const char *parents_test_all(const struct parents *parents, const char *query)
     for (size_t i = 0; i < parents->written.count; i++)
         query = sql_printf(analysis, "%s EXCEPT %s", query, parents->written.items[i]);
     const char *alias = text_new_name(parents->write->text, 'k');
-    const char *const *values = parents_columns_of(parents, alias);
+    const char *const *values = parents_columns(parents, alias, NULL);
     /* Without OFFSET 0 the test would be made below a DISTINCT, for every row. */
     return sql_printf(analysis, "NOT EXISTS (SELECT FROM %s WHERE (%s%s) IS NOT TRUE)",
                       as_item(parents, sql_printf(analysis, "%s OFFSET 0", query), alias),
@@ -238,16 +220,19 @@ const char *parents_test_all(const struct parents *parents, const char *query)
  * That row may be newer than the statement's snapshot, in which its parent's key may still be the
  * tenant's. Only a lock shows that it is so now.
  */
-const char *parents_test_conflict(struct write *write)
+struct wrapping parents_guard_conflict(struct write *write, const char *also)
 {
-    struct analysis *analysis = write->analysis;
     const struct foreign_key *key = ownership_parent_key(write->relation);
-    if (!key)
-        return filter_for_item(write->target);
-    struct parents parents = parents_of(write, key, false);
-    const char *test = existence_test(&parents, current_values(&parents));
-    /* By itself the test of a stored parent is also the filter, which verification looks for. */
-    return parents.written.count
-               ? sql_printf(analysis, "%s AND (%s)", filter_for_item(write->target), test)
-               : test;
+    const char *test = filter_for_item(write->target);
+    if (key) {
+        struct parents parents = parents_of(write, key, false);
+        const char *locked = existence_test(&parents, current_values(&parents));
+        /* By itself the test of a stored parent is the filter, which verification looks for. */
+        test = parents.written.count ? sql_printf(write->analysis, "%s AND (%s)", test, locked)
+                                     : locked;
+    }
+    return (struct wrapping){
+        sql_printf(write->analysis, "CASE WHEN %s%s%s THEN (", test, also ? " AND " : "",
+                   also ? also : ""),
+        sql_printf(write->analysis, ") ELSE %s END", failure_sql(write, MARKER_CONFLICT, ""))};
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewrite/model/write.h"
+#include "rewrite/emit/writes_values.h"
 
 /* What one key of a write may point to. */
 struct parents {
@@ -14,11 +14,12 @@ struct parents parents_of(struct write *write, const struct foreign_key *key, bo
 /* Counts the rows that this very write proposes as parents. `query` gives their keys. */
 void parents_add_own_rows(struct parents *parents, const char *query);
 
-/* `alias.column1`, `alias.column2` and so on, one for each of the key's columns. */
-NEVER_NULL const char **parents_columns_of(const struct parents *parents, const char *alias);
+/* `table.name` for each of the key's columns; without `columns`, `table.column1` and so on. */
+NEVER_NULL const char **parents_columns(const struct parents *parents, const char *table,
+                                        const struct column *const *columns);
 /* True when these values may be stored. They must be names of our own, or read no column. */
 NEVER_NULL const char *parents_test(const struct parents *parents, const char *const *values);
 /* True when each row that this query gives may be. */
 NEVER_NULL const char *parents_test_all(const struct parents *parents, const char *query);
-/* True when the row that an upsert has met is the tenant's. */
-NEVER_NULL const char *parents_test_conflict(struct write *write);
+/* Goes around an upsert's condition, to fail on another tenant's row. `also` may be NULL. */
+struct wrapping parents_guard_conflict(struct write *write, const char *also);

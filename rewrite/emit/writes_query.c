@@ -34,7 +34,7 @@ static struct wrapping wrap_checks(struct write *write, const struct store *stor
         row.items[width].sql = sql_printf(analysis, "%s.column%zu", alias, width + 1);
     const char *named = alias_with_columns(analysis, alias, width);
     const char *ending = is_open ? confirming_width(analysis, alias, width) : alias;
-    bool ahead = store->checks_ahead;
+    bool ahead = store->checks_ahead && !store->updates;
     emit_checks(write, store, store->updates ? NULL : alias, ahead ? alias : NULL);
 
     /* When the query gives no row, nulls are stored, and so have to be checked. */
@@ -58,14 +58,13 @@ struct wrapping wrap_query(struct write *write, const struct store *store)
     assert(store->is_checked_as_query && store->checked.count == 1);
     if (!write->arbiters.count)
         return wrap_checks(write, store, store->is_open);
-    struct analysis *analysis = write->analysis;
-    size_t width = store->columns.count;
     const char *alias = text_new_name(write->text, 's');
     struct wrapping screen = do_nothing_screen(write, store, alias);
     struct wrapping checks = wrap_checks(write, store, false);
     return (struct wrapping){
-        sql_printf(analysis, "%s%s(SELECT * FROM (", checks.before, screen.before),
-        sql_printf(analysis, ") %s OFFSET 0) AS %s%s%s",
-                   store->is_open ? confirming_width(analysis, alias, width) : alias,
-                   alias_with_columns(analysis, alias, width), screen.after, checks.after)};
+        sql_printf(write->analysis, "%s%s(", checks.before, screen.before),
+        sql_printf(write->analysis, ") %s%s%s",
+                   store->is_open ? confirming_width(write->analysis, alias, store->columns.count)
+                                  : alias,
+                   screen.after, checks.after)};
 }

@@ -64,7 +64,7 @@ struct store {
 
     /* What write/ has decided. */
     bool is_checked_as_query;
-    bool checks_ahead;   /* of storing the first row */
+    bool checks_ahead;   /* all rows are checked before the first is stored */
     struct row proposed; /* `columns`, and then the defaults that arbiters read */
     struct rows checked; /* the values with those that checks need; for a query, one row */
     LIST_OF(struct key_check) key_checks;
@@ -89,11 +89,6 @@ struct key_list {
     size_t count;
 };
 
-struct write_list {
-    struct write **items;
-    size_t count;
-};
-
 /* One INSERT, UPDATE, DELETE or MERGE of a statement, or a COPY FROM. */
 struct write {
     struct analysis *analysis;
@@ -110,15 +105,14 @@ struct write {
     LIST_OF(struct store) stores;
     const PgQuery__OnConflictClause *conflict;
     const struct item *excluded; /* of an upsert */
-    struct range conflict_condition;
-    struct range before_where; /* of UPDATE or an upsert: from SET to where WHERE would stand */
+    struct range before_where;   /* of UPDATE or an upsert: from SET to where WHERE would stand */
     struct outputs returning;
     bool has_returning;
 
     /* What write/ has decided. */
-    struct write_list earlier;    /* the CTE writes whose rows it can read */
-    struct key_list checked_keys; /* those that could point to another tenant's row */
-    struct key_list heirs_keys;   /* the same, with a column that only an inheritance child has */
+    LIST_OF(struct write *) earlier; /* the CTE writes whose rows it can read */
+    struct key_list checked_keys;    /* those that could point to another tenant's row */
+    struct key_list heirs_keys; /* the same, with a column that only an inheritance child has */
     LIST_OF(const struct column *) short_columns;
     bool may_intercept_rows;  /* a trigger or a rule can drop or change a new row, or its parent */
     struct arbiters arbiters; /* none unless one of them spans tenants */
@@ -128,6 +122,11 @@ struct write {
     struct key_list locks_parents_of;
     const char *rows_name;
 };
+
+/* Refuses a value that needs a check and cannot have one. */
+#define REFUSE_UNCHECKED(text, offset, hint, ...)                                              \
+    refusal_hint(refuse(text, offset, SQLSTATE_NOT_SUPPORTED, "unchecked-value", __VA_ARGS__), \
+                 "%s", hint)
 
 /* By name, since a partition has columns of its own. Either may be NULL. */
 bool same_column(const struct column *left, const struct column *right);

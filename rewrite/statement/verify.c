@@ -4,7 +4,7 @@
 
 #include "policy/ownership.h"
 #include "rewrite/emit/edits.h"
-#include "rewrite/emit/writes_copy.h"
+#include "rewrite/emit/writes.h"
 #include "rewrite/statement/verify_fields.h"
 
 /* The first `count` queries of a WITH clause, and then those around it. */

@@ -83,6 +83,15 @@ static bool is_foreseen(const struct write *write, const struct relation *table,
     return true;
 }
 
+bool arbiters_name_column(const PgQuery__InferClause *infer, const struct column *column)
+{
+    for (size_t i = 0; column && i < infer->n_index_elems; i++) {
+        if (strcmp(infer->index_elems[i]->index_elem->name, column->name) == 0)
+            return true;
+    }
+    return false;
+}
+
 /*
  * Expressions and predicates are not compared, so this may take in a key that the server does not
  * infer. A conflict on such a key is an error in any case.
@@ -99,11 +108,7 @@ static bool may_be_inferred(const PgQuery__InferClause *infer, const struct uniq
             return false;
     }
     for (size_t i = 0; !has_expression && i < key->elements.count; i++) {
-        const struct column *column = key->elements.items[i].column;
-        bool named = false;
-        for (size_t n = 0; column && n < infer->n_index_elems; n++)
-            named |= strcmp(infer->index_elems[n]->index_elem->name, column->name) == 0;
-        if (!named)
+        if (!arbiters_name_column(infer, key->elements.items[i].column))
             return false;
     }
     return !key->is_exclusion && (infer->where_clause || !key->predicate_sql);
@@ -180,11 +185,9 @@ void arbiters_add_defaults(const struct write *write, struct row *row)
             continue;
         const struct assigned_value *assigned = row_find(*row, column);
         if (assigned && assigned->is_partial)
-            refusal_hint(
-                refuse(write->text, NO_POSITION, SQLSTATE_NOT_SUPPORTED, "unchecked-value",
-                       "ON CONFLICT cannot check column \"%s\" when it is assigned in part",
-                       column->name),
-                "Assign the whole column.");
+            REFUSE_UNCHECKED(write->text, NO_POSITION, "Assign the whole column.",
+                             "ON CONFLICT cannot check column \"%s\" when it is assigned in part",
+                             column->name);
         if (!assigned && column->default_sql)
             LIST_ADD(write->analysis->arena, *row,
                      (struct assigned_value){.column = column, .was_default = true});

@@ -13,6 +13,7 @@
 #include "policy/key_safety.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/sql.h"
+#include "rewrite/write/arbiters.h"
 #include "rewrite/write/keys.h"
 
 static void add_default(struct analysis *analysis, struct row *row, const struct column *column)
@@ -66,11 +67,9 @@ void checks_add_omitted(const struct write *write, struct row *row)
 static void refuse_value(const struct text *text, const struct assigned_value *assigned,
                          const char *why, const char *hint)
 {
-    refusal_hint(
-        refuse(text, assigned->range.end ? token_offset(text, assigned->range.first) : NO_POSITION,
-               SQLSTATE_NOT_SUPPORTED, "unchecked-value",
-               "column \"%s\" decides whose row this is, and %s", assigned->column->name, why),
-        "%s", hint);
+    REFUSE_UNCHECKED(
+        text, assigned->range.end ? token_offset(text, assigned->range.first) : NO_POSITION, hint,
+        "column \"%s\" decides whose row this is, and %s", assigned->column->name, why);
 }
 
 /* A check needs the whole value as an expression, so DEFAULT is spelled out. */
@@ -119,15 +118,6 @@ static void check_tenant(const struct write *write, struct assigned_value *assig
     assigned->value = (struct value){.type = assigned->column->type};
 }
 
-static bool is_arbiter(const PgQuery__InferClause *infer, const struct column *column)
-{
-    for (size_t i = 0; infer && !infer->where_clause && i < infer->n_index_elems; i++) {
-        if (strcmp(infer->index_elems[i]->index_elem->name, column->name) == 0)
-            return true;
-    }
-    return false;
-}
-
 /*
  * New rows can be each other's parents if the key of each is the tenant's once the statement has
  * succeeded. The key's unique index sees to that for a row that is stored, and for one that updates
@@ -140,7 +130,8 @@ static bool counts_own_rows(const struct write *write, const struct foreign_key 
         return false;
     const PgQuery__OnConflictClause *conflict = write->conflict;
     for (size_t i = 0; conflict && i < key->column_count; i++) {
-        if (!conflict->n_target_list || !is_arbiter(conflict->infer, key->parent_columns[i]))
+        if (!write->excluded || !conflict->infer || conflict->infer->where_clause ||
+            !arbiters_name_column(conflict->infer, key->parent_columns[i]))
             return false;
     }
     return true;
@@ -217,7 +208,10 @@ static void check_key(const struct write *write, struct store *store, const stru
 {
     struct key_check check = {.key = key,
                               .counts_own_rows = !store->updates && counts_own_rows(write, key)};
-    store->checks_ahead |= check.counts_own_rows;
+    /* That looks each parent up once, and before a trigger's change could keep it from a lock. */
+    store->checks_ahead |= check.counts_own_rows || !write->target || write->may_intercept_rows;
+    for (size_t i = 0; i < write->earlier.count; i++)
+        store->checks_ahead |= keys_points_into(key, write->earlier.items[i]->relation);
     for (size_t i = 0; i < store->checked.count && !write->analysis->refused; i++) {
         struct row row = store->checked.items[i];
         struct key_test test = {row, carrier_of(write, key, row), true};
@@ -238,39 +232,33 @@ static void check_key(const struct write *write, struct store *store, const stru
         LIST_ADD(write->analysis->arena, store->key_checks, check);
 }
 
-/* Storing a number or a string in a regclass column would look up any object's name. */
-static void check_naming_columns(const struct text *text, struct row row)
+static void check_value(const struct write *write, struct assigned_value *assigned)
 {
-    for (size_t i = 0; i < row.count; i++) {
-        const struct assigned_value *assigned = &row.items[i];
-        if (!assigned->is_default && !assigned->is_current && !assigned->value.is_null &&
-            assigned->value.type != assigned->column->type &&
-            catalog_type_names_objects(text->analysis->catalog, assigned->column->type))
-            refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "object-name",
-                                "column \"%s\" takes only a value of its own type",
-                                assigned->column->name),
-                         "Give it in VALUES or SET, cast to %s.", assigned->column->type_sql);
-    }
+    const struct column *column = assigned->column;
+    if (assigned->is_default || assigned->is_current || assigned->value.is_null)
+        return;
+    assigned->must_be_short = keys_need_short_numbers(write, column);
+    /* Storing a number or a string in a regclass column would look up any object's name. */
+    if (assigned->value.type != column->type &&
+        catalog_type_names_objects(write->analysis->catalog, column->type))
+        refusal_hint(refuse(write->text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "object-name",
+                            "column \"%s\" takes only a value of its own type", column->name),
+                     "Give it in VALUES or SET, cast to %s.", column->type_sql);
 }
 
 void checks_choose(const struct write *write, struct store *store)
 {
+    const struct column *tenant = ownership_tenant_column(write->relation);
     for (size_t i = 0; i < store->checked.count; i++) {
-        check_naming_columns(write->text, store->checked.items[i]);
-        struct assigned_value *tenant =
-            row_find(store->checked.items[i], ownership_tenant_column(write->relation));
-        assert(tenant || store->updates || !ownership_tenant_column(write->relation));
-        if (tenant && !tenant->is_current)
-            check_tenant(write, tenant);
+        struct row row = store->checked.items[i];
+        assert(!tenant || store->updates || row_find(row, tenant));
+        for (size_t n = 0; n < row.count; n++) {
+            if (row.items[n].column != tenant)
+                check_value(write, &row.items[n]);
+            else if (!row.items[n].is_current)
+                check_tenant(write, &row.items[n]);
+        }
     }
     for (size_t i = 0; i < write->checked_keys.count; i++)
         check_key(write, store, write->checked_keys.items[i]);
-    for (size_t i = 0; i < store->checked.count; i++) {
-        for (size_t n = 0; n < store->checked.items[i].count; n++) {
-            struct assigned_value *assigned = &store->checked.items[i].items[n];
-            assigned->must_be_short = keys_need_short_numbers(write, assigned->column) &&
-                                      !assigned->is_default && !assigned->is_current &&
-                                      !assigned->value.is_null;
-        }
-    }
 }

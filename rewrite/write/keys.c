@@ -54,22 +54,14 @@ static bool needs_check(struct analysis *analysis, const struct foreign_key *key
            effects_see_key(analysis, whole_table(key->child), key);
 }
 
-static bool same_key(const struct foreign_key *left, const struct foreign_key *right)
-{
-    bool same = left->parent == right->parent && left->column_count == right->column_count;
-    for (size_t i = 0; same && i < left->column_count; i++)
-        same = same_column(left->columns[i], right->columns[i]) &&
-               left->parent_columns[i] == right->parent_columns[i];
-    return same;
-}
-
 /* A partition's copy of a key has been judged with the table that was collected before it. */
 static bool is_copy(const struct foreign_key *key)
 {
     const struct relation *table = key->child;
     const struct relation *parent = table->parents.count ? table->parents.items[0] : NULL;
     for (size_t i = 0; parent && parent->kind == 'p' && i < parent->key_count; i++) {
-        if (parent->keys[i].enforced && parent->ownership && same_key(&parent->keys[i], key))
+        if (parent->keys[i].enforced && parent->ownership &&
+            foreign_keys_match(&parent->keys[i], key))
             return true;
     }
     return false;
@@ -87,7 +79,7 @@ static bool is_in_sight(const struct relation *relation, const struct foreign_ke
 static void add_key(struct analysis *analysis, struct key_list *list, const struct foreign_key *key)
 {
     for (size_t i = 0; i < list->count; i++) {
-        if (same_key(list->items[i], key))
+        if (foreign_keys_match(list->items[i], key))
             return;
     }
     LIST_ADD(analysis->arena, *list, key);
@@ -130,11 +122,7 @@ void keys_choose(struct write *write)
  */
 bool keys_need_short_numbers(const struct write *write, const struct column *column)
 {
-    for (size_t i = 0; i < write->short_columns.count; i++) {
-        if (same_column(write->short_columns.items[i], column))
-            return true;
-    }
-    return false;
+    return column_list_has(write->short_columns.items, write->short_columns.count, column);
 }
 
 bool keys_cover_column(const struct write *write, const struct column *column)

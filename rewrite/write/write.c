@@ -25,46 +25,37 @@ static bool has_checked_column(const struct write *write, struct row row, bool f
     return false;
 }
 
-static bool is_assigned(const struct write *write, const struct store *store,
-                        const struct column *column)
+/* A column that another part of the SET list assigns has no current value to go by. */
+static void add_current_value(const struct write *write, const struct store *store,
+                              const struct foreign_key *key, const char *name)
 {
+    struct analysis *analysis = write->analysis;
+    const struct column *column = relation_column(write->relation, name);
     for (size_t i = 0; i < store->name_count; i++) {
         if (relation_column(write->relation, store->names[i]->res_target->name) == column)
-            return true;
+            REFUSE_UNCHECKED(
+                write->text, NO_POSITION, "Put them all in one SET (a, b) = (SELECT ...).",
+                "the columns of foreign key \"%s\" must be assigned together", key->name);
     }
-    return false;
+    struct assigned_value current = {column, .is_current = true};
+    current.value = (struct value){.type = column->type, .reads = set_of(analysis, write->target)};
+    current.sql =
+        sql_printf(analysis, "%s.%s", filter_item_name(write->target), sql_name(analysis, name));
+    LIST_ADD(analysis->arena, store->checked.items[0], current);
 }
 
-/* Completes each key that `row` touches with the columns that the statement leaves alone. */
-static void add_current_values(const struct write *write, const struct store *store,
-                               struct row *row)
+/* Adds the rest of each key that is assigned in part. */
+static void complete_keys(const struct write *write, const struct store *store)
 {
-    struct text *text = write->text;
-    struct key_list keys = write->checked_keys;
-    struct row given = *row;
-    for (size_t i = 0; i < keys.count; i++) {
-        const struct foreign_key *key = keys.items[i];
+    const struct row given = store->checked.items[0];
+    for (size_t i = 0; i < write->checked_keys.count; i++) {
+        const struct foreign_key *key = write->checked_keys.items[i];
         bool touched = false;
         for (size_t n = 0; n < key->column_count; n++)
             touched |= row_find(given, key->columns[n]) != NULL;
         for (size_t n = 0; touched && n < key->column_count; n++) {
-            const struct column *column = relation_column(write->relation, key->columns[n]->name);
-            if (row_find(*row, column))
-                continue;
-            if (is_assigned(write, store, column))
-                refusal_hint(refuse(text, NO_POSITION, SQLSTATE_NOT_SUPPORTED, "unchecked-value",
-                                    "the columns of foreign key \"%s\" must be assigned together",
-                                    key->name),
-                             "Put them all in one SET (a, b) = (SELECT ...).");
-            const char *sql = sql_printf(text->analysis, "%s.%s", filter_item_name(write->target),
-                                         sql_name(text->analysis, column->name));
-            LIST_ADD(
-                text->analysis->arena, *row,
-                (struct assigned_value){.column = column,
-                                        .sql = sql,
-                                        .is_current = true,
-                                        .value = {.type = column->type,
-                                                  .reads = set_of(text->analysis, write->target)}});
+            if (!row_find(store->checked.items[0], key->columns[n]))
+                add_current_value(write, store, key, key->columns[n]->name);
         }
     }
 }
@@ -87,10 +78,10 @@ static void check_set_list(const struct write *write, const struct store *store)
         const struct column *column = relation_column(write->relation, target->name);
         effects_check(write, EVENT_UPDATE, column);
         if (keys_have_column(write->heirs_keys, column))
-            refusal_hint(refuse(text, target->location, SQLSTATE_NOT_SUPPORTED, "unchecked-value",
-                                "column \"%s\" is part of a key that only an inheritance child has",
-                                target->name),
-                         "Update that child by its own name, and this table with ONLY.");
+            REFUSE_UNCHECKED(text, target->location,
+                             "Update that child by its own name, and this table with ONLY.",
+                             "column \"%s\" is part of a key that only an inheritance child has",
+                             target->name);
     }
 }
 
@@ -102,15 +93,14 @@ static void complete_update(const struct write *write, struct store *store)
         store->checked = store->values;
     } else if (has_checked_column(write, store->columns, false)) {
         if (store->source == SOURCE_OPAQUE)
-            refusal_hint(refuse(write->text, token_offset(write->text, store->range.first),
-                                SQLSTATE_NOT_SUPPORTED, "unchecked-value",
-                                "the values of this row cannot be checked"),
-                         "Write ROW() with one value for each column, or a sub-SELECT.");
+            REFUSE_UNCHECKED(write->text, token_offset(write->text, store->range.first),
+                             "Write ROW() with one value for each column, or a sub-SELECT.",
+                             "the values of this row cannot be checked");
         store->is_checked_as_query = true;
         LIST_ADD(write->analysis->arena, store->checked, store->columns);
     }
     if (store->checked.count)
-        add_current_values(write, store, &store->checked.items[0]);
+        complete_keys(write, store);
 }
 
 /* With OVERRIDING USER VALUE the server would throw a checked value away and draw another. */
@@ -135,12 +125,10 @@ static struct row row_for_query(const struct write *write, struct store *store)
         for (size_t n = 0; n < store->values.count; n++)
             column->was_default &= store->values.items[n].items[i].is_default;
         if (column->was_default && column->column->generated && !write->arbiters.count)
-            refusal_hint(
-                refuse(write->text,
-                       token_offset(write->text, store->values.items[0].items[i].range.first),
-                       SQLSTATE_NOT_SUPPORTED, "unchecked-value",
-                       "DEFAULT for a generated column is not supported beside a set"),
-                "Leave that column out.");
+            REFUSE_UNCHECKED(write->text,
+                             token_offset(write->text, store->values.items[0].items[i].range.first),
+                             "Leave that column out.",
+                             "DEFAULT for a generated column is not supported beside a set");
     }
     store->proposed = store->columns;
     arbiters_add_defaults(write, &store->proposed);
@@ -152,22 +140,6 @@ static struct row row_for_query(const struct write *write, struct store *store)
     return row;
 }
 
-/*
- * Checking all the rows before the first is stored looks each parent up once, and does so before a
- * trigger can change it, after which it could not be locked.
- */
-static bool checks_ahead(const struct write *write)
-{
-    bool ahead = false;
-    for (size_t i = 0; i < write->checked_keys.count; i++) {
-        ahead |= !write->target || write->may_intercept_rows;
-        for (size_t n = 0; n < write->earlier.count; n++)
-            ahead |=
-                keys_points_into(write->checked_keys.items[i], write->earlier.items[n]->relation);
-    }
-    return ahead;
-}
-
 static void complete_insert(const struct write *write, struct store *store)
 {
     effects_check(write, EVENT_INSERT, NULL);
@@ -177,7 +149,6 @@ static void complete_insert(const struct write *write, struct store *store)
     store->is_checked_as_query = store->source == SOURCE_QUERY || write->arbiters.count ||
                                  (write->inserts && store->values.count == 1 &&
                                   has_checked_column(write, store->values.items[0], true));
-    store->checks_ahead = checks_ahead(write);
     if (store->is_checked_as_query)
         LIST_ADD(write->analysis->arena, store->checked, row_for_query(write, store));
     else
@@ -202,31 +173,16 @@ static void decide(struct write *write)
     }
 }
 
-/* The server cannot see this mistake once RETURNING has been added for another write's checks. */
-static void check_readers(const struct write *write)
-{
-    const struct cte *cte = write->level->defines;
-    for (size_t i = 0; cte && !write->has_returning && i < write->analysis->levels.count; i++) {
-        const struct item_list items = write->analysis->levels.items[i]->items;
-        for (size_t n = 0; n < items.count; n++) {
-            if (items.items[n]->cte == cte)
-                refuse(write->text, token_offset(write->text, items.items[n]->range.first),
-                       SQLSTATE_NOT_SUPPORTED, "syntax",
-                       "WITH query \"%s\" does not have a RETURNING clause", cte->node->ctename);
-        }
-    }
-}
-
 void writes_decide(struct text *text)
 {
-    struct write_list earlier = {0};
+    LIST_OF(struct write *) earlier = {0};
     for (size_t i = 0; i < text->facts.count && !text->analysis->refused; i++) {
         if (text->facts.items[i].kind != FACT_WRITE)
             continue;
         struct write *write = text->facts.items[i].write;
-        write->earlier = earlier;
+        write->earlier.items = earlier.items;
+        write->earlier.count = earlier.count;
         decide(write);
-        check_readers(write);
         if (write->level->defines && !write->returning.open)
             LIST_ADD(text->analysis->arena, earlier, write);
     }
