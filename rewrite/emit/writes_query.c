@@ -32,6 +32,10 @@ static struct wrapping wrap_checks(struct write *write, const struct store *stor
     size_t width = 0;
     for (; width < row.count && !row.items[width].sql; width++)
         row.items[width].sql = sql_printf(analysis, "%s.column%zu", alias, width + 1);
+    for (size_t i = width; i < row.count; i++) {
+        if (row.items[i].is_default)
+            row.items[i].sql = default_sql(write, row.items[i].column);
+    }
     const char *named = alias_with_columns(analysis, alias, width);
     const char *ending = is_open ? confirming_width(analysis, alias, width) : alias;
     bool ahead = store->checks_ahead && !store->updates;

@@ -200,6 +200,19 @@ def test_a_key_into_a_hidden_table_is_null_or_unchanged(serve):
     assert own.execute("UPDATE docs SET author = 2").rowcount == 1
 
 
+def test_a_query_takes_the_defaults_of_a_composite_key_into_a_hidden_table(serve):
+    _, connection = serve("""
+        CREATE TABLE plans (id int, version int, PRIMARY KEY (id, version));
+        INSERT INTO plans VALUES (1, 2);
+        CREATE TABLE accounts (org int, n int, plan int DEFAULT 1, version int DEFAULT 2,
+                               FOREIGN KEY (plan, version) REFERENCES plans)""")
+    connection.execute("INSERT INTO accounts (n) SELECT 5")
+    with connection.cursor().copy("COPY accounts (n) FROM STDIN") as copy:
+        copy.write_row([6])
+    assert rows(connection, "TABLE accounts ORDER BY n") == [(7, 5, 1, 2), (7, 6, 1, 2)]
+    fails(connection, errors.ForeignKeyViolation, "INSERT INTO accounts (plan) SELECT 1")
+
+
 @pytest.mark.parametrize("column", ["text COLLATE ci", "name_of_org"])
 def test_a_collation_cannot_merge_tenants(misfit, column):
     assert "notes: the collation" in misfit(
