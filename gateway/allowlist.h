@@ -1,4 +1,13 @@
-/* Decides which API, if any, a request may go to. No I/O. */
+/*
+ * Decides which API, if any, a request may go to. No I/O.
+ *
+ * Guarantees that one API allows the tenant, the scheme, host and port, the path, and every method
+ * that the request names. Assumes that the path is in normal form (url.h), and that this same path
+ * is what is sent.
+ *
+ * A test for a prefix of the text would let `/v1/tenants/7/../9` and `/v1/tenants/70` through a
+ * rule for `/v1/tenants/7`.
+ */
 #pragma once
 
 #include "gateway/options.h"

@@ -299,7 +299,7 @@ static bool make_call(struct call *call)
 
 enum next_step {
     NEXT_CALL,
-    NEXT_SEE_OFF,
+    NEXT_LINGER,
     NEXT_DROP
 };
 
@@ -326,7 +326,7 @@ static enum next_step serve_call(struct service *service, struct caller *caller,
         reply_add_fault(&out, &call.request, &call.fault, last);
     if (!send_to_client(&call, &out))
         return NEXT_DROP;
-    return last ? NEXT_SEE_OFF : NEXT_CALL;
+    return last ? NEXT_LINGER : NEXT_CALL;
 }
 
 /* Whether another request has begun. Some clients send an empty line after a body. */
@@ -348,7 +348,7 @@ void call_serve_connection(struct service *service, struct caller *caller, int s
         next = serve_call(service, caller, &guest);
         deadline = deadline_in(CLIENT_PATIENCE_MS, caller->ended);
     }
-    if (next == NEXT_SEE_OFF)
+    if (next == NEXT_LINGER)
         guest_linger(&guest, &deadline);
     guest_close(&guest);
 }

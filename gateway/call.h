@@ -1,4 +1,13 @@
-/* A call from start to end: read, judge, add the secret, send, scrub, record, answer. */
+/*
+ * A call from start to end: read, judge, add the secret, send, scrub, record, answer.
+ *
+ * Guarantees that a secret is added only to a request that was allowed whole, and only once its use
+ * is on record, and that each answer passes the scrubber. Assumes that `caller` comes from the
+ * runner's handoff, never from the request.
+ *
+ * Judging the head alone would let the body stream through, and with it the `_method=DELETE` of an
+ * allowed POST.
+ */
 #pragma once
 
 #include "gateway/caller.h"

@@ -1,4 +1,12 @@
-/* One call to an API, made with libcurl. */
+/*
+ * One call to an API, made with libcurl.
+ *
+ * Guarantees that a secret goes only to the configured host, which must prove its name if the API
+ * uses TLS, and to a public address unless connect_to names another. Assumes an admitted request.
+ *
+ * Resolving the name first and judging that address would not do: a second lookup can answer
+ * 127.0.0.1. The address is judged as its socket is opened, and no redirect is followed.
+ */
 #pragma once
 
 #include <curl/curl.h>

@@ -1,4 +1,12 @@
-/* Takes secrets out of what an API sends back. No I/O. */
+/*
+ * Takes secrets out of what an API sends back. No I/O.
+ *
+ * Guarantees that no learnt spelling of a secret is in the output. Assumes decompressed input, and
+ * an API that does not return the secret in part or in some other encoding.
+ *
+ * Searching for the secret as it is would miss an error page that echoes `a/b` as `a\/b`, or as
+ * `a%2Fb`.
+ */
 #pragma once
 
 #include "common/arena.h"

@@ -1,4 +1,12 @@
-/* Fetches a tenant's credential for an API from a file, the environment or a command. */
+/*
+ * Fetches a tenant's credential for an API from a file, the environment or a command.
+ *
+ * Guarantees that a tenant gets the value of its own source, cached for it alone, as one line of
+ * printable ASCII. Assumes that the configured sources are the operator's.
+ *
+ * Putting any tenant into `secrets/{tenant}` would give the tenant `../secrets/9` another's
+ * credential, so template.h takes only plain names.
+ */
 #pragma once
 
 #include <pthread.h>

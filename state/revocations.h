@@ -1,4 +1,12 @@
-/* Which tenants' credentials have been withdrawn. Kept in state_dir, and polled by its readers. */
+/*
+ * Which tenants' credentials have been withdrawn. Kept in state_dir, and polled by its readers.
+ *
+ * Guarantees that a revocation bars all that was issued before it, from a reader's next refresh on.
+ * Assumes that issuers and revokers agree on the time of day.
+ *
+ * Keeping the last good list when the file is damaged is tempting, but the line that cannot be read
+ * may be the one that revokes a stolen token. So everyone is barred.
+ */
 #pragma once
 
 #include "common/error.h"

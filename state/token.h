@@ -1,6 +1,13 @@
 /*
  * Signed, expiring credentials. The claims ride in the user name and their MAC is the password, so
  * any replica that has the key can check a token, and nothing is stored for a tenant.
+ *
+ * Guarantees that only a holder of a key in force can make a password for a user name, so no claim
+ * can be changed. Assumes that state_dir is private, and that the caller checks the password, the
+ * expiry and revocations.
+ *
+ * A MAC inside the user name would be simpler, but drivers and their errors print user names:
+ * `connection failed for user rf1_...` would then give a working credential away.
  */
 #pragma once
 

@@ -1,4 +1,12 @@
-/* Checks that a chain is as it was written. */
+/*
+ * Checks that a chain is as it was written.
+ *
+ * Guarantees that a chain without a fault runs unbroken from its origin, or from a signed note of
+ * expiry, and holds the checkpoint if there is one. Assumes what audit/store/seal.h does.
+ *
+ * Starting from the oldest record that is left would allow for expiry more simply, but then `rm
+ * 000001.jsonl` would pass for expiry too.
+ */
 #pragma once
 
 #include "audit/read/lines.h"

@@ -1,6 +1,13 @@
 /*
  * The keyed hash that chains records. A stored line ends in `,"seq":N,"hash":"H"}`, where H covers
  * the previous record's H and everything in this line before `,"hash"`.
+ *
+ * Guarantees that a record cannot be changed, inserted, moved or taken from the middle of a chain
+ * unnoticed. Assumes that whoever edits the log cannot read audit.key. A chain whose end was cut
+ * off is still a chain: only a checkpoint shows that.
+ *
+ * With a plain SHA-256, an editor could change a line and compute every later hash again. With one
+ * origin for all chains, a quiet tenant's files could be copied over another's, and would verify.
  */
 #pragma once
 

@@ -1,4 +1,12 @@
-/* Decides which parts of the host a sandbox sees. */
+/*
+ * Decides which parts of the host a sandbox sees.
+ *
+ * Guarantees that no share shows the configuration, state_dir or a secret's file. Assumes that the
+ * host does not move or hard-link those while a run starts.
+ *
+ * Masking a secret inside a writable share is tempting, but after `mv config old` the next run
+ * would mask a path at which the secret no longer is. Such a share is refused.
+ */
 #pragma once
 
 #include "runner/plan.h"

@@ -1,4 +1,13 @@
-/* What a process gives up before it becomes the command. */
+/*
+ * What a process gives up before it becomes the command.
+ *
+ * Guarantees that neither the command nor anything it starts can gain a capability, raise a limit
+ * or leave the filter. Assumes that the file system is finished, since nothing can be mounted
+ * later.
+ *
+ * Becoming an ordinary user is not enough. Whoever makes a user namespace holds every capability in
+ * it, whatever its id, and with those `umount` would take a mask off a secret.
+ */
 #pragma once
 
 #include "runner/plan.h"

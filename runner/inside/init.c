@@ -1,3 +1,13 @@
+/*
+ * Builds the sandbox from inside its new namespaces, and then starts and outlives the command.
+ *
+ * Guarantees that the command starts only after every step has succeeded: in its cgroups, in a root
+ * of its own, without capabilities or the runner's descriptors, and under the seccomp filter.
+ * Assumes a sound kernel, and a plan that shows no secret (host/view.h).
+ *
+ * Namespaces alone would not do. A descriptor keeps working across them, so after `rowfence run ...
+ * 3</` the code could read the host with openat(3, ...).
+ */
 #include "runner/inside/init.h"
 
 #include <errno.h>

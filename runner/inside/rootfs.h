@@ -1,4 +1,12 @@
-/* Builds the sandbox's file system. Call these in order. */
+/*
+ * Builds the sandbox's file system. Call these in order.
+ *
+ * Guarantees that nothing of the host's files can be reached but the plan's binds, and that only
+ * BIND_WRITE and BIND_STORAGE can be written. Assumes new user and mount namespaces.
+ *
+ * Attaching the binds before leaving the host is the usual order. But a share may hold the link
+ * `data -> /etc`, and a bind whose target lies below it would then be placed by the host's /etc.
+ */
 #pragma once
 
 #include "runner/plan.h"
