@@ -1,17 +1,17 @@
 #include "cli/result_file.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/file.h"
-#include "runner/path.h"
 
 bool result_file_open(struct result_file *out, const char *path)
 {
     *out = (struct result_file){.path = path, .folder = -1, .file = -1};
     if (!path)
         return true;
-    const char *name = path_name(path);
+    const char *name = basename(path);
     AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
     out->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (out->folder < 0)
@@ -28,7 +28,7 @@ bool result_file_write(const struct result_file *out, const struct buf *json)
         return true;
     if (!S_ISREG(out->entry.st_mode))
         return file_write_all(out->file, json->data, json->length);
-    const char *name = path_name(out->path);
+    const char *name = basename(out->path);
     struct stat now;
     if (fstatat(out->folder, name, &now, AT_SYMLINK_NOFOLLOW) == 0 &&
         now.st_ino == out->entry.st_ino)

@@ -32,12 +32,6 @@ char *path_join(struct arena *arena, const char *folder, const char *path)
     return tidy;
 }
 
-const char *path_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 const char *path_real(struct arena *arena, const char *path)
 {
     char real[PATH_MAX];

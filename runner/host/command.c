@@ -32,7 +32,7 @@ static const struct interpreter interpreters[] = {
 /* A version may follow the name, as in python3.11. */
 static const struct interpreter *find_interpreter(const char *word)
 {
-    const char *name = path_name(word);
+    const char *name = basename(word);
     for (size_t i = 0; i < COUNT_OF(interpreters); i++) {
         size_t length = strlen(interpreters[i].name);
         if (strncmp(name, interpreters[i].name, length) == 0 &&
@@ -59,7 +59,7 @@ static bool add_script(struct plan *plan, const char *word, struct error *error)
 
     /* Whoever wrote the script may have left a link to a file of the host in its place. */
     const char *folder =
-        path_real(arena, arena_printf(arena, "%.*s.", (int)(path_name(word) - word), word));
+        path_real(arena, arena_printf(arena, "%.*s.", (int)(basename(word) - word), word));
     if (!view_shows(plan, source) && (!folder || !path_below(source, folder)))
         return error_set(error, "%s is a link that leaves its folder; if you mean %s, name that",
                          word, source);
@@ -161,7 +161,7 @@ bool command_plan(struct plan *plan, struct error *error)
     if (!add_program(plan, error))
         return false;
 
-    bool wrapped = words_contain("env timeout nice nohup stdbuf time", path_name(words[0]));
+    bool wrapped = words_contain("env timeout nice nohup stdbuf time", basename(words[0]));
     for (size_t i = 0; words[i] && (i == 0 || wrapped); i++) {
         const struct interpreter *interpreter = find_interpreter(words[i]);
         if (interpreter)

@@ -50,7 +50,7 @@ static const char *read_setting(struct plan *plan, const char *path, const char 
 static bool is_installation(struct plan *plan, const char *prefix)
 {
     const char *home = getenv("HOME");
-    return strcmp(path_name(prefix), ".local") != 0 && !(home && path_below(home, prefix)) &&
+    return strcmp(basename(prefix), ".local") != 0 && !(home && path_below(home, prefix)) &&
            !path_below("/root", prefix) && strcmp(parent_of(plan, prefix), "/home") != 0;
 }
 
@@ -90,7 +90,7 @@ static void follow(struct plan *plan, const char *path, int links_left)
 
     if (!view_shows(plan, path)) {
         const char *source = path_real(&plan->arena, path);
-        if (strcmp(path_name(folder), "bin") == 0 && is_installation(plan, prefix)) {
+        if (strcmp(basename(folder), "bin") == 0 && is_installation(plan, prefix)) {
             add_installation(plan, prefix);
             add_base_python(plan, prefix, links_left - 1);
         } else if (link) {
@@ -127,7 +127,7 @@ void tool_add(struct plan *plan, const char *path)
  */
 static const char *replace_shim(struct plan *plan, const char *shim)
 {
-    const char *name = path_name(shim);
+    const char *name = basename(shim);
     const char *path = search(plan, SANDBOX_PATH, name);
     if (!path) {
         const char *root = path_join(&plan->arena, shim, "../..");
@@ -144,7 +144,7 @@ void tool_add_by_name(struct plan *plan, const char *name)
 {
     const char *own_path = getenv("PATH");
     const char *path = search(plan, own_path ? own_path : SANDBOX_PATH, name);
-    if (path && strcmp(path_name(parent_of(plan, path)), "shims") == 0)
+    if (path && strcmp(basename(parent_of(plan, path)), "shims") == 0)
         path = replace_shim(plan, path);
     if (path)
         tool_add(plan, path);

@@ -145,7 +145,7 @@ static const char *real_place(struct arena *arena, const char *path)
     const char *real = path_real(arena, path);
     if (real || strcmp(path, "/") == 0)
         return real ? real : path;
-    return path_join(arena, real_place(arena, path_join(arena, path, "..")), path_name(path));
+    return path_join(arena, real_place(arena, path_join(arena, path, "..")), basename(path));
 }
 
 static bool hide(struct plan *plan, const char *path, struct error *error)

@@ -5,8 +5,8 @@
  * or leave the filter. Assumes that the file system is finished, since nothing can be mounted
  * later.
  *
- * Becoming an ordinary user is not enough. Whoever makes a user namespace holds every capability in
- * it, whatever its id, and with those `umount` would take a mask off a secret.
+ * Dropping capabilities is not enough: `unshare -Ur` gets them all back in a new user namespace,
+ * and with them the kernel's code for mounts and firewalls. So the filter refuses new namespaces.
  */
 #pragma once
 
