@@ -88,6 +88,22 @@ def test_policies_hold_with_no_filter_at_all(rowfence, shop, private):
         assert not direct.execute("TABLE orders").fetchall()
 
 
+def test_a_row_in_an_heir_is_no_parent(make_database, make_rowfence):
+    database = make_database("""
+        CREATE TABLE projects (id int PRIMARY KEY, tenant_id int);
+        CREATE TABLE old_projects () INHERITS (projects);
+        CREATE TABLE tasks (project_id int REFERENCES projects);
+        INSERT INTO projects VALUES (1, 7), (2, 8);
+        INSERT INTO old_projects VALUES (2, 7);
+        INSERT INTO tasks VALUES (1), (2)""")
+    rowfence = make_rowfence(database.url(),
+                             "tenant_column: tenant_id\ntables:\n  tasks: {through: project_id}")
+    with database.connect(harden(rowfence, database, "--rls")) as direct:
+        name_tenants(rowfence, direct, "{7}")
+        assert direct.execute("TABLE tasks").fetchall() == [(1,)]
+        assert is_denied(direct, "INSERT INTO tasks VALUES (2)")
+
+
 def test_other_roles_see_what_they_saw(rowfence, shop):
     reader = f"reader_{shop.name}"
     shop.execute(f"""CREATE ROLE {reader} LOGIN; GRANT SELECT ON orders, products TO {reader};
