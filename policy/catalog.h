@@ -160,7 +160,6 @@ struct relation {
     LIST_OF(struct relation *) sequences; /* that its defaults draw from */
     LIST_OF(const char *) deferrable_constraints;
     LIST_OF(const char *) indexed_expressions; /* that every row has been through */
-    bool has_expression_index;
     const char *view_sql;
     /* A table in this view whose row security treats the view's owner otherwise; or NULL. */
     const char *needs_owner_for;
@@ -168,6 +167,7 @@ struct relation {
     LIST_OF(struct rewrite_rule) rules;
     LIST_OF(struct unique_key) unique_keys;
     unsigned trigger_events;
+    bool has_expression_index;
     bool has_before_insert_trigger;
     bool calls_functions; /* the database's own, in a default, a constraint, an index or a policy */
     bool checks_call_functions;
@@ -176,8 +176,8 @@ struct relation {
 
     LIST_OF(const char *) accepted; /* the names under its `accept` in the policy */
     enum access access;
-    const char *why_not;
     bool denied_by_rule;
+    const char *why_not;
     const struct ownership *ownership; /* NULL when its rows have no owners */
 };
 
