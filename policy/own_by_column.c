@@ -57,10 +57,14 @@ const char *own_by_column(struct catalog *catalog, struct relation *relation, co
                             "equal; give it a deterministic one, or put the column under `accept`",
                             name);
     struct ownership *ownership = ARENA_NEW(arena, struct ownership);
-    *ownership = (struct ownership){OWNED_BY_COLUMN,   &methods,
-                                    relation,          .columns = &ownership->tenant_column,
-                                    .column_count = 1, .stays_on_scan = true,
-                                    .is_cheap = true,  .tenant_column = column};
+    *ownership = (struct ownership){.kind = OWNED_BY_COLUMN,
+                                    .methods = &methods,
+                                    .relation = relation,
+                                    .columns = &ownership->tenant_column,
+                                    .column_count = 1,
+                                    .stays_on_scan = true,
+                                    .is_cheap = true,
+                                    .tenant_column = column};
     if (!find_tenant_type(catalog, ownership))
         return arena_printf(
             arena,

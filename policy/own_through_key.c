@@ -77,8 +77,12 @@ void own_through_key(struct catalog *catalog, struct relation *relation,
 {
     assert(key->parent->ownership && !relation->ownership);
     struct ownership *ownership = ARENA_NEW(&catalog->arena, struct ownership);
-    *ownership = (struct ownership){OWNED_THROUGH_KEY, &methods,          relation,
-                                    key->columns,      key->column_count, .parent_key = key};
+    *ownership = (struct ownership){.kind = OWNED_THROUGH_KEY,
+                                    .methods = &methods,
+                                    .relation = relation,
+                                    .columns = key->columns,
+                                    .column_count = key->column_count,
+                                    .parent_key = key};
     relation->ownership = ownership;
 }
 
