@@ -55,7 +55,7 @@ static void add_row(struct write *write, struct store *store, Node *const *nodes
     struct range surplus =
         row.items[row.count > store->columns.count ? store->columns.count : 0].range;
     check_width(text, store, row.count, token_offset(text, surplus.first));
-    for (size_t i = 0; i < row.count && !write->analysis->refused; i++) {
+    for (size_t i = 0; i < row.count && i < store->columns.count; i++) {
         row.items[i].column = store->columns.items[i].column;
         row.items[i].is_partial = store->columns.items[i].is_partial;
     }

@@ -253,7 +253,7 @@ void checks_choose(const struct write *write, struct store *store)
         struct row row = store->checked.items[i];
         assert(!tenant || store->updates || row_find(row, tenant));
         for (size_t n = 0; n < row.count; n++) {
-            if (row.items[n].column != tenant)
+            if (!tenant || row.items[n].column != tenant)
                 check_value(write, &row.items[n]);
             else if (!row.items[n].is_current)
                 check_tenant(write, &row.items[n]);

@@ -85,7 +85,7 @@ static void check_set_list(const struct write *write, const struct store *store)
     }
 }
 
-/* The server reports a column that is assigned twice, so only the first needs its check. */
+/* The server reports a column that is assigned twice, so a key is tested only on the first. */
 static void complete_update(const struct write *write, struct store *store)
 {
     if (store->source == SOURCE_VALUES) {
