@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/config/document.h"
 static bool check_version(struct config_node *root, struct error *error, const char *path)
 {
     struct config_node *node = config_get(root, "version");

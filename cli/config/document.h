@@ -1,7 +1,8 @@
-/* The tree that document.c builds from YAML and node.c reads. Private to those two. */
+/* A YAML file as a tree, which node.h reads. */
 #pragma once
 
-#include "cli/config/node.h"
+#include "common/arena.h"
+#include "common/error.h"
 
 struct config_document {
     struct arena *arena;
@@ -28,3 +29,7 @@ struct config_node {
     bool asked_for;
     LIST_OF(const char *) known_keys; /* those that readers looked up in this mapping */
 };
+
+/* Returns the root mapping. Nodes and their texts live in the arena. */
+MUST_CHECK struct config_node *config_parse(struct arena *arena, const char *path,
+                                            struct error *error);

@@ -10,9 +10,6 @@
 
 struct config_node;
 
-/* Returns the root mapping. Nodes and their texts live in the arena. */
-MUST_CHECK struct config_node *config_parse(struct arena *arena, const char *path,
-                                            struct error *error);
 /* Reports the first fault or unknown key. */
 MUST_CHECK bool config_finish(struct config_node *root, struct error *error);
 

@@ -1,3 +1,13 @@
+/*
+ * Guarantees that each name of a table is sent as the relation that was judged. It assumes that the
+ * snapshot is current.
+ *
+ * Filtering a view from outside is not enough, since in
+ *
+ *     SELECT * FROM ranked_orders WHERE tenant_id = 7
+ *
+ * the rank has already counted every tenant's orders. So a view is replaced by its definition.
+ */
 #include "rewrite/analyse/tables.h"
 
 #include <string.h>

@@ -50,12 +50,11 @@ static bool tells_tenant(const struct relation *relation, const char *name)
         const struct foreign_key *key = &relation->keys[i];
         for (size_t n = 0; n < key->column_count; n++) {
             if (is_named(key->columns[n], name) &&
-                (key == ownership_parent_key(relation) ||
-                 key->parent_columns[n] == ownership_tenant_column(key->parent)))
+                key->parent_columns[n] == ownership_tenant_column(key->parent))
                 return true;
         }
     }
-    return is_named(ownership_tenant_column(relation), name);
+    return ownership_depends_on(relation, relation_column(relation, name));
 }
 
 struct search {

@@ -26,9 +26,6 @@ struct draft {
     struct buf added;
 };
 
-/* What stands for the tenants in the SQL that is verified. */
-#define TENANT_PLACEHOLDER "rowfence tenant"
-
 /*
  * Appends `sql` to the draft as a step of the analysis's statement, and gives the same step as
  * plain text, with placeholders in its holes, for verifying.

@@ -1,3 +1,9 @@
+/*
+ * Guarantees that only the listed kinds of statement are run. A list of forbidden kinds would miss
+ * the next one that the server learns, and those that hide a query in a string:
+ *
+ *     DO 'BEGIN RAISE NOTICE ''%'', (SELECT max(email) FROM customers); END'
+ */
 #include "rewrite/statement/statement.h"
 
 #include <string.h>

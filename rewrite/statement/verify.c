@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "policy/ownership.h"
-#include "rewrite/emit/edits.h"
 #include "rewrite/emit/writes.h"
 #include "rewrite/statement/verify_fields.h"
+#include "rewrite/text/sql.h"
 
 /* The first `count` queries of a WITH clause, and then those around it. */
 struct names {

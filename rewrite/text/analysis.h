@@ -1,5 +1,5 @@
 /*
- * The state of rewriting one statement. docs/architecture.md argues why the result is right.
+ * The state of rewriting one statement. docs/rewriting.md explains what is added.
  *
  * Rewriting has three phases. Analysis resolves every name as the server will, refuses what is not
  * allowed, and learns which conditions can fail. Protection then decides on filters, guards and

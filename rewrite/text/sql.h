@@ -39,3 +39,6 @@ NEVER_NULL const char *sql_text(const struct text *text);
 /* A query of our own that filters a system catalog. Verification takes it on trust. */
 NEVER_NULL const char *sql_trusted(struct analysis *analysis, const char *query);
 #define SQL_PREPARED_NAME "\xFFP"
+
+/* What stands for the tenants in the SQL that is verified. */
+#define TENANT_PLACEHOLDER "rowfence tenant"

@@ -7,7 +7,6 @@
 #include "common/utf8.h"
 #include "loader/database.h"
 #include "loader/rules.h"
-#include "setup/harden/script.h"
 
 extern const char setup_column_rights_sql[];
 extern const char setup_function_rights_sql[];

@@ -4,12 +4,7 @@
 #include "common/buf.h"
 #include "common/error.h"
 #include "policy/policy.h"
-
-struct harden_options {
-    const char *role;
-    bool read_only;
-    const char *row_security_key; /* in hexadecimal, or NULL for no row-level security */
-};
+#include "setup/harden/script.h"
 
 /* Reads the server, and changes nothing there. The script can be run any number of times. */
 MUST_CHECK bool harden_script(const char *upstream, const struct policy *policy,

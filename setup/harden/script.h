@@ -1,10 +1,15 @@
 /* What the parts of harden_script() share. */
 #pragma once
 
-#include "setup/harden/harden.h"
 #include "setup/relations.h"
 #include "setup/row.h"
 #include "setup/spell.h"
+
+struct harden_options {
+    const char *role;
+    bool read_only;
+    const char *row_security_key; /* in hexadecimal, or NULL for no row-level security */
+};
 
 struct script {
     struct arena arena;
