@@ -115,7 +115,15 @@ size_t conditions_having(struct level *level, const Node *node, size_t first)
 
 void conditions_using(struct level *level, const struct join *join, struct value sides[2])
 {
+    struct value computed[] = {sides[0], sides[1]};
+    for (size_t i = 0; i < COUNT_OF(computed); i++)
+        computed[i].traits &= ~(unsigned)TRAIT_FAILS;
+    struct value alone =
+        operators_compare(level->text, "=", &computed[0], &computed[1], NO_POSITION);
     struct value value = operators_compare(level->text, "=", &sides[0], &sides[1], NO_POSITION);
+    /* A cast that fails on one side would be computed at the scan of the other. */
+    if (value_has(&alone, TRAIT_FAILS))
+        value_may_fail(&value);
     if (!value_has(&value, TRAIT_FAILS))
         note_join_key(&sides[0], &sides[1]);
     record((struct condition){.clause = IN_USING, .level = level, .join = join, .value = value});

@@ -99,18 +99,12 @@ static enum guard protect_row_free_failure(const struct protection *protection,
 }
 
 /* USING has no text to guard, so whatever it can fail on is fenced. */
-static void protect_using(const struct protection *protection, const struct condition *condition)
+static void protect_using(const struct condition *condition)
 {
-    /* A subquery's failing column, even with fences within, could be tested at another's scan. */
-    bool seals = (protection->holds & HOLDS_COSTLY_FILTER) &&
-                 !fence_costly_items(protection->analysis, false);
     struct item_set items = condition_own(condition, condition->value.feeds);
+    fence_whole(items);
     for (size_t i = 0; i < items.count; i++) {
         struct item *item = items.items[i];
-        if (item->fenced_within && seals)
-            item->fenced = true;
-        else if (item->fenced_within)
-            fence_costly_items(protection->analysis, true);
         if (item->kind != ITEM_TABLE || !(item->holds & HOLDS_SECRETS))
             continue;
         item->fenced = true;
@@ -140,6 +134,15 @@ static bool is_out_of_reach(const struct protection *protection, const struct co
            !(protection->holds & HOLDS_COSTLY_FILTER) && !value_has(value, TRAIT_COSTLESS);
 }
 
+/* Merged into an outer query, it would be estimated on the statistics of that one's tables. */
+static bool may_meet_outer_samples(const struct condition *condition)
+{
+    const struct value *value = &condition->value;
+    return (items_holdings(level_outer_items(condition->level, value->reads)) & HOLDS_SECRETS) &&
+           !value->is_semi_join && condition->clause != IN_USING &&
+           (!value->comparison || !condition_own(condition, value->reads).count);
+}
+
 /* Marks the fences that a condition needs, and returns the guard that it needs besides. */
 static enum guard choose(const struct protection *protection, struct condition *condition)
 {
@@ -148,13 +151,17 @@ static enum guard choose(const struct protection *protection, struct condition *
     /* USING has no text in which to hide the bound inside a subquery's boolean column. */
     if (condition->clause == IN_USING && value_has(&condition->value, TRAIT_BOUND))
         fence_whole(condition_own(condition, condition->value.reads));
-    if (!value_has(&condition->value, TRAIT_FAILS) || is_out_of_reach(protection, condition))
+    if (!value_has(&condition->value, TRAIT_FAILS))
         return NO_GUARD;
-    fence_derived(condition_own(condition, condition->value.feeds));
-    if (condition->clause == IN_USING) {
-        protect_using(protection, condition);
+    if (is_out_of_reach(protection, condition)) {
+        condition->is_concealed |= may_meet_outer_samples(condition);
         return NO_GUARD;
     }
+    if (condition->clause == IN_USING) {
+        protect_using(condition);
+        return NO_GUARD;
+    }
+    fence_derived(condition_own(condition, condition->value.feeds));
     if (keeps_join_key(protection, condition) && gate_add_for_join(condition)) {
         fence_costly_items(protection->analysis, true);
         return GUARD_OPERANDS;
