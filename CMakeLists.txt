@@ -5,7 +5,7 @@ include(cmake/Flags.cmake)
 include(cmake/Module.cmake)
 include(cmake/PgQuery.cmake)
 
-foreach(folder common parser policy plan rewrite state audit loader proxy/rewriters proxy runner
+foreach(folder common parser policy plan rewrite verify state audit loader proxy/rewriters proxy runner
                gateway prove setup cli tests/fuzz packaging)
     add_subdirectory(${folder})
 endforeach()

@@ -39,6 +39,11 @@ struct type *catalog_type_by_id(const struct catalog *catalog, oid id)
     return map_get(&catalog->types_by_id, &id, sizeof id);
 }
 
+const struct operator_entry *catalog_operator_by_id(const struct catalog *catalog, oid id)
+{
+    return map_get(&catalog->operators_by_id, &id, sizeof id);
+}
+
 struct function *catalog_function_by_id(const struct catalog *catalog, oid id)
 {
     return map_get(&catalog->functions_by_id, &id, sizeof id);

@@ -66,6 +66,7 @@ enum byte_order {
 
 struct column {
     const char *name;
+    int16_t number; /* pg_attribute.attnum */
     oid type;
     int32_t typmod;
     const char *type_sql; /* as a cast names it, with its modifiers */
@@ -133,7 +134,8 @@ struct foreign_key {
     bool deferrable;
     bool has_period;            /* its last column is a range that the parents must cover */
     const char **operators_sql; /* the constraint's own, with the parent's column on the left */
-    bool *set_on_delete;        /* the columns that ON DELETE SET NULL or SET DEFAULT sets */
+    const oid *operators;
+    bool *set_on_delete; /* the columns that ON DELETE SET NULL or SET DEFAULT sets */
 };
 
 enum access {
@@ -160,6 +162,7 @@ struct relation {
     LIST_OF(struct relation *) sequences; /* that its defaults draw from */
     LIST_OF(const char *) deferrable_constraints;
     LIST_OF(const char *) indexed_expressions; /* that every row has been through */
+    LIST_OF(const char *) index_trees;         /* lists of the same, as the server stores them */
     const char *view_sql;
     /* A table in this view whose row security treats the view's owner otherwise; or NULL. */
     const char *needs_owner_for;
@@ -288,7 +291,8 @@ struct catalog {
     struct map relations_by_name, relations_by_id;
     struct map types_by_name, types_by_id;
     struct map functions_by_name, functions_by_id;
-    struct map operators_by_name, schemas_by_name, casts_by_types;
+    struct map operators_by_name, operators_by_id;
+    struct map schemas_by_name, casts_by_types;
 };
 
 MUST_CHECK struct catalog *catalog_parse(const char *snapshot, size_t length, struct error *error);
@@ -302,6 +306,7 @@ struct relation *catalog_relation_by_id(const struct catalog *catalog, oid id);
 struct type *catalog_type_by_id(const struct catalog *catalog, oid id);
 const struct cast *catalog_cast(const struct catalog *catalog, oid source, oid target);
 struct function *catalog_function_by_id(const struct catalog *catalog, oid id);
+const struct operator_entry *catalog_operator_by_id(const struct catalog *catalog, oid id);
 const struct column *relation_column(const struct relation *relation, const char *name);
 bool column_list_has(const struct column *const *columns, size_t count,
                      const struct column *column);

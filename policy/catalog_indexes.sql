@@ -2,6 +2,7 @@
 index_keys AS (
     SELECT i.indrelid, a.attname,
            CASE WHEN a.attname IS NULL THEN pg_get_indexdef(i.indexrelid, n, false) END AS expression,
+           CASE WHEN a.attname IS NULL THEN i.indexprs::text END AS tree,
            -- Every row has been through it, and through no code that could have an effect.
            i.indisvalid AND i.indpred IS NULL AND NOT EXISTS (
                SELECT FROM pg_depend d

@@ -101,6 +101,7 @@ static void read_column(struct fields *fields, struct column *column)
     column->in_numrange_gist = next_flag(fields);
     column->set_by_trigger = next_flag(fields);
     column->collation_sql = next_optional_text(fields);
+    column->number = next_number(fields);
 }
 
 static void read_rule(struct fields fields, struct relation *relation)
@@ -211,6 +212,8 @@ static bool read_key(struct fields *fields, struct relation *child, struct forei
     key->has_period = next_flag(fields);
     struct fields operators = next_list(fields);
     struct fields set_on_delete = next_list(fields);
+    size_t operator_count;
+    key->operators = next_oids(fields, &operator_count);
     key->operators_sql = arena_alloc(arena, key->column_count, sizeof *key->operators_sql);
     key->set_on_delete = arena_alloc(arena, key->column_count, sizeof *key->set_on_delete);
     for (size_t i = 0; i < key->column_count; i++) {
@@ -218,7 +221,7 @@ static bool read_key(struct fields *fields, struct relation *child, struct forei
         key->set_on_delete[i] = next_flag(&set_on_delete);
     }
     LIST_ADD(arena, key->parent->referencing_keys, key);
-    return key->columns && key->parent_columns;
+    return key->columns && key->parent_columns && operator_count == key->column_count;
 }
 
 /* The fields that point to other relations, read once all of them exist. */
@@ -270,12 +273,15 @@ static void read_index_key(struct fields *fields)
     struct relation *table = catalog_relation_by_id(fields->catalog, next_number(fields));
     const char *name = next_optional_text(fields);
     const char *expression = next_optional_text(fields);
+    const char *tree = next_optional_text(fields);
     if (!table)
         return;
     mark_indexed(table, name);
     bool is_complete = next_flag(fields) && (table->kind == 'p' || !table->children.count);
-    if (is_complete && expression)
+    if (is_complete && expression && tree) {
         LIST_ADD(&fields->catalog->arena, table->indexed_expressions, expression);
+        LIST_ADD(&fields->catalog->arena, table->index_trees, tree);
+    }
     struct column *column = name ? (struct column *)relation_column(table, name) : NULL;
     if (!column)
         return;
@@ -353,6 +359,7 @@ static void read_operator(struct fields *fields)
     entry->result = next_number(fields);
     entry->function = catalog_function_by_id(catalog, next_number(fields));
     entry->next_of_name = map_put_text(&catalog->operators_by_name, entry->name, entry);
+    map_put(&catalog->operators_by_id, &entry->id, sizeof entry->id, entry);
     LIST_ADD(&catalog->arena, catalog->operators, entry);
 }
 
@@ -458,7 +465,8 @@ void catalog_free(struct catalog *catalog)
     struct map *maps[] = {
         &catalog->relations_by_name, &catalog->relations_by_id,   &catalog->types_by_name,
         &catalog->types_by_id,       &catalog->functions_by_name, &catalog->functions_by_id,
-        &catalog->operators_by_name, &catalog->schemas_by_name,   &catalog->casts_by_types,
+        &catalog->operators_by_name, &catalog->operators_by_id,   &catalog->schemas_by_name,
+        &catalog->casts_by_types,
     };
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i], NULL);

@@ -154,7 +154,7 @@ relation_columns AS (
             || regexp_replace(a.attname, '\W', '.', 'g') || '(?!\w))')
             OR g.before_insert_source ~* '\mreturn\s+(?!(new|null|old|coalesce|case)\M)\S'
             OR g.before_insert_words ~ ('\m' || regexp_replace(a.attname, '\W', '.', 'g') || '\M'),
-        k.collnamespace::regnamespace || '.' || quote_ident(k.collname))
+        k.collnamespace::regnamespace || '.' || quote_ident(k.collname), a.attnum)
         ORDER BY a.attnum) AS list
     FROM pg_attribute a
     JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p', 'v', 'm', 'f', 'c')
@@ -182,7 +182,8 @@ relation_keys AS (
               FROM unnest(k.conpfeqop) WITH ORDINALITY u (id, place)
               JOIN pg_operator o ON o.oid = u.id ORDER BY place),
         ARRAY(SELECT coalesce(nullif(to_jsonb(k) -> 'confdelsetcols', 'null') @> to_jsonb(attnum), true)
-              FROM unnest(k.conkey) WITH ORDINALITY u (attnum, place) ORDER BY place))
+              FROM unnest(k.conkey) WITH ORDINALITY u (attnum, place) ORDER BY place),
+        k.conpfeqop::int8[])
         ORDER BY k.conname) AS list
     FROM pg_constraint k
     -- A key into a partitioned table has a copy for each partition that it may point into.
@@ -247,7 +248,8 @@ SELECT json_build_object(
         WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f', 'c', 'S')),
     'index_keys', (
         SELECT json_agg(json_build_array(
-            indrelid::int8, attname, expression, is_complete, is_unique, limits_length, byte_order))
+            indrelid::int8, attname, expression, tree, is_complete, is_unique, limits_length,
+            byte_order))
         FROM index_keys),
     'types', (
         SELECT json_agg(json_build_array(

@@ -1,0 +1,147 @@
+/*
+ * Guarantees that only allowed code runs. The tree has an oid for each call, however it was spelt:
+ * `c.neighbour`, an overload and an implicit cast are all plain calls here.
+ *
+ * Some code is found only later, by a value's type, and is in no node:
+ *
+ *     SELECT '{1}'::checked_domain[]           runs the domain's constraint
+ *     SELECT to_json(t.mood) FROM t            runs a cast from that type to json
+ *     SELECT t.mood FROM t UNION SELECT ...    runs a cast to the common type
+ *
+ * So types are confirmed too. The comparisons behind a sort are an operator class's, which only a
+ * superuser can make, and are trusted as a type's input function is.
+ */
+#include "verify/code.h"
+
+#include <string.h>
+
+#include "common/words.h"
+#include "verify/objects.h"
+
+struct types {
+    struct verifier *verifier;
+    struct map used;  /* all that the statement has, with the types inside them */
+    struct map given; /* by the signature of an allowed function, or by a table that is written */
+    LIST_OF(oid) made;
+};
+
+static bool holds(const struct map *set, oid id)
+{
+    return map_get(set, &id, sizeof id) != NULL;
+}
+
+static void add_type(const struct catalog *catalog, struct map *set, oid id)
+{
+    struct type *type = catalog_type_by_id(catalog, id);
+    if (!type || id < FIRST_USER_OID || map_put(set, &id, sizeof id, type))
+        return;
+    add_type(catalog, set, type->element);
+    add_type(catalog, set, type->base);
+    const struct relation *fields = catalog_relation_by_id(catalog, type->relation);
+    for (size_t i = 0; fields && i < fields->column_count; i++)
+        add_type(catalog, set, fields->columns[i].type);
+}
+
+static bool is_allowed_cast(const struct catalog *catalog, const struct function *function)
+{
+    for (size_t i = 0; i < catalog->casts.count; i++) {
+        if (catalog->casts.items[i].function == function && catalog->casts.items[i].allowed)
+            return true;
+    }
+    return false;
+}
+
+static void confirm_function(struct types *types, const struct node *call, oid id)
+{
+    struct verifier *verifier = types->verifier;
+    const struct catalog *catalog = verifier->catalog;
+    const struct function *function = catalog_function_by_id(catalog, id);
+    if (!function) {
+        reject(verifier, "a function is newer than the snapshot");
+        return;
+    }
+    int64_t format = node_number(call, "funcformat");
+    bool is_cast = format == COERCE_EXPLICIT_CAST || format == COERCE_IMPLICIT_CAST;
+    bool samples = node_is(call, T_TABLESAMPLECLAUSE) && id < FIRST_USER_OID;
+    if (!function->allowed && !samples && !(is_cast && is_allowed_cast(catalog, function)) &&
+        !(id < FIRST_USER_OID && objects_allow_call(verifier, call, function)))
+        reject(verifier, "function %s.%s is not allowed", function->schema, function->name);
+    add_type(catalog, &types->given, function->result);
+    for (size_t i = 0; i < function->argument_count; i++)
+        add_type(catalog, &types->given, function->arguments[i]);
+    for (size_t i = 0; i < function->output_count; i++)
+        add_type(catalog, &types->given, function->output_types[i]);
+}
+
+static void confirm_operator(struct verifier *verifier, oid id)
+{
+    const struct operator_entry *entry = catalog_operator_by_id(verifier->catalog, id);
+    if (!entry || !entry->allowed)
+        reject(verifier, "operator %s is not allowed", entry ? entry->name : "of unknown name");
+}
+
+/* The numbers in a field that holds one, or a list of them. */
+#define FOR_EACH_NUMBER(item, field)                                                          \
+    for (const struct node *item = (field)->tag == T_LIST ? (field)->first : (field); (item); \
+         (item) = (item) == (field) ? NULL : (item)->next)
+
+static void confirm_field(struct types *types, const struct node *node, const struct node *field)
+{
+    struct verifier *verifier = types->verifier;
+    bool is_made = !node_is(node, T_FIELDSELECT) && !node_is(node, T_RANGETBLENTRY) &&
+                   node_is_field(field, "consttype paramtype resulttype row_typeid array_typeid "
+                                        "funccoltypes coltypes typid");
+    if (is_made || node_is_field(field, "vartype funcresulttype opresulttype aggtype wintype "
+                                        "resulttype colTypes")) {
+        FOR_EACH_NUMBER(type, field) {
+            add_type(verifier->catalog, &types->used, token_number(type));
+            if (is_made && token_number(type) >= FIRST_USER_OID)
+                LIST_ADD(verifier->arena, types->made, token_number(type));
+        }
+    } else if (node_is_field(field, "funcid aggfnoid winfnoid tsmhandler")) {
+        confirm_function(types, node, token_number(field));
+    } else if (node_is_field(field, "opno opnos cycle_mark_neop")) {
+        FOR_EACH_NUMBER(id, field)
+            confirm_operator(verifier, token_number(id));
+    }
+}
+
+static void confirm_node(struct types *types, const struct node *node)
+{
+    FOR_EACH(child, node) {
+        if (child->name && child->tag >= T_LIST)
+            confirm_field(types, node, child);
+        if (child->tag <= T_LIST)
+            confirm_node(types, child);
+    }
+}
+
+static void confirm_types(struct types *types)
+{
+    struct verifier *verifier = types->verifier;
+    const struct catalog *catalog = verifier->catalog;
+    for (size_t i = 0; i < verifier->written.count; i++)
+        add_type(catalog, &types->given, verifier->written.items[i]->row_type);
+    for (size_t i = 0; i < types->made.count; i++) {
+        const struct type *type = catalog_type_by_id(catalog, types->made.items[i]);
+        if (!type || (!holds(&types->given, type->id) &&
+                      (!type->allowed || catalog_denied_domain_check(catalog, type->id))))
+            reject(verifier, "type %s is not allowed", type ? type->name : "of unknown name");
+    }
+    for (size_t i = 0; types->used.count && i < catalog->casts.count; i++) {
+        const struct cast *cast = &catalog->casts.items[i];
+        if (!cast->allowed &&
+            (cast->source < FIRST_USER_OID || holds(&types->used, cast->source)) &&
+            (cast->target < FIRST_USER_OID || holds(&types->used, cast->target)))
+            reject(verifier, "a cast could run %s, which is not allowed", cast->function->name);
+    }
+}
+
+void code_confirm(struct verifier *verifier, const struct node *root)
+{
+    struct types types = {.verifier = verifier};
+    confirm_node(&types, root);
+    confirm_types(&types);
+    map_free(&types.used, NULL);
+    map_free(&types.given, NULL);
+}

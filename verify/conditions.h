@@ -1,0 +1,23 @@
+/* Decides whether the planner may place a condition where it likes. */
+#pragma once
+
+#include "verify/scope.h"
+
+enum placement {
+    AT_ANY_SCAN,
+    /* An EXISTS or IN in WHERE: a join, or else a test that is dearer than a plain filter. */
+    AS_JOIN_OR_SUBPLAN,
+    AFTER_SCANS, /* the condition of a full join, or an IN that is sure to become a join */
+};
+
+void conditions_confirm(const struct scope *scope, const struct effects *condition,
+                        enum placement placement);
+/* Nothing may fail in a join that hidden rows pass through, unless they are guarded against. */
+void conditions_confirm_joins(const struct scope *scope);
+
+/* `gates` with those that the condition holds, as `num_nulls(<operands>) IS NOT NULL`. */
+const struct gate *conditions_add_gates(const struct verifier *verifier, const struct gate *gates,
+                                        const struct node *condition);
+/* What the planner's estimators and indexes would do with one comparison of two operands. */
+unsigned conditions_comparison_traits(const struct catalog *catalog, const char *name,
+                                      bool is_total, const struct effects operands[2]);

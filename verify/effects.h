@@ -1,0 +1,59 @@
+/* What evaluating an expression can do, and on whose rows. */
+#pragma once
+
+#include "verify/verifier.h"
+
+struct scan;
+
+/* A set, which is never changed. NULL is the empty one. */
+struct scans {
+    const struct scan *scan;
+    const struct scans *next;
+};
+
+bool scans_have(const struct scans *set, const struct scan *scan);
+const struct scans *scans_add(struct arena *arena, const struct scans *set,
+                              const struct scan *scan);
+const struct scans *scans_union(struct arena *arena, const struct scans *left,
+                                const struct scans *right);
+const struct scans *scans_except(struct arena *arena, const struct scans *left,
+                                 const struct scans *right);
+
+/* These pass from a part to the whole. */
+enum {
+    FAILS = 1 << 0,  /* it can raise an error, or has an effect */
+    VARIES = 1 << 1, /* else the planner computes it, whatever rows there are */
+    VOLATILE = 1 << 2,
+    READS_ROWS = 1 << 3,
+    SAMPLED = 1 << 4,   /* the planner may have statistics for it, taken from all tenants' rows */
+    ESTIMATED = 1 << 5, /* as a condition, it would be tried on those */
+    SKIPPABLE = 1 << 6, /* what fails is an index's key, which another index can leave unused */
+    LOOSELY_COLLATED = 1 << 7,
+};
+
+struct effects {
+    unsigned traits;
+    /* Each holds only scans that can meet hidden rows. */
+    const struct scans *reads;
+    const struct scans *carries; /* its value may come from their hidden rows */
+    const struct scans *exposes; /* what fails may get a value from their hidden rows */
+    const struct scans *guarded; /* nothing fails until their rows are known to be visible */
+    unsigned cost;               /* in calls, at least, if the planner keeps what fails */
+    const struct scan *table;    /* one of the tables whose columns it reads, or NULL */
+
+    /* These describe the whole alone. */
+    oid type;
+    uint32_t digits;             /* at most, of a number; 0 if not known */
+    const struct column *column; /* of `table`, when it is just that */
+    bool is_opaque;              /* the planner cannot make a constant of it */
+    bool is_short;               /* a text far below the limit of 1 GB */
+    bool is_indexed;             /* an expression that one of `table`'s indexes holds */
+};
+
+void effects_add(struct arena *arena, struct effects *whole, const struct effects *part);
+/* The whole can fail, on any value that it was given. */
+void effects_fail(struct arena *arena, struct effects *whole);
+/* The value as it is seen once it has been computed, from visible rows alone. */
+struct effects effects_computed(const struct effects *value);
+/* One value that is either of two, as in CASE or UNION. Starts from a zeroed one. */
+void effects_add_branch(struct arena *arena, struct effects *whole, const struct effects *branch);

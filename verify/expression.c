@@ -1,0 +1,427 @@
+/*
+ * Guarantees that an expression's effects hold all that it can do, in whatever form the planner
+ * leaves it. A node that is not known to be total can fail.
+ *
+ * The planner puts a subquery's column in the place of a reference to it, so in
+ *
+ *     SELECT FROM (SELECT email::int AS n FROM people WHERE tenant_id = 7) s WHERE n = 1
+ *
+ * it is the outer condition that casts every tenant's address.
+ */
+#include <string.h>
+
+#include "verify/calls.h"
+#include "verify/constants.h"
+#include "verify/filters.h"
+#include "verify/total.h"
+#include "verify/walk.h"
+
+static struct effects of_children(struct scope *scope, const struct node *node)
+{
+    struct effects whole = {0};
+    FOR_EACH(child, node) {
+        struct effects part = walk_expression(scope, child);
+        effects_add(scope->verifier->arena, &whole, &part);
+    }
+    return whole;
+}
+
+static struct effects of_stored_column(struct verifier *verifier, const struct scan *scan,
+                                       int64_t number)
+{
+    const struct scans *own = scan->hides_rows ? scans_add(verifier->arena, NULL, scan) : NULL;
+    struct effects value = {.traits = VARIES | READS_ROWS | (own ? SAMPLED : 0),
+                            .reads = own,
+                            .carries = own,
+                            .table = scan,
+                            .is_opaque = true};
+    for (size_t i = 0; i < scan->relation->column_count; i++) {
+        const struct column *column = &scan->relation->columns[i];
+        if (column->generated == 'v' && (column->number == number || !number))
+            effects_fail(verifier->arena, &value);
+        if (column->number != number)
+            continue;
+        value.column = column;
+        value.digits = total_digits(verifier->catalog, column->type, column->typmod);
+        value.is_short = column->typmod > 0 || column->is_short;
+        value.traits |= column->loose_collation ? LOOSELY_COLLATED : 0;
+        return value;
+    }
+    if (number > 0)
+        reject(verifier, "a column of %s is newer than the snapshot", scan->relation->name);
+    return value;
+}
+
+static struct effects of_variable(struct scope *scope, const struct node *var)
+{
+    const struct scan *scan = scope_scan_of(scope, var, 0);
+    int64_t number = node_number(var, "varattno");
+    for (struct scope *inner = scope; scan && inner != scan->scope; inner = inner->parent)
+        inner->is_correlated = true;
+    if (scan && scan->relation)
+        return of_stored_column(scope->verifier, scan, number);
+    if (scan && number > 0 && (size_t)number <= scan->columns.count)
+        return scan->columns.items[number - 1];
+    struct effects row = {.traits = VARIES | READS_ROWS};
+    if (!scan || number)
+        reject(scope->verifier, "a column belongs to no table");
+    for (size_t i = 0; scan && i < scan->columns.count; i++)
+        effects_add(scope->verifier->arena, &row, &scan->columns.items[i]);
+    return row;
+}
+
+/* Computed from a query's finished rows or groups, which no condition can be moved ahead of. */
+static struct effects after_scans(struct scope *scope, struct effects value)
+{
+    effects_add(scope->verifier->arena, &scope->late, &value);
+    return (struct effects){.traits = VARIES | READS_ROWS | (value.traits & LOOSELY_COLLATED),
+                            .type = value.type,
+                            .digits = value.digits,
+                            .is_opaque = true};
+}
+
+static struct effects of_call(struct scope *scope, struct node *node)
+{
+    struct call call = {.scope = scope, .collation = node_number(node, "inputcollid")};
+    struct effects value = {0};
+    FOR_EACH(field, node) {
+        struct effects part =
+            node_is_field(field, "args") ? (struct effects){0} : walk_expression(scope, field);
+        effects_add(scope->verifier->arena, &value, &part);
+    }
+    FOR_EACH(argument, node_field(node, "args")) {
+        struct effects part = walk_expression(scope, argument);
+        calls_add_argument(&call, &value, argument, &part);
+    }
+    struct scope *owner = scope_above(scope, node_number(node, "agglevelsup"));
+    /* The rows may be sorted for such an aggregate before the last join. */
+    if (owner && (node_field(node, "aggorder") || node_field(node, "aggdistinct")))
+        effects_add(scope->verifier->arena, &owner->early, &value);
+    calls_apply(&call, node, &value);
+    return owner && (node_is(node, T_AGGREF) || node_is(node, T_WINDOWFUNC))
+               ? after_scans(owner, value)
+               : value;
+}
+
+static struct effects of_row_comparison(struct scope *scope, const struct node *node)
+{
+    struct effects whole = {0};
+    struct node *sides[] = {node_first(node_field(node, "largs")),
+                            node_first(node_field(node, "rargs"))};
+    const struct node *collation = node_first(node_field(node, "inputcollids"));
+    FOR_EACH(id, node_field(node, "opnos")) {
+        struct call call = {.scope = scope, .collation = token_number(collation)};
+        struct effects pair = {0};
+        for (size_t i = 0; i < 2 && sides[i]; sides[i] = sides[i]->next, i++) {
+            struct effects part = walk_expression(scope, sides[i]);
+            calls_add_argument(&call, &pair, sides[i], &part);
+        }
+        calls_apply_operator(&call, token_number(id), &pair);
+        effects_add(scope->verifier->arena, &whole, &pair);
+        collation = collation ? collation->next : NULL;
+    }
+    return whole;
+}
+
+/* The operand of `<operand> IS NOT NULL`, which no folding decides unless it is a constant. */
+static const struct node *tested_for_null(const struct node *test)
+{
+    return node_is(test, T_NULLTEST) ? node_field(test, "arg") : NULL;
+}
+
+static struct effects of_case(struct scope *scope, struct node *node)
+{
+    struct arena *arena = scope->verifier->arena;
+    const struct effects *outer_value = scope->case_value;
+    struct effects subject = walk_expression(scope, node_field(node, "arg"));
+    struct effects whole = {0};
+    struct effects first_test = {0};
+    FOR_EACH(when, node_field(node, "args")) {
+        scope->case_value = node_field(node, "arg") ? &subject : outer_value;
+        const struct scans *guarded = filter_guarded_scans(scope, node_field(when, "expr"));
+        struct effects test = walk_expression(scope, node_field(when, "expr"));
+        scope->case_value = outer_value;
+        struct effects result = walk_expression(scope, node_field(when, "result"));
+        result.carries = scans_except(arena, result.carries, guarded);
+        result.exposes = scans_except(arena, result.exposes, guarded);
+        result.guarded = scans_union(arena, result.guarded, guarded);
+        if (when == node_argument(node, 0)) {
+            first_test = test;
+            first_test.is_opaque |= guarded != NULL;
+            first_test.cost += guarded != NULL;
+        }
+        /* A guard's own answer is the same for every hidden row. */
+        test.carries = scans_except(arena, test.carries, guarded);
+        effects_add_branch(arena, &whole, &result);
+        effects_add(arena, &whole, &test);
+    }
+    struct node *otherwise = node_field(node, "defresult");
+    struct effects last = walk_expression(scope, otherwise);
+    if (!constant_is_null(otherwise))
+        effects_add_branch(arena, &whole, &last);
+    effects_add(arena, &whole, &subject);
+
+    /* While the first test stays, so does the CASE, and the planner does not look into it. */
+    const struct node *tested = tested_for_null(node_field(node_argument(node, 0), "expr"));
+    if (node_is(tested, T_AGGREF) && !node_number(tested, "agglevelsup"))
+        return after_scans(scope, whole);
+    bool is_stable_call = node_is(tested, T_FUNCEXPR) && !node_argument(tested, 0) &&
+                          node_number(tested, "funcid") < FIRST_USER_OID;
+    if (first_test.is_opaque || (is_stable_call && (first_test.traits & VARIES))) {
+        whole.traits &= ~(unsigned)(SAMPLED | ESTIMATED);
+        whole.cost += first_test.cost || is_stable_call;
+        whole.is_opaque |= first_test.is_opaque;
+    }
+    return whole;
+}
+
+static struct effects of_branches(struct scope *scope, const struct node *node)
+{
+    struct effects whole = {0};
+    FOR_EACH(argument, node_field(node, "args")) {
+        struct effects branch = walk_expression(scope, argument);
+        /* COALESCE(<condition>, false) stays, and has no estimate. */
+        if (node_is(node, T_COALESCEEXPR) && node_is(argument->next, T_CONST) &&
+            !constant_is_null(argument->next) && argument == node_argument(node, 0))
+            branch.traits &= ~(unsigned)ESTIMATED;
+        if (!constant_is_null(argument))
+            effects_add_branch(scope->verifier->arena, &whole, &branch);
+    }
+    if (node_is(node, T_MINMAXEXPR) && !total_comparison(scope->verifier->catalog, whole.type))
+        effects_fail(scope->verifier->arena, &whole);
+    return whole;
+}
+
+/* An array or a row holds 1 GB, and arrays of different lengths do not stack. */
+static struct effects of_container(struct scope *scope, const struct node *node, const char *list)
+{
+    struct effects whole = {0};
+    bool fits = !node_number(node, "multidims");
+    FOR_EACH(item, node_field(node, list)) {
+        struct effects part = walk_expression(scope, item);
+        fits &= total_packing(scope->verifier->catalog, &part);
+        effects_add_branch(scope->verifier->arena, &whole, &part);
+    }
+    if (!fits && (whole.traits & VARIES))
+        effects_fail(scope->verifier->arena, &whole);
+    return whole;
+}
+
+static struct effects of_array_cast(struct scope *scope, const struct node *node)
+{
+    const struct effects *outer_value = scope->case_value;
+    struct effects element = walk_expression(scope, node_field(node, "arg"));
+    const struct type *array = catalog_base_entry(scope->verifier->catalog, element.type);
+    element.type = array ? array->element : 0;
+    scope->case_value = &element;
+    struct effects value = walk_expression(scope, node_field(node, "elemexpr"));
+    scope->case_value = outer_value;
+    effects_add(scope->verifier->arena, &value, &element);
+    return value;
+}
+
+static bool gives_one_row(const struct node *query)
+{
+    const struct node *tables = node_field(query, "rtable");
+    bool is_one_value =
+        node_count(tables) == 1 && node_count(node_field(tables->first, "values_lists")) == 1;
+    return !node_number(query, "hasTargetSRFs") && !node_field(query, "groupClause") &&
+           !node_field(query, "groupingSets") &&
+           (!tables || is_one_value || node_number(query, "hasAggs"));
+}
+
+static struct effects of_sublink(struct scope *scope, const struct node *node)
+{
+    struct arena *arena = scope->verifier->arena;
+    int64_t kind = node_number(node, "subLinkType");
+    const struct scope *inner = walk_query(scope->verifier, scope, node_field(node, "subselect"));
+    struct effects value = walk_outer_effects(inner);
+    bool runs_for_each_row = scope_own(scope, value.reads) != NULL;
+    if (kind == ARRAY_SUBLINK || (kind > ANY_SUBLINK && !gives_one_row(inner->query)))
+        effects_fail(arena, &value);
+    /* The planner charges nothing, for each row, for a subquery that runs once. */
+    value.cost = runs_for_each_row ? 2 : 0;
+
+    struct scan *joined = node == scope->joinable ? ARENA_NEW(arena, struct scan) : NULL;
+    if (joined) {
+        joined->scope = scope;
+        scope->is_surely_joined = kind == ANY_SUBLINK && !inner->is_correlated;
+        walk_merge(joined, inner);
+    }
+    const struct scope *outer_rows = scope->compared_rows;
+    const struct scan *outer_scan = scope->compared_scan;
+    scope->compared_rows = inner;
+    scope->compared_scan = joined;
+    struct effects test = walk_expression(scope, node_field(node, "testexpr"));
+    scope->compared_rows = outer_rows;
+    scope->compared_scan = outer_scan;
+    test.traits &= joined ? ~0U : ~(unsigned)(ESTIMATED | SAMPLED);
+    effects_add(arena, &value, &test);
+
+    value.type = TYPE_BOOL;
+    value.is_opaque = true;
+    if (kind == EXPR_SUBLINK || kind == ARRAY_SUBLINK) {
+        struct effects column = walk_outer_column(inner, 0, NULL);
+        const struct type *type = catalog_type_by_id(scope->verifier->catalog, column.type);
+        value.type = kind == ARRAY_SUBLINK && type && type->array ? type->array : column.type;
+        value.digits = column.digits;
+        value.is_short = column.is_short;
+        value.traits |= column.traits & LOOSELY_COLLATED;
+    }
+    return value;
+}
+
+static struct effects of_node(struct scope *scope, struct node *node)
+{
+    struct effects value;
+    switch (node->tag) {
+    case T_VAR:
+        return of_variable(scope, node);
+    case T_PARAM:
+        if (node_number(node, "paramkind") == PARAM_SUBLINK && scope->compared_rows)
+            return walk_outer_column(scope->compared_rows, node_number(node, "paramid") - 1,
+                                     scope->compared_scan);
+        return (struct effects){.traits = VARIES};
+    case T_CASETESTEXPR:
+        return scope->case_value ? *scope->case_value : (struct effects){.traits = VARIES};
+    case T_FUNCEXPR:
+    case T_OPEXPR:
+    case T_DISTINCTEXPR:
+    case T_NULLIFEXPR:
+    case T_SCALARARRAYOPEXPR:
+    case T_AGGREF:
+    case T_WINDOWFUNC:
+        return of_call(scope, node);
+    case T_ROWCOMPAREEXPR:
+        return of_row_comparison(scope, node);
+    case T_CASEEXPR:
+        return of_case(scope, node);
+    case T_COALESCEEXPR:
+    case T_MINMAXEXPR:
+        return of_branches(scope, node);
+    case T_ARRAYEXPR:
+    case T_ROWEXPR:
+        return of_container(scope, node, node->tag == T_ROWEXPR ? "args" : "elements");
+    case T_ARRAYCOERCEEXPR:
+        return of_array_cast(scope, node);
+    case T_SUBLINK:
+        return of_sublink(scope, node);
+    case T_TARGETENTRY:
+        return walk_expression(scope, node_field(node, "expr"));
+    case T_RELABELTYPE:
+    case T_NAMEDARGEXPR:
+    case T_COLLATEEXPR:
+    case T_COERCEVIAIO:
+        value = walk_expression(scope, node_field(node, "arg"));
+        value.traits |= node->tag == T_COLLATEEXPR ? LOOSELY_COLLATED : 0;
+        if (node->tag == T_COERCEVIAIO)
+            calls_convert_by_text(scope->verifier, node, &value);
+        return value;
+    case T_SQLVALUEFUNCTION:
+    case T_GROUPINGFUNC:
+    case T_MERGESUPPORTFUNC:
+    case T_CURRENTOFEXPR:
+        value = of_children(scope, node);
+        value.traits |= VARIES;
+        return value;
+    case T_CONST:
+    case T_BOOLEXPR:
+    case T_NULLTEST:
+    case T_BOOLEANTEST:
+    case T_FIELDSELECT:
+    case T_LIST:
+    case T_SORTGROUPCLAUSE:
+    case T_GROUPINGSET:
+        return of_children(scope, node);
+    default:
+        value = of_children(scope, node);
+        effects_fail(scope->verifier->arena, &value);
+        return value;
+    }
+}
+
+/* A gate has computed it on the same rows, so by now it has failed or it never will. */
+static bool is_gated(const struct scope *scope, const struct node *node,
+                     const struct effects *value)
+{
+    struct likeness likeness = {scope->verifier, NULL, NULL};
+    const struct gate *gate = value->traits & VOLATILE ? NULL : scope->gates;
+    while (gate && !nodes_are_alike(&likeness, gate->operand, node))
+        gate = gate->next;
+    return gate &&
+           !scans_except(scope->verifier->arena, scope_own(scope, value->reads), value->guarded);
+}
+
+struct index_match {
+    struct scope *scope;
+    const struct scan *table;
+    const struct scan *named; /* the table, or the subquery through which the expression reads it */
+};
+
+static bool is_index_column(struct likeness *likeness, const struct node *var,
+                            const struct node *stored)
+{
+    struct index_match *match = likeness->context;
+    struct effects value = of_variable(match->scope, var);
+    const struct scan *named = scope_scan_of(match->scope, var, 0);
+    match->named = match->named ? match->named : named;
+    return named == match->named && value.table == match->table && value.column &&
+           value.column->number == node_number(stored, "varattno");
+}
+
+/* Every stored row has been through an index's expression, so none fails in it. */
+static bool is_indexed(struct scope *scope, const struct node *node, const struct scan *table)
+{
+    for (size_t i = 0; table && i < table->index_expressions.count; i++) {
+        struct index_match match = {scope, table, NULL};
+        struct likeness likeness = {scope->verifier, is_index_column, &match};
+        if (nodes_are_alike(&likeness, node, table->index_expressions.items[i]))
+            return true;
+    }
+    return false;
+}
+
+static oid type_of(const struct node *node)
+{
+    FOR_EACH(field, node) {
+        if (node_is_field(field,
+                          "vartype consttype paramtype funcresulttype opresulttype resulttype "
+                          "aggtype wintype casetype coalescetype minmaxtype array_typeid "
+                          "row_typeid refrestype typeId msftype") ||
+            (node_is(node, T_SQLVALUEFUNCTION) && node_is_field(field, "type")))
+            return token_number(field);
+    }
+    if (node_is(node, T_GROUPINGFUNC))
+        return TYPE_INT4;
+    return node_is(node, T_BOOLEXPR) || node_is(node, T_NULLTEST) || node_is(node, T_BOOLEANTEST) ||
+                   node_is(node, T_ROWCOMPAREEXPR) || node_is(node, T_SCALARARRAYOPEXPR)
+               ? TYPE_BOOL
+               : 0;
+}
+
+struct effects walk_expression(struct scope *scope, struct node *node)
+{
+    if (!node || node->tag > T_LIST || is_rejected(scope->verifier))
+        return (struct effects){0};
+    const struct catalog *catalog = scope->verifier->catalog;
+    struct effects value = of_node(scope, node);
+    oid type = type_of(node);
+    value.type = type ? type : value.type;
+    value.digits = value.digits ? value.digits : total_digits(catalog, value.type, -1);
+    value.is_indexed |= !value.column && is_indexed(scope, node, value.table);
+    if ((value.traits & FAILS) && (value.is_indexed || is_gated(scope, node, &value))) {
+        value.traits &= ~(unsigned)(FAILS | SKIPPABLE);
+        value.exposes = value.is_indexed ? NULL : value.exposes;
+    }
+    /* No folding makes a condition of a number or a text. */
+    const struct type *entry = value.traits & ESTIMATED ? catalog_base_entry(catalog, type) : NULL;
+    if (entry && !strchr("ABCP", entry->category))
+        value.traits &= ~(unsigned)ESTIMATED;
+    return value;
+}
+
+void walk_into(struct scope *scope, struct effects *when, struct node *node)
+{
+    struct effects value = walk_expression(scope, node);
+    effects_add(scope->verifier->arena, when, &value);
+}

@@ -1,0 +1,199 @@
+/*
+ * Guarantees that a condition which is taken for a table's predicate is false or null for each of
+ * its hidden rows. Assumes that the walk confirms the filter of every parent that one looks up.
+ *
+ * The operator counts as much as its operands, and so does the shape of the subquery:
+ *
+ *     WHERE tenant::citext = 'acme'
+ *     WHERE EXISTS (SELECT count(*) FROM orders p WHERE p.id = i.order_id AND p.tenant_id = 7)
+ *
+ * The first lets ACME's rows through, and the second everyone's.
+ */
+#include "verify/filters.h"
+
+#include <string.h>
+
+#include "policy/ownership.h"
+#include "verify/constants.h"
+
+static bool is_built_in_equality(const struct operator_entry *entry)
+{
+    return entry && entry->id < FIRST_USER_OID && strcmp(entry->name, "=") == 0;
+}
+
+/* What the server adds to make an operand fit: it keeps the value, unlike a cast that is written.
+ */
+static struct node *without_implicit_casts(struct node *node)
+{
+    while (node_number(node, "relabelformat") == COERCE_IMPLICIT_CAST ||
+           (node_number(node, "funcformat") == COERCE_IMPLICIT_CAST &&
+            node_number(node, "funcid") < FIRST_USER_OID))
+        node = node_is(node, T_FUNCEXPR) ? node_argument(node, 0) : node_field(node, "arg");
+    return node;
+}
+
+static bool is_column(const struct node *var, const struct column *column)
+{
+    return node_is(var, T_VAR) && node_number(var, "varattno") == column->number;
+}
+
+bool filter_is_tenant(const struct verifier *verifier, struct node *node)
+{
+    return constant_is_tenant(verifier, constant_in(without_implicit_casts(node)));
+}
+
+static bool lists_tenants(const struct verifier *verifier, struct node *array)
+{
+    FOR_EACH(element, node_field(array, "elements")) {
+        if (!filter_is_tenant(verifier, element))
+            return false;
+    }
+    return node_field(array, "elements") != NULL;
+}
+
+static struct scan *subject_by_column(struct scope *scope, struct node *condition)
+{
+    const struct verifier *verifier = scope->verifier;
+    struct node *var = without_implicit_casts(node_argument(condition, 0));
+    struct scan *scan = scope_scan_of(scope, var, 0);
+    const struct column *column =
+        scan && scan->relation ? ownership_tenant_column(scan->relation) : NULL;
+    const struct operator_entry *equals =
+        catalog_operator_by_id(verifier->catalog, node_number(condition, "opno"));
+    if (!column || !is_column(var, column) || !is_built_in_equality(equals) ||
+        node_number(condition, "inputcollid") != node_number(var, "varcollid"))
+        return NULL;
+    oid type = catalog_base_type(verifier->catalog, column->type);
+    struct node *tenants = node_argument(condition, 1);
+    bool is_list = node_is(condition, T_SCALARARRAYOPEXPR);
+    if (equals->left != (type == TYPE_VARCHAR ? TYPE_TEXT : type) ||
+        !(is_list ? lists_tenants : filter_is_tenant)(verifier, tenants))
+        return NULL;
+    scan->has_dear_filter |= is_list;
+    return scan;
+}
+
+bool filter_compares_key(const struct verifier *verifier, struct node *condition,
+                         const struct foreign_key *key, size_t position, struct node *sides[2])
+{
+    oid id = node_is(condition, T_OPEXPR) ? node_number(condition, "opno") : 0;
+    for (size_t i = 0; i < 2; i++)
+        sides[i] = without_implicit_casts(node_argument(condition, i));
+    return (id == key->operators[position] ||
+            is_built_in_equality(catalog_operator_by_id(verifier->catalog, id))) &&
+           is_column(sides[0], key->parent_columns[position]);
+}
+
+/*
+ * Whether the conditions tie each column of the child's key to the parent. That is `parent`, or
+ * when it is NULL the only table of the subquery, one below `scope`, that holds the conditions.
+ */
+static bool ties_key(struct scope *scope, struct conjuncts conditions, const struct scan *child,
+                     const struct scan *parent)
+{
+    const struct foreign_key *key = ownership_parent_key(child->relation);
+    size_t tied = 0;
+    for (size_t i = 0; tied < key->column_count && i < conditions.count;) {
+        struct node *sides[2];
+        if (filter_compares_key(scope->verifier, conditions.items[i], key, tied, sides) &&
+            (parent ? scope_scan_of(scope, sides[0], 0) == parent
+                    : node_number(sides[0], "varlevelsup") == 0) &&
+            scope_scan_of(scope, sides[1], !parent) == child &&
+            is_column(sides[1], key->columns[tied])) {
+            conditions.items[i]->marks |= MARK_TOTAL;
+            tied++;
+            i = 0;
+        } else {
+            i++;
+        }
+    }
+    return tied == key->column_count;
+}
+
+/* A key points into a table itself. An inheritance child may hold the same key for another tenant.
+ */
+static bool is_parent_of(const struct node *rte, const struct scan *child)
+{
+    const struct foreign_key *key =
+        child && child->relation ? ownership_parent_key(child->relation) : NULL;
+    return key && node_number(rte, "rtekind") == RTE_RELATION &&
+           node_number(rte, "relid") == key->parent->id && key->parent->ownership &&
+           (key->parent->kind == 'p' || !key->parent->children.count || !node_number(rte, "inh"));
+}
+
+static struct node *child_side(struct node *condition)
+{
+    return without_implicit_casts(node_argument(condition, 1));
+}
+
+static struct scan *subject_through_key(struct scope *scope, const struct node *query)
+{
+    const struct node *tables = node_field(query, "rtable");
+    if (node_count(tables) != 1 || node_number(query, "hasAggs") ||
+        node_field(query, "havingQual") || node_field(query, "groupingSets"))
+        return NULL;
+    struct conjuncts conditions =
+        node_conjuncts(scope->verifier->arena, node_field(node_field(query, "jointree"), "quals"));
+    for (size_t i = 0; i < conditions.count; i++) {
+        struct scan *child = scope_scan_of(scope, child_side(conditions.items[i]), 1);
+        if (is_parent_of(tables->first, child) && ties_key(scope, conditions, child, NULL))
+            return child;
+    }
+    return NULL;
+}
+
+struct scan *filter_subject(struct scope *scope, struct node *condition)
+{
+    if (node_is(condition, T_BOOLEANTEST) && node_number(condition, "booltesttype") == IS_TRUE)
+        condition = node_field(condition, "arg");
+    if (node_is(condition, T_SUBLINK) && node_number(condition, "subLinkType") == EXISTS_SUBLINK)
+        return subject_through_key(scope, node_field(condition, "subselect"));
+    return node_is(condition, T_OPEXPR) || node_is(condition, T_SCALARARRAYOPEXPR)
+               ? subject_by_column(scope, condition)
+               : NULL;
+}
+
+/* The planner may make a join of a bare EXISTS, and put it after other joins. */
+bool filter_stays_on_scan(const struct scan *scan, const struct node *condition)
+{
+    return scan->relation->ownership->stays_on_scan || node_is(condition, T_BOOLEANTEST);
+}
+
+/* `t.tableoid IS NULL OR <t's predicate>`, or the predicate alone. */
+static const struct scan *guarded_scan(struct scope *scope, struct node *condition)
+{
+    if (!node_is_connective(condition, "or"))
+        return filter_subject(scope, condition);
+    const struct node *test = node_argument(condition, 0);
+    const struct node *var = node_field(test, "arg");
+    const struct scan *scan = filter_subject(scope, node_argument(condition, 1));
+    bool is_made_up = node_is(test, T_NULLTEST) && node_number(test, "nulltesttype") == IS_NULL &&
+                      scope_scan_of(scope, var, 0) == scan &&
+                      node_number(var, "varattno") == TABLEOID_COLUMN;
+    return is_made_up && !node_argument(condition, 2) ? scan : NULL;
+}
+
+const struct scans *filter_guarded_scans(struct scope *scope, struct node *test)
+{
+    struct arena *arena = scope->verifier->arena;
+    struct conjuncts conditions = node_conjuncts(arena, test);
+    const struct scans *guarded = NULL;
+    for (size_t i = 0; i < conditions.count; i++) {
+        const struct scan *scan = guarded_scan(scope, conditions.items[i]);
+        guarded = scan ? scans_add(arena, guarded, scan) : guarded;
+    }
+    /* A child that is tied to a visible parent is visible, and may be a parent in turn. */
+    for (const struct scans *before = NULL; before != guarded;) {
+        before = guarded;
+        for (size_t i = 0; i < conditions.count; i++) {
+            struct node *parent_side =
+                without_implicit_casts(node_argument(conditions.items[i], 0));
+            const struct scan *parent = scope_scan_of(scope, parent_side, 0);
+            const struct scan *child = scope_scan_of(scope, child_side(conditions.items[i]), 0);
+            if (scans_have(guarded, parent) && is_parent_of(parent->rte, child) &&
+                ties_key(scope, conditions, child, parent))
+                guarded = scans_add(arena, guarded, child);
+        }
+    }
+    return guarded;
+}

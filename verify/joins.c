@@ -1,0 +1,138 @@
+/*
+ * Guarantees that each owned table has its predicate in a place
+ * that governs all of its rows. That a query holds the predicate is not enough:
+ *
+ *     SELECT * FROM orders o LEFT JOIN countries ON o.tenant_id = 7
+ *     SELECT * FROM (SELECT * FROM orders LIMIT 5) o WHERE o.tenant_id = 7
+ *
+ * So it must be one of the conditions, between ANDs, of the table's own query, and no outer join
+ * between the two may keep or make up the table's rows.
+ */
+#include "verify/conditions.h"
+#include "verify/filters.h"
+#include "verify/walk.h"
+
+/* EXISTS, NOT EXISTS or IN as a whole condition, or NULL. */
+static const struct node *joinable_sublink(const struct node *condition)
+{
+    bool is_negated = node_is_connective(condition, "not");
+    const struct node *link = is_negated ? node_argument(condition, 0) : condition;
+    int64_t kind = node_number(link, "subLinkType");
+    return node_is(link, T_SUBLINK) &&
+                   (kind == EXISTS_SUBLINK || (kind == ANY_SUBLINK && !is_negated))
+               ? link
+               : NULL;
+}
+
+static void walk_condition(struct scope *scope, struct node *condition, struct joined below,
+                           enum placement placement)
+{
+    struct arena *arena = scope->verifier->arena;
+    struct scan *subject = filter_subject(scope, condition);
+    if (subject && scans_have(below.governed, subject)) {
+        subject->needs_filter = false;
+        subject->is_filtered_late &= !filter_stays_on_scan(subject, condition);
+    }
+    const struct gate *gates = scope->gates;
+    if (conditions_add_gates(scope->verifier, NULL, condition))
+        scope->gates = NULL;
+    const struct node *link = scope->joinable = subject ? NULL : joinable_sublink(condition);
+    struct effects value = walk_expression(scope, condition);
+    scope->gates = gates;
+
+    /* One that is volatile is tested on each row, even if it reads none. */
+    if ((value.traits & VOLATILE) && !scope_own(scope, value.reads))
+        value.reads = scans_union(arena, value.reads, below.all);
+    if (placement == AS_JOIN_OR_SUBPLAN && !link)
+        placement = AT_ANY_SCAN;
+    else if (placement == AS_JOIN_OR_SUBPLAN && scope->is_surely_joined &&
+             !(value.traits & VOLATILE))
+        placement = AFTER_SCANS;
+    conditions_confirm(scope, &value, placement);
+    /* Merged into an outer query, it may be tested at any of that one's scans that it reads. */
+    if (value.traits & FAILS)
+        value.exposes =
+            scans_union(arena, value.exposes, scans_except(arena, value.reads, value.guarded));
+    effects_add(arena, &scope->early, &value);
+    effects_add(arena, &scope->conditions, &value);
+}
+
+void walk_conditions(struct scope *scope, struct node *clause, struct joined below,
+                     enum placement placement)
+{
+    struct conjuncts conditions = node_conjuncts(scope->verifier->arena, clause);
+    for (size_t i = 0; i < conditions.count; i++)
+        walk_condition(scope, conditions.items[i], below, placement);
+}
+
+static struct joined both(struct arena *arena, struct joined left, struct joined right)
+{
+    return (struct joined){scans_union(arena, left.all, right.all),
+                           scans_union(arena, left.governed, right.governed)};
+}
+
+static bool is_inlined(const struct scan *scan)
+{
+    const struct node *call =
+        node_field(node_first(node_field(scan->rte, "functions")), "funcexpr");
+    const struct function *function =
+        catalog_function_by_id(scan->scope->verifier->catalog, node_number(call, "funcid"));
+    return function && function->id >= FIRST_USER_OID && function->may_be_inlined &&
+           function->returns_set && function->volatility != 'v';
+}
+
+/*
+ * WHERE CURRENT OF writes the row that a cursor's scan is on, with no filter. A scan that has none
+ * itself must be under a join, where the server does not look, and which the planner must keep.
+ */
+static void confirm_no_cursor_finds(const struct scan *scan, const struct node *join)
+{
+    const struct scope *scope = scan->scope;
+    const struct scan *other = scope_scan(scope, node_number(node_field(join, "rarg"), "rtindex"));
+    bool is_view = scan->relation && scan->relation->access == ACCESS_SHARED && scan->hides_rows;
+    if ((is_view || is_inlined(scan)) && scope->verifier->request->may_write &&
+        node_number(scope->query, "commandType") == CMD_SELECT &&
+        !(other && query_is_fenced(node_field(other->rte, "subquery"))))
+        reject(scope->verifier, "WHERE CURRENT OF could write a row behind %s", scan_name(scan));
+}
+
+struct joined walk_joins(struct scope *scope, struct node *node, const struct node *above)
+{
+    struct arena *arena = scope->verifier->arena;
+    const struct scan *scan = scope_scan(scope, node_number(node, "rtindex"));
+    if (node_is(node, T_RANGETBLREF) && scan) {
+        const struct scans *own = scan->hides_rows ? scans_add(arena, NULL, scan) : NULL;
+        confirm_no_cursor_finds(scan, above);
+        return (struct joined){own, own};
+    }
+    int64_t type = node_number(node, "jointype");
+    const struct gate *outer_gates = scope->gates;
+    struct conjuncts conditions = node_conjuncts(arena, node_field(node, "quals"));
+    for (size_t i = 0; type == JOIN_INNER && i < conditions.count; i++)
+        scope->gates = conditions_add_gates(scope->verifier, scope->gates, conditions.items[i]);
+
+    struct joined left = {0};
+    struct joined right = {0};
+    FOR_EACH(item, node_field(node, "fromlist"))
+        left = both(arena, left, walk_joins(scope, item, node));
+    if (node_is(node, T_JOINEXPR)) {
+        left = walk_joins(scope, node_field(node, "larg"), node);
+        right = walk_joins(scope, node_field(node, "rarg"), node);
+    }
+    /* An outer join's condition removes rows only of the side that the join does not keep. */
+    struct joined all = both(arena, left, right);
+    struct joined own = all;
+    if (type != JOIN_INNER) {
+        own.governed = type == JOIN_LEFT    ? right.governed
+                       : type == JOIN_RIGHT ? left.governed
+                                            : NULL;
+        all.governed = type == JOIN_LEFT    ? left.governed
+                       : type == JOIN_RIGHT ? right.governed
+                                            : NULL;
+    }
+    enum placement placement = node_is(node, T_FROMEXPR) ? AS_JOIN_OR_SUBPLAN : AT_ANY_SCAN;
+    walk_conditions(scope, node_field(node, "quals"), own,
+                    type == JOIN_FULL ? AFTER_SCANS : placement);
+    scope->gates = outer_gates;
+    return all;
+}

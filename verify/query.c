@@ -1,0 +1,104 @@
+/* One query: its clauses in turn, and then what must hold of it as a whole. */
+#include "verify/conditions.h"
+#include "verify/constants.h"
+#include "verify/total.h"
+#include "verify/walk.h"
+#include "verify/writes.h"
+
+static void walk_targets(struct scope *scope)
+{
+    struct verifier *verifier = scope->verifier;
+    bool selects = node_number(scope->query, "commandType") == CMD_SELECT;
+    FOR_EACH(target, node_field(scope->query, selects ? "targetList" : "returningList")) {
+        struct effects value = walk_expression(scope, target);
+        LIST_ADD(verifier->arena, scope->columns, value);
+        /* A parallel plan may compute a key, and sort on it, before the last join. */
+        bool is_key = node_number(target, "ressortgroupref") != 0;
+        if (is_key && value.type && !total_comparison(verifier->catalog, value.type))
+            effects_fail(verifier->arena, &value);
+        effects_add(verifier->arena, is_key ? &scope->early : &scope->late, &value);
+    }
+    if (!node_field(scope->query, "setOperations"))
+        return;
+    /* The select list names only the first arm, and the planner moves conditions into each. */
+    for (size_t i = 0; i < scope->columns.count; i++) {
+        struct effects column = {.type = scope->columns.items[i].type,
+                                 .digits = scope->columns.items[i].digits,
+                                 .is_opaque = true,
+                                 .is_short = true};
+        for (size_t n = 0; n < scope->scans.count; n++) {
+            const struct scan *arm = &scope->scans.items[n];
+            if (i < arm->columns.count)
+                effects_add_branch(verifier->arena, &column, &arm->columns.items[i]);
+        }
+        scope->columns.items[i] = column;
+    }
+}
+
+/* A lock is an effect, and one on a shared row would hold up every other tenant. */
+static void walk_locks(struct scope *scope)
+{
+    FOR_EACH(lock, node_field(scope->query, "rowMarks")) {
+        const struct scan *scan = scope_scan(scope, node_number(lock, "rti"));
+        if (!scope->verifier->request->may_write || !scan ||
+            (scan->relation && !scan->relation->ownership))
+            reject(scope->verifier, "it locks rows that the tenant may not write");
+        struct effects effect = {.traits = FAILS | VARIES};
+        effects_add(scope->verifier->arena, &scope->late, &effect);
+    }
+}
+
+static void walk_clauses(struct scope *scope)
+{
+    struct verifier *verifier = scope->verifier;
+    struct joined all = walk_joins(scope, node_field(scope->query, "jointree"), NULL);
+    /* The planner moves a condition without an aggregate from HAVING into WHERE. */
+    walk_conditions(scope, node_field(scope->query, "havingQual"), (struct joined){all.all, NULL},
+                    AT_ANY_SCAN);
+    walk_targets(scope);
+    walk_locks(scope);
+    FOR_EACH(field, scope->query) {
+        if (node_is_field(field, "limitOffset limitCount") && !constant_is_count(verifier, field)) {
+            struct effects count = walk_expression(scope, field);
+            effects_fail(verifier->arena, &count);
+            effects_add(verifier->arena, &scope->late, &count);
+        }
+    }
+    FOR_EACH(window, node_field(scope->query, "windowClause")) {
+        walk_into(scope, &scope->late, node_field(window, "startOffset"));
+        walk_into(scope, &scope->late, node_field(window, "endOffset"));
+    }
+}
+
+struct scope *walk_query(struct verifier *verifier, struct scope *parent, struct node *query)
+{
+    struct scope *scope = ARENA_NEW(verifier->arena, struct scope);
+    *scope = (struct scope){verifier, parent, .query = query};
+    if (!node_is(query, T_QUERY) || node_field(query, "utilityStmt"))
+        reject(verifier, "it is not a query");
+    if (is_rejected(verifier))
+        return scope;
+    query->marks |= MARK_WALKED;
+    FOR_EACH(rte, node_field(query, "rtable"))
+        LIST_ADD(verifier->arena, scope->scans, (struct scan){.scope = scope, .rte = rte});
+    FOR_EACH(cte, node_field(query, "cteList"))
+        LIST_ADD(verifier->arena, scope->ctes, NULL);
+    size_t index = 0;
+    FOR_EACH(cte, node_field(query, "cteList"))
+        walk_cte(scope, cte, index++);
+    for (size_t i = 0; i < scope->scans.count; i++)
+        walk_scan(&scope->scans.items[i]);
+    if (node_number(query, "commandType") != CMD_SELECT)
+        writes_confirm(scope);
+    walk_clauses(scope);
+
+    for (size_t i = 0; i < scope->scans.count; i++) {
+        const struct scan *scan = &scope->scans.items[i];
+        if (scan->needs_filter)
+            reject(verifier, "%s is read without the tenant's filter", scan_name(scan));
+        if (scan->is_filtered_late)
+            scope->filtered_late = scans_add(verifier->arena, scope->filtered_late, scan);
+    }
+    conditions_confirm_joins(scope);
+    return scope;
+}

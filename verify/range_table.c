@@ -1,0 +1,232 @@
+/*
+ * The entries of a range table. Guarantees that each relation is in reach, and that what the
+ * planner may merge from a subquery into the query around it counts as that query's own.
+ */
+#include <string.h>
+
+#include "policy/ownership.h"
+#include "verify/conditions.h"
+#include "verify/constants.h"
+#include "verify/objects.h"
+#include "verify/walk.h"
+
+static struct effects seen_from_outside(const struct scope *inner, struct effects value)
+{
+    struct arena *arena = inner->verifier->arena;
+    value.reads = scans_except(arena, value.reads, scope_own(inner, value.reads));
+    value.carries = scans_except(arena, value.carries, scope_own(inner, value.carries));
+    value.exposes = scans_except(arena, value.exposes, scope_own(inner, value.exposes));
+    return value;
+}
+
+struct effects walk_outer_effects(const struct scope *inner)
+{
+    struct effects all = {0};
+    effects_add(inner->verifier->arena, &all, &inner->early);
+    effects_add(inner->verifier->arena, &all, &inner->late);
+    all.traits = VARIES | (all.traits & (FAILS | VOLATILE | READS_ROWS));
+    all.table = NULL;
+    return seen_from_outside(inner, all);
+}
+
+struct effects walk_outer_column(const struct scope *inner, size_t index, const struct scan *as)
+{
+    struct arena *arena = inner->verifier->arena;
+    /* A recursive query has no columns yet, and has more than its select list with SEARCH. */
+    if (index >= inner->columns.count)
+        return effects_computed(&(struct effects){0});
+    const struct effects *column = &inner->columns.items[index];
+    if (!as || query_is_fenced(inner->query)) {
+        struct effects value = effects_computed(column);
+        value.traits &= as || (column->traits & READS_ROWS) ? ~0U : ~(unsigned)READS_ROWS;
+        return value;
+    }
+    struct effects value = seen_from_outside(inner, *column);
+    if (scope_own(inner, column->reads)) {
+        value.reads = scans_add(arena, value.reads, as);
+        value.carries = scans_add(arena, value.carries, as);
+        value.exposes = value.traits & FAILS ? scans_add(arena, value.exposes, as) : value.exposes;
+    }
+    value.guarded = NULL;
+    value.cost = 0;
+    return value;
+}
+
+void walk_merge(struct scan *scan, const struct scope *inner)
+{
+    struct scope *scope = scan->scope;
+    if (query_is_fenced(inner->query))
+        return;
+    for (size_t i = 0; i < inner->scans.count; i++) {
+        scan->hides_rows |= inner->scans.items[i].hides_rows;
+        scan->has_dear_filter |= inner->scans.items[i].has_dear_filter;
+    }
+    scope->filtered_late =
+        scans_union(scope->verifier->arena, scope->filtered_late, inner->filtered_late);
+}
+
+/* With no join and no condition around it, a subquery's select list is evaluated last of all. */
+static bool only_passes_rows(const struct node *query)
+{
+    const struct node *tree = node_field(query, "jointree");
+    const struct node *from = node_first(node_field(tree, "fromlist"));
+    return !node_field(tree, "quals") && !node_field(query, "mergeActionList") &&
+           (!from || (node_is(from, T_RANGETBLREF) && !from->next));
+}
+
+static void open_subquery(struct scan *scan, const struct scope *inner, bool is_materialized)
+{
+    struct scope *scope = scan->scope;
+    struct arena *arena = scope->verifier->arena;
+    size_t count = node_count(node_field(node_field(scan->rte, "eref"), "colnames"));
+    for (size_t i = 0; i < count; i++) {
+        struct effects column = walk_outer_column(inner, i, scan);
+        LIST_ADD(arena, scan->columns, is_materialized ? effects_computed(&column) : column);
+    }
+    struct effects early = seen_from_outside(inner, inner->early);
+    struct effects late = seen_from_outside(inner, inner->late);
+    effects_add(arena, &scope->early, &early);
+    effects_add(arena, only_passes_rows(scope->query) ? &scope->late : &scope->early, &late);
+    if (is_materialized || query_is_fenced(inner->query))
+        return;
+    walk_merge(scan, inner);
+    /* Its conditions may read the tables before it, and would then be tested at their scans. */
+    struct effects conditions = seen_from_outside(inner, inner->conditions);
+    conditions_confirm(scope, &conditions, AFTER_SCANS);
+    effects_add(arena, &scope->conditions, &conditions);
+}
+
+const struct scope *walk_cte(struct scope *owner, const struct node *cte, size_t index)
+{
+    static const struct scope unfinished = {0};
+    if (owner->ctes.items[index])
+        return owner->ctes.items[index];
+    owner->ctes.items[index] = (struct scope *)&unfinished;
+    struct scope *inner = walk_query(owner->verifier, owner, node_field(cte, "ctequery"));
+    walk_into(inner, &inner->late, node_field(cte, "cycle_clause"));
+    return owner->ctes.items[index] = inner;
+}
+
+static void open_cte(struct scan *scan)
+{
+    struct scope *owner = scope_above(scan->scope, node_number(scan->rte, "ctelevelsup"));
+    struct likeness likeness = {scan->scope->verifier, NULL, NULL};
+    const struct node *found = NULL;
+    const struct scope *inner = NULL;
+    size_t index = 0;
+    FOR_EACH(cte, owner ? node_field(owner->query, "cteList") : NULL) {
+        if (nodes_are_alike(&likeness, node_field(cte, "ctename"),
+                            node_field(scan->rte, "ctename"))) {
+            if (found)
+                reject(scan->scope->verifier, "two WITH queries have names that print alike");
+            found = cte;
+            inner = walk_cte(owner, cte, index);
+        }
+        index++;
+    }
+    if (!inner)
+        reject(scan->scope->verifier, "a WITH query cannot be found");
+    else
+        open_subquery(scan, inner->query ? inner : &(struct scope){.verifier = owner->verifier},
+                      node_number(found, "ctematerialized") == CTE_MATERIALIZED ||
+                          node_number(found, "cterecursive") ||
+                          node_number(inner->query, "commandType") != CMD_SELECT);
+}
+
+static void read_index_expressions(struct scan *scan)
+{
+    struct arena *arena = scan->scope->verifier->arena;
+    for (size_t i = 0; i < scan->relation->index_trees.count; i++) {
+        const char *text = scan->relation->index_trees.items[i];
+        const char *problem;
+        FOR_EACH(expression, tree_read(arena, text, strlen(text), &problem))
+            LIST_ADD(arena, scan->index_expressions, expression);
+    }
+}
+
+static void open_relation(struct scan *scan)
+{
+    struct scope *scope = scan->scope;
+    struct verifier *verifier = scope->verifier;
+    const struct relation *relation =
+        catalog_relation_by_id(verifier->catalog, node_number(scan->rte, "relid"));
+    scan->relation = relation;
+    if (!relation) {
+        reject(verifier, "a relation is newer than the snapshot");
+        return;
+    }
+    read_index_expressions(scan);
+    struct effects sample = walk_expression(scope, node_field(scan->rte, "tablesample"));
+    sample.guarded =
+        scans_add(verifier->arena, NULL, scan); /* it is set up before any row is read */
+    effects_add(verifier->arena, &scope->early, &sample);
+    if (relation_is_owned(relation)) {
+        scan->hides_rows = scan->needs_filter = scan->is_filtered_late = true;
+        scan->has_dear_filter =
+            !relation->ownership->is_cheap || verifier->request->tenant_count > 1;
+    } else if (relation->access == ACCESS_SHARED) {
+        /* A view's own conditions may be all that keeps the rows of its tables hidden. */
+        scan->hides_rows = scan->has_dear_filter = scan->is_filtered_late = relation->kind == 'v';
+    } else if (relation->access != ACCESS_SYSTEM || !objects_open_catalog(scan)) {
+        reject(verifier, "%s.%s is out of reach", relation->schema, relation->name);
+    }
+}
+
+static void open_values(struct scan *scan)
+{
+    struct scope *scope = scan->scope;
+    struct arena *arena = scope->verifier->arena;
+    const struct node *rows = node_field(scan->rte, "values_lists");
+    FOR_EACH(row, rows) {
+        size_t index = 0;
+        FOR_EACH(item, row) {
+            struct effects value = walk_expression(scope, item);
+            effects_add(arena, only_passes_rows(scope->query) ? &scope->late : &scope->early,
+                        &value);
+            if (index == scan->columns.count)
+                LIST_ADD(arena, scan->columns, (struct effects){0});
+            effects_add_branch(arena, &scan->columns.items[index++], &value);
+        }
+    }
+    /* The planner merges one row into the query, and scans any more. */
+    for (size_t i = 0; node_item(rows, 1) && i < scan->columns.count; i++)
+        scan->columns.items[i] = effects_computed(&scan->columns.items[i]);
+}
+
+static void open_functions(struct scan *scan)
+{
+    struct scope *scope = scan->scope;
+    struct arena *arena = scope->verifier->arena;
+    struct effects calls = walk_expression(scope, node_field(scan->rte, "tablefunc"));
+    FOR_EACH(function, node_field(scan->rte, "functions"))
+        walk_into(scope, &calls, node_field(function, "funcexpr"));
+    effects_add(arena, &scope->early, &calls);
+    /* The planner puts a function that it can compute in the place of its column. */
+    struct effects column = effects_computed(&(struct effects){.traits = calls.traits & ~SAMPLED});
+    column.is_opaque = calls.traits & VARIES;
+    FOR_EACH(name, node_field(node_field(scan->rte, "eref"), "colnames"))
+        LIST_ADD(arena, scan->columns, column);
+}
+
+void walk_scan(struct scan *scan)
+{
+    struct scope *scope = scan->scope;
+    int64_t kind = node_number(scan->rte, "rtekind");
+    if (kind == RTE_RELATION)
+        open_relation(scan);
+    else if (kind == RTE_SUBQUERY)
+        open_subquery(scan, walk_query(scope->verifier, scope, node_field(scan->rte, "subquery")),
+                      false);
+    else if (kind == RTE_CTE)
+        open_cte(scan);
+    else if (kind == RTE_VALUES)
+        open_values(scan);
+    else if (kind == RTE_FUNCTION || kind == RTE_TABLEFUNC)
+        open_functions(scan);
+    else if (kind != RTE_JOIN && kind != RTE_GROUP)
+        reject(scope->verifier, "an unknown kind of FROM item");
+    FOR_EACH(item, node_field(scan->rte, kind == RTE_JOIN ? "joinaliasvars" : "groupexprs")) {
+        struct effects column = walk_expression(scope, item);
+        LIST_ADD(scope->verifier->arena, scan->columns, column);
+    }
+}

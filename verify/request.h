@@ -1,0 +1,29 @@
+/* What the verifier is asked, and what it answers. */
+#pragma once
+
+#include "policy/ruleset.h"
+
+/* A literal of the client's, which may have another value the next time that the text is used. */
+struct literal {
+    uint32_t start; /* in bytes: its token, or the first minus sign that could be part of it */
+    uint32_t token;
+    uint32_t source; /* the same for each copy of one literal */
+};
+
+struct verify_request {
+    const struct ruleset *ruleset;
+    /* As they are in the text. For a template they are random, so that no rewriter can know them.
+     */
+    const char *const *tenants;
+    size_t tenant_count;
+    bool may_write;
+    const struct literal *literals; /* in the order of the text */
+    size_t literal_count;
+};
+
+struct verdict {
+    bool is_confirmed;
+    /* Else a literal gave a position or a type, and the verdict is for this very text. */
+    bool holds_for_any_literals;
+    char reason[256]; /* of a rejection; it may name what is out of reach */
+};

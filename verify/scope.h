@@ -1,0 +1,95 @@
+/* One query in the tree, and the entries of its range table. */
+#pragma once
+
+#include "verify/effects.h"
+
+struct scan {
+    struct scope *scope;
+    struct node *rte;
+    const struct relation *relation; /* or NULL */
+    LIST_OF(struct effects) columns; /* of what is not a relation */
+    LIST_OF(const struct node *) index_expressions;
+
+    /* A condition on it may be tested on hidden rows. For a subquery, on those of its tables. */
+    bool hides_rows;
+    bool has_dear_filter;  /* the planner may test a dearer condition before the filter */
+    bool needs_filter;     /* and none has been found yet */
+    bool is_filtered_late; /* hidden rows may pass through joins before they are left out */
+};
+
+/* An operand that is computed before the scans start, so that they cannot decide whether it is. */
+struct gate {
+    const struct node *operand;
+    bool tests_depth; /* of a JSON pattern */
+    const struct gate *next;
+};
+
+struct scope {
+    struct verifier *verifier;
+    struct scope *parent;
+    struct node *query;
+    LIST_OF(struct scan) scans;
+    LIST_OF(struct scope *) ctes; /* each NULL until its walk starts */
+    bool is_correlated;           /* it reads a column of an outer query */
+
+    LIST_OF(struct effects) columns;
+    struct effects conditions; /* which the planner may move to an outer query's scans */
+    struct effects early;      /* what may be evaluated before the last join */
+    struct effects late;
+    const struct scans *filtered_late; /* here, or in what the planner may merge into this query */
+
+    /* For the expression that is being walked. */
+    const struct gate *gates;
+    const struct node *joinable;       /* a sublink that the planner can make a join of */
+    bool is_surely_joined;             /* and will, since it is an IN that stands alone */
+    const struct effects *case_value;  /* what a CASETESTEXPR stands for */
+    const struct scope *compared_rows; /* whose columns a sublink's test compares */
+    const struct scan *compared_scan;  /* that query as a scan of this one, if it is joinable */
+};
+
+/* By its index in the range table, which counts from 1; or NULL. */
+static inline struct scan *scope_scan(const struct scope *scope, int64_t index)
+{
+    return scope && index > 0 && (size_t)index <= scope->scans.count
+               ? &scope->scans.items[index - 1]
+               : NULL;
+}
+
+static inline struct scope *scope_above(struct scope *scope, int64_t levels)
+{
+    for (; scope && levels > 0; levels--)
+        scope = scope->parent;
+    return levels ? NULL : scope;
+}
+
+/* The scan that a VAR names, from `nesting` queries below `scope`; or NULL. */
+static inline struct scan *scope_scan_of(struct scope *scope, const struct node *var, int nesting)
+{
+    return node_is(var, T_VAR)
+               ? scope_scan(scope_above(scope, node_number(var, "varlevelsup") - nesting),
+                            node_number(var, "varno"))
+               : NULL;
+}
+
+/* Those of the scans that are this query's own. */
+static inline const struct scans *scope_own(const struct scope *scope, const struct scans *set)
+{
+    const struct scans *own = NULL;
+    for (; set; set = set->next) {
+        if (set->scan->scope == scope)
+            own = scans_add(scope->verifier->arena, own, set->scan);
+    }
+    return own;
+}
+
+/* The planner moves no condition into a query with a LIMIT or an OFFSET, even one of 0. */
+static inline bool query_is_fenced(const struct node *query)
+{
+    return node_field(query, "limitOffset") || node_field(query, "limitCount");
+}
+
+/* For messages. */
+static inline const char *scan_name(const struct scan *scan)
+{
+    return scan->relation ? scan->relation->name : "a subquery";
+}

@@ -1,0 +1,81 @@
+/* The server's resolved tree of a query, read from what `debug_print_parse` prints. */
+#pragma once
+
+#include "common/arena.h"
+#include "verify/nodes.h"
+
+enum tag {
+#define X(name, fields) T_##name,
+    NODES(X)
+#undef X
+    T_LIST,
+    T_TOKEN,
+    T_DATUM,
+    T_NULL, /* in a list; a null field is left out */
+};
+
+/* What one part of the verifier has found out, for the others. */
+enum mark {
+    MARK_WALKED = 1 << 0, /* a query */
+    MARK_TOTAL = 1 << 1,  /* an operator that compares a foreign key with its parent's key */
+};
+
+struct node {
+    uint8_t tag;
+    uint8_t marks;
+    uint32_t length;
+    const char *text;   /* a token, or a datum's bytes; with no NUL after it */
+    const char *name;   /* of the field that holds it, and followed by a space; or NULL */
+    struct node *first; /* field or item */
+    struct node *next;
+};
+
+enum {
+    MAX_TREE_BYTES = 64 * 1024 * 1024,
+    MAX_NODE_DEPTH = 25000, /* the rewriter and the server stop sooner */
+};
+
+/* NULL, with the reason in `*problem`, unless all of the text is understood. */
+MUST_CHECK struct node *tree_read(struct arena *arena, const char *text, size_t length,
+                                  const char **problem);
+
+/* Each of these takes NULL for a node, as it would an empty one. */
+struct node *node_field(const struct node *node, const char *name);
+struct node *node_item(const struct node *list, size_t index);
+size_t node_count(const struct node *list);
+/* A token's value, with 1 for true; 0 for anything else. */
+int64_t token_number(const struct node *token);
+/* Whether the node is held by a field with one of these names. */
+bool node_is_field(const struct node *node, const char *names);
+
+static inline bool node_is(const struct node *node, enum tag tag)
+{
+    return node && node->tag == tag;
+}
+
+static inline int64_t node_number(const struct node *node, const char *name)
+{
+    return token_number(node_field(node, name));
+}
+
+static inline struct node *node_argument(const struct node *node, size_t index)
+{
+    return node_item(node_field(node, "args"), index);
+}
+
+static inline struct node *node_first(const struct node *node)
+{
+    return node ? node->first : NULL;
+}
+
+#define FOR_EACH(item, list) \
+    for (struct node *item = node_first(list); (item); (item) = (item)->next)
+
+/* `boolop` is "and", "or" or "not". */
+bool node_is_connective(const struct node *node, const char *boolop);
+/* The parts of a condition between its ANDs, which the planner places one by one. */
+struct conjuncts {
+    struct node **items;
+    size_t count;
+};
+struct conjuncts node_conjuncts(struct arena *arena, struct node *condition);

@@ -1,0 +1,21 @@
+/* What the parts of the verifier share. */
+#pragma once
+
+#include "verify/request.h"
+#include "verify/tree.h"
+
+struct verifier {
+    const struct verify_request *request;
+    const struct catalog *catalog;
+    struct arena *arena;
+    struct verdict verdict;
+    LIST_OF(const struct relation *) written;
+};
+
+/* The first reason is kept. Returns false. */
+PRINTF_LIKE(2, 3) bool reject(struct verifier *verifier, const char *format, ...);
+
+static inline bool is_rejected(const struct verifier *verifier)
+{
+    return !verifier->verdict.is_confirmed;
+}
