@@ -17,3 +17,4 @@ int command_rewrite(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_token(int argc, char **argv);
+int command_verify(int argc, char **argv);

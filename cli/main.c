@@ -27,6 +27,7 @@ static const char help[] =
     "  revoke   end a tenant's sessions and tokens\n"
     "Inspect:\n"
     "  rewrite  show what a statement becomes, or why it is refused\n"
+    "  verify   judge rewritten SQL by what the server makes of it\n"
     "  prove    compare results with a private copy of a tenant's data\n"
     "  log      read the audit log\n"
     "\n"

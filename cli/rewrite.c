@@ -1,30 +1,7 @@
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "cli/show/plan.h"
+#include "cli/sql_input.h"
 #include "cli/tenants.h"
-#include "common/file.h"
 #include "proxy/rewriters/oneshot.h"
-
-static bool read_sql(const char *operand, struct buf *sql, struct error *error)
-{
-    if (operand && strcmp(operand, "-") != 0) {
-        buf_add_text(sql, operand);
-    } else {
-        if (isatty(STDIN_FILENO))
-            fputs("Type the SQL, then Ctrl-D.\n", stderr);
-        if (!file_read_descriptor(STDIN_FILENO, "the SQL", MAX_SQL_BYTES, sql, error))
-            return false;
-    }
-    const char *text = buf_text(sql);
-    if (strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0)
-        return error_set(error, "the SQL is in UTF-16; save it as UTF-8");
-    if (strncmp(text, "\xEF\xBB\xBF", 3) == 0)
-        buf_drop_front(sql, 3);
-    return strspn(text, " \t\r\n") < sql->length ||
-           error_set(error, "there is no SQL; give it as an argument, or on standard input");
-}
 
 int command_rewrite(int argc, char **argv)
 {
@@ -51,7 +28,7 @@ int command_rewrite(int argc, char **argv)
     const struct config *config = arguments_config(&arguments);
     const char *upstream = tenants_upstream(&tenants, config, &error);
     AUTO_BUF struct buf sql = {0};
-    if (!upstream || !read_sql(arguments.operands.items[0], &sql, &error))
+    if (!upstream || !sql_input_read(arguments.operands.items[0], &sql, &error))
         return command_fail(EXIT_USAGE, "%s", error.message);
     AUTO_ONESHOT struct oneshot *oneshot = oneshot_open(upstream, &config->policy, &error);
     if (!oneshot || !rules_fit(oneshot_ruleset(oneshot), &error))

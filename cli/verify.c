@@ -1,0 +1,157 @@
+#include <jansson.h>
+#include <stdio.h>
+
+#include "cli/sql_input.h"
+#include "cli/tenants.h"
+#include "common/lexer.h"
+#include "common/thread.h"
+#include "loader/database.h"
+#include "loader/loader.h"
+#include "verify/verify.h"
+
+struct run {
+    struct verify_request request;
+    PGconn *connection;
+    struct buf tree;
+    const struct buf *sql;
+    bool json;
+    enum exit_status status;
+};
+
+static void keep_tree(void *context, const PGresult *notice)
+{
+    const char *message = PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY);
+    const char *detail = PQresultErrorField(notice, PG_DIAG_MESSAGE_DETAIL);
+    if (message && detail && strcmp(message, "parse tree:") == 0) {
+        buf_truncate(context, 0);
+        buf_add_text(context, detail);
+    }
+}
+
+static bool ask_for_trees(struct run *run, const char *search_path, struct error *error)
+{
+    AUTO_RESULT PGresult *result = PQexecParams(
+        run->connection,
+        "SELECT set_config('search_path', $1, false), set_config('debug_pretty_print', 'off', "
+        "false), set_config('client_min_messages', 'log', false), set_config('debug_print_parse', "
+        "'on', false)",
+        1, NULL, &search_path, NULL, NULL, 0);
+    PQsetNoticeReceiver(run->connection, keep_tree, &run->tree);
+    return PQresultStatus(result) == PGRES_TUPLES_OK ||
+           error_set(error, "cannot ask the server for its trees: %s",
+                     PQerrorMessage(run->connection));
+}
+
+static void show(const struct run *run, const struct verdict *verdict, const char *sqlstate)
+{
+    if (!run->json) {
+        printf("%s%s\n", verdict->is_confirmed ? "confirmed" : "rejected: ", verdict->reason);
+        return;
+    }
+    /* A reason may have been cut inside a character. */
+    json_t *reason = NULL;
+    for (size_t length = strlen(verdict->reason); length && !reason; length--)
+        reason = json_stringn(verdict->reason, length);
+    json_t *line = json_pack("{s:b, s:o?, s:s?}", "confirmed", verdict->is_confirmed, "reason",
+                             reason, "sqlstate", sqlstate);
+    json_dumpf(line, stdout, JSON_COMPACT);
+    putchar('\n');
+    json_decref(line);
+}
+
+static void judge(struct run *run, const char *start, const char *end)
+{
+    AUTO_FREE char *sql = xstrndup(start, (size_t)(end - start));
+    buf_truncate(&run->tree, 0);
+    AUTO_RESULT PGresult *result = PQprepare(run->connection, "", sql, 0, NULL);
+    struct verdict verdict = {0};
+    if (PQstatus(run->connection) != CONNECTION_OK) {
+        run->status = command_fail(EXIT_USAGE, "lost the upstream server");
+        return;
+    }
+    if (PQresultStatus(result) == PGRES_COMMAND_OK)
+        verdict = verify_tree(&run->request, buf_text(&run->tree), run->tree.length);
+    else
+        snprintf(verdict.reason, sizeof verdict.reason, "the server says: %s",
+                 PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+    show(run, &verdict, PQresultErrorField(result, PG_DIAG_SQLSTATE));
+    if (!verdict.is_confirmed)
+        run->status = EXIT_FINDING;
+}
+
+static void *judge_each(void *context)
+{
+    struct run *run = context;
+    struct lexer lexer = lexer_over(run->sql->data, run->sql->length);
+    const char *start = NULL;
+    for (bool more = true; more && run->status != EXIT_USAGE;) {
+        struct lexeme token = lexer_next(&lexer);
+        more = token.kind != LEXEME_END;
+        if (!more || lexeme_is(token, ";")) {
+            if (start)
+                judge(run, start, token.text);
+            start = NULL;
+        } else if (!start && token.kind != LEXEME_COMMENT) {
+            start = token.text;
+        }
+    }
+    return NULL;
+}
+
+static bool judge_on(struct run *run, const char *upstream, const char *search_path,
+                     struct error *error)
+{
+    AUTO_DATABASE PGconn *connection = run->connection = database_connect(upstream, error);
+    pthread_t thread;
+    thread_set_stack_size(VERIFY_STACK_BYTES);
+    if (!connection || !ask_for_trees(run, search_path, error) ||
+        !thread_start(&thread, "verify", judge_each, run, error))
+        return false;
+    pthread_join(thread, NULL);
+    buf_free(&run->tree);
+    return true;
+}
+
+int command_verify(int argc, char **argv)
+{
+    struct argument_list tenants = {0};
+    struct run run = {0};
+    const char *search_path = NULL;
+    const struct command_option options[] = {
+        {"tenant", "T", "the tenant; repeat it to read several", .list = &tenants},
+        {"write", NULL, "as a token made with --write", .flag = &run.request.may_write},
+        {"search-path", "LIST", "as a session with this search_path", .text = &search_path},
+        {"json", NULL, "print each verdict as a line of JSON", .flag = &run.json},
+    };
+    const struct command_usage usage = {
+        "verify --tenant T [--write] [SQL]",
+        "Judges SQL as the server would get it, such as what `rowfence rewrite` prints. Gives a\n"
+        "line for each statement, and runs nothing. Reads standard input when there is no SQL.",
+        options, COUNT_OF(options), .most_operands = 1};
+    AUTO_ARGUMENTS struct arguments arguments;
+    arguments_parse(&arguments, &usage, argc, argv);
+
+    struct error error;
+    if (!tenants_check(&tenants, run.request.may_write, &error))
+        return command_fail(EXIT_USAGE, "%s", error.message);
+    const struct config *config = arguments_config(&arguments);
+    const char *upstream = tenants_upstream(&tenants, config, &error);
+    AUTO_BUF struct buf sql = {0};
+    if (!upstream || !sql_input_read(arguments.operands.items[0], &sql, &error))
+        return command_fail(EXIT_USAGE, "%s", error.message);
+    struct catalog_loader *loader = catalog_loader_open(upstream, &config->policy, false, &error);
+    if (!loader)
+        return command_fail(EXIT_USAGE, "%s", error.message);
+    struct rules *rules = catalog_loader_current(loader, &(struct checks){0});
+
+    run.sql = &sql;
+    run.request.ruleset = rules->ruleset;
+    run.request.tenants = tenants.items;
+    run.request.tenant_count = tenants.count;
+    if (!rules_fit(rules->ruleset, &error) ||
+        !judge_on(&run, upstream, search_path ? search_path : rules->ruleset->search_path, &error))
+        run.status = command_fail(EXIT_USAGE, "%s", error.message);
+    rules_release(rules);
+    catalog_loader_close(loader);
+    return run.status;
+}
