@@ -227,6 +227,13 @@ struct function {
     struct function *next_of_name;
 };
 
+/* In FROM, the planner puts its query in its place, conditions and all. */
+static inline bool function_is_like_a_view(const struct function *function)
+{
+    return function->id >= FIRST_USER_OID && function->may_be_inlined && function->returns_set &&
+           function->volatility != 'v';
+}
+
 struct operator_entry {
     oid id;
     const char *schema;

@@ -71,16 +71,6 @@ static struct joined both(struct arena *arena, struct joined left, struct joined
                            scans_union(arena, left.governed, right.governed)};
 }
 
-static bool is_inlined(const struct scan *scan)
-{
-    const struct node *call =
-        node_field(node_first(node_field(scan->rte, "functions")), "funcexpr");
-    const struct function *function =
-        catalog_function_by_id(scan->scope->verifier->catalog, node_number(call, "funcid"));
-    return function && function->id >= FIRST_USER_OID && function->may_be_inlined &&
-           function->returns_set && function->volatility != 'v';
-}
-
 /*
  * WHERE CURRENT OF writes the row that a cursor's scan is on, with no filter. A scan that has none
  * itself must be under a join, where the server does not look, and which the planner must keep.
@@ -89,8 +79,7 @@ static void confirm_no_cursor_finds(const struct scan *scan, const struct node *
 {
     const struct scope *scope = scan->scope;
     const struct scan *other = scope_scan(scope, node_number(node_field(join, "rarg"), "rtindex"));
-    bool is_view = scan->relation && scan->relation->access == ACCESS_SHARED && scan->hides_rows;
-    if ((is_view || is_inlined(scan)) && scope->verifier->request->may_write &&
+    if (scan->is_filtered_late && !scan->needs_filter && scope->verifier->request->may_write &&
         node_number(scope->query, "commandType") == CMD_SELECT &&
         !(other && query_is_fenced(node_field(other->rte, "subquery"))))
         reject(scope->verifier, "WHERE CURRENT OF could write a row behind %s", scan_name(scan));

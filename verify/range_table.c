@@ -200,10 +200,23 @@ static void open_functions(struct scan *scan)
     struct effects calls = walk_expression(scope, node_field(scan->rte, "tablefunc"));
     FOR_EACH(function, node_field(scan->rte, "functions"))
         walk_into(scope, &calls, node_field(function, "funcexpr"));
-    effects_add(arena, &scope->early, &calls);
     /* The planner puts a function that it can compute in the place of its column. */
     struct effects column = effects_computed(&(struct effects){.traits = calls.traits & ~SAMPLED});
     column.is_opaque = calls.traits & VARIES;
+    const struct node *first = node_first(node_field(scan->rte, "functions"));
+    const struct function *function = catalog_function_by_id(
+        scope->verifier->catalog, node_number(node_field(first, "funcexpr"), "funcid"));
+    if (function && function_is_like_a_view(function) && !first->next &&
+        !node_number(scan->rte, "funcordinality")) {
+        scan->hides_rows = scan->has_dear_filter = scan->is_filtered_late = true;
+        calls.guarded = column.reads = column.carries = scans_add(arena, NULL, scan);
+        column.traits |= SAMPLED;
+        effects_fail(arena, &column);
+        /* Its arguments may become part of its conditions. */
+        conditions_confirm(scope, &calls, AFTER_SCANS);
+        effects_add(arena, &scope->conditions, &calls);
+    }
+    effects_add(arena, &scope->early, &calls);
     FOR_EACH(name, node_field(node_field(scan->rte, "eref"), "colnames"))
         LIST_ADD(arena, scan->columns, column);
 }

@@ -338,7 +338,7 @@ static void describe_columns(const struct call *call, const struct value *value,
         const struct type *type = catalog_type_by_id(analysis->catalog, function->result);
         has_outputs |= function->output_count > 0;
         all_scalar &= type && type->kind == 'b';
-        result->may_inline |= function->id >= FIRST_USER_OID;
+        result->may_inline |= function_is_like_a_view(function);
     }
     const struct type *type = catalog_base_entry(analysis->catalog, value->type);
     const struct relation *fields = catalog_fields(analysis->catalog, value->type);

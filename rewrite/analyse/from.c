@@ -195,6 +195,17 @@ static void add_alias(const struct item *item, const PgQuery__RangeFunction *nod
         FACT(text, ITEM_NAME, item->range, .name = item->name);
 }
 
+/* Its own conditions may be all that keeps rows hidden, and its columns may be computed. */
+static void treat_as_shared_view(struct item *item)
+{
+    item->holds |= HOLDS_SECRETS | HOLDS_COSTLY_FILTER;
+    item->is_opaque = true;
+    item->guarded_failures = 1; /* the call itself */
+    item->fenced = lateral_secrets(item);
+    for (size_t i = 0; i < item->columns.count; i++)
+        value_may_fail(&item->columns.items[i].value);
+}
+
 static struct item *analyse_function(struct level *level, const PgQuery__RangeFunction *node,
                                      size_t first)
 {
@@ -211,6 +222,8 @@ static struct item *analyse_function(struct level *level, const PgQuery__RangeFu
         LIST_ADD(text->analysis->arena, columns,
                  (struct output){"ordinality", {.type = TYPE_INT8}});
     item_take_columns(item, columns, node->alias);
+    if (may_inline && node->n_functions == 1 && !node->ordinality)
+        treat_as_shared_view(item);
 
     while (token_kind(text, first) == '(')
         first++;
@@ -220,7 +233,6 @@ static struct item *analyse_function(struct level *level, const PgQuery__RangeFu
                       : call_range(text, first);
     if (!node->alias)
         add_alias(item, node);
-    item->fenced = may_inline && lateral_secrets(item);
     return item;
 }
 

@@ -180,8 +180,10 @@ void protect_statement(struct analysis *analysis)
     for (size_t i = 0; i < analysis->levels.count; i++) {
         const struct item_list *items = &analysis->levels.items[i]->items;
         protection.holds |= items_holdings((struct item_set){items->items, items->count});
-        for (size_t n = 0; analysis->early_failures && n < items->count; n++)
-            items->items[n]->fenced |= items->items[n]->is_opaque;
+        for (size_t n = 0; n < items->count; n++) {
+            struct item *item = items->items[n];
+            item->fenced |= item->is_opaque && analysis->early_failures > item->guarded_failures;
+        }
     }
     current_of_hide_unfiltered_scans(analysis);
     for (size_t i = 0; (protection.holds & HOLDS_SECRETS) && i < analysis->conditions.count; i++) {

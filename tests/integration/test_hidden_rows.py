@@ -174,6 +174,22 @@ def test_a_shared_view_computes_nothing_for_the_rows_that_it_leaves_out(told_apa
 
 
 @pytest.mark.parametrize("query", [
+    "SELECT * FROM public_codes() c WHERE c::int = 1", "SELECT * FROM public_numbers() n WHERE n = 1",
+    "SELECT * FROM (SELECT * FROM public_codes()) c (code) WHERE code::int = 1"])
+def test_a_listed_function_shows_no_row_that_it_leaves_out(told_apart, query):
+    """The planner puts a function in SQL in the place of its call, as it does a view."""
+    rows = "FROM codes WHERE upper(lower(upper(lower(kind)))) = 'PUBLIC'"
+    schema = f"""CREATE TABLE codes (code text, kind text);
+        INSERT INTO codes VALUES ('1', 'public'), ('2', 'secret');
+        CREATE FUNCTION public_codes() RETURNS SETOF text STABLE LANGUAGE sql
+            AS $$ SELECT code {rows} $$;
+        CREATE FUNCTION public_numbers() RETURNS SETOF int STABLE LANGUAGE sql
+            AS $$ SELECT code::int {rows} $$"""
+    assert not told_apart(schema, "UPDATE codes SET code = 'x' WHERE kind = 'secret'", [query],
+                          "functions: [public_codes, public_numbers]\n")
+
+
+@pytest.mark.parametrize("query", [
     "SELECT FROM wide WHERE a = {} AND b = (SELECT 1 / g FROM generate_series(0, 0) g)",
     "SELECT FROM generate_series(0, 0) g JOIN wide ON b = 1 / g WHERE a = {}",
     "SELECT FROM generate_series(0, 0) g LEFT JOIN wide ON b = 1 / g.g AND a = {}",
