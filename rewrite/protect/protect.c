@@ -98,11 +98,30 @@ static enum guard protect_row_free_failure(const struct protection *protection,
     return GUARD_COST;
 }
 
+/* Whether fencing the costly filters would leave no scan of hidden rows for it to be tested at. */
+static bool meets_only_costly_scans(const struct condition *condition)
+{
+    struct item_set items = condition_own(condition, condition->value.reads);
+    struct item_set feeds = condition_own(condition, condition->value.feeds);
+    for (size_t i = 0; i < items.count; i++) {
+        const struct item *item = items.items[i];
+        if ((item->holds & HOLDS_SECRETS) && !set_contains(feeds, item) &&
+            (item->kind != ITEM_TABLE || !(item->holds & HOLDS_COSTLY_FILTER)))
+            return false;
+    }
+    return fence_costly_items(condition->level->text->analysis, false);
+}
+
 /* USING has no text to guard, so whatever it can fail on is fenced. */
 static void protect_using(const struct condition *condition)
 {
     struct item_set items = condition_own(condition, condition->value.feeds);
-    fence_whole(items);
+    if (meets_only_costly_scans(condition)) {
+        fence_derived(items);
+        fence_costly_items(condition->level->text->analysis, true);
+    } else {
+        fence_whole(items);
+    }
     for (size_t i = 0; i < items.count; i++) {
         struct item *item = items.items[i];
         if (item->kind != ITEM_TABLE || !(item->holds & HOLDS_SECRETS))
