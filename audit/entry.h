@@ -26,6 +26,7 @@ struct audit_statement {
     const char *const *tenants; /* each gets the record */
     size_t tenant_count;
     const char *token;
+    const char *subject;
     const char *run;
     const char *client;
     const char *sql;

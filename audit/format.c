@@ -104,6 +104,7 @@ void format_statement(const struct audit_statement *statement, const struct audi
                       struct buf *out)
 {
     add_if_given(out, "token", statement->token);
+    add_if_given(out, "sub", statement->subject);
     add_if_given(out, "run", statement->run);
     add_if_given(out, "client", statement->client);
     json_member_text(out, "verdict", audit_verdict_names[statement->verdict]);

@@ -25,8 +25,8 @@ enum {
     FOLLOW_PAUSE_US = 200 * 1000,
 };
 
-struct request {
-    struct argument_list tenants, types, verdicts, rules, tables, runs, tokens;
+struct log_request {
+    struct argument_list tenants, types, verdicts, rules, tables, runs, tokens, subjects;
     const char *since;
     const char *until;
     const char *html;
@@ -39,7 +39,7 @@ struct request {
 };
 
 struct session {
-    const struct request *request;
+    const struct log_request *request;
     const char *state_dir;
     int state;
     struct filter filter;
@@ -87,7 +87,8 @@ static bool read_time(const char *option, const char *text, int64_t *time_us, st
     return true;
 }
 
-static bool read_filter(const struct request *request, struct filter *filter, struct error *error)
+static bool read_filter(const struct log_request *request, struct filter *filter,
+                        struct error *error)
 {
     static const char *const types[] = {"statement",  "login",        "disconnect", "run",
                                         "blocked",    "api",          "secret",     "reload",
@@ -100,6 +101,7 @@ static bool read_filter(const struct request *request, struct filter *filter, st
         .tables = choice_of(request->tables),
         .runs = choice_of(request->runs),
         .tokens = choice_of(request->tokens),
+        .subjects = choice_of(request->subjects),
     };
     return check_choice("--type", request->types, (struct choice){types, COUNT_OF(types)}, error) &&
            check_choice("--verdict", request->verdicts,
@@ -111,7 +113,7 @@ static bool read_filter(const struct request *request, struct filter *filter, st
             error_set(error, "--since is later than --until, so no record can match"));
 }
 
-static bool check_modes(const struct request *request, struct error *error)
+static bool check_modes(const struct log_request *request, struct error *error)
 {
     if (request->follow + request->summary + request->verify + (request->html != NULL) > 1)
         return error_set(error, "choose one of --follow, --summary, --html and --verify");
@@ -119,9 +121,10 @@ static bool check_modes(const struct request *request, struct error *error)
         return error_set(error, "--html writes a page; for JSON, use --summary --json");
     if (request->checkpoint && !request->verify)
         return error_set(error, "--checkpoint goes with --verify");
-    if (request->verify && (request->types.count || request->verdicts.count ||
-                            request->rules.count || request->tables.count || request->runs.count ||
-                            request->tokens.count || request->since || request->until))
+    if (request->verify &&
+        (request->types.count || request->verdicts.count || request->rules.count ||
+         request->tables.count || request->runs.count || request->tokens.count ||
+         request->subjects.count || request->since || request->until))
         return error_set(error, "--verify checks whole chains, so its only filter is --tenant");
     return true;
 }
@@ -211,7 +214,7 @@ static void describe_selection(const struct filter *filter, struct buf *out)
     } parts[] = {{"tenant", filter->tenants},   {"type", filter->types},
                  {"verdict", filter->verdicts}, {"rule", filter->rules},
                  {"table", filter->tables},     {"run", filter->runs},
-                 {"token", filter->tokens}};
+                 {"token", filter->tokens},     {"subject", filter->subjects}};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         for (size_t j = 0; j < parts[i].choice.count; j++)
             buf_printf(out, "%s%s %s", out->length ? ", " : "only ", parts[i].label,
@@ -239,7 +242,7 @@ static bool write_page(struct session *session, struct error *error)
 
 static int read_log(struct session *session)
 {
-    const struct request *request = session->request;
+    const struct log_request *request = session->request;
     struct error error;
     session->reader = reader_new(&(struct reader_options){session->state, &session->filter,
                                                           request->follow, on_skip, session});
@@ -268,7 +271,7 @@ static int verify_log(struct session *session)
     return intact ? EXIT_OK : EXIT_FINDING;
 }
 
-static int run(const struct request *request, struct arguments *arguments)
+static int run(const struct log_request *request, struct arguments *arguments)
 {
     struct session session = {.request = request};
     struct error error;
@@ -292,7 +295,7 @@ static int run(const struct request *request, struct arguments *arguments)
 
 int command_log(int argc, char **argv)
 {
-    struct request request = {0};
+    struct log_request request = {0};
     const struct command_option options[] = {
         {"tenant", "T", "only this tenant", .list = &request.tenants},
         {"since", "TIME", "from an age (2h) or a time (2026-01-31T09:30, in UTC)",
@@ -302,6 +305,7 @@ int command_log(int argc, char **argv)
         {"table", "NAME", "statements that use this table", .list = &request.tables},
         {"run", "ID", "one sandbox run", .list = &request.runs},
         {"token", "ID", "one token", .list = &request.tokens},
+        {"subject", "S", "what was done for this subject", .list = &request.subjects},
         {"rule", "RULE", "refusals by this rule", .list = &request.rules},
         {"type", "TYPE", "statement, login, run, blocked, api, secret, alert, ...",
          .list = &request.types},

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/arguments.h"
+#include "cli/claims.h"
 #include "cli/result_file.h"
 #include "cli/secret_paths.h"
 #include "gateway/gateway.h"
@@ -17,6 +18,7 @@
 struct choices {
     const char *tenant;
     const char *result_path;
+    struct claim_options claims;
     bool may_write;
     bool allow_weak_limits;
     struct argument_list read_only;
@@ -34,6 +36,9 @@ static void parse(struct arguments *arguments, struct choices *choices, int argc
     const struct command_option general[] = {
         {"tenant", "T", "the tenant whose rows and APIs it reaches", .text = &choices->tenant},
         {"write", NULL, "allow writes to the database", .flag = &choices->may_write},
+        {"subject", "S", "who it acts for; the log records it", .text = &choices->claims.subject},
+        {"claim", "NAME=VALUE", "a text for the policy's claim(); may repeat",
+         .list = &choices->claims.claims},
         {"ro", "PATH[:/TARGET]", "share a file or folder, read-only", .list = &choices->read_only},
         {"rw", "PATH[:/TARGET]", "share one for writing", .list = &choices->writable},
         {"env", "NAME[=VALUE]", "set a variable, or pass one on", .list = &choices->environment},
@@ -122,6 +127,9 @@ static bool run_as_chosen(struct arguments *arguments, const struct choices *cho
         return false;
     struct run_request request =
         make_request(choices, arguments->config, arguments->operands.items);
+    if (!claim_options_read(&choices->claims, &arguments->config->arena, &request.claims, error))
+        return false;
+    request.subject = claim_list_get(request.claims, CLAIM_SUBJECT);
     run_command(&request, result);
     return true;
 }

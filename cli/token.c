@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "audit/audit.h"
+#include "cli/claims.h"
 #include "cli/tenants.h"
 #include "common/clock.h"
 #include "common/percent.h"
@@ -15,8 +16,9 @@
 
 #define LONGEST_LIFE_MS (3650LL * 24 * 3600 * 1000)
 
-struct request {
+struct token_request {
     struct argument_list tenants;
+    struct claim_options claims;
     const char *ttl;
     const char *overlap;
     bool may_write;
@@ -115,8 +117,8 @@ static bool check_not_blocked(const struct config *config, const struct claims *
     return ok;
 }
 
-static bool prepare(struct request *request, struct config *config, struct credential *credential,
-                    struct error *error)
+static bool prepare(struct token_request *request, struct config *config,
+                    struct credential *credential, struct error *error)
 {
     const struct proxy_options *proxy = &config->proxy;
     int64_t life_us = 0;
@@ -145,10 +147,10 @@ static bool prepare(struct request *request, struct config *config, struct crede
         .database = database_of(&config->arena, upstream),
         .tls = proxy->tls_cert_file && !request->socket,
     };
-    return true;
+    return claim_options_read(&request->claims, &config->arena, &credential->claims.named, error);
 }
 
-static int issue(struct request *request, struct config *config)
+static int issue(struct token_request *request, struct config *config)
 {
     struct error error;
     struct credential credential = {0};
@@ -173,9 +175,10 @@ static int issue(struct request *request, struct config *config)
     return issued ? EXIT_OK : command_fail(EXIT_USAGE, "%s", error.message);
 }
 
-static int rotate_key(const struct request *request, const struct config *config)
+static int rotate_key(const struct token_request *request, const struct config *config)
 {
-    if (request->tenants.count || request->may_write || request->ttl || request->socket)
+    if (request->tenants.count || request->may_write || request->ttl || request->socket ||
+        request->claims.subject || request->claims.claims.count)
         return command_fail(EXIT_USAGE, "--rotate-key issues no token, and takes only --overlap");
     struct error error;
     const char *overlap = request->overlap ? request->overlap : "1h";
@@ -202,10 +205,13 @@ static int rotate_key(const struct request *request, const struct config *config
 
 int command_token(int argc, char **argv)
 {
-    struct request request = {0};
+    struct token_request request = {0};
     const struct command_option options[] = {
         {"tenant", "T", "the tenant; repeat it to read several", .list = &request.tenants},
         {"write", NULL, "allow writes (one tenant only)", .flag = &request.may_write},
+        {"subject", "S", "who it acts for; the log records it", .text = &request.claims.subject},
+        {"claim", "NAME=VALUE", "a text for the policy's claim(); may repeat",
+         .list = &request.claims.claims},
         {"ttl", "TIME", "how long the token and its sessions last (default 1h)",
          .text = &request.ttl},
         {"socket", NULL, "name the Unix socket in place of the TCP address",
@@ -217,12 +223,19 @@ int command_token(int argc, char **argv)
          .text = &request.overlap},
     };
     const struct command_usage usage = {
-        "token --tenant T [--write] [--ttl TIME]\n"
+        "token --tenant T [--write] [--ttl TIME] [--subject S] [--claim NAME=VALUE]...\n"
         "       rowfence token --rotate-key [--overlap TIME]",
         "Prints a postgresql:// URL that reaches only the tenant's rows. Keep it like a password.",
         options, COUNT_OF(options), .most_operands = 0};
     AUTO_ARGUMENTS struct arguments arguments;
     arguments_parse(&arguments, &usage, argc, argv);
     struct config *config = arguments_config(&arguments);
-    return request.rotate_key ? rotate_key(&request, config) : issue(&request, config);
+    bool had_key = keyring_exists(config->state_dir);
+    int status = request.rotate_key ? rotate_key(&request, config) : issue(&request, config);
+    if (!had_key && keyring_exists(config->state_dir))
+        fprintf(stderr,
+                "rowfence: %s had no signing key, so one was made. Only a proxy that uses this "
+                "state_dir takes its tokens; if one is running already, check state_dir in %s\n",
+                config->state_dir, config->path);
+    return status;
 }

@@ -16,10 +16,10 @@
 #include "common/descriptors.h"
 #include "common/file.h"
 
-/* The message: version, may_write, started_us, tenant, run. The listeners ride beside it. */
+/* The message: version, may_write, started_us, tenant, run, claims. Listeners ride beside it. */
 enum {
     MESSAGE_VERSION = 1,
-    MESSAGE_MAX_BYTES = 512
+    MESSAGE_MAX_BYTES = 512 + CLAIM_LIST_MAX_BYTES
 };
 
 static_assert((int)HANDOFF_MAX_LISTENERS <= (int)DESCRIPTORS_MAX, "one message carries them all");
@@ -87,6 +87,19 @@ int handoff_connect(const char *state_dir, const char *name, struct error *error
     return connection;
 }
 
+void handoff_set_claims(struct handoff *handoff, struct claim_list claims)
+{
+    assert(claims.length <= sizeof handoff->claims);
+    handoff->claims_length = claims.length;
+    if (claims.length)
+        memcpy(handoff->claims, claims.bytes, claims.length);
+}
+
+struct claim_list handoff_claims(const struct handoff *handoff)
+{
+    return (struct claim_list){handoff->claims, handoff->claims_length};
+}
+
 bool handoff_send(int connection, const struct handoff *handoff, struct error *error)
 {
     if (handoff->listener_count == 0 || handoff->listener_count > HANDOFF_MAX_LISTENERS)
@@ -98,6 +111,7 @@ bool handoff_send(int connection, const struct handoff *handoff, struct error *e
     buf_add_u64(&body, (uint64_t)handoff->started_us);
     buf_add(&body, handoff->tenant, strlen(handoff->tenant) + 1);
     buf_add(&body, handoff->run, strlen(handoff->run) + 1);
+    buf_add(&body, handoff->claims, handoff->claims_length);
 
     struct descriptors listeners = {.count = handoff->listener_count};
     memcpy(listeners.items, handoff->listeners, listeners.count * sizeof(int));
@@ -117,9 +131,16 @@ static bool decode(const char *bytes, size_t length, struct handoff *handoff)
         return false;
     handoff->may_write = cursor_u8(&cursor) == 1;
     handoff->started_us = (int64_t)cursor_u64(&cursor);
-    return read_text(&cursor, handoff->tenant, sizeof handoff->tenant) &&
-           read_text(&cursor, handoff->run, sizeof handoff->run) && cursor_done(&cursor) &&
-           handoff->tenant[0];
+    if (!read_text(&cursor, handoff->tenant, sizeof handoff->tenant) ||
+        !read_text(&cursor, handoff->run, sizeof handoff->run) || cursor.failed ||
+        !handoff->tenant[0])
+        return false;
+    struct claim_list claims = {cursor.next, cursor.left};
+    struct error ignored;
+    if (!claim_list_check(claims, &ignored))
+        return false;
+    handoff_set_claims(handoff, claims);
+    return true;
 }
 
 bool handoff_receive(int connection, struct handoff *handoff, struct error *error)

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "common/error.h"
+#include "common/claim_list.h"
 
 #define HANDOFF_PROXY_SOCKET "proxy.sock"
 #define HANDOFF_GATEWAY_SOCKET "gateway.sock"
@@ -27,7 +27,13 @@ struct handoff {
     int64_t started_us; /* wall clock; a later revocation ends the service */
     int listeners[HANDOFF_MAX_LISTENERS];
     size_t listener_count;
+    size_t claims_length;
+    char claims[CLAIM_LIST_MAX_BYTES];
 };
+
+/* The list must have passed claim_list_check(). */
+void handoff_set_claims(struct handoff *handoff, struct claim_list claims);
+struct claim_list handoff_claims(const struct handoff *handoff);
 
 /* Non-blocking. Replaces a stale socket; fails with EADDRINUSE when another process is serving. */
 MUST_CHECK int handoff_listen(const char *state_dir, const char *name, struct error *error);

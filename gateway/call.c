@@ -173,6 +173,7 @@ static bool record_secret(struct call *call, bool fetched)
         [API_SECRET_FILE] = "file", [API_SECRET_ENV] = "env", [API_SECRET_COMMAND] = "command"};
     const struct audit_field fields[] = {
         AUDIT_TEXT("run", call->caller->run),
+        AUDIT_TEXT("sub", call->caller->subject),
         AUDIT_TEXT("api", call->api->name),
         AUDIT_TEXT("from", sources[call->api->secret.source]),
         AUDIT_TEXT("method", call->request.method),
@@ -266,6 +267,7 @@ static bool record_call(struct call *call)
                                        fault->detail.message);
     const struct audit_field fields[] = {
         AUDIT_TEXT("run", call->caller->run),
+        AUDIT_TEXT("sub", call->caller->subject),
         AUDIT_TEXT("api", call->api ? call->api->name : NULL),
         AUDIT_TEXT("method", call->request.method),
         AUDIT_TEXT("url", call->url.data),

@@ -6,12 +6,14 @@
 
 #include "gateway/deadline.h"
 
-struct caller *caller_new(const char *tenant, const char *run, struct error *error)
+struct caller *caller_new(const char *tenant, const char *run, const char *subject,
+                          struct error *error)
 {
     struct caller *caller = xmalloc(sizeof *caller);
     *caller = (struct caller){
         .tenant = tenant,
         .run = run,
+        .subject = subject,
         .ended = eventfd(0, EFD_CLOEXEC),
         .turns = eventfd(CALLER_MAX_CALLS, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE),
         .lock = PTHREAD_MUTEX_INITIALIZER,

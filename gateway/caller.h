@@ -16,7 +16,8 @@ enum {
 struct caller {
     const char *tenant;
     const char *run;
-    int ended; /* turns readable when the run ends */
+    const char *subject; /* NULL when the run has none */
+    int ended;           /* turns readable when the run ends */
     atomic_int connections;
     atomic_int refusals;
 
@@ -27,8 +28,9 @@ struct caller {
     size_t idle_count;
 };
 
-/* Keeps the two pointers. */
-MUST_CHECK struct caller *caller_new(const char *tenant, const char *run, struct error *error);
+/* Keeps the pointers. */
+MUST_CHECK struct caller *caller_new(const char *tenant, const char *run, const char *subject,
+                                     struct error *error);
 /* Cuts short every wait of the run's threads. */
 void caller_end(struct caller *caller);
 /* Once those threads have finished. */

@@ -142,7 +142,8 @@ static bool start_serving(struct served_sandbox *sandbox, int connection, struct
     revocations_refresh(sandbox->sandboxes->revocations);
     if (!handoff_receive(connection, handoff, error) || !check_revocation(sandbox, error))
         return false;
-    sandbox->caller = caller_new(handoff->tenant, handoff->run, error);
+    const char *subject = claim_list_get(handoff_claims(handoff), CLAIM_SUBJECT);
+    sandbox->caller = caller_new(handoff->tenant, handoff->run, subject, error);
     if (!sandbox->caller)
         return false;
     for (size_t i = 0; i < handoff->listener_count; i++) {

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "audit/options.h"
-#include "common/error.h"
+#include "common/claim_list.h"
 #include "runner/options.h"
 
 /* An API that the sandbox reaches through the gateway. */
@@ -20,6 +20,8 @@ struct run_request {
     const char *state_dir;
     const char *tenant;
     bool may_write;
+    struct claim_list claims;
+    const char *subject;        /* the one in `claims`, or NULL */
     const char *const *command; /* ends in a NULL */
 
     LIST_OF(const char *) secret_paths; /* hidden, like the configuration and state_dir */

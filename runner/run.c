@@ -59,8 +59,9 @@ static bool record_start(const struct run *run, struct error *error)
         buf_add_text(&command, "...");
     }
     struct audit_field fields[] = {
-        AUDIT_TEXT("run", run->result->run), AUDIT_TEXT("event", "start"),
-        AUDIT_TEXT("command", buf_text(&command)), AUDIT_FLAG("write", run->request->may_write)};
+        AUDIT_TEXT("run", run->result->run), AUDIT_TEXT("sub", run->request->subject),
+        AUDIT_TEXT("event", "start"), AUDIT_TEXT("command", buf_text(&command)),
+        AUDIT_FLAG("write", run->request->may_write)};
     audit_event(run->audit, run->request->tenant, "run", fields, COUNT_OF(fields));
     return audit_flush(run->audit, error);
 }
@@ -70,6 +71,7 @@ static void record_end(const struct run *run)
     struct run_result *result = run->result;
     struct audit_field fields[] = {
         AUDIT_TEXT("run", result->run),
+        AUDIT_TEXT("sub", run->request->subject),
         AUDIT_TEXT("event", "end"),
         AUDIT_TEXT("outcome", result_outcome_name(result)),
         AUDIT_NUMBER("status", result_exit_status(result)),

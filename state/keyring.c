@@ -6,6 +6,7 @@
 #include <openssl/rand.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 #include "state/keys.h"
@@ -104,6 +105,12 @@ struct keyring *keyring_open(const char *state_dir, struct error *error)
         return keyring;
     keyring_close(keyring);
     return NULL;
+}
+
+bool keyring_exists(const char *state_dir)
+{
+    AUTO_STORE struct store store = store_at(state_dir, "keys");
+    return access(store.path, F_OK) == 0;
 }
 
 bool keyring_refresh(struct keyring *keyring, struct error *error)

@@ -9,6 +9,8 @@
  */
 struct keyring;
 MUST_CHECK struct keyring *keyring_open(const char *state_dir, struct error *error);
+/* False when no proxy has ever served from state_dir, which may well be the wrong one. */
+bool keyring_exists(const char *state_dir);
 /* Cheap when nothing changed. On failure the keys stay as they were. */
 MUST_CHECK bool keyring_refresh(struct keyring *keyring, struct error *error);
 void keyring_close(struct keyring *keyring);

@@ -1,6 +1,7 @@
 /*
  * The user name is "rf1_" and then, in base64url: key id, token id, issue time, expiry time, flags,
- * the run and each tenant, the texts ending in NULs. The password is the HMAC-SHA-256 of the name.
+ * the run, the named claims if a flag says so, and each tenant, the texts ending in NULs. The
+ * password is the HMAC-SHA-256 of the name.
  */
 #include "state/token.h"
 
@@ -12,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/arena.h"
 #include "common/cursor.h"
 #include "state/keys.h"
 
@@ -20,7 +22,8 @@
 
 enum {
     TOKEN_ID_BYTES = 8,
-    FLAG_MAY_WRITE = 1
+    FLAG_MAY_WRITE = 1,
+    FLAG_NAMED_CLAIMS = 2
 };
 
 static_assert(sizeof(((struct claims *)0)->key_id) == KEY_ID_BYTES, "claims hold a whole key id");
@@ -69,18 +72,6 @@ static bool derive_password(const struct key *key, const char *user,
     return true;
 }
 
-static bool check_claims(const struct claims *claims, struct error *error)
-{
-    if (claims->tenant_count == 0 || claims->tenant_count > TOKEN_MAX_TENANTS)
-        return error_set(error, "a token names 1 to %d tenants", TOKEN_MAX_TENANTS);
-    if (claims->tenant_count > 1 && claims->may_write)
-        return error_set(error, "a token for several tenants is read-only");
-    for (size_t i = 0; i < claims->tenant_count; i++)
-        if (!tenant_is_valid(claims->tenants[i], error))
-            return false;
-    return true;
-}
-
 static void set_ids(struct claims *claims, const struct key *key, const void *token_id)
 {
     AUTO_BUF struct buf hex = {0};
@@ -92,7 +83,7 @@ static void set_ids(struct claims *claims, const struct key *key, const void *to
 bool token_issue(const struct keyring *keyring, struct claims *claims, struct buf *user,
                  char password[TOKEN_PASSWORD_SIZE], struct error *error)
 {
-    if (!check_claims(claims, error))
+    if (!claims_check(claims, error))
         return false;
     uint8_t token_id[TOKEN_ID_BYTES];
     if (RAND_bytes(token_id, sizeof token_id) != 1)
@@ -105,8 +96,13 @@ bool token_issue(const struct keyring *keyring, struct claims *claims, struct bu
     buf_add(&body, token_id, sizeof token_id);
     buf_add_u64(&body, (uint64_t)claims->issued_us);
     buf_add_u64(&body, (uint64_t)claims->expires_us);
-    buf_add_byte(&body, claims->may_write ? FLAG_MAY_WRITE : 0);
+    buf_add_byte(&body, (char)((claims->may_write ? FLAG_MAY_WRITE : 0) |
+                               (claims->named.length ? FLAG_NAMED_CLAIMS : 0)));
     buf_add(&body, claims->run, strlen(claims->run) + 1);
+    if (claims->named.length) {
+        buf_add_u32(&body, (uint32_t)claims->named.length);
+        buf_add(&body, claims->named.bytes, claims->named.length);
+    }
     for (size_t i = 0; i < claims->tenant_count; i++)
         buf_add(&body, claims->tenants[i], strlen(claims->tenants[i]) + 1);
 
@@ -114,29 +110,9 @@ bool token_issue(const struct keyring *keyring, struct claims *claims, struct bu
     buf_add_text(user, USER_PREFIX);
     buf_commit(user, encode_base64url(buf_reserve(user, body.length * 2), body.data, body.length));
     if (user->length > TOKEN_MAX_USER_BYTES)
-        return error_set(error, "these tenants need a user name of %zu bytes, and the limit is %d",
+        return error_set(error, "this token needs a user name of %zu bytes, and the limit is %d",
                          user->length, TOKEN_MAX_USER_BYTES);
     return derive_password(key, user->data, password, error);
-}
-
-/* Takes what is left of the cursor as the tenants, and copies them in behind the claims. */
-static struct claims *with_tenants(const struct claims *head, struct cursor rest)
-{
-    size_t count = 0;
-    for (struct cursor walk = rest; walk.left > 0; count++) {
-        cursor_text(&walk);
-        if (walk.failed)
-            return NULL;
-    }
-    struct claims *claims = xmalloc(sizeof *claims + count * sizeof(char *) + rest.left);
-    *claims = *head;
-    claims->tenant_count = count;
-    claims->tenants = (const char **)(claims + 1);
-    struct cursor copy =
-        cursor_over(memcpy(claims->tenants + count, rest.next, rest.left), rest.left);
-    for (size_t i = 0; i < count; i++)
-        claims->tenants[i] = cursor_text(&copy);
-    return claims;
 }
 
 static struct claims *not_a_token(struct error *error)
@@ -162,7 +138,17 @@ struct claims *token_read(const struct keyring *keyring, const char *user,
     uint8_t flags = cursor_u8(&cursor);
     head.may_write = flags & FLAG_MAY_WRITE;
     size_t run_length = (size_t)snprintf(head.run, sizeof head.run, "%s", cursor_text(&cursor));
-    if (cursor.failed || !key_id || !token_id || flags > FLAG_MAY_WRITE ||
+    if (flags & FLAG_NAMED_CLAIMS) {
+        head.named.length = cursor_u32(&cursor);
+        head.named.bytes = cursor_bytes(&cursor, head.named.length);
+    }
+    AUTO_ARENA struct arena arena = {0};
+    LIST_OF(const char *) tenants = {0};
+    while (cursor.left && !cursor.failed)
+        LIST_ADD(&arena, tenants, cursor_text(&cursor));
+    head.tenants = tenants.items;
+    head.tenant_count = tenants.count;
+    if (cursor.failed || !key_id || !token_id || flags & ~(FLAG_MAY_WRITE | FLAG_NAMED_CLAIMS) ||
         run_length >= sizeof head.run)
         return not_a_token(error);
 
@@ -172,13 +158,9 @@ struct claims *token_read(const struct keyring *keyring, const char *user,
         return NULL;
     }
     set_ids(&head, key, token_id);
-    struct claims *claims = with_tenants(&head, cursor);
-    if (!claims)
-        return not_a_token(error);
-    if (check_claims(claims, error) && derive_password(key, user, password, error))
-        return claims;
-    free(claims);
-    return NULL;
+    if (!claims_check(&head, error) || !derive_password(key, user, password, error))
+        return NULL;
+    return claims_copy(&head);
 }
 
 bool keyring_honours(const struct keyring *keyring, const struct claims *claims)

@@ -11,26 +11,12 @@
  */
 #pragma once
 
-#include "common/buf.h"
-#include "common/error.h"
+#include "state/claims.h"
 #include "state/keyring.h"
 
 enum {
-    TENANT_MAX_BYTES = 255,
-    TOKEN_MAX_TENANTS = 1000,
     TOKEN_MAX_USER_BYTES = 56 * 1024, /* so startup packets of 64 KB must be accepted */
     TOKEN_PASSWORD_SIZE = 64
-};
-
-struct claims {
-    char id[24];
-    uint8_t key_id[4];
-    char run[40]; /* the sandbox run that it was made for, or "" */
-    int64_t issued_us;
-    int64_t expires_us;
-    bool may_write;
-    size_t tenant_count;
-    const char **tenants;
 };
 
 /* Whether the key that signed these claims is still in force. A session ends when it is not. */
@@ -47,6 +33,3 @@ MUST_CHECK bool token_issue(const struct keyring *keyring, struct claims *claims
  */
 MUST_CHECK struct claims *token_read(const struct keyring *keyring, const char *user,
                                      char password[TOKEN_PASSWORD_SIZE], struct error *error);
-
-/* Whether text can be a tenant at all: 1 to TENANT_MAX_BYTES bytes of UTF-8. */
-MUST_CHECK bool tenant_is_valid(const char *tenant, struct error *error);

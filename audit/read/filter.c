@@ -38,5 +38,6 @@ bool filter_matches(const struct filter *filter, const struct record *record)
            allows(&filter->tenants, record, "tenant") && allows(&filter->types, record, "type") &&
            allows(&filter->verdicts, record, "verdict") && allows(&filter->rules, record, "rule") &&
            allows(&filter->runs, record, "run") && allows(&filter->tokens, record, "token") &&
+           allows(&filter->subjects, record, "sub") &&
            allows_tables(&filter->tables, record_get(record, "tables"));
 }

@@ -19,6 +19,7 @@ struct filter {
     struct choice tables; /* with or without their schema */
     struct choice runs;
     struct choice tokens;
+    struct choice subjects;
     int64_t since_us;
     int64_t until_us; /* not included; 0 for no end */
 };

@@ -210,7 +210,7 @@ function describeEntry(entry) {
     labelled("rule"), labelled("sqlstate"), labelled("status"),
     entry.rows === undefined ? null : counted(entry.rows, "row"),
     entry.duration_us === undefined || outcome === "refused" ? null : duration(entry.duration_us),
-    labelled("token"), labelled("run"), labelled("client"),
+    labelled("sub"), labelled("token"), labelled("run"), labelled("client"),
     entry.shortened ? "shortened here; the log has all of it" : null,
   ].filter(Boolean).map((fact) => element("bdi", "faint", fact));
   return element("article", "",
@@ -221,7 +221,7 @@ function describeEntry(entry) {
 }
 
 const SEARCHED = ["type", "sql", "rewritten", "tables", "rule", "reason", "sqlstate", "token", "run",
-  "client", "url", "address", "name", "parameters"];
+  "sub", "client", "url", "address", "name", "parameters"];
 const entries = data.entries
   .sort((left, right) => (left.time < right.time) - (left.time > right.time))
   .map((entry) => ({ entry, text: SEARCHED.map((key) => entry[key] ?? "").join("\n").toLowerCase() }));

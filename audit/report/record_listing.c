@@ -101,6 +101,7 @@ static void add_statement(struct screen *screen, const struct record *record)
         screen_duration(screen, record_count(record, "duration_us"), 0);
     }
     screen_style(screen, STYLE_DIM);
+    add_pair(screen, "  sub ", record_get(record, "sub"));
     add_pair(screen, "  token ", record_get(record, "token"));
     add_pair(screen, "  run ", record_get(record, "run"));
     add_pair(screen, "  client ", record_get(record, "client"));

@@ -37,6 +37,7 @@ static void record_login(const struct client *client, bool proven, const struct 
         AUDIT_TEXT("client", client->name),
         AUDIT_FLAG("tls", client->channel.tls != NULL),
         AUDIT_TEXT("token", proven && claims->id[0] ? claims->id : NULL),
+        AUDIT_TEXT("sub", proven ? claims->subject : NULL),
         AUDIT_TEXT("run", proven && claims->run[0] ? claims->run : NULL),
         AUDIT_TEXT("access", !proven             ? NULL
                              : claims->may_write ? "write"
@@ -270,20 +271,15 @@ static void start_tls(struct client *client)
 
 static struct claims *sandbox_claims(const struct handoff *handoff)
 {
-    struct lent_claims {
-        struct claims claims;
-        const char *tenants[1];
-        char tenant[sizeof handoff->tenant];
-    } *all = xcalloc(1, sizeof *all);
-    memcpy(all->tenant, handoff->tenant, sizeof all->tenant);
-    all->tenants[0] = all->tenant;
-    all->claims = (struct claims){.issued_us = handoff->started_us,
-                                  .expires_us = INT64_MAX,
-                                  .may_write = handoff->may_write,
-                                  .tenant_count = 1,
-                                  .tenants = all->tenants};
-    snprintf(all->claims.run, sizeof all->claims.run, "%s", handoff->run);
-    return &all->claims;
+    const char *tenant = handoff->tenant;
+    struct claims claims = {.issued_us = handoff->started_us,
+                            .expires_us = INT64_MAX,
+                            .may_write = handoff->may_write,
+                            .tenant_count = 1,
+                            .tenants = &tenant,
+                            .named = handoff_claims(handoff)};
+    snprintf(claims.run, sizeof claims.run, "%s", handoff->run);
+    return claims_copy(&claims);
 }
 
 void admit_advance(struct client *client)

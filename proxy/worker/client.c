@@ -224,6 +224,7 @@ static void record(void *context, struct audit_statement *statement)
     statement->tenants = claims->tenants;
     statement->tenant_count = claims->tenant_count;
     statement->token = claims->id[0] ? claims->id : NULL;
+    statement->subject = claims->subject;
     statement->run = claims->run[0] ? claims->run : NULL;
     statement->client = client->name;
     audit_statement(client->worker->audit, statement);
@@ -236,6 +237,7 @@ static void record_end(void *context, const struct refusal *reason)
     const struct audit_field fields[] = {
         AUDIT_TEXT("client", client->name),
         AUDIT_TEXT("token", claims->id[0] ? claims->id : NULL),
+        AUDIT_TEXT("sub", claims->subject),
         AUDIT_TEXT("run", claims->run[0] ? claims->run : NULL),
         AUDIT_TEXT("rule", reason->rule[0] ? reason->rule : NULL),
         AUDIT_TEXT("sqlstate", reason->sqlstate),

@@ -33,6 +33,7 @@ void listener_group_init(struct listener_group *group, enum listener_kind kind,
     };
     snprintf(group->handoff.tenant, sizeof group->handoff.tenant, "%s", request->tenant);
     snprintf(group->handoff.run, sizeof group->handoff.run, "%s", run);
+    handoff_set_claims(&group->handoff, request->claims);
     snprintf(group->private_socket, sizeof group->private_socket, "%s-%s.sock", services[kind].name,
              run);
 }

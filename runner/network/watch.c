@@ -28,10 +28,11 @@ static void record(struct watch *watch, const char *kind, const char *target)
         return;
     struct blocked_target *entry = &result->blocked[result->blocked_count++];
     *entry = (struct blocked_target){kind, xstrdup(target), 1};
-    struct audit_field fields[] = {AUDIT_TEXT("run", result->run), AUDIT_TEXT("kind", kind),
+    const struct run_request *request = watch->destinations.plan->request;
+    struct audit_field fields[] = {AUDIT_TEXT("run", result->run),
+                                   AUDIT_TEXT("sub", request->subject), AUDIT_TEXT("kind", kind),
                                    AUDIT_TEXT(result_target_key(entry), target)};
-    audit_event(watch->audit, watch->destinations.plan->request->tenant, "blocked", fields,
-                COUNT_OF(fields));
+    audit_event(watch->audit, request->tenant, "blocked", fields, COUNT_OF(fields));
 }
 
 static bool peek(const struct seccomp_notif *call, uint64_t address, void *out, size_t length)

@@ -64,7 +64,8 @@ static bool issue_token(const struct relay *relay, struct buf *user,
                             .expires_us = handoff->started_us + life_ms * 1000,
                             .may_write = handoff->may_write,
                             .tenant_count = 1,
-                            .tenants = &tenant};
+                            .tenants = &tenant,
+                            .named = handoff_claims(handoff)};
     snprintf(claims.run, sizeof claims.run, "%s", handoff->run);
     struct keyring *keyring = keyring_open(relay->state_dir, error);
     bool issued = keyring && token_issue(keyring, &claims, user, password, error);

@@ -61,6 +61,17 @@ def change_api(rowfence, **changes):
     rowfence.configure(apis={"crm": rowfence.settings["apis"]["crm"] | changes})
 
 
+def test_every_record_of_a_run_has_its_subject(crm):
+    code = ("import psycopg, socket, urllib.request as u; psycopg.connect().execute('SELECT 1');"
+            f"u.urlopen('https://{HOST}/v1/echo?how=gzip');"
+            "socket.socket().connect_ex(('127.0.0.1', 9))")
+    crm.run("run", "--tenant", 7, "--subject", "ann", "--claim", "a=" + "x" * 16000, "--",
+            PYTHON, "-c", code, status=0)
+    logged = [json.loads(line) for line in crm.run("log", "--json").stdout.splitlines()]
+    assert {record["type"] for record in logged} >= {"run", "login", "statement", "secret", "api"}
+    assert {record.get("sub") for record in logged} == {"ann"}
+
+
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_client_works_unchanged_with_its_tenants_secret(crm, api, client):
     for tenant, secret in SECRETS.items():

@@ -133,6 +133,12 @@ with psycopg.connect(user="postgres", options="-c TimeZone=Asia/Tokyo", autocomm
     assert runs == {ran.result["run"]}
 
 
+def test_a_remote_proxy_learns_the_subject(remote, rowfence):
+    remote.python("import psycopg; psycopg.connect()", flags=("--subject", "ann"))
+    logins = wait_until(lambda: Sandbox(rowfence).records("login"))
+    assert [login["sub"] for login in logins] == ["ann"]
+
+
 def test_a_remote_proxy_must_prove_who_it_is(remote, psql):
     stranger, _ = make_certificate(remote.folder)
     remote.configure(remote_proxy=remote.remote | {"ca_file": str(stranger)})

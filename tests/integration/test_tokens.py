@@ -1,6 +1,9 @@
 """`token` and `revoke`, and what the proxy makes of them."""
+import base64
+import hmac
 import json
 import os
+import struct
 import subprocess
 import uuid
 
@@ -57,11 +60,54 @@ def test_json_gives_the_parts_of_the_url(offline):
     (["--tenant", 7, "--socket"], "socket_dir"),
     ([f"--tenant={n}" for n in range(1001)], "1000"),
     ([f"--tenant={n:0200}" for n in range(300)], "limit"),
+    (["--tenant", 7, "--subject", ""], "1 to 255"),
+    (["--tenant", 7, "--subject", "x" * 256], "1 to 255"),
+    (["--tenant", 7, "--subject", "a", "--claim", "sub=b"], "twice"),
+    (["--tenant", 7, "--claim", "team"], "NAME=VALUE"),
+    (["--tenant", 7, "--claim", "=x"], "needs a name"),
+    (["--tenant", 7, "--claim", "a=\udcff"], "UTF-8"),
+    (["--tenant", 7, "--claim", "a=" + "x" * 16384], "16384"),
+    (["--tenant", 7, *(f"--claim=c{n}=" for n in range(101))], "100"),
     (["--rotate-key", "--tenant", 7], "no token"),
 ])
 def test_bad_requests(offline, arguments, words):
     done = offline.run("token", *arguments, status=2)
     assert words in done.stderr and not done.stdout
+
+
+def test_making_the_first_key_is_announced(offline):
+    first, second = (offline.run("token", "--tenant", 7, status=0) for _ in range(2))
+    assert f"{offline.state_dir} had no signing key" in first.stderr and not second.stderr
+    assert first.stdout.startswith("postgresql://") and first.stdout.count("\n") == 1
+
+
+def test_the_first_releases_tokens_and_files_still_work(rowfence):
+    def encoded(data):
+        return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+
+    def url(tenant):
+        user = "rf1_" + encoded(b"kkkk" + bytes(8) + struct.pack(">qqBx", 5, 1 << 60, 0) + tenant)
+        password = encoded(hmac.digest(b"s" * 32, user.encode(), "sha256"))
+        return f"postgresql://{user}:{password}@127.0.0.1:{rowfence.port}/shop"
+
+    rowfence.state_dir.mkdir(0o700)
+    (rowfence.state_dir / "keys").touch(0o600)
+    (rowfence.state_dir / "keys").write_text(f"rowfence keys 1\n{'6b' * 4} {'73' * 32} 0\n")
+    (rowfence.state_dir / "revocations").write_text("rowfence revocations 1\nrevoked 5 9\n")
+    rowfence.start()
+    assert tenants_seen(url(b"7\0")) == [7] and is_refused(url(b"9\0"))
+
+
+def test_the_log_says_who_asked(proxy):
+    subject = 'Ann "é" \x1b[2J'
+    for flags in (["--subject", subject, "--claim", "team=a=b"], ["--subject", "bob"], []):
+        assert tenants_seen(proxy.run("token", "--tenant", 7, *flags).stdout.strip()) == [7]
+    lines = proxy.run("log", "--subject", subject, "--json").stdout.splitlines()
+    records = [json.loads(line) for line in lines]
+    assert {(record["type"], record["sub"]) for record in records} == {
+        ("login", subject), ("statement", subject)}
+    assert len({record["token"] for record in records}) == 1
+    assert "sub bob" in proxy.run("log", "--type", "statement").stdout
 
 
 def test_a_key_that_anyone_can_read_is_not_used(offline):

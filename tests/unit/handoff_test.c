@@ -19,7 +19,7 @@ Test(handoff, carries_the_tenant_and_descriptors_through_a_long_path)
     cr_assert(listener >= 0 && runner >= 0, "%s", error.message);
     int ends[2];
     cr_assert_eq(pipe(ends), 0);
-    const struct handoff sent = {"it's", "run-1", true, 1LL << 50, {ends[1]}, 1};
+    const struct handoff sent = {"it's", "run-1", true, 1LL << 50, {ends[1]}, 1, 6, "sub\0s"};
     cr_assert(handoff_send(runner, &sent, &error));
 
     AUTO_CLOSE int proxy = accept(listener, NULL, NULL);
@@ -27,6 +27,7 @@ Test(handoff, carries_the_tenant_and_descriptors_through_a_long_path)
     cr_assert(handoff_receive(proxy, &got, &error), "%s", error.message);
     cr_assert_str_eq(got.tenant, "it's");
     cr_assert_str_eq(got.run, "run-1");
+    cr_assert_str_eq(claim_list_get(handoff_claims(&got), "sub"), "s");
     cr_assert(got.may_write && got.started_us == 1LL << 50 && got.listener_count == 1);
     char byte;
     cr_assert(write(got.listeners[0], "x", 1) == 1 && read(ends[0], &byte, 1) == 1);

@@ -21,12 +21,14 @@ struct token {
 static void issue(const struct keyring *keyring, const char **tenants, size_t count,
                   struct token *token)
 {
+    static const char named[] = "team\0sub\0empty\0\0sub\0ann";
     struct claims claims = {.run = "r",
                             .issued_us = 5,
                             .expires_us = 1LL << 55,
                             .may_write = count == 1,
                             .tenant_count = count,
-                            .tenants = tenants};
+                            .tenants = tenants,
+                            .named = {named, count == 2 ? 0 : sizeof named}};
     AUTO_BUF struct buf user = {0};
     cr_assert(token_issue(keyring, &claims, &user, token->password, &error), "%s", error.message);
     snprintf(token->user, sizeof token->user, "%s", user.data);
@@ -60,6 +62,14 @@ Test(state, a_token_gives_back_its_claims)
         cr_assert(claims->may_write == (count == 1) && claims->tenant_count == count);
         cr_assert_str_eq(claims->run, "r");
         cr_assert_str_eq(claims->tenants[count - 1], tenants[count - 1]);
+        cr_assert(!claims_text(claims, "Team") && !claims_text(claims, "ann"));
+        if (count == 2) {
+            cr_assert(!claims->subject && !claims_text(claims, "team"));
+        } else {
+            cr_assert_str_eq(claims->subject, "ann");
+            cr_assert_str_eq(claims_text(claims, "team"), "sub");
+            cr_assert_str_eq(claims_text(claims, "empty"), "");
+        }
     }
     keyring_close(keyring);
 }
