@@ -4,6 +4,9 @@
 #include <poll.h>
 #include <string.h>
 
+#include "common/clock.h"
+#include "loader/hosts.h"
+
 static const char session_setup[] =
     "SET search_path = pg_catalog; SET default_transaction_read_only = on; SET jit = off;"
     "SET standard_conforming_strings = on; SET statement_timeout = '60s';"
@@ -11,7 +14,7 @@ static const char session_setup[] =
     "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3";
 
 enum {
-    SILENCE_LIMIT_MS = 70 * 1000
+    SLOWEST_ANSWER_US = 70 * 1000 * 1000
 };
 
 /* libpq's messages span lines. */
@@ -55,11 +58,8 @@ PGconn *database_connect(const char *upstream, struct error *error)
     }
     PQconninfoFree(parsed);
 
-    /* The address overrides what stands before it, and is overridden by what follows. */
-    const char *const keys[] = {"connect_timeout", "fallback_application_name", "dbname",
-                                "client_encoding", NULL};
-    const char *const values[] = {"5", "rowfence catalog", upstream, "UTF8", NULL};
-    PGconn *connection = PQconnectdbParams(keys, values, true);
+    PGconn *connection =
+        hosts_connect(upstream, (struct connection_wishes){.application_name = "rowfence catalog"});
     if (set_up(connection, error))
         return connection;
     PQfinish(connection);
@@ -84,29 +84,67 @@ static bool fail_query(PGconn *connection, const PGresult *result, struct error 
                      message ? message : PQerrorMessage(connection));
 }
 
+/* The connection's own parameters, as an upstream string. */
+static void add_conninfo(PGconn *connection, struct buf *out)
+{
+    PQconninfoOption *options = PQconninfo(connection);
+    for (const PQconninfoOption *option = options; option && option->keyword; option++) {
+        if (!option->val)
+            continue;
+        buf_printf(out, "%s='", option->keyword);
+        for (const char *at = option->val; *at; at++)
+            buf_printf(out, "%s%c", strchr("'\\", *at) ? "\\" : "", *at);
+        buf_add_text(out, "' ");
+    }
+    PQconninfoFree(options);
+}
+
+static bool server_is_hung(PGconn *connection)
+{
+    AUTO_BUF struct buf upstream = {0};
+    add_conninfo(connection, &upstream);
+    return host_is_hung(host_of(connection), PQhostaddr(connection), buf_text(&upstream));
+}
+
+static bool await_result(PGconn *connection, int interrupt, struct error *error)
+{
+    for (int64_t heard_us = clock_steady_us(); PQisBusy(connection);) {
+        struct pollfd watched[] = {{PQsocket(connection), POLLIN, 0}, {interrupt, POLLIN, 0}};
+        int ready = poll(watched, COUNT_OF(watched), HOST_SILENCE_US / 1000);
+        if (ready < 0 && errno == EINTR)
+            continue;
+        if (watched[0].revents)
+            heard_us = clock_steady_us();
+        if (ready < 0 || watched[1].revents || clock_steady_us() - heard_us > SLOWEST_ANSWER_US ||
+            (ready == 0 && server_is_hung(connection)))
+            return error_set(error, "the upstream server does not answer");
+        if (!PQconsumeInput(connection))
+            return fail_query(connection, NULL, error);
+    }
+    host_of(connection)->heard_us = clock_steady_us();
+    return true;
+}
+
+/* As PQexec() does, it gives the last result, but it does not wait for a hung server. */
 PGresult *database_query(PGconn *connection, const char *sql, struct error *error)
 {
-    PGresult *result = PQexec(connection, sql);
+    PGresult *result = NULL;
+    for (bool sent = PQsendQuery(connection, sql); sent;) {
+        if (!await_result(connection, -1, error)) {
+            PQclear(result);
+            return NULL;
+        }
+        PGresult *next = PQgetResult(connection);
+        if (!next)
+            break;
+        PQclear(result);
+        result = next;
+    }
     if (PQresultStatus(result) == PGRES_TUPLES_OK || PQresultStatus(result) == PGRES_COMMAND_OK)
         return result;
     fail_query(connection, result, error);
     PQclear(result);
     return NULL;
-}
-
-static bool await_result(PGconn *connection, int interrupt, struct error *error)
-{
-    while (PQisBusy(connection)) {
-        struct pollfd watched[] = {{PQsocket(connection), POLLIN, 0}, {interrupt, POLLIN, 0}};
-        int ready = poll(watched, COUNT_OF(watched), SILENCE_LIMIT_MS);
-        if (ready < 0 && errno == EINTR)
-            continue;
-        if (ready <= 0 || watched[1].revents)
-            return error_set(error, "the upstream server does not answer");
-        if (!PQconsumeInput(connection))
-            return fail_query(connection, NULL, error);
-    }
-    return true;
 }
 
 bool database_value(PGconn *connection, const char *sql, int interrupt, struct buf *out,

@@ -44,16 +44,16 @@ struct catalog_loader {
     bool follows;
     pthread_t thread;
 
-    /* Held from reading a snapshot until publishing it, so that none overtakes a newer one. */
-    pthread_mutex_t reading;
+    atomic_bool suspended;
+
+    /* The thread's own. */
     PGconn *connection;
-    struct buf policy; /* encoded */
     struct buf code_version;
     struct buf version;
-    bool suspended;
 
-    /* Held only briefly, and after `reading`: event loops take it. */
+    /* Held only briefly: event loops take it. Only the thread replaces `rules`. */
     pthread_mutex_t sharing;
+    struct buf policy; /* encoded */
     struct rules *rules;
     uint64_t checks_started;
     struct checks checks;
@@ -94,26 +94,34 @@ static void notify_subscribers(struct catalog_loader *loader)
         eventfd_write(loader->subscribers[i], 1);
 }
 
-static void renew(struct rules *rules)
+static bool has_policy(const struct rules *rules, const struct buf *policy)
 {
-    rules->current_until_us = clock_steady_us() + CURRENT_FOR_US;
+    return rules->policy_length == policy->length &&
+           memcmp(rules->encoded.data, policy->data, policy->length) == 0;
+}
+
+/* Needs `sharing`. A reload may have come while the server was being asked. */
+static void renew(struct catalog_loader *loader)
+{
+    if (has_policy(loader->rules, &loader->policy))
+        loader->rules->current_until_us = clock_steady_us() + CURRENT_FOR_US;
 }
 
 static void expire(struct rules *rules)
 {
     int64_t now = clock_steady_us();
-    if (rules && rules->current_until_us > now)
+    if (rules->current_until_us > now)
         rules->current_until_us = now;
 }
 
 static void publish(struct catalog_loader *loader, struct rules *rules)
 {
     struct rules *old = loader->rules;
-    rules->generation = old ? old->generation + 1 : 1;
+    rules->generation = old->generation + 1;
     atomic_fetch_add(&rules->references, 1);
-    renew(rules);
     pthread_mutex_lock(&loader->sharing);
     loader->rules = rules;
+    renew(loader);
     notify_subscribers(loader);
     pthread_mutex_unlock(&loader->sharing);
     rules_release(old);
@@ -148,28 +156,52 @@ static bool ask_server(struct catalog_loader *loader, const char *sql, struct bu
     return false;
 }
 
-static bool make_rules(struct catalog_loader *loader, const struct buf *policy, bool schema_changed,
-                       bool must_fit, struct error *error)
+static struct rules *new_rules(const struct buf *policy)
 {
-    CLEANUP(release_rules_at) struct rules *rules = xcalloc(1, sizeof *rules);
+    struct rules *rules = xcalloc(1, sizeof *rules);
     atomic_init(&rules->references, 1);
     copy_bytes(&rules->encoded, policy);
+    rules->policy_length = policy->length;
+    return rules;
+}
+
+static void add_snapshot_of(const struct rules *rules, struct buf *out)
+{
+    buf_add(out, rules->encoded.data + rules->policy_length,
+            rules->encoded.length - rules->policy_length);
+}
+
+bool rules_admit_policy(const struct rules *rules, const struct policy *policy, struct error *error)
+{
+    AUTO_BUF struct buf encoded = {0};
+    rules_encode_policy(&encoded, policy);
+    if (has_policy(rules, &encoded))
+        return rules_fit(rules->ruleset, error);
+    add_snapshot_of(rules, &encoded);
+    struct ruleset *ruleset = rules_decode(&encoded, error);
+    bool fits = ruleset && rules_fit(ruleset, error);
+    ruleset_free(ruleset);
+    return fits;
+}
+
+static bool make_rules(struct catalog_loader *loader, const struct buf *policy, bool schema_changed,
+                       struct error *error)
+{
+    CLEANUP(release_rules_at) struct rules *rules = new_rules(policy);
     if (!schema_changed) /* so the snapshot of the rules in force serves again */
-        buf_add(&rules->encoded, loader->rules->encoded.data + loader->policy.length,
-                loader->rules->encoded.length - loader->policy.length);
+        add_snapshot_of(loader->rules, &rules->encoded);
     else if (!ask_server(loader, catalog_snapshot_sql, &rules->encoded, error))
         return false;
     rules->ruleset = rules_decode(&rules->encoded, error);
-    if (!rules->ruleset || (must_fit && !rules_fit(rules->ruleset, error)))
+    if (!rules->ruleset)
         return false;
-    if (!loader->rules || !same_bytes(&rules->encoded, &loader->rules->encoded))
+    if (!same_bytes(&rules->encoded, &loader->rules->encoded))
         publish(loader, rules);
     return true;
 }
 
-/* Needs `reading`. Publishes new rules if the policy or the schema differs from those in force. */
-static bool refresh(struct catalog_loader *loader, const struct buf *policy, bool must_fit,
-                    struct error *error)
+/* Publishes new rules if the policy or the schema differs from those in force. */
+static bool refresh(struct catalog_loader *loader, struct error *error)
 {
     /* The versions come first, so that a change between the queries is seen next time. */
     AUTO_BUF struct buf code_version = {0};
@@ -182,27 +214,19 @@ static bool refresh(struct catalog_loader *loader, const struct buf *policy, boo
         expire(loader->rules);
         buf_truncate(&loader->code_version, 0);
     }
-    if ((changed || must_fit) && !make_rules(loader, policy, changed, must_fit, error))
+    AUTO_BUF struct buf policy = {0};
+    pthread_mutex_lock(&loader->sharing);
+    copy_bytes(&policy, &loader->policy);
+    pthread_mutex_unlock(&loader->sharing);
+    if ((changed || !has_policy(loader->rules, &policy)) &&
+        !make_rules(loader, &policy, changed, error))
         return false;
     copy_bytes(&loader->code_version, &code_version);
     copy_bytes(&loader->version, &version);
-    renew(loader->rules);
+    pthread_mutex_lock(&loader->sharing);
+    renew(loader);
+    pthread_mutex_unlock(&loader->sharing);
     return true;
-}
-
-static bool adopt_policy(struct catalog_loader *loader, const struct policy *policy, bool must_fit,
-                         struct error *error)
-{
-    AUTO_BUF struct buf encoded = {0};
-    rules_encode_policy(&encoded, policy);
-    pthread_mutex_lock(&loader->reading);
-    bool ok = refresh(loader, &encoded, must_fit, error);
-    if (ok) {
-        copy_bytes(&loader->policy, &encoded);
-        loader->suspended = false;
-    }
-    pthread_mutex_unlock(&loader->reading);
-    return ok;
 }
 
 /* Says each complaint once, and says when it is over. */
@@ -214,12 +238,11 @@ static void report(struct error *last, const struct error *now)
     *last = *now;
 }
 
-/* Needs `reading`. */
 static bool look_at_schema(struct catalog_loader *loader, struct error *error,
                            struct error *complaint)
 {
     *complaint = (struct error){0};
-    if (!refresh(loader, &loader->policy, false, error))
+    if (!refresh(loader, error))
         return error_set(complaint, "statements are refused until the schema can be read: %s",
                          error->message);
     if (!rules_fit(loader->rules->ruleset, error))
@@ -228,7 +251,6 @@ static bool look_at_schema(struct catalog_loader *loader, struct error *error,
     return true;
 }
 
-/* Needs `reading`. */
 static bool code_is_unchanged(struct catalog_loader *loader, struct error *error)
 {
     AUTO_BUF struct buf version = {0};
@@ -252,12 +274,11 @@ static bool check_schema(struct catalog_loader *loader, enum check_depth depth,
     pthread_mutex_unlock(&loader->sharing);
 
     struct error error = {0};
-    pthread_mutex_lock(&loader->reading);
-    bool passed =
-        !loader->suspended && (depth == CHECK_ALL ? look_at_schema(loader, &error, complaint)
-                                                  : code_is_unchanged(loader, &error));
-    bool unreachable = !passed && depth == CHECK_ALL && !loader->connection;
-    pthread_mutex_unlock(&loader->reading);
+    bool suspended = loader->suspended;
+    if (suspended)
+        database_close_at(&loader->connection);
+    bool passed = !suspended && (depth == CHECK_ALL ? look_at_schema(loader, &error, complaint)
+                                                    : code_is_unchanged(loader, &error));
 
     pthread_mutex_lock(&loader->sharing);
     struct checks *checks = &loader->checks;
@@ -265,8 +286,9 @@ static bool check_schema(struct catalog_loader *loader, enum check_depth depth,
                    loader->wanted[CHECK_ALL] > checks->passed[CHECK_ALL];
     if (passed)
         checks->passed[CHECK_CODE] = checks->passed[depth] = number;
-    if (unreachable) {
-        checks->unreachable = number;
+    if (!passed && depth == CHECK_ALL && !suspended) {
+        checks->failed = number;
+        checks->unreachable = loader->connection ? checks->unreachable : number;
         checks->cause = error;
     }
     if (awaited)
@@ -279,7 +301,8 @@ static bool is_wanted(struct catalog_loader *loader, enum check_depth depth)
 {
     pthread_mutex_lock(&loader->sharing);
     uint64_t number = loader->wanted[depth];
-    bool wanted = number > loader->checks.passed[depth] && number > loader->checks.unreachable;
+    bool wanted = !loader->suspended && number > loader->checks.passed[depth] &&
+                  number > loader->checks.unreachable;
     pthread_mutex_unlock(&loader->sharing);
     return wanted;
 }
@@ -331,12 +354,14 @@ struct catalog_loader *catalog_loader_open(const char *upstream, const struct po
     *loader = (struct catalog_loader){.upstream = xstrdup(upstream),
                                       .stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                       .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                      .reading = PTHREAD_MUTEX_INITIALIZER,
                                       .sharing = PTHREAD_MUTEX_INITIALIZER};
+    rules_encode_policy(&loader->policy, policy);
+    loader->rules = new_rules(&loader->policy);
     bool has_events =
         (loader->stop >= 0 && loader->wake >= 0) || error_errno(error, "cannot make an eventfd");
-    if (!has_events || !adopt_policy(loader, policy, follows, error) ||
-        (follows && !thread_start(&loader->thread, "schema", follow_schema, loader, error))) {
+    if (!has_events ||
+        !(follows ? thread_start(&loader->thread, "schema", follow_schema, loader, error)
+                  : refresh(loader, error))) {
         catalog_loader_close(loader);
         return NULL;
     }
@@ -346,18 +371,22 @@ struct catalog_loader *catalog_loader_open(const char *upstream, const struct po
     return loader;
 }
 
-bool catalog_loader_reload(struct catalog_loader *loader, const struct policy *policy,
-                           struct error *error)
+void catalog_loader_set_policy(struct catalog_loader *loader, const struct policy *policy)
 {
-    return adopt_policy(loader, policy, true, error);
+    pthread_mutex_lock(&loader->sharing);
+    buf_truncate(&loader->policy, 0);
+    rules_encode_policy(&loader->policy, policy);
+    bool is_new = !has_policy(loader->rules, &loader->policy);
+    if (is_new)
+        expire(loader->rules);
+    pthread_mutex_unlock(&loader->sharing);
+    if (is_new)
+        catalog_loader_request_check(loader, CHECK_ALL);
 }
 
-void catalog_loader_suspend(struct catalog_loader *loader)
+void catalog_loader_suspend(struct catalog_loader *loader, bool suspended)
 {
-    pthread_mutex_lock(&loader->reading);
-    loader->suspended = true;
-    database_close_at(&loader->connection);
-    pthread_mutex_unlock(&loader->reading);
+    loader->suspended = suspended;
 }
 
 void catalog_loader_close(struct catalog_loader *loader)

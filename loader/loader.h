@@ -7,9 +7,10 @@
 
 /* One policy held against one snapshot. Only its two times ever change. */
 struct rules {
-    uint64_t generation; /* grows when the policy or the schema changes */
-    struct ruleset *ruleset;
-    struct buf encoded; /* what a helper starts from */
+    uint64_t generation;     /* grows when the policy or the schema changes */
+    struct ruleset *ruleset; /* NULL until the server has first been read */
+    struct buf encoded;      /* what a helper starts from */
+    size_t policy_length;    /* in `encoded`, where the snapshot follows it */
     atomic_uint references;
     /*
      * Until when, on the steady clock, they may be relied on without a check. It moves on with each
@@ -29,26 +30,29 @@ enum check_depth {
 struct checks {
     uint64_t passed[CHECK_DEPTH_COUNT];
     uint64_t unreachable; /* the last that found no server */
+    uint64_t failed;      /* the last full one that failed, for that or any other reason */
     struct error cause;   /* of that */
 };
 
 void rules_release(struct rules *rules);
+/* Whether another policy fits their snapshot. */
+MUST_CHECK bool rules_admit_policy(const struct rules *rules, const struct policy *policy,
+                                   struct error *error);
 
 /* One for each upstream server, shared by all threads. A thread of its own follows the schema. */
 struct catalog_loader;
 
 /*
- * Blocks, and copies its arguments. Fails when the server cannot be read. One that `follows` the
- * schema also fails when a rule does not fit; any other reads it once.
+ * Copies its arguments. One that `follows` the schema returns at once, and has no ruleset until a
+ * check has passed. Any other reads the schema once, and fails when it cannot.
  */
 MUST_CHECK struct catalog_loader *catalog_loader_open(const char *upstream,
                                                       const struct policy *policy, bool follows,
                                                       struct error *error);
-/* Blocks. On failure the old policy stays in force. */
-MUST_CHECK bool catalog_loader_reload(struct catalog_loader *loader, const struct policy *policy,
-                                      struct error *error);
-/* Leaves the database alone until the next reload. */
-void catalog_loader_suspend(struct catalog_loader *loader);
+/* From now on, rules of any other policy are not current. The next check makes the new ones. */
+void catalog_loader_set_policy(struct catalog_loader *loader, const struct policy *policy);
+/* While it is suspended, it leaves the database alone. */
+void catalog_loader_suspend(struct catalog_loader *loader, bool suspended);
 /* After its rewriter pools are freed. */
 void catalog_loader_close(struct catalog_loader *loader);
 

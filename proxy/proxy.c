@@ -26,78 +26,40 @@ struct proxy {
     bool is_private;
 
     SSL_CTX *tls;
-    const struct policy *policy;
-    struct upstream *upstreams; /* all that have been opened, in the order of each worker's sites */
-    size_t upstream_count;
+    struct proxy_config config; /* in force; zero at first */
+    struct upstreams upstreams;
 };
 
-static bool open_upstream(struct proxy *proxy, const char *url, const struct policy *policy,
-                          struct error *error)
-{
-    for (size_t i = 0; i < proxy->upstream_count; i++) {
-        if (strcmp(proxy->upstreams[i].url, url) == 0)
-            return true;
-    }
-    struct catalog_loader *loader = catalog_loader_open(url, policy, true, error);
-    if (!loader)
-        return false;
-    proxy->upstreams =
-        xrealloc(proxy->upstreams, (proxy->upstream_count + 1) * sizeof *proxy->upstreams);
-    proxy->upstreams[proxy->upstream_count++] = (struct upstream){xstrdup(url), loader};
-    return true;
-}
-
+/* All that can fail. Clients see nothing of it. */
 static bool prepare(struct proxy *proxy, const struct proxy_config *config, struct error *error)
 {
-    const struct proxy_options *options = config->options;
-    bool ok = open_upstream(proxy, options->upstream, config->policy, error);
-    for (size_t i = 0; ok && i < options->shard_count; i++)
-        ok = open_upstream(proxy, options->shards[i].upstream, config->policy, error);
+    struct upstreams *upstreams = &proxy->upstreams;
+    bool ok = upstreams_try(upstreams, config->options, config->policy, error);
     for (size_t i = 0; ok && i < proxy->fleet.worker_count; i++)
-        ok = worker_prepare(proxy->fleet.workers[i], config->audit, proxy->upstreams,
-                            proxy->upstream_count, error);
+        ok = worker_prepare(proxy->fleet.workers[i], config->audit, upstreams->items,
+                            upstreams->count, error);
     return ok;
-}
-
-/* Gives the new policy to the first `count` upstreams, or to none of them. */
-static bool reload_policy(const struct proxy *proxy, const struct proxy_config *config,
-                          size_t count, struct error *error)
-{
-    const struct upstream *upstreams = proxy->upstreams;
-    size_t done = 0;
-    while (done < count && (!proxy_uses_upstream(config->options, upstreams[done].url) ||
-                            catalog_loader_reload(upstreams[done].loader, config->policy, error)))
-        done++;
-    for (size_t i = 0; done < count && i < done; i++) {
-        struct error again;
-        if (proxy_uses_upstream(config->options, upstreams[i].url) &&
-            !catalog_loader_reload(upstreams[i].loader, proxy->policy, &again))
-            note("one upstream server keeps the new policy: %s", again.message);
-    }
-    return done == count;
 }
 
 static bool configure(struct proxy *proxy, const struct proxy_config *config, struct error *error)
 {
     const struct proxy_options *options = config->options;
-    size_t opened_before = proxy->upstream_count;
     struct setup setup = {.options = options, .audit = config->audit};
     if (options->tls_cert_file && !proxy->is_private &&
         !(setup.tls = tls_context_new(options->tls_cert_file, options->tls_key_file, error)))
         return false;
-    if (!prepare(proxy, config, error) || !reload_policy(proxy, config, opened_before, error)) {
+    if (!prepare(proxy, config, error)) {
+        if (proxy->config.options)
+            upstreams_use(&proxy->upstreams, proxy->config.options, proxy->config.policy);
         SSL_CTX_free(setup.tls);
         return false;
     }
+    upstreams_use(&proxy->upstreams, options, config->policy);
     for (size_t i = 0; i < proxy->fleet.worker_count; i++)
         worker_apply(proxy->fleet.workers[i], setup);
-    for (size_t i = 0; i < proxy->upstream_count; i++) {
-        if (!proxy_uses_upstream(options, proxy->upstreams[i].url))
-            catalog_loader_suspend(proxy->upstreams[i].loader);
-    }
     SSL_CTX_free(proxy->tls);
     proxy->tls = setup.tls;
-    proxy->policy = config->policy;
+    proxy->config = *config;
     return true;
 }
 
@@ -222,11 +184,7 @@ bool proxy_free(struct proxy *proxy)
     }
     for (size_t i = 0; i < fleet->worker_count; i++)
         worker_join(fleet->workers[i]);
-    for (size_t i = 0; i < proxy->upstream_count; i++) {
-        catalog_loader_close(proxy->upstreams[i].loader);
-        free(proxy->upstreams[i].url);
-    }
-    free(proxy->upstreams);
+    upstreams_free(&proxy->upstreams);
     SSL_CTX_free(proxy->tls);
     map_free(&fleet->tenants.by_name, free);
     free((void *)fleet->workers);

@@ -9,6 +9,7 @@
 
 enum {
     MOST_CONNECTING = 4,
+    HELD_FOR_EACH_FREE = 3,
     RETRY_US = 1000000,
     DYING_PATIENCE_US = 30000000,
     LARGE_BUFFER_BYTES = 64 * 1024
@@ -35,7 +36,7 @@ static size_t total_count(const struct pool *pool)
 
 bool pool_is_empty(const struct pool *pool)
 {
-    return !total_count(pool);
+    return !total_count(pool) && !pool->asks_after_host;
 }
 
 void pool_free(struct pool *pool)
@@ -44,9 +45,39 @@ void pool_free(struct pool *pool)
     buf_free(&pool->parameters);
 }
 
+/*
+ * Whether a tenant may have `more`, when others have just been promised some. A fixed share is not
+ * enough, since two tenants' shares can make up the pool. So it has to leave one free for every
+ * three that it holds, or less if `per_tenant` asks that of a tenant who is alone.
+ */
+static bool may_take(const struct pool *pool, const struct share *share, size_t more,
+                     size_t promised)
+{
+    int64_t most = pool->options.per_tenant;
+    int64_t held = (int64_t)(share->held + more);
+    int64_t left = pool->options.size - (int64_t)(pool->held + promised + more);
+    return held == 1 || (held <= most && (held <= HELD_FOR_EACH_FREE * left ||
+                                          held * (pool->options.size - most) <= most * left));
+}
+
 static bool may_have_more(const struct pool *pool, const struct share *share)
 {
-    return share->held < (size_t)pool->options.per_tenant;
+    return may_take(pool, share, 1, 0);
+}
+
+int64_t pool_starved_since(const struct pool *pool)
+{
+    int64_t since_us = INT64_MAX;
+    /* What is settling or dying is about to come free. */
+    if (pool->idle.count || pool->settling.count || pool->lent.count < pool->held ||
+        (pool->connecting && !pool->failing))
+        return since_us;
+    CHAIN_EACH(share, &pool->turns, struct share, turn) {
+        const struct borrower *first = ITEM_OF(share->waiting.first, struct borrower, link);
+        if (!share->held && first->since_us < since_us)
+            since_us = first->since_us;
+    }
+    return since_us > pool->relieved_us ? since_us : pool->relieved_us;
 }
 
 bool pool_is_exhausted(const struct pool *pool, const struct borrower *borrower)
@@ -57,7 +88,7 @@ bool pool_is_exhausted(const struct pool *pool, const struct borrower *borrower)
 
 static void update_share(struct pool *pool, struct share *share)
 {
-    if (!share->waiting.count || !may_have_more(pool, share))
+    if (!share->waiting.count || share->held >= (size_t)pool->options.per_tenant)
         chain_remove(&share->turn);
     else if (!share->turn.chain)
         chain_append(&pool->turns, &share->turn);
@@ -116,6 +147,7 @@ static void lend(struct pool *pool, struct borrower *borrower)
     server->borrower = borrower;
     server->share = borrower->share;
     server->share->held++;
+    pool->held++;
     borrower->server = server;
 }
 
@@ -125,6 +157,7 @@ static void settle_account(struct server *server)
     server->share = NULL;
     if (share) {
         share->held--;
+        server->pool->held--;
         update_share(server->pool, share);
     }
 }
@@ -143,19 +176,34 @@ static size_t demand(const struct pool *pool)
 {
     size_t wanted = 0;
     CHAIN_EACH(share, &pool->turns, struct share, turn) {
-        size_t allowed = (size_t)pool->options.per_tenant - share->held;
-        wanted += share->waiting.count < allowed ? share->waiting.count : allowed;
+        size_t more = 0;
+        while (more < share->waiting.count && more < MOST_CONNECTING &&
+               may_take(pool, share, more + 1, wanted))
+            more++;
+        wanted += more;
         if (wanted >= MOST_CONNECTING)
             return MOST_CONNECTING;
     }
     return wanted;
 }
 
+/* Those that it passes over hold connections, so they are few. */
+static struct share *next_turn(const struct pool *pool)
+{
+    CHAIN_EACH(share, &pool->turns, struct share, turn) {
+        if (may_have_more(pool, share))
+            return share;
+    }
+    return NULL;
+}
+
 static void dispatch(struct pool *pool)
 {
-    while (pool->idle.count && pool->turns.count) {
-        struct share *share = ITEM_OF(chain_shift(&pool->turns), struct share, turn);
+    for (struct share *share; pool->idle.count && (share = next_turn(pool));) {
+        chain_remove(&share->turn);
         struct borrower *borrower = ITEM_OF(share->waiting.first, struct borrower, link);
+        if (!share->held)
+            pool->relieved_us = *pool->now_us;
         lend(pool, borrower);
         pool_withdraw(pool, borrower);
         pool->events->granted(borrower);
@@ -291,7 +339,8 @@ void pool_release(struct pool *pool, struct borrower *borrower)
 void pool_cancel(struct pool *pool, struct server *server)
 {
     server->cancelled_us = *pool->now_us;
-    server_cancel(server, pool->threads, wake);
+    pool->cancels.done = wake;
+    cancels_send(&pool->cancels, server, *pool->now_us);
 }
 
 void pool_leave(struct pool *pool, struct borrower *borrower, bool running)
@@ -323,13 +372,68 @@ void pool_leave(struct pool *pool, struct borrower *borrower, bool running)
     review(server);
 }
 
+/* The question to a host that has been silent. The answer shows in its `hung_us`. */
+struct inquiry {
+    struct task task;
+    struct pool *pool;
+    struct host *host;
+    char *address;
+};
+
+static void inquire(struct task *task)
+{
+    const struct inquiry *inquiry = (struct inquiry *)task;
+    host_is_hung(inquiry->host, inquiry->address, inquiry->pool->upstream);
+}
+
+static void on_inquired(struct task *task)
+{
+    AUTO_FREE struct inquiry *inquiry = (struct inquiry *)task;
+    inquiry->pool->asks_after_host = false;
+    free(inquiry->address);
+}
+
+/* The loader hears from its host each second, so this is for the other hosts of a list. */
+static void ask_after_host(struct pool *pool, const struct server *server)
+{
+    if (pool->asks_after_host || *pool->now_us - server->host->heard_us < HOST_SILENCE_US)
+        return;
+    struct inquiry *inquiry = xmalloc(sizeof *inquiry);
+    *inquiry = (struct inquiry){{.work = inquire, .done = on_inquired},
+                                pool,
+                                server->host,
+                                xstrdup(PQhostaddr(server->connection))};
+    pool->asks_after_host = true;
+    thread_pool_send(pool->threads, &inquiry->task);
+}
+
+/* Whoever has a lost connection then finds it closed, as after any other failure. */
+static void cut_lost(struct pool *pool, const struct chain *servers)
+{
+    CHAIN_EACH(server, servers, struct server, link) {
+        bool is_hung = server->host->hung_us > server->connected_us;
+        bool is_slow = servers == &pool->lent && *pool->now_us - server->since_us > RETRY_US;
+        if (is_hung || (is_slow && server_is_cut_off(server))) {
+            pool->failing = pool->failing || (is_hung && !server->channel.closed);
+            server->channel.closed = true;
+            event_active(&server->channel.writable, EV_WRITE, 0);
+        } else if (is_slow) {
+            ask_after_host(pool, server);
+        }
+    }
+}
+
 static void tend_servers(struct pool *pool)
 {
     int64_t now = *pool->now_us;
+    cancels_give_up_overdue(&pool->cancels, now);
+    cut_lost(pool, &pool->lent);
+    cut_lost(pool, &pool->idle);
+    cut_lost(pool, &pool->dying);
     CHAIN_EACH(server, &pool->dying, struct server, link) {
         if (server->backend.cancels_in_flight)
             continue;
-        if (now - server->since_us > DYING_PATIENCE_US)
+        if (server->cancel_hung || now - server->since_us > DYING_PATIENCE_US)
             close_server(server);
         else if (now - server->cancelled_us > RETRY_US / 4)
             pool_cancel(pool, server);

@@ -1,12 +1,13 @@
 /*
  * One thread's connections to one upstream server. Tenants that wait take turns, each serving its
- * own clients in order, and no tenant may hold them all.
+ * own clients in order. The fewer connections are free, the fewer one tenant may hold, and the last
+ * is for a tenant that has none.
  */
 #pragma once
 
 #include "plan/refusal.h"
 #include "proxy/base/options.h"
-#include "proxy/pool/server.h"
+#include "proxy/pool/cancel.h"
 
 /* A client, as the pool knows it. */
 struct borrower {
@@ -28,6 +29,7 @@ struct pool {
     const char *upstream;
     struct event_base *base;
     struct thread_pool *threads;
+    struct cancels cancels; /* only its `threads` */
     const struct pool_events *events;
     const int64_t *now_us;
     struct pool_options options; /* this thread's part; a size of 0 empties the pool */
@@ -37,9 +39,12 @@ struct pool {
     struct chain settling; /* waiting for a cancel to land */
     struct chain dying;    /* hung up on, and perhaps still at work */
     size_t connecting;
+    size_t held; /* by tenants, which includes some that are settling or dying */
+    bool asks_after_host;
     struct map shares;
-    struct chain turns; /* of the tenants that wait and may have more */
+    struct chain turns; /* of the tenants that wait, and are under `per_tenant` */
     size_t waiting;
+    int64_t relieved_us; /* when a tenant that held nothing last had its wait ended */
 
     struct buf parameters; /* of a new connection */
     bool failing;          /* the last attempt to connect */
@@ -51,6 +56,8 @@ void pool_free(struct pool *pool);
 bool pool_is_empty(const struct pool *pool);
 /* Whether a borrower waits for another to finish, rather than for a new connection. */
 bool pool_is_exhausted(const struct pool *pool, const struct borrower *borrower);
+/* Since when a tenant that holds nothing has waited for a full pool; INT64_MAX if none does. */
+int64_t pool_starved_since(const struct pool *pool);
 /* Enforces the time limits and the options. Call it a few times a second. */
 void pool_tend(struct pool *pool);
 

@@ -1,8 +1,12 @@
 #include "proxy/pool/server.h"
 
 #include <libpq-fe.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+
+#include "common/clock.h"
 
 /*
  * Ours come last, so they win. RESET ALL returns to them, so until a session's own settings are
@@ -26,19 +30,12 @@ void server_connect(struct task *connecting)
 {
     struct server *server = (struct server *)connecting;
     AUTO_FREE char *options = startup_options(server->upstream);
-    /* The upstream overrides what precedes it. GSS encryption would hide the socket from us. */
-    const char *const keys[] = {"connect_timeout",
-                                "fallback_application_name",
-                                "dbname",
-                                "options",
-                                "client_encoding",
-                                "gssencmode",
-                                NULL};
-    const char *const values[] = {"5",       "rowfence", server->upstream, options, "UTF8",
-                                  "disable", NULL};
-    PGconn *connection = PQconnectdbParams(keys, values, true);
+    PGconn *connection = hosts_connect(
+        server->upstream, (struct connection_wishes){"rowfence", options, .is_raw = true});
     if (PQstatus(connection) == CONNECTION_OK) {
         server->connection = connection;
+        server->host = host_of(connection);
+        server->connected_us = clock_steady_us();
         return;
     }
     const char *message = PQerrorMessage(connection);
@@ -79,42 +76,12 @@ void server_adopt(struct server *server, struct event_base *base, void (*wake)(v
     }
 }
 
-struct cancel {
-    struct task task;
-    PGcancel *request;
-    bool landed;
-    struct server *server;
-    void (*done)(struct server *server);
-};
-
-static void send_cancel(struct task *task)
+bool server_is_cut_off(const struct server *server)
 {
-    struct cancel *cancel = (struct cancel *)task;
-    char ignored[256];
-    cancel->landed = cancel->request && PQcancel(cancel->request, ignored, sizeof ignored);
-}
-
-static void finish_cancel(struct task *task)
-{
-    AUTO_FREE struct cancel *cancel = (struct cancel *)task;
-    struct backend *backend = &cancel->server->backend;
-    PQfreeCancel(cancel->request);
-    backend->cancels_in_flight--;
-    /* One that seemed to fail may yet arrive, and must not find another client there. */
-    backend->spoiled = backend->spoiled || !cancel->landed;
-    cancel->done(cancel->server);
-}
-
-void server_cancel(struct server *server, struct thread_pool *threads,
-                   void (*done)(struct server *server))
-{
-    struct cancel *cancel = xmalloc(sizeof *cancel);
-    *cancel = (struct cancel){.task = {.work = send_cancel, .done = finish_cancel},
-                              .request = PQgetCancel(server->connection),
-                              .server = server,
-                              .done = done};
-    server->backend.cancels_in_flight++;
-    thread_pool_send(threads, &cancel->task);
+    struct tcp_info tcp = {0};
+    return getsockopt(server->channel.socket, IPPROTO_TCP, TCP_INFO, &tcp,
+                      &(socklen_t){sizeof tcp}) == 0 &&
+           tcp.tcpi_retransmits && tcp.tcpi_last_ack_recv > HOST_UNACKNOWLEDGED_MS;
 }
 
 void server_hang_up(struct server *server)

@@ -211,7 +211,7 @@ static void on_helper(enum helper_outcome outcome, const char *reply, size_t len
 static void start_helper(struct rewriter_pool *pool)
 {
     struct slot *slot = find_slot(pool, SLOT_EMPTY);
-    if (!slot || find_slot(pool, SLOT_STARTING))
+    if (!slot || find_slot(pool, SLOT_STARTING) || !pool->rules->ruleset)
         return;
     struct error error;
     slot->helper = helper_start(pool->program, pool->base, on_helper, slot, &error);

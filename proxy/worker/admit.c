@@ -163,7 +163,7 @@ static bool start_session(struct client *client, struct refusal *refusal)
                            "the token's tenants are on different database servers");
     struct limits limits =
         proxy_limits_of(worker->setup.options, claims->tenants, claims->tenant_count);
-    if (!count_connection(client, &limits, refusal))
+    if (!site_is_ready(client->site, refusal) || !count_connection(client, &limits, refusal))
         return false;
 
     cancel_key_assign(client);

@@ -55,6 +55,7 @@ static void strip(struct client *client)
         withdraw(client);
         session_free(client->session);
         client->session = NULL;
+        client->tenant->servers -= client->borrower.server != NULL;
         pool_leave(&client->site->pool, &client->borrower, running);
     }
     if (client->tenant) {
@@ -195,12 +196,14 @@ static struct backend *acquire(void *context)
 {
     struct client *client = context;
     bool granted = pool_acquire(&client->site->pool, &client->borrower);
+    client->tenant->servers += granted;
     return granted ? &client->borrower.server->backend : NULL;
 }
 
 static void release(void *context)
 {
     struct client *client = context;
+    client->tenant->servers--;
     pool_release(&client->site->pool, &client->borrower);
 }
 
@@ -270,6 +273,7 @@ static void on_woken(struct borrower *borrower)
 
 static void on_granted(struct borrower *borrower)
 {
+    client_of(borrower)->tenant->servers++;
     session_attach(client_of(borrower)->session, &borrower->server->backend);
     on_woken(borrower);
 }

@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "proxy/worker/accept.h"
 #include "proxy/worker/admit.h"
+#include "proxy/worker/reclaim.h"
 #include "proxy/worker/sandbox_listeners.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
     SWEEP_US = REVOCATIONS_POLL_MS * 1000 - TICK_US / 2,
     SCHEMA_GRACE_US = 1000000, /* so that an ordinary migration is no ill health */
     NETWORK_THREADS = 32,
+    CANCEL_THREADS = 128, /* libpq keeps one for as long as a server leaves it unanswered */
     RELAY_THREADS = 8
 };
 
@@ -61,7 +63,8 @@ void worker_report(struct worker *worker)
                                     .clients = (int64_t)worker->admitted.count};
     bool drained = worker->drain_deadline_us && !worker->admitted.count && !worker->leaving.count;
     bool quiet = drained && !thread_pool_is_busy(&worker->network) &&
-                 !thread_pool_is_busy(&worker->hashers) && !thread_pool_is_busy(&worker->relays);
+                 !thread_pool_is_busy(&worker->cancels) && !thread_pool_is_busy(&worker->hashers) &&
+                 !thread_pool_is_busy(&worker->relays);
     for (size_t i = 0; i < worker->site_count; i++) {
         struct pool *pool = &worker->sites[i]->pool;
         size_t busy = pool->lent.count + pool->settling.count + pool->dying.count;
@@ -103,6 +106,7 @@ static void on_tick(evutil_socket_t none, short what, void *context)
             session_check_time(client->session);
             client_wake(client);
         }
+        reclaim_connection(worker, pool);
         pool_tend(pool);
     }
     if (now - worker->swept_us >= SWEEP_US) {
@@ -196,6 +200,7 @@ struct worker *worker_launch(struct fleet *fleet, size_t index, struct error *er
         .index = index,
         .mailbox = {.lock = PTHREAD_MUTEX_INITIALIZER, .bell = -1},
         .network = {.mailbox = &worker->mailbox, .most_threads = NETWORK_THREADS},
+        .cancels = {.mailbox = &worker->mailbox, .most_threads = CANCEL_THREADS},
         .hashers = {.mailbox = &worker->mailbox, .most_threads = 1},
         .relays = {.mailbox = &worker->mailbox, .most_threads = RELAY_THREADS},
         .group = {.host = &client_session_host, .now_us = clock_steady_us()},

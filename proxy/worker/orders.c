@@ -40,10 +40,12 @@ bool worker_prepare(struct worker *worker, const struct audit_options *audit,
         if (!rewriters)
             break;
         struct site *site = xmalloc(sizeof *site);
-        *site = (struct site){.rewriters = rewriters,
+        *site = (struct site){.loader = upstream->loader,
+                              .rewriters = rewriters,
                               .pool = {.upstream = upstream->url,
                                        .base = worker->base,
                                        .threads = &worker->network,
+                                       .cancels.threads = &worker->cancels,
                                        .events = &client_pool_events,
                                        .now_us = &worker->group.now_us}};
         worker->sites[worker->site_count++] = site;

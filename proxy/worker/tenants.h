@@ -17,6 +17,7 @@ struct tenant {
     int64_t connections;    /* these two are under the lock */
     int64_t spent_until_ns; /* each statement uses up its part of a second */
     atomic_size_t memory;
+    atomic_int_fast64_t servers; /* the connections that its sessions hold */
 };
 
 /* Counts a connection. NULL when the tenant has `most` already; 0 is no limit. */

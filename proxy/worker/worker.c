@@ -35,3 +35,13 @@ struct site *worker_site_of(const struct worker *worker, const struct claims *cl
     }
     return NULL;
 }
+
+bool site_is_ready(const struct site *site, struct refusal *refusal)
+{
+    if (rewriter_pool_rules(site->rewriters)->ruleset)
+        return true;
+    struct checks checks;
+    rules_release(catalog_loader_current(site->loader, &checks));
+    refusal_of_unreachable(refusal, checks.cause.message);
+    return false;
+}

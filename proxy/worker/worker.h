@@ -9,14 +9,10 @@
 #include "proxy/rewriters/rewriter_pool.h"
 #include "proxy/session/driver/session.h"
 #include "proxy/worker/tenants.h"
+#include "proxy/worker/upstreams.h"
 #include "state/revocations.h"
 
 #define SHUTDOWN_MESSAGE "terminating connection because rowfence is shutting down"
-
-struct upstream {
-    char *url;
-    struct catalog_loader *loader;
-};
 
 /* All that a reload can change. */
 struct setup {
@@ -44,6 +40,7 @@ enum worker_stage {
 /* An upstream server, as one worker uses it. */
 struct site {
     struct pool pool;
+    struct catalog_loader *loader;
     struct rewriter_pool *rewriters;
 };
 
@@ -53,7 +50,8 @@ struct worker {
     pthread_t thread;
     struct event_base *base;
     struct mailbox mailbox;
-    struct thread_pool network; /* connects and cancels */
+    struct thread_pool network; /* connects, and asks after silent hosts */
+    struct thread_pool cancels;
     struct thread_pool hashers; /* this and the next can be kept busy by strangers */
     struct thread_pool relays;
     size_t relays_in_flight;
@@ -93,3 +91,5 @@ void worker_refresh_credentials(struct worker *worker);
 MUST_CHECK bool worker_flush_log(struct worker *worker);
 /* NULL when the tenants are on different servers. */
 struct site *worker_site_of(const struct worker *worker, const struct claims *claims);
+/* False while its server has never been read, so that there are no rules for a session. */
+MUST_CHECK bool site_is_ready(const struct site *site, struct refusal *refusal);

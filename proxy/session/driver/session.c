@@ -79,6 +79,12 @@ bool session_is_idle(const struct session *session)
     return queue_is_idle(&session->queue);
 }
 
+int64_t session_silent_since(const struct session *session)
+{
+    bool is_busy = session->queue.first || session->frontend.waiting != WAITS_FOR_NOTHING;
+    return is_busy ? session->frontend.group->now_us : session->queue.clock_us;
+}
+
 void session_end(struct session *session, const struct refusal *reason)
 {
     batch_end_session(&session->queue, reason);

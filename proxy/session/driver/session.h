@@ -52,3 +52,5 @@ bool session_has_ended(const struct session *session);
 bool session_is_idle(const struct session *session);
 /* Whether the server may still be working for it. */
 bool session_is_running(const struct session *session);
+/* Since when its server connection has had nothing to do. Now, while it is at work. */
+int64_t session_silent_since(const struct session *session);
