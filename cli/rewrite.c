@@ -40,7 +40,8 @@ int command_rewrite(int argc, char **argv)
     request.lock_timeout_ms =
         (uint32_t)proxy_limits_of(&config->proxy, tenants.items, tenants.count).lock_timeout_ms;
     struct template *plan = oneshot_rewrite(oneshot, &request);
-    const struct template_values values = {sql.data, tenants.items, tenants.count, NULL};
+    const struct template_values values = {sql.data, tenants.items, tenants.count,
+                                           .shown = oneshot_ruleset(oneshot)->shown};
     bool accepted = (json ? show_plan_as_json : show_plan)(plan, &values, sql.length);
     template_release(plan);
     return accepted ? EXIT_OK : EXIT_FINDING;

@@ -62,6 +62,7 @@ static void show(const struct run *run, const struct verdict *verdict, const cha
 static void judge(struct run *run, const char *start, const char *end)
 {
     AUTO_FREE char *sql = xstrndup(start, (size_t)(end - start));
+    run->request.sql = sql;
     buf_truncate(&run->tree, 0);
     AUTO_RESULT PGresult *result = PQprepare(run->connection, "", sql, 0, NULL);
     struct verdict verdict = {0};
@@ -148,6 +149,8 @@ int command_verify(int argc, char **argv)
     run.request.ruleset = rules->ruleset;
     run.request.tenants = tenants.items;
     run.request.tenant_count = tenants.count;
+    run.request.lock_timeout_ms =
+        (uint32_t)proxy_limits_of(&config->proxy, tenants.items, tenants.count).lock_timeout_ms;
     if (!rules_fit(rules->ruleset, &error) ||
         !judge_on(&run, upstream, search_path ? search_path : rules->ruleset->search_path, &error))
         run.status = command_fail(EXIT_USAGE, "%s", error.message);

@@ -31,6 +31,19 @@ static bool render_tenants(const struct piece *piece, const struct template_valu
     return true;
 }
 
+static bool render_shown(const struct piece *piece, const struct template_values *values,
+                         struct buf *out, struct refusal *refusal)
+{
+    const struct shown *shown = values->shown;
+    if (shown && piece->kind == PIECE_SHOWN_SET && piece->offset < shown->sets.count) {
+        shown_add_path(out, &shown->sets.items[piece->offset], values->detail);
+        return true;
+    }
+    return (shown && piece->kind == PIECE_CATALOG &&
+            shown_add_relation(out, shown, piece->offset, values->detail)) ||
+           refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "catalog", "permission denied for a catalog");
+}
+
 bool render_piece(const struct template *template, const struct piece *piece,
                   const struct template_values *values, struct buf *out, struct refusal *refusal)
 {
@@ -43,6 +56,9 @@ bool render_piece(const struct template *template, const struct piece *piece,
         return true;
     case PIECE_TENANT:
         return render_tenants(piece, values, out, refusal);
+    case PIECE_CATALOG:
+    case PIECE_SHOWN_SET:
+        return render_shown(piece, values, out, refusal);
     default:
         quote_identifier(out, values->prepared_name ? values->prepared_name : "");
         return true;

@@ -1,6 +1,7 @@
 /* Fills a template's holes, giving the SQL that goes to the server. */
 #pragma once
 
+#include "plan/shown_sql.h"
 #include "plan/template.h"
 #include "policy/tenant.h"
 
@@ -9,6 +10,8 @@ struct template_values {
     const char *const *tenants;
     size_t tenant_count;
     const char *prepared_name;
+    const struct shown *shown;
+    enum shown_detail detail;
 };
 
 /*

@@ -152,7 +152,7 @@ static bool decode_piece(struct cursor *in, const struct template *template, siz
     case PIECE_TENANT:
         return piece->offset < TENANT_TYPE_COUNT;
     default:
-        return piece->kind == PIECE_PREPARED_NAME;
+        return piece->kind <= PIECE_SHOWN_SET;
     }
 }
 

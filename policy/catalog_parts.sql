@@ -89,6 +89,15 @@ mentions (kind, id, name, class, object) AS (
     UNION SELECT 'pg_attrdef', a.oid, NULL, d.refclassid, d.refobjid
           FROM pg_attrdef a JOIN pg_depend d ON (d.objid, d.objsubid) = (a.adrelid, a.adnum)
           WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_proc'::regclass
+    -- pg_depend leaves out what is built in. A cast has the formats 1 and 2.
+    UNION SELECT 'view_definition', ev_class, NULL,
+                 CASE WHEN used[1] IS NULL THEN 'pg_proc' ELSE 'pg_class' END::regclass,
+                 coalesce(used[1], used[2], used[3])::oid
+          FROM pg_rewrite,
+               regexp_matches(ev_action::text, ':relid (\d+)|:(?:agg|win)fnoid (\d+)|:funcid (\d+) '
+                              ':funcresulttype \d+ :funcretset \w+ :funcvariadic \w+ :funcformat [03]',
+                              'g') AS used
+          WHERE oid >= 16384 AND ev_type = '1'
     -- A view's rule holds its definition, for which pg_views stands here.
     UNION SELECT 'pg_rewrite', oid, NULL, 'pg_views'::regclass, ev_class FROM pg_rewrite
           WHERE oid >= 16384 AND ev_type = '1'

@@ -66,7 +66,10 @@ struct ruleset *ruleset_new(const struct policy *policy, const char *snapshot, s
     map_free(&classifier.rules, NULL);
     map_free(&classifier.visited, NULL);
     struct ruleset *ruleset = xcalloc(1, sizeof *ruleset);
-    *ruleset = (struct ruleset){catalog, search_path, .explain_costs = policy->explain_costs,
+    *ruleset = (struct ruleset){catalog,
+                                search_path,
+                                shown_new(catalog),
+                                .explain_costs = policy->explain_costs,
                                 .explain_analyze = policy->explain_analyze,
                                 .problems = {classifier.problems.items, classifier.problems.count}};
     return ruleset;
@@ -74,7 +77,9 @@ struct ruleset *ruleset_new(const struct policy *policy, const char *snapshot, s
 
 void ruleset_free(struct ruleset *ruleset)
 {
-    if (ruleset)
-        catalog_free(ruleset->catalog);
+    if (!ruleset)
+        return;
+    shown_free(ruleset->shown);
+    catalog_free(ruleset->catalog);
     free(ruleset);
 }

@@ -3,6 +3,7 @@
 
 #include "policy/catalog.h"
 #include "policy/policy.h"
+#include "policy/shown.h"
 
 /* The setting that `harden --rls` policies read: the session's tenants, as a text[] literal. */
 #define RULESET_TENANTS_SETTING "rowfence.tenants"
@@ -10,6 +11,7 @@
 struct ruleset {
     struct catalog *catalog; /* with `access` and `allowed` filled in */
     const char *search_path; /* what server connections must start with */
+    struct shown *shown;
     bool explain_costs;
     bool explain_analyze;
     /*

@@ -5,8 +5,6 @@
 
 #include "common/utf8.h"
 #include "rewrite/analyse/casts.h"
-#include "rewrite/analyse/tables.h"
-#include "rewrite/catalogs/shown.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/emit.h"
 #include "rewrite/protect/protect.h"
@@ -19,7 +17,6 @@ struct rewriter *rewriter_new(const struct ruleset *ruleset)
 {
     struct rewriter *rewriter = xcalloc(1, sizeof *rewriter);
     rewriter->ruleset = ruleset;
-    rewriter->catalogs = catalogs_new(rewriter, tables_view_is_usable);
     return rewriter;
 }
 
@@ -27,7 +24,7 @@ void rewriter_free(struct rewriter *rewriter)
 {
     if (!rewriter)
         return;
-    catalogs_free(rewriter->catalogs);
+    map_free(&rewriter->parts_by_name, NULL);
     map_free(&rewriter->parsed_queries, NULL);
     map_free(&rewriter->usable_views, NULL);
     arena_free(&rewriter->arena);

@@ -12,6 +12,9 @@ struct literal {
 
 struct verify_request {
     const struct ruleset *ruleset;
+    /* What the server parsed, in UTF-8. Its catalogs may be SHOWN_WITHOUT_MEMBERS. */
+    const char *sql;
+    uint32_t lock_timeout_ms; /* the most that a client may set; 0 for no limit */
     /* As they are in the text. For a template they are random, so that no rewriter can know them.
      */
     const char *const *tenants;
@@ -25,5 +28,7 @@ struct verdict {
     bool is_confirmed;
     /* Else a literal gave a position or a type, and the verdict is for this very text. */
     bool holds_for_any_literals;
+    bool changes_settings;
+    bool uses_sequence;
     char reason[256]; /* of a rejection; it may name what is out of reach */
 };

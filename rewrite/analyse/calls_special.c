@@ -5,6 +5,7 @@
 
 #include "common/words.h"
 #include "plan/settings.h"
+#include "policy/object_functions.h"
 #include "policy/ownership.h"
 #include "rewrite/analyse/tables.h"
 #include "rewrite/catalogs/names.h"
@@ -98,6 +99,17 @@ static bool is_sequence_of_own_table(const struct text *text, const Node *node)
     return table && relation_is_owned(table);
 }
 
+/* The whole first argument becomes a literal, so what was noted about its casts is dropped. */
+static void replace_argument(struct text *text, const PgQuery__FuncCall *call, const char *value)
+{
+    struct range range = layout_argument(text, call, 0);
+    while (text->facts.count &&
+           text->facts.items[text->facts.count - 1].range.first >= range.first &&
+           text->facts.items[text->facts.count - 1].range.end <= range.end)
+        text->facts.count--;
+    FACT(text, CHECKED_VALUE, range, .name = value);
+}
+
 static void check_sequence_call(struct text *text, const PgQuery__FuncCall *call, const char *name)
 {
     struct analysis *analysis = text->analysis;
@@ -113,22 +125,8 @@ static void check_sequence_call(struct text *text, const PgQuery__FuncCall *call
     if (written && (!sequence || sequence->access != ACCESS_SEQUENCE))
         refuse(text, tree_location(tree_unwrap(&call->args[0]->base)), "42P01",
                RULE_NAME_UNKNOWN_TABLE, "relation \"%s\" does not exist", written);
-    else if (sequence && !NODE_IS(call->args[0], TYPE_CAST))
-        FACT(text, CHECKED_VALUE, layout_argument(text, call, 0),
-             .name = sql_relation(analysis, sequence));
-}
-
-/* Whether the type's input function runs no code of the database's own, and looks up no name. */
-static bool is_read_plainly(const struct catalog *catalog, const struct type *type)
-{
-    if (type->element && type->kind == 'b')
-        return is_read_plainly(catalog, catalog_type_by_id(catalog, type->element));
-    /* Of several types of one name, the server might find a hidden one. */
-    if (type->id >= FIRST_USER_OID)
-        return type->kind == 'e' && catalog_types(catalog, type->name) == type &&
-               !type->next_of_name;
-    return type->kind != 'p' && !type->relation && strncmp(type->name, "reg", 3) != 0 &&
-           type->id != TYPE_ACLITEM;
+    else if (sequence)
+        replace_argument(text, call, sql_relation(analysis, sequence));
 }
 
 /* pg_input_is_valid(text, 'integer') tries a cast. */
@@ -139,7 +137,7 @@ static void check_trial_cast(struct text *text, const PgQuery__FuncCall *call, c
     const struct type *type =
         written ? catalog_type_by_id(analysis->catalog, naming_find("regtype")->find(text, written))
                 : NULL;
-    if (!type || !is_read_plainly(analysis->catalog, type))
+    if (!type || !type_is_read_plainly(analysis->catalog, type))
         refusal_hint(refuse(text, call->location, SQLSTATE_NOT_ALLOWED, "function",
                             "%s cannot be used with this type", name),
                      "Name an ordinary built-in type or an enum, in a string literal.");

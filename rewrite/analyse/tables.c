@@ -15,7 +15,6 @@
 #include "common/words.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/query.h"
-#include "rewrite/catalogs/catalogs.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/model/shared_view.h"
@@ -249,16 +248,14 @@ static struct item *catalog_item(struct level *level, const PgQuery__RangeVar *n
                                  const struct relation *relation)
 {
     struct analysis *analysis = level->text->analysis;
-    const char *query = catalogs_relation_sql(analysis, relation);
-    if (!query) {
+    if (!shown_query(analysis->rewriter->ruleset->shown, relation->id)) {
         refusal_hint(refuse(level->text, name->location, SQLSTATE_NOT_ALLOWED, "catalog",
                             "permission denied for %s %s", relation->kind == 'v' ? "view" : "table",
                             relation->name),
                      "It shows other tenants' data or activity, or the server's internals.");
         return new_item(level, ITEM_DERIVED, name);
     }
-    struct item *item =
-        substitute(level, name, relation, (struct fact){FACT_CATALOG, .name = query});
+    struct item *item = substitute(level, name, relation, (struct fact){.kind = FACT_CATALOG});
     item->holds = HOLDS_SECRETS | HOLDS_COSTLY_FILTER | HOLDS_SHARED;
     /* A system view is filtered only after its joins, which the client's must not come between. */
     item->fenced = relation->kind == 'v';

@@ -1,23 +1,7 @@
-/*
- * pg_catalog and information_schema, cut down to the built-in objects and what tenants may use.
- *
- * Guarantees that a hidden object looks like one that does not exist. Assumes that the policy
- * allows no other function that takes an oid. Filtering the catalogs' rows is not enough, since
- *
- *     SELECT g::regclass FROM generate_series(16384, 99999) g
- *
- * reads none of them, and prints the name of every table.
- */
+/* Keeps the functions and types that tell of objects to those that policy/shown.h shows. */
 #pragma once
 
 #include "rewrite/model/scope.h"
-
-/*
- * A query with the columns of a system relation and only the rows and values that tenants may see,
- * or NULL when the relation is not shown at all. Of a table, no hidden row leaves the scan that
- * finds it. A view's query has to be fenced.
- */
-const char *catalogs_relation_sql(struct analysis *analysis, const struct relation *relation);
 
 /*
  * Each returns whether it knows the function or the type, and then has noted the facts about its

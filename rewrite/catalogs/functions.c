@@ -2,93 +2,35 @@
 #include <string.h>
 
 #include "common/words.h"
+#include "policy/object_functions.h"
 #include "rewrite/catalogs/catalogs.h"
 #include "rewrite/catalogs/operands.h"
 #include "rewrite/catalogs/text_search.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/literals.h"
 
-enum treatment {
-    PLAIN,      /* no argument stands for an object */
-    BY_OID,     /* the first argument is the oid of a member of `set` */
-    BY_NAME,    /* it is an oid or a name, of the `naming` kind; a `set` narrows those further */
-    EXPRESSION, /* the second is an oid, and the first comes from a catalog's shown row */
-    PRIVILEGE,  /* as BY_NAME, perhaps after a role; `arguments` are counted without the role */
-    COMMENT,    /* the second names the first one's catalog; else `set` holds */
-    TO_REG,
-    TABLE_NAME,
-    TYPE_LIST,
-    SIZE,
-    EXTENSIONS,
-    CATALOG_VALUES, /* a literal would be read as a value that looks up names */
-};
-
-static const struct description {
-    const char *functions;
-    enum treatment treatment;
-    const char *set;
-    const char *naming;
-    size_t arguments;
-} descriptions[] = {
-    {"pg_table_is_visible pg_get_indexdef col_description _pg_index_position", BY_OID,
-     .set = "pg_class"},
-    {"format_type pg_type_is_visible", BY_OID, .set = "pg_type"},
-    {"pg_function_is_visible pg_get_function_arguments pg_get_function_identity_arguments "
-     "pg_get_function_result pg_get_function_arg_default",
-     BY_OID, .set = "pg_proc"},
-    {"pg_get_functiondef pg_get_function_sqlbody pg_get_statisticsobjdef "
-     "pg_get_statisticsobjdef_columns pg_get_statisticsobjdef_expressions "
-     "pg_statistics_obj_is_visible pg_conversion_is_visible pg_ts_parser_is_visible "
-     "pg_ts_template_is_visible",
-     BY_OID, .set = "built_in"},
-    {"pg_get_constraintdef", BY_OID, .set = "pg_constraint"},
-    {"pg_get_triggerdef", BY_OID, .set = "pg_trigger"},
-    {"pg_get_ruledef", BY_OID, .set = "pg_rewrite"},
-    {"pg_get_partkeydef", BY_OID, .set = "pg_partitioned_table"},
-    {"pg_get_partition_constraintdef", BY_OID, .set = "partition_bounds"},
-    {"pg_get_userbyid", BY_OID, .set = "pg_authid"},
-    {"pg_is_other_temp_schema", BY_OID, .set = "pg_namespace"},
-    {"pg_indexam_has_property", BY_OID, .set = "pg_am"},
-    {"pg_collation_is_visible", BY_OID, .set = "pg_collation"},
-    {"pg_opclass_is_visible", BY_OID, .set = "pg_opclass"},
-    {"pg_operator_is_visible", BY_OID, .set = "pg_operator"},
-    {"pg_opfamily_is_visible", BY_OID, .set = "pg_opfamily"},
-    {"pg_ts_config_is_visible", BY_OID, .set = "pg_ts_config"},
-    {"pg_ts_dict_is_visible", BY_OID, .set = "pg_ts_dict"},
-
+/* How the functions that take a name in place of an oid read it. */
+static const char *const namings[][2] = {
     {"pg_relation_is_publishable pg_relation_is_updatable pg_column_is_updatable "
-     "pg_index_has_property pg_index_column_has_property",
-     BY_NAME, .naming = "regclass"},
-    {"pg_get_viewdef", BY_NAME, .naming = "regclass", .set = "view_definition"},
-    {"pg_partition_ancestors pg_partition_root pg_partition_tree", BY_NAME, .naming = "regclass",
-     .set = "whole_family"},
-    {"pg_basetype", BY_NAME, .naming = "regtype"},
-
-    {"has_table_privilege has_any_column_privilege has_sequence_privilege", PRIVILEGE,
-     .naming = "regclass", .arguments = 2},
-    {"has_column_privilege", PRIVILEGE, .naming = "regclass", .arguments = 3},
-    {"has_function_privilege", PRIVILEGE, .naming = "regprocedure", .arguments = 2},
-    {"has_type_privilege", PRIVILEGE, .naming = "regtype", .arguments = 2},
-    {"has_schema_privilege", PRIVILEGE, .naming = "schema", .arguments = 2},
-    {"has_database_privilege", PRIVILEGE, .naming = "database", .arguments = 2},
-    {"pg_has_role", PRIVILEGE, .naming = "role", .arguments = 2},
-
-    {"pg_get_expr", EXPRESSION, .set = "pg_class"},
-    {"acldefault", EXPRESSION, .set = "pg_authid"},
-    {"obj_description", COMMENT, .set = "anything"},
-    {"shobj_description", COMMENT, .set = "pg_database"},
-    {"to_regclass to_regcollation to_regnamespace to_regoper to_regoperator to_regproc "
-     "to_regprocedure to_regrole to_regtype",
-     .treatment = TO_REG},
-    {"pg_get_serial_sequence", TABLE_NAME, .naming = "regclass"},
-    {"oidvectortypes", TYPE_LIST, .naming = "regtype"},
-    {"pg_database_size pg_indexes_size pg_relation_size pg_table_size pg_tablespace_location "
-     "pg_tablespace_size pg_total_relation_size",
-     .treatment = SIZE},
-    {"aclexplode _pg_truetypid _pg_truetypmod", .treatment = CATALOG_VALUES},
-    {"pg_available_extensions", .treatment = EXTENSIONS},
-    {"pg_my_temp_schema", .treatment = PLAIN},
+     "pg_index_has_property pg_index_column_has_property pg_get_viewdef pg_partition_ancestors "
+     "pg_partition_root pg_partition_tree has_table_privilege has_any_column_privilege "
+     "has_sequence_privilege has_column_privilege pg_get_serial_sequence",
+     "regclass"},
+    {"pg_basetype has_type_privilege oidvectortypes", "regtype"},
+    {"has_function_privilege", "regprocedure"},
+    {"has_schema_privilege", "schema"},
+    {"has_database_privilege", "database"},
+    {"pg_has_role", "role"},
 };
+
+static const struct naming *naming_of(const char *function)
+{
+    for (size_t i = 0; i < COUNT_OF(namings); i++) {
+        if (words_contain(namings[i][0], function))
+            return naming_find(namings[i][1]);
+    }
+    return NULL;
+}
 
 struct described_call {
     struct text *text;
@@ -106,7 +48,7 @@ static struct operand argument(const struct described_call *call, size_t index)
 }
 
 static bool treat_privilege(const struct described_call *call,
-                            const struct description *description)
+                            const struct object_function *description)
 {
     size_t count = call->node->n_args;
     bool has_role = count == description->arguments + 1;
@@ -117,7 +59,7 @@ static bool treat_privilege(const struct described_call *call,
         operand_keep_object(&role, naming_find("role"));
     }
     struct operand object = argument(call, has_role);
-    operand_keep_object(&object, naming_find(description->naming));
+    operand_keep_object(&object, naming_of(call->name));
     return true;
 }
 
@@ -169,35 +111,27 @@ static bool takes_catalog_values(const struct described_call *call)
     return true;
 }
 
-static void treat_operand(const struct described_call *call, const struct description *description,
-                          const struct operand *operand)
+static void treat_operand(const struct described_call *call,
+                          const struct object_function *description, const struct operand *operand)
 {
-    const struct naming *naming = description->naming ? naming_find(description->naming) : NULL;
-    switch (description->treatment) {
-    case BY_NAME:
-        operand_keep_object(operand, naming);
-        if (description->set)
-            OPERAND(operand, OID, .set = description->set);
-        break;
-    case COMMENT:
-        OPERAND(operand, OID, .set = commented_set(call, description->set));
-        break;
-    case TO_REG:
-        operand_keep_name(operand, naming_find(call->name + strlen("to_")));
-        break;
-    case TABLE_NAME:
-        operand_keep_object(operand, naming);
-        OPERAND(operand, TO_TABLE_NAME);
-        break;
-    case TYPE_LIST:
+    const struct naming *naming = naming_of(call->name);
+    if (description->takes == TAKES_NULL) {
+        treat_size(call, operand);
+    } else if (description->takes == TAKES_OIDVECTOR) {
         OPERAND(operand, FROM_VECTOR);
         operand_keep_objects(operand, naming);
         OPERAND(operand, TO_VECTOR);
-        break;
-    case SIZE:
-        treat_size(call, operand);
-        break;
-    default:
+    } else if (description->takes == TAKES_NAME && !naming) {
+        operand_keep_name(operand, naming_find(call->name + strlen("to_")));
+    } else if (naming) {
+        operand_keep_object(operand, naming);
+        if (description->takes == TAKES_NAME)
+            OPERAND(operand, TO_TABLE_NAME);
+        else if (strcmp(description->set, naming->set) != 0)
+            OPERAND(operand, OID, .set = description->set);
+    } else if (words_contain("obj_description shobj_description", call->name)) {
+        OPERAND(operand, OID, .set = commented_set(call, description->set));
+    } else {
         OPERAND(operand, OID_OR_UNUSED, .set = description->set);
     }
 }
@@ -206,24 +140,20 @@ bool catalogs_call(struct level *level, const PgQuery__FuncCall *call, const cha
                    const struct value *arguments, struct value *whole)
 {
     text_search_call(level->text, call, name, arguments, whole);
-    const struct description *description = descriptions;
-    while (!words_contain(description->functions, name)) {
-        if (++description == descriptions + COUNT_OF(descriptions))
-            return false;
-    }
     const struct described_call described = {level->text, call, name, arguments, whole};
-    if (level->text->analysis->refused || description->treatment == PLAIN)
+    const struct object_function *description = object_function(name);
+    if (!description)
+        return strcmp(name, "pg_available_extensions") == 0 &&
+               (level->text->analysis->refused || treat_extensions(&described));
+    if (level->text->analysis->refused)
         return true;
-    if (description->treatment == PRIVILEGE)
+    if (description->takes == TAKES_ROLE_TOO)
         return treat_privilege(&described, description);
-    if (description->treatment == EXTENSIONS)
-        return treat_extensions(&described);
-    if (description->treatment == CATALOG_VALUES)
+    if (description->takes == TAKES_NO_OBJECT)
         return takes_catalog_values(&described);
-    size_t index = description->treatment == EXPRESSION;
-    if (index >= call->n_args)
+    if (description->position >= call->n_args)
         return false;
-    struct operand operand = argument(&described, index);
+    struct operand operand = argument(&described, description->position);
     treat_operand(&described, description, &operand);
     return true;
 }

@@ -58,8 +58,8 @@ void text_search_call(struct text *text, const PgQuery__FuncCall *call, const ch
     struct analysis *analysis = text->analysis;
     for (size_t i = 0; i < call->n_args && !analysis->refused; i++) {
         const struct naming *naming = argument_naming(analysis, name, arguments, call->n_args, i);
-        /* Only a literal or a parameter is looked up by name. A number prints none here. */
-        if (!naming || arguments[i].is_null || arguments[i].type != TYPE_UNKNOWN ||
+        if (!naming || arguments[i].is_null || !arguments[i].type ||
+            search_naming(analysis->catalog, arguments[i].type) ||
             search_name_is_plain(text, call->args[i], naming))
             continue;
         struct operand operand = {text, call->args[i], layout_argument(text, call, i),

@@ -110,6 +110,14 @@ static const char *emit_hole(struct output_step *out, const char *sql)
         emit_tokens(out, out->analysis->texts.items[first], (struct range){second, third},
                     sql[1] == HOLE_EDITED);
         return rest;
+    case HOLE_CATALOG:
+        add_plain(out, "(SELECT)", strlen("(SELECT)"));
+        add_piece(out, PIECE_CATALOG, first, 0);
+        return rest;
+    case HOLE_SHOWN_SET:
+        add_plain(out, "'', ''", strlen("'', ''"));
+        add_piece(out, PIECE_SHOWN_SET, first, 0);
+        return rest;
     default:
         add_plain(out, "SELECT", strlen("SELECT"));
         add_added(out, rest, first);

@@ -9,12 +9,12 @@
 #include "rewrite/emit/writes.h"
 #include "rewrite/model/filter.h"
 
-static void substitute(struct text *text, const struct fact *fact, const char *query)
+static void substitute(struct text *text, const struct fact *fact, const char *subquery)
 {
     struct analysis *analysis = text->analysis;
     edit_replace(text, fact->range,
-                 fact->item->has_alias ? sql_printf(analysis, "(%s)", query)
-                                       : sql_printf(analysis, "(%s) AS %s", query,
+                 fact->item->has_alias ? subquery
+                                       : sql_printf(analysis, "%s AS %s", subquery,
                                                     sql_name(analysis, fact->item->name)));
 }
 
@@ -61,10 +61,10 @@ static void emit_fact(struct text *text, const struct fact *fact, struct steps *
         edit_replace(text, range, "SELECT * FROM");
         break;
     case FACT_VIEW:
-        substitute(text, fact, sql_text(fact->definition));
+        substitute(text, fact, sql_printf(analysis, "(%s)", sql_text(fact->definition)));
         break;
     case FACT_CATALOG:
-        substitute(text, fact, sql_trusted(analysis, fact->name));
+        substitute(text, fact, sql_catalog(analysis, fact->item->relation));
         break;
     case FACT_RENAMED_COLUMNS:
         emit_filter_behind_alias(fact->item, fact->table);

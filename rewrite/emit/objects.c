@@ -6,8 +6,6 @@
 #include "rewrite/catalogs/shown.h"
 #include "rewrite/emit/edits.h"
 
-/* PostgreSQL keeps this one for its own development, and no release gives it to an object. */
-#define UNUSED_OID "9999"
 #define DIGITS "'^[0-9]+$'"
 
 #define KEEP_BEFORE                                                     \
@@ -19,7 +17,7 @@ static const char *keep_after(struct analysis *analysis, const char *set, const 
     return sql_printf(analysis,
                       " AS pg_catalog.oid) AS pg_catalog.text) AS pg_catalog.jsonb), %s), '%s'), 0)"
                       " AS pg_catalog.oid)",
-                      shown_path_sql(analysis, set), otherwise);
+                      sql_shown_set(analysis, set), otherwise);
 }
 
 static const char *kept(struct analysis *analysis, const char *id, const char *set)
@@ -53,22 +51,27 @@ static const char *object_sql(struct analysis *analysis, const struct naming *na
                                    " ELSE CAST(%s AS pg_catalog.oid) END",
                                    lookup_sql(analysis, naming));
     return sql_printf(analysis,
-                      "COALESCE(%s, CAST(CASE WHEN v !~ " DIGITS
+                      "COALESCE(%s, CASE WHEN CAST(CASE WHEN v !~ " DIGITS
                       " THEN pg_catalog.concat('" MARKER_UNKNOWN_NAME
                       "%zu:%s', pg_catalog.octet_length(v::pg_catalog.name::"
-                      "pg_catalog.text), ':', v) END AS pg_catalog.oid))",
+                      "pg_catalog.text), ':', v) END AS pg_catalog.oid) IS NULL"
+                      " THEN NULL::pg_catalog.oid END)",
                       kept(analysis, found, naming->set), strlen(naming->noun), naming->noun);
 }
 
-/* By way of text, to keep the bounds: those of an oidvector start at 0. */
+/*
+ * The bounds are kept, by an element that is put in front and taken out again: those of an
+ * oidvector start at 0. An array of several dimensions is an error.
+ */
 static const char *for_each(struct analysis *analysis, const char *element)
 {
     return sql_printf(analysis,
-                      "CAST(CASE pg_catalog.cardinality(v) WHEN 0 THEN '{}' ELSE"
-                      " pg_catalog.array_dims(v) || '=' || CAST(ARRAY(SELECT %s FROM"
-                      " pg_catalog.unnest(v) AS each (v)) AS pg_catalog.text) END"
-                      " AS pg_catalog.oid[])",
-                      element);
+                      "CASE WHEN v IS NOT NULL THEN pg_catalog.array_remove(pg_catalog.array_cat("
+                      "pg_catalog.array_fill('%d'::pg_catalog.oid, '{1}', pg_catalog.array_fill("
+                      "COALESCE(pg_catalog.array_lower(v, 1), 1),"
+                      " ARRAY[COALESCE(pg_catalog.array_ndims(v), 1)])),"
+                      " ARRAY(SELECT %s FROM pg_catalog.unnest(v) AS each (v))), '%d') END",
+                      UNUSED_OID, element, UNUSED_OID);
 }
 
 /* Evaluates `result`, in which the operand has the name `v`. */
@@ -81,22 +84,22 @@ static void bind(struct text *text, struct range range, const char *type, const 
 /* ROWS FROM is the one form that names the columns and still takes the client's alias. */
 static void keep_extensions(struct text *text, struct range call)
 {
-    const struct catalog *catalog = text->analysis->catalog;
-    const char *shown = "'plpgsql'";
-    for (size_t i = 0; i < catalog->allowed_extensions.count; i++)
-        shown = sql_printf(text->analysis, "%s, %s", shown,
-                           sql_literal(text->analysis, catalog->allowed_extensions.items[i]));
-    edit_wrap(text, call,
-              "ROWS FROM (pg_catalog.jsonb_to_recordset((SELECT pg_catalog.jsonb_agg(e.*) FROM ",
-              sql_printf(text->analysis,
-                         " AS e WHERE e.name IN (%s))) AS (name pg_catalog.name,"
-                         " default_version pg_catalog.text, comment pg_catalog.text))",
-                         shown));
+    struct analysis *analysis = text->analysis;
+    const struct relation *view =
+        catalog_relation(analysis->catalog, "pg_catalog", "pg_available_extensions");
+    edit_replace(
+        text, call,
+        sql_printf(analysis,
+                   "ROWS FROM (pg_catalog.jsonb_to_recordset((SELECT"
+                   " pg_catalog.jsonb_agg(e.*) FROM (SELECT * FROM %s AS e OFFSET 0) AS e))"
+                   " AS (name pg_catalog.name, default_version pg_catalog.text,"
+                   " comment pg_catalog.text))",
+                   sql_catalog(analysis, view)));
 }
 
 /* The forms whose text is always the same. */
 static const char *const wraps[][2] = {
-    [OBJECT_SIZED] = {"(ARRAY[pg_catalog.num_nulls(", ")::pg_catalog.oid])[0]"},
+    [OBJECT_SIZED] = {"CASE WHEN pg_catalog.num_nulls(", ") < 0 THEN NULL::pg_catalog.oid END"},
     [OBJECT_TYPE_PREFIX] = {"", NULL},
     [OBJECT_TO_TABLE_NAME] = {"(", ")::pg_catalog.regclass::pg_catalog.text"},
     [OBJECT_FROM_VECTOR] = {"CAST(", " AS pg_catalog.oidvector)"},
@@ -110,9 +113,10 @@ void emit_object(struct text *text, struct range range, const struct object_oper
     switch (object->form) {
     case OBJECT_OID:
     case OBJECT_OID_OR_UNUSED:
-        edit_wrap(
-            text, range, KEEP_BEFORE,
-            keep_after(analysis, object->set, object->form == OBJECT_OID ? "null" : UNUSED_OID));
+        edit_wrap(text, range, KEEP_BEFORE,
+                  keep_after(analysis, object->set,
+                             object->form == OBJECT_OID ? "null"
+                                                        : sql_printf(analysis, "%d", UNUSED_OID)));
         break;
     case OBJECT_OIDS:
         bind(text, range, "oid[]", for_each(analysis, kept(analysis, "v", naming->set)));
@@ -124,9 +128,9 @@ void emit_object(struct text *text, struct range range, const struct object_oper
         bind(text, range, "text[]", for_each(analysis, object_sql(analysis, naming)));
         break;
     case OBJECT_NAME_OR_NULL:
-        bind(text, range, "text",
-             sql_printf(analysis, "CASE WHEN %s IS NOT NULL THEN v END",
-                        kept(analysis, lookup_sql(analysis, naming), naming->set)));
+        bind(text, range, "text", kept(analysis, lookup_sql(analysis, naming), naming->set));
+        edit_wrap(text, range, "",
+                  sql_printf(analysis, "::pg_catalog.%s::pg_catalog.text", naming->name));
         break;
     case OBJECT_FOUND:
         edit_replace(text, range, sql_printf(analysis, "CAST('%u' AS pg_catalog.oid)", object->id));

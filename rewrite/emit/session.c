@@ -21,17 +21,18 @@ static void keep_readable_name(struct text *text, struct range name)
               " AS pg_catalog.text)))]");
 }
 
-/* The server parses the value, so the limit is applied to what it made of it. */
+/* An interval has the setting's units, but a bare number means seconds in it. 0 means no limit. */
 static void clamp_lock_timeout(struct text *text, struct range value)
 {
     uint32_t limit = text->analysis->request->lock_timeout_ms;
+    limit = limit < INT32_MAX ? limit : INT32_MAX;
     edit_wrap(text, value,
+              "CAST(LEAST(GREATEST(COALESCE(NULLIF(CAST(1000 * pg_catalog.date_part('epoch', "
+              "CAST(pg_catalog.regexp_replace(CAST(",
               sql_printf(text->analysis,
-                         "(SELECT CASE WHEN pg_catalog.set_config('lock_timeout', v, true) <> '0' "
-                         "AND CAST(pg_catalog.current_setting('lock_timeout') AS interval) "
-                         "<= interval '%u ms' THEN v ELSE '%u' END FROM (SELECT CAST(",
-                         limit, limit),
-              " AS pg_catalog.text) OFFSET 0) AS asked (v))");
+                         " AS pg_catalog.text), '([0-9.]) *$', E'\\\\1ms') AS interval))"
+                         " AS pg_catalog.int4), 0), %u), 1), %u) AS pg_catalog.text)",
+                         limit, limit));
 }
 
 static const char *as_arguments(struct analysis *analysis, const char *value, bool are_names)

@@ -14,7 +14,7 @@ enum fact_kind {
     FACT_TABLE_SCHEMA,    /* the table is the one in the schema `name` */
     FACT_TABLE_COMMAND,   /* TABLE, which has no room for a filter */
     FACT_VIEW,            /* `item` is the view whose definition is `definition` */
-    FACT_CATALOG,         /* `item` is a system catalog, and `name` the query for its shown rows */
+    FACT_CATALOG,         /* `item` is a system catalog, to be replaced by its shown rows */
     FACT_RENAMED_COLUMNS, /* the alias of `item`, written as `table`, hides what its filter needs */
     FACT_COLUMN_NAME,     /* this item of a select list gives a column called `name` */
     FACT_ITEM_NAME,       /* this FROM item is called `name` */

@@ -58,7 +58,7 @@ struct rewriter {
     struct arena arena;
     struct map parsed_queries; /* a text from the catalog to its struct parsed */
     struct map usable_views;   /* a view's oid to a bool */
-    struct catalogs *catalogs;
+    struct map parts_by_name;  /* filled when a statement first names an index or a role */
 };
 
 struct analysis {

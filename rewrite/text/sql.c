@@ -99,3 +99,14 @@ const char *sql_trusted(struct analysis *analysis, const char *query)
 {
     return sql_printf(analysis, "%s%s", hole(analysis, HOLE_TRUSTED, strlen(query), 0, 0), query);
 }
+
+const char *sql_catalog(struct analysis *analysis, const struct relation *relation)
+{
+    return hole(analysis, HOLE_CATALOG, relation->id, 0, 0);
+}
+
+const char *sql_shown_set(struct analysis *analysis, const char *set)
+{
+    return hole(analysis, HOLE_SHOWN_SET,
+                shown_set(analysis->rewriter->ruleset->shown, set)->number, 0, 0);
+}

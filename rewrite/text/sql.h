@@ -13,6 +13,8 @@ enum hole {
     HOLE_COPY = 'S', /* this and the next hold a text's number, and a range of its tokens */
     HOLE_EDITED = 'V',
     HOLE_TRUSTED = 'D', /* the first number is the length of the query that follows */
+    HOLE_CATALOG = 'C',
+    HOLE_SHOWN_SET = 'O',
     HOLE_PREPARED_NAME = 'P',
 };
 
@@ -36,8 +38,11 @@ NEVER_NULL const char *sql_copy(const struct text *text, struct range range);
 NEVER_NULL const char *sql_edited(const struct text *text, struct range range);
 /* Another text, with all of its edits. */
 NEVER_NULL const char *sql_text(const struct text *text);
-/* A query of our own that filters a system catalog. Verification takes it on trust. */
+/* A query of our own that reads a table with no filter. Verification takes it on trust. */
 NEVER_NULL const char *sql_trusted(struct analysis *analysis, const char *query);
+/* What the proxy fills in from plan/shown_sql.h: a subquery, and the arguments that test a set. */
+NEVER_NULL const char *sql_catalog(struct analysis *analysis, const struct relation *relation);
+NEVER_NULL const char *sql_shown_set(struct analysis *analysis, const char *set);
 #define SQL_PREPARED_NAME "\xFFP"
 
 /* What stands for the tenants in the SQL that is verified. */

@@ -24,6 +24,7 @@ static void add_rewritten(struct frontend *frontend, struct statement_ref ref,
         return;
     const struct template *template = ref.query->template;
     struct template_values values = query_text_values(frontend, ref.query, statement->name);
+    values.detail = SHOWN_BY_NAME;
     struct buf *text = &frontend->group->rewritten;
     struct buf *spans = &frontend->group->spans;
     buf_truncate(text, 0);
@@ -39,7 +40,7 @@ static void add_rewritten(struct frontend *frontend, struct statement_ref ref,
             struct refusal ignored;
             if (!render_piece(template, piece, &values, text, &ignored))
                 return;
-            if (piece->kind == PIECE_ADDED || piece->kind == PIECE_TENANT)
+            if (piece->kind != PIECE_SOURCE && piece->kind != PIECE_PREPARED_NAME)
                 add_span(spans, start, text->length);
         }
     }

@@ -8,7 +8,8 @@ static const char sql[] = "SELECT 'é', id FROM orders; EXECUTE p";
 static void render_all(const struct template *plan)
 {
     static const char *const tenants[] = {"7", "8"};
-    const struct template_values values = {sql, tenants, COUNT_OF(tenants), "name"};
+    const struct template_values values = {sql, tenants, COUNT_OF(tenants),
+                                           .prepared_name = "name"};
     for (size_t i = 0; i < plan->statement_count; i++) {
         const struct template_statement *statement = &plan->statements[i];
         assert(statement->kind < STATEMENT_KIND_COUNT && statement->source_end <= strlen(sql));

@@ -1,10 +1,9 @@
-#include "rewrite/catalogs/constants.h"
+#include "policy/tenant_constants.h"
 
 #include <string.h>
 
-#include "parser/parser.h"
+#include "common/lexer.h"
 #include "policy/ownership.h"
-#include "rewrite/text/qualified_name.h"
 
 #define CONSTANT_IN "constant in "
 
@@ -57,68 +56,70 @@ static bool tells_tenant(const struct relation *relation, const char *name)
     return ownership_depends_on(relation, relation_column(relation, name));
 }
 
-struct search {
-    const char *column;
-    bool has_column;
-    bool has_constant;
-    bool compares;
+enum {
+    HAS_COLUMN = 1 << 0,
+    HAS_CONSTANT = 1 << 1,
+    COMPARES = 1 << 2,
+    MAX_NESTING = 200,
 };
 
-static void search_operands(const Message *wrapped, void *context)
+/* Outside a query a comma parts arguments, as FROM does in SUBSTRING(). */
+static bool ends_expression(struct lexeme token, bool is_query)
 {
-    struct search *search = context;
-    const Message *message = tree_unwrap(wrapped);
-    if (!message)
-        return;
-    if (MESSAGE_IS(message, column_ref)) {
-        const PgQuery__ColumnRef *reference = (const PgQuery__ColumnRef *)message;
-        const char *last = tree_string(reference->fields[reference->n_fields - 1]);
-        search->has_column |= last && strcmp(last, search->column) == 0;
-    } else if (MESSAGE_IS(message, a__const)) {
-        search->has_constant |= !((const PgQuery__AConst *)message)->isnull;
-    } else if (MESSAGE_IS(message, func_call)) {
-        const PgQuery__FuncCall *call = (const PgQuery__FuncCall *)message;
-        if (strcmp(qualified_name_of(call->funcname, call->n_funcname).name, "current_setting") ==
-            0)
-            return;
+    static const char *const anywhere[] = {"AND", "OR", "JOIN", "ON", "USING"};
+    static const char *const in_query[] = {",",      "SELECT", "FROM",  "WHERE", "GROUP",
+                                           "HAVING", "ORDER",  "LIMIT", "OFFSET"};
+    bool ends = false;
+    for (size_t i = 0; i < COUNT_OF(anywhere); i++)
+        ends |= lexeme_is(token, anywhere[i]);
+    for (size_t i = 0; is_query && i < COUNT_OF(in_query); i++)
+        ends |= lexeme_is(token, in_query[i]);
+    return ends;
+}
+
+static unsigned token_holds(struct lexeme token, const char *column)
+{
+    if (lexeme_is_literal(token))
+        return HAS_CONSTANT;
+    size_t quotes = token.kind == LEXEME_QUOTED_NAME;
+    bool names = token.length == strlen(column) + 2 * quotes &&
+                 memcmp(token.text + quotes, column, strlen(column)) == 0;
+    return names || (quotes && strchr(column, '"')) ? HAS_COLUMN : 0;
+}
+
+/*
+ * Most views hold both the tenant column and some constant, so these get a closer look: at whether
+ * two parts of one expression do. Reads the server's own print of a view, up to a closing bracket.
+ */
+static unsigned group_holds(struct lexer *lexer, const char *column, unsigned depth)
+{
+    unsigned all = 0;
+    unsigned expression = 0;
+    bool is_query = false;
+    for (struct lexeme last = {0}, token = lexer_next(lexer);
+         token.kind != LEXEME_END && !lexeme_is(token, ")") && !lexeme_is(token, "]");
+         last = token, token = lexer_next(lexer)) {
+        unsigned part = token_holds(token, column);
+        if (lexeme_is(token, "(") || lexeme_is(token, "["))
+            part = depth < MAX_NESTING ? group_holds(lexer, column, depth + 1) : COMPARES;
+        if (lexeme_is(last, "current_setting"))
+            part = 0;
+        is_query |= lexeme_is(token, "SELECT");
+        if (ends_expression(token, is_query) && !lexeme_is(last, "DISTINCT"))
+            expression = 0;
+        if (((part & HAS_COLUMN) && (expression & HAS_CONSTANT)) ||
+            ((part & HAS_CONSTANT) && (expression & HAS_COLUMN)))
+            all |= COMPARES;
+        expression |= part;
+        all |= part;
     }
-    tree_each_child(message, search_operands, search);
+    return all;
 }
 
-static bool is_comparison(const Message *message)
+static bool view_compares(const char *sql, const char *column)
 {
-    return MESSAGE_IS(message, a__expr) || MESSAGE_IS(message, coalesce_expr) ||
-           MESSAGE_IS(message, func_call) ||
-           (MESSAGE_IS(message, case_expr) && ((const PgQuery__CaseExpr *)message)->arg) ||
-           (MESSAGE_IS(message, sub_link) && ((const PgQuery__SubLink *)message)->testexpr);
-}
-
-static void search_comparisons(const Message *wrapped, void *context)
-{
-    struct search *search = context;
-    const Message *message = tree_unwrap(wrapped);
-    if (!message)
-        return;
-    if (!is_comparison(message)) {
-        tree_each_child(message, search_comparisons, search);
-        return;
-    }
-    struct search operands = {.column = search->column};
-    search_operands(message, &operands);
-    search->compares |= operands.has_column && operands.has_constant;
-}
-
-/* Most views hold both the tenant column and some constant, so these get a closer look. */
-static bool view_compares(const struct catalog *catalog, const char *sql, const char *column)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct parsed parsed;
-    struct parse_error unused;
-    if (!parser_parse_tree(&arena, catalog->server_version, sql, &parsed, &unused))
-        return true;
-    struct search search = {.column = column};
-    search_comparisons(&parsed.tree->base, &search);
-    return search.compares;
+    struct lexer lexer = lexer_over(sql, strlen(sql));
+    return group_holds(&lexer, column, 0) & COMPARES;
 }
 
 static bool holds_tenants(const struct tenant_columns *columns, const struct part *constant, oid id)
@@ -139,7 +140,7 @@ bool constant_may_name_tenant(const struct tenant_columns *columns, const struct
     for (size_t i = 0; i < constant->mention_count; i++) {
         if (holds_tenants(columns, constant, constant->mentioned[i]))
             return !view || !view->view_sql || !constant->name ||
-                   view_compares(columns->catalog, view->view_sql, constant->name);
+                   view_compares(view->view_sql, constant->name);
     }
     return false;
 }

@@ -1,19 +1,17 @@
 /*
  * The system relations that are shown, as two tables: which rows, and which values are masked. In
- * their SQL the relation is `r`, and `@name` stands for a set of shown.h, or for `@me`, the
- * upstream role, or `@settings`. A relation that is not listed is refused.
+ * their SQL the relation is `r`. A relation that is not listed is refused.
  *
  * Guarantees that no row of a hidden object, and no count of rows, is shown. Assumes that a release
  * adds no such column under a new name. Filtering rows alone would leave every tenant's volume in
  * `SELECT reltuples FROM pg_class WHERE relname = 'orders'`.
  */
+#include "policy/system_relations.h"
+
 #include <string.h>
 
+#include "common/quote.h"
 #include "common/words.h"
-#include "plan/settings.h"
-#include "rewrite/catalogs/catalogs.h"
-#include "rewrite/catalogs/shown.h"
-#include "rewrite/text/sql.h"
 
 // clang-format off
 #define IN(set, id) "pg_catalog.width_bucket(" id ", @" #set ") % 2 = 1"
@@ -134,7 +132,7 @@ static const struct filter {
      IN(pg_rewrite, "(SELECT oid FROM pg_catalog.pg_rewrite WHERE rulename = r.rulename"
                     " AND ev_class = " RELATION_ID(schemaname, tablename) ")")},
     {"pg_sequences", RELATION(schemaname, sequencename)},
-    {"pg_settings", "pg_catalog.lower(r.name) = ANY (pg_catalog.string_to_array(@settings, ' '))"},
+    {"pg_settings", "pg_catalog.lower(r.name) = ANY (pg_catalog.string_to_array('@settings', ' '))"},
     {TABLE_ACTIVITY, SHOWN(pg_class, relid)},
     {INDEX_ACTIVITY, SHOWN(pg_class, indexrelid)},
     {"pg_tables", RELATION(schemaname, tablename)},
@@ -273,71 +271,57 @@ static const struct mask *mask_for(const struct relation *relation, const struct
     return NULL;
 }
 
-static void expand(struct analysis *analysis, struct buf *sql, const char *template,
-                   const char *column)
+static void add_for_column(struct buf *sql, const char *text, const struct column *column)
 {
-    for (const char *mark; (mark = strchr(template, '@'));) {
-        buf_add(sql, template, mark - template);
-        size_t length = strspn(mark + 1, "abcdefghijklmnopqrstuvwxyz_");
-        const char *name = arena_copy(analysis->arena, mark + 1, length);
-        template = mark + 1 + length;
-        if (strcmp(name, "it") == 0) {
-            buf_printf(sql, "r.%s", column);
-        } else if (strcmp(name, "me") == 0) {
-            buf_printf(sql, "%u::pg_catalog.oid",
-                       shown_global(analysis, "pg_authid", analysis->catalog->role));
-        } else if (strcmp(name, "settings") == 0) {
-            buf_add_byte(sql, '\'');
-            settings_list_readable(sql);
-            buf_add_byte(sql, '\'');
-        } else {
-            buf_add_text(sql, shown_bounds_sql(analysis, name));
-        }
+    for (const char *mark; (mark = strstr(text, "@it")); text = mark + strlen("@it")) {
+        buf_add(sql, text, mark - text);
+        buf_add_text(sql, "r.");
+        quote_identifier(sql, column->name);
     }
-    buf_add_text(sql, template);
+    buf_add_text(sql, text);
 }
 
-static void add_column(struct analysis *analysis, struct buf *sql, const struct relation *relation,
+static void add_column(struct catalog *catalog, struct buf *sql, const struct relation *relation,
                        const struct column *column)
 {
-    const char *name = sql_name(analysis, column->name);
     const struct mask *mask = mask_for(relation, column);
     if (!mask) {
-        buf_printf(sql, "r.%s", name);
+        add_for_column(sql, "@it", column);
         return;
     }
-    const char *choice =
-        sql_printf(analysis, "CASE WHEN %s THEN @it ELSE %s END", mask->condition, mask->otherwise);
+    const char *choice = arena_printf(&catalog->arena, "CASE WHEN %s THEN @it ELSE %s END",
+                                      mask->condition, mask->otherwise);
     /* CASE drops a domain. */
-    if (catalog_base_type(analysis->catalog, column->type) != column->type)
-        choice = sql_printf(analysis, "CAST(%s AS %s)", choice, column->type_sql);
-    expand(analysis, sql, choice, name);
-    buf_printf(sql, " AS %s", name);
+    if (catalog_base_type(catalog, column->type) != column->type)
+        choice = arena_printf(&catalog->arena, "CAST(%s AS %s)", choice, column->type_sql);
+    add_for_column(sql, choice, column);
+    buf_add_text(sql, " AS ");
+    quote_identifier(sql, column->name);
 }
 
-const char *catalogs_relation_sql(struct analysis *analysis, const struct relation *relation)
+char *system_relation_query(struct catalog *catalog, const struct relation *relation)
 {
     const struct filter *filter = filters;
     while (!words_contain(filter->relations, relation->name)) {
         if (++filter == filters + COUNT_OF(filters))
             return NULL;
     }
-    struct buf sql = {0};
+    AUTO_BUF struct buf sql = {0};
     for (size_t i = 0; i < relation->column_count; i++) {
         const struct column *column = &relation->columns[i];
         buf_add_text(&sql, i ? ", " : "SELECT ");
-        if (filter->rows)
-            add_column(analysis, &sql, relation, column);
-        else /* The upstream role may not be allowed to read it at all. */
-            buf_printf(&sql, "NULL::%s AS %s", column->type_sql, sql_name(analysis, column->name));
-    }
-    if (!filter->rows) {
-        buf_add_text(&sql, " WHERE false");
-        return sql_take(analysis, &sql);
+        if (filter->rows) {
+            add_column(catalog, &sql, relation, column);
+        } else { /* The upstream role may not be allowed to read it at all. */
+            buf_printf(&sql, "NULL::%s AS ", column->type_sql);
+            quote_identifier(&sql, column->name);
+        }
     }
     /* The planner takes this to keep half of the rows, and a bare equality to keep next to none. */
-    buf_printf(&sql, " FROM %s r WHERE COALESCE(", sql_relation(analysis, relation));
-    expand(analysis, &sql, filter->rows, "");
-    buf_add_text(&sql, ", false)");
-    return sql_take(analysis, &sql);
+    if (filter->rows)
+        buf_printf(&sql, " FROM %s.%s r WHERE COALESCE(%s, false)", relation->schema,
+                   relation->name, filter->rows);
+    else
+        buf_add_text(&sql, " WHERE false");
+    return arena_strdup(&catalog->arena, buf_text(&sql));
 }
