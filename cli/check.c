@@ -6,6 +6,7 @@
 #include "proxy/rewriters/oneshot.h"
 #include "runner/diagnose.h"
 #include "setup/check/check.h"
+#include "state/jwt/fetch.h"
 
 static void check_host(const struct config *config, struct findings *report)
 {
@@ -23,6 +24,41 @@ static void check_host(const struct config *config, struct findings *report)
         findings_add(report, finding->stops_runs ? SEVERITY_WARNING : SEVERITY_NOTE, finding->rule,
                      "this host", finding->problem.message, finding->remedy);
     }
+}
+
+static void check_issuer(const struct issuer_options *issuer, struct findings *report)
+{
+    CLEANUP(public_keys_free) struct public_keys keys = {0};
+    struct error error = {"jwks_url has no key for ES256, RS256 or EdDSA"};
+    atomic_bool never = false;
+    if (issuer->key_file ? !fetch_key_file(issuer->key_file, &keys, &error)
+                         : !fetch_check_url(issuer->jwks_url, &error)) {
+        findings_add(report, SEVERITY_ERROR, "issuer-unusable", issuer->name, error.message,
+                     "Correct this entry of `issuers`; `serve` does not start with it.");
+    } else if (issuer->jwks_url &&
+               !(fetch_jwks(issuer->jwks_url, issuer->ca_file, &never, &keys, &error) &&
+                 keys.count)) {
+        findings_add(
+            report, SEVERITY_WARNING, "issuer-unreachable", issuer->name, error.message,
+            "Check jwks_url and ca_file. Its JWTs are refused until its keys are fetched.");
+    } else {
+        AUTO_BUF struct buf text = {0};
+        buf_add_text(&text, "It can sign for every tenant, with these keys:");
+        for (const struct public_key *key = keys.items; key < keys.items + keys.count; key++)
+            buf_printf(&text, " %s%s%s%c", key->algorithm, key->id ? " " : "",
+                       key->id ? key->id : "", key + 1 < keys.items + keys.count ? ',' : '.');
+        findings_add(report, SEVERITY_NOTE, "issuer", issuer->name, text.data,
+                     "Make sure that its users cannot choose their own tenant or write claim.");
+    }
+}
+
+static void check_issuers(const struct proxy_options *proxy, struct findings *report)
+{
+    for (size_t i = 0; i < proxy->issuer_count; i++)
+        check_issuer(&proxy->issuers[i], report);
+    if (proxy->issuer_count && proxy->allow_plaintext && !proxy->tls_cert_file)
+        findings_add(report, SEVERITY_WARNING, "jwt-needs-tls", proxy->listen,
+                     "Without TLS, clients on other hosts cannot log in with a JWT.", "Set `tls`.");
 }
 
 static struct template *rewrite(void *oneshot, const char *sql)
@@ -62,14 +98,15 @@ int command_check(int argc, char **argv)
     const struct command_option options[] = {
         {"skip", "RULE[:OBJECT]", "leave out a finding that you accept; may repeat",
          .list = &skipped},
-        {"no-host", NULL, "check the database only, and not this host", .flag = &no_host},
+        {"no-host", NULL, "leave out the checks of this host", .flag = &no_host},
         {"json", NULL, "print the findings as JSON", .flag = &json},
     };
     const struct command_usage usage = {
         "check [--skip RULE[:OBJECT]]...",
-        "Holds the configuration against the database and this host, and says what is unsafe or\n"
-        "slow. It changes nothing, but reads whole tables unless given --skip cross-tenant-rows.\n"
-        "Exits with 1 on any error or warning.",
+        "Holds the configuration against the database, the issuers and this host, and says what "
+        "is\n"
+        "unsafe or slow. It changes nothing, but reads whole tables unless given\n"
+        "--skip cross-tenant-rows. Exits with 1 on any error or warning.",
         options, COUNT_OF(options), .most_operands = 0};
     AUTO_ARGUMENTS struct arguments arguments;
     arguments_parse(&arguments, &usage, argc, argv);
@@ -80,6 +117,7 @@ int command_check(int argc, char **argv)
     struct error error;
     if (!no_host)
         check_host(config, &report);
+    check_issuers(&config->proxy, &report);
     bool is_whole = check_servers(config, &report, &error);
     if (!is_whole)
         findings_add(&report, SEVERITY_ERROR, "server-not-checked", "upstream",

@@ -73,4 +73,7 @@ void secret_paths_add(struct run_request *request, struct config *config)
     add(request, arena, home ? path_join(arena, home, ".pgpass") : NULL);
     add(request, arena, getenv("PGPASSFILE"));
     add(request, arena, config->proxy.tls_key_file);
+    /* These are public, but code that could replace one could be any tenant. */
+    for (size_t i = 0; i < config->proxy.issuer_count; i++)
+        add(request, arena, config->proxy.issuers[i].key_file);
 }

@@ -26,6 +26,7 @@ struct proxy {
     bool is_private;
 
     SSL_CTX *tls;
+    struct issuers *issuers;
     struct proxy_config config; /* in force; zero at first */
     struct upstreams upstreams;
 };
@@ -48,9 +49,12 @@ static bool configure(struct proxy *proxy, const struct proxy_config *config, st
     if (options->tls_cert_file && !proxy->is_private &&
         !(setup.tls = tls_context_new(options->tls_cert_file, options->tls_key_file, error)))
         return false;
-    if (!prepare(proxy, config, error)) {
-        if (proxy->config.options)
+    setup.issuers = issuers_open(options->issuers, proxy->is_private ? 0 : options->issuer_count,
+                                 proxy->issuers, error);
+    if (!setup.issuers || !prepare(proxy, config, error)) {
+        if (setup.issuers && proxy->config.options)
             upstreams_use(&proxy->upstreams, proxy->config.options, proxy->config.policy);
+        issuers_close(setup.issuers);
         SSL_CTX_free(setup.tls);
         return false;
     }
@@ -59,6 +63,8 @@ static bool configure(struct proxy *proxy, const struct proxy_config *config, st
         worker_apply(proxy->fleet.workers[i], setup);
     SSL_CTX_free(proxy->tls);
     proxy->tls = setup.tls;
+    issuers_close(proxy->issuers);
+    proxy->issuers = setup.issuers;
     proxy->config = *config;
     return true;
 }
@@ -186,6 +192,7 @@ bool proxy_free(struct proxy *proxy)
         worker_join(fleet->workers[i]);
     upstreams_free(&proxy->upstreams);
     SSL_CTX_free(proxy->tls);
+    issuers_close(proxy->issuers);
     map_free(&fleet->tenants.by_name, free);
     free((void *)fleet->workers);
     free(fleet->state_dir);

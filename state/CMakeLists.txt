@@ -1,1 +1,3 @@
-rowfence_module(state USES rowfence_common PACKAGES libcrypto)
+# A program takes only the objects that it calls, so only jwt/ brings in Jansson and libcurl.
+rowfence_module(state USES rowfence_common Threads::Threads
+                PACKAGES libcrypto jansson "libcurl>=7.84")

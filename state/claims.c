@@ -53,3 +53,13 @@ bool tenant_is_valid(const char *tenant, struct error *error)
         return error_set(error, "the tenant is not valid UTF-8");
     return true;
 }
+
+bool token_id_is_valid(const char *id, struct error *error)
+{
+    const char *jwt = strstr(id, "eyJ");
+    if (strstr(id, "://rf1_") || strncmp(id, "rf1_", 4) == 0 || (jwt && strstr(jwt, ".eyJ")))
+        return error_set(error, "this is a token, not its id; the log shows ids as `token`");
+    size_t length = strlen(id);
+    return (length && length <= TOKEN_ID_MAX_BYTES && utf8_valid_prefix(id, length) == length) ||
+           error_set(error, "a token's id is 1 to %d bytes of UTF-8", TOKEN_ID_MAX_BYTES);
+}

@@ -6,12 +6,16 @@
 enum {
     TENANT_MAX_BYTES = 255,
     TOKEN_MAX_TENANTS = 1000,
+    TOKEN_ID_MAX_BYTES = 255,
+    KEY_FINGERPRINT_BYTES = 32, /* SHA-256 */
 };
 
 struct claims {
-    char id[24];
-    uint8_t key_id[4];
-    char run[40]; /* the sandbox run that it was made for, or "" */
+    char id[TOKEN_ID_MAX_BYTES + 1]; /* "" for a sandbox's client */
+    bool is_jwt;
+    uint8_t key_id[4];                     /* of rowfence's key that signed a token */
+    uint8_t signer[KEY_FINGERPRINT_BYTES]; /* of the issuer's key that signed a JWT */
+    char run[40];                          /* the sandbox run that it was made for, or "" */
     int64_t issued_us;
     int64_t expires_us;
     bool may_write;
@@ -31,3 +35,5 @@ NEVER_NULL struct claims *claims_copy(const struct claims *claims);
 
 /* Whether text can be a tenant at all: 1 to TENANT_MAX_BYTES bytes of UTF-8. */
 MUST_CHECK bool tenant_is_valid(const char *tenant, struct error *error);
+/* Ids are logged and stored, so this also refuses what looks like a credential. */
+MUST_CHECK bool token_id_is_valid(const char *id, struct error *error);

@@ -1,4 +1,7 @@
-/* The file `revocations`: a line "revoked|blocked TIME TENANT" for each tenant, percent-encoded. */
+/*
+ * The file `revocations`: a line "revoked|blocked TIME TENANT" for each tenant, and "token TIME ID"
+ * for each single token. Tenants and ids are percent-encoded.
+ */
 #include "state/revocations.h"
 
 #include <errno.h>
@@ -10,26 +13,37 @@
 #include "common/clock.h"
 #include "common/map.h"
 #include "common/percent.h"
+#include "state/claims.h"
 #include "state/store.h"
-#include "state/token.h"
 
 struct revocation {
     int64_t until_us; /* what was issued up to this time is barred */
     bool blocked;
 };
 
+struct revocation_list {
+    struct map by_tenant;
+    struct map by_token; /* of these, the time only says when it was revoked */
+};
+
 struct revocations {
     struct store store;
-    struct map by_tenant;
+    struct revocation_list list;
     bool unreadable;
 };
 
-static struct revocation *entry_for(struct map *by_tenant, const char *tenant)
+static void list_free(struct revocation_list *list)
 {
-    struct revocation *entry = map_get_text(by_tenant, tenant);
+    map_free(&list->by_tenant, free);
+    map_free(&list->by_token, free);
+}
+
+static struct revocation *entry_for(struct map *entries, const char *name)
+{
+    struct revocation *entry = map_get_text(entries, name);
     if (!entry) {
         entry = xcalloc(1, sizeof *entry);
-        map_put_text(by_tenant, tenant, entry);
+        map_put_text(entries, name, entry);
     }
     return entry;
 }
@@ -40,15 +54,18 @@ static void bar_until(struct revocation *entry, int64_t time_us)
         entry->until_us = time_us;
 }
 
-static bool take_revocation(char *fields[STORE_FIELDS], void *by_tenant)
+static bool take_revocation(char *fields[STORE_FIELDS], void *context)
 {
+    struct revocation_list *list = context;
     bool blocked = strcmp(fields[0], "blocked") == 0;
+    bool is_token = strcmp(fields[0], "token") == 0;
     int64_t until_us;
-    AUTO_BUF struct buf tenant = {0};
-    if ((!blocked && strcmp(fields[0], "revoked") != 0) || !store_time(fields[1], &until_us) ||
-        !percent_decode(&tenant, fields[2]))
+    AUTO_BUF struct buf name = {0};
+    if ((!blocked && !is_token && strcmp(fields[0], "revoked") != 0) ||
+        !store_time(fields[1], &until_us) || !percent_decode(&name, fields[2]))
         return false;
-    struct revocation *entry = entry_for(by_tenant, buf_text(&tenant));
+    struct revocation *entry =
+        entry_for(is_token ? &list->by_token : &list->by_tenant, buf_text(&name));
     bar_until(entry, until_us);
     entry->blocked |= blocked;
     return true;
@@ -57,12 +74,12 @@ static bool take_revocation(char *fields[STORE_FIELDS], void *by_tenant)
 /* On failure the list stays as it was, and errno has the cause. */
 static bool load(struct revocations *revocations, struct error *error)
 {
-    struct map fresh = {0};
+    struct revocation_list fresh = {0};
     bool ok = store_read(&revocations->store, take_revocation, &fresh, error);
     int cause = errno;
-    map_free(ok ? &revocations->by_tenant : &fresh, free);
+    list_free(ok ? &revocations->list : &fresh);
     if (ok)
-        revocations->by_tenant = fresh;
+        revocations->list = fresh;
     errno = cause;
     return ok;
 }
@@ -98,38 +115,48 @@ void revocations_close(struct revocations *revocations)
 {
     if (!revocations)
         return;
-    map_free(&revocations->by_tenant, free);
+    list_free(&revocations->list);
     store_free(&revocations->store);
     free(revocations);
 }
 
 bool revocations_bar(const struct revocations *revocations, const char *tenant, int64_t since_us)
 {
-    const struct revocation *entry = map_get_text(&revocations->by_tenant, tenant);
+    const struct revocation *entry = map_get_text(&revocations->list.by_tenant, tenant);
     return revocations->unreadable || (entry && (entry->blocked || since_us <= entry->until_us));
+}
+
+bool revocations_bar_token(const struct revocations *revocations, const char *id)
+{
+    return revocations->unreadable || map_get_text(&revocations->list.by_token, id);
+}
+
+static void add_records(struct buf *records, const struct map *entries, const char *kind)
+{
+    for (struct map_walk walk = {0}; map_next(entries, &walk);) {
+        const struct revocation *entry = walk.value;
+        buf_printf(records, "%s %" PRId64 " ", entry->blocked ? "blocked" : kind, entry->until_us);
+        percent_encode(records, walk.key, "");
+        buf_add_byte(records, '\n');
+    }
 }
 
 static bool save(const struct revocations *revocations, struct error *error)
 {
     AUTO_BUF struct buf records = {0};
-    for (struct map_walk walk = {0}; map_next(&revocations->by_tenant, &walk);) {
-        const struct revocation *entry = walk.value;
-        buf_printf(&records, "%s %" PRId64 " ", entry->blocked ? "blocked" : "revoked",
-                   entry->until_us);
-        percent_encode(&records, walk.key, "");
-        buf_add_byte(&records, '\n');
-    }
+    add_records(&records, &revocations->list.by_tenant, "revoked");
+    add_records(&records, &revocations->list.by_token, "token");
     return store_replace(&revocations->store, &records, error);
 }
 
 static bool change(struct revocations *revocations, const char *tenant, enum revocation_kind kind,
                    struct error *error)
 {
-    const struct revocation *before = map_get_text(&revocations->by_tenant, tenant);
+    const struct revocation *before = map_get_text(&revocations->list.by_tenant, tenant);
     if (kind == REVOKE_UNBLOCK && !(before && before->blocked))
         return true;
     /* Unblocking moves the time as well: what was issued during the block stays barred. */
-    struct revocation *entry = entry_for(&revocations->by_tenant, tenant);
+    struct revocation *entry = entry_for(&revocations->list.by_tenant, tenant);
     bar_until(entry, clock_wall_us());
     if (kind != REVOKE_ISSUED)
         entry->blocked = kind == REVOKE_BLOCK;
@@ -144,6 +171,19 @@ bool revocations_record(const char *state_dir, const char *tenant, enum revocati
     AUTO_CLOSE int lock = store_lock(state_dir, error);
     struct revocations *revocations = lock < 0 ? NULL : revocations_open(state_dir, error);
     bool ok = revocations && change(revocations, tenant, kind, error);
+    revocations_close(revocations);
+    return ok;
+}
+
+bool revocations_record_token(const char *state_dir, const char *id, struct error *error)
+{
+    if (!token_id_is_valid(id, error))
+        return false;
+    AUTO_CLOSE int lock = store_lock(state_dir, error);
+    struct revocations *revocations = lock < 0 ? NULL : revocations_open(state_dir, error);
+    if (revocations)
+        bar_until(entry_for(&revocations->list.by_token, id), clock_wall_us());
+    bool ok = revocations && save(revocations, error);
     revocations_close(revocations);
     return ok;
 }

@@ -1,5 +1,5 @@
 /*
- * Which tenants' credentials have been withdrawn. Kept in state_dir, and polled by its readers.
+ * Which credentials have been withdrawn. Kept in state_dir, and polled by its readers.
  *
  * Guarantees that a revocation bars all that was issued before it, from a reader's next refresh on.
  * Assumes that issuers and revokers agree on the time of day.
@@ -27,6 +27,7 @@ void revocations_close(struct revocations *revocations);
 
 /* Whether a token issued, or a run started, at this wall-clock time is barred. */
 bool revocations_bar(const struct revocations *revocations, const char *tenant, int64_t since_us);
+bool revocations_bar_token(const struct revocations *revocations, const char *id);
 
 enum revocation_kind {
     REVOKE_ISSUED, /* everything issued so far */
@@ -34,6 +35,8 @@ enum revocation_kind {
     REVOKE_UNBLOCK,
 };
 
-/* Durable when it returns, and safe beside other writers. */
+/* Both are durable when they return, and safe beside other writers. */
 MUST_CHECK bool revocations_record(const char *state_dir, const char *tenant,
                                    enum revocation_kind kind, struct error *error);
+MUST_CHECK bool revocations_record_token(const char *state_dir, const char *id,
+                                         struct error *error);

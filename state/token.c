@@ -15,10 +15,10 @@
 
 #include "common/arena.h"
 #include "common/cursor.h"
+#include "state/base64url.h"
 #include "state/keys.h"
 
 #define USER_PREFIX "rf1_"
-#define BASE64URL "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 
 enum {
     TOKEN_ID_BYTES = 8,
@@ -27,36 +27,6 @@ enum {
 };
 
 static_assert(sizeof(((struct claims *)0)->key_id) == KEY_ID_BYTES, "claims hold a whole key id");
-
-static void swap_characters(char *text, const char *from, const char *to)
-{
-    for (; (text = strpbrk(text, from)); text++)
-        *text = to[*text == from[1]];
-}
-
-/* `out` needs room for the padded form and a NUL. Returns the length. */
-static size_t encode_base64url(char *out, const void *bytes, size_t length)
-{
-    EVP_EncodeBlock((uint8_t *)out, bytes, (int)length);
-    swap_characters(out, "+/", "-_");
-    length = strcspn(out, "=");
-    out[length] = '\0';
-    return length;
-}
-
-static bool decode_base64url(struct buf *out, const char *text)
-{
-    size_t length = strlen(text);
-    if (strspn(text, BASE64URL) != length || length % 4 == 1)
-        return false;
-    AUTO_FREE char *padded = xasprintf("%s%.*s", text, (int)(-length % 4), "==");
-    swap_characters(padded, "-_", "+/");
-    uint8_t *room = (uint8_t *)buf_reserve(out, length + 3);
-    if (EVP_DecodeBlock(room, (uint8_t *)padded, (int)strlen(padded)) < 0)
-        return false;
-    buf_commit(out, length * 3 / 4);
-    return true;
-}
 
 /* The MAC covers the name as it is spelt, so no other spelling of it has a password. */
 static bool derive_password(const struct key *key, const char *user,
@@ -67,7 +37,7 @@ static bool derive_password(const struct key *key, const char *user,
     if (!HMAC(EVP_sha256(), key->secret, sizeof key->secret, (const uint8_t *)user, strlen(user),
               mac, &length))
         return error_set(error, "OpenSSL cannot compute HMAC-SHA-256");
-    encode_base64url(password, mac, length);
+    base64url_encode(password, mac, length);
     explicit_bzero(mac, sizeof mac);
     return true;
 }
@@ -108,7 +78,7 @@ bool token_issue(const struct keyring *keyring, struct claims *claims, struct bu
 
     buf_truncate(user, 0);
     buf_add_text(user, USER_PREFIX);
-    buf_commit(user, encode_base64url(buf_reserve(user, body.length * 2), body.data, body.length));
+    buf_commit(user, base64url_encode(buf_reserve(user, body.length * 2), body.data, body.length));
     if (user->length > TOKEN_MAX_USER_BYTES)
         return error_set(error, "this token needs a user name of %zu bytes, and the limit is %d",
                          user->length, TOKEN_MAX_USER_BYTES);
@@ -126,7 +96,7 @@ struct claims *token_read(const struct keyring *keyring, const char *user,
 {
     AUTO_BUF struct buf body = {0};
     if (strncmp(user, USER_PREFIX, strlen(USER_PREFIX)) != 0 ||
-        strlen(user) > TOKEN_MAX_USER_BYTES || !decode_base64url(&body, user + strlen(USER_PREFIX)))
+        strlen(user) > TOKEN_MAX_USER_BYTES || !base64url_decode(&body, user + strlen(USER_PREFIX)))
         return not_a_token(error);
 
     struct claims head = {0};

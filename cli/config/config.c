@@ -27,6 +27,7 @@ static bool read_file(struct config *config, const char *path, struct error *err
     config->policy.file = arena_strdup(&config->arena, path);
     config_read_policy(root, config);
     config_read_proxy(root, config);
+    config_read_issuers(root, config);
     config_read_audit(root, config);
     config_read_sandbox(root, config);
     config_read_gateway(root, config);

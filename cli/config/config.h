@@ -27,6 +27,7 @@ void config_free(struct config *config);
 /* One for each module, in a file of its name. They report through config_fail(). */
 void config_read_policy(struct config_node *root, struct config *config);
 void config_read_proxy(struct config_node *root, struct config *config);
+void config_read_issuers(struct config_node *root, struct config *config);
 void config_read_audit(struct config_node *root, struct config *config);
 void config_read_sandbox(struct config_node *root, struct config *config);
 void config_read_gateway(struct config_node *root, struct config *config);

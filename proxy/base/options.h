@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base.h"
+#include "state/jwt/options.h"
 
 /* What one tenant may use. 0 means no limit. */
 struct limits {
@@ -51,6 +52,8 @@ struct proxy_options {
     const char *tls_cert_file; /* NULL when TLS is off */
     const char *tls_key_file;
     bool allow_plaintext;
+    struct issuer_options *issuers;
+    size_t issuer_count;
 
     struct shard *shards;
     size_t shard_count;

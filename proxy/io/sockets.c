@@ -33,13 +33,15 @@ static int resolve(const struct address *address, struct addrinfo **found)
     return getaddrinfo(address->host, port, &hints, found);
 }
 
-static bool is_loopback(const struct addrinfo *info)
+static bool is_loopback(const struct sockaddr *given, socklen_t length)
 {
     union socket_address address = {0};
-    memcpy(&address, info->ai_addr, info->ai_addrlen);
-    if (info->ai_family == AF_INET)
+    memcpy(&address, given, length);
+    if (address.any.sa_family == AF_INET)
         return ntohl(address.v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-    return IN6_IS_ADDR_LOOPBACK(&address.v6.sin6_addr);
+    const struct in6_addr *v6 = &address.v6.sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(v6) ||
+           (IN6_IS_ADDR_V4MAPPED(v6) && v6->s6_addr[12] == IN_LOOPBACKNET);
 }
 
 static void turn_on(int socket, int level, int option)
@@ -89,7 +91,8 @@ static bool listen_on_tcp(struct listeners *listeners, const struct proxy_option
     if (failure)
         return error_set(error, "cannot listen on %s: %s", options->listen, gai_strerror(failure));
     for (const struct addrinfo *info = found; info; info = info->ai_next)
-        listeners->is_public = listeners->is_public || !is_loopback(info);
+        listeners->is_public =
+            listeners->is_public || !is_loopback(info->ai_addr, info->ai_addrlen);
     if (!listeners_check_tls(listeners, options, error))
         return false;
 
@@ -159,6 +162,7 @@ bool socket_accept(int listener, struct peer *peer)
     if (peer->socket < 0 || peer->is_local)
         return peer->socket >= 0;
 
+    peer->is_loopback = is_loopback(&address.any, length);
     turn_on(peer->socket, IPPROTO_TCP, TCP_NODELAY);
     turn_on(peer->socket, SOL_SOCKET, SO_KEEPALIVE);
     char host[INET6_ADDRSTRLEN] = "";

@@ -26,6 +26,7 @@ void listeners_close(struct listeners *listeners);
 struct peer {
     int socket;    /* non-blocking */
     bool is_local; /* on a Unix socket */
+    bool is_loopback;
     char name[PEER_NAME_SIZE];
 };
 

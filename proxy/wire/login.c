@@ -18,8 +18,9 @@
 
 enum {
     MAX_STARTUP_BYTES = 64 * 1024,
-    MAX_SCRAM_BYTES = 64 * 1024, /* some drivers repeat the user name */
+    MAX_PASSWORD_BYTES = 64 * 1024, /* in SCRAM, some drivers repeat the user name */
     MAX_SETTINGS = 100,
+    AUTHENTICATION_CLEARTEXT = 3,
     AUTHENTICATION_SASL = 10,
     AUTHENTICATION_SASL_CONTINUE = 11,
     AUTHENTICATION_SASL_FINAL = 12,
@@ -30,6 +31,9 @@ void login_free(struct login *login)
     scram_free(&login->scram);
     buf_free(&login->settings);
     free(login->user);
+    if (login->password)
+        explicit_bzero(login->password, strlen(login->password));
+    free(login->password);
 }
 
 static enum login_event violation(struct login *login, const char *message)
@@ -231,6 +235,23 @@ void login_challenge(struct login *login, const struct scram_secret *secret)
     login->phase = LOGIN_SCRAM_FIRST;
 }
 
+void login_ask_password(struct login *login)
+{
+    assert(login->phase == LOGIN_PAUSED && login->user && !login->password);
+    send_authentication(login, AUTHENTICATION_CLEARTEXT, &(struct buf){0});
+    login->phase = LOGIN_PASSWORD;
+}
+
+static enum login_event take_cleartext(struct login *login, struct cursor body)
+{
+    const char *password = cursor_text(&body);
+    login->phase = LOGIN_PAUSED;
+    if (!cursor_done(&body))
+        return violation(login, "malformed password message");
+    login->password = xstrdup(password);
+    return LOGIN_SENT_PASSWORD;
+}
+
 static enum login_event take_scram_first(struct login *login, struct cursor body)
 {
     const char *mechanism = cursor_text(&body);
@@ -266,11 +287,15 @@ static enum login_event take_password(struct login *login)
     if (framing == FRAME_NONE)
         return LOGIN_WAITING;
     if (framing == FRAME_BROKEN || message.type != WIRE_PASSWORD ||
-        message.length > MAX_SCRAM_BYTES)
-        return violation(login, "expected a SCRAM message");
+        message.length > MAX_PASSWORD_BYTES)
+        return violation(login, login->phase == LOGIN_PASSWORD
+                                    ? "expected a password of at most 64 KB"
+                                    : "expected a SCRAM message");
     if (framing == FRAME_PARTIAL)
         return LOGIN_WAITING;
     stream_take(login->stream, WIRE_HEADER_BYTES + message.length);
+    if (login->phase == LOGIN_PASSWORD)
+        return take_cleartext(login, message.body);
     return login->phase == LOGIN_SCRAM_FIRST ? take_scram_first(login, message.body)
                                              : take_scram_last(login, message.body);
 }

@@ -1,4 +1,4 @@
-/* From a client's first byte until it has proved its password. It does no I/O. */
+/* From a client's first byte until it has proved, or sent, its password. It does no I/O. */
 #pragma once
 
 #include "proxy/wire/report.h"
@@ -17,9 +17,10 @@ enum login_event {
     LOGIN_WAITING,
     LOGIN_WANTS_TLS, /* send what is in `out` as it is, then start TLS */
     LOGIN_CANCELS,   /* `cancel_key` */
-    LOGIN_NAMED, /* `user` and `settings`; call login_challenge() unless the client is trusted */
+    LOGIN_NAMED,     /* `user` and `settings`; unless the client is trusted, ask for a password */
     LOGIN_PROVEN,
-    LOGIN_FAILED, /* `failure` */
+    LOGIN_SENT_PASSWORD, /* `password`, which is the caller's to judge */
+    LOGIN_FAILED,        /* `failure` */
 };
 
 /* Zero it, and set the first three members. */
@@ -32,13 +33,15 @@ struct login {
         LOGIN_STARTUP,
         LOGIN_PAUSED,
         LOGIN_SCRAM_FIRST,
-        LOGIN_SCRAM_LAST
+        LOGIN_SCRAM_LAST,
+        LOGIN_PASSWORD
     } phase;
     bool asked_for_tls;
     bool asked_for_gss;
     struct scram scram;
 
     char *user;
+    char *password;
     struct buf settings; /* pairs, unchecked */
     uint64_t cancel_key;
     bool cancel_was_relayed;
@@ -49,3 +52,5 @@ void login_free(struct login *login);
 enum login_event login_advance(struct login *login);
 /* To offer channel binding, fill in `scram.certificate_hash` first. */
 void login_challenge(struct login *login, const struct scram_secret *secret);
+/* Asks for the password itself. Only do so where no one else can read it. */
+void login_ask_password(struct login *login);

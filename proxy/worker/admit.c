@@ -10,6 +10,7 @@
 #include "proxy/worker/cancel.h"
 
 #define NEW_TOKEN_HINT "Connect with a URL from `rowfence token`."
+#define NEW_JWT_HINT "Connect with a new JWT."
 
 enum {
     /* Beyond max_clients: for cancel requests, and to tell the others why they are refused. */
@@ -37,6 +38,7 @@ static void record_login(const struct client *client, bool proven, const struct 
         AUDIT_TEXT("client", client->name),
         AUDIT_FLAG("tls", client->channel.tls != NULL),
         AUDIT_TEXT("token", proven && claims->id[0] ? claims->id : NULL),
+        AUDIT_TEXT("issuer", proven && claims->is_jwt ? claims_text(claims, "iss") : NULL),
         AUDIT_TEXT("sub", proven ? claims->subject : NULL),
         AUDIT_TEXT("run", proven && claims->run[0] ? claims->run : NULL),
         AUDIT_TEXT("access", !proven             ? NULL
@@ -89,6 +91,7 @@ void admit_open(struct worker *worker, const struct peer *peer, const struct han
         .worker = worker,
         .deadline_us = patience_us ? clock_steady_us() + patience_us : INT64_MAX,
         .sandbox = sandbox,
+        .is_on_this_host = peer->is_local || peer->is_loopback,
         .login = xcalloc(1, sizeof *client->login),
     };
     snprintf(client->name, sizeof client->name, "%s", sandbox ? "sandbox" : peer->name);
@@ -109,25 +112,39 @@ void admit_open(struct worker *worker, const struct peer *peer, const struct han
     }
 }
 
-static bool refuse_token(struct refusal *refusal, const char *rule, const char *message)
+static bool refuse_token(const struct claims *claims, struct refusal *refusal, const char *rule,
+                         const char *message)
 {
     refusal_set(refusal, SQLSTATE_BAD_LOGIN, rule, "%s", message);
-    return refusal_hint(refusal, NEW_TOKEN_HINT);
+    return refusal_hint(refusal, "%s",
+                        !claims->is_jwt     ? NEW_TOKEN_HINT
+                        : claims->issued_us ? NEW_JWT_HINT
+                                            : "Connect with a new JWT that has `iat`.");
+}
+
+static bool has_current_key(const struct client *client)
+{
+    if (client->claims->is_jwt)
+        return issuers_honour(client->worker->setup.issuers, client->claims);
+    return client->sandbox || keyring_honours(client->worker->keyring, client->claims);
 }
 
 bool admit_check(const struct client *client, int64_t wall_us, bool thoroughly,
                  struct refusal *refusal)
 {
-    const struct worker *worker = client->worker;
+    const struct revocations *revocations = client->worker->revocations;
     const struct claims *claims = client->claims;
     if (wall_us >= claims->expires_us)
-        return refuse_token(refusal, "expired", "the token has expired");
-    if (!client->sandbox && !keyring_honours(worker->keyring, claims))
-        return refuse_token(refusal, "retired-key", "the key that signed the token is retired");
+        return refuse_token(claims, refusal, "expired", "the token has expired");
+    if (!has_current_key(client))
+        return refuse_token(claims, refusal, "retired-key",
+                            "the key that signed the token is retired");
     for (size_t i = 0; thoroughly && i < claims->tenant_count; i++) {
-        if (revocations_bar(worker->revocations, claims->tenants[i], claims->issued_us))
-            return refuse_token(refusal, "revoked", "the tenant's access has been revoked");
+        if (revocations_bar(revocations, claims->tenants[i], claims->issued_us))
+            return refuse_token(claims, refusal, "revoked", "the tenant's access has been revoked");
     }
+    if (thoroughly && revocations_bar_token(revocations, claims->id))
+        return refuse_token(claims, refusal, "revoked", "the token has been revoked");
     return true;
 }
 
@@ -258,6 +275,56 @@ static void remember_secret(struct client *client)
     map_put_text(&worker->secrets, client->password, secret);
 }
 
+/* A JWT is sent as it is, so the client is refused before it can be asked to give one away. */
+static void ask_for_jwt(struct client *client)
+{
+    struct refusal refusal;
+    if (!client->worker->setup.options->issuer_count) {
+        refusal_set(&refusal, SQLSTATE_BAD_LOGIN, "jwt",
+                    "this server takes no JWT: its configuration has no `issuers`");
+        refusal_hint(&refusal, NEW_TOKEN_HINT);
+    } else if (!client->channel.tls && !client->is_on_this_host) {
+        refusal_set(&refusal, SQLSTATE_BAD_LOGIN, "tls-required",
+                    "a JWT is taken only over TLS, loopback or a Unix socket");
+    } else {
+        login_ask_password(client->login);
+        return;
+    }
+    admit_refuse(client, &refusal);
+}
+
+static void read_jwt(struct client *client)
+{
+    struct jwt_outcome outcome;
+    issuers_verify(client->worker->setup.issuers, client->login->password, &outcome);
+    client->claims = outcome.claims;
+    if (client->claims) {
+        worker_refresh_credentials(client->worker);
+        admit(client);
+    } else if (outcome.may_retry) {
+        client->awaited_issuer = outcome.issuer;
+    } else {
+        struct refusal refusal;
+        refusal_set(&refusal, SQLSTATE_BAD_PASSWORD, "jwt", "authentication failed: %s",
+                    outcome.error.message);
+        admit_refuse(client, &refusal);
+    }
+}
+
+static bool has_awaited_keys(const struct client *client)
+{
+    return client->login->password &&
+           !issuers_is_fetching(client->worker->setup.issuers, client->awaited_issuer);
+}
+
+void admit_wake_waiting(struct worker *worker)
+{
+    CHAIN_EACH(client, &worker->arriving, struct client, link) {
+        if (has_awaited_keys(client))
+            client_wake(client);
+    }
+}
+
 static void start_tls(struct client *client)
 {
     struct channel *channel = &client->channel;
@@ -287,6 +354,8 @@ void admit_advance(struct client *client)
     struct login *login = client->login;
     switch (login_advance(login)) {
     case LOGIN_WAITING:
+        if (has_awaited_keys(client))
+            read_jwt(client);
         break;
     case LOGIN_WANTS_TLS:
         start_tls(client);
@@ -299,6 +368,8 @@ void admit_advance(struct client *client)
         if (client->sandbox) {
             client->claims = sandbox_claims(client->sandbox);
             admit(client);
+        } else if (strcmp(login->user, JWT_USER) == 0) {
+            ask_for_jwt(client);
         } else {
             read_token(client);
         }
@@ -306,6 +377,9 @@ void admit_advance(struct client *client)
     case LOGIN_PROVEN:
         remember_secret(client);
         admit(client);
+        break;
+    case LOGIN_SENT_PASSWORD:
+        read_jwt(client);
         break;
     case LOGIN_FAILED:
         admit_refuse(client, &login->failure);

@@ -26,7 +26,9 @@ struct client {
     const struct handoff *sandbox; /* for a sandbox's client */
     struct link in_sandbox;
 
+    bool is_on_this_host;
     struct login *login;
+    size_t awaited_issuer; /* while `login` holds a password */
     struct derivation *derivation;
     char password[TOKEN_PASSWORD_SIZE];
     struct claims *claims; /* proven once there is a session */

@@ -109,6 +109,7 @@ static void on_tick(evutil_socket_t none, short what, void *context)
         reclaim_connection(worker, pool);
         pool_tend(pool);
     }
+    admit_wake_waiting(worker);
     if (now - worker->swept_us >= SWEEP_US) {
         worker->swept_us = now;
         sweep(worker);

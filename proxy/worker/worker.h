@@ -10,6 +10,7 @@
 #include "proxy/session/driver/session.h"
 #include "proxy/worker/tenants.h"
 #include "proxy/worker/upstreams.h"
+#include "state/jwt/issuers.h"
 #include "state/revocations.h"
 
 #define SHUTDOWN_MESSAGE "terminating connection because rowfence is shutting down"
@@ -19,6 +20,7 @@ struct setup {
     const struct proxy_options *options;
     const struct audit_options *audit;
     SSL_CTX *tls; /* NULL when off */
+    struct issuers *issuers;
 };
 
 struct fleet {

@@ -19,6 +19,7 @@ set(planning tests/fuzz/rules.c loader/rules.c
              proxy/rewriters/cache.c proxy/rewriters/protocol.c proxy/rewriters/shape.c)
 
 fuzz_target(dns SOURCES runner/network/dns.c)
+fuzz_target(jwt USES state)
 fuzz_target(lexers USES parser SOURCES proxy/rewriters/shape.c proxy/session/handlers/keys.c
             audit/sql/*.c tests/unit/server_scanner.c)
 fuzz_target(log SOURCES audit/read/*.c audit/report/s*.c audit/report/record_listing.c

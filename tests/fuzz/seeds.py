@@ -1,4 +1,5 @@
 """The inputs that each target starts from. The SQL is that of the test cases."""
+import base64
 import json
 import shlex
 import struct
@@ -47,13 +48,38 @@ def login() -> Seeds:
         last = chunk(b"*") + chunk(b",p=" + b"A" * 43 + b"=")
         for prefix in (b"\0", b"\2" + chunk(sized(GSS)) + chunk(sized(TLS))):
             yield prefix + chunk(sized(STARTUP)) + chunk(answer) + last
+    yield b"\0" + chunk(sized(b"\0\3\0\0user\0jwt\0\0")) + chunk(b"p" + sized(b"a.b.c\0"))
     yield b"\0" + chunk(sized(CANCEL + bytes(8)))
 
 
 def token() -> Seeds:
     for id_bytes in (8, 12):
         yield bytes(id_bytes) + struct.pack(">qqB", 1, 1 << 60, 0) + b"run\0" + b"7\0acme\0"
+    yield bytes(8) + struct.pack(">qqBxI", 1, 1 << 60, 3, 10) + b"sub\0s\0a\0b\0" + b"7\0"
     yield b"rf1_" + b"A" * 60
+
+
+def jwt() -> Seeds:
+    def encoded(data: bytes) -> str:
+        return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+
+    claims = json.dumps({"iss": "i", "aud": ["a"], "exp": 2e3, "iat": 1, "nbf": 1, "sub": "é",
+                         "jti": "j", "tenant": [7, "7"], "write": True, "o": {"id": 9},
+                         "more": [0.1, None]}).encode()
+    yield claims
+    yield ".".join(map(encoded, (b'{"alg":"ES256","kid":"k"}', claims, bytes(64)))).encode()
+
+    # The base points of P-256 and Ed25519, and a product of two Mersenne primes.
+    x = bytes.fromhex("6b17d1f2e12c4247f8bce6e563a440f277037d812deb33a0f4a13945d898c296")
+    y = bytes.fromhex("4fe342e2fe1a7f9b8ee7eb4a7c0f9e162bce33576b315ececbb6406837bf51f5")
+    edwards = b"\x58" + b"\x66" * 31
+    modulus = ((2 ** 2203 - 1) * (2 ** 127 - 1)).to_bytes(292, "big")
+    for key in ({"kty": "EC", "crv": "P-256", "x": encoded(x), "y": encoded(y), "use": "sig"},
+                {"kty": "OKP", "crv": "Ed25519", "x": encoded(edwards), "key_ops": ["verify"]},
+                {"kty": "RSA", "n": encoded(modulus), "e": "AQAB", "alg": "RS256"}):
+        yield json.dumps({"keys": [key | {"kid": "k"}]}).encode()
+    der = bytes.fromhex("302a300506032b6570032100") + edwards
+    yield b"-----BEGIN PUBLIC KEY-----\n%s-----END PUBLIC KEY-----\n" % base64.encodebytes(der)
 
 
 def wire() -> Seeds:
@@ -144,4 +170,5 @@ def session() -> Seeds:
 
 SEEDS: dict[str, Callable[[], Seeds]] = {
     maker.__name__: maker
-    for maker in (dns, lexers, log, login, opening, plan, request, rewrite, session, token, wire)}
+    for maker in (dns, jwt, lexers, log, login, opening, plan, request, rewrite, session, token,
+                  wire)}

@@ -12,8 +12,12 @@ static bool take_event(struct login *login, enum login_event event)
         assert(login->user[0] && (!login->requires_tls || login->asked_for_tls));
         if (login->asked_for_tls)
             buf_add_text(&login->scram.certificate_hash, "hash");
-        login_challenge(login, &secret);
+        if (strcmp(login->user, "jwt") == 0)
+            login_ask_password(login);
+        else
+            login_challenge(login, &secret);
     }
+    assert(event != LOGIN_SENT_PASSWORD || (login->password && strcmp(login->user, "jwt") == 0));
     /* Bytes sent ahead of the handshake would pass for encrypted ones. */
     if (event == LOGIN_WANTS_TLS)
         assert(login->offers_tls && !stream_unread(login->stream).left);
