@@ -60,6 +60,8 @@ void calls_apply(struct call *call, const struct node *node, struct effects *who
         if ((array->traits & SAMPLED) && !call->arguments[0].is_opaque)
             whole->traits |= ESTIMATED;
     }
+    if (node_is(node, T_NULLIFEXPR) && catalog->server_version < 140000)
+        whole->traits |= VARIES; /* it is not folded there */
     if (node_field(node, "opno")) {
         apply_operator(call, node_number(node, "opno"), node->marks & MARK_TOTAL, whole);
         whole->digits = node_is(node, T_NULLIFEXPR) ? call->arguments[0].digits : whole->digits;
@@ -84,6 +86,8 @@ void calls_convert_by_text(const struct verifier *verifier, const struct node *n
     effects_add(verifier->arena, &result, value);
     if (!total_output(verifier->catalog, value->type, node_number(node, "resulttype")))
         effects_fail(verifier->arena, &result);
+    /* An enum's output function is only stable, so the planner leaves it for later. */
+    result.traits |= value->type >= FIRST_USER_OID ? VARIES : 0;
     result.cost = value->cost + 1;
     *value = result;
 }

@@ -111,7 +111,7 @@ static struct effects of_row_comparison(struct scope *scope, const struct node *
     const struct node *collation = node_first(node_field(node, "inputcollids"));
     FOR_EACH(id, node_field(node, "opnos")) {
         struct call call = {.scope = scope, .collation = token_number(collation)};
-        struct effects pair = {0};
+        struct effects pair = {.traits = VARIES}; /* the planner folds no comparison of rows */
         for (size_t i = 0; i < 2 && sides[i]; sides[i] = sides[i]->next, i++) {
             struct effects part = walk_expression(scope, sides[i]);
             calls_add_argument(&call, &pair, sides[i], &part);
@@ -324,9 +324,12 @@ static struct effects of_node(struct scope *scope, struct node *node)
         value = of_children(scope, node);
         value.traits |= VARIES;
         return value;
+    case T_NULLTEST:
+        value = of_children(scope, node);
+        value.traits |= node_number(node, "argisrow") ? VARIES : 0; /* nor this test of one */
+        return value;
     case T_CONST:
     case T_BOOLEXPR:
-    case T_NULLTEST:
     case T_BOOLEANTEST:
     case T_FIELDSELECT:
     case T_LIST:

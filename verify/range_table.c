@@ -36,7 +36,8 @@ struct effects walk_outer_column(const struct scope *inner, size_t index, const 
     if (index >= inner->columns.count)
         return effects_computed(&(struct effects){0});
     const struct effects *column = &inner->columns.items[index];
-    if (!as || query_is_fenced(inner->query)) {
+    /* The planner never puts a volatile column in the place of a reference to it. */
+    if (!as || query_is_fenced(inner->query) || (column->traits & VOLATILE)) {
         struct effects value = effects_computed(column);
         value.traits &= as || (column->traits & READS_ROWS) ? ~0U : ~(unsigned)READS_ROWS;
         return value;

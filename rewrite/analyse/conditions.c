@@ -25,9 +25,9 @@ static void record(struct condition condition)
     struct level *level = condition.level;
     struct analysis *analysis = level->text->analysis;
     struct value *value = &condition.value;
-    /* The planner tests a volatile condition on rows, even one that reads none of them. */
+    /* The planner tests a volatile condition on rows, even once it has folded all columns away. */
     if (value_has(value, TRAIT_VOLATILE) && value_has(value, TRAIT_FAILS)) {
-        if (!level_own_items(level, value->reads).count)
+        if (!(items_holdings(level_own_items(level, value->reads)) & HOLDS_SECRETS))
             value->reads = set_union(analysis, value->reads, level_visible_items(level));
         value->comparison = value->fields = NULL;
         value->is_semi_join = false;

@@ -33,4 +33,5 @@ fuzz_target(rewrite USES rewriter SOURCES ${planning})
 fuzz_target(session USES rewriter state SOURCES ${planning} tests/fuzz/server.c
             proxy/session/*/*.c proxy/pool/backend.c proxy/wire/*.c)
 fuzz_target(token USES state)
+fuzz_target(tree USES rewriter verify SOURCES tests/fuzz/rules.c)
 fuzz_target(wire USES plan SOURCES proxy/wire/*.c)

@@ -7,6 +7,7 @@ from typing import Callable, Iterator
 
 from support.cases import all_cases
 from support.dataset import SHOP
+from support.postgres import Postgres
 
 Seeds = Iterator[bytes]
 
@@ -138,6 +139,19 @@ def rewrite() -> Seeds:
     yield from (b"\1" + sql_of(step) for steps in scripts() for step in steps)
 
 
+def tree() -> Seeds:
+    """The shared tables have the oids of the snapshot's, since both come from a new server."""
+    trees: list[bytes] = []
+    with Postgres() as server, SHOP.shared(server).connect() as connection:
+        connection.execute("SET client_min_messages = log; SET debug_pretty_print = off;"
+                           "SET debug_print_parse = on")
+        connection.add_notice_handler(
+            lambda notice: trees.append((notice.message_detail or "").encode()))
+        for sql in (sql_of(step) for steps in scripts() for step in steps):
+            connection.pgconn.prepare(b"", sql)
+    yield from trees[::2]
+
+
 def session() -> Seeds:
     """The steps are those of targets/session.c: a message's type, or else an event's number."""
     def message(kind: str, body: bytes = b"") -> bytes:
@@ -170,5 +184,5 @@ def session() -> Seeds:
 
 SEEDS: dict[str, Callable[[], Seeds]] = {
     maker.__name__: maker
-    for maker in (dns, jwt, lexers, log, login, opening, plan, request, rewrite, session, token,
+    for maker in (dns, jwt, lexers, log, login, opening, plan, request, rewrite, session, token, tree,
                   wire)}
