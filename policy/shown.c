@@ -302,18 +302,12 @@ static int compare_oids(const void *left, const void *right)
     return (*(const oid *)left > *(const oid *)right) - (*(const oid *)left < *(const oid *)right);
 }
 
-static void write_runs(struct arena *arena, struct shown_set *set)
+static void write_runs(struct arena *arena, struct shown_set *set, const oid *ids)
 {
-    AUTO_FREE oid *ids = xcalloc(set->members.count + 1, sizeof *ids);
-    size_t count = 0;
-    for (struct map_walk walk = {0}; map_next(&set->members, &walk);)
-        ids[count++] = oid_at(&walk);
-    qsort(ids, count, sizeof *ids, compare_oids);
-
     AUTO_BUF struct buf runs = {0};
     buf_add_byte(&runs, '0');
     oid end = set->floor;
-    for (size_t i = 0; i < count; end = ids[i++] + 1) {
+    for (size_t i = 0; i < set->members.count; end = ids[i++] + 1) {
         if (ids[i] != end)
             buf_printf(&runs, ",%u,%u", end, ids[i]);
     }
@@ -322,13 +316,13 @@ static void write_runs(struct arena *arena, struct shown_set *set)
     set->runs = arena_strdup(arena, buf_text(&runs));
 }
 
-static void write_table(struct arena *arena, struct shown_set *set)
+static void write_table(struct arena *arena, struct shown_set *set, const oid *ids)
 {
     size_t count = set->bucket_count = (set->members.count / OIDS_PER_BUCKET) | 1;
     AUTO_FREE struct buf *buckets = xcalloc(count, sizeof *buckets);
-    for (struct map_walk walk = {0}; map_next(&set->members, &walk);) {
-        struct buf *bucket = &buckets[oid_at(&walk) % count];
-        buf_printf(bucket, "%s%u", bucket->length ? "," : "", oid_at(&walk));
+    for (size_t i = 0; i < set->members.count; i++) {
+        struct buf *bucket = &buckets[ids[i] % count];
+        buf_printf(bucket, "%s%u", bucket->length ? "," : "", ids[i]);
     }
     AUTO_BUF struct buf table = {0};
     for (size_t i = 0; i < count; i++) {
@@ -336,6 +330,18 @@ static void write_table(struct arena *arena, struct shown_set *set)
         buf_free(&buckets[i]);
     }
     set->table = arena_printf(arena, "[%s]", buf_text(&table));
+}
+
+/* In order, so that every process writes the same text for one snapshot. */
+static void write_set(struct arena *arena, struct shown_set *set)
+{
+    AUTO_FREE oid *ids = xcalloc(set->members.count + 1, sizeof *ids);
+    size_t count = 0;
+    for (struct map_walk walk = {0}; map_next(&set->members, &walk);)
+        ids[count++] = oid_at(&walk);
+    qsort(ids, count, sizeof *ids, compare_oids);
+    write_runs(arena, set, ids);
+    write_table(arena, set, ids);
 }
 
 struct shown *shown_new(struct catalog *catalog)
@@ -358,10 +364,8 @@ struct shown *shown_new(struct catalog *catalog)
     show_parts(shown);
     show_families(shown);
     show_anything(shown);
-    for (size_t i = 0; i < shown->sets.count; i++) {
-        write_runs(&catalog->arena, &shown->sets.items[i]);
-        write_table(&catalog->arena, &shown->sets.items[i]);
-    }
+    for (size_t i = 0; i < shown->sets.count; i++)
+        write_set(&catalog->arena, &shown->sets.items[i]);
     return shown;
 }
 

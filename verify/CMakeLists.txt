@@ -1,2 +1,2 @@
 # Neither the parser nor the rewriter: the verifier shares no code with what it judges.
-rowfence_module(verify USES rowfence_common rowfence_policy)
+rowfence_module(verify USES rowfence_common rowfence_plan)

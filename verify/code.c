@@ -108,6 +108,7 @@ static void confirm_field(struct types *types, const struct node *node, const st
 
 static void confirm_node(struct types *types, const struct node *node)
 {
+    objects_confirm_value(types->verifier, node);
     FOR_EACH(child, node) {
         if (child->name && child->tag >= T_LIST)
             confirm_field(types, node, child);
@@ -140,6 +141,7 @@ static void confirm_types(struct types *types)
 void code_confirm(struct verifier *verifier, const struct node *root)
 {
     struct types types = {.verifier = verifier};
+    verifier->root = root;
     confirm_node(&types, root);
     confirm_types(&types);
     map_free(&types.used, NULL);

@@ -384,31 +384,13 @@ static bool is_indexed(struct scope *scope, const struct node *node, const struc
     return false;
 }
 
-static oid type_of(const struct node *node)
-{
-    FOR_EACH(field, node) {
-        if (node_is_field(field,
-                          "vartype consttype paramtype funcresulttype opresulttype resulttype "
-                          "aggtype wintype casetype coalescetype minmaxtype array_typeid "
-                          "row_typeid refrestype typeId msftype") ||
-            (node_is(node, T_SQLVALUEFUNCTION) && node_is_field(field, "type")))
-            return token_number(field);
-    }
-    if (node_is(node, T_GROUPINGFUNC))
-        return TYPE_INT4;
-    return node_is(node, T_BOOLEXPR) || node_is(node, T_NULLTEST) || node_is(node, T_BOOLEANTEST) ||
-                   node_is(node, T_ROWCOMPAREEXPR) || node_is(node, T_SCALARARRAYOPEXPR)
-               ? TYPE_BOOL
-               : 0;
-}
-
 struct effects walk_expression(struct scope *scope, struct node *node)
 {
     if (!node || node->tag > T_LIST || is_rejected(scope->verifier))
         return (struct effects){0};
     const struct catalog *catalog = scope->verifier->catalog;
     struct effects value = of_node(scope, node);
-    oid type = type_of(node);
+    oid type = node_type(node);
     value.type = type ? type : value.type;
     value.digits = value.digits ? value.digits : total_digits(catalog, value.type, -1);
     value.is_indexed |= !value.column && is_indexed(scope, node, value.table);

@@ -1,10 +1,13 @@
-/* The system catalogs, and the built-in functions that take the name or the oid of an object. */
+/* The system catalogs, and the built-in functions and types that tell of an object. */
 #pragma once
 
 #include "verify/scope.h"
 
-/* Whether this scan of a system catalog shows only what the policy does. */
-bool objects_open_catalog(struct scan *scan);
+/* The system relation whose shown rows this subquery is, or NULL. Such a subquery is emptied. */
+const struct relation *objects_open_catalog(const struct verifier *verifier, struct node *query);
 /* Whether a built-in function that is not allowed by itself is safe with these arguments. */
 bool objects_allow_call(struct verifier *verifier, const struct node *call,
                         const struct function *function);
+/* For each node, before those inside it: that it makes no regclass or the like of a hidden object.
+ */
+void objects_confirm_value(struct verifier *verifier, const struct node *node);

@@ -168,9 +168,23 @@ static void open_relation(struct scan *scan)
     } else if (relation->access == ACCESS_SHARED) {
         /* A view's own conditions may be all that keeps the rows of its tables hidden. */
         scan->hides_rows = scan->has_dear_filter = scan->is_filtered_late = relation->kind == 'v';
-    } else if (relation->access != ACCESS_SYSTEM || !objects_open_catalog(scan)) {
+    } else {
         reject(verifier, "%s.%s is out of reach", relation->schema, relation->name);
     }
+}
+
+/* The planner merges a catalog's filter into the query, as it would a table's own. */
+static void open_query(struct scan *scan)
+{
+    struct scope *scope = scan->scope;
+    struct node *query = node_field(scan->rte, "subquery");
+    scan->relation = objects_open_catalog(scope->verifier, query);
+    if (!scan->relation) {
+        open_subquery(scan, walk_query(scope->verifier, scope, query), false);
+        return;
+    }
+    scan->hides_rows = scan->has_dear_filter = true;
+    scan->is_filtered_late = scan->relation->kind == 'v';
 }
 
 static void open_values(struct scan *scan)
@@ -229,8 +243,7 @@ void walk_scan(struct scan *scan)
     if (kind == RTE_RELATION)
         open_relation(scan);
     else if (kind == RTE_SUBQUERY)
-        open_subquery(scan, walk_query(scope->verifier, scope, node_field(scan->rte, "subquery")),
-                      false);
+        open_query(scan);
     else if (kind == RTE_CTE)
         open_cte(scan);
     else if (kind == RTE_VALUES)

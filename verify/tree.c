@@ -254,3 +254,24 @@ struct conjuncts node_conjuncts(struct arena *arena, struct node *condition)
     add_conjuncts(arena, condition, &all);
     return all;
 }
+
+oid node_type(const struct node *node)
+{
+    FOR_EACH(field, node) {
+        if (node_is_field(field,
+                          "vartype consttype paramtype funcresulttype opresulttype resulttype "
+                          "aggtype wintype casetype coalescetype minmaxtype array_typeid "
+                          "row_typeid refrestype typeId msftype") ||
+            (node_is(node, T_SQLVALUEFUNCTION) && node_is_field(field, "type")))
+            return token_number(field);
+    }
+    if (node_is(node, T_SUBLINK) && node_number(node, "subLinkType") == EXPR_SUBLINK)
+        return node_type(node_field(
+            node_first(node_field(node_field(node, "subselect"), "targetList")), "expr"));
+    if (node_is(node, T_GROUPINGFUNC))
+        return TYPE_INT4;
+    return node_is(node, T_BOOLEXPR) || node_is(node, T_NULLTEST) || node_is(node, T_BOOLEANTEST) ||
+                   node_is(node, T_ROWCOMPAREEXPR) || node_is(node, T_SCALARARRAYOPEXPR)
+               ? TYPE_BOOL
+               : 0;
+}

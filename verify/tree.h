@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/arena.h"
+#include "policy/catalog.h"
 #include "verify/nodes.h"
 
 enum tag {
@@ -18,6 +19,7 @@ enum tag {
 enum mark {
     MARK_WALKED = 1 << 0, /* a query */
     MARK_TOTAL = 1 << 1,  /* an operator that compares a foreign key with its parent's key */
+    MARK_UNSEEN = 1 << 7, /* a value that names an object, and is checked before anyone sees it */
 };
 
 struct node {
@@ -47,6 +49,9 @@ size_t node_count(const struct node *list);
 int64_t token_number(const struct node *token);
 /* Whether the node is held by a field with one of these names. */
 bool node_is_field(const struct node *node, const char *names);
+
+/* Of an expression that says so itself; else 0. */
+oid node_type(const struct node *node);
 
 static inline bool node_is(const struct node *node, enum tag tag)
 {

@@ -9,6 +9,7 @@ struct verifier {
     const struct catalog *catalog;
     struct arena *arena;
     struct verdict verdict;
+    const struct node *root;
     LIST_OF(const struct relation *) written;
 };
 
