@@ -37,8 +37,9 @@ int command_rewrite(int argc, char **argv)
     request.sql = sql.data;
     request.length = sql.length;
     request.several_tenants = tenants.count > 1;
-    request.lock_timeout_ms =
-        (uint32_t)proxy_limits_of(&config->proxy, tenants.items, tenants.count).lock_timeout_ms;
+    struct limits limits = proxy_limits_of(&config->proxy, tenants.items, tenants.count);
+    request.statement_timeout_ms = (uint32_t)limits.statement_timeout_ms;
+    request.lock_timeout_ms = (uint32_t)limits.lock_timeout_ms;
     struct template *plan = oneshot_rewrite(oneshot, &request);
     const struct template_values values = {sql.data, tenants.items, tenants.count,
                                            .shown = oneshot_ruleset(oneshot)->shown};

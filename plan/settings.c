@@ -9,18 +9,18 @@
 #include "policy/search_path.h"
 
 /*
- * These change how values are written, or which plan is chosen. The proxy times statements and idle
- * transactions itself, so their settings can only shorten its limits. The planner's costs are left
+ * These change how values are written, or which plan is chosen. The proxy times idle
+ * transactions itself, so that setting can only shorten its limit. The planner's costs are left
  * out on purpose: they decide the order in which a scan tests its conditions.
  */
 static const char any_value[] =
     "application_name datestyle intervalstyle timezone timezone_abbreviations extra_float_digits "
     "bytea_output xmlbinary xmloption lc_monetary lc_numeric lc_time "
     "escape_string_warning check_function_bodies synchronize_seqscans synchronous_commit "
-    "statement_timeout idle_in_transaction_session_timeout "
+    "idle_in_transaction_session_timeout "
     "default_transaction_isolation default_transaction_deferrable transaction_isolation "
     "transaction_deferrable plan_cache_mode jit geqo cursor_tuple_fraction from_collapse_limit "
-    "join_collapse_limit max_parallel_workers_per_gather enable_async_append enable_bitmapscan "
+    "join_collapse_limit enable_async_append enable_bitmapscan "
     "enable_gathermerge enable_hashagg enable_hashjoin enable_incremental_sort "
     "enable_indexonlyscan enable_indexscan enable_material enable_memoize enable_mergejoin "
     "enable_nestloop enable_parallel_append enable_parallel_hash enable_partition_pruning "
@@ -34,10 +34,6 @@ static const char only_readable[] =
     "in_hot_standby session_authorization backslash_quote array_nulls transform_null_equals "
     "quote_all_identifiers default_tablespace default_table_access_method max_connections "
     "max_prepared_transactions idle_session_timeout";
-
-enum {
-    MOST_WORK_MEM_KB = 256 * 1024
-};
 
 struct change {
     const struct ruleset *ruleset;
@@ -144,9 +140,16 @@ static bool check_transaction_timeout(const struct change *change)
     return accept(change);
 }
 
-static bool check_lock_timeout(const struct change *change)
+uint32_t setting_time_limit_ms(const struct rewrite_request *request, const char *name)
 {
-    uint32_t limit = change->request->lock_timeout_ms;
+    if (strcasecmp(name, "lock_timeout") == 0)
+        return request->lock_timeout_ms;
+    return strcasecmp(name, "statement_timeout") == 0 ? request->statement_timeout_ms : 0;
+}
+
+static bool check_timeout(const struct change *change)
+{
+    uint32_t limit = setting_time_limit_ms(change->request, change->name);
     double asked;
     if (!limit)
         return accept(change);
@@ -158,14 +161,30 @@ static bool check_lock_timeout(const struct change *change)
     return true;
 }
 
+/* What a statement may take of the server goes no higher than the upstream role's own setting. */
+static bool lower_to(const struct change *change, const struct unit *units, int most)
+{
+    double asked;
+    if (!read_quantity(change->value, units, &asked))
+        return reject(change, "Write a plain number, with a unit such as MB if it is a size.");
+    if (asked <= most)
+        return accept(change);
+    buf_printf(change->out, "%d", most);
+    return true;
+}
+
 static bool check_work_mem(const struct change *change)
 {
-    static const struct unit units[] = {
-        {"", 1}, {"kB", 1}, {"MB", 1024}, {"GB", 1024 * 1024}, {NULL, 0}};
-    double asked;
-    if (!read_quantity(change->value, units, &asked) || asked > MOST_WORK_MEM_KB)
-        return reject(change, "Write a size of at most 256MB.");
-    return accept(change);
+    static const struct unit kilobytes[] = {{"", 1},         {"B", 1 / 1024.0}, {"kB", 1},
+                                            {"MB", 1 << 10}, {"GB", 1 << 20},   {"TB", 1 << 30},
+                                            {NULL, 0}};
+    return lower_to(change, kilobytes, change->ruleset->catalog->work_mem_kb);
+}
+
+static bool check_parallel_workers(const struct change *change)
+{
+    static const struct unit none[] = {{"", 1}, {NULL, 0}};
+    return lower_to(change, none, change->ruleset->catalog->parallel_workers);
 }
 
 /*
@@ -214,11 +233,13 @@ static const struct checked_setting {
     {"client_min_messages", check_message_level},
     {"default_text_search_config", check_search_configuration},
     {"default_transaction_read_only", check_read_only},
-    {"lock_timeout", check_lock_timeout},
+    {"lock_timeout", check_timeout},
+    {"max_parallel_workers_per_gather", check_parallel_workers},
     /* Off only turns row-level security's filtering into an error. */
     {"row_security", accept},
     {"search_path", check_search_path},
     {"standard_conforming_strings", check_stays_on},
+    {"statement_timeout", check_timeout},
     {"transaction_read_only", check_read_only},
     {"transaction_timeout", check_transaction_timeout},
     {"work_mem", check_work_mem},
@@ -243,8 +264,8 @@ static bool is_among(const char *words, const char *name)
 
 bool setting_takes_any_value(const struct rewrite_request *request, const char *name)
 {
-    return is_among(any_value, name) ||
-           (!request->lock_timeout_ms && strcasecmp(name, "lock_timeout") == 0);
+    return is_among(any_value, name) || (is_among("lock_timeout statement_timeout", name) &&
+                                         !setting_time_limit_ms(request, name));
 }
 
 bool setting_is_changeable(const char *name)

@@ -6,12 +6,14 @@
 
 /*
  * Appends the value to send in place of `value`; it differs where a limit lowers it or a search
- * path is narrowed. Only `may_write` and `lock_timeout_ms` of the request count. Needs no parser.
+ * path is narrowed. Only `may_write` and the limits of the request count. Needs no parser.
  */
 MUST_CHECK bool setting_check(const struct ruleset *ruleset, const struct rewrite_request *request,
                               const char *name, const char *value, struct buf *value_to_send,
                               struct refusal *refusal);
 
+/* The limit on lock_timeout or statement_timeout. 0 when there is none, and for other names. */
+uint32_t setting_time_limit_ms(const struct rewrite_request *request, const char *name);
 /* Whether any value may be passed on unseen, as it must be when it is a parameter. */
 bool setting_takes_any_value(const struct rewrite_request *request, const char *name);
 /* Whether RESET may name it. */

@@ -14,7 +14,8 @@ struct rewrite_request {
     const char *search_path; /* the session's setting; NULL for the ruleset's default */
     bool may_write;
     bool several_tenants;
-    uint32_t lock_timeout_ms; /* the most that a client may set; 0 for no limit */
+    uint32_t lock_timeout_ms;      /* the most that a client may set; 0 for no limit */
+    uint32_t statement_timeout_ms; /* likewise */
 };
 
 enum {
@@ -92,6 +93,9 @@ enum statement_flag {
     STATEMENT_NEEDS_CURRENT_CODE = 1 << 10,
     /* It draws on the generator of array_shuffle(), which only a new connection seeds afresh. */
     STATEMENT_SHUFFLES = 1 << 11,
+    /* A unique key finds each row that it reads, so one plan suits all its values. */
+    STATEMENT_UNIQUE_LOOKUP = 1 << 12,
+    STATEMENT_RETURNS_NO_ROWS = 1 << 13, /* so no migration changes its result's columns */
 };
 
 struct template_statement {

@@ -284,6 +284,8 @@ struct catalog {
     const char *encoding;
     bool has_rowfence_policies; /* from `harden --rls`, so sessions must name their tenants */
     bool has_loose_collations;
+    /* The upstream role's own settings. */
+    int work_mem_kb, parallel_workers, statement_timeout_ms;
 
     LIST_OF(struct schema *) schemas;
     LIST_OF(struct relation *) relations;

@@ -410,6 +410,12 @@ static bool read_catalog(struct catalog *catalog, const json_t *root)
     catalog->role = text_member(catalog, root, "role");
     catalog->encoding = text_member(catalog, root, "encoding");
     catalog->has_rowfence_policies = json_is_true(json_object_get(root, "has_rowfence_policies"));
+    const json_t *settings = json_object_get(root, "settings");
+    catalog->work_mem_kb = (int)json_integer_value(json_object_get(settings, "work_mem"));
+    catalog->parallel_workers =
+        (int)json_integer_value(json_object_get(settings, "max_parallel_workers_per_gather"));
+    catalog->statement_timeout_ms =
+        (int)json_integer_value(json_object_get(settings, "statement_timeout"));
     catalog->has_loose_collations = json_is_true(json_object_get(root, "has_loose_collations"));
 
     struct fields extensions = {.catalog = catalog, .array = json_object_get(root, "extensions")};

@@ -220,6 +220,8 @@ SELECT json_build_object(
     'role', current_user,
     'encoding', current_setting('server_encoding'),
     'has_rowfence_policies', EXISTS (SELECT FROM pg_policy WHERE polname = 'rowfence'),
+    'settings', (SELECT json_object_agg(name, reset_val::int) FROM pg_settings WHERE name IN
+                     ('work_mem', 'max_parallel_workers_per_gather', 'statement_timeout')),
     'has_loose_collations', EXISTS (SELECT FROM pg_collation WHERE NOT collisdeterministic),
     'extensions', (SELECT json_agg(extname) FROM pg_extension),
     'schemas', (SELECT json_agg(json_build_array(oid::int8, nspname)) FROM namespaces),

@@ -62,6 +62,8 @@ FROM (SELECT id, xmin::text FROM rewritten
       UNION ALL SELECT indexrelid, (indisunique, indisprimary, indimmediate, indisvalid, indisready,
                                     indislive)::text
                 FROM pg_index WHERE indexrelid IN (SELECT oid FROM relations)
+      UNION ALL SELECT 0, string_agg(reset_val, ' ' ORDER BY name) FROM pg_settings
+                WHERE name IN ('work_mem', 'max_parallel_workers_per_gather', 'statement_timeout')
       UNION ALL SELECT oid, (rolname, rolsuper, rolinherit, rolbypassrls)::text FROM pg_roles
       UNION ALL SELECT oid, (datname, datdba)::text FROM pg_database
                 WHERE datname = current_database()) AS objects (id, version)

@@ -8,6 +8,7 @@
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/emit.h"
 #include "rewrite/protect/protect.h"
+#include "rewrite/statement/lookup.h"
 #include "rewrite/statement/statement.h"
 #include "rewrite/statement/verify.h"
 #include "rewrite/text/coverage.h"
@@ -47,6 +48,7 @@ static void rewrite_statement(struct text *text, const Node *statement, struct d
     statement_analyse(text, statement);
     casts_check_statement(text);
     statement_check_explain(text);
+    lookup_classify(analysis, statement);
     for (size_t i = 0; i < analysis->texts.count; i++)
         text_check_analysed(analysis->texts.items[i]);
     if (!analysis->refused)

@@ -5,7 +5,8 @@
 #include "proxy/wire/pairs.h"
 
 enum {
-    MAX_KEPT_BYTES = 8 * 1024 * 1024,
+    /* Of text. The server's trees and plans can take fifty times as much. */
+    MAX_KEPT_BYTES = 1024 * 1024,
     /* A statement `EXECUTE p` needs both itself and p. */
     ALWAYS_KEPT = 2
 };
@@ -13,6 +14,7 @@ enum {
 struct kept {
     struct link link;
     uint64_t number;
+    size_t bytes;
     size_t key_length;
     char key[];
 };
@@ -40,14 +42,15 @@ uint64_t backend_find_statement(struct backend *backend, const struct buf *key)
     return kept->number;
 }
 
-uint64_t backend_keep_statement(struct backend *backend, const struct buf *key)
+uint64_t backend_keep_statement(struct backend *backend, const struct buf *key, size_t bytes)
 {
     struct kept *kept = xmalloc(sizeof *kept + key->length);
-    *kept = (struct kept){.number = ++backend->last_number, .key_length = key->length};
+    *kept =
+        (struct kept){.number = ++backend->last_number, .bytes = bytes, .key_length = key->length};
     memcpy(kept->key, key->data, key->length);
     map_put(&backend->kept_by_key, key->data, key->length, kept);
     chain_append(&backend->kept, &kept->link);
-    backend->kept_bytes += key->length;
+    backend->kept_bytes += bytes;
     return kept->number;
 }
 
@@ -55,7 +58,7 @@ static void forget(struct backend *backend, struct kept *kept)
 {
     map_remove(&backend->kept_by_key, kept->key, kept->key_length);
     chain_remove(&kept->link);
-    backend->kept_bytes -= kept->key_length;
+    backend->kept_bytes -= kept->bytes;
     free(kept);
 }
 

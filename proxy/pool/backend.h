@@ -42,7 +42,8 @@ void backend_set_parameter(struct backend *backend, const char *name, const char
 
 /* A prepared statement's number, or 0 when there is none with this key. */
 uint64_t backend_find_statement(struct backend *backend, const struct buf *key);
-uint64_t backend_keep_statement(struct backend *backend, const struct buf *key);
+/* `bytes` is the length of its text. */
+uint64_t backend_keep_statement(struct backend *backend, const struct buf *key, size_t bytes);
 /* Forgets a statement that is over the limits and returns its number, or returns 0. */
 uint64_t backend_evict_statement(struct backend *backend, size_t most);
 void backend_forget_statement(struct backend *backend, uint64_t number);

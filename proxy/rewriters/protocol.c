@@ -14,6 +14,7 @@ void protocol_add_settings(struct buf *out, const struct rewrite_request *reques
                              (request->several_tenants ? SEVERAL_TENANTS : 0) |
                              (request->search_path ? HAS_SEARCH_PATH : 0)));
     buf_add_u32(out, request->lock_timeout_ms);
+    buf_add_u32(out, request->statement_timeout_ms);
     if (request->search_path)
         buf_add(out, request->search_path, strlen(request->search_path) + 1);
 }
@@ -25,6 +26,7 @@ bool protocol_read_request(const struct buf *bytes, struct rewrite_request *requ
     request->may_write = flags & MAY_WRITE;
     request->several_tenants = flags & SEVERAL_TENANTS;
     request->lock_timeout_ms = cursor_u32(&cursor);
+    request->statement_timeout_ms = cursor_u32(&cursor);
     request->search_path = flags & HAS_SEARCH_PATH ? cursor_text(&cursor) : NULL;
     request->sql = cursor.next;
     request->length = cursor.left;

@@ -70,8 +70,8 @@ static void check_set_config(struct text *text, const PgQuery__FuncCall *call)
         refuse_as(text, call->location, &refusal);
     } else if (setting_takes_any_value(analysis->request, name)) {
         return;
-    } else if (!value && strcasecmp(name, "lock_timeout") == 0) {
-        FACT(text, LOCK_TIMEOUT, layout_argument(text, call, 1));
+    } else if (!value && setting_time_limit_ms(analysis->request, name)) {
+        FACT(text, TIMEOUT, layout_argument(text, call, 1), .name = name);
     } else if (!value) {
         refusal_hint(refuse(text, call->location, SQLSTATE_NOT_ALLOWED, "setting",
                             "the value for %s must be a string literal", name),

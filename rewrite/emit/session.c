@@ -22,9 +22,9 @@ static void keep_readable_name(struct text *text, struct range name)
 }
 
 /* An interval has the setting's units, but a bare number means seconds in it. 0 means no limit. */
-static void clamp_lock_timeout(struct text *text, struct range value)
+static void clamp_timeout(struct text *text, struct range value, const char *name)
 {
-    uint32_t limit = text->analysis->request->lock_timeout_ms;
+    uint32_t limit = setting_time_limit_ms(text->analysis->request, name);
     limit = limit < INT32_MAX ? limit : INT32_MAX;
     edit_wrap(text, value,
               "CAST(LEAST(GREATEST(COALESCE(NULLIF(CAST(1000 * pg_catalog.date_part('epoch', "
@@ -71,8 +71,8 @@ void emit_session_fact(struct text *text, const struct fact *fact)
     case FACT_SETTING_NAME:
         keep_readable_name(text, fact->range);
         break;
-    case FACT_LOCK_TIMEOUT:
-        clamp_lock_timeout(text, fact->range);
+    case FACT_TIMEOUT:
+        clamp_timeout(text, fact->range, fact->name);
         break;
     case FACT_CHECKED_SETTING:
         edit_replace(text, fact->range, checked_set(text->analysis));

@@ -27,9 +27,9 @@ enum fact_kind {
     FACT_OWN_ROWS_LOCKED, /* a locking clause that has to leave out the shared tables beside `item`
                            */
 
-    FACT_CHECKED_VALUE,    /* this argument has been checked, and is the string `name` */
-    FACT_SETTING_NAME,     /* this argument names a setting, which has to be a readable one */
-    FACT_LOCK_TIMEOUT,     /* this argument is a lock_timeout, which has to be within the limit */
+    FACT_CHECKED_VALUE, /* this argument has been checked, and is the string `name` */
+    FACT_SETTING_NAME,  /* this argument names a setting, which has to be a readable one */
+    FACT_TIMEOUT,       /* this argument is the timeout `name`, which has to be within its limit */
     FACT_CHECKED_SETTING,  /* this SET has been checked, and the statement holds its value */
     FACT_PREPARED_NAME,    /* the name of a prepared statement */
     FACT_EXPLAIN_OPTIONS,  /* the options in parentheses, with which EXPLAIN would show costs */

@@ -7,7 +7,7 @@ from support import wait_until
 from support.activity import backends, wait_for_sleep
 from support.forwarder import Forwarder
 from support.monitor import Metrics
-from support.wire import TLS_REQUEST, Wire, query
+from support.wire import SYNC, TLS_REQUEST, Wire, query, run
 
 NOTES = """CREATE TABLE notes (id int PRIMARY KEY, tenant_id int, body text);
            INSERT INTO notes SELECT n, n, 'of ' || n FROM generate_series(1, 20) n;
@@ -105,6 +105,56 @@ def test_a_hung_host_is_left_for_the_next(notes, network, make_rowfence, postgre
         assert "has stopped answering" in proxy.log
         assert idle.ask(READ).value == "of 7"
         wait_until(lambda: metrics.get("/healthz")[0] == 200, "good health")
+
+
+@pytest.mark.parametrize("attempt", [
+    query("SELECT"), query("SET statement_timeout = 0"), query("RESET ALL"),
+    run("SELECT set_config('statement_timeout', $1, false)", "1h") + SYNC],
+    ids=["plain", "set", "reset", "parameter"])
+def test_the_server_keeps_the_time_limit_without_the_proxy(notes, make_rowfence, attempt):
+    proxy = make_rowfence(notes.url(), POLICY, limits={"statement_timeout": "1s"}).start()
+    with Wire(proxy.token(7)) as wire:
+        assert "E" not in wire.send(attempt).until().kinds
+        wire.send(query("SELECT pg_sleep(600)"))
+        pid = wait_for_sleep(notes)
+        proxy.server.kill()
+    wait_until(lambda: pid not in backends(notes), "the statement to end")
+
+
+def test_a_reload_changes_the_time_limit_of_open_sessions(notes, make_rowfence):
+    proxy = make_rowfence(notes.url(), POLICY).start()
+    with Wire(proxy.token(7)) as wire:
+        wire.ask("SET timezone = 'Asia/Tokyo'")
+        for limit in "2min", "5s", "0":
+            reload(proxy, limits={"statement_timeout": limit})
+            assert wire.ask("SHOW statement_timeout").value == limit
+
+
+def test_the_roles_own_settings_bound_a_clients(notes, make_rowfence):
+    notes.execute(";".join(f"ALTER DATABASE {notes.name} SET {setting}" for setting in (
+        "work_mem = '8MB'", "max_parallel_workers_per_gather = 1", "statement_timeout = '9s'")))
+    url = make_rowfence(notes.url(), POLICY).start().token(7)
+    assert answer(url, "SHOW statement_timeout") == "9s"
+    assert answer(url, "SET hash_mem_multiplier = 1000") == "42501"
+    for name, asked, given in [("work_mem", "200MB", "8MB"), ("work_mem", "1TB", "8MB"),
+                               ("work_mem", "1MB", "1MB"),
+                               ("max_parallel_workers_per_gather", "64", "1"),
+                               ("max_parallel_workers_per_gather", "0", "0")]:
+        for sql in f"SET {name} = '{asked}'", f"SELECT set_config('{name}', '{asked}', false)":
+            assert answer(url, f"{sql}; SHOW {name}") == given
+        with Wire(url, **{name: asked}) as wire:
+            assert wire.ask(f"RESET ALL; SHOW {name}").value == given
+        assert answer(url, f"SELECT set_config('{name}', lower('{asked}'), false)") == "42501"
+
+
+def test_what_a_connection_keeps_prepared_is_bounded_in_bytes(notes, make_rowfence):
+    with Wire(make_rowfence(notes.url(), POLICY).start().token(7)) as wire:
+        for number in range(400):
+            sql = f"{READ} WHERE id = 7 AND id + {number} IN ({'1,' * 3500} {7 + number})"
+            assert wire.send((run(sql) + SYNC) * 2).until(times=2).value == "of 7"
+    pid, = backends(notes)
+    with open(f"/proc/{pid}/status") as status:
+        assert int(status.read().split("RssAnon:")[1].split()[0]) < 128 << 10
 
 
 def test_a_cancel_that_hangs_gives_up_its_slot(notes, network, make_rowfence):

@@ -48,7 +48,8 @@ def test_settings_follow_their_client(pair):
     show = ("SHOW timezone; SHOW statement_timeout; SHOW extra_float_digits; SHOW datestyle;"
             "SHOW bytea_output; SHOW intervalstyle")
     for _ in range(2):
-        assert sum(nine.ask(show).of("D"), []) == ["UTC", "0", "1", "ISO, MDY", "hex", "postgres"]
+        assert sum(nine.ask(show).of("D"), []) == ["UTC", "30s", "1", "ISO, MDY", "hex",
+                                                   "postgres"]
         replies = seven.ask(show)
         assert sum(replies.of("D"), []) == ["Asia/Tokyo", "9s", "0", "German, DMY", "hex",
                                             "postgres"]

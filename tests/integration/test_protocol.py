@@ -95,7 +95,12 @@ def test_error_positions_are_the_clients(both):
 @pytest.mark.parametrize("sql, prepared", [
     ("SELECT * FROM orders WHERE id = {}", True),
     ('SELECT o.id = 4, "c"."name" FROM orders o JOIN customers c ON c.id = o.customer_id'
-     " WHERE (o.id={0} OR o.total = {0}) ORDER BY 2, 1 LIMIT 5;", True),
+     " WHERE (o.id={0} OR o.total = {0}) ORDER BY 2, 1 LIMIT 5;", False),
+    ("SELECT c.name FROM orders o LEFT JOIN customers c ON c.id = o.customer_id WHERE o.id={}", True),
+    ("SELECT c.name FROM orders o LEFT JOIN customers c ON c.id = o.customer_id AND o.id = {}"
+     " ORDER BY 1", False),
+    ("SELECT name FROM products WHERE id = {}", True),
+    ("SELECT id FROM orders WHERE customer_id = {} ORDER BY id", False),
     ("SELECT id = {0} FROM orders WHERE id = {0} GROUP BY id = {0}", False),
     ("SELECT id FROM orders WHERE id = {}.0", False),
     ("SELECT id FROM orders WHERE id = {}0000000000", False),
@@ -105,10 +110,11 @@ def test_error_positions_are_the_clients(both):
     ("SELECT id FROM orders WHERE id = 1 -- AND id = {}", False),
     ("SELECT id FROM orders WHERE id = {} AND nope", False),
     ("UPDATE orders SET total = total + -{0}, meta = NULL WHERE id = {0}", True),
-    ("UPDATE order_items SET qty = qty - {0} WHERE order_id = {0}", True),
+    ("UPDATE order_items SET qty = qty - {0} WHERE id = {0}", True),
     ("UPDATE orders SET customer_id = customer_id + {} WHERE id = 4", True),
     ("UPDATE products SET price = {}0000000 WHERE id = 0", False),
-    ("DELETE FROM order_items WHERE order_id = {}", True),
+    ("DELETE FROM order_items WHERE order_id = {}", False),
+    ("DELETE FROM item_notes WHERE id = {}", True),
     ("INSERT INTO orders (id, customer_id, total) VALUES (50{0}, {0}, -{0})", True),
     ("INSERT INTO orders (id, customer_id) VALUES (50{0}, {0}) RETURNING *", False),
     ("INSERT INTO item_notes VALUES (50{0}, {0}, CAST(1 AS numeric(3, 1))), (60{0}, 1, 'b')", True),
@@ -118,12 +124,14 @@ def test_error_positions_are_the_clients(both):
 ])
 def test_a_repeated_lookup_runs_prepared_and_gives_the_same(both, module_shop, sql, prepared):
     running = []
-    both(query("BEGIN"))
+    begin = "SELECT" if sql.startswith("SELECT") else "BEGIN"
+    both(query(begin))
+    since = module_shop.value("SELECT now()")
     for key in (1, 2, 4, 3, 88, 7, 10, 13, 16, 5, 6):
         if "E" in both(query(sql.format(key))).kinds:
-            both(query("ROLLBACK; BEGIN"))
+            both(query(f"ROLLBACK; {begin}"))
         else:
-            running = backends(module_shop, "xact_start IS NOT NULL AND query LIKE '%$1%'")
+            running = backends(module_shop, f"query_start > '{since}' AND query LIKE '%$1%'")
     assert bool(running) == prepared
     for table in ("orders", "order_items", "item_notes", "products"):
         both(query(f"SELECT * FROM {table} ORDER BY id"))
@@ -382,23 +390,49 @@ def test_a_portal_cannot_be_run_under_another_spelling(url, module_shop):
     assert "ASCII" in bound.error["M"]
 
 
+BY_KEY = "SELECT * FROM t WHERE id = 1"
+
+
+@pytest.fixture
+def migrating(make_database, make_rowfence):
+    """A client of the proxy, a direct one, and a function that changes the columns."""
+    database = make_database("CREATE TABLE t (tenant_id int, id int UNIQUE, name varchar(9));"
+                             "INSERT INTO t VALUES (7, 1, 'Ana')")
+    proxy = make_rowfence(database.url(), "tenant_column: tenant_id").start()
+    widths = iter(range(10, 99))
+    with Wire(proxy.token(7, write=True)) as wire, Wire(database.url()) as direct:
+        yield wire, direct, lambda: database.execute(
+            "ALTER TABLE t ADD c{0} int, ALTER name TYPE varchar({0})".format(next(widths)))
+
+
 @pytest.mark.parametrize("ask", [
     query("SELECT * FROM t WHERE id = 1"),
     run("SELECT * FROM t WHERE id = $1", 1) + SYNC,
-    parse("SELECT * FROM t") + describe("S") + bind() + execute() + SYNC,
-    run("SELECT * FROM t") + run("UPDATE t SET id = id + 0 RETURNING *") + SYNC,
-    run("BEGIN") + run("SELECT * FROM t") + run("COMMIT") + SYNC,
-], ids=["lookup", "unnamed", "described", "pipeline", "block"])
-def test_a_migration_does_not_fail_what_the_client_never_prepared(make_database, make_rowfence,
-                                                                  ask):
-    database = make_database("CREATE TABLE t AS SELECT 7 AS tenant_id, 1 AS id")
-    proxy = make_rowfence(database.url(), "tenant_column: tenant_id").start()
-    with Wire(proxy.token(7, write=True)) as wire, Wire(database.url()) as direct:
-        for number in range(5):
-            for _ in range(3):
-                assert (wire.send(ask).until().comparable()
-                        == direct.send(ask).until().comparable())
-            direct.ask(f"ALTER TABLE t ADD c{number} int")
+    parse(BY_KEY) + describe("S") + bind() + execute() + SYNC,
+    run(BY_KEY) + run("UPDATE t SET id = id + 0 RETURNING *") + SYNC,
+    run(BY_KEY) * 1200 + SYNC,
+    run("BEGIN") + run(BY_KEY) + run("COMMIT") + SYNC,
+    query("BEGIN") + query("SELECT name FROM t WHERE id = 1") + query("COMMIT"),
+    query("BEGIN") + run("UPDATE t SET id = 1 WHERE id = 1 RETURNING name") + SYNC + query("END"),
+], ids=["lookup", "unnamed", "described", "pipeline", "long", "block", "later", "returning"])
+def test_a_migration_does_not_fail_what_the_client_never_prepared(migrating, ask):
+    wire, direct, migrate = migrating
+    batches = 3 if ask.startswith(query("BEGIN")) else 1
+    for _ in range(4):
+        for _ in range(3):
+            assert (wire.send(ask).until(times=batches).comparable()
+                    == direct.send(ask).until(times=batches).comparable())
+        migrate()
+
+
+def test_nor_when_the_client_waits_for_the_answer_before_it_syncs(migrating):
+    wire, direct, migrate = migrating
+    for _ in range(4):
+        for _ in range(3):
+            assert (wire.send(run(BY_KEY), FLUSH).until("CE").comparable()
+                    == direct.send(run(BY_KEY), FLUSH).until("CE").comparable())
+            assert wire.send(SYNC).until() == direct.send(SYNC).until()
+        migrate()
 
 
 def test_rows_never_differ_from_the_columns_that_were_described(make_database, make_rowfence):

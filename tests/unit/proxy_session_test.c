@@ -35,7 +35,7 @@ static struct template *plan(void *rig, const struct rewrite_request *request)
         char letter;
         uint32_t kind, flags;
     } kinds[] = {
-        {'q', STATEMENT_QUERY, 0},
+        {'q', STATEMENT_QUERY, STATEMENT_UNIQUE_LOOKUP},
         {'w', STATEMENT_QUERY, STATEMENT_WRITES | STATEMENT_WRITES_IN_WITH},
         {'n', STATEMENT_QUERY, STATEMENT_NEEDS_CURRENT_CODE},
         {'h', STATEMENT_QUERY, STATEMENT_SHUFFLES},

@@ -179,7 +179,8 @@ void session_cancel(struct session *session)
 
 void session_set_limits(struct session *session, const struct limits *limits)
 {
-    if (limits->lock_timeout_ms != session->frontend.limits.lock_timeout_ms) {
+    if (limits->lock_timeout_ms != session->frontend.limits.lock_timeout_ms ||
+        limits->statement_timeout_ms != session->frontend.limits.statement_timeout_ms) {
         session->settings.stale = true;
         session->frontend.epoch++;
     }

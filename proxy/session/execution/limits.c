@@ -14,6 +14,8 @@
 enum {
     CANCEL_INTERVAL_US = 1000000,
     MOST_CANCELS = 5,
+    /* The server's clock and ours start a little apart. Its own timeout needs no cancel. */
+    CLOCK_SLACK_MS = 50,
     /* COPY TO sends a header and a trailer as if they were rows. Its tag has the exact count. */
     COPY_FRAME_MESSAGES = 2
 };
@@ -105,6 +107,17 @@ bool limits_recognize_error(const struct frontend *frontend, const char *message
     return true;
 }
 
+static int64_t elapsed_ms(const struct reply_queue *queue)
+{
+    return (queue->frontend->group->now_us - queue->clock_us) / 1000;
+}
+
+bool limits_caused_cancel(const struct reply_queue *queue)
+{
+    int64_t limit_ms = queue->frontend->limits.statement_timeout_ms;
+    return queue->timed_out_us || (limit_ms && elapsed_ms(queue) + CLOCK_SLACK_MS >= limit_ms);
+}
+
 void limits_explain_timeout(const struct frontend *frontend, struct refusal *refusal)
 {
     refusal_set(refusal, SQLSTATE_CANCELLED, "statement-timeout",
@@ -137,15 +150,15 @@ static void stop_statement(struct reply_queue *queue)
 void limits_check_time(struct reply_queue *queue)
 {
     const struct limits *limits = &queue->frontend->limits;
-    int64_t elapsed_ms = (queue->frontend->group->now_us - queue->clock_us) / 1000;
     if (queue->ended || !queue->backend)
         return;
     if (queue->first) {
-        if (limits->statement_timeout_ms && elapsed_ms >= limits->statement_timeout_ms)
+        if (limits->statement_timeout_ms &&
+            elapsed_ms(queue) - CLOCK_SLACK_MS >= limits->statement_timeout_ms)
             stop_statement(queue);
     } else if (queue->frontend->waiting == WAITS_FOR_NOTHING && !queue_is_idle(queue) &&
                limits->idle_in_transaction_timeout_ms &&
-               elapsed_ms >= limits->idle_in_transaction_timeout_ms) {
+               elapsed_ms(queue) >= limits->idle_in_transaction_timeout_ms) {
         struct refusal reason;
         refusal_set(&reason, SQLSTATE_IDLE_TOO_LONG, "idle-in-transaction",
                     "terminating connection due to idle-in-transaction timeout: the limit "

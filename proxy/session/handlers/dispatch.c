@@ -156,7 +156,8 @@ static enum outcome take_request(struct handlers *handlers, const struct message
 static bool may_take_request(const struct reply_queue *queue)
 {
     if (queue->frontend->waiting != WAITS_FOR_NOTHING || queue->syncs_owed || queue->holding ||
-        queue->count >= MAX_REPLIES_OWED || stream_is_full(queue->frontend->client))
+        queue->count >= MAX_REPLIES_OWED || replay_is_full(queue) ||
+        stream_is_full(queue->frontend->client))
         return false;
     /* A cancel that is still on its way would hit whatever ran next. */
     const struct backend *backend = queue->backend;

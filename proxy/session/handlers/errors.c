@@ -112,7 +112,7 @@ static bool find_refusal(const struct reply_queue *queue, const struct reply *re
         *refusal = reply->refusal ? *reply->refusal : *reply->execution->overrun;
         return true;
     }
-    if (queue->timed_out_us && strcmp(sqlstate, SQLSTATE_CANCELLED) == 0) {
+    if (strcmp(sqlstate, SQLSTATE_CANCELLED) == 0 && limits_caused_cancel(queue)) {
         limits_explain_timeout(queue->frontend, refusal);
         return true;
     }

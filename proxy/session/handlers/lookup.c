@@ -22,9 +22,10 @@ static bool may_run_prepared(const struct reply_queue *queue, const struct templ
     const struct template_statement *statement = template->statements;
     uint32_t harmless = STATEMENT_COMPARES_BIGINT_PARAMETER | STATEMENT_LEAVES_STATE |
                         STATEMENT_HIDES_DEFINITIONS | STATEMENT_NEEDS_CURRENT_CODE |
+                        STATEMENT_UNIQUE_LOOKUP | STATEMENT_RETURNS_NO_ROWS |
                         (queue->status == STATUS_IN_TRANSACTION ? STATEMENT_WRITES : 0);
     return statement->kind == STATEMENT_QUERY && statement->step_count == 1 &&
-           !(statement->flags & ~harmless) &&
+           !(statement->flags & ~harmless) && replay_covers(queue, statement) &&
            !execution_needs_gate(queue->frontend, statement, statement->flags);
 }
 

@@ -81,6 +81,7 @@ struct rewrite_request query_text_request(const struct frontend *frontend, const
         .search_path = frontend->search_path,
         .may_write = frontend->claims->may_write,
         .several_tenants = frontend->claims->tenant_count > 1,
+        .statement_timeout_ms = (uint32_t)frontend->limits.statement_timeout_ms,
         .lock_timeout_ms = (uint32_t)frontend->limits.lock_timeout_ms,
     };
 }

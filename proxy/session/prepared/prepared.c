@@ -18,7 +18,8 @@
 #include "proxy/session/prepared/prepared.h"
 
 enum {
-    MAX_STATEMENTS = 50000
+    MAX_STATEMENTS = 50000,
+    MAX_REPEATED_BYTES = 8 * 1024
 };
 
 static bool mentions_the_present(const char *text)
@@ -66,8 +67,9 @@ struct prepared *prepared_new(struct frontend *frontend, const char *name, struc
         return prepared;
     memcpy(prepared->types, types.next, types.left);
     prepared->shareable = !may_name_the_present(ref.query->sql);
-    prepared->repeated =
-        !name[0] && frontend->group->pool.prepare_repeated && was_seen_lately(frontend, ref.query);
+    prepared->repeated = !name[0] && frontend->group->pool.prepare_repeated &&
+                         ref.query->length <= MAX_REPEATED_BYTES &&
+                         was_seen_lately(frontend, ref.query);
     return prepared;
 }
 
@@ -221,6 +223,14 @@ static bool prepare_on_server(struct settings *settings, struct prepared *prepar
     return true;
 }
 
+/* One whose Parse opens this very batch cannot be stale. */
+static bool may_run_unasked(const struct reply_queue *queue, const struct prepared *prepared)
+{
+    const struct reply *first = queue->first;
+    return (first && first->keeps && first->ref.query == prepared->ref.query) ||
+           replay_covers(queue, ref_statement(prepared->ref));
+}
+
 /* Leaves in `key` the one to keep it under, or nothing if it is to be the unnamed statement. */
 static uint64_t find_kept(struct settings *settings, const struct prepared *prepared,
                           struct buf *key)
@@ -230,8 +240,7 @@ static uint64_t find_kept(struct settings *settings, const struct prepared *prep
     buf_truncate(key, 0);
     if (ref_statement(prepared->ref)->kind == STATEMENT_EXECUTE)
         return 0;
-    if (may_share &&
-        (named || (prepared->repeated && replay_covers(settings->queue, prepared->ref.query->sql))))
+    if (may_share && (named || (prepared->repeated && may_run_unasked(settings->queue, prepared))))
         make_shared_key(settings, prepared, key);
     else if (named)
         make_own_key(prepared, key);
@@ -265,7 +274,8 @@ bool prepared_send(struct names *names, struct prepared *prepared, bool announce
     }
 
     if (key->length) {
-        *number = backend_keep_statement(backend, key);
+        size_t bytes = prepared->by_sql ? ref_text(prepared->ref).left : prepared->text.length;
+        *number = backend_keep_statement(backend, key, bytes);
         make_room(names->queue);
     }
     bool sent = prepared->by_sql ? prepare_on_server(names->settings, prepared, *number, refusal)

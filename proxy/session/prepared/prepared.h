@@ -25,7 +25,9 @@ void names_clear_statements(struct names *names, struct reply *reply);
 
 /* replay.c */
 /* Whether a statement may run from the server's copy, though the client did not prepare it. */
-bool replay_covers(const struct reply_queue *queue, const char *sql);
+bool replay_covers(const struct reply_queue *queue, const struct template_statement *statement);
+/* Whether the next message has to wait for the first reply. */
+bool replay_is_full(const struct reply_queue *queue);
 /* Call for each message that was taken. */
 void replay_note(struct reply_queue *queue, const struct message *message, bool opened_transaction,
                  bool was_rejected);

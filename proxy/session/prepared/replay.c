@@ -2,7 +2,8 @@
  * The proxy keeps statements prepared that the client never asked it to. When a migration changes
  * the columns of one, the server fails it, and such a client has no reason to expect that. If the
  * statement opened its transaction nothing has happened yet, so the batch is simply taken again.
- * Later in a transaction, a statement that a new column would change is not kept.
+ * Later in a transaction, the failure could not be undone, so only a statement that has no columns
+ * runs from a kept copy.
  */
 #include "proxy/session/prepared/prepared.h"
 
@@ -16,15 +17,15 @@ static bool uses_unasked_statement(const struct reply *reply)
            !(reply->prepared && reply->prepared->name[0]);
 }
 
-bool replay_covers(const struct reply_queue *queue, const char *sql)
+bool replay_covers(const struct reply_queue *queue, const struct template_statement *statement)
 {
-    if (queue_between_transactions(queue))
-        return true;
-    for (const char *star = sql; (star = strchr(star, '*')); star++) {
-        if (star == sql || star[-1] != '(')
-            return false;
-    }
-    return strncasecmp(sql + strspn(sql, "( \t\r\n"), "table", strlen("table")) != 0;
+    return statement->flags & STATEMENT_UNIQUE_LOOKUP &&
+           (statement->flags & STATEMENT_RETURNS_NO_ROWS || queue_between_transactions(queue));
+}
+
+bool replay_is_full(const struct reply_queue *queue)
+{
+    return queue->first && queue->first->replay.length > MAX_REPLAY_BYTES;
 }
 
 void replay_note(struct reply_queue *queue, const struct message *message, bool opened_transaction,
@@ -33,8 +34,7 @@ void replay_note(struct reply_queue *queue, const struct message *message, bool 
     struct reply *first = queue->first;
     if (!first || !(opened_transaction ? uses_unasked_statement(first) : first->replay.length))
         return;
-    if (was_rejected || queue->skipping ||
-        first->replay.length + message->length > MAX_REPLAY_BYTES)
+    if (was_rejected || queue->skipping)
         buf_free(&first->replay);
     else
         wire_message(&first->replay, message->type, message->body.next, message->length);
@@ -43,7 +43,7 @@ void replay_note(struct reply_queue *queue, const struct message *message, bool 
 bool replay_batch(struct reply_queue *queue)
 {
     struct reply *failed = queue->first;
-    if (!failed->replay.length || !queue->syncs_owed || queue->holding)
+    if (!failed->replay.length)
         return false;
     backend_forget_statement(queue->backend, failed->kept);
     struct prepared *prepared = failed->prepared;
@@ -53,7 +53,9 @@ bool replay_batch(struct reply_queue *queue)
         prepared->half_described = failed->request == WIRE_DESCRIBE;
     }
     stream_put_back(queue->frontend->client, &failed->replay);
-    (void)!queue_abandon_batch(queue); /* no Sync is held back */
+    /* The server skips to a Sync. The client's own comes again, or has yet to come. */
+    if (queue_abandon_batch(queue) || !queue->syncs_owed)
+        batch_sync(queue);
     queue->first->delivery = SWALLOWED;
     return true;
 }

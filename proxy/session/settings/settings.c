@@ -83,6 +83,24 @@ static void add_pinned(const struct frontend *frontend, const struct ruleset *ru
         pairs_put(pairs, SIGNATURE_SETTING, signature.data);
 }
 
+/* Spelt as the server will show it, so that it is not taken for a change of the client's. */
+static void add_timeout(struct buf *pairs, const char *name, int64_t milliseconds)
+{
+    static const struct {
+        const char *name;
+        int64_t milliseconds;
+    } units[] = {{"d", 86400000}, {"h", 3600000}, {"min", 60000}, {"s", 1000}, {"ms", 1}};
+    if (!milliseconds)
+        return;
+    size_t unit = 0;
+    while (unit + 1 < COUNT_OF(units) && milliseconds % units[unit].milliseconds)
+        unit++;
+    char value[32];
+    snprintf(value, sizeof value, "%" PRId64 "%s", milliseconds / units[unit].milliseconds,
+             units[unit].name);
+    pairs_add(pairs, name, value);
+}
+
 bool settings_compute(struct settings *settings, struct refusal *refusal)
 {
     struct frontend *frontend = settings->frontend;
@@ -92,11 +110,12 @@ bool settings_compute(struct settings *settings, struct refusal *refusal)
 
     buf_truncate(&settings->defaults, 0);
     pairs_add(&settings->defaults, "search_path", ruleset->search_path);
-    if (frontend->limits.lock_timeout_ms) {
-        char milliseconds[24];
-        snprintf(milliseconds, sizeof milliseconds, "%" PRId64, frontend->limits.lock_timeout_ms);
-        pairs_add(&settings->defaults, "lock_timeout", milliseconds);
-    }
+    add_timeout(&settings->defaults, "lock_timeout", frontend->limits.lock_timeout_ms);
+    /* The server keeps this limit too, so that it holds when the proxy is gone. */
+    int64_t limit_ms = frontend->limits.statement_timeout_ms;
+    int64_t role_ms = ruleset->catalog->statement_timeout_ms;
+    add_timeout(&settings->defaults, "statement_timeout",
+                role_ms && role_ms < limit_ms ? role_ms : limit_ms);
     bool allowed = add_checked(frontend, ruleset, &settings->startup, &settings->defaults, refusal);
     add_pinned(frontend, ruleset, &settings->defaults);
 
