@@ -71,9 +71,10 @@ struct column {
     int32_t typmod;
     const char *type_sql; /* as a cast names it, with its modifiers */
     const char *bare_type_sql;
-    const char *default_sql; /* NULL without a default; an identity column has one */
-    char identity;           /* 'a' always, 'd' by default, or 0 */
-    char generated;          /* 's' stored, 'v' computed where it is read, or 0 */
+    const char *default_sql;  /* NULL without a default; an identity column has one */
+    const char *default_tree; /* as the server stores it; an identity column has none */
+    char identity;            /* 'a' always, 'd' by default, or 0 */
+    char generated;           /* 's' stored, 'v' computed where it is read, or 0 */
     bool not_null;
     oid collation;        /* 0 for the default one, or none */
     bool loose_collation; /* not deterministic */
@@ -105,6 +106,7 @@ struct index_element {
     const struct column *column; /* NULL for an expression */
     const char *sql;             /* with its collation; columns have no table before them */
     const char *operator_sql;    /* true of two values that conflict */
+    oid operator_id;
     bool is_equality;
 };
 
@@ -118,6 +120,9 @@ struct unique_key {
     const char *partition_sql;              /* of a partition's own index: its bounds; else NULL */
     LIST_OF(const struct column *) columns; /* that its elements and predicate read */
     LIST_OF(struct index_element) elements;
+    oid constraint;             /* or 0 */
+    const char *predicate_tree; /* these two as the server stores them, or NULL */
+    const char *expression_trees;
 };
 
 struct foreign_key {

@@ -102,6 +102,7 @@ static void read_column(struct fields *fields, struct column *column)
     column->set_by_trigger = next_flag(fields);
     column->collation_sql = next_optional_text(fields);
     column->number = next_number(fields);
+    column->default_tree = next_optional_text(fields);
 }
 
 static void read_rule(struct fields fields, struct relation *relation)
@@ -131,8 +132,12 @@ static void read_unique_key(struct fields fields, struct relation *relation)
         element.sql = next_text(&parts);
         element.operator_sql = next_text(&parts);
         element.is_equality = next_flag(&parts);
+        element.operator_id = next_number(&parts);
         LIST_ADD(arena, key.elements, element);
     }
+    key.constraint = next_number(&fields);
+    key.predicate_tree = next_optional_text(&fields);
+    key.expression_trees = next_optional_text(&fields);
     LIST_ADD(arena, relation->unique_keys, key);
 }
 

@@ -90,7 +90,7 @@ relation_unique_keys AS (
                  || coalesce(' COLLATE ' || l.collnamespace::regnamespace || '.'
                              || quote_ident(l.collname), ''),
              'OPERATOR(' || o.oprnamespace::regnamespace || '.' || o.oprname || ')',
-             o.oprname = '=' AND l.collisdeterministic IS NOT FALSE) ORDER BY n)
+             o.oprname = '=' AND l.collisdeterministic IS NOT FALSE, o.oid::int8) ORDER BY n)
          FROM generate_series(1, i.indnkeyatts) n
          LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[n - 1])
          LEFT JOIN pg_collation l ON l.oid = i.indcollation[n - 1]
@@ -98,11 +98,12 @@ relation_unique_keys AS (
          JOIN pg_operator o ON o.oid = coalesce(k.conexclop[n], (
              SELECT amopopr FROM pg_amop
              WHERE (amopfamily, amoplefttype, amoprighttype, amopstrategy)
-                   = (p.opcfamily, p.opcintype, p.opcintype, 3))))) ORDER BY x.relname) AS list
+                   = (p.opcfamily, p.opcintype, p.opcintype, 3)))),
+        k.oid::int8, i.indpred::text, i.indexprs::text) ORDER BY x.relname) AS list
     FROM pg_index i
     JOIN pg_class x ON x.oid = i.indexrelid
     JOIN pg_class c ON c.oid = i.indrelid AND c.relpersistence <> 't'
-    LEFT JOIN pg_constraint k ON k.conindid = i.indexrelid AND k.contype <> 'f' AND i.indisexclusion
+    LEFT JOIN pg_constraint k ON k.conindid = i.indexrelid AND k.contype IN ('p', 'u', 'x')
     LEFT JOIN (SELECT indexrelid, json_agg(attname) AS names
                FROM index_columns JOIN pg_attribute USING (attnum) WHERE attrelid = indrelid
                GROUP BY indexrelid) u ON u.indexrelid = i.indexrelid
@@ -154,7 +155,8 @@ relation_columns AS (
             || regexp_replace(a.attname, '\W', '.', 'g') || '(?!\w))')
             OR g.before_insert_source ~* '\mreturn\s+(?!(new|null|old|coalesce|case)\M)\S'
             OR g.before_insert_words ~ ('\m' || regexp_replace(a.attname, '\W', '.', 'g') || '\M'),
-        k.collnamespace::regnamespace || '.' || quote_ident(k.collname), a.attnum)
+        k.collnamespace::regnamespace || '.' || quote_ident(k.collname), a.attnum,
+        coalesce(d.adbin, t.typdefaultbin)::text)
         ORDER BY a.attnum) AS list
     FROM pg_attribute a
     JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p', 'v', 'm', 'f', 'c')

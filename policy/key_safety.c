@@ -8,9 +8,7 @@
 static bool is_owning_key(const struct foreign_key *key)
 {
     const struct foreign_key *through = ownership_parent_key(key->child);
-    return through && through->parent == key->parent &&
-           through->column_count == key->column_count &&
-           memcmp(through->columns, key->columns, key->column_count * sizeof *key->columns) == 0;
+    return through && foreign_keys_match(through, key);
 }
 
 bool key_pairs_tenants(const struct foreign_key *key)

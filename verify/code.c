@@ -63,7 +63,10 @@ static void confirm_function(struct types *types, const struct node *call, oid i
     int64_t format = node_number(call, "funcformat");
     bool is_cast = format == COERCE_EXPLICIT_CAST || format == COERCE_IMPLICIT_CAST;
     bool samples = node_is(call, T_TABLESAMPLECLAUSE) && id < FIRST_USER_OID;
-    if (!function->allowed && !samples && !(is_cast && is_allowed_cast(catalog, function)) &&
+    /* A key's check copies a text with these, which leaves its collation behind. */
+    bool copies = id < FIRST_USER_OID && words_contain("textin textout", function->name);
+    if (!function->allowed && !samples && !copies &&
+        !(is_cast && is_allowed_cast(catalog, function)) &&
         !(id < FIRST_USER_OID && objects_allow_call(verifier, call, function)))
         reject(verifier, "function %s.%s is not allowed", function->schema, function->name);
     add_type(catalog, &types->given, function->result);
@@ -112,7 +115,7 @@ static void confirm_node(struct types *types, const struct node *node)
     FOR_EACH(child, node) {
         if (child->name && child->tag >= T_LIST)
             confirm_field(types, node, child);
-        if (child->tag <= T_LIST)
+        if (child->tag <= T_LIST && !(child->marks & (MARK_COPY | MARK_TABLES_CODE)))
             confirm_node(types, child);
     }
 }

@@ -52,10 +52,10 @@ void conditions_confirm_joins(const struct scope *scope)
                scan_name(unguarded->scan));
 }
 
-static bool calls(const struct verifier *verifier, const struct node *node, const char *name)
+bool calls_built_in(const struct verifier *verifier, const struct node *node, const char *name)
 {
-    const struct function *function =
-        catalog_function_by_id(verifier->catalog, node_number(node, "funcid"));
+    const struct function *function = catalog_function_by_id(
+        verifier->catalog, node_number(node, node_is(node, T_AGGREF) ? "aggfnoid" : "funcid"));
     return function && function->id < FIRST_USER_OID && strcmp(function->name, name) == 0;
 }
 
@@ -71,10 +71,12 @@ static const struct node *pattern_of_depth_test(const struct verifier *verifier,
     const struct node *text = constant_datum(verifier, message);
     /* No boolean is spelt with an initial a. */
     bool fails = node_is(error, T_COERCEVIAIO) && node_number(error, "resulttype") == TYPE_BOOL &&
-                 calls(verifier, node_field(error, "arg"), "concat") && text && text->length &&
-                 node_number(message, "consttype") == TYPE_UNKNOWN && text->text[0] == 'a';
-    return fails && node_is(node, T_CASEEXPR) && calls(verifier, test, "jsonb_path_exists") &&
-                   !node_argument(test, 2) && datum && datum->length == sizeof path &&
+                 calls_built_in(verifier, node_field(error, "arg"), "concat") && text &&
+                 text->length && node_number(message, "consttype") == TYPE_UNKNOWN &&
+                 text->text[0] == 'a';
+    return fails && node_is(node, T_CASEEXPR) &&
+                   calls_built_in(verifier, test, "jsonb_path_exists") && !node_argument(test, 2) &&
+                   datum && datum->length == sizeof path &&
                    memcmp(datum->text, path, sizeof path) == 0
                ? node_argument(test, 0)
                : NULL;
@@ -84,7 +86,7 @@ const struct gate *conditions_add_gates(const struct verifier *verifier, const s
                                         const struct node *condition)
 {
     const struct node *call = node_field(condition, "arg");
-    if (!node_is(condition, T_NULLTEST) || !calls(verifier, call, "num_nulls"))
+    if (!node_is(condition, T_NULLTEST) || !calls_built_in(verifier, call, "num_nulls"))
         return gates;
     FOR_EACH(operand, node_field(call, "args")) {
         const struct node *pattern = pattern_of_depth_test(verifier, operand);

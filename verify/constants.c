@@ -144,8 +144,25 @@ static const struct node *meaningful(const struct node *node)
     return node;
 }
 
+/* The server prints `ARRAY['a'::varchar]::text[]`, and reads that as `ARRAY['a'::varchar::text]`.
+ */
+static bool arrays_are_alike(struct likeness *likeness, const struct node *left,
+                             const struct node *right)
+{
+    const struct node *own = node_first(node_field(left, "elements"));
+    const struct node *other = node_first(node_field(node_field(right, "arg"), "elements"));
+    for (; node_is(own, T_RELABELTYPE) && nodes_are_alike(likeness, node_field(own, "arg"), other);
+         own = own->next)
+        other = other->next;
+    return !own && !other && node_is(node_field(right, "arg"), T_ARRAYEXPR) &&
+           node_is(node_field(right, "elemexpr"), T_RELABELTYPE) &&
+           node_number(left, "array_typeid") == node_number(right, "resulttype");
+}
+
 bool nodes_are_alike(struct likeness *likeness, const struct node *left, const struct node *right)
 {
+    if (node_is(left, T_ARRAYEXPR) && node_is(right, T_ARRAYCOERCEEXPR))
+        return arrays_are_alike(likeness, left, right);
     if (!left || !right || left->tag != right->tag)
         return false;
     if (left->tag == T_VAR && likeness->same_column)
@@ -153,8 +170,9 @@ bool nodes_are_alike(struct likeness *likeness, const struct node *left, const s
     if (left->tag == T_CONST) {
         const struct literal *own = literal_of(likeness->verifier, left);
         /* A tree from the catalogs has locations in some other text. */
-        const struct literal *other =
-            likeness->same_column ? NULL : literal_of(likeness->verifier, right);
+        const struct literal *other = likeness->same_column && !likeness->in_one_text
+                                          ? NULL
+                                          : literal_of(likeness->verifier, right);
         if ((own || other) && (!own || !other || own->source != other->source))
             return false;
     }

@@ -32,5 +32,6 @@ struct likeness {
     bool (*same_column)(struct likeness *likeness, const struct node *left,
                         const struct node *right);
     void *context;
+    bool in_one_text; /* though there is a `same_column`, the right one is not from the catalogs */
 };
 bool nodes_are_alike(struct likeness *likeness, const struct node *left, const struct node *right);

@@ -347,7 +347,7 @@ static struct effects of_node(struct scope *scope, struct node *node)
 static bool is_gated(const struct scope *scope, const struct node *node,
                      const struct effects *value)
 {
-    struct likeness likeness = {scope->verifier, NULL, NULL};
+    struct likeness likeness = {.verifier = scope->verifier};
     const struct gate *gate = value->traits & VOLATILE ? NULL : scope->gates;
     while (gate && !nodes_are_alike(&likeness, gate->operand, node))
         gate = gate->next;
@@ -377,7 +377,7 @@ static bool is_indexed(struct scope *scope, const struct node *node, const struc
 {
     for (size_t i = 0; table && i < table->index_expressions.count; i++) {
         struct index_match match = {scope, table, NULL};
-        struct likeness likeness = {scope->verifier, is_index_column, &match};
+        struct likeness likeness = {scope->verifier, is_index_column, .context = &match};
         if (nodes_are_alike(&likeness, node, table->index_expressions.items[i]))
             return true;
     }
@@ -388,6 +388,8 @@ struct effects walk_expression(struct scope *scope, struct node *node)
 {
     if (!node || node->tag > T_LIST || is_rejected(scope->verifier))
         return (struct effects){0};
+    if (node->marks & MARK_COPY)
+        return (struct effects){.traits = VARIES | READS_ROWS, .type = node_type(node)};
     const struct catalog *catalog = scope->verifier->catalog;
     struct effects value = of_node(scope, node);
     oid type = node_type(node);

@@ -23,7 +23,7 @@ static bool is_built_in_equality(const struct operator_entry *entry)
 
 /* What the server adds to make an operand fit: it keeps the value, unlike a cast that is written.
  */
-static struct node *without_implicit_casts(struct node *node)
+struct node *without_implicit_casts(struct node *node)
 {
     while (node_number(node, "relabelformat") == COERCE_IMPLICIT_CAST ||
            (node_number(node, "funcformat") == COERCE_IMPLICIT_CAST &&
@@ -73,14 +73,21 @@ static struct scan *subject_by_column(struct scope *scope, struct node *conditio
     return scan;
 }
 
-bool filter_compares_key(const struct verifier *verifier, struct node *condition,
+bool filter_is_key_operator(const struct verifier *verifier, const struct node *node,
+                            const struct foreign_key *key, size_t position)
+{
+    oid id = node_number(node, "opno");
+    return id == key->operators[position] ||
+           is_built_in_equality(catalog_operator_by_id(verifier->catalog, id));
+}
+
+static bool compares_key(const struct verifier *verifier, struct node *condition,
                          const struct foreign_key *key, size_t position, struct node *sides[2])
 {
-    oid id = node_is(condition, T_OPEXPR) ? node_number(condition, "opno") : 0;
     for (size_t i = 0; i < 2; i++)
         sides[i] = without_implicit_casts(node_argument(condition, i));
-    return (id == key->operators[position] ||
-            is_built_in_equality(catalog_operator_by_id(verifier->catalog, id))) &&
+    return node_is(condition, T_OPEXPR) &&
+           filter_is_key_operator(verifier, condition, key, position) &&
            is_column(sides[0], key->parent_columns[position]);
 }
 
@@ -95,7 +102,7 @@ static bool ties_key(struct scope *scope, struct conjuncts conditions, const str
     size_t tied = 0;
     for (size_t i = 0; tied < key->column_count && i < conditions.count;) {
         struct node *sides[2];
-        if (filter_compares_key(scope->verifier, conditions.items[i], key, tied, sides) &&
+        if (compares_key(scope->verifier, conditions.items[i], key, tied, sides) &&
             (parent ? scope_scan_of(scope, sides[0], 0) == parent
                     : node_number(sides[0], "varlevelsup") == 0) &&
             scope_scan_of(scope, sides[1], !parent) == child &&
@@ -112,13 +119,17 @@ static bool ties_key(struct scope *scope, struct conjuncts conditions, const str
 
 /* A key points into a table itself. An inheritance child may hold the same key for another tenant.
  */
-static bool is_parent_of(const struct node *rte, const struct scan *child)
+bool filter_scans_parent(const struct node *rte, const struct foreign_key *key)
 {
-    const struct foreign_key *key =
-        child && child->relation ? ownership_parent_key(child->relation) : NULL;
     return key && node_number(rte, "rtekind") == RTE_RELATION &&
            node_number(rte, "relid") == key->parent->id && key->parent->ownership &&
            (key->parent->kind == 'p' || !key->parent->children.count || !node_number(rte, "inh"));
+}
+
+static bool is_parent_of(const struct node *rte, const struct scan *child)
+{
+    return child && child->relation &&
+           filter_scans_parent(rte, ownership_parent_key(child->relation));
 }
 
 static struct node *child_side(struct node *condition)

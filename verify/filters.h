@@ -12,6 +12,9 @@ const struct scans *filter_guarded_scans(struct scope *scope, struct node *test)
 
 /* Whether it is one of the tenants, or null. */
 bool filter_is_tenant(const struct verifier *verifier, struct node *node);
-/* Whether it is the constraint's `parent = child` for one column; then gives the two sides. */
-bool filter_compares_key(const struct verifier *verifier, struct node *condition,
-                         const struct foreign_key *key, size_t position, struct node *sides[2]);
+/* Whether the node's operator compares one column of the key as the constraint does. */
+bool filter_is_key_operator(const struct verifier *verifier, const struct node *node,
+                            const struct foreign_key *key, size_t position);
+/* Whether the entry is the table that the key points into, and none of its heirs. */
+bool filter_scans_parent(const struct node *rte, const struct foreign_key *key);
+struct node *without_implicit_casts(struct node *node);

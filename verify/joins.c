@@ -81,7 +81,7 @@ static void confirm_no_cursor_finds(const struct scan *scan, const struct node *
     const struct scan *other = scope_scan(scope, node_number(node_field(join, "rarg"), "rtindex"));
     bool is_catalog = scan->relation && scan->relation->access == ACCESS_SYSTEM;
     if (scan->is_filtered_late && !scan->needs_filter && !is_catalog &&
-        scope->verifier->request->may_write &&
+        scope->verifier->request->may_write && !scope->verifier->verdict.writes &&
         node_number(scope->query, "commandType") == CMD_SELECT &&
         !(other && query_is_fenced(node_field(other->rte, "subquery"))))
         reject(scope->verifier, "WHERE CURRENT OF could write a row behind %s", scan_name(scan));

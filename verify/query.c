@@ -51,7 +51,11 @@ static void walk_locks(struct scope *scope)
 static void walk_clauses(struct scope *scope)
 {
     struct verifier *verifier = scope->verifier;
-    struct joined all = walk_joins(scope, node_field(scope->query, "jointree"), NULL);
+    struct joined all = {0};
+    if (node_number(scope->query, "commandType") == CMD_SELECT)
+        all = walk_joins(scope, node_field(scope->query, "jointree"), NULL);
+    else
+        writes_walk(scope);
     /* The planner moves a condition without an aggregate from HAVING into WHERE. */
     walk_conditions(scope, node_field(scope->query, "havingQual"), (struct joined){all.all, NULL},
                     AT_ANY_SCAN);
@@ -79,6 +83,8 @@ struct scope *walk_query(struct verifier *verifier, struct scope *parent, struct
     if (is_rejected(verifier))
         return scope;
     query->marks |= MARK_WALKED;
+    if (node_number(query, "commandType") != CMD_SELECT)
+        writes_confirm(scope);
     FOR_EACH(rte, node_field(query, "rtable"))
         LIST_ADD(verifier->arena, scope->scans, (struct scan){.scope = scope, .rte = rte});
     FOR_EACH(cte, node_field(query, "cteList"))
@@ -88,8 +94,6 @@ struct scope *walk_query(struct verifier *verifier, struct scope *parent, struct
         walk_cte(scope, cte, index++);
     for (size_t i = 0; i < scope->scans.count; i++)
         walk_scan(&scope->scans.items[i]);
-    if (node_number(query, "commandType") != CMD_SELECT)
-        writes_confirm(scope);
     walk_clauses(scope);
 
     for (size_t i = 0; i < scope->scans.count; i++) {

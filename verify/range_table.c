@@ -111,7 +111,7 @@ const struct scope *walk_cte(struct scope *owner, const struct node *cte, size_t
 static void open_cte(struct scan *scan)
 {
     struct scope *owner = scope_above(scan->scope, node_number(scan->rte, "ctelevelsup"));
-    struct likeness likeness = {scan->scope->verifier, NULL, NULL};
+    struct likeness likeness = {.verifier = scan->scope->verifier};
     const struct node *found = NULL;
     const struct scope *inner = NULL;
     size_t index = 0;
@@ -161,8 +161,10 @@ static void open_relation(struct scan *scan)
     sample.guarded =
         scans_add(verifier->arena, NULL, scan); /* it is set up before any row is read */
     effects_add(verifier->arena, &scope->early, &sample);
-    if (relation_is_owned(relation)) {
-        scan->hides_rows = scan->needs_filter = scan->is_filtered_late = true;
+    if (relation_is_owned(relation) ||
+        (relation->ownership && (scan->rte->marks & (MARK_PARENT | MARK_ALL_ROWS)))) {
+        scan->hides_rows = true;
+        scan->needs_filter = scan->is_filtered_late = !(scan->rte->marks & MARK_ALL_ROWS);
         scan->has_dear_filter =
             !relation->ownership->is_cheap || verifier->request->tenant_count > 1;
     } else if (relation->access == ACCESS_SHARED) {

@@ -30,5 +30,7 @@ struct verdict {
     bool holds_for_any_literals;
     bool changes_settings;
     bool uses_sequence;
+    bool writes;
+    bool runs_code;   /* a write can set off a trigger, a rule or one of the database's functions */
     char reason[256]; /* of a rejection; it may name what is out of reach */
 };

@@ -9,6 +9,7 @@ struct scan {
     const struct relation *relation; /* or NULL */
     LIST_OF(struct effects) columns; /* of what is not a relation */
     LIST_OF(const struct node *) index_expressions;
+    struct scope *outline; /* see writes_values.h */
 
     /* A condition on it may be tested on hidden rows. For a subquery, on those of its tables. */
     bool hides_rows;
@@ -31,6 +32,7 @@ struct scope {
     LIST_OF(struct scan) scans;
     LIST_OF(struct scope *) ctes; /* each NULL until its walk starts */
     bool is_correlated;           /* it reads a column of an outer query */
+    bool is_materialized;         /* of an outline */
 
     LIST_OF(struct effects) columns;
     struct effects conditions; /* which the planner may move to an outer query's scans */

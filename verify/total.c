@@ -112,7 +112,7 @@ static bool matches(const struct call *call, bool ignores_case)
 
 static bool is_shallow_json(const struct call *call)
 {
-    struct likeness likeness = {call->scope->verifier, NULL, NULL};
+    struct likeness likeness = {.verifier = call->scope->verifier};
     for (const struct gate *gate = call->scope->gates; gate; gate = gate->next) {
         if (gate->tests_depth && !(call->arguments[1].traits & VOLATILE) &&
             nodes_are_alike(&likeness, gate->operand, call->nodes[1]))

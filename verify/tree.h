@@ -19,6 +19,10 @@ enum tag {
 enum mark {
     MARK_WALKED = 1 << 0, /* a query */
     MARK_TOTAL = 1 << 1,  /* an operator that compares a foreign key with its parent's key */
+    MARK_COPY = 1 << 2,   /* made only of a constraint's own code, and of values that are stored */
+    MARK_PARENT = 1 << 3, /* a table in which only a key is looked up; it may be out of reach */
+    MARK_ALL_ROWS = 1 << 4,    /* one in which a write looks for a conflict with any tenant's key */
+    MARK_TABLES_CODE = 1 << 5, /* a default or the like, which the write may run anyway */
     MARK_UNSEEN = 1 << 7, /* a value that names an object, and is checked before anyone sees it */
 };
 

@@ -12,6 +12,8 @@ enum {
 /* A query in a place that the walk does not know of would have its tables go unchecked. */
 static void confirm_all_walked(struct verifier *verifier, const struct node *node)
 {
+    if (node && (node->marks & MARK_COPY))
+        return;
     if (node_is(node, T_QUERY) && !(node->marks & MARK_WALKED))
         reject(verifier, "a subquery is in an unknown place");
     FOR_EACH(child, node)

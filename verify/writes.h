@@ -1,6 +1,9 @@
+/* INSERT, UPDATE, DELETE and MERGE. */
 #pragma once
 
 #include "verify/scope.h"
 
-/* Called for an INSERT, UPDATE, DELETE or MERGE once its range table has been opened. */
-void writes_confirm(struct scope *scope);
+/* Confirms what is stored. It comes before the walk of the query, and leaves marks for that. */
+void writes_confirm(const struct scope *scope);
+/* Confirms which rows are met. It takes the place of the walk of a SELECT's join tree. */
+void writes_walk(struct scope *scope);

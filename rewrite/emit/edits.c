@@ -85,6 +85,7 @@ static void emit_source(struct output_step *out, const struct text *text, size_t
 
 static void emit_tokens(struct output_step *out, const struct text *text, struct range range,
                         bool all_edits);
+static void emit_sql(struct output_step *out, const char *sql);
 
 /* Returns what follows the hole. */
 static const char *emit_hole(struct output_step *out, const char *sql)
@@ -120,7 +121,10 @@ static const char *emit_hole(struct output_step *out, const char *sql)
         return rest;
     default:
         add_plain(out, "SELECT", strlen("SELECT"));
-        add_added(out, rest, first);
+        size_t shown = out->plain->length;
+        buf_add_byte(out->plain, ' ');
+        emit_sql(out, arena_copy(out->analysis->arena, rest, first));
+        buf_truncate(out->plain, shown);
         return rest + first;
     }
 }

@@ -88,25 +88,6 @@ static const char *proposed_element(struct analysis *analysis, const struct uniq
                : sql;
 }
 
-/* Every tenant's entries in the index, with the columns that say whose they are. */
-static const char *stored_entries(const struct screen *screen, const struct arbiter *arbiter,
-                                  const char *label)
-{
-    struct analysis *analysis = screen->analysis;
-    const struct relation *table = screen->write->relation;
-    const struct unique_key *key = arbiter->key;
-    AUTO_BUF struct buf list = {0};
-    for (size_t i = 0; i < key->elements.count; i++)
-        buf_printf(&list, "%s%s AS %s_%zu", i ? ", " : "", key->elements.items[i].sql, label, i);
-    for (size_t i = 0; i < table->ownership->column_count; i++)
-        buf_printf(&list, ", %s", sql_name(analysis, table->ownership->columns[i]->name));
-    /* A partition is read through its parent, since the role may have no right to name it. */
-    return sql_trusted(analysis,
-                       sql_printf(analysis, "SELECT %s FROM %s%s WHERE %s", buf_text(&list),
-                                  table->kind == 'p' ? "" : "ONLY ", sql_relation(analysis, table),
-                                  index_predicate(analysis, key)));
-}
-
 /* Only a lock tells that another write of this statement has deleted the tenant's own row. */
 static const char *meets_stored_row(const struct screen *screen, const struct arbiter *arbiter,
                                     bool own)
@@ -122,7 +103,7 @@ static const char *meets_stored_row(const struct screen *screen, const struct ar
     AUTO_BUF struct buf elements = {0};
     AUTO_BUF struct buf match = {0};
     for (size_t i = 0; i < key->elements.count; i++) {
-        const char *left = sql_printf(analysis, "%s.%s_%zu", stored, label, i);
+        const char *left = key->elements.items[i].sql;
         const char *right = sql_printf(analysis, "%s.%s_%zu", proposed, label, i);
         buf_printf(&elements, "%s%s AS %s_%zu", i ? ", " : "", proposed_element(analysis, key, i),
                    label, i);
@@ -131,13 +112,17 @@ static const char *meets_stored_row(const struct screen *screen, const struct ar
             buf_printf(&match, " OR %s IS NULL AND %s IS NULL", left, right);
         buf_add_text(&match, ") AND ");
     }
-    return sql_printf(
+    /* A partition is read through its parent, since the role may have no right to name it. */
+    const struct relation *table = screen->write->relation;
+    const char *lookup = sql_printf(
         analysis,
-        "EXISTS (SELECT FROM (%s) AS %s, (SELECT %s FROM %s WHERE %s) AS %s WHERE %s(%s) %s)",
-        stored_entries(screen, arbiter, label), stored, buf_text(&elements),
-        proposed_row(screen, arbiter), index_predicate(analysis, key), proposed, buf_text(&match),
-        filter_for_alias(screen->text, screen->write->relation, stored),
+        "SELECT FROM %s%s %s, (SELECT %s FROM %s WHERE %s) AS %s WHERE %s(%s) AND (%s) %s",
+        table->kind == 'p' ? "" : "ONLY ", sql_relation(analysis, table), stored,
+        buf_text(&elements), proposed_row(screen, arbiter), index_predicate(analysis, key),
+        proposed, buf_text(&match), index_predicate(analysis, key),
+        filter_for_alias(screen->text, table, stored),
         own ? sql_printf(analysis, "IS TRUE%s", lock) : "IS NOT TRUE");
+    return sql_printf(analysis, "EXISTS (%s)", sql_trusted(analysis, lookup));
 }
 
 /* Inside CASE each lookup stays a subquery that runs for one row, and never becomes a join. */

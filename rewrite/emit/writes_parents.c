@@ -76,19 +76,15 @@ void parents_add_own_rows(struct parents *parents, const char *query)
     const struct foreign_key *key = parents->key;
     struct text *text = parents->write->text;
     struct analysis *analysis = text->analysis;
-    AUTO_BUF struct buf names = {0};
-    for (size_t i = 0; i < key->column_count; i++)
-        buf_printf(&names, "%s%s", i ? ", " : "", sql_name(analysis, key->parent_columns[i]->name));
-    const char *all_keys =
-        sql_trusted(analysis, sql_printf(analysis, "SELECT %s FROM %s", buf_text(&names),
-                                         filter_parent_name(text, key)));
     const char *own = text_new_name(text, 'n');
     const char *stored = text_new_name(text, 'p');
+    const char *lookup =
+        sql_printf(analysis, "SELECT FROM %s %s WHERE %s", filter_parent_name(text, key), stored,
+                   matches(parents, parents_columns(parents, stored, key->parent_columns),
+                           parents_columns(parents, own, NULL)));
     LIST_ADD(analysis->arena, parents->written,
-             sql_printf(analysis, "SELECT * FROM %s WHERE NOT EXISTS (SELECT FROM %s WHERE %s)",
-                        as_item(parents, query, own), as_item(parents, all_keys, stored),
-                        matches(parents, parents_columns(parents, stored, NULL),
-                                parents_columns(parents, own, NULL))));
+             sql_printf(analysis, "SELECT * FROM %s WHERE NOT EXISTS (%s)",
+                        as_item(parents, query, own), sql_trusted(analysis, lookup)));
 }
 
 /* ORMs write every column back. The constraint then locks no parent, so neither may the check. */
