@@ -209,7 +209,7 @@ static void admit_tables_code(const struct scope *scope, const struct relation *
         const struct column *column = &table->columns[i];
         struct node *tree = stored_tree(verifier, column->default_tree);
         tree = without_casts_to(verifier->catalog, column, tree);
-        if (tree && !node_is(tree, T_CONST))
+        if (tree && !node_is(tree, T_CONST) && !node_is(tree, T_VAR))
             mark_copies(verifier, scope->query, tree);
     }
     for (size_t i = 0; table->calls_functions && i < table->unique_keys.count; i++) {
