@@ -8,6 +8,7 @@
 #include "gateway/allowlist.h"
 #include "gateway/guest.h"
 #include "gateway/outbound.h"
+#include "gateway/range.h"
 #include "gateway/rate.h"
 
 enum {
@@ -243,6 +244,8 @@ static bool call_api(struct call *call)
         secrets_expire(&call->snapshot->secrets, call->api, call->caller->tenant);
     scrubber_copy(&call->scrubber, buf_text(&outbound->body), outbound->body.length, &call->answer);
     buf_free(&outbound->body);
+    if (call->api->header_name && !call->streaming)
+        range_cut(&call->request, &outbound->head, &call->answer, &outbound->arena);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 bool http_is_token(const char *text, size_t length)
 {
@@ -40,6 +41,48 @@ const char *http_find(const http_headers *headers, const char *name)
             return headers->items[i].value;
     }
     return NULL;
+}
+
+void http_remove(http_headers *headers, const char *name)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < headers->count; i++) {
+        if (!http_same_name(headers->items[i].name, name))
+            headers->items[kept++] = headers->items[i];
+    }
+    headers->count = kept;
+}
+
+static bool list_holds(const char *list, const char *word)
+{
+    size_t wanted = strlen(word);
+    while (*list) {
+        size_t length = strcspn(list, ", \t");
+        if (length == wanted && strncasecmp(list, word, length) == 0)
+            return true;
+        list += length + (list[length] != '\0');
+    }
+    return false;
+}
+
+bool http_connection_lists(const http_headers *headers, const char *option)
+{
+    for (size_t i = 0; i < headers->count; i++) {
+        if (http_same_name(headers->items[i].name, "Connection") &&
+            list_holds(headers->items[i].value, option))
+            return true;
+    }
+    return false;
+}
+
+void http_remove_connection_options(http_headers *headers, struct arena *arena)
+{
+    http_headers kept = {0};
+    for (size_t i = 0; i < headers->count; i++) {
+        if (!http_connection_lists(headers, headers->items[i].name))
+            LIST_ADD(arena, kept, headers->items[i]);
+    }
+    *headers = kept;
 }
 
 static bool is_among(const char *name, const char *const *names)
@@ -98,6 +141,12 @@ bool http_is_method_header(const char *name)
 {
     static const char *const names[] = {"X-HTTP-Method", "X-HTTP-Method-Override",
                                         "X-Method-Override", NULL};
+    return is_among(name, names);
+}
+
+bool http_is_range_header(const char *name)
+{
+    static const char *const names[] = {"Range", "Request-Range", "X-Ms-Range", NULL};
     return is_among(name, names);
 }
 

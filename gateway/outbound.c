@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "gateway/address.h"
+#include "gateway/range.h"
 #include "gateway/template.h"
 
 /* Judging the very address that is about to be dialled leaves no gap for DNS rebinding. */
@@ -82,13 +83,16 @@ static bool is_forwarded(const struct api *api, struct http_header header)
         return false;
     if (!api->header_name)
         return true;
-    /* Byte ranges could fetch an echoed secret in pieces too small to recognise. */
-    bool is_range = http_same_name(header.name, "Range") ||
-                    http_same_name(header.name, "Request-Range") ||
-                    http_same_name(header.name, "X-Ms-Range");
-    if (is_range && strcasestr(header.value, "bytes"))
-        return false;
-    return !http_same_name(header.name, api->header_name);
+    return !range_asks_for_bytes(header) && !http_same_name(header.name, api->header_name);
+}
+
+/* A part of a compressed body cannot be decoded, so such an answer has to pass as it is. */
+static bool forwards_range(const struct api *api, const struct http_request *request)
+{
+    bool asks = false;
+    for (size_t i = 0; i < request->headers.count; i++)
+        asks |= range_asks_for_bytes(request->headers.items[i]);
+    return asks && !api->header_name;
 }
 
 static bool list_headers(struct outbound *outbound, const struct http_request *request,
@@ -97,8 +101,9 @@ static bool list_headers(struct outbound *outbound, const struct http_request *r
     const struct api *api = outbound->api;
     /* To libcurl, `Name:` withholds a header of its own, and `Name;` sends an empty one. */
     struct curl_slist **list = &outbound->headers;
-    bool listed =
-        append(list, "Accept:") && append(list, "Content-Type:") && append(list, "Expect:");
+    bool listed = append(list, "Accept:") && append(list, "Content-Type:") &&
+                  append(list, "Expect:") &&
+                  (outbound->decodes || append(list, "Accept-Encoding: identity"));
     for (size_t i = 0; i < request->headers.count && listed; i++) {
         struct http_header header = request->headers.items[i];
         if (is_forwarded(api, header))
@@ -146,7 +151,8 @@ static bool set_message(struct outbound *outbound, const struct http_request *re
                                SET(CURLOPT_POSTFIELDS, buf_text(&request->body))))
         return false;
     /* With this, libcurl decodes each compression that it knows, and fails on any other. */
-    return SET(CURLOPT_CUSTOMREQUEST, request->method) && SET(CURLOPT_ACCEPT_ENCODING, "");
+    return SET(CURLOPT_CUSTOMREQUEST, request->method) &&
+           (!outbound->decodes || SET(CURLOPT_ACCEPT_ENCODING, ""));
 }
 
 static bool set_receivers(struct outbound *outbound)
@@ -163,6 +169,7 @@ bool outbound_start(struct outbound *outbound, CURLM *connections, const struct 
     outbound->api = api;
     outbound->connections = connections;
     outbound->head.status_text = "";
+    outbound->decodes = !forwards_range(api, request);
     outbound->repeatable =
         strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0;
     outbound->transfer = curl_easy_init();
@@ -190,6 +197,15 @@ static bool collect_head(struct outbound *outbound, struct fault *fault)
         if (!outbound->api->header_name || !http_is_cookie_header(header.name))
             LIST_ADD(arena, outbound->head.headers, header);
     }
+    /* Some servers take a range from the query, or from a Range that names no unit. */
+    if (outbound->api->header_name && range_is_partial(&outbound->head))
+        return fault_set(fault, FAULT_UPSTREAM,
+                         "%s sent a part of its answer, which cannot be searched for the secret; "
+                         "ask for parts with `Range: bytes=`",
+                         outbound->api->host);
+    http_remove_connection_options(&outbound->head.headers, arena);
+    if (outbound->decodes)
+        http_remove(&outbound->head.headers, "Content-Encoding");
     outbound->has_head = true;
     return true;
 }

@@ -20,7 +20,7 @@ struct outbound {
     bool has_head;
     bool done;
     struct reply_head head;
-    struct buf body; /* decoded, but not scrubbed; the caller may empty it as it goes */
+    struct buf body; /* not scrubbed; the caller may empty it as it goes */
     size_t body_bytes;
 
     struct arena arena;
@@ -30,6 +30,7 @@ struct outbound {
     struct curl_slist *headers;
     struct curl_slist *connect_to;
     size_t head_bytes;
+    bool decodes; /* always, when the API has a secret */
     bool repeatable;
     bool sent;
     bool head_arrived;

@@ -49,7 +49,7 @@ static void add_header(struct buf *out, const struct scrubber *scrubber, struct 
         buf_printf(out, "%s\r\n", scrubbed.data);
 }
 
-/* Everything but the framing. The body has been decoded, so Content-Encoding is left out. */
+/* Everything but the framing. */
 static void add_head(struct buf *out, const struct reply_head *head,
                      const struct scrubber *scrubber)
 {
@@ -59,8 +59,7 @@ static void add_head(struct buf *out, const struct reply_head *head,
     buf_add_text(out, "\r\n");
     for (size_t i = 0; i < head->headers.count; i++) {
         const char *name = head->headers.items[i].name;
-        if (!http_is_hop_header(name) && !http_same_name(name, "Content-Encoding") &&
-            !http_same_name(name, RULE_HEADER))
+        if (!http_is_hop_header(name) && !http_same_name(name, RULE_HEADER))
             add_header(out, scrubber, head->headers.items[i]);
     }
 }

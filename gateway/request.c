@@ -173,12 +173,15 @@ static bool finish_head(struct http_request *request, struct fault *fault)
         return malformed(fault, "Host is missing, or is not a name with an optional port");
     request->authority = authority;
 
-    const char *connection = http_find(&request->headers, "Connection");
     const char *expect = http_find(&request->headers, "Expect");
-    request->wants_close = request->http_1_0 || (connection && strcasestr(connection, "close"));
+    request->wants_close = request->http_1_0 || http_connection_lists(&request->headers, "close");
     request->expects_continue =
         !request->http_1_0 && expect && strcasecmp(expect, "100-continue") == 0;
-    return read_target(request, fault) && read_framing(request, fault);
+    if (!read_target(request, fault) || !read_framing(request, fault))
+        return false;
+    /* Before the call is judged, or a body could be judged by a Content-Type that is never sent. */
+    http_remove_connection_options(&request->headers, &request->arena);
+    return true;
 }
 
 static bool read_chunk_size(struct http_request *request, const char *line, struct fault *fault)

@@ -1,4 +1,5 @@
 """The gateway's rules, byte by byte. test_gateway_sandbox.py has real clients in real sandboxes."""
+import gzip
 import http.client
 import os
 import shutil
@@ -12,7 +13,7 @@ from urllib.parse import quote
 import pytest
 
 from support import make_certificate, wait_until
-from support.api import HOST, Api
+from support.api import FILE, HOST, Api
 from support.gateway import Answer, Run, records, start_gateway, write_secret
 
 SECRET = "key/of+tenant=seven-4f9a"
@@ -244,6 +245,77 @@ def test_an_echoed_secret_reaches_neither_the_client_nor_the_log(scene, api):
     assert scene.records()[0]["response_body"] == "before [redacted] after"
     for path in [scene.rowfence.log_path, *scene.rowfence.state_dir.rglob("*")]:
         assert not path.is_file() or SECRET.encode() not in path.read_bytes(), path
+
+
+def test_without_a_secret_a_range_is_the_apis_to_answer(scene):
+    run = scene.start(secret=None, max_response="1KB")
+    part = run.call("/file", headers=["Range: bytes=100-199", "Accept-Encoding: gzip"])
+    assert (part.status, part.body, part.headers["Content-Encoding"]) == (206, FILE[100:200], None)
+    assert part.headers["Content-Range"] == f"bytes 100-199/{len(FILE)}"
+    part = run.call("/file?stored=1", headers=["Range: bytes=20-39"])
+    assert (part.status, part.headers["Content-Encoding"]) == (206, "gzip")
+    assert part.body == gzip.compress(FILE, mtime=0)[20:40]
+
+
+def test_with_a_secret_a_range_is_cut_from_the_scrubbed_answer(scene, api):
+    run = scene.start()
+    whole = FILE + b"[redacted]"
+    size = len(whole)
+
+    def get(*headers, method="GET"):
+        answer = run.call("/file", method, headers)
+        return answer.status, answer.headers["Content-Range"], answer.body
+
+    for asked, first, last in [("100-199", 100, 199), ("0-0", 0, 0), ("7-", 7, size - 1),
+                               ("-4", size - 4, size - 1), ("-99999", 0, size - 1),
+                               ("5-" + "9" * 30, 5, size - 1),
+                               (f"{size - 10}-{size - 7}", size - 10, size - 7)]:
+        assert get(f"Range: bytes={asked}") == (
+            206, f"bytes {first}-{last}/{size}", whole[first:last + 1])
+    assert get("x-ms-range: bytes=1-2") == get("Range: BYTES=1-2", 'If-Range: "1"') == (
+        206, f"bytes 1-2/{size}", whole[1:3])
+    for asked in (f"{size}-", "-0", "9" * 30 + "-"):
+        assert get(f"Range: bytes={asked}") == (416, f"bytes */{size}", b"")
+    for asked in ("0-1,5-6", "9-1", "-", "", "1", "+1-2", "1-2x"):
+        assert get(f"Range: bytes={asked}") == (200, None, whole)
+    for tag in ('"0"', 'W/"1"', "Mon, 01 Jan 2024 00:00:00 GMT"):
+        assert get("Range: bytes=1-2", f"If-Range: {tag}") == (200, None, whole)
+    assert get("Range: bytes=1-2", method="POST") == (200, None, whole)
+    assert not any("Range" in seen.headers or "x-ms-range" in seen.headers for seen in api.received)
+
+
+def test_a_part_that_the_api_cut_is_withheld_unless_it_is_of_items(scene, api):
+    run = scene.start()
+
+    def answer_with(header):
+        text = f"HTTP/1.1 206 Part\r\n{header}\r\nContent-Length: 3\r\n\r\nkey"
+        return run.call("/raw?text=" + quote(text), headers=["Range: 0-2"])
+
+    for header in ("Content-Range: bytes 0-2/24", "Content-Type: multipart/byteranges; boundary=a",
+                   "Content-Range: bytes 0-2/24\r\nConnection: Content-Range"):
+        assert answer_with(header).refusal == (502, "upstream")
+    assert answer_with("Content-Range: 0-2/24").body == b"key"
+    assert api.received[-1].headers["Range"] == "0-2"
+
+
+def test_headers_that_connection_names_go_no_further(scene, api):
+    text = ("HTTP/1.1 200 OK\r\nX-A: 1\r\nConnection: close,x-a\r\nConnection: X-B\r\nX-B: 1\r\n"
+            "X-AB: 1\r\nContent-Length: 2\r\n\r\nok")
+    answer = scene.start().call("/raw?text=" + quote(text), "POST", body=b"hello", headers=[
+        "X-A: 1", "Connection: Connection, x-a ,Authorization", "Connection: X-B,\tContent-Length",
+        "X-B: 1", "X-B: 2", "X-AB: 1"])
+    for headers in (api.received[-1].headers, answer.headers):
+        assert (headers["X-A"], headers["X-B"], headers["X-AB"]) == (None, None, "1")
+    assert (scene.secret_sent(), api.received[-1].body, answer.body) == (SECRET, b"hello", b"ok")
+
+
+def test_a_call_is_judged_without_the_headers_that_connection_names(scene):
+    """Rack reads a POST that has no type as a form."""
+    run = scene.start(methods=["POST"])
+    typed, body = ["Content-Type: image/png"], b"_method=DELETE"
+    assert run.call(method="POST", headers=typed, body=body).status == 200
+    untyped = run.call(method="POST", headers=[*typed, "Connection: Content-Type"], body=body)
+    assert untyped.refusal == (403, "method")
 
 
 @pytest.fixture

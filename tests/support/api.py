@@ -15,6 +15,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from .tls import make_certificate
 
 HOST = "api.crm.example"
+FILE = b"".join(b"line %d\n" % number for number in range(500))
 
 
 @dataclass
@@ -102,6 +103,17 @@ class Handler(BaseHTTPRequestHandler):
         body = b"x" * int(count)
         self.send(gzip.compress(body) if compress else body,
                   Content_Encoding="gzip" if compress else None)
+
+    def answer_file(self, stored=False, range=""):
+        """Compresses and then cuts, as Apache does. A stored file is compressed in any case."""
+        body, headers = FILE + self.secret.encode(), {"ETag": '"1"'}
+        if stored or "gzip" in self.headers.get("Accept-Encoding", ""):
+            body, headers["Content_Encoding"] = gzip.compress(body, mtime=0), "gzip"
+        if range := self.headers.get("Range", range):
+            first, last = map(int, range.removeprefix("bytes=").split("-"))
+            headers["Content_Range"] = f"bytes {first}-{last}/{len(body)}"
+            body = body[first:last + 1]
+        self.send(body, 206 if range else 200, **headers)
 
     def answer_events(self):
         self.begin_chunks(Content_Type="text/event-stream")
