@@ -13,6 +13,7 @@ tables:                   # a table with neither that column nor a rule is out o
   order_items: {through: order_id}  # owned by the row that this foreign key points to
   countries: {shared: true}         # everyone reads, no one writes
 
+#issuers: [{issuer: shop, audience: rowfence, key_file: shop.pem}]
 #limits: {statement_timeout: 30s}
 #sandbox: {memory: 512MB, cpus: 1, timeout: 30s, disk: 100MB}
 #metrics: {listen: "127.0.0.1:9543"}

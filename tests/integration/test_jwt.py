@@ -427,7 +427,7 @@ def test_a_sandbox_cannot_replace_an_issuers_key(make_rowfence, tmp_path):
 
 
 def test_the_manuals_example(fresh):
-    page = (ROOT / "docs/applications.md").read_text()
+    page = (ROOT / "docs/applications.md").read_text().partition("## Logging in with a JWT")[2]
     shell, settings, program = (re.search(f"```{language}\n(.*?)```", page, re.S)[1]
                                 for language in ("sh", "yaml", "python"))
     subprocess.run(shell, shell=True, check=True, cwd=fresh.folder)
