@@ -40,7 +40,7 @@ static bool render_shown(const struct piece *piece, const struct template_values
         return true;
     }
     return (shown && piece->kind == PIECE_CATALOG &&
-            shown_add_relation(out, shown, piece->offset, values->detail)) ||
+            shown_add_relation(out, shown, piece->offset, piece->length, values->detail)) ||
            refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "catalog", "permission denied for a catalog");
 }
 

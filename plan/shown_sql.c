@@ -15,23 +15,14 @@ static void add_runs(struct buf *out, const struct shown_set *set, enum shown_de
     buf_add_text(out, "}'::pg_catalog.oid[]");
 }
 
-bool shown_add_relation(struct buf *out, const struct shown *shown, oid relation,
-                        enum shown_detail detail)
+static void expand(struct buf *out, const struct shown *shown, const char *sql,
+                   enum shown_detail detail)
 {
-    const char *query = shown_query(shown, relation);
-    if (!query)
-        return false;
-    if (detail == SHOWN_BY_NAME) {
-        const struct relation *entry = catalog_relation_by_id(shown->catalog, relation);
-        buf_printf(out, "(shown rows of %s.%s)", entry->schema, entry->name);
-        return true;
-    }
-    buf_add_byte(out, '(');
-    for (const char *mark; (mark = strchr(query, '@'));) {
-        buf_add(out, query, mark - query);
+    for (const char *mark; (mark = strchr(sql, '@'));) {
+        buf_add(out, sql, mark - sql);
         size_t length = strspn(mark + 1, "abcdefghijklmnopqrstuvwxyz_");
         AUTO_FREE char *name = xstrndup(mark + 1, length);
-        query = mark + 1 + length;
+        sql = mark + 1 + length;
         if (strcmp(name, "me") == 0)
             buf_printf(out, "%u::pg_catalog.oid", shown->role);
         else if (strcmp(name, "settings") == 0)
@@ -39,7 +30,27 @@ bool shown_add_relation(struct buf *out, const struct shown *shown, oid relation
         else
             add_runs(out, shown_set(shown, name), detail);
     }
-    buf_printf(out, "%s)", query);
+    buf_add_text(out, sql);
+}
+
+bool shown_add_relation(struct buf *out, const struct shown *shown, oid relation, uint32_t omitted,
+                        enum shown_detail detail)
+{
+    const struct system_query *query = shown_query(shown, relation);
+    if (!query)
+        return false;
+    if (detail == SHOWN_BY_NAME) {
+        buf_printf(out, "(shown rows of %s.%s)", query->relation->schema, query->relation->name);
+        return true;
+    }
+    for (size_t i = 0; i < query->relation->column_count; i++) {
+        if (omitted & shown_column_bit(i))
+            continue;
+        buf_add_text(out, i ? ", " : "(SELECT ");
+        expand(out, shown, query->columns[i], detail);
+    }
+    expand(out, shown, query->rest, detail);
+    buf_add_byte(out, ')');
     return true;
 }
 

@@ -29,7 +29,8 @@ enum piece_kind {
     PIECE_TENANT,        /* the tenants as literals; `offset` is the enum tenant_type, and */
                          /* `length` the column's limit in characters, or 0 */
     PIECE_PREPARED_NAME, /* the name that the server knows a prepared statement by */
-    PIECE_CATALOG,       /* the shown rows of the system relation whose oid is `offset` */
+    PIECE_CATALOG,       /* the shown rows of the system relation whose oid is `offset`, */
+                         /* without the columns in the bits of `length` */
     PIECE_SHOWN_SET,     /* a test for the members of the set of shown.h whose number is `offset` */
 };
 

@@ -7,7 +7,6 @@
 #include "common/words.h"
 #include "policy/object_functions.h"
 #include "policy/ownership.h"
-#include "policy/system_relations.h"
 #include "policy/tenant_constants.h"
 
 enum {
@@ -37,7 +36,7 @@ bool shown_has(const struct shown *shown, const char *name, oid id)
     return id < set->floor || map_get(&set->members, &id, sizeof id);
 }
 
-const char *shown_query(const struct shown *shown, oid relation)
+const struct system_query *shown_query(const struct shown *shown, oid relation)
 {
     return map_get(&shown->queries, &relation, sizeof relation);
 }
@@ -115,7 +114,7 @@ static void show_relations(struct shown *shown)
             if (catalog_allows_schema(catalog, relation->sequences.items[n]->schema))
                 show(shown, "pg_class", relation->sequences.items[n]->id);
         }
-        char *query =
+        struct system_query *query =
             relation->access == ACCESS_SYSTEM ? system_relation_query(catalog, relation) : NULL;
         if (query)
             map_put(&shown->queries, &relation->id, sizeof relation->id, query);

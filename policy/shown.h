@@ -18,7 +18,7 @@
  */
 #pragma once
 
-#include "policy/catalog.h"
+#include "policy/system_relations.h"
 
 /* PostgreSQL keeps this one for its own development, and no release gives it to an object. */
 #define UNUSED_OID 9999
@@ -40,7 +40,7 @@ struct shown_set {
 struct shown {
     struct catalog *catalog;
     LIST_OF(struct shown_set) sets;
-    struct map queries; /* a system relation's oid to its query from system_relations.h */
+    struct map queries; /* a system relation's oid to its struct system_query */
     oid role;           /* the upstream one */
 };
 
@@ -51,4 +51,4 @@ void shown_free(struct shown *shown);
 NEVER_NULL struct shown_set *shown_set(const struct shown *shown, const char *name);
 bool shown_has(const struct shown *shown, const char *set, oid id);
 /* NULL for a relation that is not shown at all. */
-const char *shown_query(const struct shown *shown, oid relation);
+const struct system_query *shown_query(const struct shown *shown, oid relation);

@@ -299,29 +299,31 @@ static void add_column(struct catalog *catalog, struct buf *sql, const struct re
     quote_identifier(sql, column->name);
 }
 
-char *system_relation_query(struct catalog *catalog, const struct relation *relation)
+struct system_query *system_relation_query(struct catalog *catalog, const struct relation *relation)
 {
     const struct filter *filter = filters;
     while (!words_contain(filter->relations, relation->name)) {
         if (++filter == filters + COUNT_OF(filters))
             return NULL;
     }
-    AUTO_BUF struct buf sql = {0};
+    struct arena *arena = &catalog->arena;
+    struct system_query *query = ARENA_NEW(arena, struct system_query);
+    query->relation = relation;
+    query->columns = arena_alloc(arena, relation->column_count, sizeof *query->columns);
     for (size_t i = 0; i < relation->column_count; i++) {
         const struct column *column = &relation->columns[i];
-        buf_add_text(&sql, i ? ", " : "SELECT ");
+        AUTO_BUF struct buf sql = {0};
         if (filter->rows) {
             add_column(catalog, &sql, relation, column);
         } else { /* The upstream role may not be allowed to read it at all. */
             buf_printf(&sql, "NULL::%s AS ", column->type_sql);
             quote_identifier(&sql, column->name);
         }
+        query->columns[i] = arena_strdup(arena, buf_text(&sql));
     }
     /* The planner takes this to keep half of the rows, and a bare equality to keep next to none. */
-    if (filter->rows)
-        buf_printf(&sql, " FROM %s.%s r WHERE COALESCE(%s, false)", relation->schema,
-                   relation->name, filter->rows);
-    else
-        buf_add_text(&sql, " WHERE false");
-    return arena_strdup(&catalog->arena, buf_text(&sql));
+    query->rest = filter->rows ? arena_printf(arena, " FROM %s.%s r WHERE COALESCE(%s, false)",
+                                              relation->schema, relation->name, filter->rows)
+                               : " WHERE false";
+    return query;
 }

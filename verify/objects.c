@@ -24,11 +24,10 @@
 const struct relation *objects_open_catalog(const struct verifier *verifier, struct node *query)
 {
     const struct relation *relation = shown_relation_of(verifier, query);
-    /* The text keeps two catalogs from looking alike. */
+    /* Its text now holds an address of its own, so that it looks like no other query. */
     if (relation)
-        *query = (struct node){
-            T_QUERY,     MARK_WALKED, sizeof relation->id, (const char *)&relation->id,
-            query->name, NULL,        query->next};
+        *query = (struct node){T_QUERY,     MARK_WALKED, sizeof *relation, (const char *)relation,
+                               query->name, NULL,        query->next};
     return relation;
 }
 

@@ -42,23 +42,51 @@ static bool is_written_at(const struct verifier *verifier, const struct node *no
     return true;
 }
 
+/* The relation as the subquery gives it: with only the columns that the select list names. */
+static const struct relation *narrowed(const struct verifier *verifier,
+                                       const struct relation *whole, const struct node *target,
+                                       uint32_t *omitted)
+{
+    struct relation *part = ARENA_NEW(verifier->arena, struct relation);
+    *part = *whole;
+    part->columns = arena_alloc(verifier->arena, whole->column_count, sizeof *part->columns);
+    part->column_count = part->index_trees.count = 0;
+    for (size_t i = 0; i < whole->column_count; i++) {
+        struct column column = whole->columns[i];
+        const struct node *name = node_field(target, "resname");
+        if (!name || name->length != strlen(column.name) ||
+            memcmp(name->text, column.name, name->length) != 0) {
+            *omitted |= shown_column_bit(i);
+            continue;
+        }
+        column.number = (int16_t)(part->column_count + 1);
+        part->columns[part->column_count++] = column;
+        target = target->next;
+    }
+    return part;
+}
+
 const struct relation *shown_relation_of(const struct verifier *verifier, const struct node *query)
 {
+    const struct shown *shown = verifier->request->ruleset->shown;
     const struct node *tables = node_field(query, "rtable");
     oid id = node_number(node_first(tables), "relid");
-    if (node_count(tables) != 1 || !id || id >= FIRST_USER_OID)
+    if (node_count(tables) != 1 || !id || id >= FIRST_USER_OID || !shown_query(shown, id))
         return NULL;
     /* These can be added from outside the parentheses, and become part of the same query. */
     FOR_EACH(field, query) {
         if (node_is_field(field, "cteList sortClause limitOffset limitCount rowMarks"))
             return NULL;
     }
-    const struct node *first = node_field(node_first(node_field(query, "targetList")), "expr");
-    for (int detail = SHOWN_IN_FULL; detail <= SHOWN_WITHOUT_MEMBERS; detail++) {
+    const struct node *first = node_first(node_field(query, "targetList"));
+    uint32_t omitted = 0;
+    const struct relation *relation =
+        narrowed(verifier, shown_query(shown, id)->relation, first, &omitted);
+    for (int detail = SHOWN_WITHOUT_MEMBERS; detail >= SHOWN_IN_FULL; detail--) {
         AUTO_BUF struct buf text = {0};
-        if (shown_add_relation(&text, verifier->request->ruleset->shown, id, detail) &&
-            is_written_at(verifier, first, strlen("(SELECT "), &text))
-            return catalog_relation_by_id(verifier->catalog, id);
+        if (shown_add_relation(&text, shown, id, omitted, detail) &&
+            is_written_at(verifier, node_field(first, "expr"), strlen("(SELECT "), &text))
+            return relation;
     }
     return NULL;
 }

@@ -113,7 +113,7 @@ static const char *emit_hole(struct output_step *out, const char *sql)
         return rest;
     case HOLE_CATALOG:
         add_plain(out, "(SELECT)", strlen("(SELECT)"));
-        add_piece(out, PIECE_CATALOG, first, 0);
+        add_piece(out, PIECE_CATALOG, first, second);
         return rest;
     case HOLE_SHOWN_SET:
         add_plain(out, "'', ''", strlen("'', ''"));

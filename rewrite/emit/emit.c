@@ -1,5 +1,6 @@
 #include "rewrite/emit/emit.h"
 
+#include "rewrite/catalogs/catalogs.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/fences.h"
 #include "rewrite/emit/filters.h"
@@ -64,7 +65,9 @@ static void emit_fact(struct text *text, const struct fact *fact, struct steps *
         substitute(text, fact, sql_printf(analysis, "(%s)", sql_text(fact->definition)));
         break;
     case FACT_CATALOG:
-        substitute(text, fact, sql_catalog(analysis, fact->item->relation));
+        substitute(
+            text, fact,
+            sql_catalog(analysis, fact->item->relation, catalogs_unused_columns(fact->item)));
         break;
     case FACT_RENAMED_COLUMNS:
         emit_filter_behind_alias(fact->item, fact->table);

@@ -94,7 +94,7 @@ static void keep_extensions(struct text *text, struct range call)
                    " pg_catalog.jsonb_agg(e.*) FROM (SELECT * FROM %s AS e OFFSET 0) AS e))"
                    " AS (name pg_catalog.name, default_version pg_catalog.text,"
                    " comment pg_catalog.text))",
-                   sql_catalog(analysis, view)));
+                   sql_catalog(analysis, view, 0)));
 }
 
 /* The forms whose text is always the same. */

@@ -100,9 +100,10 @@ const char *sql_trusted(struct analysis *analysis, const char *query)
     return sql_printf(analysis, "%s%s", hole(analysis, HOLE_TRUSTED, strlen(query), 0, 0), query);
 }
 
-const char *sql_catalog(struct analysis *analysis, const struct relation *relation)
+const char *sql_catalog(struct analysis *analysis, const struct relation *relation,
+                        uint32_t omitted)
 {
-    return hole(analysis, HOLE_CATALOG, relation->id, 0, 0);
+    return hole(analysis, HOLE_CATALOG, relation->id, omitted, 0);
 }
 
 const char *sql_shown_set(struct analysis *analysis, const char *set)

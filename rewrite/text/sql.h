@@ -41,7 +41,8 @@ NEVER_NULL const char *sql_text(const struct text *text);
 /* A query of our own that reads a table with no filter. Verification takes it on trust. */
 NEVER_NULL const char *sql_trusted(struct analysis *analysis, const char *query);
 /* What the proxy fills in from plan/shown_sql.h: a subquery, and the arguments that test a set. */
-NEVER_NULL const char *sql_catalog(struct analysis *analysis, const struct relation *relation);
+NEVER_NULL const char *sql_catalog(struct analysis *analysis, const struct relation *relation,
+                                   uint32_t omitted);
 NEVER_NULL const char *sql_shown_set(struct analysis *analysis, const char *set);
 #define SQL_PREPARED_NAME "\xFFP"
 

@@ -107,3 +107,17 @@ SELECT * FROM pg_available_extensions() WHERE name IN ('citext', 'plpgsql')
 SELECT e.extname, ae.v FROM pg_extension e LEFT JOIN pg_catalog.pg_available_extensions() ae (n, v, c) ON ae.n = e.extname WHERE extname = 'citext'
 -- same: an inheritance child that is bounded by another column
 SELECT inhrelid::regclass, inhparent::regclass FROM pg_inherits WHERE inhrelid = 'inherited_2026'::regclass
+
+-- same: a catalog has the columns that a statement uses without naming them
+SELECT to_jsonb(t) ? 'typlen', t.to_jsonb ? 'typalign' FROM pg_type t WHERE typname = 'int4'
+SELECT c FROM pg_type AS t (a, b, c) WHERE b = 'int4'
+SELECT c FROM (pg_type JOIN (SELECT) s ON true) AS j (a, b, c) WHERE b = 'int4'
+SELECT count(*) FROM pg_type NATURAL JOIN (SELECT 4) s (typlen) WHERE "typname" ~ '^int4$'
+SELECT count(*) FROM pg_ts_config_map a NATURAL JOIN pg_ts_config_map b WHERE a.mapcfg = 3748
+SELECT U&"typl\0065n", TYPBYVAL FROM pg_type WHERE oid = 23
+
+-- same: an array of objects keeps its bounds
+SELECT '23 25'::oidvector::regtype[], '[3:4]={23,NULL}'::oid[]::regtype[], '{}'::oid[]::regtype[], NULL::oid[]::regtype[]
+
+-- same: a name that is computed is looked up
+SELECT to_regclass(lower('NOTES')), to_regtype(lower('INT4')), to_regclass(lower('NOTHING'))
