@@ -126,11 +126,12 @@ static bool await_result(PGconn *connection, int interrupt, struct error *error)
 }
 
 /* As PQexec() does, it gives the last result, but it does not wait for a hung server. */
-PGresult *database_query(PGconn *connection, const char *sql, struct error *error)
+PGresult *database_ask(PGconn *connection, const char *sql, int interrupt, bool *met_lock,
+                       struct error *error)
 {
     PGresult *result = NULL;
     for (bool sent = PQsendQuery(connection, sql); sent;) {
-        if (!await_result(connection, -1, error)) {
+        if (!await_result(connection, interrupt, error)) {
             PQclear(result);
             return NULL;
         }
@@ -142,26 +143,26 @@ PGresult *database_query(PGconn *connection, const char *sql, struct error *erro
     }
     if (PQresultStatus(result) == PGRES_TUPLES_OK || PQresultStatus(result) == PGRES_COMMAND_OK)
         return result;
+    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    if (met_lock)
+        *met_lock = sqlstate && strcmp(sqlstate, "55P03") == 0;
     fail_query(connection, result, error);
     PQclear(result);
     return NULL;
 }
 
+PGresult *database_query(PGconn *connection, const char *sql, struct error *error)
+{
+    return database_ask(connection, sql, -1, NULL, error);
+}
+
 bool database_value(PGconn *connection, const char *sql, int interrupt, struct buf *out,
                     struct error *error)
 {
-    if (!PQsendQuery(connection, sql))
-        return fail_query(connection, NULL, error);
-    if (!await_result(connection, interrupt, error))
-        return false;
-    AUTO_RESULT PGresult *result = PQgetResult(connection);
-    if (PQresultStatus(result) != PGRES_TUPLES_OK || PQntuples(result) != 1)
-        return fail_query(connection, result, error);
-    if (!await_result(connection, interrupt, error))
-        return false;
-    AUTO_RESULT PGresult *another = PQgetResult(connection);
-    if (another)
-        return fail_query(connection, another, error);
-    buf_add_text(out, PQgetvalue(result, 0, 0));
-    return true;
+    AUTO_RESULT PGresult *result = database_ask(connection, sql, interrupt, NULL, error);
+    if (result && PQntuples(result) != 1)
+        return error_set(error, "cannot read the database: a query gave no single value");
+    if (result)
+        buf_add_text(out, PQgetvalue(result, 0, 0));
+    return result;
 }

@@ -16,6 +16,10 @@ void database_clear_at(PGresult **result);
 
 /* NULL when the statement failed. */
 MUST_CHECK PGresult *database_query(PGconn *connection, const char *sql, struct error *error);
+/* The same, but as interruptible as the next. `met_lock`, if given, says whether lock_timeout
+ * struck. */
+MUST_CHECK PGresult *database_ask(PGconn *connection, const char *sql, int interrupt,
+                                  bool *met_lock, struct error *error);
 
 /*
  * Appends the one value that a query returns. Gives up when `interrupt`, unless it is -1, becomes

@@ -2,15 +2,17 @@
  * Follows the schema, and guarantees that rules count as current only while that can be shown.
  *
  * Two versions stand for the schema: a quick one of its code, which statements wait for, and one of
- * everything, which is read each second. Neither waits for a table's lock. The snapshot can, so it
- * is read only when the version has changed. Keeping the old rules meanwhile is tempting, but after
+ * everything, which is read each second. What has changed is then read again (snapshot.c). None of
+ * this waits for a table's lock, but it takes time and can fail. Keeping the old rules meanwhile is
+ * tempting, but after
  *
- *     CREATE FUNCTION peek(orders) ...;  BEGIN;  LOCK archive;
+ *     CREATE FUNCTION peek(orders) ...
  *
- * they would be wrong for as long as the lock lasts. They stop being current before it is read.
+ * they are wrong. They stop being current before the change is read.
  */
 #include "loader/loader.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -22,7 +24,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/thread.h"
-#include "loader/database.h"
+#include "loader/snapshot.h"
 
 extern const char code_version_sql[];
 
@@ -32,9 +34,14 @@ enum {
     /* Writes then spend at most a tenth of their time waiting for quick checks. */
     CODE_CURRENT_FACTOR = 10,
     CODE_CURRENT_MOST_US = 100 * 1000,
-    /* Tenants can ask for full checks, so each is followed by a rest of some times its length. */
+    /*
+     * Tenants can ask for full checks, so each that finds nothing new costs a rest of some times
+     * its length. Quiet times earn some credit, so that the few after a migration do not wait.
+     */
+    MOST_CREDIT_US = 1000 * 1000,
     LEAST_REST_US = 20 * 1000,
     REST_FACTOR = 4,
+    LARGE_BLOCK_BYTES = 4 * 1024 * 1024,
 };
 
 struct catalog_loader {
@@ -49,7 +56,7 @@ struct catalog_loader {
     /* The thread's own. */
     PGconn *connection;
     struct buf code_version;
-    struct buf version;
+    struct snapshot snapshot;
 
     /* Held only briefly: event loops take it. Only the thread replaces `rules`. */
     pthread_mutex_t sharing;
@@ -131,25 +138,47 @@ static bool connect_to_server(struct catalog_loader *loader, struct error *error
 {
     if (poll(&(struct pollfd){loader->stop, POLLIN, 0}, 1, 0) > 0)
         return error_set(error, "stopping");
-    AUTO_FREE char *prepare = xasprintf("PREPARE code_version AS %s;\nPREPARE version AS %s",
-                                        code_version_sql, catalog_version_sql);
+    AUTO_FREE char *prepare = xasprintf("PREPARE code_version AS %s", code_version_sql);
     loader->connection = database_connect(loader->upstream, error);
     AUTO_RESULT PGresult *prepared =
         loader->connection ? database_query(loader->connection, prepare, error) : NULL;
-    if (!prepared)
+    if (!prepared || !snapshot_prepare(loader->connection, error))
         database_close_at(&loader->connection);
-    return prepared;
+    return loader->connection;
+}
+
+static bool read_code_version(struct catalog_loader *loader, struct buf *out, struct error *error)
+{
+    buf_truncate(out, 0);
+    return database_value(loader->connection, "EXECUTE code_version", loader->stop, out, error);
+}
+
+static void on_outdated(void *context)
+{
+    struct catalog_loader *loader = context;
+    expire(loader->rules);
+    buf_truncate(&loader->code_version, 0);
+}
+
+/* The version of the code comes first, so that a change between the two is seen next time. */
+static bool read_schema(struct catalog_loader *loader, struct buf *code_version,
+                        struct error *error)
+{
+    const struct snapshot_source source = {loader->connection, loader->stop, on_outdated, loader};
+    return read_code_version(loader, code_version, error) &&
+           snapshot_update(&loader->snapshot, &source, error);
 }
 
 /* Leaves no connection only if none could be made. */
-static bool ask_server(struct catalog_loader *loader, const char *sql, struct buf *out,
-                       struct error *error)
+static bool ask_server(struct catalog_loader *loader,
+                       bool (*ask)(struct catalog_loader *, struct buf *, struct error *),
+                       struct buf *out, struct error *error)
 {
     /* A kept connection may have ended with a restart, and then deserves a second try. */
     for (int tries = 0; loader->connection || connect_to_server(loader, error); tries++) {
         if (tries == 2)
             break;
-        if (database_value(loader->connection, sql, loader->stop, out, error))
+        if (ask(loader, out, error))
             return true;
         database_close_at(&loader->connection);
     }
@@ -184,45 +213,37 @@ bool rules_admit_policy(const struct rules *rules, const struct policy *policy, 
     return fits;
 }
 
-static bool make_rules(struct catalog_loader *loader, const struct buf *policy, bool schema_changed,
-                       struct error *error)
+static bool has_snapshot(const struct rules *rules, const struct buf *records)
+{
+    return rules->encoded.length - rules->policy_length == records->length &&
+           memcmp(rules->encoded.data + rules->policy_length, records->data, records->length) == 0;
+}
+
+static bool make_rules(struct catalog_loader *loader, const struct buf *policy, struct error *error)
 {
     CLEANUP(release_rules_at) struct rules *rules = new_rules(policy);
-    if (!schema_changed) /* so the snapshot of the rules in force serves again */
-        add_snapshot_of(loader->rules, &rules->encoded);
-    else if (!ask_server(loader, catalog_snapshot_sql, &rules->encoded, error))
-        return false;
+    buf_add(&rules->encoded, loader->snapshot.records.data, loader->snapshot.records.length);
     rules->ruleset = rules_decode(&rules->encoded, error);
-    if (!rules->ruleset)
-        return false;
-    if (!same_bytes(&rules->encoded, &loader->rules->encoded))
+    if (rules->ruleset)
         publish(loader, rules);
-    return true;
+    return rules->ruleset;
 }
 
 /* Publishes new rules if the policy or the schema differs from those in force. */
 static bool refresh(struct catalog_loader *loader, struct error *error)
 {
-    /* The versions come first, so that a change between the queries is seen next time. */
     AUTO_BUF struct buf code_version = {0};
-    AUTO_BUF struct buf version = {0};
-    if (!ask_server(loader, "EXECUTE code_version", &code_version, error) ||
-        !ask_server(loader, "EXECUTE version", &version, error))
+    if (!ask_server(loader, read_schema, &code_version, error))
         return false;
-    bool changed = !same_bytes(&version, &loader->version);
-    if (changed) {
-        expire(loader->rules);
-        buf_truncate(&loader->code_version, 0);
-    }
     AUTO_BUF struct buf policy = {0};
     pthread_mutex_lock(&loader->sharing);
     copy_bytes(&policy, &loader->policy);
     pthread_mutex_unlock(&loader->sharing);
-    if ((changed || !has_policy(loader->rules, &policy)) &&
-        !make_rules(loader, &policy, changed, error))
+    if (!(has_policy(loader->rules, &policy) &&
+          has_snapshot(loader->rules, &loader->snapshot.records)) &&
+        !make_rules(loader, &policy, error))
         return false;
     copy_bytes(&loader->code_version, &code_version);
-    copy_bytes(&loader->version, &version);
     pthread_mutex_lock(&loader->sharing);
     renew(loader);
     pthread_mutex_unlock(&loader->sharing);
@@ -256,7 +277,7 @@ static bool code_is_unchanged(struct catalog_loader *loader, struct error *error
     AUTO_BUF struct buf version = {0};
     int64_t started_us = clock_steady_us();
     if (started_us >= loader->rules->current_until_us ||
-        !ask_server(loader, "EXECUTE code_version", &version, error) ||
+        !ask_server(loader, read_code_version, &version, error) ||
         !same_bytes(&version, &loader->code_version))
         return false;
     int64_t lasts_us = (clock_steady_us() - started_us) * CODE_CURRENT_FACTOR;
@@ -319,6 +340,15 @@ static bool rest_until(struct catalog_loader *loader, int64_t time_us)
     return !watched[0].revents;
 }
 
+/* Adds the rest for a check that has just ended to those that last until `rested_us`. */
+static int64_t after_rest(int64_t rested_us, int64_t started_us, int64_t latest_us)
+{
+    int64_t now = clock_steady_us();
+    int64_t from_us = rested_us > now - MOST_CREDIT_US ? rested_us : now - MOST_CREDIT_US;
+    int64_t until_us = from_us + LEAST_REST_US + (now - started_us) * (1 + REST_FACTOR);
+    return until_us < latest_us ? until_us : latest_us;
+}
+
 static void *follow_schema(void *context)
 {
     struct catalog_loader *loader = context;
@@ -331,11 +361,15 @@ static void *follow_schema(void *context)
         report(&last_complaint, &complaint);
         int64_t started_us = clock_steady_us();
         if (started_us >= due_us) {
+            bool was_asked = is_wanted(loader, CHECK_ALL) || is_wanted(loader, CHECK_CODE);
+            uint64_t generation = loader->rules->generation;
             needs_full_check = !check_schema(loader, CHECK_ALL, &complaint);
             int64_t now = clock_steady_us();
-            int64_t rest_us = LEAST_REST_US + (now - started_us) * REST_FACTOR;
             due_us = now + CHECK_INTERVAL_US;
-            rested_us = rest_us < CHECK_INTERVAL_US ? now + rest_us : due_us;
+            if (needs_full_check)
+                rested_us = after_rest(now, started_us, due_us);
+            else if (was_asked && generation == loader->rules->generation)
+                rested_us = after_rest(rested_us, started_us, due_us);
         } else if (!needs_full_check && is_wanted(loader, CHECK_CODE)) {
             needs_full_check = !check_schema(loader, CHECK_CODE, &complaint);
         }
@@ -350,6 +384,9 @@ static void *follow_schema(void *context)
 struct catalog_loader *catalog_loader_open(const char *upstream, const struct policy *policy,
                                            bool follows, struct error *error)
 {
+    /* Left to adapt these, malloc keeps room for a few large snapshots in each thread's heap. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGE_BLOCK_BYTES);
     struct catalog_loader *loader = xmalloc(sizeof *loader);
     *loader = (struct catalog_loader){.upstream = xstrdup(upstream),
                                       .stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -403,7 +440,7 @@ void catalog_loader_close(struct catalog_loader *loader)
     rules_release(loader->rules);
     buf_free(&loader->policy);
     buf_free(&loader->code_version);
-    buf_free(&loader->version);
+    snapshot_free(&loader->snapshot);
     free(loader->subscribers);
     free(loader->upstream);
     free(loader);

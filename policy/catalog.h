@@ -50,13 +50,6 @@ enum {
     TYPE_JSONB = 3802,
 };
 
-/*
- * Run with search_path set to pg_catalog alone, each query returns one text value. The first is the
- * snapshot; the second is cheap, and changes whenever the snapshot would.
- */
-extern const char catalog_snapshot_sql[];
-extern const char catalog_version_sql[];
-
 /* How a B-tree that is in the order of a text's bytes is searched. */
 enum byte_order {
     BYTE_ORDER_BY_DEFAULT = 'b',     /* with < and >= */
@@ -181,6 +174,11 @@ struct relation {
     bool checks_call_functions;
     bool has_row_security; /* that binds the upstream role */
     bool is_partition_of_one_value;
+    /*
+     * A lock kept the server from printing its definition, or its generated columns and the
+     * expressions of its indexes. Such a view cannot be used, and such a table cannot be written.
+     */
+    bool is_unread;
 
     LIST_OF(const char *) accepted; /* the names under its `accept` in the policy */
     enum access access;
@@ -309,6 +307,7 @@ struct catalog {
     struct map schemas_by_name, casts_by_types;
 };
 
+/* The catalog's texts point into the snapshot, which must outlive it. */
 MUST_CHECK struct catalog *catalog_parse(const char *snapshot, size_t length, struct error *error);
 void catalog_free(struct catalog *catalog);
 

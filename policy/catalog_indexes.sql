@@ -1,7 +1,8 @@
 -- Each key of each index, for catalog_snapshot.sql.
 index_keys AS (
-    SELECT i.indrelid, a.attname,
-           CASE WHEN a.attname IS NULL THEN pg_get_indexdef(i.indexrelid, n, false) END AS expression,
+    SELECT i.indrelid, i.indexrelid, n AS place, a.attname,
+           CASE WHEN a.attname IS NULL AND NOT i.is_locked
+                THEN pg_get_indexdef(i.indexrelid, n, false) END AS expression,
            CASE WHEN a.attname IS NULL THEN i.indexprs::text END AS tree,
            -- Every row has been through it, and through no code that could have an effect.
            i.indisvalid AND i.indpred IS NULL AND NOT EXISTS (
@@ -12,8 +13,8 @@ index_keys AS (
                                  WHERE (e.classid, e.objid, e.deptype) = (d.refclassid, d.refobjid, 'e')))
                AS is_complete,
            i.indisunique AND i.indnkeyatts = 1 AS is_unique,
-           m.amname = 'btree' OR p.opcname = 'gin_trgm_ops' AS limits_length,
-           CASE WHEN m.amname <> 'btree' THEN NULL
+           p.amname = 'btree' OR p.opcname = 'gin_trgm_ops' AS limits_length,
+           CASE WHEN p.amname <> 'btree' THEN NULL
                 WHEN p.opcname IN ('text_pattern_ops', 'varchar_pattern_ops') THEN 'p'
                 WHEN l.collname IN ('C', 'POSIX') AND l.oid = a.attcollation THEN 'b'
                 WHEN l.collname = 'C' THEN 'c'
@@ -22,11 +23,10 @@ index_keys AS (
                     WHERE datname = current_database()
                       AND CASE to_json(d) ->> 'datlocprovider' WHEN 'b' THEN true WHEN 'i' THEN false
                                ELSE datcollate IN ('C', 'POSIX') END) THEN 'b' END AS byte_order
-    FROM pg_index i
+    FROM indexes i
     CROSS JOIN generate_series(1, i.indnkeyatts) n
-    JOIN pg_class c ON c.oid = i.indrelid AND c.relpersistence <> 't' AND c.relkind <> 't'
-    JOIN pg_opclass p ON p.oid = i.indclass[n - 1]
-    JOIN pg_am m ON m.oid = p.opcmethod
+    CROSS JOIN LATERAL (SELECT opcname, (SELECT amname FROM pg_am WHERE oid = opcmethod)
+                        FROM pg_opclass WHERE oid = i.indclass[n - 1] OFFSET 0) p
     LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[n - 1])
     LEFT JOIN pg_collation l ON l.oid = i.indcollation[n - 1]
     WHERE i.indrelid >= 16384

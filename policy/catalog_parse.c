@@ -1,44 +1,56 @@
-/* Reads the JSON that catalog_snapshot.sql gives. */
-#include <jansson.h>
+/* Reads a snapshot's records, whose fields are in the order that catalog_snapshot.sql gives. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/buf.h"
+#include "common/cursor.h"
 #include "policy/catalog.h"
+#include "policy/catalog_format.h"
 
-/* Reads one JSON array from left to right. A missing or null field gives a zero. */
+/* Reads one list from left to right. A missing or null field gives a zero. */
 struct fields {
     struct catalog *catalog;
-    const json_t *array;
-    size_t next;
+    struct cursor cursor;
 };
 
-static const json_t *next_value(struct fields *fields)
+struct value {
+    bool flag;
+    uint32_t number;
+    const char *text;
+    struct cursor list;
+};
+
+static struct value next_value(struct fields *fields)
 {
-    return json_array_get(fields->array, fields->next++);
+    struct cursor *cursor = &fields->cursor;
+    struct value value = {0};
+    enum catalog_tag tag = cursor_u8(cursor);
+    value.flag = tag == TAG_TRUE;
+    if (tag == TAG_NUMBER) {
+        value.number = cursor_u32(cursor);
+    } else if (tag == TAG_TEXT) {
+        value.text = cursor_text(cursor);
+    } else if (tag == TAG_LIST) {
+        size_t length = cursor_u32(cursor);
+        const char *bytes = cursor_bytes(cursor, length);
+        value.list = cursor_over(bytes, bytes ? length : 0);
+    }
+    return value;
 }
 
-static json_int_t next_number(struct fields *fields)
+static uint32_t next_number(struct fields *fields)
 {
-    return json_integer_value(next_value(fields));
+    return next_value(fields).number;
 }
 
 static bool next_flag(struct fields *fields)
 {
-    const json_t *value = next_value(fields);
-    return json_is_true(value);
-}
-
-static char next_letter(struct fields *fields)
-{
-    const char *text = json_string_value(next_value(fields));
-    return text ? text[0] : '\0';
+    return next_value(fields).flag;
 }
 
 static const char *next_optional_text(struct fields *fields)
 {
-    const char *text = json_string_value(next_value(fields));
-    return text ? arena_strdup(&fields->catalog->arena, text) : NULL;
+    return next_value(fields).text;
 }
 
 static const char *next_text(struct fields *fields)
@@ -47,29 +59,69 @@ static const char *next_text(struct fields *fields)
     return text ? text : "";
 }
 
-static oid *next_oids(struct fields *fields, size_t *count)
+static char next_letter(struct fields *fields)
 {
-    const json_t *list = next_value(fields);
-    *count = json_array_size(list);
-    oid *oids = arena_alloc(&fields->catalog->arena, *count, sizeof *oids);
-    for (size_t i = 0; i < *count; i++)
-        oids[i] = (oid)json_integer_value(json_array_get(list, i));
-    return oids;
-}
-
-static struct fields fields_at(struct catalog *catalog, const json_t *list, size_t index)
-{
-    return (struct fields){.catalog = catalog, .array = json_array_get(list, index)};
+    return next_text(fields)[0];
 }
 
 static struct fields next_list(struct fields *fields)
 {
-    return (struct fields){.catalog = fields->catalog, .array = next_value(fields)};
+    return (struct fields){fields->catalog, next_value(fields).list};
 }
 
 static bool has_more(const struct fields *fields)
 {
-    return fields->next < json_array_size(fields->array);
+    return fields->cursor.left && !fields->cursor.failed;
+}
+
+static size_t count_of(struct fields list)
+{
+    size_t count = 0;
+    for (; has_more(&list); count++)
+        next_value(&list);
+    return count;
+}
+
+/* A growing list starts with room for four, and a large schema has many lists of one. */
+#define RESERVE(list, fields) \
+    ((list).items = arena_alloc(&(fields).catalog->arena, count_of(fields), sizeof *(list).items))
+
+static oid *next_oids(struct fields *fields, size_t *count)
+{
+    struct fields list = next_list(fields);
+    *count = count_of(list);
+    oid *oids = arena_alloc(&fields->catalog->arena, *count, sizeof *oids);
+    for (size_t i = 0; i < *count; i++)
+        oids[i] = next_number(&list);
+    return oids;
+}
+
+/* NULL when the number is no column's. */
+static const struct column *next_column(struct fields *fields, const struct relation *relation)
+{
+    int16_t number = (int16_t)next_number(fields);
+    for (size_t i = 0; i < relation->column_count; i++) {
+        if (relation->columns[i].number == number)
+            return &relation->columns[i];
+    }
+    return NULL;
+}
+
+static void read_database(struct fields *fields)
+{
+    struct catalog *catalog = fields->catalog;
+    catalog->server_version = (int)next_number(fields);
+    catalog->database = next_text(fields);
+    catalog->role = next_text(fields);
+    catalog->encoding = next_text(fields);
+    catalog->has_rowfence_policies = next_flag(fields);
+    catalog->has_loose_collations = next_flag(fields);
+    for (struct fields extensions = next_list(fields); has_more(&extensions);)
+        LIST_ADD(&catalog->arena, catalog->extensions, next_text(&extensions));
+    struct fields settings = next_list(fields);
+    catalog->parallel_workers = (int)next_number(&settings);
+    catalog->statement_timeout_ms = (int)next_number(&settings);
+    catalog->work_mem_kb = (int)next_number(&settings);
 }
 
 static void read_schema(struct fields *fields)
@@ -86,7 +138,7 @@ static void read_column(struct fields *fields, struct column *column)
 {
     column->name = next_text(fields);
     column->type = next_number(fields);
-    column->typmod = next_number(fields);
+    column->typmod = (int32_t)next_number(fields);
     column->type_sql = next_text(fields);
     column->bare_type_sql = next_text(fields);
     column->default_sql = next_optional_text(fields);
@@ -101,7 +153,7 @@ static void read_column(struct fields *fields, struct column *column)
     column->in_numrange_gist = next_flag(fields);
     column->set_by_trigger = next_flag(fields);
     column->collation_sql = next_optional_text(fields);
-    column->number = next_number(fields);
+    column->number = (int16_t)next_number(fields);
     column->default_tree = next_optional_text(fields);
 }
 
@@ -112,33 +164,34 @@ static void read_rule(struct fields fields, struct relation *relation)
     LIST_ADD(&fields.catalog->arena, relation->rules, rule);
 }
 
-static void read_unique_key(struct fields fields, struct relation *relation)
+static struct unique_key read_unique_key(struct fields fields, const struct relation *relation)
 {
-    struct arena *arena = &fields.catalog->arena;
     struct unique_key key = {.name = next_text(&fields)};
     key.is_inherited = next_flag(&fields);
     key.is_exclusion = next_flag(&fields);
     key.nulls_conflict = next_flag(&fields);
     key.predicate_sql = next_optional_text(&fields);
     key.partition_sql = next_optional_text(&fields);
-    for (struct fields names = next_list(&fields); has_more(&names);) {
-        const struct column *column = relation_column(relation, next_text(&names));
+    struct fields numbers = next_list(&fields);
+    for (RESERVE(key.columns, numbers); has_more(&numbers);) {
+        const struct column *column = next_column(&numbers, relation);
         if (column)
-            LIST_ADD(arena, key.columns, column);
+            key.columns.items[key.columns.count++] = column;
     }
-    for (struct fields elements = next_list(&fields); has_more(&elements);) {
+    struct fields elements = next_list(&fields);
+    for (RESERVE(key.elements, elements); has_more(&elements);) {
         struct fields parts = next_list(&elements);
-        struct index_element element = {.column = relation_column(relation, next_text(&parts))};
+        struct index_element element = {.column = next_column(&parts, relation)};
         element.sql = next_text(&parts);
         element.operator_sql = next_text(&parts);
         element.is_equality = next_flag(&parts);
         element.operator_id = next_number(&parts);
-        LIST_ADD(arena, key.elements, element);
+        key.elements.items[key.elements.count++] = element;
     }
     key.constraint = next_number(&fields);
     key.predicate_tree = next_optional_text(&fields);
     key.expression_trees = next_optional_text(&fields);
-    LIST_ADD(arena, relation->unique_keys, key);
+    return key;
 }
 
 enum {
@@ -163,17 +216,19 @@ static void read_relation(struct fields *fields)
     relation->has_row_security = next_flag(fields);
     relation->is_partition_of_one_value = next_flag(fields);
 
-    const json_t *columns = next_value(fields);
-    relation->column_count = json_array_size(columns);
+    struct fields columns = next_list(fields);
+    relation->column_count = count_of(columns);
     relation->columns = arena_alloc(&catalog->arena, relation->column_count, sizeof(struct column));
     for (size_t i = 0; i < relation->column_count; i++) {
-        struct fields column = fields_at(catalog, columns, i);
+        struct fields column = next_list(&columns);
         read_column(&column, &relation->columns[i]);
     }
     for (struct fields rules = next_list(fields); has_more(&rules);)
         read_rule(next_list(&rules), relation);
-    for (struct fields keys = next_list(fields); has_more(&keys);)
-        read_unique_key(next_list(&keys), relation);
+    struct fields keys = next_list(fields);
+    for (RESERVE(relation->unique_keys, keys); has_more(&keys);)
+        relation->unique_keys.items[relation->unique_keys.count++] =
+            read_unique_key(next_list(&keys), relation);
 
     AUTO_BUF struct buf key = {0};
     buf_add(&key, relation->schema, strlen(relation->schema) + 1);
@@ -183,15 +238,14 @@ static void read_relation(struct fields *fields)
     LIST_ADD(&catalog->arena, catalog->relations, relation);
 }
 
-/* NULL when one of the names is not a column. */
+/* NULL when one of the numbers is not a column. */
 static const struct column **next_columns(struct fields *fields, const struct relation *relation,
                                           size_t count)
 {
-    const json_t *names = next_value(fields);
+    struct fields numbers = next_list(fields);
     const struct column **columns = arena_alloc(&fields->catalog->arena, count, sizeof *columns);
     for (size_t i = 0; i < count; i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        columns[i] = name ? relation_column(relation, name) : NULL;
+        columns[i] = next_column(&numbers, relation);
         if (!columns[i])
             return NULL;
     }
@@ -204,7 +258,8 @@ static bool read_key(struct fields *fields, struct relation *child, struct forei
     key->child = child;
     key->name = next_text(fields);
     key->parent = catalog_relation_by_id(fields->catalog, next_number(fields));
-    key->column_count = json_array_size(json_array_get(fields->array, fields->next));
+    struct fields ahead = *fields;
+    key->column_count = count_of(next_list(&ahead));
     if (!key->parent || !key->column_count)
         return false;
     key->columns = next_columns(fields, child, key->column_count);
@@ -233,12 +288,13 @@ static bool read_key(struct fields *fields, struct relation *child, struct forei
 static bool link_relation(struct fields *fields, struct relation *relation)
 {
     struct catalog *catalog = fields->catalog;
-    fields->next = RELATION_LINKS_FIELD;
-    const json_t *keys = next_value(fields);
-    relation->key_count = json_array_size(keys);
+    for (int i = 0; i < RELATION_LINKS_FIELD; i++)
+        next_value(fields);
+    struct fields keys = next_list(fields);
+    relation->key_count = count_of(keys);
     relation->keys = arena_alloc(&catalog->arena, relation->key_count, sizeof *relation->keys);
     for (size_t i = 0; i < relation->key_count; i++) {
-        struct fields key = fields_at(catalog, keys, i);
+        struct fields key = next_list(&keys);
         if (!read_key(&key, relation, &relation->keys[i]))
             return false;
     }
@@ -296,6 +352,33 @@ static void read_index_key(struct fields *fields)
     column->byte_order = order ? (enum byte_order)order : column->byte_order;
 }
 
+static void read_index_keys(struct fields *fields)
+{
+    while (has_more(fields)) {
+        struct fields key = next_list(fields);
+        read_index_key(&key);
+    }
+}
+
+/* A write to an ancestor checks the unique keys of each table that its rows can go to. */
+static void mark_unread(struct relation *relation, bool with_ancestors)
+{
+    relation->is_unread = true;
+    for (size_t i = 0; with_ancestors && i < relation->parents.count; i++)
+        mark_unread(relation->parents.items[i], true);
+}
+
+static void read_unread(struct fields *fields)
+{
+    struct relation *relation = catalog_relation_by_id(fields->catalog, next_number(fields));
+    if (!relation)
+        return;
+    bool has_own_key = false;
+    for (size_t i = 0; i < relation->unique_keys.count; i++)
+        has_own_key |= !relation->unique_keys.items[i].is_inherited;
+    mark_unread(relation, has_own_key);
+}
+
 static void read_type(struct fields *fields)
 {
     struct catalog *catalog = fields->catalog;
@@ -309,7 +392,7 @@ static void read_type(struct fields *fields)
     type->element = next_number(fields);
     type->array = next_number(fields);
     type->base = next_number(fields);
-    type->base_typmod = next_number(fields);
+    type->base_typmod = (int32_t)next_number(fields);
     type->multirange = next_number(fields);
     type->collation = next_number(fields);
     type->relation = next_number(fields);
@@ -337,12 +420,12 @@ static void read_function(struct fields *fields)
     function->arguments = next_oids(fields, &function->argument_count);
     function->default_count = next_number(fields);
 
-    const json_t *outputs = next_value(fields);
-    size_t count = function->output_count = json_array_size(outputs);
+    struct fields outputs = next_list(fields);
+    size_t count = function->output_count = count_of(outputs);
     function->output_names = arena_alloc(&catalog->arena, count, sizeof(const char *));
     function->output_types = arena_alloc(&catalog->arena, count, sizeof(oid));
     for (size_t i = 0; i < count; i++) {
-        struct fields output = fields_at(catalog, outputs, i);
+        struct fields output = next_list(&outputs);
         function->output_names[i] = next_text(&output);
         function->output_types[i] = next_number(&output);
     }
@@ -394,74 +477,60 @@ static void read_part(struct fields *fields)
     LIST_ADD(&catalog->arena, catalog->parts, part);
 }
 
-static void read_each(struct catalog *catalog, const json_t *list, void (*read)(struct fields *))
+/* Moves on to the section's next record, if there is one. */
+static bool next_record(struct fields *records, enum catalog_section section, struct fields *record)
 {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        struct fields fields = fields_at(catalog, list, i);
-        read(&fields);
+    while (has_more(records)) {
+        cursor_u32(&records->cursor);
+        bool is_wanted = cursor_u8(&records->cursor) == section;
+        *record = next_list(records);
+        if (is_wanted)
+            return true;
     }
+    return false;
 }
 
-static const char *text_member(struct catalog *catalog, const json_t *root, const char *key)
+static bool read_each(struct fields records, enum catalog_section section,
+                      void (*read)(struct fields *))
 {
-    const char *text = json_string_value(json_object_get(root, key));
-    return arena_strdup(&catalog->arena, text ? text : "");
+    for (struct fields record; next_record(&records, section, &record);)
+        read(&record);
+    return cursor_done(&records.cursor);
 }
 
-static bool read_catalog(struct catalog *catalog, const json_t *root)
+static bool read_catalog(struct catalog *catalog, struct fields records)
 {
-    catalog->server_version = (int)json_integer_value(json_object_get(root, "server_version"));
-    catalog->database = text_member(catalog, root, "database");
-    catalog->role = text_member(catalog, root, "role");
-    catalog->encoding = text_member(catalog, root, "encoding");
-    catalog->has_rowfence_policies = json_is_true(json_object_get(root, "has_rowfence_policies"));
-    const json_t *settings = json_object_get(root, "settings");
-    catalog->work_mem_kb = (int)json_integer_value(json_object_get(settings, "work_mem"));
-    catalog->parallel_workers =
-        (int)json_integer_value(json_object_get(settings, "max_parallel_workers_per_gather"));
-    catalog->statement_timeout_ms =
-        (int)json_integer_value(json_object_get(settings, "statement_timeout"));
-    catalog->has_loose_collations = json_is_true(json_object_get(root, "has_loose_collations"));
-
-    struct fields extensions = {.catalog = catalog, .array = json_object_get(root, "extensions")};
-    while (has_more(&extensions))
-        LIST_ADD(&catalog->arena, catalog->extensions, next_text(&extensions));
-
-    const json_t *relations = json_object_get(root, "relations");
-    read_each(catalog, json_object_get(root, "schemas"), read_schema);
-    read_each(catalog, relations, read_relation);
-    read_each(catalog, json_object_get(root, "types"), read_type);
-    read_each(catalog, json_object_get(root, "functions"), read_function);
-    read_each(catalog, json_object_get(root, "operators"), read_operator);
-    read_each(catalog, json_object_get(root, "casts"), read_cast);
-    read_each(catalog, json_object_get(root, "parts"), read_part);
+    if (!read_each(records, SECTION_DATABASE, read_database))
+        return false;
+    read_each(records, SECTION_SCHEMA, read_schema);
+    read_each(records, SECTION_RELATION, read_relation);
+    read_each(records, SECTION_TYPE, read_type);
+    read_each(records, SECTION_FUNCTION, read_function);
+    read_each(records, SECTION_OPERATOR, read_operator);
+    read_each(records, SECTION_CAST, read_cast);
+    read_each(records, SECTION_PART, read_part);
 
     for (size_t i = 0; i < catalog->casts.count; i++) {
         struct cast *cast = &catalog->casts.items[i];
         const oid key[] = {cast->source, cast->target};
         map_put(&catalog->casts_by_types, key, sizeof key, cast);
     }
+    struct fields relations = records;
     for (size_t i = 0; i < catalog->relations.count; i++) {
-        struct fields fields = fields_at(catalog, relations, i);
-        if (!link_relation(&fields, catalog->relations.items[i]))
+        struct fields fields;
+        if (!next_record(&relations, SECTION_RELATION, &fields) ||
+            !link_relation(&fields, catalog->relations.items[i]))
             return false;
     }
-    read_each(catalog, json_object_get(root, "index_keys"), read_index_key);
+    read_each(records, SECTION_INDEX_KEYS, read_index_keys);
+    read_each(records, SECTION_UNREAD, read_unread);
     return catalog->server_version && catalog->types.count && catalog->functions.count;
 }
 
 struct catalog *catalog_parse(const char *snapshot, size_t length, struct error *error)
 {
-    json_error_t problem;
-    json_t *root = json_loadb(snapshot, length, 0, &problem);
-    if (!root) {
-        error_set(error, "the catalog snapshot is not JSON: %s", problem.text);
-        return NULL;
-    }
     struct catalog *catalog = xcalloc(1, sizeof *catalog);
-    bool complete = read_catalog(catalog, root);
-    json_decref(root);
-    if (!complete) {
+    if (!read_catalog(catalog, (struct fields){catalog, cursor_over(snapshot, length)})) {
         error_set(error, "the catalog snapshot is incomplete");
         catalog_free(catalog);
         return NULL;

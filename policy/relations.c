@@ -115,7 +115,7 @@ static void classify(struct classifier *classifier, struct relation *relation)
                                                "the row security of \"%s\" shows the view's owner "
                                                "other rows than the upstream role",
                                                relation->needs_owner_for));
-    else if (relation->kind == 'v' && relation->view_sql)
+    else if (relation->kind == 'v' && (relation->view_sql || relation->is_unread))
         relation->access = ACCESS_VIEW;
     else if (strchr("rp", relation->kind))
         own_by_default(classifier, relation);

@@ -21,7 +21,7 @@ struct ruleset {
     LIST_OF(const char *) problems;
 };
 
-/* Keeps no pointer into its arguments. Fails only on a malformed snapshot. */
+/* The snapshot must outlive it, and the policy need not. Fails only on a malformed snapshot. */
 MUST_CHECK struct ruleset *ruleset_new(const struct policy *policy, const char *snapshot,
                                        size_t length, struct error *error);
 void ruleset_free(struct ruleset *ruleset);

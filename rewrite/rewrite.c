@@ -5,6 +5,7 @@
 
 #include "common/utf8.h"
 #include "rewrite/analyse/casts.h"
+#include "rewrite/analyse/tables.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/emit.h"
 #include "rewrite/protect/protect.h"
@@ -46,6 +47,7 @@ static void rewrite_statement(struct text *text, const Node *statement, struct d
     struct analysis *analysis = text->analysis;
     spelling_check_numbers(text);
     statement_analyse(text, statement);
+    tables_check_written(text);
     casts_check_statement(text);
     statement_check_explain(text);
     lookup_classify(analysis, statement);

@@ -41,6 +41,7 @@ enum {
     GROW_AFTER_US = 10 * 1000, /* a wait this long for a helper starts another */
     SPARE_IDLE_US = 60 * 1000 * 1000,
     CHECK_PATIENCE_US = 5 * 1000 * 1000,
+    LOCK_PATIENCE_US = 60 * 1000 * 1000, /* where lock_timeout sets no limit */
 };
 
 struct slot {
@@ -138,9 +139,15 @@ static void take_greeting(struct slot *slot, bool replied, const char *reply, si
     fail_to_start(slot->pool, why);
 }
 
+static bool meets_lock(const struct template *template)
+{
+    return template && template->refusal && strcmp(template->refusal->rule, RULE_NAME_LOCKED) == 0;
+}
+
 static bool names_the_unknown(const struct template *template)
 {
-    return template->refusal && strncmp(template->refusal->rule, "unknown-", 8) == 0;
+    return meets_lock(template) ||
+           (template->refusal && strncmp(template->refusal->rule, "unknown-", 8) == 0);
 }
 
 /* The only way into the cache. Any sooner, the next client would get the template unchecked. */
@@ -166,10 +173,20 @@ static void take_template(struct rewriter_pool *pool, struct queued_request *que
         publish(pool, queued);
 }
 
+/* It waits as it would on the server. The rules that follow the lock's end start it again. */
+static bool waits_for_lock(const struct queued_request *queued, int64_t now)
+{
+    int64_t limit_us = (int64_t)queued->request.lock_timeout_ms * 1000;
+    return queued->check && meets_lock(queued->template) &&
+           now - queued->waiting_since_us < (limit_us ? limit_us : LOCK_PATIENCE_US);
+}
+
 static void end_waits(struct rewriter_pool *pool, int64_t now)
 {
     const struct checks *checks = &pool->checks;
     CHAIN_EACH(queued, &pool->queue.awaiting_check, struct queued_request, link) {
+        if (waits_for_lock(queued, now))
+            continue;
         if (queued->check <= checks->passed[queued->depth]) {
             publish(pool, queued);
         } else if (queued->check <= checks->unreachable) {

@@ -51,6 +51,38 @@ void tables_refuse_unknown(const struct text *text, const PgQuery__RangeVar *nam
     refusal_reason(refusal, "%s", why);
 }
 
+static void refuse_locked(const struct text *text, int32_t offset, const struct relation *relation)
+{
+    struct refusal *refusal = refuse(text, offset, "55P03", RULE_NAME_LOCKED,
+                                     "could not obtain lock on relation \"%s\"", relation->name);
+    refusal_hint(refusal, "Try again. A migration may be holding a lock.");
+}
+
+/* Without its text, this much is known of whether a view can be used. */
+static bool reads_hidden_relation(const struct catalog *catalog, const struct relation *view)
+{
+    for (size_t i = 0; view->access == ACCESS_VIEW && i < catalog->parts.count; i++) {
+        const struct part *part = &catalog->parts.items[i];
+        if (part->id != view->id || strcmp(part->kind, "view_definition") != 0)
+            continue;
+        for (size_t n = 0; n < part->mention_count; n++) {
+            const struct relation *source = catalog_relation_by_id(catalog, part->mentioned[n]);
+            if (source && source->access == ACCESS_NONE && !strchr("cS", source->kind))
+                return true;
+        }
+    }
+    return false;
+}
+
+void tables_check_written(const struct text *text)
+{
+    const struct analysis *analysis = text->analysis;
+    for (size_t i = 0; i < analysis->relations.count; i++) {
+        if (analysis->statement.flags & STATEMENT_WRITES && analysis->relations.items[i]->is_unread)
+            refuse_locked(text, NO_POSITION, analysis->relations.items[i]);
+    }
+}
+
 const struct relation *tables_find(struct text *text, const PgQuery__RangeVar *name)
 {
     struct analysis *analysis = text->analysis;
@@ -69,6 +101,12 @@ const struct relation *tables_find(struct text *text, const PgQuery__RangeVar *n
                               hidden ? sql_printf(analysis, "%s.%s is out of reach: %s",
                                                   hidden->schema, hidden->name, hidden->why_not)
                                      : "there is no such relation");
+    } else if (relation->kind == 'v' && relation->is_unread && relation->access != ACCESS_SYSTEM) {
+        if (reads_hidden_relation(analysis->catalog, relation))
+            tables_refuse_unknown(text, name, "the view reads a table that is out of reach");
+        else
+            refuse_locked(text, name->location, relation);
+        return NULL;
     } else if (relation->access == ACCESS_SEQUENCE) {
         refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "sequence",
                             "permission denied for sequence %s", relation->name),
@@ -170,7 +208,8 @@ static void hide_view_refusal(struct text *text, const PgQuery__RangeVar *name, 
 {
     struct analysis *analysis = text->analysis;
     if (analysis->refused && (strcmp(analysis->refusal.sqlstate, SQLSTATE_OVER_LIMIT) == 0 ||
-                              strcmp(analysis->refusal.sqlstate, SQLSTATE_READ_ONLY) == 0))
+                              strcmp(analysis->refusal.sqlstate, SQLSTATE_READ_ONLY) == 0 ||
+                              strcmp(analysis->refusal.rule, RULE_NAME_LOCKED) == 0))
         return;
     const char *cause = !analysis->refused          ? why
                         : *analysis->refusal.reason ? analysis->refusal.reason
@@ -240,7 +279,8 @@ bool tables_view_is_usable(struct rewriter *rewriter, const struct relation *vie
                                 .arena = &arena,
                                 .search_path = &path};
     struct query query;
-    *usable = analyse_view(&analysis, view, NO_POSITION, &query) && !analysis.refused;
+    *usable =
+        view->view_sql && analyse_view(&analysis, view, NO_POSITION, &query) && !analysis.refused;
     return *usable;
 }
 

@@ -19,3 +19,5 @@ NEVER_NULL struct item *tables_item(struct level *level, const PgQuery__RangeVar
 
 /* Whether a reference to this view would be rewritten, not refused. */
 bool tables_view_is_usable(struct rewriter *rewriter, const struct relation *view);
+/* Refuses a write that meets a table whose defaults and keys could not all be read. */
+void tables_check_written(const struct text *text);

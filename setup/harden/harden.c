@@ -5,8 +5,8 @@
 #include "common/quote.h"
 #include "common/terminal.h"
 #include "common/utf8.h"
-#include "loader/database.h"
 #include "loader/rules.h"
+#include "loader/snapshot.h"
 
 extern const char setup_column_rights_sql[];
 extern const char setup_function_rights_sql[];
@@ -312,7 +312,7 @@ bool harden_script(const char *upstream, const struct policy *policy,
         return false;
     AUTO_DATABASE PGconn *connection = database_connect(upstream, error);
     AUTO_BUF struct buf snapshot = {0};
-    if (!connection || !database_value(connection, catalog_snapshot_sql, -1, &snapshot, error))
+    if (!connection || !snapshot_read(connection, &snapshot, error))
         return false;
     struct ruleset *ruleset = ruleset_new(policy, snapshot.data, snapshot.length, error);
     if (!ruleset)

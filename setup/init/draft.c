@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/words.h"
-#include "loader/database.h"
+#include "loader/snapshot.h"
 #include "setup/init/guess.h"
 #include "setup/spell.h"
 
@@ -253,7 +253,7 @@ bool draft_configuration(const struct draft_options *options, struct buf *yaml, 
 {
     AUTO_DATABASE PGconn *connection = database_connect(options->upstream, error);
     AUTO_BUF struct buf snapshot = {0};
-    if (!connection || !database_value(connection, catalog_snapshot_sql, -1, &snapshot, error))
+    if (!connection || !snapshot_read(connection, &snapshot, error))
         return false;
     struct draft draft = {.catalog = catalog_parse(snapshot.data, snapshot.length, error),
                           .yaml = yaml,

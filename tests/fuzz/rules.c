@@ -28,7 +28,7 @@ const struct ruleset *fuzz_ruleset(void)
     if (ruleset)
         return ruleset;
     struct error error = {"FUZZ_SNAPSHOT is not set; run this through scripts/fuzz"};
-    AUTO_BUF struct buf snapshot = {0};
+    static struct buf snapshot;
     const char *path = getenv("FUZZ_SNAPSHOT");
     if (path && file_read(path, SIZE_MAX, &snapshot, &error))
         ruleset = ruleset_new(&policy, buf_text(&snapshot), snapshot.length, &error);

@@ -10,7 +10,7 @@ from support import Client, wait_until
 from support.monitor import Metrics
 
 POLICY_FOLDER = Path(__file__).parents[2] / "policy"
-VERSION_SQL = (POLICY_FOLDER / "catalog_version.sql").read_text()
+VERSION_SQL = (POLICY_FOLDER / "catalog_version.sql").read_text().replace("$1", "''")
 SCHEMA = """
 CREATE TABLE notes (id int PRIMARY KEY, tenant_id int NOT NULL, body text);
 CREATE TABLE archive (a int DEFAULT 1, b text UNIQUE);
@@ -56,15 +56,12 @@ def test_a_known_write_does_not_meet_a_new_rule(served, database):
         assert "CANARY" not in repr(client.send("DELETE FROM notes"))
 
 
-def test_a_lock_stops_statements_only_while_it_hides_a_change(served, database, metrics):
+def test_statements_stop_while_a_change_cannot_be_read(served, database, metrics):
     with Client(served.token(7)) as client, Client(served.token(7)) as open_one, \
-            database.connect() as locker, ThreadPoolExecutor() as threads:
+            database.connect("postgres") as locker, ThreadPoolExecutor() as threads:
         ask = "SELECT body FROM notes"
         open_one.must(f"BEGIN; {ask}")
-        locker.execute("BEGIN; TRUNCATE archive; COMMIT; BEGIN; LOCK archive")
-        database.execute("CREATE TEMP TABLE t (a serial PRIMARY KEY CHECK (a > 0))")
-        assert client.send("TABLE missing").sqlstate == "42P01"  # after a full check
-        served.reload()
+        locker.execute("REVOKE EXECUTE ON FUNCTION pg_get_viewdef(oid) FROM PUBLIC")
         assert client.must(ask) == [("own",)] and metrics.get("/healthz")[0] == 200
 
         database.execute(f"CREATE FUNCTION peek(notes) {PEEK}")
@@ -75,9 +72,62 @@ def test_a_lock_stops_statements_only_while_it_hides_a_change(served, database, 
         assert [open_one.send(ask).sqlstate, new.result().sqlstate] == ["58000", "58000"]
 
         waiting = threads.submit(client.must, ask)
-        locker.execute("COMMIT")
+        locker.execute("GRANT EXECUTE ON FUNCTION pg_get_viewdef(oid) TO PUBLIC")
         assert waiting.result() == [("own",)]
         wait_until(lambda: metrics.get("/healthz")[0] == 200, "the recovery to show")
+
+
+LOCKABLE = """
+CREATE TABLE secrets (a serial, b text, c text GENERATED ALWAYS AS (upper(b)) STORED);
+CREATE TABLE tags (id serial, tenant_id int NOT NULL, name text);
+CREATE UNIQUE INDEX ON tags (tenant_id, lower(name)) WHERE name <> '';
+CREATE VIEW tag_names AS SELECT name FROM tags;
+CREATE VIEW loud_names AS SELECT upper(name) FROM tag_names;
+CREATE VIEW all_secrets AS TABLE secrets;
+CREATE VIEW by_type AS SELECT (NULL::secrets).b;
+CREATE TABLE copies (tenant_id int, a secrets DEFAULT '(1,b,B)');
+INSERT INTO tags (tenant_id, name) VALUES (7, 'own'), (9, 'CANARY');
+"""
+
+
+def test_a_lock_delays_only_the_statements_on_its_table(database, make_rowfence):
+    database.execute(LOCKABLE)
+    rowfence = make_rowfence(database.url(), "tenant_column: tenant_id")
+    with ThreadPoolExecutor() as threads, database.connect() as locker:
+        locker.execute("BEGIN; LOCK secrets, tags")
+        for table in ("notes", "tags"):
+            assert "tenant_id" in rowfence.run("rewrite", "--tenant", 7, f"TABLE {table}").stdout
+        assert "lock" in rowfence.run("rewrite", "--tenant", 7, "TABLE tag_names", status=1).stderr
+        token = rowfence.start().token(7, write=True)
+        rowfence.reload()
+
+        def alone(sql):
+            with Client(token) as own:
+                return own.must(sql)
+
+        delayed = [threads.submit(alone, sql) for sql in (
+            "TABLE loud_names LIMIT 1",
+            "INSERT INTO tags (tenant_id, name) VALUES (7, 'OWN') ON CONFLICT DO NOTHING RETURNING 1")]
+        database.execute(f"CREATE FUNCTION peek(notes) {PEEK}; CREATE TABLE fresh (tenant_id int)")
+        with Client(token) as client:
+            assert client.send("SELECT n.peek FROM notes n").sqlstate == "42883"
+            assert client.must("UPDATE notes SET id = 1 RETURNING body") == [("own",)]
+            assert client.must("TABLE fresh") == []
+            assert client.must("SELECT count(*) FROM pg_class WHERE relname = 'tags'") == [("1",)]
+            assert client.send("TABLE all_secrets").sqlstate == "42P01"
+        assert not any(statement.done() for statement in delayed)
+        locker.execute("COMMIT")
+        assert [statement.result() for statement in delayed] == [[("OWN",)], []]
+
+
+def test_waiting_for_a_definition_ends_at_lock_timeout(database, make_rowfence):
+    database.execute(LOCKABLE)
+    with database.connect() as locker:
+        locker.execute("BEGIN; LOCK tags")
+        rowfence = make_rowfence(database.url(), "tenant_column: tenant_id",
+                                 limits={"lock_timeout": "100ms"})
+        with Client(rowfence.start().token(7)) as client:
+            assert client.send("TABLE tag_names").sqlstate == "55P03"
 
 
 def test_the_version_follows_changes_and_nothing_else(database):

@@ -67,7 +67,7 @@ static bool write_frame(const void *bytes, size_t length)
 
 static struct rewriter *start(struct error *error)
 {
-    AUTO_BUF struct buf rules = {0};
+    static struct buf rules; /* the ruleset points into them */
     if (!read_frame(&rules)) {
         error_set(error, "got no rules");
         return NULL;
