@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/options.h"
+#include "common/descriptors.h"
 #include "common/error.h"
 
 struct monitor_gauges {
@@ -17,10 +18,15 @@ struct monitor_gauges {
 typedef void monitor_read_gauges(struct monitor_gauges *gauges, void *context);
 
 struct monitor;
-/* Copies its arguments. Only `serve` starts one: it hears the writers of other processes too. */
+/*
+ * Copies its arguments. Only `serve` starts one: it hears the writers of other processes too. It
+ * takes its listener out of `inherited` if that has it. `inherited` may be NULL.
+ */
 MUST_CHECK struct monitor *monitor_start(const char *state_dir, const struct audit_options *options,
                                          monitor_read_gauges *read_gauges, void *context,
-                                         struct error *error);
+                                         struct descriptors *inherited, struct error *error);
+/* The socket that it serves metrics on, which stays its own; or -1. */
+int monitor_listener(const struct monitor *monitor);
 /* Applies new options, except the address of the metrics. Counts and norms carry on. */
 void monitor_configure(struct monitor *monitor, const struct audit_options *options);
 /* Takes NULL. */

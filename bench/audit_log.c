@@ -67,7 +67,7 @@ int main(int argc, char **argv)
         .rotate_bytes = 64 * 1024 * 1024,
         .alerts = {.window_ms = 60000, .thresholds[ALERT_UNUSUAL_READS] = 1, .unusual_factor = 10}};
     struct error error;
-    struct monitor *monitor = monitor_start(argv[1], &options, read_no_gauges, NULL, &error);
+    struct monitor *monitor = monitor_start(argv[1], &options, read_no_gauges, NULL, NULL, &error);
     struct audit *audit = monitor ? audit_open(argv[1], &options, "proxy", &error) : NULL;
     double start_us = processor_us();
     bool written = audit && write_records(audit, numbers[0], numbers[1], numbers[2], &error);

@@ -60,3 +60,23 @@ void descriptors_close(struct descriptors *descriptors)
     while (descriptors->count > 0)
         close_at(&descriptors->items[--descriptors->count]);
 }
+
+int descriptors_take(struct descriptors *descriptors, size_t index)
+{
+    int taken = descriptors->items[index];
+    descriptors->items[index] = descriptors->items[--descriptors->count];
+    return taken;
+}
+
+int descriptors_take_bound(struct descriptors *descriptors, const struct sockaddr *address,
+                           socklen_t length)
+{
+    for (size_t i = 0; descriptors && i < descriptors->count; i++) {
+        struct sockaddr_storage bound = {0};
+        socklen_t size = sizeof bound;
+        if (getsockname(descriptors->items[i], (struct sockaddr *)&bound, &size) == 0 &&
+            memcmp(&bound, address, length) == 0)
+            return descriptors_take(descriptors, i);
+    }
+    return -1;
+}

@@ -1,7 +1,7 @@
 /* Messages that carry open descriptors over a Unix socket. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/socket.h>
 
 #include "common/base.h"
 
@@ -24,3 +24,8 @@ MUST_CHECK bool descriptors_send(int connection, const void *bytes, size_t lengt
 MUST_CHECK ssize_t descriptors_receive(int connection, void *bytes, size_t size,
                                        struct descriptors *descriptors);
 void descriptors_close(struct descriptors *descriptors);
+/* Hands one of them to the caller. */
+MUST_CHECK int descriptors_take(struct descriptors *descriptors, size_t index);
+/* The same for the socket that is bound to an address; -1 if none is. `descriptors` may be NULL. */
+MUST_CHECK int descriptors_take_bound(struct descriptors *descriptors,
+                                      const struct sockaddr *address, socklen_t length);

@@ -21,6 +21,7 @@ enum watch {
     WATCH_RUNNERS,
     WATCH_CLOCK,
     WATCH_SIGHUP,
+    WATCH_SIGUSR1,
     WATCH_SIGTERM,
     WATCH_SIGINT,
     WATCH_COUNT
@@ -57,13 +58,27 @@ static void on_clock(evutil_socket_t none, short events, void *context)
         event_add(gateway->watches[WATCH_RUNNERS], NULL);
 }
 
+static void stop_listening(struct gateway *gateway)
+{
+    if (gateway->listener < 0)
+        return;
+    if (gateway->watches[WATCH_RUNNERS])
+        event_del(gateway->watches[WATCH_RUNNERS]);
+    AUTO_FREE char *path = xasprintf("%s/%s", gateway->service->state_dir, gateway->socket_name);
+    unlink(path);
+    close(gateway->listener);
+    gateway->listener = -1;
+}
+
 static void on_signal(evutil_socket_t number, short events, void *context)
 {
     (void)events;
     struct gateway *gateway = context;
     struct gateway_settings settings;
     struct error error;
-    if (number != SIGHUP)
+    if (number == SIGUSR1)
+        stop_listening(gateway);
+    else if (number != SIGHUP)
         event_base_loopbreak(gateway->base);
     else if (gateway->load(gateway->config_path, &settings, &error))
         service_reload(gateway->service, &settings);
@@ -79,6 +94,7 @@ static bool start_watching(struct gateway *gateway, struct error *error)
         event_new(base, gateway->listener, EV_READ | EV_PERSIST, on_runner, gateway);
     watches[WATCH_CLOCK] = event_new(base, -1, EV_PERSIST, on_clock, gateway);
     watches[WATCH_SIGHUP] = evsignal_new(base, SIGHUP, on_signal, gateway);
+    watches[WATCH_SIGUSR1] = evsignal_new(base, SIGUSR1, on_signal, gateway);
     watches[WATCH_SIGTERM] = evsignal_new(base, SIGTERM, on_signal, gateway);
     watches[WATCH_SIGINT] = evsignal_new(base, SIGINT, on_signal, gateway);
     const struct timeval period = {.tv_usec = REVOCATIONS_POLL_MS * 1000};
@@ -87,18 +103,6 @@ static bool start_watching(struct gateway *gateway, struct error *error)
             return error_errno(error, "cannot set up the event loop");
     }
     return true;
-}
-
-static void stop_listening(struct gateway *gateway)
-{
-    if (gateway->listener < 0)
-        return;
-    if (gateway->watches[WATCH_RUNNERS])
-        event_del(gateway->watches[WATCH_RUNNERS]);
-    AUTO_FREE char *path = xasprintf("%s/%s", gateway->service->state_dir, gateway->socket_name);
-    unlink(path);
-    close(gateway->listener);
-    gateway->listener = -1;
 }
 
 static void gateway_free(struct gateway *gateway)

@@ -10,6 +10,7 @@
 #include "common/handoff.h"
 #include "proxy/base/note.h"
 #include "proxy/io/tls.h"
+#include "proxy/worker/cancel.h"
 #include "proxy/worker/orders.h"
 
 enum {
@@ -88,10 +89,24 @@ static int64_t spare_descriptors(const struct proxy_options *options, size_t wor
     return all - reserved > all / 2 ? all - reserved : all / 2;
 }
 
+/* Its address need not be its path (handoff.c), but no other listener is of its type. */
+static int take_handoffs(struct descriptors *inherited)
+{
+    for (size_t i = 0; inherited && i < inherited->count; i++) {
+        int type = 0;
+        getsockopt(inherited->items[i], SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
+        if (type == SOCK_SEQPACKET)
+            return descriptors_take(inherited, i);
+    }
+    return -1;
+}
+
 static bool listen_for_sandboxes(struct proxy *proxy, const char *name, struct error *error)
 {
     const char *state_dir = proxy->fleet.state_dir;
-    proxy->handoffs = handoff_listen(state_dir, name, error);
+    proxy->handoffs = take_handoffs(proxy->listeners.inherited);
+    if (proxy->handoffs < 0)
+        proxy->handoffs = handoff_listen(state_dir, name, error);
     if (proxy->handoffs >= 0)
         proxy->handoff_path = xasprintf("%s/%s", state_dir, name);
     else if (errno == EADDRINUSE && !proxy->is_private)
@@ -124,15 +139,22 @@ static bool start(struct proxy *proxy, const struct proxy_config *config,
 }
 
 struct proxy *proxy_start(const struct proxy_config *config, const char *private_socket,
-                          struct error *error)
+                          struct proxy_inheritance *inheritance, struct error *error)
 {
     struct proxy *proxy = xmalloc(sizeof *proxy);
     *proxy = (struct proxy){.fleet = {.state_dir = xstrdup(config->state_dir),
                                       .tenants.lock = PTHREAD_MUTEX_INITIALIZER},
                             .handoffs = -1,
                             .is_private = private_socket};
+    if (inheritance) {
+        proxy->listeners.inherited = &inheritance->listeners;
+        proxy->fleet.pass_on_cancel = inheritance->pass_on_cancel;
+        proxy->fleet.cancel_context = inheritance->context;
+    }
     if (start(proxy, config, private_socket, error))
         return proxy;
+    if (inheritance)
+        proxy_retire(proxy);
     if (!proxy_free(proxy))
         note("some connections to the upstream server are stuck");
     return NULL;
@@ -151,11 +173,16 @@ void proxy_read_gauges(struct monitor_gauges *gauges, void *proxy)
         worker_add_gauges(fleet->workers[i], gauges);
 }
 
-void proxy_drain(struct proxy *proxy, int64_t patience_ms)
+void proxy_list_listeners(const struct proxy *proxy, struct descriptors *listeners)
 {
-    int64_t deadline_us = clock_steady_us() + patience_ms * 1000;
-    for (size_t i = 0; i < proxy->fleet.worker_count; i++)
-        worker_drain(proxy->fleet.workers[i], deadline_us);
+    for (size_t i = 0; i < proxy->listeners.count; i++)
+        listeners->items[listeners->count++] = proxy->listeners.sockets[i];
+    if (proxy->handoffs >= 0)
+        listeners->items[listeners->count++] = proxy->handoffs;
+}
+
+static void close_listeners(struct proxy *proxy)
+{
     listeners_close(&proxy->listeners);
     if (proxy->handoff_path)
         unlink(proxy->handoff_path);
@@ -165,6 +192,29 @@ void proxy_drain(struct proxy *proxy, int64_t patience_ms)
     proxy->handoffs = -1;
 }
 
+void proxy_retire(struct proxy *proxy)
+{
+    for (size_t i = 0; i < proxy->fleet.worker_count; i++)
+        worker_retire(proxy->fleet.workers[i]);
+    free(proxy->listeners.unix_path);
+    free(proxy->handoff_path);
+    proxy->listeners.unix_path = proxy->handoff_path = NULL;
+    close_listeners(proxy);
+}
+
+void proxy_cancel(struct proxy *proxy, uint64_t key, int sender)
+{
+    cancel_post(&proxy->fleet, key, sender, true);
+}
+
+void proxy_drain(struct proxy *proxy, int64_t patience_ms)
+{
+    int64_t deadline_us = clock_steady_us() + patience_ms * 1000;
+    for (size_t i = 0; i < proxy->fleet.worker_count; i++)
+        worker_drain(proxy->fleet.workers[i], deadline_us);
+    close_listeners(proxy);
+}
+
 static bool all_have_reached(const struct proxy *proxy, enum worker_stage stage)
 {
     for (size_t i = 0; i < proxy->fleet.worker_count; i++) {
@@ -172,6 +222,11 @@ static bool all_have_reached(const struct proxy *proxy, enum worker_stage stage)
             return false;
     }
     return true;
+}
+
+bool proxy_is_vacant(const struct proxy *proxy)
+{
+    return all_have_reached(proxy, WORKER_VACANT);
 }
 
 bool proxy_is_drained(const struct proxy *proxy)

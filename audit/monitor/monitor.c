@@ -33,6 +33,7 @@ struct monitor {
     void *context;
     struct worker worker;
     struct retention *retention;
+    int listener;
     _Atomic(struct audit_options *) next_options;
 
     /* Once the thread has started, the rest is its own. */
@@ -215,17 +216,21 @@ static void on_accept_error(struct evconnlistener *listener, void *context)
     usleep(TICK_MS * 1000);
 }
 
-static bool listen_for_http(struct monitor *monitor, const char *text, struct error *error)
+static bool listen_for_http(struct monitor *monitor, const char *text,
+                            struct descriptors *inherited, struct error *error)
 {
     struct loopback_address address;
     if (!loopback_address_parse(text, &address))
         return error_set(error, "metrics.listen: %s is not a loopback address", text);
+    const unsigned flags = LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE;
+    int bound = descriptors_take_bound(inherited, &address.any, address.length);
     struct evconnlistener *listener =
-        evconnlistener_new_bind(monitor->base, NULL, NULL,
-                                LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-                                -1, &address.any, (int)address.length);
+        bound >= 0 ? evconnlistener_new(monitor->base, NULL, NULL, flags, 0, bound)
+                   : evconnlistener_new_bind(monitor->base, NULL, NULL, flags, -1, &address.any,
+                                             (int)address.length);
     if (!listener)
         return error_errno(error, "metrics.listen: cannot listen on %s", text);
+    monitor->listener = evconnlistener_get_fd(listener);
     evconnlistener_set_error_cb(listener, on_accept_error);
 
     monitor->http = evhttp_new(monitor->base);
@@ -252,7 +257,8 @@ static void *run(void *context)
 }
 
 static bool start(struct monitor *monitor, const char *state_dir,
-                  const struct audit_options *options, struct error *error)
+                  const struct audit_options *options, struct descriptors *inherited,
+                  struct error *error)
 {
     if (!log_root_open(&monitor->root, state_dir, error) ||
         !responder_open(&monitor->responder, monitor->root.path, &monitor->options, error))
@@ -260,7 +266,8 @@ static bool start(struct monitor *monitor, const char *state_dir,
     monitor->base = event_base_new();
     if (!monitor->base)
         return error_errno(error, "cannot make the monitor's event loop");
-    if (options->metrics_listen && !listen_for_http(monitor, options->metrics_listen, error))
+    if (options->metrics_listen &&
+        !listen_for_http(monitor, options->metrics_listen, inherited, error))
         return false;
     claim_socket(monitor);
     monitor->retention = retention_start(&monitor->root, options->keep_ms, error);
@@ -268,20 +275,26 @@ static bool start(struct monitor *monitor, const char *state_dir,
 }
 
 struct monitor *monitor_start(const char *state_dir, const struct audit_options *options,
-                              monitor_read_gauges *read_gauges, void *context, struct error *error)
+                              monitor_read_gauges *read_gauges, void *context,
+                              struct descriptors *inherited, struct error *error)
 {
     struct monitor *monitor = xcalloc(1, sizeof *monitor);
     monitor->read_gauges = read_gauges;
     monitor->context = context;
     monitor->options = copy_options(options);
-    monitor->socket = -1;
+    monitor->socket = monitor->listener = -1;
     monitor->alerts =
         (struct alerts){.options = &monitor->options.alerts, .raise = on_alert, .context = monitor};
     signal_inbox_open();
-    if (start(monitor, state_dir, options, error))
+    if (start(monitor, state_dir, options, inherited, error))
         return monitor;
     monitor_stop(monitor);
     return NULL;
+}
+
+int monitor_listener(const struct monitor *monitor)
+{
+    return monitor->listener;
 }
 
 void monitor_configure(struct monitor *monitor, const struct audit_options *options)

@@ -52,7 +52,12 @@ static void turn_on(int socket, int level, int option)
 static bool add_listener(struct listeners *listeners, const struct sockaddr *address,
                          socklen_t length)
 {
-    int listener = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int listener = descriptors_take_bound(listeners->inherited, address, length);
+    if (listener >= 0) {
+        listeners->sockets[listeners->count++] = listener;
+        return true;
+    }
+    listener = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (listener < 0)
         return false;
     turn_on(listener, SOL_SOCKET, SO_REUSEADDR);

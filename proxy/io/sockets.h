@@ -1,6 +1,7 @@
 /* Listening sockets, and the names of those who connect. */
 #pragma once
 
+#include "common/descriptors.h"
 #include "common/error.h"
 #include "proxy/base/options.h"
 
@@ -12,8 +13,9 @@ enum {
 struct listeners {
     int sockets[MOST_LISTENERS];
     size_t count;
-    bool is_public;  /* other hosts can reach one */
-    char *unix_path; /* to remove at the end */
+    bool is_public;                /* other hosts can reach one */
+    char *unix_path;               /* to remove at the end */
+    struct descriptors *inherited; /* or NULL; binding takes those that have the right address */
 };
 
 /* Fails when other hosts could reach it without TLS, unless the options allow that. */

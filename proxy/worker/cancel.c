@@ -102,19 +102,27 @@ static void on_delivered(struct task *task)
     } else if (request->worker->stopping) {
         finish(request);
     } else {
+        const struct fleet *fleet = request->worker->fleet;
+        if (fleet->pass_on_cancel)
+            fleet->pass_on_cancel(fleet->cancel_context, request->key, request->sender);
         relay_to_replicas(request);
     }
 }
 
-void cancel_route(struct client *sender, uint64_t key, bool was_relayed)
+void cancel_post(const struct fleet *fleet, uint64_t key, int sender, bool was_relayed)
 {
-    const struct fleet *fleet = sender->worker->fleet;
     struct cancel_request *request = xmalloc(sizeof *request);
     *request = (struct cancel_request){.task.done = on_delivered,
-                                       .sender = fcntl(sender->channel.socket, F_DUPFD_CLOEXEC, 0),
+                                       .sender = sender,
                                        .key = key,
                                        .was_relayed = was_relayed,
                                        .worker = fleet->workers[worker_of(fleet, key)]};
     mailbox_post(&request->worker->mailbox, &request->task);
+}
+
+void cancel_route(struct client *sender, uint64_t key, bool was_relayed)
+{
+    cancel_post(sender->worker->fleet, key, fcntl(sender->channel.socket, F_DUPFD_CLOEXEC, 0),
+                was_relayed);
     client_dismiss(sender);
 }

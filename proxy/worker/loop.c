@@ -83,9 +83,14 @@ void worker_report(struct worker *worker)
         }
         quiet = quiet && pool_is_empty(pool);
     }
+    bool vacant = worker->is_retired && !worker->arriving.count && !worker->admitted.count &&
+                  !worker->leaving.count && !worker->sandboxes.count;
     pthread_mutex_lock(&worker->report_lock);
     worker->gauges = gauges;
-    worker->stage = quiet ? WORKER_QUIET : drained ? WORKER_DRAINED : WORKER_SERVING;
+    worker->stage = quiet     ? WORKER_QUIET
+                    : drained ? WORKER_DRAINED
+                    : vacant  ? WORKER_VACANT
+                              : WORKER_SERVING;
     pthread_mutex_unlock(&worker->report_lock);
 }
 

@@ -7,6 +7,11 @@
 #include "proxy/worker/admit.h"
 #include "proxy/worker/sandbox_listeners.h"
 
+enum {
+    /* The pool of the `serve` that has taken over needs the room on the server. */
+    RETIRED_IDLE_TIMEOUT_MS = 1000
+};
+
 static void stand_still(struct task *task)
 {
     struct worker *worker = ITEM_OF(&task->link, struct worker, pause.link);
@@ -77,6 +82,8 @@ void worker_apply(struct worker *worker, struct setup setup)
         pool->options.size =
             proxy_uses_upstream(options, pool->upstream) ? part_of(worker, options->pool.size) : 0;
         pool->options.per_tenant = part_of(worker, options->pool.per_tenant);
+        if (worker->is_retired)
+            pool->options.idle_timeout_ms = RETIRED_IDLE_TIMEOUT_MS;
         pool_tend(pool);
     }
 
@@ -142,6 +149,14 @@ void worker_listen(struct worker *worker, const struct listeners *listeners, int
         acceptor_add(&worker->acceptors, worker->base, listeners->sockets[i], on_client, worker);
     if (handoffs >= 0)
         acceptor_add(&worker->acceptors, worker->base, handoffs, on_runner, worker);
+    resume_worker(worker);
+}
+
+void worker_retire(struct worker *worker)
+{
+    pause_worker(worker);
+    worker->is_retired = true;
+    acceptors_free(&worker->acceptors);
     resume_worker(worker);
 }
 

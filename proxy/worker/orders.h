@@ -11,6 +11,8 @@ MUST_CHECK bool worker_prepare(struct worker *worker, const struct audit_options
 void worker_apply(struct worker *worker, struct setup setup);
 /* Has it accept for the whole fleet. `handoffs` may be -1. The sockets stay the caller's. */
 void worker_listen(struct worker *worker, const struct listeners *listeners, int handoffs);
+/* Stops accepting, and serves those who are there. The worker that accepts must come first. */
+void worker_retire(struct worker *worker);
 /* Stops accepting, and ends each session when it is idle, or at the steady deadline. */
 void worker_drain(struct worker *worker, int64_t deadline_us);
 /* Adds its own to the gauges. */

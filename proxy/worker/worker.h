@@ -31,10 +31,14 @@ struct fleet {
     int64_t spare_descriptors; /* for clients */
     atomic_int_fast64_t connections;
     atomic_int_fast64_t sessions;
+    /* Offers a cancel request to the `serve` that this one took over from; or NULL. */
+    void (*pass_on_cancel)(void *context, uint64_t key, int sender);
+    void *cancel_context;
 };
 
 enum worker_stage {
     WORKER_SERVING,
+    WORKER_VACANT,  /* it is retired, and has no client or sandbox left */
     WORKER_DRAINED, /* its clients are gone */
     WORKER_QUIET,   /* and so are its server connections and tasks */
 };
@@ -82,6 +86,7 @@ struct worker {
     struct chain unflushed;
     struct map by_cancel_key;
 
+    bool is_retired;           /* another `serve` accepts the new clients */
     int64_t drain_deadline_us; /* 0 unless draining */
     bool stopping;
     pthread_mutex_t report_lock; /* for the rest */

@@ -162,7 +162,8 @@ Test(audit_store, threads_and_processes_write_for_one_tenant_while_files_rotate)
         if (children[i] == 0)
             _exit(write_in_turns(NULL) != NULL);
     }
-    struct monitor *monitor = monitor_start(scratch_folder, &options, read_no_gauges, NULL, &error);
+    struct monitor *monitor =
+        monitor_start(scratch_folder, &options, read_no_gauges, NULL, NULL, &error);
     cr_assert_not_null(monitor, "%s", error.message);
     pthread_t threads[12];
     for (size_t i = 0; i < COUNT_OF(threads); i++)
