@@ -217,6 +217,9 @@ static bool is_looked_up(struct side side)
     struct scan *from;
     for (struct scope *query = side.store->source; query && (from = outline_sole_scan(query));
          query = outline_scan(from)) {
+        /* An aggregate makes a row out of none. */
+        if (!outline_has_only(query, "cteList sortClause windowClause"))
+            break;
         const struct node *where = outline_where(query);
         bool fails = !node_field(where, "arg");
         FOR_EACH(when, node_is(where, T_CASEEXPR) ? node_field(where, "args") : NULL) {

@@ -182,13 +182,29 @@ static bool passes_columns(struct scope *query, const struct scan *scan, size_t 
     return true;
 }
 
+/* A DISTINCT on citext would leave 'A' out for 'a', though a parent's text tells them apart. */
+static bool groups_as_parent(const struct claim *claim, const struct node *clauses)
+{
+    size_t i = 0;
+    FOR_EACH(clause, clauses) {
+        if (i == claim->key->column_count)
+            return false;
+        oid type = catalog_base_type(claim->store->scope->verifier->catalog,
+                                     claim->key->parent_columns[i++]->type);
+        if (node_number(clause, "eqop") >= FIRST_USER_OID && type < FIRST_USER_OID)
+            return false;
+    }
+    return true;
+}
+
 /* `VALUES ...`, or `SELECT DISTINCT ... FROM s` where the INSERT stores each row of that `s`. */
 static struct copies copies_in(const struct claim *claim, struct scope *query)
 {
     struct scan *scan = outline_sole_scan(query);
     struct scope *source = claim->store->source;
     struct scan *stored = source ? outline_sole_scan(source) : NULL;
-    if (!scan || outline_where(query) || !outline_has_only(query, "distinctClause"))
+    if (!scan || outline_where(query) || !outline_has_only(query, "distinctClause") ||
+        !groups_as_parent(claim, node_field(query->query, "distinctClause")))
         return (struct copies){0};
     if (passes_columns(query, scan, claim->key->column_count) && !source)
         return (struct copies){query, node_first(node_field(scan->rte, "values_lists")), true};
@@ -424,6 +440,7 @@ static struct copies tested_copies(const struct claim *outer, struct term test)
                  (!arm || outline_has_only(set, "setOperations"));
     for (; holds && node_is(arm, T_SETOPERATIONSTMT); arm = node_field(arm, "larg"))
         holds = node_number(arm, "op") == SETOP_EXCEPT &&
+                groups_as_parent(outer, node_field(arm, "groupClauses")) &&
                 are_written_parents(outer, arm_of(set, node_field(arm, "rarg")));
     return holds ? copies_in(outer, arm ? arm_of(set, arm) : set) : (struct copies){0};
 }

@@ -340,6 +340,9 @@ bool value_has_copy(const struct value *value, const struct column *column, stru
 {
     if (value->needs_no_cast && term_is_column(copy, value->scan, value->number))
         return true;
+    /* With a cast or a collation, it would be compared otherwise than it was made distinct. */
+    if (value->needs_no_cast && !value->scan->relation)
+        return false;
     struct value other = value_of_copy(copy, column);
     if (value_is_null(value, column))
         return other.kind == VALUE_EXPRESSION && constant_is_null(other.origin.node);

@@ -16,6 +16,10 @@
 #include "rewrite/write/effects.h"
 #include "rewrite/write/keys.h"
 
+enum {
+    LONG_VALUES_ROWS = 100
+};
+
 static bool has_checked_column(const struct write *write, struct row row, bool from_set)
 {
     for (size_t i = 0; i < row.count; i++) {
@@ -140,6 +144,30 @@ static struct row row_for_query(const struct write *write, struct store *store)
     return row;
 }
 
+/*
+ * A long VALUES list is checked as a query, with one check for all rows. A query finds one type for
+ * each column, where INSERT converts each value by itself, so the types must already agree.
+ */
+static bool is_long_and_uniform(const struct write *write, const struct store *store)
+{
+    const struct catalog *catalog = write->analysis->catalog;
+    bool holds = store->values.count >= LONG_VALUES_ROWS;
+    for (size_t i = 0; holds && i < store->columns.count; i++) {
+        const struct type *own = catalog_base_entry(catalog, store->columns.items[i].column->type);
+        const struct type *given = NULL;
+        for (size_t n = 0; holds && n < store->values.count; n++) {
+            const struct assigned_value *assigned = &store->values.items[n].items[i];
+            holds = !assigned->is_default && !assigned->is_partial;
+            if (assigned->value.type == TYPE_UNKNOWN)
+                continue;
+            given = given ? given : catalog_type_by_id(catalog, assigned->value.type);
+            holds = holds && own && given && given->id == assigned->value.type &&
+                    given->category == own->category;
+        }
+    }
+    return holds;
+}
+
 static void complete_insert(const struct write *write, struct store *store)
 {
     effects_check(write, EVENT_INSERT, NULL);
@@ -147,6 +175,7 @@ static void complete_insert(const struct write *write, struct store *store)
         check_overriding(write, store);
     /* No check can go around the set in VALUES (unnest($1)), and DO NOTHING needs whole rows. */
     store->is_checked_as_query = store->source == SOURCE_QUERY || write->arbiters.count ||
+                                 is_long_and_uniform(write, store) ||
                                  (write->inserts && store->values.count == 1 &&
                                   has_checked_column(write, store->values.items[0], true));
     if (store->is_checked_as_query)

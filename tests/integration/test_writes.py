@@ -101,3 +101,20 @@ def test_a_large_tree_is_checked_to_its_last_row(make_database, make_rowfence):
     with proxy.connect(7, write=True) as connection, pytest.raises(errors.ForeignKeyViolation):
         connection.execute("SET jit = off")
         connection.execute(f"INSERT INTO t (id, up) VALUES {rows}, (2000, (SELECT -1))")
+
+
+@pytest.mark.parametrize("last, is_uniform", [
+    ("(7, NULL, '2.555', 'paid', NULL)", True),
+    ("(7, 1, DEFAULT, 'paid', '{}')", False),
+    ("(7, 1.2, 2, 'paid', '{}')", False),
+])
+def test_a_long_list_of_values_is_stored_as_a_short_one(proxy, private, last, is_uniform):
+    rows = "".join(f"(7, 1, {n}.125, 'open', '{{a}}'), " for n in range(150))
+    sql = (f"INSERT INTO orders (tenant_id, customer_id, total, status, tags) VALUES {rows}{last}"
+           " RETURNING id, customer_id, total, status, tags")
+    with proxy.connect(7, write=True) as connection:
+        assert connection.execute(sql).fetchall() == private.execute(sql)
+        with pytest.raises(errors.InsufficientPrivilege):
+            connection.execute(sql.replace(last, last.replace("(7", "(3")))
+    rewritten = proxy.run("rewrite", "--tenant", 7, "--write", sql, status=0).stdout
+    assert (rewritten.count("other-tenant") == 1) == is_uniform
