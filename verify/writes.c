@@ -294,7 +294,7 @@ void writes_walk(struct scope *scope)
     struct scan *target = target_of(scope);
     struct scan *excluded = scope_scan(scope, node_number(conflict, "exclRelIndex"));
     int64_t command = node_number(scope->query, "commandType");
-    if (is_rejected(scope->verifier))
+    if (!target || is_rejected(scope->verifier))
         return;
     if (excluded)
         excluded->hides_rows = excluded->needs_filter = excluded->is_filtered_late = false;
