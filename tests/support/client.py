@@ -67,6 +67,9 @@ class Client:
             raise RuntimeError(reply.message)
         return reply.rows
 
+    def parses(self, sql: str) -> bool:
+        return self.connection.prepare(b"", sql.encode()).status == pq.ExecStatus.COMMAND_OK
+
     def _keep_notice(self, result: Any) -> None:
         self.notices.append(decode(result.error_message))
 
