@@ -184,5 +184,5 @@ def session() -> Seeds:
 
 SEEDS: dict[str, Callable[[], Seeds]] = {
     maker.__name__: maker
-    for maker in (dns, jwt, lexers, log, login, opening, plan, request, rewrite, session, token, tree,
-                  wire)}
+    for maker in (dns, jwt, lexers, log, login, opening, plan, request, rewrite, session, token,
+                  tree, wire)}
