@@ -31,7 +31,7 @@ DATASETS = list(dict.fromkeys(case.dataset for case in CASES))
 
 
 def survivors(proxy, queries, tally):
-    """For each query, what the rewriter makes of it, and the mutants of that which are confirmed."""
+    """For each query, what the rewriter makes of it, and the confirmed mutants of that."""
     rewritten = rewrite_all(proxy, queries)
     verdicts = verify_all(proxy, list(rewritten.values()))
     assert not [(sql, verdict["reason"]) for sql, verdict in zip(rewritten.values(), verdicts)
