@@ -44,11 +44,15 @@ pid_t kernel_spawn(int (*function)(void *), void *argument, int flags)
     return clone(function, stack + STACK_BYTES, SHARED_MEMORY | SIGCHLD | flags, argument);
 }
 
+int kernel_open_place(const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+}
+
 int kernel_copy_mount(const char *path)
 {
-    /* A link that has appeared since the path was judged could lead anywhere. */
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    AUTO_CLOSE int place = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    AUTO_CLOSE int place = kernel_open_place(path);
     if (place < 0)
         return -1;
     return open_tree(place, "", AT_EMPTY_PATH | AT_RECURSIVE | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);

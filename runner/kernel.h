@@ -13,6 +13,9 @@ MUST_CHECK pid_t kernel_clone(uint64_t flags, int cgroup);
  * stack is never freed, and costs only the pages that it touches.
  */
 MUST_CHECK pid_t kernel_spawn(int (*function)(void *), void *argument, int flags);
+/* With O_PATH. Follows no link, since one that appeared after a path was judged can lead anywhere.
+ */
+MUST_CHECK int kernel_open_place(const char *path);
 /* A detached copy of the mounts at and below a path that has no symbolic link in it. */
 MUST_CHECK int kernel_copy_mount(const char *path);
 

@@ -9,6 +9,7 @@
 #define SANDBOX_HOME "/sandbox"
 #define SANDBOX_STORAGE "/storage"
 #define SANDBOX_AUTHORITY "/etc/ssl/certs/ca-certificates.crt"
+#define SANDBOX_JAVA_AUTHORITY "/etc/ssl/certs/java/cacerts"
 #define SANDBOX_PATH "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
 enum {
@@ -43,9 +44,10 @@ struct plan {
     bool weak[LIMIT_COUNT];
 
     LIST_OF(struct bind_mount) binds;
-    LIST_OF(const char *) masks; /* where a mount would show a secret */
-    const char *folder;          /* where the command starts */
-    const char *storage;         /* the tenant's lasting folder on the host, or NULL */
+    LIST_OF(const char *) masks;    /* where a mount would show a secret */
+    LIST_OF(const char *) writable; /* the host's folders that sandboxed code can change */
+    const char *folder;             /* where the command starts */
+    const char *storage;            /* the tenant's lasting folder on the host, or NULL */
     struct buf authority;
 
     const char *tool_folder;           /* goes before SANDBOX_PATH, or NULL */

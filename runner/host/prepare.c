@@ -66,12 +66,15 @@ static void describe_limits(struct plan *plan)
 {
     const int64_t *limits = plan->request->options->limits;
     int64_t cores = (limits[LIMIT_CPUS] + 999) / 1000;
+    /* Java has one variable for all options. Only Debian's finds this store unaided. */
+    const char *java_trust =
+        plan->authority.length > 0 ? " -Djavax.net.ssl.trustStore=" SANDBOX_JAVA_AUTHORITY : "";
     set_variable(plan, "OMP_NUM_THREADS=%" PRId64, cores);
     set_variable(plan, "GOMAXPROCS=%" PRId64, cores);
     set_variable(plan,
                  "JAVA_TOOL_OPTIONS=-XX:ActiveProcessorCount=%" PRId64 " -XX:MaxRAM=%" PRId64
-                 " -XX:MaxRAMPercentage=50",
-                 cores, limits[LIMIT_MEMORY]);
+                 " -XX:MaxRAMPercentage=50%s",
+                 cores, limits[LIMIT_MEMORY], java_trust);
 }
 
 static void describe_sandbox(struct plan *plan, const char *run)
@@ -136,9 +139,9 @@ static bool plan_api_ports(struct plan *plan, struct error *error)
 bool plan_complete(struct plan *plan, const char *run, struct error *error)
 {
     return storage_prepare(plan, error) && view_add_shares(plan, error) &&
-           command_plan(plan, error) && view_hide_secrets(plan, error) &&
-           view_hide_sockets(plan, error) && plan_api_ports(plan, error) &&
-           plan_environment(plan, run, error);
+           command_plan(plan, error) && view_settle(plan, error) &&
+           view_hide_secrets(plan, error) && view_hide_sockets(plan, error) &&
+           plan_api_ports(plan, error) && plan_environment(plan, run, error);
 }
 
 void plan_free(struct plan *plan)

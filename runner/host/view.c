@@ -9,6 +9,7 @@
 
 #include "common/file.h"
 #include "common/map.h"
+#include "runner/host/links.h"
 #include "runner/path.h"
 
 enum {
@@ -17,8 +18,9 @@ enum {
 
 static const char *const system_folders[] = {"/usr",   "/bin",   "/sbin",  "/lib",
                                              "/lib32", "/lib64", "/libx32"};
-static const char *const devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random",
-                                      "/dev/urandom"};
+/* /dev/tty is the terminal of whoever opens it, and the sandbox's session starts with none. */
+static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                      "/dev/random", "/dev/urandom", "/dev/tty"};
 /* The parts of /etc that belong to installed software and say nothing about this host. */
 static const char *const software_settings[] = {
     "alternatives", "ld.so.cache", "java",     "java-*", "java[0-9]*",   "crypto-policies",
@@ -100,9 +102,11 @@ static bool reaches_kernel(const char *path)
 static bool add_share(struct plan *plan, const struct share *share, struct error *error)
 {
     struct stat status;
-    const char *source = path_real(&plan->arena, share->source);
-    if (!source || stat(source, &status) != 0)
+    if (stat(share->source, &status) != 0)
         return error_errno(error, "cannot share %s", share->source);
+    const char *source = links_follow_on_host(plan, share->source, error);
+    if (!source)
+        return error_set(error, "cannot share %s: %s", share->source, error->message);
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
         return error_set(error, "cannot share %s: it is neither a file nor a folder", source);
     const char *target = path_join(&plan->arena, plan->folder, share->target);
@@ -128,13 +132,45 @@ static void choose_folder(struct plan *plan)
     }
 }
 
+static void note_writable(struct plan *plan, const char *path)
+{
+    const char *real = path ? path_real(&plan->arena, path) : NULL;
+    if (real)
+        LIST_ADD(&plan->arena, plan->writable, real);
+}
+
 bool view_add_shares(struct plan *plan, struct error *error)
 {
     choose_folder(plan);
     const struct runner_options *options = plan->request->options;
+    note_writable(plan, options->storage_dir);
+    for (size_t i = 0; i < options->shares.count; i++) {
+        if (options->shares.items[i].writable)
+            note_writable(plan, options->shares.items[i].source);
+    }
     for (size_t i = 0; i < options->shares.count; i++) {
         if (!add_share(plan, &options->shares.items[i], error))
             return false;
+    }
+    return true;
+}
+
+bool view_settle(struct plan *plan, struct error *error)
+{
+    const struct bind_mount *binds = plan->binds.items;
+    size_t count = plan->binds.count;
+    memset(&plan->binds, 0, sizeof plan->binds);
+    for (const struct bind_mount *bind = binds; bind < binds + count; bind++) {
+        const char *target =
+            bind->kind == BIND_LINK ? bind->target : links_follow_inside(plan, bind->target, error);
+        if (!target)
+            return error_set(error, "cannot put %s at %s: %s", bind->source, bind->target,
+                             error->message);
+        if (reaches_kernel(target))
+            return error_set(error,
+                             "cannot put %s at %s: that leads to %s, which is never replaced",
+                             bind->source, bind->target, target);
+        view_add(plan, bind->kind, bind->source, target);
     }
     return true;
 }

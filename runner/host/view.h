@@ -19,6 +19,8 @@ bool view_covers(const struct plan *plan, const char *path);
 
 void view_add_system(struct plan *plan);
 MUST_CHECK bool view_add_shares(struct plan *plan, struct error *error);
+/* Once all binds are added, moves each to where the links on the way to its target lead. */
+MUST_CHECK bool view_settle(struct plan *plan, struct error *error);
 /* Call last. Masks each secret that lies in a read-only mount, and refuses any other overlap. */
 MUST_CHECK bool view_hide_secrets(struct plan *plan, struct error *error);
 /* Masks each Unix socket in a shared folder on which a process of the host is waiting now. */

@@ -16,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "common/base.h"
@@ -23,7 +24,7 @@
 static const char allowed[] =
     /* Files */
     "access chdir close close_range copy_file_range dup dup2 dup3 faccessat faccessat2 fadvise64 "
-    "fchdir fcntl fdatasync flock fstat fstatfs fsync ftruncate getcwd getdents getdents64 ioctl "
+    "fchdir fcntl fdatasync flock fstat fstatfs fsync ftruncate getcwd getdents getdents64 "
     "link linkat lseek lstat mkdir mkdirat newfstatat pipe pipe2 pread64 preadv preadv2 pwrite64 "
     "pwritev pwritev2 read readahead readlink readlinkat readv rename renameat renameat2 rmdir "
     "sendfile splice stat statfs statx symlink symlinkat sync_file_range tee truncate umask unlink "
@@ -151,6 +152,20 @@ static void add_sockets(scmp_filter_ctx filter)
     add_rule(filter, SCMP_ACT_NOTIFY, "sendto", 1, &SCMP_A4(SCMP_CMP_NE, 0));
 }
 
+/*
+ * A terminal's line discipline stays as it is: TIOCSETD would load, and reach, the kernel's drivers
+ * for modems and radios. The kernel reads only 32 bits of a request, so "not equal" would let the
+ * same one through with a higher bit set. Any other is lower, or has one of the 32 that this lacks.
+ */
+static void add_ioctl(scmp_filter_ctx filter)
+{
+    add_rule(filter, SCMP_ACT_ALLOW, "ioctl", 1, &SCMP_A1(SCMP_CMP_LT, TIOCSETD));
+    for (uint32_t bit = 1; bit; bit <<= 1) {
+        if (!(TIOCSETD & bit))
+            add_rule(filter, SCMP_ACT_ALLOW, "ioctl", 1, &SCMP_A1(SCMP_CMP_MASKED_EQ, bit, bit));
+    }
+}
+
 static void write_source(scmp_filter_ctx filter, const char *path)
 {
     FILE *program = tmpfile();
@@ -191,6 +206,7 @@ int main(int argc, char **argv)
                       CLONE_NEWUTS | CLONE_NEWCGROUP);
     add_file_modes(filter);
     add_sockets(filter);
+    add_ioctl(filter);
     write_source(filter, argv[1]);
     seccomp_release(filter);
     return EXIT_SUCCESS;

@@ -15,6 +15,9 @@
 /* Any folder of the host would do: it is covered only in this namespace, and only briefly. */
 #define BUILDING_SITE "/tmp"
 
+/* All containers of a host draw on one supply of terminals, which is 3,072 by default. */
+#define TERMINAL_OPTIONS "ptmxmode=0666,mode=0600,max=32"
+
 enum {
     INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
     SCRATCH_OWN_INODES = 4,
@@ -28,16 +31,28 @@ static const uint64_t bind_restrictions[] = {
     [BIND_STORAGE] = INERT | MOUNT_ATTR_NOSYMFOLLOW,
 };
 
-static const char *const folders[] = {"/dev", "/dev/shm", "/etc", "/tmp", "/var", SANDBOX_HOME};
+static const char *const folders[] = {"/dev", "/dev/pts", "/dev/shm",  "/etc",
+                                      "/tmp", "/var",     SANDBOX_HOME};
 static const char *const links[][2] = {
     {"/dev/fd", "/proc/self/fd"},
+    {"/dev/ptmx", "pts/ptmx"},
     {"/dev/stdin", "/proc/self/fd/0"},
     {"/dev/stdout", "/proc/self/fd/1"},
     {"/dev/stderr", "/proc/self/fd/2"},
+    {"/etc/os-release", "../usr/lib/os-release"},
     {"/var/tmp", "/tmp"},
 };
 /* These tell of the host, whichever namespace reads them. */
 static const char *const proc_masks[] = {"/proc/cmdline", "/proc/keys"};
+
+const char *rootfs_own_link(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        if (strcmp(path, links[i][0]) == 0)
+            return links[i][1];
+    }
+    return NULL;
+}
 
 static bool restricts_programs(const struct plan *plan)
 {
@@ -122,6 +137,12 @@ static bool mount_scratch(struct plan *plan)
            bind_new_folder(SANDBOX_HOME "/home", 0755, SANDBOX_HOME);
 }
 
+/* Each mount of devpts is a set of terminals of its own, in which none of the host's appears. */
+static bool mount_terminals(void)
+{
+    return mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, TERMINAL_OPTIONS) == 0;
+}
+
 static void make_parents(struct plan *plan, const char *path)
 {
     char *partial = arena_strdup(&plan->arena, path);
@@ -152,10 +173,12 @@ static bool attach(struct plan *plan, const struct bind_mount *bind)
         if (!make_place(bind))
             return false;
     }
+    if (bind->kind == BIND_LINK)
+        return true;
     AUTO_CLOSE int tree = bind->tree;
-    return bind->kind == BIND_LINK ||
-           move_mount(tree, "", AT_FDCWD, bind->target,
-                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) == 0;
+    AUTO_CLOSE int place = kernel_open_place(bind->target);
+    return place >= 0 &&
+           move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }
 
 /* Covers a path with something that cannot be opened. */
@@ -175,8 +198,10 @@ static bool mask(const char *path, struct error *error)
 bool rootfs_finish(struct plan *plan, struct error *error)
 {
     /* The host goes first, so that no link in what is attached afterwards can lead back to it. */
-    if (!leave_host() || !make_skeleton() || !mount_scratch(plan) || !etc_write(plan))
+    if (!leave_host() || !make_skeleton() || !mount_scratch(plan) || !mount_terminals())
         return error_errno(error, "cannot build the sandbox's file system");
+    if (!etc_write(plan, error))
+        return false;
     for (size_t i = 0; i < plan->binds.count; i++) {
         struct bind_mount *bind = &plan->binds.items[i];
         if (!attach(plan, bind))

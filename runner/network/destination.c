@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/words.h"
+#include "runner/path.h"
 
 enum {
     TABLE_PART_BYTES = 32 * 1024,
@@ -119,6 +121,16 @@ static bool lacks_abstract_name(pid_t caller, const char *name)
            !strstr(buf_text(&table), row_end);
 }
 
+/* Libraries try these unasked, and carry on without them. They are as absent as any other. */
+static bool is_routine_socket(const char *path)
+{
+    static const char sockets[] =
+        "/run/nscd/socket /run/uuidd/request /dev/log /run/systemd/journal/socket "
+        "/run/systemd/journal/stdout /run/dbus/system_bus_socket";
+    const char *below_var = path_below(path, "/var");
+    return words_contain(sockets, below_var ? below_var : path);
+}
+
 static bool blocked_unix(pid_t caller, const struct sockaddr_un *address, size_t length,
                          struct buf *text)
 {
@@ -130,8 +142,7 @@ static bool blocked_unix(pid_t caller, const struct sockaddr_un *address, size_t
         return lacks_abstract_name(caller, buf_text(text));
     }
     buf_add(text, path, strnlen(path, size));
-    /* The C library tries its name cache before every look-up. */
-    return path[0] == '/' && !strstr(text->data, "/run/nscd/") && lacks_path(caller, text->data);
+    return path[0] == '/' && !is_routine_socket(text->data) && lacks_path(caller, text->data);
 }
 
 bool destination_is_blocked(struct destinations *known, pid_t caller,

@@ -2,6 +2,7 @@
 
 #include <linux/seccomp.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -86,21 +87,36 @@ void watch_system_call(struct watch *watch, int notifications)
     ioctl(notifications, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
+/* Only what the sandbox's /etc/hosts already tells it. No query is ever passed on. */
+static bool is_own_name(const struct run_request *request, const char *name)
+{
+    bool own = strcasecmp(name, "localhost") == 0 || strcasecmp(name, SANDBOX_NAME) == 0;
+    for (size_t i = 0; i < request->endpoints.count; i++)
+        own |= strcasecmp(name, request->endpoints.items[i].host) == 0;
+    return own;
+}
+
 bool watch_dns(struct watch *watch, int resolver)
 {
-    char query[DNS_QUERY_MAX_BYTES];
+    char bytes[DNS_QUERY_MAX_BYTES];
     struct sockaddr_storage asker;
     socklen_t asker_length = sizeof asker;
     ssize_t length =
-        recvfrom(resolver, query, sizeof query, 0, (struct sockaddr *)&asker, &asker_length);
+        recvfrom(resolver, bytes, sizeof bytes, 0, (struct sockaddr *)&asker, &asker_length);
     if (length < 0)
         return false;
 
     AUTO_BUF struct buf name = {0};
+    struct dns_query query;
+    if (!dns_read(bytes, (size_t)length, &query, &name)) {
+        record(watch, "dns", "(malformed query)");
+        return true;
+    }
+    bool exists = is_own_name(watch->destinations.plan->request, buf_text(&name));
+    if (!exists)
+        record(watch, "dns", buf_text(&name));
     AUTO_BUF struct buf reply = {0};
-    bool understood = dns_refuse(query, (size_t)length, &name, &reply);
-    record(watch, "dns", understood ? buf_text(&name) : "(malformed query)");
-    if (understood)
-        sendto(resolver, reply.data, reply.length, 0, (struct sockaddr *)&asker, asker_length);
+    dns_add_reply(&reply, &query, exists);
+    sendto(resolver, reply.data, reply.length, 0, (struct sockaddr *)&asker, asker_length);
     return true;
 }

@@ -15,5 +15,5 @@ struct watch {
 
 /* Call each when its descriptor is readable. They leave their records for audit_flush(). */
 void watch_system_call(struct watch *watch, int notifications);
-/* Returns whether a query was waiting. */
+/* Also answers the query. Returns whether one was waiting. */
 bool watch_dns(struct watch *watch, int resolver);

@@ -87,6 +87,37 @@ def test_a_client_works_unchanged_with_its_tenants_secret(crm, api, client):
     assert {call["run"] for call in calls} == {run["run"] for run in records(crm, "run")}
 
 
+def test_java_trusts_the_gateway(crm, api):
+    (crm.folder / "Get.java").write_text("""
+import java.net.URI;
+import java.net.http.*;
+class Get { public static void main(String[] words) throws Exception {
+    URI url = URI.create(words[0]);
+    System.out.println(new String(url.toURL().openStream().readAllBytes()));
+    System.out.println(HttpClient.newHttpClient().send(
+        HttpRequest.newBuilder(url).build(), HttpResponse.BodyHandlers.ofString()).body());
+    var store = new java.io.File(System.getProperty("javax.net.ssl.trustStore"));
+    System.out.println(java.security.KeyStore.getInstance(store, "changeit".toCharArray()).size());
+} }""")
+    done = sandboxed(crm, 7, "java", "Get.java", f"https://{HOST}/v1/echo?how=gzip")
+    assert done.stdout == "before [redacted] after\n" * 2 + "1\n"
+    assert not records(crm, "blocked")
+
+
+def test_headless_chromium_needs_no_flag_of_its_own_and_trusts_the_gateway(crm):
+    done = crm.run("run", "--tenant", 7, "--tasks", 256, "--", "chromium", "--headless",
+                   "--dump-dom", f"https://{HOST}/v1/echo?how=gzip", status=0)
+    assert "before [redacted] after" in done.stdout
+
+
+def test_a_damaged_certificate_is_named(crm):
+    sandboxed(crm, 7, "true")
+    (crm.state_dir / "gateway-ca.pem").write_text("-----BEGIN CERTIFICATE-----\n?===\n")
+    assert "gateway-ca.pem is damaged" in sandboxed(crm, 7, "true", status=125).stderr
+    (crm.state_dir / "gateway-ca.pem").unlink()
+    sandboxed(crm, 7, "true")
+
+
 @pytest.mark.parametrize("source", [{"file": "secrets/{tenant}/crm"}, {"env": "CRM_{tenant}"}])
 def test_the_code_cannot_find_the_secret(crm, api, source):
     change_api(crm, secret=source)

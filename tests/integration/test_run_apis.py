@@ -37,3 +37,23 @@ def test_plain_http_by_name_or_by_address(sandbox, cleanup, url):
     ran = sandbox.sh(f"curl -sS {url}/v1/x; ! curl -s http://192.0.2.8")
     assert ran.out == '{"ok": true}' and len(api.received) == 1
     assert ran.blocked == {("connect", "192.0.2.8:80")}
+
+
+def test_a_resolver_that_asks_dns_itself_finds_the_tenants_apis_and_nothing_else(sandbox, cleanup):
+    serve_api(sandbox, cleanup)
+    code = f"""
+import dns.resolver
+for name, kind in [('{HOST.upper()}.', 'A'), ('{HOST}', 'AAAA'), ('{HOST}', 'TXT'),
+                   ('localhost', 'A'), ('x.{HOST}', 'A'), ('crm.example', 'A')]:
+    try:
+        print(*dns.resolver.resolve(name, kind, lifetime=60))
+    except dns.exception.DNSException as error:
+        print(type(error).__name__)
+"""
+    ran = sandbox.python(code)
+    assert ran.out.split() == ["127.0.0.1", "NoAnswer", "NoAnswer", "127.0.0.1", *["NXDOMAIN"] * 2]
+    assert ran.blocked == {("dns", f"x.{HOST}"), ("dns", "crm.example")}
+    assert sandbox.python(code, tenant=9).out.split()[:3] == ["NXDOMAIN"] * 3
+
+    ran = sandbox.run("node", "-e", f"dns.promises.resolve4('{HOST}').then(console.log)")
+    assert ran.out == "[ '127.0.0.1' ]\n" and not ran.blocked

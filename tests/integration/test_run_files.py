@@ -104,6 +104,61 @@ def test_shares_are_read_only_or_writable_as_asked(sandbox, tmp_path):
     assert os.listdir(tmp_path / "in") == ["data"]
 
 
+@pytest.mark.parametrize("text", ["../datasets", "{root}/datasets", "../hop"])
+def test_a_link_in_one_share_can_be_another(sandbox, tmp_path, text):
+    root = tmp_path / "work"
+    write(root / "datasets/rows", "three")
+    write(root / "datasets/sub/rows", "hidden")
+    write(root / "other/rows", " four")
+    (root / "project").mkdir()
+    (root / "hop").symlink_to("datasets")
+    (root / "project/data").symlink_to(text.format(root=root))
+    (root / "project/one").symlink_to("../other/rows")
+    sandbox.run("cat", "project/data/rows", flags=("--ro", "project"), cwd=root, status=1)
+    ran = sandbox.sh("cd project; cat data/rows one data/sub/rows; touch data/new; ! touch new",
+                     cwd=root, flags=("--ro", "other:/sandbox/project/data/sub", "--ro", "project",
+                                      "--rw", "project/data", "--ro", "project/one"))
+    assert ran.out == "three four four" and (root / "datasets/new").exists()
+
+
+def test_a_secret_stays_hidden_in_a_share_that_a_link_placed(sandbox, tmp_path):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project/data").symlink_to(sandbox.folder)
+    write(sandbox.folder / "notes", "notes")
+    ran = sandbox.sh("cd /p/data; cat notes; ! cat rowfence.yaml",
+                     flags=("--ro", f"{tmp_path}/project:/p", "--ro", f"{sandbox.folder}:/p/data"))
+    assert ran.out == "notes"
+
+
+@pytest.mark.parametrize("flags", [
+    "--ro out/data", "--rw out/data", "--ro out/data/key:/key", "--ro alias:/data",
+    "--ro in:/sandbox/out/data", "--ro out:/again --ro in:/again/data/below"])
+def test_a_link_that_the_code_made_redirects_no_later_mount(sandbox, tmp_path, flags):
+    root = tmp_path / "work"
+    for name in ("private/key", "in/rows", "out/log"):
+        write(root / name, "text")
+    (root / "alias").symlink_to("out/data")
+    sandbox.run("ln", "-s", root / "private", "out/data", flags=("--rw", "out"), cwd=root)
+    ran = sandbox.run("true", flags=("--rw", "out", *flags.split()), cwd=root, status=125)
+    assert "out/data is a link in a folder that sandboxed code can write" in ran.errors
+
+
+def test_a_link_in_the_lasting_folder_is_not_shared(sandbox, tmp_path):
+    sandbox.configure(storage_dir="lasting")
+    sandbox.run("ln", "-s", write(tmp_path / "private", "text"), "/storage/link")
+    [link] = sandbox.folder.glob("lasting/*/link")
+    assert "can write" in sandbox.run("true", flags=("--ro", f"{link}:/x"), status=125).errors
+
+
+def test_links_place_a_share_anywhere_but_on_the_kernels_folders(sandbox):
+    write(sandbox.folder / "in/rows", "three")
+    assert sandbox.run("cat", "/tmp/in/rows", flags=("--ro", "in:/var/tmp/in")).out == "three"
+    for name, text, reason in (("up", "/proc/sys", "never replaced"), ("loop", "loop", "too many")):
+        (sandbox.folder / "in" / name).symlink_to(text)
+        ran = sandbox.run("true", flags=("--ro", "in:/in", "--ro", f"in:/in/{name}"), status=125)
+        assert reason in ran.errors
+
+
 def test_sharing_their_folder_does_not_show_the_configuration_state_or_secrets(sandbox):
     write(sandbox.folder / "secrets/3/crm", "CANARY")
     write(sandbox.folder / "notes", "CANARY-free")

@@ -1,11 +1,13 @@
 """What code in a sandbox can see and do, tried from inside against the tests' own files."""
 import ctypes
 import errno
+import fcntl
 import json
 import os
 import pty
 import socket
 import subprocess
+import termios
 
 import pytest
 
@@ -71,6 +73,29 @@ def test_it_inherits_no_descriptor_and_no_terminal(sandbox):
     assert ran.out == "['0', '1', '2', '3'] False 1 0\n"
 
 
+def test_it_has_a_few_terminals_of_its_own_and_none_of_the_hosts(sandbox):
+    leader, terminal = pty.openpty()
+    expected = {f"os.open({os.ttyname(terminal)!r}, os.O_RDWR)": errno.ENOENT,
+                "os.open('/dev/tty', os.O_RDWR)": errno.ENXIO,
+                "[os.openpty() for _ in range(32)]": 0,
+                "os.open('/dev/ptmx', os.O_RDWR)": errno.ENOSPC}
+    with open(leader), open(terminal):
+        results, _ = attempts(sandbox, list(expected), stdin=terminal, start_new_session=True,
+                              preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    assert results == expected
+    ran = sandbox.run("script", "-qec", "tty; stty rows 5 cols 9; stty size >/dev/tty", "/dev/null")
+    assert ran.out.split() == ["/dev/pts/0", "5", "9"]
+
+
+def test_a_terminals_line_discipline_cannot_be_changed(sandbox):
+    def ioctl(request):
+        return f"libc.ioctl(os.openpty()[1], ctypes.c_ulong({request}), bytes(bytearray(4)))"
+
+    expected = {ioctl(termios.TIOCSETD): errno.ENOSYS, ioctl(termios.TIOCGETD): 0,
+                ioctl(termios.TIOCSETD | 1 << 32): errno.ENOSYS, ioctl(termios.FIONREAD): 0}
+    assert attempts(sandbox, list(expected))[0] == expected
+
+
 def test_a_file_on_standard_input_cannot_be_reopened_for_writing(sandbox, tmp_path):
     source = tmp_path / "input"
     source.write_text("original")
@@ -83,7 +108,7 @@ def test_a_file_on_standard_input_cannot_be_reopened_for_writing(sandbox, tmp_pa
 def test_the_host_is_out_of_sight(sandbox, tmp_path):
     canary = tmp_path / "canary"
     canary.write_text("CANARY")
-    paths = ["/root", "/home", "/sys", "/run", "/etc/shadow", "/etc/machine-id", "/dev/tty",
+    paths = ["/root", "/home", "/sys", "/run", "/etc/shadow", "/etc/machine-id", "/dev/console",
              canary, sandbox.rowfence.config, sandbox.rowfence.state_dir, "/proc/1/environ"]
     results, _ = attempts(sandbox, [f"os.lstat({str(path)!r})" for path in paths])
     assert set(results.values()) == {errno.ENOENT}, results
@@ -153,6 +178,18 @@ with multiprocessing.Pool(2) as pool:
     print(pool.map(abs, [-1, -2]), socket.getfqdn())
 """)
     assert ran.out == "[1, 2] localhost\n" and ran.result["blocked_attempts"] == 0
+
+
+def test_what_libraries_try_unasked_is_not_reported(sandbox):
+    ran = sandbox.python("""
+import getpass, grp, socket, subprocess, syslog, uuid
+uuid.uuid1(), uuid.getnode(), getpass.getuser(), grp.getgrall(), syslog.syslog('hello')
+subprocess.run(['logger', 'hello'])
+for path in '/var/run/dbus/system_bus_socket', '/run/nscd/../mine.sock', '/run/uuidd/request2':
+    assert socket.socket(socket.AF_UNIX).connect_ex(path)
+""")
+    assert ran.blocked == {("connect", "/run/nscd/../mine.sock"),
+                           ("connect", "/run/uuidd/request2")}
 
 
 def reach_shared_sockets(sandbox, cleanup, flag, bound_as):

@@ -14,26 +14,27 @@ Test(dns, answers_that_the_name_does_not_exist)
     static const char query[] = DNS_HEADER "\3a.\n\7example\0\0\1\0\1";
     AUTO_BUF struct buf name = {0};
     AUTO_BUF struct buf reply = {0};
-    cr_assert(dns_refuse(query, sizeof query - 1, &name, &reply));
+    struct dns_query read;
+    cr_assert(dns_read(query, sizeof query - 1, &read, &name));
+    dns_add_reply(&reply, &read, false);
     cr_assert_str_eq(name.data, "a\\046\\010.example");
     cr_assert_eq(reply.length, sizeof query - 1);
     cr_assert_arr_eq(reply.data, "\x12\x34\x81\x83\x00\x01", 6);
 
     for (size_t length = 0; length < sizeof query - 1; length++)
-        cr_assert_not(dns_refuse(query, length, &name, &reply), "cut at %zu", length);
+        cr_assert_not(dns_read(query, length, &read, &name), "cut at %zu", length);
 }
 
 Test(dns, refuses_pointers_and_overlong_names)
 {
     AUTO_BUF struct buf name = {0};
-    AUTO_BUF struct buf reply = {0};
+    struct dns_query read;
     static const char pointer[300] = DNS_HEADER "\xc0\x0c";
-    cr_assert_not(dns_refuse(pointer, sizeof pointer, &name, &reply));
+    cr_assert_not(dns_read(pointer, sizeof pointer, &read, &name));
 
     char overlong[400] = DNS_HEADER;
     memset(overlong + sizeof DNS_HEADER - 1, 1, 300);
-    cr_assert_not(dns_refuse(overlong, sizeof overlong, &name, &reply));
-    cr_assert_eq(reply.length, 0);
+    cr_assert_not(dns_read(overlong, sizeof overlong, &read, &name));
 }
 
 Test(path, joins_without_leaving_the_root)
