@@ -56,14 +56,13 @@ bool dns_read(const void *bytes, size_t length, struct dns_query *query, struct 
     uint16_t questions = cursor_u16(&cursor);
     cursor_bytes(&cursor, RECORD_COUNTS_BYTES);
     query->question = cursor.next;
-    if ((query->flags & FLAG_RESPONSE) || questions != 1 || !read_name(&cursor, name) ||
-        cursor.left < 2 * sizeof(uint16_t))
+    if ((query->flags & FLAG_RESPONSE) || questions != 1 || !read_name(&cursor, name))
         return false;
     uint16_t type = cursor_u16(&cursor);
     uint16_t class = cursor_u16(&cursor);
     query->wants_ipv4 = (type == TYPE_A || type == TYPE_ANY) && class == CLASS_INTERNET;
     query->question_length = (size_t)(cursor.next - query->question);
-    return true;
+    return !cursor.failed;
 }
 
 static void add_loopback_record(struct buf *reply)
