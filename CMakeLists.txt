@@ -6,7 +6,7 @@ include(cmake/Module.cmake)
 include(cmake/PgQuery.cmake)
 
 foreach(folder common parser policy plan rewrite verify state audit loader proxy/rewriters proxy runner
-               gateway prove setup cli tests/fuzz packaging)
+               gateway mcp prove setup cli tests/fuzz packaging)
     add_subdirectory(${folder})
 endforeach()
 

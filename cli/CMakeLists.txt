@@ -1,7 +1,7 @@
 # Not the rewriter, whose parser belongs in rowfence-planner alone.
 set(modules rowfence_common rowfence_plan rowfence_verify rowfence_state rowfence_audit rowfence_loader
             rowfence_rewriter_pool
-            rowfence_proxy rowfence_runner rowfence_gateway rowfence_prove rowfence_setup)
+            rowfence_proxy rowfence_runner rowfence_gateway rowfence_mcp rowfence_prove rowfence_setup)
 rowfence_module(cli USES ${modules} PACKAGES libpq jansson yaml-0.1)
 
 # Each program loads only the shared libraries that the code it calls needs (--as-needed). For

@@ -11,6 +11,7 @@ int command_check(int argc, char **argv);
 int command_harden(int argc, char **argv);
 int command_init(int argc, char **argv);
 int command_log(int argc, char **argv);
+int command_mcp(int argc, char **argv);
 int command_prove(int argc, char **argv);
 int command_revoke(int argc, char **argv);
 int command_rewrite(int argc, char **argv);

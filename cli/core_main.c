@@ -10,10 +10,10 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"check", command_check},     {"harden", command_harden}, {"init", command_init},
-    {"log", command_log},         {"prove", command_prove},   {"revoke", command_revoke},
-    {"rewrite", command_rewrite}, {"serve", command_serve},   {"token", command_token},
-    {"verify", command_verify},
+    {"check", command_check},   {"harden", command_harden},   {"init", command_init},
+    {"log", command_log},       {"mcp", command_mcp},         {"prove", command_prove},
+    {"revoke", command_revoke}, {"rewrite", command_rewrite}, {"serve", command_serve},
+    {"token", command_token},   {"verify", command_verify},
 };
 
 /* Output cut short by a full disk must not pass for a whole token, configuration or script. */

@@ -24,6 +24,7 @@ static const char help[] =
     "  serve    run the proxy and the API gateway\n"
     "  token    print a connection URL for a tenant\n"
     "  run      run a command in the sandbox, connected as a tenant\n"
+    "  mcp      serve an agent a tenant's tables, queries and sandbox, over MCP\n"
     "  revoke   end a tenant's sessions and tokens\n"
     "Inspect:\n"
     "  rewrite  show what a statement becomes, or why it is refused\n"

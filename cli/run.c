@@ -21,6 +21,7 @@ struct choices {
     struct claim_options claims;
     bool may_write;
     bool allow_weak_limits;
+    bool database_only;
     struct argument_list read_only;
     struct argument_list writable;
     struct argument_list environment;
@@ -42,6 +43,8 @@ static void parse(struct arguments *arguments, struct choices *choices, int argc
         {"ro", "PATH[:/TARGET]", "share a file or folder, read-only", .list = &choices->read_only},
         {"rw", "PATH[:/TARGET]", "share one for writing", .list = &choices->writable},
         {"env", "NAME[=VALUE]", "set a variable, or pass one on", .list = &choices->environment},
+        {"database-only", NULL, "leave out the configured APIs, storage and writable shares",
+         .flag = &choices->database_only},
         {"result", "FILE", "write how the run ended, as JSON", .text = &choices->result_path},
         {"allow-weak-limits", NULL, "run even where no cgroup enforces memory, cpus and tasks",
          .flag = &choices->allow_weak_limits},
@@ -68,6 +71,18 @@ static void parse(struct arguments *arguments, struct choices *choices, int argc
     arguments_parse(arguments, &usage, argc, argv);
 }
 
+static void keep_database_only(struct config *config)
+{
+    struct runner_options *options = &config->sandbox;
+    size_t kept = 0;
+    for (size_t i = 0; i < options->shares.count; i++) {
+        if (!options->shares.items[i].writable)
+            options->shares.items[kept++] = options->shares.items[i];
+    }
+    options->shares.count = kept;
+    options->withholds_storage = true;
+}
+
 static bool apply_choices(const struct choices *choices, struct config *config, struct error *error)
 {
     struct runner_options *options = &config->sandbox;
@@ -78,6 +93,8 @@ static bool apply_choices(const struct choices *choices, struct config *config, 
             return error_set(error, "--%s: %s", limit_rules[i].flag, error->message);
     }
     options->allow_weak_limits |= choices->allow_weak_limits;
+    if (choices->database_only)
+        keep_database_only(config);
     for (size_t i = 0; i < choices->read_only.count; i++)
         LIST_ADD(arena, options->shares, share_read(arena, choices->read_only.items[i], false));
     for (size_t i = 0; i < choices->writable.count; i++)
@@ -104,7 +121,7 @@ static struct run_request make_request(const struct choices *choices, struct con
     };
     for (size_t i = 0; i < config->gateway.api_count; i++) {
         const struct api *api = &config->gateway.apis[i];
-        if (api_allows_tenant(api, choices->tenant))
+        if (!choices->database_only && api_allows_tenant(api, choices->tenant))
             LIST_ADD(arena, request.endpoints, (struct endpoint){api->host, api->port});
     }
     secret_paths_add(&request, config);

@@ -132,8 +132,7 @@ static bool decode(const char *bytes, size_t length, struct handoff *handoff)
     handoff->may_write = cursor_u8(&cursor) == 1;
     handoff->started_us = (int64_t)cursor_u64(&cursor);
     if (!read_text(&cursor, handoff->tenant, sizeof handoff->tenant) ||
-        !read_text(&cursor, handoff->run, sizeof handoff->run) || cursor.failed ||
-        !handoff->tenant[0])
+        !read_text(&cursor, handoff->run, sizeof handoff->run) || cursor.failed)
         return false;
     struct claim_list claims = {cursor.next, cursor.left};
     struct error ignored;

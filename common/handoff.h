@@ -5,6 +5,8 @@
  * The runner connects and sends one message. The receiver then serves whoever connects to those
  * listeners as the tenant, asking for no credential, until the runner's connection closes. It
  * sends nothing back unless it refuses or stops serving: then one line of text, and it closes.
+ *
+ * `rowfence mcp` hands the proxy a listener with no tenant. Whoever connects to that must log in.
  */
 #pragma once
 

@@ -23,9 +23,13 @@ pid_t spawn_with_output(const struct spawn *spawn, int *output, struct error *er
         posix_spawn_file_actions_adddup2(&actions, *spawn->input, STDIN_FILENO);
     else
         posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    if (!spawn->keeps_stderr)
+    if (spawn->errors)
+        posix_spawn_file_actions_adddup2(&actions, *spawn->errors, STDERR_FILENO);
+    else if (!spawn->keeps_stderr)
         posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    if (spawn->extra)
+        posix_spawn_file_actions_adddup2(&actions, *spawn->extra, STDERR_FILENO + 1);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + (spawn->extra ? 2 : 1));
     if (spawn->folder)
         posix_spawn_file_actions_addchdir_np(&actions, spawn->folder);
 
@@ -41,7 +45,8 @@ pid_t spawn_with_output(const struct spawn *spawn, int *output, struct error *er
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
     pid_t child = -1;
-    int cause = posix_spawnp(&child, words[0], &actions, &attributes, (char **)words, environ);
+    int cause = posix_spawnp(&child, words[0], &actions, &attributes, (char **)words,
+                             spawn->environment ? spawn->environment : environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);

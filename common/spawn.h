@@ -10,6 +10,9 @@ struct spawn {
     const char *folder;       /* NULL for the current one */
     const int *input;         /* NULL for none */
     bool keeps_stderr;
+    const int *errors;        /* its standard error, unless NULL */
+    const int *extra;         /* its descriptor 3, unless NULL */
+    char *const *environment; /* NULL for this process's */
 };
 
 /*

@@ -10,6 +10,7 @@
 #include "common/handoff.h"
 #include "common/thread.h"
 #include "gateway/call.h"
+#include "state/claims.h"
 #include "state/revocations.h"
 
 struct served_sandbox {
@@ -140,7 +141,8 @@ static bool start_serving(struct served_sandbox *sandbox, int connection, struct
 {
     struct handoff *handoff = &sandbox->handoff;
     revocations_refresh(sandbox->sandboxes->revocations);
-    if (!handoff_receive(connection, handoff, error) || !check_revocation(sandbox, error))
+    if (!handoff_receive(connection, handoff, error) || !tenant_is_valid(handoff->tenant, error) ||
+        !check_revocation(sandbox, error))
         return false;
     const char *subject = claim_list_get(handoff_claims(handoff), CLAIM_SUBJECT);
     sandbox->caller = caller_new(handoff->tenant, handoff->run, subject, error);

@@ -57,6 +57,7 @@ struct runner_options {
     const char *cgroup;      /* NULL for the runner's own */
     uint32_t host_user;      /* the host's user and group id of a sandbox that root starts */
     const char *storage_dir; /* NULL when nothing outlasts a run */
+    bool withholds_storage;  /* the run gets none, and storage_dir stays hidden from it */
     LIST_OF(struct share) shares;
     LIST_OF(const char *) environment; /* NAME=VALUE, or NAME for the runner's own value */
     LIST_OF(const char *) programs;    /* all that may be executed; empty for no restriction */

@@ -16,7 +16,7 @@ enum {
 
 static void take_over_signals(sigset_t *passed)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2};
+    static const int numbers[] = {SIGINT, SIGTERM, SIGQUIT, SIGALRM, SIGUSR1, SIGUSR2};
     sigemptyset(passed);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         sigaddset(passed, numbers[i]);

@@ -149,7 +149,7 @@ static bool hear(struct supervisor *supervisor)
     return true;
 }
 
-/* The command gets a moment to end on a signal that asks it to. */
+/* The command gets a moment to end on a signal that asks it to, but none on SIGALRM. */
 static void pass_signal_on(struct supervisor *supervisor)
 {
     struct signalfd_siginfo received;
@@ -157,7 +157,7 @@ static void pass_signal_on(struct supervisor *supervisor)
         return;
     int number = (int)received.ssi_signo;
     sandbox_order(&supervisor->run->sandbox, number);
-    int64_t deadline = clock_steady_us() + SIGNAL_GRACE_US;
+    int64_t deadline = clock_steady_us() + (number == SIGALRM ? 0 : SIGNAL_GRACE_US);
     if (number != SIGUSR1 && number != SIGUSR2 && deadline < supervisor->deadline_us) {
         supervisor->deadline_us = deadline;
         supervisor->ending_signal = number;

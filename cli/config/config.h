@@ -24,6 +24,10 @@ struct config {
 MUST_CHECK struct config *config_load(const char *path, struct error *error);
 void config_free(struct config *config);
 
+/* Reads HOST:PORT, with brackets around an IPv6 address. */
+MUST_CHECK bool config_parse_address(struct arena *arena, const char *text,
+                                     struct address *address);
+
 /* One for each module, in a file of its name. They report through config_fail(). */
 void config_read_policy(struct config_node *root, struct config *config);
 void config_read_proxy(struct config_node *root, struct config *config);

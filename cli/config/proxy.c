@@ -10,7 +10,7 @@ enum {
     MOST_SERVERS = 10000
 };
 
-static bool parse_address(struct arena *arena, const char *text, struct address *address)
+bool config_parse_address(struct arena *arena, const char *text, struct address *address)
 {
     const char *colon = strrchr(text, ':');
     if (!colon || colon == text || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")])
@@ -31,7 +31,7 @@ static struct address read_address(struct config_node *node, const char *fallbac
                                    struct arena *arena)
 {
     struct address address = {.host = ""};
-    if (!parse_address(arena, config_text(node, fallback), &address) && node)
+    if (!config_parse_address(arena, config_text(node, fallback), &address) && node)
         config_fail(node, "write HOST:PORT, such as 127.0.0.1:6543 or \"[::1]:6543\"");
     return address;
 }

@@ -7,7 +7,9 @@
 
 #include "common/clock.h"
 #include "proxy/io/tls.h"
+#include "proxy/wire/pairs.h"
 #include "proxy/worker/cancel.h"
+#include "state/claim_report.h"
 
 #define NEW_TOKEN_HINT "Connect with a URL from `rowfence token`."
 #define NEW_JWT_HINT "Connect with a new JWT."
@@ -196,6 +198,21 @@ static bool start_session(struct client *client, struct refusal *refusal)
     return client->session;
 }
 
+static void report_claims(struct buf *out, const struct claims *claims)
+{
+    wire_parameter_status(out, CLAIM_REPORT_TENANT, claims->tenants[0]);
+    wire_parameter_status(out, CLAIM_REPORT_SEVERAL, claims->tenant_count > 1 ? "on" : "off");
+    wire_parameter_status(out, CLAIM_REPORT_WRITE, claims->may_write ? "on" : "off");
+    struct cursor named = cursor_over(claims->named.bytes, claims->named.length);
+    for (size_t i = 0; named.left; i++) {
+        char key[64];
+        snprintf(key, sizeof key, CLAIM_REPORT_NAME, i);
+        wire_parameter_status(out, key, cursor_text(&named));
+        snprintf(key, sizeof key, CLAIM_REPORT_VALUE, i);
+        wire_parameter_status(out, key, cursor_text(&named));
+    }
+}
+
 static void admit(struct client *client)
 {
     struct refusal refusal;
@@ -205,6 +222,9 @@ static void admit(struct client *client)
         client_end(client, &refusal);
         return;
     }
+    const char *application = pairs_get(&client->login->settings, "application_name", "");
+    if (strcmp(application, CLAIM_REPORT_APPLICATION) == 0)
+        report_claims(&client->channel.stream.out, client->claims);
     pool_join(&client->site->pool, &client->borrower, client->claims->tenants[0]);
     client_forget_login(client);
     chain_remove(&client->link);

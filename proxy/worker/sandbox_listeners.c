@@ -37,7 +37,7 @@ static void end_because(struct sandbox_listeners *sandbox, const char *sqlstate,
 void sandbox_listeners_check(struct sandbox_listeners *sandbox)
 {
     const struct handoff *handoff = &sandbox->handoff;
-    if (sandbox->handoff.listener_count &&
+    if (handoff->listener_count && handoff->tenant[0] &&
         revocations_bar(sandbox->worker->revocations, handoff->tenant, handoff->started_us))
         end_because(sandbox, SQLSTATE_BAD_LOGIN, "the tenant's access has been revoked");
     else
@@ -47,7 +47,10 @@ void sandbox_listeners_check(struct sandbox_listeners *sandbox)
 static void on_accepted(void *context, const struct peer *peer)
 {
     struct sandbox_listeners *sandbox = context;
-    admit_open(sandbox->worker, peer, &sandbox->handoff, &sandbox->clients);
+    if (sandbox->handoff.tenant[0])
+        admit_open(sandbox->worker, peer, &sandbox->handoff, &sandbox->clients);
+    else
+        admit_open(sandbox->worker, peer, NULL, NULL);
 }
 
 static void on_readable(evutil_socket_t connection, short what, void *context)
@@ -58,7 +61,7 @@ static void on_readable(evutil_socket_t connection, short what, void *context)
     if (sandbox->handoff.listener_count) {
         end_because(sandbox, SQLSTATE_SHUTDOWN, "the sandbox's run has ended");
     } else if (!handoff_receive(connection, &sandbox->handoff, &error) ||
-               !tenant_is_valid(sandbox->handoff.tenant, &error)) {
+               (sandbox->handoff.tenant[0] && !tenant_is_valid(sandbox->handoff.tenant, &error))) {
         end_because(sandbox, SQLSTATE_PROTOCOL, error.message);
     } else {
         for (size_t i = 0; i < sandbox->handoff.listener_count; i++)

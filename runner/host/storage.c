@@ -19,7 +19,7 @@ enum {
 bool storage_prepare(struct plan *plan, struct error *error)
 {
     const char *storage_dir = plan->request->options->storage_dir;
-    if (!storage_dir)
+    if (!storage_dir || plan->request->options->withholds_storage)
         return true;
     if (!file_make_private_folder(storage_dir, error))
         return false;

@@ -14,14 +14,16 @@ enum {
     STOP_PATIENCE_MS = 5000
 };
 
-static bool start(struct service *service, const char *const *words, struct error *error)
+bool service_start(struct service *service, const char *const *words, char *const *environment,
+                   struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_errno(error, "cannot make a pipe");
     AUTO_CLOSE int input = ends[0];
     service->lifeline = ends[1];
-    const struct spawn spawn = {words, .input = &input, .keeps_stderr = true};
+    const struct spawn spawn = {words, .input = &input, .keeps_stderr = true,
+                                .environment = environment};
     pid_t process = spawn_with_output(&spawn, &service->report, error);
     service->process = process > 0 ? process : 0;
     return process > 0;
@@ -36,7 +38,7 @@ bool service_start_proxy(struct service *service, const struct run_request *requ
     const char *const proxy[] = {
         program, "serve", "--private", socket_name, "-c", request->config_path, NULL};
     const char *const relay[] = {program, request->config_path, socket_name, NULL};
-    return program && start(service, remote->host ? relay : proxy, error);
+    return program && service_start(service, remote->host ? relay : proxy, NULL, error);
 }
 
 bool service_start_gateway(struct service *service, const struct run_request *request,

@@ -10,6 +10,9 @@ struct service {
 };
 #define SERVICE_NONE ((struct service){.lifeline = -1, .report = -1})
 
+/* Any program that says when it is ready, and ends with its input. NULL is this environment. */
+MUST_CHECK bool service_start(struct service *service, const char *const *words,
+                              char *const *environment, struct error *error);
 /* Each will accept handoffs on `socket_name` in state_dir. A remote proxy gets a relay. */
 MUST_CHECK bool service_start_proxy(struct service *service, const struct run_request *request,
                                     const char *socket_name, struct error *error);

@@ -1,0 +1,8 @@
+/* MCP's Streamable HTTP transport. Every answer is one JSON object, so there are no event streams.
+ */
+#pragma once
+
+#include "mcp/calls.h"
+
+/* Returns once `signals` is readable, and the calls that were then in progress have stopped. */
+MUST_CHECK bool http_serve(struct calls *calls, int signals, struct error *error);
