@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from support import free_port, make_certificate, wait_until
+from support.issuer import Key
 from support.mcp import (META, STATELESS, Http, answer_on, busy, cancellation, listen, request,
                          tool_call, wait_for_no_sleep, wait_for_sleep)
 
@@ -74,6 +75,21 @@ def test_expiry_and_revocation_end_a_call_and_bar_the_next(rowfence, shop):
     rowfence.run("revoke", "--tenant", 7, status=0)
     assert "revoked" in answer_on(slow).body["result"]["content"][0]["text"]
     assert (seven.post(PING).status, nine.post(PING).status) == (401, 200)
+
+
+def test_a_jwt_is_a_bearer(rowfence):
+    key = Key()
+    (rowfence.folder / "shop.pem").write_bytes(key.pem)
+    rowfence.configure(issuers=[{"issuer": "shop", "audience": "rowfence", "key_file": "shop.pem"}])
+    port = listen(rowfence)
+    reader = Http(port, key.sign(tenant=9, jti="stolen"))
+    assert reader.rows("SELECT id FROM tenants") == [[9]]
+    assert "25006" in reader.refusal("DELETE FROM item_notes")
+    assert Http(port, key.sign(write=True)).query("DELETE FROM item_notes")["command"] != "DELETE 0"
+    rowfence.run("revoke", "--token", "stolen", status=0)
+    for bearer in reader.bearer, Key().sign(), key.sign(exp=1), key.sign(aud="other"):
+        assert Http(port, bearer).post(PING).status == 401
+    assert "eyJ" not in rowfence.log + rowfence.run("log", "--json", status=0).stdout
 
 
 def test_only_known_hosts_and_origins_are_served(port, seven):
