@@ -27,6 +27,7 @@ enum {
 
 struct service {
     const char *private_socket;
+    bool takes_jwts;
     const struct config *first; /* for what a reload cannot change */
     struct config *reloaded;
     const struct config *config;
@@ -43,10 +44,11 @@ struct service {
     bool draining;
 };
 
-static struct proxy_config proxy_config_of(const struct config *config)
+static struct proxy_config proxy_config_of(const struct service *service,
+                                           const struct config *config)
 {
-    return (struct proxy_config){config->state_dir, &config->proxy, &config->policy,
-                                 &config->audit};
+    return (struct proxy_config){config->state_dir, &config->proxy, &config->policy, &config->audit,
+                                 .skips_issuers = service->private_socket && !service->takes_jwts};
 }
 
 static bool start_gateway(struct service *service, struct error *error)
@@ -99,7 +101,7 @@ static bool try_reload(struct service *service, const char *path, struct error *
     struct config *config = config_load(path, error);
     if (!config)
         return false;
-    struct proxy_config proxy_config = proxy_config_of(config);
+    struct proxy_config proxy_config = proxy_config_of(service, config);
     if (!proxy_reload(service->proxy, &proxy_config, error)) {
         config_free(config);
         return false;
@@ -277,7 +279,7 @@ static int take_signals(void)
 
 static bool start_private(struct service *service, struct error *error)
 {
-    struct proxy_config proxy_config = proxy_config_of(service->config);
+    struct proxy_config proxy_config = proxy_config_of(service, service->config);
     service->proxy = proxy_start(&proxy_config, service->private_socket, NULL, error);
     if (!service->proxy)
         return false;
@@ -288,7 +290,7 @@ static bool start_private(struct service *service, struct error *error)
 static bool start_listening(struct service *service, struct error *error)
 {
     const struct config *config = service->config;
-    struct proxy_config proxy_config = proxy_config_of(config);
+    struct proxy_config proxy_config = proxy_config_of(service, config);
     struct proxy_inheritance *inheritance = service->has_predecessor ? &service->inheritance : NULL;
     service->proxy = proxy_start(&proxy_config, NULL, inheritance, error);
     if (!service->proxy)
@@ -348,6 +350,8 @@ int command_serve(int argc, char **argv)
         {"private", "NAME",
          "serve only sandboxes, on this socket in state_dir, until standard input closes",
          .text = &service.private_socket},
+        {"jwt", NULL, "with --private, accept JWTs too, for `rowfence mcp`",
+         .flag = &service.takes_jwts},
     };
     const struct command_usage usage = {
         .synopsis = "serve [-c FILE]",

@@ -100,8 +100,14 @@ static bool start_private_proxy(struct proxy_link *link, struct error *error)
     service_stop(proxy);
     AUTO_FREE char *name = xasprintf("%s.sock", link->name + 1);
     AUTO_FREE char *program = file_find_program("rowfence-core", error);
-    const char *const words[] = {
-        program, "serve", "--private", name, "-c", link->options->config_path, NULL};
+    const char *const words[] = {program,
+                                 "serve",
+                                 "--private",
+                                 name,
+                                 "-c",
+                                 link->options->config_path,
+                                 link->options->http ? "--jwt" : NULL,
+                                 NULL};
     if (!program || !service_start(proxy, words, link->options->environment, error))
         return false;
     if (!is_readable(proxy->report, START_PATIENCE_MS) || !service_read_report(proxy))

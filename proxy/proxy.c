@@ -50,8 +50,8 @@ static bool configure(struct proxy *proxy, const struct proxy_config *config, st
     if (options->tls_cert_file && !proxy->is_private &&
         !(setup.tls = tls_context_new(options->tls_cert_file, options->tls_key_file, error)))
         return false;
-    setup.issuers = issuers_open(options->issuers, proxy->is_private ? 0 : options->issuer_count,
-                                 proxy->issuers, error);
+    setup.issuers = issuers_open(
+        options->issuers, config->skips_issuers ? 0 : options->issuer_count, proxy->issuers, error);
     if (!setup.issuers || !prepare(proxy, config, error)) {
         if (setup.issuers && proxy->config.options)
             upstreams_use(&proxy->upstreams, proxy->config.options, proxy->config.policy);

@@ -12,6 +12,7 @@ struct proxy_config {
     const struct proxy_options *options;
     const struct policy *policy;
     const struct audit_options *audit;
+    bool skips_issuers; /* no client will bring a JWT, so no key is read or fetched */
 };
 
 /* What is left by the `serve` that this one takes over from. */
