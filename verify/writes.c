@@ -287,6 +287,17 @@ static void walk_merge_statement(struct scope *scope, struct scan *target)
     scope->gates = NULL;
 }
 
+/* Only an upsert's guard, and its error, can meet a row that is not the tenant's. */
+static void walk_conflict_guard(struct scope *scope, struct scan *target, const struct node *guard)
+{
+    struct effects test = walk_expression(scope, node_field(node_argument(guard, 0), "expr"));
+    if (scans_have(test.exposes, target))
+        reject(scope->verifier, "an upsert can fail on a hidden row of %s", scan_name(target));
+    walk_unfiltered(scope, node_field(guard, "defresult"));
+    target->hides_rows = false;
+    walk_into(scope, &scope->late, node_field(node_argument(guard, 0), "result"));
+}
+
 void writes_walk(struct scope *scope)
 {
     struct node *tree = node_field(scope->query, "jointree");
@@ -304,8 +315,9 @@ void writes_walk(struct scope *scope)
         walk_merge_statement(scope, target);
     else
         walk_joins(scope, tree, NULL);
+    if (command == CMD_INSERT)
+        walk_conflict_guard(scope, target, node_field(conflict, "onConflictWhere"));
     walk_into(scope, &scope->late, node_field(scope->query, "targetList"));
-    walk_unfiltered(scope, node_field(conflict, "onConflictWhere"));
     FOR_EACH(field, conflict) {
         if (node_is_field(field, "arbiterElems arbiterWhere onConflictSet"))
             walk_into(scope, &scope->late, field);

@@ -138,6 +138,10 @@ WRITES = {
         ("teams.org", "excluded.org"),
         ("teams.org = 7", "teams.org = 7 AND teams.name::int = 1"),
         ("SET name = 'x'", "SET org = 9")],
+    "a written row in a subquery": [
+        "INSERT INTO teams (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET name = 'x'"
+        " RETURNING (SELECT 1 WHERE teams.name < 'm')",
+        (r"teams0:'", "teams0:', teams.name")],
     "an upsert through a key": [
         "INSERT INTO notes VALUES (1, 2) ON CONFLICT (id) DO UPDATE SET team = excluded.team",
         ("excluded.team", "excluded.id"),
