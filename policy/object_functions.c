@@ -73,6 +73,16 @@ static const char *const types[][2] = {
     {"regrole", "pg_authid"},
 };
 
+/* The row's filter tests the column, or else an object whose description mentions it. */
+static const char *const columns[][3] = {
+    {"pg_class", "oid", "pg_class"},
+    {"pg_attribute pg_attrdef pg_index pg_constraint",
+     "attrelid adrelid indexrelid indrelid conrelid", "pg_class"},
+    {"pg_type", "oid", "pg_type"},
+    {"pg_proc", "oid", "pg_proc"},
+    {"pg_constraint", "oid", "pg_constraint"},
+};
+
 const struct object_function *object_function(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
@@ -87,6 +97,18 @@ const char *object_type_set(const char *name)
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         if (strcmp(types[i][0], name) == 0)
             return types[i][1];
+    }
+    return NULL;
+}
+
+const char *object_column_set(const struct relation *relation, const struct column *column)
+{
+    if (!relation || !column || relation->access != ACCESS_SYSTEM)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        if (words_contain(columns[i][0], relation->name) &&
+            words_contain(columns[i][1], column->name))
+            return columns[i][2];
     }
     return NULL;
 }

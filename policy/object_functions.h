@@ -28,10 +28,12 @@ struct object_function {
     size_t arguments;
 };
 
-/* Each returns NULL for any other function or type. */
+/* Each returns NULL for any other function, type or column. */
 const struct object_function *object_function(const char *name);
 /* The set of the objects that a type such as regclass prints the names of. */
 const char *object_type_set(const char *name);
+/* The set that holds every value of a system relation's column, in the rows that are shown. */
+const char *object_column_set(const struct relation *relation, const struct column *column);
 
 /* Whether the type's input function runs no code of the database's own, and looks up no name. */
 bool type_is_read_plainly(const struct catalog *catalog, const struct type *type);

@@ -13,6 +13,7 @@
 #include "verify/calls.h"
 #include "verify/constants.h"
 #include "verify/filters.h"
+#include "verify/objects.h"
 #include "verify/total.h"
 #include "verify/walk.h"
 
@@ -276,7 +277,9 @@ static struct effects of_node(struct scope *scope, struct node *node)
     struct effects value;
     switch (node->tag) {
     case T_VAR:
-        return of_variable(scope, node);
+        value = of_variable(scope, node);
+        objects_note_column(scope->verifier, node, &value);
+        return value;
     case T_PARAM:
         if (node_number(node, "paramkind") == PARAM_SUBLINK && scope->compared_rows)
             return walk_outer_column(scope->compared_rows, node_number(node, "paramid") - 1,

@@ -26,9 +26,21 @@ const struct relation *objects_open_catalog(const struct verifier *verifier, str
     const struct relation *relation = shown_relation_of(verifier, query);
     /* Its text now holds an address of its own, so that it looks like no other query. */
     if (relation)
-        *query = (struct node){T_QUERY,     MARK_WALKED, sizeof *relation, (const char *)relation,
-                               query->name, NULL,        query->next};
+        *query = (struct node){T_QUERY,
+                               MARK_WALKED,
+                               .length = sizeof *relation,
+                               .text = (const char *)relation,
+                               .name = query->name,
+                               .next = query->next};
     return relation;
+}
+
+void objects_note_column(const struct verifier *verifier, struct node *var,
+                         const struct effects *value)
+{
+    const char *set =
+        value->table ? object_column_set(value->table->relation, value->column) : NULL;
+    var->set = set ? (uint8_t)shown_set(verifier->request->ruleset->shown, set)->number : 0;
 }
 
 /* For regclass and its kin, or an array of one, or a domain. */

@@ -186,6 +186,9 @@ bool shown_holds_value(const struct verifier *verifier, const struct node *value
     switch (value ? value->tag : T_NULL) {
     case T_CONST:
         return holds_constant(verifier, value, set);
+    case T_VAR:
+        keeping = &verifier->request->ruleset->shown->sets.items[value->set];
+        return set && value->set && is_subset(keeping->name, set);
     case T_COERCEVIAIO:
         keeping = set_keeping(verifier, node_field(value, "arg"), &unused);
         return set && keeping && node_type(value) == TYPE_OID && is_subset(keeping->name, set);

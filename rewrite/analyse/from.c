@@ -419,6 +419,7 @@ static struct item *analyse_join(struct level *level, const PgQuery__JoinExpr *n
     item->range = (struct range){range.first, layout_after_alias(text, range.end, node->alias)};
     item->columns = join_columns(text->analysis, join, merged);
     if (node->alias) {
+        level->has_join_alias = true;
         level->visible.count = first_visible;
         hide_behind_alias(item, join, item->columns, node->alias);
     }

@@ -3,9 +3,6 @@
 
 #include "rewrite/model/scope.h"
 
-/* The columns of a system relation that the analysed statement cannot refer to, as bits. */
-uint32_t catalogs_unused_columns(const struct item *item);
-
 /*
  * Each returns whether it knows the function or the type, and then has noted the facts about its
  * operands, which have been analysed.

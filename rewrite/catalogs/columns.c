@@ -1,9 +1,11 @@
 /* Goes by the statement's words, since USING and ORDER BY name columns too, as may a mistake. */
+#include "rewrite/catalogs/columns.h"
+
 #include <string.h>
 #include <strings.h>
 
 #include "plan/shown_sql.h"
-#include "rewrite/catalogs/catalogs.h"
+#include "policy/object_functions.h"
 #include "rewrite/text/layout.h"
 
 enum {
@@ -12,16 +14,11 @@ enum {
 
 static bool takes_columns_by_position(const struct item *item)
 {
-    for (size_t i = 0; i < item->level->items.count; i++) {
-        const struct item *other = item->level->items.items[i];
-        if (other->kind == ITEM_JOIN && other->name)
-            return true;
-    }
     for (size_t i = 0; i < item->relation->column_count; i++) {
         if (strcmp(item->columns.items[i].name, item->relation->columns[i].name) != 0)
             return true;
     }
-    return false;
+    return item->level->has_join_alias;
 }
 
 /* The bits of the columns that a token may stand for. */
@@ -55,4 +52,20 @@ uint32_t catalogs_unused_columns(const struct item *item)
     for (size_t at = text->range.first; at < text->range.end; at++)
         used |= columns_meant(text, at, item->relation);
     return ~used;
+}
+
+const char *catalogs_column_set(const struct text *text, const Node *node,
+                                const struct value *value)
+{
+    if (!NODE_IS(node, COLUMN_REF) || !value->item || !value->item->relation || !value->output ||
+        text->range.end - text->range.first > MOST_TOKENS)
+        return NULL;
+    /* A join's merged column may take its value from the other side. */
+    for (size_t at = text->range.first; at < text->range.end; at++) {
+        if (token_kind(text, at) == TOKEN(USING) || token_kind(text, at) == TOKEN(NATURAL))
+            return NULL;
+    }
+    const struct relation *relation = value->item->relation;
+    return object_column_set(relation,
+                             &relation->columns[value->output - value->item->columns.items]);
 }

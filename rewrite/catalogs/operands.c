@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "rewrite/catalogs/columns.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/literals.h"
@@ -9,6 +10,11 @@
 
 void operand_note(const struct operand *operand, struct object_operand object)
 {
+    /* A set's test costs more than the rest of a short query does. */
+    const char *own =
+        object.set ? catalogs_column_set(operand->text, operand->node, operand->value) : NULL;
+    if (own && (strcmp(own, object.set) == 0 || strcmp(object.set, "anything") == 0))
+        return;
     struct object_operand *noted = ARENA_NEW(operand->text->analysis->arena, struct object_operand);
     *noted = object;
     FACT(operand->text, OBJECT, operand->range, .object = noted);

@@ -1,6 +1,6 @@
 #include "rewrite/emit/emit.h"
 
-#include "rewrite/catalogs/catalogs.h"
+#include "rewrite/catalogs/columns.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/fences.h"
 #include "rewrite/emit/filters.h"

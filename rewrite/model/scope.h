@@ -100,6 +100,7 @@ struct level {
     bool has_outer_join;
     bool is_looked_past; /* a name led further out only because an item here was out of sight */
     bool has_aggregate;
+    bool has_join_alias;
     bool has_window;
     bool has_set_function;
     /* Everything evaluated at this level, as seen from outside it. */

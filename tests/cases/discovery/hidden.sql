@@ -91,3 +91,8 @@ SELECT pg_available_extensions()
 SELECT COALESCE(g, 'english'::regconfig) FROM generate_series(16384, 30000) g
 -- refused: a number in an array of dictionaries
 SELECT ARRAY['simple'::regdictionary, g] FROM generate_series(16384, 30000) g
+
+-- runs: a catalog's own oid is described only in the rows that are shown
+SELECT c.oid::regclass FROM pg_class c WHERE c.oid::regclass::text ~ '^canar'
+SELECT indrelid::regclass, pg_get_indexdef(indexrelid) FROM pg_index WHERE pg_get_indexdef(indexrelid) ~ 'anary'
+SELECT oid::regclass FROM pg_class FULL JOIN (SELECT generate_series(16384, 18000)::oid) g (oid) USING (oid)

@@ -109,7 +109,7 @@ SELECT e.extname, ae.v FROM pg_extension e LEFT JOIN pg_catalog.pg_available_ext
 SELECT inhrelid::regclass, inhparent::regclass FROM pg_inherits WHERE inhrelid = 'inherited_2026'::regclass
 
 -- same: a catalog has the columns that a statement uses without naming them
-SELECT to_jsonb(t) ? 'typlen', t.to_jsonb ? 'typalign' FROM pg_type t WHERE typname = 'int4'
+SELECT to_jsonb(t) ? 'cfgparser', t.to_jsonb ? 'cfgname' FROM pg_ts_config t WHERE oid = 3748
 SELECT c FROM pg_type AS t (a, b, c) WHERE b = 'int4'
 SELECT c FROM (pg_type JOIN (SELECT) s ON true) AS j (a, b, c) WHERE b = 'int4'
 SELECT count(*) FROM pg_type NATURAL JOIN (SELECT 4) s (typlen) WHERE "typname" ~ '^int4$'
