@@ -7,14 +7,15 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("tests", ".")]
 
-from bench.proxying import growth, reflection, rows  # noqa: E402
+from bench.proxying import growth, neighbour, reflection, rows  # noqa: E402
 from bench.proxying.figures import Effort, table  # noqa: E402
 from bench.proxying.rig import Rig, describe_machine  # noqa: E402
 
 # The analytic queries come before anything changes the data.
 PARTS = {"analytic": rows.analytic, "point": rows.point_select, "write": rows.read_write,
          "result": rows.large_result, "unseen": rows.unseen_statement, "idle": rows.idle_clients,
-         "schema": reflection.reflection, "growth": growth.growth}
+         "schema": reflection.reflection, "neighbour": neighbour.neighbour,
+         "growth": growth.growth}
 
 
 def main() -> None:

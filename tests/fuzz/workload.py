@@ -50,14 +50,14 @@ class Tenant:
             self.use_a_setting: 3, self.insert: 15, self.transact: 8, self.update: 8,
             self.trespass: 2, self.vanish: 1}
 
-    def act(self) -> None:
+    def act(self, expects_outages: bool = True) -> None:
         habit, = self.chance.choices(list(self.habits), list(self.habits.values()))
         try:
             self.connection = self.connection or psycopg.connect(self.url, autocommit=True)
             habit(self.connection)
             self.counts["actions"] += 1
         except psycopg.Error as error:
-            if not is_outage(error):
+            if not (expects_outages and is_outage(error)):
                 raise
             self.counts[f"errors in an outage ({error.sqlstate or 'disconnected'})"] += 1
             self.disconnect()

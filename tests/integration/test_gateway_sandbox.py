@@ -186,6 +186,18 @@ def test_serve_keeps_a_gateway_running_apart_from_itself_and_takes_it_along(crm)
     wait_until(lambda: not (crm.state_dir / "gateway.sock").exists(), "the gateway to end")
 
 
+def test_a_call_outlasts_a_takeover(crm, api):
+    old = crm.start(ready=lambda: "listening" in crm.log).server
+    run = crm.spawn("run", "--tenant", 7, "--", "curl", "-fsS", f"https://{HOST}/v1/slow",
+                    stdout=subprocess.PIPE)
+    wait_until(lambda: api.received)
+    crm.start(ready=lambda: crm.log.count("listening") == 2)
+    assert sandboxed(crm, 7, *CLIENTS["curl"], f"https://{HOST}/v1/x").stdout == "hello"
+    api.release.set()
+    assert run.wait(20) == 0 and old.wait(20) == 0
+    assert (crm.state_dir / "gateway.sock").is_socket()
+
+
 @pytest.mark.parametrize("serving", [True, False])
 def test_revoking_ends_a_tenants_run_and_its_call(crm, api, serving):
     if serving:
