@@ -65,7 +65,8 @@ static bool start_gateway(struct service *service, struct error *error)
 static void watch_gateway(struct service *service)
 {
     if (service->gateway && waitpid(service->gateway, NULL, WNOHANG) != 0) {
-        note("the API gateway has died; starting it again");
+        if (!service->is_retired)
+            note("the API gateway has died; starting it again");
         service->gateway = 0;
     }
     struct error error;
@@ -257,7 +258,8 @@ static void supervise(struct service *service, int signals)
             continue;
         watch_gateway(service);
         /* Orders reach an earlier process only through this one. */
-        if (service->is_retired && !service->has_predecessor && proxy_is_vacant(service->proxy))
+        if (service->is_retired && !service->has_predecessor && !service->gateway &&
+            proxy_is_vacant(service->proxy))
             drain(service);
     }
 }

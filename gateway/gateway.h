@@ -8,8 +8,9 @@
 
 /*
  * Starts the gateway for a configuration file as a process of its own, which reloads on SIGHUP,
- * gives up its socket on SIGUSR1, ends on SIGTERM and dies with the calling thread. Returns once it
- * accepts handoffs on `socket_name` in state_dir, which it removes when it ends; -1 on failure.
+ * ends on SIGTERM and dies with the calling thread. On SIGUSR1 it gives up its socket, and ends
+ * when its sandboxes have. Returns once it accepts handoffs on `socket_name` in state_dir, which it
+ * removes when it ends; -1 on failure.
  */
 MUST_CHECK pid_t gateway_spawn(const char *config_path, const char *socket_name,
                                struct error *error);

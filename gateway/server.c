@@ -56,6 +56,8 @@ static void on_clock(evutil_socket_t none, short events, void *context)
     sandboxes_review(gateway->sandboxes);
     if (gateway->listener >= 0)
         event_add(gateway->watches[WATCH_RUNNERS], NULL);
+    else if (sandboxes_are_settled(gateway->sandboxes))
+        event_base_loopbreak(gateway->base);
 }
 
 static void stop_listening(struct gateway *gateway)

@@ -107,6 +107,21 @@ def test_a_hung_host_is_left_for_the_next(notes, network, make_rowfence, postgre
         wait_until(lambda: metrics.get("/healthz")[0] == 200, "good health")
 
 
+def test_a_connection_that_is_cut_off_ends_but_a_busy_one_does_not(notes, network, make_rowfence):
+    url = make_rowfence(by_way_of(network, notes.url()), POLICY).start().token(7)
+    with Wire(url) as sending, Wire(url) as silent, Wire(url) as busy:
+        for wire in sending, silent:
+            wire.ask("BEGIN")
+        for port, in notes.execute("SELECT client_port FROM pg_stat_activity WHERE datname = %s"
+                                   " AND state = 'idle in transaction'", [notes.name]):
+            network.lose_packets(port)
+        sending.send(query(READ))
+        # The server reads nothing while it sleeps, so the rest has nowhere to go.
+        busy.send(run("SELECT pg_sleep(13)"), run("SELECT length($1)", "x" * (30 << 20)), SYNC)
+        assert busy.until().value == str(30 << 20)
+        assert [wire.rest().error["C"] for wire in (sending, silent)] == ["08006"] * 2
+
+
 @pytest.mark.parametrize("attempt", [
     query("SELECT"), query("SET statement_timeout = 0"), query("RESET ALL"),
     run("SELECT set_config('statement_timeout', $1, false)", "1h") + SYNC],

@@ -96,7 +96,8 @@ def test_error_positions_are_the_clients(both):
     ("SELECT * FROM orders WHERE id = {}", True),
     ('SELECT o.id = 4, "c"."name" FROM orders o JOIN customers c ON c.id = o.customer_id'
      " WHERE (o.id={0} OR o.total = {0}) ORDER BY 2, 1 LIMIT 5;", False),
-    ("SELECT c.name FROM orders o LEFT JOIN customers c ON c.id = o.customer_id WHERE o.id={}", True),
+    ("SELECT c.name FROM orders o LEFT JOIN customers c ON c.id = o.customer_id WHERE o.id = {}",
+     True),
     ("SELECT c.name FROM orders o LEFT JOIN customers c ON c.id = o.customer_id AND o.id = {}"
      " ORDER BY 1", False),
     ("SELECT name FROM products WHERE id = {}", True),

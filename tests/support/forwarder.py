@@ -1,7 +1,11 @@
 """A stretch of network in front of a PostgreSQL, on which things can go wrong."""
+import ctypes
 import socket
+import struct
 import threading
 from contextlib import suppress
+
+SO_ATTACH_FILTER, BPF_RETURN = 26, 6
 
 
 class Forwarder:
@@ -23,6 +27,13 @@ class Forwarder:
         self._cut(*self.sockets)
         for end in self.sockets:
             end.close()
+
+    def lose_packets(self, port: int) -> None:
+        """Of the connection that the server sees as coming from this port. None is acknowledged."""
+        index, = (index for index, end in enumerate(self.sockets) if end.getsockname()[1] == port)
+        accept_nothing = ctypes.create_string_buffer(struct.pack("HBBI", BPF_RETURN, 0, 0, 0))
+        self.sockets[index - 1].setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER,
+                                           struct.pack("HP", 1, ctypes.addressof(accept_nothing)))
 
     def _accept(self) -> None:
         with suppress(OSError):
