@@ -160,7 +160,8 @@ PGconn *hosts_connect(const char *upstream, struct connection_wishes wishes)
     PGconn *connection = PQconnectdbParams(parameters.keys, parameters.values, true);
     if (PQstatus(connection) == CONNECTION_OK) {
         struct host *reached = host_of(connection);
-        int64_t now = reached->heard_us = clock_steady_us();
+        int64_t now = clock_steady_us();
+        reached->heard_us = now;
         for (size_t i = 0;
              now - started_us >= TIMED_OUT_US && i < count && host_at(&list, order[i]) != reached;
              i++)
