@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "audit/budget.h"
 #include "audit/classify.h"
 #include "audit/format.h"
 #include "audit/json.h"
@@ -16,6 +18,7 @@
 #include "common/chain.h"
 #include "common/clock.h"
 #include "common/map.h"
+#include "state/reserve.h"
 
 enum {
     MOST_OPEN_FILES = 512,
@@ -24,6 +27,7 @@ enum {
     LARGEST_KEPT_BUFFER = 64 * 1024,
     /* Anyone who can connect can fail to log in, and must not be able to fill the disk. */
     MOST_FAILED_LOGINS_A_MINUTE = 300,
+    REPORT_INTERVAL_S = 600,
 };
 
 /* One tenant's part of a writer. */
@@ -32,6 +36,9 @@ struct stream {
     struct buf records; /* not yet sealed */
     struct link waiting;
     struct link open;
+    struct budget budget;
+    bool is_overdrawn;
+    int64_t reported_us;
 };
 
 struct audit {
@@ -46,6 +53,11 @@ struct audit {
     struct chain open;    /* those with a descriptor, least recently used first */
     size_t most_open;
 
+    struct allowance allowance;
+    size_t overdrawn_streams;
+    char *awaited_tenant; /* whose count is shared on closing */
+    bool is_urgent;       /* its records are revocations and alerts, which may use the reserve */
+
     bool failing;
     size_t bytes_while_failing;
     int64_t lost_records;
@@ -55,6 +67,7 @@ struct audit {
     struct signal_outbox outbox;
     struct timestamp timestamp;
     struct buf scratch;
+    size_t record_start; /* in its stream's buffer */
 };
 
 /* Replicas that share or merge a state_dir keep apart by their host names. */
@@ -81,6 +94,7 @@ struct audit *audit_open(const char *state_dir, const struct audit_options *opti
 {
     struct audit *audit = xcalloc(1, sizeof *audit);
     audit->source = xstrdup(source);
+    audit->is_urgent = strcmp(source, "cli") == 0 || strcmp(source, "monitor") == 0;
     audit->chain_prefix = make_chain_prefix(source);
     audit->settings =
         (struct appender_settings){.root = &audit->root, .prefix = audit->chain_prefix};
@@ -99,6 +113,8 @@ void audit_configure(struct audit *audit, const struct audit_options *options)
                                             .log_parameters = options->log_parameters,
                                             .redact_literals = options->redact_literals};
     audit->settings.rotate_bytes = options->rotate_bytes;
+    audit->allowance =
+        (struct allowance){.configured = options->disabled ? 0 : options->budget_bytes};
 }
 
 static void free_stream(void *value)
@@ -113,7 +129,7 @@ static void forget_closed_streams(struct audit *audit)
 {
     for (struct map_walk walk = {0}; map_next(&audit->streams, &walk);) {
         const struct stream *stream = walk.value;
-        if (!stream->open.chain && !stream->waiting.chain)
+        if (!stream->open.chain && !stream->waiting.chain && !stream->is_overdrawn)
             free_stream(map_remove(&audit->streams, walk.key, walk.length));
     }
 }
@@ -126,9 +142,63 @@ static struct stream *find_stream(struct audit *audit, const char *tenant)
         appender_init(&stream->appender, tenant);
         map_put_text(&audit->streams, tenant ? tenant : "", stream);
     }
-    if (!stream->waiting.chain)
-        chain_append(&audit->waiting, &stream->waiting);
     return stream;
+}
+
+static int64_t check_budget(struct audit *audit, struct stream *stream)
+{
+    int64_t wait_us = audit->allowance.configured
+                          ? budget_wait_us(&stream->budget, &audit->allowance, &audit->root)
+                          : 0;
+    audit->overdrawn_streams -= stream->is_overdrawn;
+    stream->is_overdrawn = wait_us > 0;
+    audit->overdrawn_streams += stream->is_overdrawn;
+    return wait_us;
+}
+
+static void share_budget(struct audit *audit, struct stream *stream, const char *tenant)
+{
+    budget_share(&stream->budget, &audit->allowance, &audit->root, tenant);
+    int64_t now = clock_wall_us();
+    if (!check_budget(audit, stream) || now - stream->reported_us < REPORT_INTERVAL_S * SECOND_US)
+        return;
+    stream->reported_us = now;
+    AUTO_BUF struct buf name = {0};
+    layout_add_name(&name, tenant ? tenant : "");
+    fprintf(
+        stderr,
+        "rowfence: %s%s has used up audit.budget, and is slowed to %lld bytes of log a second\n",
+        tenant ? "tenant " : "a token for several tenants", tenant ? buf_text(&name) : "",
+        (long long)audit->allowance.bytes_per_second);
+}
+
+static void charge(struct audit *audit, const char *tenant, size_t bytes)
+{
+    if (!audit->allowance.configured || audit->is_urgent)
+        return;
+    struct stream *stream = find_stream(audit, tenant);
+    if (budget_spend(&stream->budget, &audit->allowance, &audit->root, bytes + SEAL_MAX_TRAILER))
+        share_budget(audit, stream, tenant);
+}
+
+int64_t audit_wait_us(struct audit *audit, const char *const *tenants, size_t tenant_count)
+{
+    if (!audit->overdrawn_streams)
+        return 0;
+    struct stream *stream = map_get_text(&audit->streams, tenant_count == 1 ? tenants[0] : "");
+    return stream && stream->is_overdrawn ? check_budget(audit, stream) : 0;
+}
+
+void audit_await_budget(struct audit *audit, const char *tenant)
+{
+    if (!audit->allowance.configured || !tenant)
+        return;
+    free(audit->awaited_tenant);
+    audit->awaited_tenant = xstrdup(tenant);
+    struct stream *stream = find_stream(audit, tenant);
+    for (share_budget(audit, stream, tenant); stream->is_overdrawn;
+         share_budget(audit, stream, tenant))
+        sleep(1);
 }
 
 #define TEXT_OF(number) #number
@@ -147,7 +217,11 @@ static struct buf *begin_record(struct audit *audit, const char *tenant, const c
     audit->bytes_while_failing += audit->failing ? expected_size + 512 : 0;
     if (tenant && !*tenant)
         tenant = NULL;
-    struct buf *out = &find_stream(audit, tenant)->records;
+    struct stream *stream = find_stream(audit, tenant);
+    if (!stream->waiting.chain)
+        chain_append(&audit->waiting, &stream->waiting);
+    struct buf *out = &stream->records;
+    audit->record_start = out->length;
     BUF_ADD_LITERAL(out, RECORD_START(AUDIT_FORMAT_VERSION));
     buf_add(out, timestamp_format(&audit->timestamp, clock_wall_us()), TIMESTAMP_LENGTH);
     buf_add_byte(out, '"');
@@ -179,6 +253,7 @@ void audit_statement(struct audit *audit, const struct audit_statement *statemen
             json_member_integer(out, "tenant_count", (int64_t)statement->tenant_count);
         format_statement(statement, &audit->options, out);
         buf_add_byte(out, '\n');
+        charge(audit, signal.tenant, out->length - audit->record_start);
     }
 }
 
@@ -193,6 +268,8 @@ static void add_event(struct audit *audit, const char *tenant, const char *type,
         return;
     format_fields(fields, field_count, audit->options.redact_literals, out);
     buf_add_byte(out, '\n');
+    if (tenant && *tenant)
+        charge(audit, tenant, out->length - audit->record_start);
 }
 
 static void note_loss(struct audit *audit, int64_t count, const char *reason)
@@ -257,6 +334,8 @@ static bool flush_stream(struct audit *audit, struct stream *stream, struct erro
     close_files_beyond(audit, audit->most_open - 1);
     while (!appender_append(&stream->appender, &audit->settings, &stream->records, &audit->scratch,
                             error)) {
+        if (audit->is_urgent && reserve_release(audit->root.state))
+            continue;
         if ((errno != EMFILE && errno != ENFILE) || !audit->open.count)
             return false;
         close_files_beyond(audit, audit->open.count / 2);
@@ -268,6 +347,9 @@ static bool flush_stream(struct audit *audit, struct stream *stream, struct erro
 
 static bool flush_streams(struct audit *audit, struct error *error)
 {
+    if (audit->failing && !audit->is_urgent && reserve_is_in_use(audit->root.state))
+        return error_set(error, "cannot write the audit log in %s: %s", audit->root.path,
+                         strerror(ENOSPC));
     CHAIN_EACH(stream, &audit->waiting, struct stream, waiting)
     {
         if (!flush_stream(audit, stream, error))
@@ -298,6 +380,11 @@ bool audit_flush(struct audit *audit, struct error *error)
     return written;
 }
 
+void audit_keep_reserve(struct audit *audit)
+{
+    reserve_keep(audit->root.state);
+}
+
 void audit_close(struct audit *audit)
 {
     if (!audit)
@@ -308,6 +395,10 @@ void audit_close(struct audit *audit)
         signal_encode(&(struct signal){.kind = SIGNAL_LOG_RECOVERED}, &audit->outbox.signals);
         signal_send(&audit->outbox, audit->root.state);
     }
+    if (audit->awaited_tenant)
+        budget_share(&find_stream(audit, audit->awaited_tenant)->budget, &audit->allowance,
+                     &audit->root, audit->awaited_tenant);
+    free(audit->awaited_tenant);
     signal_outbox_close(&audit->outbox, audit->root.state);
     map_free(&audit->streams, free_stream);
     log_root_close(&audit->root);

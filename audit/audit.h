@@ -29,3 +29,13 @@ void audit_event(struct audit *audit, const char *tenant, const char *type,
  * must refuse new work until a later flush succeeds. Cheap when nothing is buffered.
  */
 MUST_CHECK bool audit_flush(struct audit *audit, struct error *error);
+
+/*
+ * How long new work must wait for the budget of log bytes; 0 if it need not. Ask again within a
+ * second, since the answer can shrink. Tokens for several tenants share one budget of their own.
+ */
+int64_t audit_wait_us(struct audit *audit, const char *const *tenants, size_t tenant_count);
+/* For a process that writes only a few records: sleeps for as long as all writers' count says. */
+void audit_await_budget(struct audit *audit, const char *tenant);
+/* Sets disk space aside for revocations and alerts, or what they have used of it. */
+void audit_keep_reserve(struct audit *audit);

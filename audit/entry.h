@@ -39,6 +39,7 @@ struct audit_statement {
     const struct audit_parameter *parameters; /* logged only when the options say so */
     size_t parameter_count;
     enum audit_verdict verdict;
+    bool was_announced; /* a record of it as AUDIT_SENT came before this one */
     const char *rule;
     const char *reason;
     const char *sqlstate;

@@ -3,7 +3,13 @@
 #include <string.h>
 
 #include "audit/json.h"
+#include "audit/sql/abridge.h"
 #include "audit/sql/redact.h"
+#include "state/base64url.h"
+
+enum {
+    LONGEST_PLAIN_SQL = 8 * 1024
+};
 
 const char *const audit_verdict_names[AUDIT_REFUSED + 1] = {
     [AUDIT_SENT] = "sent",
@@ -61,15 +67,56 @@ static void add_parameter(struct buf *out, const struct audit_parameter *paramet
     }
 }
 
-static void add_texts(const struct audit_statement *statement, struct buf *out)
+static void add_rewritten(const struct audit_statement *statement, struct buf *out)
 {
-    add_if_given(out, "reason", statement->reason);
-    json_member_bytes(out, "sql", statement->sql ? statement->sql : "", statement->sql_length);
     if (statement->rewritten)
         json_member_bytes(out, "rewritten", statement->rewritten, statement->rewritten_length);
     else
         BUF_ADD_LITERAL(out, ",\"rewritten\":null");
     add_spans(out, statement->added, statement->added_count);
+}
+
+/* The client's text is kept whole, or padding could hide what a statement did; but only once. */
+static void add_long_sql(const struct audit_statement *statement, struct buf *out)
+{
+    size_t start = out->length;
+    if (!statement->was_announced) {
+        json_member_bytes(out, "sql", statement->sql, statement->sql_length);
+        if (out->length - start <= statement->sql_length + statement->sql_length / 2)
+            return;
+        buf_truncate(out, start); /* an escape takes up to six bytes for one */
+    }
+    AUTO_BUF struct buf text = {0};
+    abridge_text(statement->sql, statement->sql_length, &text);
+    json_member_bytes(out, "sql", text.data, text.length);
+    if (statement->was_announced)
+        return;
+    BUF_ADD_LITERAL(out, ",\"sql_base64url\":\"");
+    char *room = buf_reserve(out, statement->sql_length / 3 * 4 + 5);
+    buf_commit(out, base64url_encode(room, statement->sql, statement->sql_length));
+    buf_add_byte(out, '"');
+}
+
+static void add_texts(const struct audit_statement *statement, struct buf *out)
+{
+    add_if_given(out, "reason", statement->reason);
+    if (statement->sql_length <= LONGEST_PLAIN_SQL) {
+        json_member_bytes(out, "sql", statement->sql ? statement->sql : "", statement->sql_length);
+        add_rewritten(statement, out);
+        return;
+    }
+    json_member_flag(out, "abridged", true);
+    add_long_sql(statement, out);
+    AUTO_BUF struct buf text = {0};
+    AUTO_BUF struct buf spans = {0};
+    if (statement->rewritten)
+        abridge_rewritten(statement, &text, &spans);
+    add_rewritten(
+        &(struct audit_statement){.rewritten = text.data,
+                                  .rewritten_length = text.length,
+                                  .added = (const struct audit_span *)(const void *)spans.data,
+                                  .added_count = spans.length / sizeof(struct audit_span)},
+        out);
 }
 
 static void add_redacted_texts(const struct audit_statement *statement, struct buf *out)

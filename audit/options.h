@@ -25,12 +25,17 @@ struct alert_options {
     bool blocks[ALERT_KIND_COUNT];
 };
 
+enum {
+    AUDIT_BUDGET_AUTOMATIC = -1
+};
+
 /* A zeroed struct logs everything but parameters, keeps it for ever and raises no alert. */
 struct audit_options {
     bool disabled;
     bool log_parameters;
     bool redact_literals;
     int64_t rotate_bytes; /* 0 rotates by day only */
+    int64_t budget_bytes; /* for each tenant and day; 0 for no limit */
     int64_t keep_ms;
     const char *metrics_listen; /* a numeric loopback HOST:PORT, or NULL */
     struct alert_options alerts;

@@ -244,8 +244,10 @@ static int read_log(struct session *session)
 {
     const struct log_request *request = session->request;
     struct error error;
-    session->reader = reader_new(&(struct reader_options){session->state, &session->filter,
-                                                          request->follow, on_skip, session});
+    session->reader = reader_new(
+        &(struct reader_options){session->state, &session->filter, request->follow,
+                                 .only_lines = request->json && !request->html && !request->summary,
+                                 .on_skip = on_skip, .context = session});
     bool done = reader_refresh(session->reader, &error) &&
                 (request->html      ? write_page(session, &error)
                  : request->summary ? print_summary(session, &error)

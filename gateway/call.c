@@ -287,8 +287,19 @@ static bool record_call(struct call *call)
     return service_record(call->service, call->caller->tenant, "api", fields, COUNT_OF(fields));
 }
 
+/* Even a call that is refused leaves a record, so this comes before the request is read. */
+static void await_log_budget(struct call *call)
+{
+    struct deadline pause = within(call, LATE_REFUSAL_MS);
+    while (!service_log_has_budget(call->service, call->caller->tenant) &&
+           !deadline_run_ended(&pause))
+        poll(&(struct pollfd){.fd = pause.ended, .events = POLLIN}, 1, LATE_REFUSAL_MS);
+    call->started_us = clock_steady_us();
+}
+
 static bool make_call(struct call *call)
 {
+    await_log_budget(call);
     bool has_head = read_head(call);
     note_url(call);
     if (has_head && admit(call) && read_body(call) && is_allowed(call) && keep_to_rate(call) &&

@@ -72,6 +72,14 @@ bool service_log_is_written(struct service *service)
     return written;
 }
 
+bool service_log_has_budget(struct service *service, const char *tenant)
+{
+    pthread_mutex_lock(&service->lock);
+    bool has_budget = audit_wait_us(service->audit, &tenant, 1) == 0;
+    pthread_mutex_unlock(&service->lock);
+    return has_budget;
+}
+
 bool service_record(struct service *service, const char *tenant, const char *type,
                     const struct audit_field *fields, size_t field_count)
 {

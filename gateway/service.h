@@ -34,5 +34,6 @@ void service_release_snapshot(struct snapshot *snapshot);
 
 /* Whether every record so far, which for the second includes this one, has reached the kernel. */
 MUST_CHECK bool service_log_is_written(struct service *service);
+bool service_log_has_budget(struct service *service, const char *tenant);
 MUST_CHECK bool service_record(struct service *service, const char *tenant, const char *type,
                                const struct audit_field *fields, size_t field_count);

@@ -106,11 +106,8 @@ static bool add_closing_notes(struct proof *proof, struct error *error)
     if (proof->tally.writes > 0)
         report_note(report, "Writes were rolled back. A rollback does not return the values taken "
                             "from sequences, nor undo what a trigger did outside the database.");
-    if (report_count(report, VERDICT_DIFFERENT) == 0) {
-        if (report_count(report, VERDICT_SAME) == 0)
-            report_note(report, "No statement gave a result to compare.");
+    if (report_count(report, VERDICT_DIFFERENT) == 0)
         return true;
-    }
     uint64_t fingerprint = 0;
     if (!source_fingerprint(proof->source, &proof->schema, &fingerprint, error))
         return false;
@@ -120,13 +117,25 @@ static bool add_closing_notes(struct proof *proof, struct error *error)
     return true;
 }
 
+static bool compared_something(const struct proof_report *report, struct error *error)
+{
+    return !report_is_empty(report) ||
+           error_set(
+               error,
+               "nothing was proved, since no statement gave a result to compare: %zu refused, "
+               "%zu failed on both sides, %zu inconclusive",
+               report_count(report, VERDICT_REFUSED), report_count(report, VERDICT_SAME),
+               report_count(report, VERDICT_INCONCLUSIVE));
+}
+
 bool prove(const struct prove_options *options, bool *passed, struct error *error)
 {
     struct proof proof = {.options = options};
     proof.report = (struct proof_report){.arena = &proof.arena, .options = options};
     bool finished = can_write(options->junit_path, error) && read_files(&proof, error) &&
                     survey(&proof, error) && set_up(&proof, error) && play(&proof, error) &&
-                    add_closing_notes(&proof, error) && report_finish(&proof.report, error);
+                    add_closing_notes(&proof, error) && report_finish(&proof.report, error) &&
+                    compared_something(&proof.report, error);
     *passed = finished && report_passed(&proof.report);
 
     report_end_progress(&proof.report);

@@ -225,12 +225,23 @@ bool finding_fails(const struct proof_report *report, const struct finding *find
                                    : finding->verdict == VERDICT_DIFFERENT;
 }
 
+bool report_is_empty(const struct proof_report *report)
+{
+    for (size_t i = 0; i < report->findings.count; i++) {
+        const struct finding *finding = report->findings.items[i];
+        if (finding_fails(report, finding) ||
+            (finding->verdict == VERDICT_SAME && !finding->sqlstate))
+            return false;
+    }
+    return true;
+}
+
 bool report_passed(const struct proof_report *report)
 {
     for (size_t i = 0; i < report->findings.count; i++)
         if (finding_fails(report, report->findings.items[i]))
             return false;
-    return true;
+    return !report_is_empty(report);
 }
 
 static void add_summary(struct buf *out, const struct proof_report *report)

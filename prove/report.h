@@ -56,6 +56,8 @@ void report_end_progress(struct proof_report *report);
 /* Prints the findings so far, which must no longer change. */
 void report_flush(struct proof_report *report);
 size_t report_count(const struct proof_report *report, enum verdict verdict);
+/* No statement failed the proof, but none gave a result to compare. */
+bool report_is_empty(const struct proof_report *report);
 bool report_passed(const struct proof_report *report);
 MUST_CHECK bool report_finish(struct proof_report *report, struct error *error);
 

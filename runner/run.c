@@ -185,10 +185,11 @@ static bool admit(struct run *run)
 void run_command(const struct run_request *request, struct run_result *result)
 {
     struct run run = {.request = request, .result = result, .began_us = clock_steady_us()};
-    take_over_signals(&run.passed_signals);
     run.audit = audit_open(request->state_dir, request->audit, "runner", &result->reason);
     if (!run.audit)
         return;
+    audit_await_budget(run.audit, request->tenant); /* while a signal still ends the process */
+    take_over_signals(&run.passed_signals);
     if (admit(&run))
         run_admitted(&run);
     result->wall_us = clock_steady_us() - run.began_us;

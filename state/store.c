@@ -12,6 +12,7 @@
 
 #include "common/file.h"
 #include "common/owner.h"
+#include "state/reserve.h"
 
 #define HEADER_FORMAT "rowfence %s 1"
 
@@ -97,6 +98,8 @@ int store_lock(const char *state_dir, struct error *error)
         return -1;
     AUTO_CLOSE int folder = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     int lock = folder < 0 ? -1 : owner_open_file(folder, "lock", O_WRONLY);
+    while (lock < 0 && reserve_release(folder))
+        lock = owner_open_file(folder, "lock", O_WRONLY);
     if (lock >= 0 && TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) == 0)
         return lock;
     error_errno(error, "cannot lock %s/lock", state_dir);
@@ -125,12 +128,15 @@ bool store_replace(const struct store *store, const struct buf *records, struct 
     if (folder < 0)
         return error_errno(error, "cannot write %s", store->path);
 
-    unlinkat(folder, draft, 0);
-    AUTO_CLOSE int file = owner_open_file(folder, draft, O_WRONLY | O_EXCL);
-    if (file >= 0 && file_write_all(file, header, strlen(header)) &&
-        file_write_all(file, records->data, records->length) && stamp(file) && fsync(file) == 0 &&
-        renameat(folder, draft, folder, store->name) == 0 && fsync(folder) == 0)
-        return true;
+    do {
+        unlinkat(folder, draft, 0);
+        AUTO_CLOSE int file = owner_open_file(folder, draft, O_WRONLY | O_EXCL);
+        if (file >= 0 && file_write_all(file, header, strlen(header)) &&
+            file_write_all(file, records->data, records->length) && stamp(file) &&
+            fsync(file) == 0 && renameat(folder, draft, folder, store->name) == 0 &&
+            fsync(folder) == 0)
+            return true;
+    } while (reserve_release(folder));
     error_errno(error, "cannot write %s", store->path);
     unlinkat(folder, draft, 0);
     return false;

@@ -153,6 +153,7 @@ static void on_tick(evutil_socket_t wakeup, short what, void *context)
     if (++monitor->ticks % TICKS_A_SECOND == 0) {
         struct error ignored; /* reported when the alert was raised */
         (void)!audit_flush(monitor->responder.audit, &ignored);
+        audit_keep_reserve(monitor->responder.audit);
         if (monitor->socket < 0)
             claim_socket(monitor);
     }

@@ -13,8 +13,10 @@ bool responder_open(struct responder *responder, const char *state_dir,
 {
     *responder = (struct responder){.state_dir = state_dir, .options = &options->alerts};
     responder->audit = audit_open(state_dir, options, "monitor", error);
-    if (responder->audit)
-        responder->revocations = revocations_open(state_dir, error);
+    if (!responder->audit)
+        return false;
+    audit_keep_reserve(responder->audit);
+    responder->revocations = revocations_open(state_dir, error);
     return responder->revocations != NULL;
 }
 

@@ -24,4 +24,15 @@ struct filter {
     int64_t until_us; /* not included; 0 for no end */
 };
 
+/*
+ * Judges a line as the writer spells it, without parsing it. Within a string a quote has a
+ * backslash before it, so `,"rule":"` can only start a member.
+ */
+enum screening {
+    SCREEN_FAILS,
+    SCREEN_PASSES,
+    SCREEN_UNDECIDED,
+};
+enum screening filter_screen(const struct filter *filter, const char *line, size_t length,
+                             int64_t time_us);
 bool filter_matches(const struct filter *filter, const struct record *record);

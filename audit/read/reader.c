@@ -6,6 +6,8 @@
 
 #include "audit/format.h"
 #include "audit/read/lines.h"
+#include "audit/store/seal.h"
+#include "audit/timestamp.h"
 #include "common/map.h"
 
 enum {
@@ -17,12 +19,14 @@ enum {
 struct source {
     struct lines lines;
     struct record record; /* its next one that matches */
+    struct chain_link last;
     bool has_failed;
     char chain[];
 };
 
 struct reader {
     struct reader_options options;
+    struct seal_key key; /* zeroed when it cannot be read */
     struct map sources;
     struct source **heap; /* those that have a record, the earliest first */
     size_t heap_count;
@@ -34,6 +38,8 @@ struct reader *reader_new(const struct reader_options *options)
 {
     struct reader *reader = xcalloc(1, sizeof *reader);
     reader->options = *options;
+    struct error ignored; /* every line is then parsed */
+    (void)!seal_key_load(options->state, false, &reader->key, &ignored);
     return reader;
 }
 
@@ -47,6 +53,7 @@ static void free_source(void *source)
 void reader_free(struct reader *reader)
 {
     map_free(&reader->sources, free_source);
+    seal_key_free(&reader->key);
     free(reader->heap);
     free(reader);
 }
@@ -69,11 +76,42 @@ static void give_up(struct reader *reader, struct source *source)
     reader->failures++;
 }
 
+/*
+ * Parsing is most of the work, and a line can be spared it if its seal holds: rowfence wrote it, so
+ * it is a record, and is spelled as the filter expects. Leaves a record that passes in `source`.
+ */
+static enum screening screen(const struct reader *reader, struct source *source,
+                             const struct line *line)
+{
+    static const char start[] = "{\"v\":1,\"time\":\"";
+    const struct seal previous = source->last.seal;
+    int64_t time_us;
+    if (!reader->key.hmac || !seal_read_link(line->text, line->length, &source->last) ||
+        line->length < strlen(start) + TIMESTAMP_LENGTH ||
+        memcmp(line->text, start, strlen(start)) != 0 ||
+        !timestamp_parse(line->text + strlen(start), TIMESTAMP_LENGTH, &time_us))
+        return SCREEN_UNDECIDED;
+    enum screening result =
+        filter_screen(reader->options.filter, line->text, line->length, time_us);
+    if (result == SCREEN_UNDECIDED || (result == SCREEN_PASSES && !reader->options.only_lines) ||
+        !seal_follows(&reader->key, &previous, line->text, line->length))
+        return SCREEN_UNDECIDED;
+    record_free(&source->record);
+    source->record = (struct record){line->text, line->length, .version = 1, .time_us = time_us};
+    return result;
+}
+
 static bool advance(struct reader *reader, struct source *source)
 {
     struct line line;
     for (enum line_kind kind;
          !source->has_failed && (kind = lines_next(&source->lines, &line)) != LINE_END;) {
+        enum screening screening =
+            kind == LINE_WHOLE ? screen(reader, source, &line) : SCREEN_UNDECIDED;
+        if (screening == SCREEN_PASSES)
+            return true;
+        if (screening == SCREEN_FAILS)
+            continue;
         if (kind == LINE_FAILED)
             give_up(reader, source);
         else if (kind == LINE_TORN)
@@ -139,6 +177,8 @@ static struct source *refresh_source(struct reader *reader, const char *chain, s
     map_put_text(&reader->sources, chain, source);
     if (!lines_open(&source->lines, reader->options.state, source->chain, chunk))
         give_up(reader, source);
+    if (reader->key.hmac)
+        source->last = seal_origin(&reader->key, chain);
     source->lines.stop_at_torn_end = reader->options.follows;
     lines_skip_before(&source->lines, reader->options.filter->since_us);
     return source;

@@ -12,7 +12,8 @@ typedef void reader_on_skip(const char *chain, int64_t file, int64_t line, const
 struct reader_options {
     int state;
     const struct filter *filter;
-    bool follows; /* reader_refresh() will be called */
+    bool follows;    /* reader_refresh() will be called */
+    bool only_lines; /* a record need have no members */
     reader_on_skip *on_skip;
     void *context;
 };

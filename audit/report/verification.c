@@ -116,7 +116,7 @@ static bool verify_all(struct verification_output *output, struct error *error)
         !reader_list_chains(request->state, &request->tenants, &arena, &chains, error))
         return false;
     add_vanished_chains(output, &arena, &chains);
-    struct seal_key key;
+    AUTO_SEAL_KEY struct seal_key key = {0};
     if (chains.count && !seal_key_load(request->state, false, &key, error))
         return false;
 

@@ -32,6 +32,7 @@ void log_root_close(struct log_root *root)
 {
     close_at(&root->state);
     free(root->path);
+    seal_key_free(&root->key);
     explicit_bzero(root, sizeof *root);
     root->state = -1;
 }

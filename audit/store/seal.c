@@ -1,6 +1,7 @@
 /*
- * OpenSSL's HMAC() starts its providers first, which takes longer than a whole sandbox does, so
- * this uses its SHA-256 directly, as RFC 2104 prescribes. A unit test holds the two equal.
+ * EVP_sha256() starts OpenSSL's providers, which adds a third to a sandbox's start. So OpenSSL's
+ * HMAC gets OpenSSL's SHA-256 as a method, which needs no provider. A unit test holds it equal to
+ * HMAC().
  */
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include "audit/store/seal.h"
@@ -8,7 +9,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/crypto.h>
+#include <openssl/hmac.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -30,20 +34,48 @@ struct key_file {
     unsigned char secret[SHA256_DIGEST_LENGTH];
 };
 
-static void absorb_padded(SHA256_CTX *context, const unsigned char *secret, unsigned char pad)
+static int sha256_init(EVP_MD_CTX *context)
 {
-    unsigned char block[SHA256_CBLOCK];
-    for (size_t i = 0; i < sizeof block; i++)
-        block[i] = (i < SHA256_DIGEST_LENGTH ? secret[i] : 0) ^ pad;
-    SHA256_Init(context);
-    SHA256_Update(context, block, sizeof block);
-    explicit_bzero(block, sizeof block);
+    return SHA256_Init(EVP_MD_CTX_md_data(context));
+}
+
+static int sha256_update(EVP_MD_CTX *context, const void *bytes, size_t length)
+{
+    return SHA256_Update(EVP_MD_CTX_md_data(context), bytes, length);
+}
+
+static int sha256_final(EVP_MD_CTX *context, unsigned char *digest)
+{
+    return SHA256_Final(digest, EVP_MD_CTX_md_data(context));
+}
+
+static EVP_MD *sha256;
+
+static void make_sha256(void)
+{
+    sha256 = EVP_MD_meth_new(NID_sha256, NID_undef);
+    if (!sha256 || !EVP_MD_meth_set_result_size(sha256, SHA256_DIGEST_LENGTH) ||
+        !EVP_MD_meth_set_input_blocksize(sha256, SHA256_CBLOCK) ||
+        !EVP_MD_meth_set_app_datasize(sha256, sizeof(SHA256_CTX)) ||
+        !EVP_MD_meth_set_init(sha256, sha256_init) ||
+        !EVP_MD_meth_set_update(sha256, sha256_update) ||
+        !EVP_MD_meth_set_final(sha256, sha256_final))
+        abort();
 }
 
 void seal_key_prepare(struct seal_key *key, const unsigned char secret[SHA256_DIGEST_LENGTH])
 {
-    absorb_padded(&key->inner, secret, 0x36);
-    absorb_padded(&key->outer, secret, 0x5c);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_sha256);
+    key->hmac = HMAC_CTX_new();
+    if (!key->hmac || !HMAC_Init_ex(key->hmac, secret, SHA256_DIGEST_LENGTH, sha256, NULL))
+        abort();
+}
+
+void seal_key_free(struct seal_key *key)
+{
+    HMAC_CTX_free(key->hmac);
+    key->hmac = NULL;
 }
 
 /* The file appears whole or not at all, and of two writers that race, both use the winner's. */
@@ -86,10 +118,8 @@ bool seal_key_load(int state, bool create, struct seal_key *key, struct error *e
                                                    "release; restore it from a backup");
 }
 
-static struct seal finish(SHA256_CTX *context)
+static struct seal seal_of(const unsigned char digest[SHA256_DIGEST_LENGTH])
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256_Final(digest, context);
     struct seal seal;
     for (size_t i = 0; i < SEAL_LENGTH / 2; i++) {
         seal.hex[2 * i] = "0123456789abcdef"[digest[i] >> 4];
@@ -102,21 +132,22 @@ struct seal seal_compute(const struct seal_key *key, const struct seal *previous
                          size_t length)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256_CTX context = key->inner;
-    SHA256_Update(&context, previous->hex, SEAL_LENGTH);
-    SHA256_Update(&context, bytes, length);
-    SHA256_Final(digest, &context);
-    context = key->outer;
-    SHA256_Update(&context, digest, sizeof digest);
-    return finish(&context);
+    if (!HMAC_Init_ex(key->hmac, NULL, 0, NULL, NULL) ||
+        !HMAC_Update(key->hmac, (const unsigned char *)previous->hex, SEAL_LENGTH) ||
+        !HMAC_Update(key->hmac, (const unsigned char *)bytes, length) ||
+        !HMAC_Final(key->hmac, digest, NULL))
+        abort();
+    return seal_of(digest);
 }
 
 struct seal seal_digest(const char *bytes, size_t length)
 {
+    unsigned char digest[SHA256_DIGEST_LENGTH];
     SHA256_CTX context;
-    SHA256_Init(&context);
-    SHA256_Update(&context, bytes, length);
-    return finish(&context);
+    if (!SHA256_Init(&context) || !SHA256_Update(&context, bytes, length) ||
+        !SHA256_Final(digest, &context))
+        abort();
+    return seal_of(digest);
 }
 
 struct chain_link seal_origin(const struct seal_key *key, const char *chain)

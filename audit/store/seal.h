@@ -12,6 +12,7 @@
 #pragma once
 
 #include <openssl/sha.h>
+#include <openssl/types.h>
 
 #include "common/buf.h"
 #include "common/error.h"
@@ -33,15 +34,17 @@ struct chain_link {
     struct seal seal;
 };
 
-/* HMAC-SHA-256, with the padded key already absorbed. */
+/* HMAC-SHA-256, with its key set. It stays on one thread. */
 struct seal_key {
-    SHA256_CTX inner;
-    SHA256_CTX outer;
+    HMAC_CTX *hmac;
 };
 
 /* `state` is state_dir, opened. Only a writer should `create` a key that is missing. */
 MUST_CHECK bool seal_key_load(int state, bool create, struct seal_key *key, struct error *error);
 void seal_key_prepare(struct seal_key *key, const unsigned char secret[SHA256_DIGEST_LENGTH]);
+/* Takes a zeroed struct too. */
+void seal_key_free(struct seal_key *key);
+#define AUTO_SEAL_KEY CLEANUP(seal_key_free)
 
 struct seal seal_compute(const struct seal_key *key, const struct seal *previous, const char *bytes,
                          size_t length);

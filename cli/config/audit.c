@@ -30,6 +30,15 @@ static void read_log(struct config_node *section, struct audit_options *options)
     options->rotate_bytes = config_size(rotate, 64 * 1024 * 1024);
     if (options->rotate_bytes < 4096)
         config_fail(rotate, "must be at least 4KB");
+
+    struct config_node *budget = config_get(section, "budget");
+    const char *word = config_text(budget, "auto");
+    if (strcmp(word, "auto") == 0)
+        options->budget_bytes = AUDIT_BUDGET_AUTOMATIC;
+    else if (strcmp(word, "unlimited") == 0)
+        options->budget_bytes = 0;
+    else if ((options->budget_bytes = config_size(budget, 0)) < 1 << 20)
+        config_fail(budget, "must be auto, unlimited, or at least 1MB");
 }
 
 static void read_metrics(struct config_node *section, struct audit_options *options)

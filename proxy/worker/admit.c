@@ -17,6 +17,7 @@
 enum {
     /* Beyond max_clients: for cancel requests, and to tell the others why they are refused. */
     SPARE_CONNECTIONS = 256,
+    LONGEST_BUDGET_WAIT_S = 60,
     MOST_SECRETS = 50000
 };
 
@@ -169,6 +170,20 @@ static bool count_connection(struct client *client, const struct limits *limits,
     return true;
 }
 
+/* A session is slowed when its tenant's log is over budget, but a login leaves a record at once. */
+static bool has_log_budget(const struct client *client, struct refusal *refusal)
+{
+    const struct claims *claims = client->claims;
+    int64_t wait_s =
+        audit_wait_us(client->worker->audit, claims->tenants, claims->tenant_count) / 1000000;
+    if (wait_s <= LONGEST_BUDGET_WAIT_S)
+        return true;
+    refusal_set(refusal, SQLSTATE_TOO_MANY_CONNECTIONS, "audit-budget",
+                "this tenant has used up its budget of bytes in the audit log");
+    return refusal_hint(refusal, "Try again in %" PRId64 " seconds.",
+                        wait_s - LONGEST_BUDGET_WAIT_S);
+}
+
 static bool start_session(struct client *client, struct refusal *refusal)
 {
     struct worker *worker = client->worker;
@@ -182,7 +197,8 @@ static bool start_session(struct client *client, struct refusal *refusal)
                            "the token's tenants are on different database servers");
     struct limits limits =
         proxy_limits_of(worker->setup.options, claims->tenants, claims->tenant_count);
-    if (!site_is_ready(client->site, refusal) || !count_connection(client, &limits, refusal))
+    if (!site_is_ready(client->site, refusal) || !has_log_budget(client, refusal) ||
+        !count_connection(client, &limits, refusal))
         return false;
 
     cancel_key_assign(client);

@@ -256,9 +256,18 @@ static bool flush_log(void *context)
     return worker_flush_log(((struct client *)context)->worker);
 }
 
+static bool within_log_budget(void *context)
+{
+    struct client *client = context;
+    const struct claims *claims = client->claims;
+    client->awaits_log_budget =
+        audit_wait_us(client->worker->audit, claims->tenants, claims->tenant_count) > 0;
+    return !client->awaits_log_budget;
+}
+
 const struct session_host client_session_host = {
     rules,       rewrite, acquire,    release,   withdraw,     cancel,
-    within_rate, record,  record_end, flush_log, check_schema,
+    within_rate, record,  record_end, flush_log, check_schema, within_log_budget,
 };
 
 static struct client *client_of(struct borrower *borrower)

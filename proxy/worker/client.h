@@ -38,6 +38,7 @@ struct client {
     struct tenant *tenant;
     struct borrower borrower;
     struct queued_request *queued;
+    bool awaits_log_budget;
     uint64_t cancel_key;
 };
 

@@ -58,22 +58,6 @@ static void refuse_locked(const struct text *text, int32_t offset, const struct 
     refusal_hint(refusal, "Try again. A migration may be holding a lock.");
 }
 
-/* Without its text, this much is known of whether a view can be used. */
-static bool reads_hidden_relation(const struct catalog *catalog, const struct relation *view)
-{
-    for (size_t i = 0; view->access == ACCESS_VIEW && i < catalog->parts.count; i++) {
-        const struct part *part = &catalog->parts.items[i];
-        if (part->id != view->id || strcmp(part->kind, "view_definition") != 0)
-            continue;
-        for (size_t n = 0; n < part->mention_count; n++) {
-            const struct relation *source = catalog_relation_by_id(catalog, part->mentioned[n]);
-            if (source && source->access == ACCESS_NONE && !strchr("cS", source->kind))
-                return true;
-        }
-    }
-    return false;
-}
-
 void tables_check_written(const struct text *text)
 {
     const struct analysis *analysis = text->analysis;
@@ -102,8 +86,8 @@ const struct relation *tables_find(struct text *text, const PgQuery__RangeVar *n
                                                   hidden->schema, hidden->name, hidden->why_not)
                                      : "there is no such relation");
     } else if (relation->kind == 'v' && relation->is_unread && relation->access != ACCESS_SYSTEM) {
-        if (reads_hidden_relation(analysis->catalog, relation))
-            tables_refuse_unknown(text, name, "the view reads a table that is out of reach");
+        if (!shown_has(analysis->rewriter->ruleset->shown, "pg_class", relation->id))
+            tables_refuse_unknown(text, name, "the view uses what is out of reach");
         else
             refuse_locked(text, name->location, relation);
         return NULL;

@@ -39,6 +39,21 @@ def test_a_record_says_who_sent_what_and_what_ran(proxy):
     assert "intact" in proxy.run("log", "--verify", status=0).stdout
 
 
+def test_filters_give_the_same_without_the_key_that_spares_them_parsing(proxy):
+    with proxy.connect(7) as connection:
+        connection.execute("""SELECT ',"verdict":"refused","tables":["public.orders"]' FROM customers""")
+        connection.execute("TABLE orders")
+        with pytest.raises(psycopg.Error):
+            connection.execute("TABLE api_keys")
+    proxy.stop()
+    filters = [("--verdict", "refused"), ("--table", "orders"), ("--rule", "unknown"),
+               ("--type", "login", "--type", "statement"), ("--tenant", 7, "--until", "1h")]
+    found = [logged(proxy, *words) for words in filters]
+    assert [len(records) for records in found] == [1, 1, 0, 4, 0]
+    (proxy.state_dir / "audit.key").unlink()
+    assert [logged(proxy, *words) for words in filters] == found
+
+
 def test_a_write_is_recorded_before_it_runs(proxy, shop):
     with shop.connect() as holder, proxy.connect(7, write=True) as connection:
         holder.execute("BEGIN; LOCK orders")

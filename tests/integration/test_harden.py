@@ -193,6 +193,25 @@ def test_no_superuser_is_needed(rowfence, shop, private, flags):
     assert not shop.value(f"SELECT rolbypassrls FROM pg_roles WHERE rolname = '{role}'")
 
 
+def test_temporary_files_are_bounded_by_whoever_may(rowfence, shop):
+    role, manager = f"fence_{shop.name}", f"manager_{shop.name}"
+    shop.execute(f"CREATE ROLE {manager} LOGIN CREATEROLE IN ROLE app", user="postgres")
+    script, notices = rowfence.run("harden", "--role", role, status=0).stdout, []
+
+    def limit():
+        with shop.connect(role) as direct:
+            return direct.execute("SHOW temp_file_limit").fetchone()[0]
+
+    with shop.connect(manager) as connection:
+        connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+        connection.execute(script)
+    assert limit() == "-1" and any("may not set temp_file_limit" in text for text in notices)
+    shop.execute(script, user="postgres")
+    assert limit() == "10GB"
+    shop.execute(f"ALTER ROLE {role} SET temp_file_limit = '50GB'; {script}", user="postgres")
+    assert limit() == "50GB"
+
+
 NOTES = """
     CREATE TABLE notes (id int PRIMARY KEY, tenant_id int, body text, secret text);
     INSERT INTO notes VALUES (1, 7, 'own', 's'), (2, 9, 'CANARY', 's');

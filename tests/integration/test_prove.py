@@ -48,6 +48,13 @@ def expect(rowfence, scratch, expected, *arguments, status):
     return report
 
 
+def test_comparing_nothing_is_a_failure(rowfence, scratch):
+    (rowfence.folder / "q.sql").write_text("TABLE api_keys; TRUNCATE orders; SELECT id / 0 FROM orders")
+    done = rowfence.run("prove", "--tenant", 7, "--scratch", scratch, "--json", "q.sql", status=2)
+    assert "nothing was proved" in done.stderr and "2 refused, 1 failed" in done.stderr
+    assert json.loads(done.stdout)["passed"] is False
+
+
 def test_files_through_a_proxy_and_a_server_of_its_own(rowfence, shop, temporary):
     watched = Watched(shop, SHOP)
     (rowfence.folder / "q.sql").write_text(

@@ -124,7 +124,7 @@ Test(audit_store, the_hash_is_openssls_hmac)
     for (size_t i = 0; i < SEAL_LENGTH / 2; i++)
         buf_printf(&expected, "%02x", mac[i]);
 
-    struct seal_key key;
+    AUTO_SEAL_KEY struct seal_key key = {0};
     struct seal previous;
     seal_key_prepare(&key, secret);
     memcpy(previous.hex, message, SEAL_LENGTH);

@@ -97,6 +97,12 @@ static void record_end(void *rig, const struct refusal *reason)
     cr_assert_str_not_empty(reason->message);
 }
 
+static bool within_log_budget(void *rig)
+{
+    (void)rig;
+    return true;
+}
+
 static bool flush_log(void *rig)
 {
     return !((struct rig *)rig)->log_is_full;
@@ -131,9 +137,9 @@ static const char *take_types(struct stream *stream)
 
 static struct rig *rig_new(struct limits limits)
 {
-    static const struct session_host host = {rules,      plan,      acquire,     release,
-                                             ignore,     ignore,    NULL,        record,
-                                             record_end, flush_log, check_schema};
+    static const struct session_host host = {
+        rules, plan,   acquire,    release,   ignore,       ignore,
+        NULL,  record, record_end, flush_log, check_schema, within_log_budget};
     static const char *tenants[] = {"7"};
     static const struct claims claims = {.may_write = true, .tenant_count = 1, .tenants = tenants};
     struct rig *rig = xcalloc(1, sizeof *rig);

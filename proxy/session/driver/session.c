@@ -225,7 +225,9 @@ void session_advance(struct session *session)
     if (session->handlers.batch_finished || session->settings.changed ||
         session->settings.cursors_changed)
         offer_backend(session);
-    while (!session->queue.ended && dispatch_next(&session->handlers))
+    while (!session->queue.ended &&
+           session->frontend.host->within_log_budget(session->frontend.context) &&
+           dispatch_next(&session->handlers))
         batch_invent_replies(&session->queue);
     offer_backend(session);
     if (session->queue.unflushed && !session->queue.ended)

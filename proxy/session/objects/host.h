@@ -30,6 +30,8 @@ struct session_host {
     bool (*flush_log)(void *context);
     /* Looks for new code. session_rewritten() follows, with NULL or a refusal. */
     void (*check_schema)(void *context);
+    /* Whether the tenant has log bytes left. If not, session_advance() will be called again. */
+    bool (*within_log_budget)(void *context);
 };
 
 /* What the sessions of one thread have in common. Zero it, and keep the first group current. */

@@ -91,6 +91,7 @@ static void write_record(struct frontend *frontend, const struct execution *exec
         frontend->unlogged.committed = true;
 
     struct cursor sql = ref_text(ref);
+    record->was_announced = execution->announced;
     record->sql = sql.next;
     record->sql_length = sql.left;
     record->tables =

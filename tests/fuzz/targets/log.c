@@ -86,7 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     summary_free(&summary);
     screen_free(&screen);
 
-    struct seal_key key;
+    AUTO_SEAL_KEY struct seal_key key = {0};
     seal_key_prepare(&key, (const unsigned char[SHA256_DIGEST_LENGTH]){2});
     struct verification result =
         verify_chain(&(struct verifier){state, &key, ignore_torn, NULL}, CHAIN, NULL);

@@ -104,6 +104,12 @@ static void cancel(void *world)
     (void)world;
 }
 
+static bool is_within_log_budget(void *world)
+{
+    (void)world;
+    return true;
+}
+
 static bool is_within_rate(void *world, int64_t per_second)
 {
     (void)world, (void)per_second;
@@ -257,6 +263,7 @@ static void start_world(struct world *world, const struct claims *claims)
                                              .cancel = cancel,
                                              .within_rate = is_within_rate,
                                              .check_schema = check_schema,
+                                             .within_log_budget = is_within_log_budget,
                                              .record = record,
                                              .record_end = record_end,
                                              .flush_log = flush_log};
