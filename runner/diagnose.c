@@ -17,7 +17,7 @@ static bool try_sandbox(struct sandbox *sandbox, struct init_report *report)
 {
     if (!sandbox_create(sandbox, report))
         return false;
-    sandbox_order(sandbox, ORDER_START);
+    sandbox_start(sandbox);
     struct descriptors descriptors;
     while (sandbox_hear(sandbox, report, &descriptors)) {
         descriptors_close(&descriptors);
@@ -38,7 +38,8 @@ void runner_diagnose(const struct runner_options *options, struct diagnosis *dia
     plan_init(&sandbox.plan, &request);
 
     struct init_report report;
-    if (!cgroup_create(&sandbox.cgroup, options, result.run, sandbox.plan.weak, &report.error))
+    cgroup_begin(&sandbox.cgroup, options, result.run);
+    if (!cgroup_complete(&sandbox.cgroup, options, sandbox.plan.weak, &report.error))
         add_finding(diagnosis, STAGE_CGROUP, &report.error, !options->allow_weak_limits);
     if (!try_sandbox(&sandbox, &report))
         add_finding(diagnosis, report.stage, &report.error, true);

@@ -116,12 +116,24 @@ static void note_usage(const struct run *run)
     memcpy(result->weak, sandbox->plan.weak, sizeof result->weak);
 }
 
-static void run_in_cgroup(struct run *run)
+static bool complete_limits(struct run *run, struct init_report *failure)
+{
+    const struct runner_options *options = run->request->options;
+    if (cgroup_complete(&run->sandbox.cgroup, options, run->sandbox.plan.weak, &failure->error) ||
+        options->allow_weak_limits)
+        return true;
+    failure->stage = STAGE_CGROUP;
+    return false;
+}
+
+static void run_planned(struct run *run)
 {
     struct sandbox *sandbox = &run->sandbox;
     struct init_report failure;
-    /* The run goes on record while the sandbox builds itself. */
-    if (sandbox_create(sandbox, &failure) && record_start(run, &failure.error)) {
+    cgroup_begin(&sandbox->cgroup, run->request->options, run->result->run);
+    /* The run gets its limits, and goes on record, while the sandbox builds itself. */
+    if (sandbox_create(sandbox, &failure) && complete_limits(run, &failure) &&
+        record_start(run, &failure.error)) {
         supervise(run);
     } else {
         supervise_note_failure(run->result, &failure);
@@ -139,19 +151,6 @@ static void run_in_cgroup(struct run *run)
     if (outcome == OUTCOME_EXIT || outcome == OUTCOME_SIGNAL || outcome == OUTCOME_ABORTED)
         supervise_check_limits(run);
     note_usage(run);
-}
-
-static void run_planned(struct run *run)
-{
-    const struct runner_options *options = run->request->options;
-    struct sandbox *sandbox = &run->sandbox;
-    struct init_report failure = {.status = STATUS_SETUP_FAILED, .stage = STAGE_CGROUP};
-    if (cgroup_create(&sandbox->cgroup, options, run->result->run, sandbox->plan.weak,
-                      &failure.error) ||
-        options->allow_weak_limits)
-        run_in_cgroup(run);
-    else
-        supervise_note_failure(run->result, &failure);
     cgroup_remove(&sandbox->cgroup);
 }
 

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,10 +12,9 @@
 #include "runner/host/identity.h"
 #include "runner/kernel.h"
 
-/* The first process adds the cgroup namespace, once it is in the run's cgroup. */
+/* The command's process adds the network and cgroup namespaces (inside/launch.h). */
 enum {
-    NAMESPACES =
-        CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS
+    NAMESPACES = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS
 };
 
 enum {
@@ -30,7 +30,7 @@ static bool start_init(struct sandbox *sandbox, struct init_report *failure)
     AUTO_CLOSE int inside = ends[1];
     sandbox->init = kernel_clone(NAMESPACES, sandbox->cgroup.unified);
     if (sandbox->init == 0)
-        init_main(&sandbox->plan, &sandbox->cgroup, &sandbox->streams, inside);
+        init_main(&sandbox->plan, &sandbox->streams, inside);
     if (sandbox->init > 0)
         return true;
 
@@ -57,6 +57,20 @@ bool sandbox_create(struct sandbox *sandbox, struct init_report *failure)
     }
     sandbox_order(sandbox, ORDER_BUILD);
     return true;
+}
+
+void sandbox_start(const struct sandbox *sandbox)
+{
+    struct start_order order;
+    memcpy(order.weak, sandbox->plan.weak, sizeof order.weak);
+    struct descriptors entrances = {0};
+    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
+        if (sandbox->cgroup.members[i].entrance >= 0)
+            entrances.items[entrances.count++] = sandbox->cgroup.members[i].entrance;
+    }
+    /* Hanging up ends a sandbox that is still waiting, and sandbox_hear() tells how it ended. */
+    if (!descriptors_send(sandbox->control, &order, sizeof order, &entrances))
+        shutdown(sandbox->control, SHUT_WR);
 }
 
 void sandbox_order(const struct sandbox *sandbox, int order)

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "common/descriptors.h"
+#include "runner/host/cgroup.h"
 #include "runner/inside/init.h"
 
 struct sandbox {
@@ -16,11 +17,13 @@ struct sandbox {
 };
 
 /*
- * Starts building the sandbox for a plan and a cgroup that are ready. sandbox_destroy() and then
+ * Starts building the sandbox for a complete plan, after cgroup_begin(). sandbox_destroy() and then
  * streams_finish() must follow, whatever it returns.
  */
 MUST_CHECK bool sandbox_create(struct sandbox *sandbox, struct init_report *failure);
-/* Sends ORDER_START, or a signal for the command. */
+/* Lets the command start. Call after cgroup_complete(). */
+void sandbox_start(const struct sandbox *sandbox);
+/* Sends ORDER_BUILD, or a signal for the command. */
 void sandbox_order(const struct sandbox *sandbox, int order);
 /* Waits for the next report. False when the sandbox has ended without one. */
 MUST_CHECK bool sandbox_hear(const struct sandbox *sandbox, struct init_report *report,

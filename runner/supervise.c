@@ -234,7 +234,7 @@ void supervise(struct run *run)
         .deadline_us = now + run->request->options->limits[LIMIT_TIMEOUT] * 1000,
         .next_check_us = now + CHECK_INTERVAL_US,
     };
-    sandbox_order(&run->sandbox, ORDER_START);
+    sandbox_start(&run->sandbox);
     while (!take_turn(&supervisor))
         continue;
     sandbox_destroy(&run->sandbox);

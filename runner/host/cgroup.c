@@ -21,7 +21,6 @@ enum {
 static const char *const controllers[CGROUP_CONTROLLERS] = {
     [LIMIT_MEMORY] = "memory", [LIMIT_CPUS] = "cpu", [LIMIT_TASKS] = "pids"};
 
-/* Keeps the first cause, which is the one to fix first. */
 static void give_up(struct cgroup_member *member, const struct error *cause, struct error *first)
 {
     if (!first->message[0])
@@ -127,6 +126,9 @@ static bool create_member(struct cgroup *cgroup, enum limit limit, int64_t value
 {
     struct cgroup_member *member = &cgroup->members[limit];
     const char *path = path_join(&cgroup->arena, member->parent.folder, cgroup->janitor.name);
+    /* Before the first folder is made, so that no moment of the runner's death leaves one. */
+    if (cgroup->janitor.process < 0 && !janitor_start(&cgroup->janitor, error))
+        return false;
     /* Controllers that share a hierarchy share the folder. */
     if (mkdir(path, 0755) != 0 && errno != EEXIST)
         return error_errno(error, "cannot make a cgroup in %s", member->parent.folder);
@@ -143,30 +145,42 @@ static bool create_member(struct cgroup *cgroup, enum limit limit, int64_t value
     return member->entrance >= 0 || error_errno(error, "cannot open %s/tasks", path);
 }
 
-bool cgroup_create(struct cgroup *cgroup, const struct runner_options *options, const char *run,
-                   bool weak[LIMIT_COUNT], struct error *error)
+static void create_members(struct cgroup *cgroup, const struct runner_options *options,
+                           bool unified)
+{
+    struct error cause;
+    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
+        struct cgroup_member *member = &cgroup->members[i];
+        if (member->parent.folder && member->parent.unified == unified &&
+            !create_member(cgroup, (enum limit)i, options->limits[i], &cause))
+            give_up(member, &cause, &cgroup->problem);
+    }
+}
+
+void cgroup_begin(struct cgroup *cgroup, const struct runner_options *options, const char *run)
 {
     *cgroup = (struct cgroup){.unified = -1, .janitor = {.process = -1, .lifeline = {-1, -1}}};
     cgroup->janitor.name = arena_printf(&cgroup->arena, JANITOR_PREFIX "%s", run);
-    error->message[0] = '\0';
-    find_parents(cgroup, options->cgroup, error);
+    find_parents(cgroup, options->cgroup, &cgroup->problem);
 
     struct error cause;
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
         struct cgroup_member *member = &cgroup->members[i];
         if (member->parent.folder && member->parent.unified &&
             !pass_controller_down(cgroup, member->parent.folder, controllers[i], &cause))
-            give_up(member, &cause, error);
+            give_up(member, &cause, &cgroup->problem);
         cgroup->janitor.parents[i] = member->parent.folder;
     }
-    /* Before the first folder is made, so that no moment of the runner's death leaves one. */
-    bool tended = janitor_start(&cgroup->janitor, &cause);
-    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
-        weak[i] = !cgroup->members[i].parent.folder || !tended ||
-                  !create_member(cgroup, (enum limit)i, options->limits[i], &cause);
-        if (weak[i] && !error->message[0])
-            *error = cause;
-    }
+    create_members(cgroup, options, true);
+}
+
+bool cgroup_complete(struct cgroup *cgroup, const struct runner_options *options,
+                     bool weak[LIMIT_COUNT], struct error *error)
+{
+    create_members(cgroup, options, false);
+    for (int i = 0; i < CGROUP_CONTROLLERS; i++)
+        weak[i] = !cgroup->members[i].parent.folder;
+    *error = cgroup->problem;
     return !error->message[0];
 }
 

@@ -15,14 +15,20 @@ struct cgroup {
     struct cgroup_member members[CGROUP_CONTROLLERS];
     int unified; /* the run's version 2 cgroup, or -1; one of the members' folders */
     struct janitor janitor;
+    struct error problem; /* the first, which is the one to fix first */
 };
 
 /*
- * Sets `weak` for each limit that it cannot enforce, and then returns false with the first cause.
- * Either way the other limits are in force, and cgroup_remove() must follow.
+ * Makes the version 2 cgroup, in which the sandbox has to be born: moving it there would take
+ * longer than all the rest of its start. cgroup_remove() must follow.
  */
-MUST_CHECK bool cgroup_create(struct cgroup *cgroup, const struct runner_options *options,
-                              const char *run, bool weak[LIMIT_COUNT], struct error *error);
+void cgroup_begin(struct cgroup *cgroup, const struct runner_options *options, const char *run);
+/*
+ * Makes those of version 1, which a sandbox can enter once it is built. Sets `weak` for each limit
+ * that is not enforced, and then returns false with the first cause; the others are in force.
+ */
+MUST_CHECK bool cgroup_complete(struct cgroup *cgroup, const struct runner_options *options,
+                                bool weak[LIMIT_COUNT], struct error *error);
 bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);
 /* -1 when the kernel does not say. */
 int64_t cgroup_peak_memory(const struct cgroup *cgroup);

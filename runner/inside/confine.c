@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -16,6 +18,31 @@ enum {
     /* Unlike 0, this also keeps a core from being piped to a handler on the host. */
     NO_CORE_AT_ALL = 1,
 };
+
+bool confine_to_cgroups(const struct descriptors *entrances, struct error *error)
+{
+    /* No quota holds a real-time process, as this is when the runner is one. */
+    struct sched_param priority;
+    if (sched_getparam(0, &priority) == 0 && priority.sched_priority > 0 &&
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) != 0)
+        return error_errno(error, "cannot give up real-time priority");
+    for (size_t i = 0; i < entrances->count; i++) {
+        if (write(entrances->items[i], "0", 1) != 1)
+            return error_errno(error, "cannot enter the run's cgroup");
+    }
+    return true;
+}
+
+bool confine_to_user(const struct plan *plan, struct error *error)
+{
+    const unsigned id = SANDBOX_USER_ID;
+    if ((plan->privileged && setgroups(0, NULL) != 0) || setresgid(id, id, id) != 0 ||
+        setresuid(id, id, id) != 0)
+        return error_errno(error, "cannot become the sandbox's user");
+    /* After the change of user, which resets it. This memory holds the configuration. */
+    return prctl(PR_SET_DUMPABLE, 0) == 0 ||
+           error_errno(error, "cannot protect the runner's memory");
+}
 
 bool confine_drop_privileges(struct error *error)
 {

@@ -2,11 +2,16 @@
 #pragma once
 
 #include "common/error.h"
+#include "runner/options.h"
 
-/* The runner sends single bytes: these two in order, and after them signals to pass on. */
+/* The runner sends this byte, then a start_order, and then a byte for each signal to pass on. */
 enum {
-    ORDER_BUILD = 'b', /* the user is mapped */
-    ORDER_START = 's', /* the run is on record */
+    ORDER_BUILD = 'b' /* the user is mapped */
+};
+
+/* The run is on record. With it come the entrances of the version 1 cgroups. */
+struct start_order {
+    bool weak[LIMIT_COUNT];
 };
 
 /* What was being done when the set-up failed, which says what the host lacks. */

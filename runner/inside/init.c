@@ -2,7 +2,8 @@
  * Builds the sandbox from inside its new namespaces, and then starts and outlives the command.
  *
  * Guarantees that the command starts only after every step has succeeded: in its cgroups, in a root
- * of its own, without capabilities or the runner's descriptors, and under the seccomp filter.
+ * and a network of its own, without capabilities or the runner's descriptors, and under the seccomp
+ * filter.
  * Assumes a sound kernel, and a plan that shows no secret (host/view.h).
  *
  * Namespaces alone would not do. A descriptor keeps working across them, so after `rowfence run ...
@@ -10,14 +11,13 @@
  */
 #include "runner/inside/init.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
+#include <linux/sockios.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -26,8 +26,7 @@
 #include <unistd.h>
 
 #include "runner/inside/confine.h"
-#include "runner/inside/landlock.h"
-#include "runner/inside/listeners.h"
+#include "runner/inside/launch.h"
 #include "runner/inside/programs.h"
 #include "runner/inside/rootfs.h"
 #include "runner/kernel.h"
@@ -45,42 +44,21 @@ enum {
 struct init {
     struct plan *plan;
     int control;
-    struct descriptors sockets;
+    int signals;
+    struct launch command;
     struct init_report report;
 };
 
 static void tell_runner(const struct init *init)
 {
-    /* Not sendmsg(), which the filter would hold for a runner that is not yet listening. */
     send(init->control, &init->report, sizeof init->report, MSG_NOSIGNAL);
 }
 
-static noreturn void leave(const struct init *init)
-{
-    tell_runner(init);
-    _exit(EXIT_FAILURE);
-}
-
-static void await_order(const struct init *init, char expected)
+static void await_build_order(const struct init *init)
 {
     char order = 0;
-    if (read(init->control, &order, 1) != 1 || order != expected)
+    if (read(init->control, &order, 1) != 1 || order != ORDER_BUILD)
         _exit(EXIT_FAILURE);
-}
-
-static bool join_cgroup(const struct cgroup *cgroup, struct error *error)
-{
-    /* No quota holds a real-time process, as this is when the runner is one. */
-    struct sched_param priority;
-    if (sched_getparam(0, &priority) == 0 && priority.sched_priority > 0 &&
-        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) != 0)
-        return error_errno(error, "cannot give up real-time priority");
-    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
-        int entrance = cgroup->members[i].entrance;
-        if (entrance >= 0 && write(entrance, "0", 1) != 1)
-            return error_errno(error, "cannot enter the run's cgroup");
-    }
-    return true;
 }
 
 /* Nothing else that the runner had open, or had inherited, stays open. */
@@ -105,40 +83,44 @@ static void yield_to_host(void)
     kernel_set(AT_FDCWD, "/proc/sys/user/max_inotify_watches", "%d", INOTIFY_WATCHES);
 }
 
-/* The capabilities stay for now, because the namespace has no root to change from. */
+/* A change of user resets the signal, so that comes second. */
 static bool become_user(const struct plan *plan, struct error *error)
 {
-    const unsigned id = SANDBOX_USER_ID;
-    if ((plan->privileged && setgroups(0, NULL) != 0) || setresgid(id, id, id) != 0 ||
-        setresuid(id, id, id) != 0)
-        return error_errno(error, "cannot become the sandbox's user");
-    /* Both after the change of user, which resets them. This memory holds the configuration. */
-    return (prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) ||
-           error_errno(error, "cannot protect the sandbox's first process");
+    return confine_to_user(plan, error) &&
+           (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ||
+            error_errno(error, "cannot tie the sandbox to the runner"));
 }
 
-static bool build(struct init *init, const struct cgroup *cgroup, const struct streams *streams)
+static bool watch_signals(struct init *init, struct error *error)
+{
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGCHLD);
+    sigaddset(&awaited, SIGALRM);
+    sigprocmask(SIG_SETMASK, &awaited, NULL);
+    init->signals = signalfd(-1, &awaited, SFD_CLOEXEC | SFD_NONBLOCK);
+    return init->signals >= 0 || error_errno(error, "cannot watch for signals");
+}
+
+static bool build(struct init *init, const struct streams *streams)
 {
     struct plan *plan = init->plan;
     struct error *error = &init->report.error;
     enum stage *stage = &init->report.stage;
     umask(022);
+    environ = (char **)plan->environment.items;
 
-    *stage = STAGE_CGROUP;
-    if (!join_cgroup(cgroup, error))
-        return false;
     *stage = STAGE_NAMESPACES;
-    if (unshare(CLONE_NEWCGROUP) != 0)
-        return error_errno(error, "cannot make a cgroup namespace");
-    if (!take_streams(init, streams, error) || !listeners_open(plan, &init->sockets, error))
+    if (!take_streams(init, streams, error) || !watch_signals(init, error))
+        return false;
+    yield_to_host();
+    await_build_order(init);
+    if (!launch_begin(&init->command, plan, init->control, error))
         return false;
     /* Still as the runner's user, who can reach the paths. */
     *stage = STAGE_REQUEST;
     if (!rootfs_open_binds(plan, error))
         return false;
-
-    await_order(init, ORDER_BUILD);
-    yield_to_host();
     *stage = STAGE_NAMESPACES;
     if (!become_user(plan, error) || !rootfs_begin(error))
         return false;
@@ -146,68 +128,38 @@ static bool build(struct init *init, const struct cgroup *cgroup, const struct s
     if (!rootfs_mount_proc(error))
         return false;
     *stage = STAGE_REQUEST;
-    if (!rootfs_finish(plan, error))
-        return false;
-    environ = (char **)plan->environment.items;
-    return programs_restrict(plan, stage, error) && landlock_deny_outside_sockets(error) &&
-           confine_drop_privileges(error);
+    return rootfs_finish(plan, error) && programs_mount(plan, error);
 }
 
-static void reset_signals(void)
+static bool release_command(struct init *init, const struct launch_handover *handover)
 {
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-/* Returns only when there is no command to become, and then whether that is as planned. */
-static bool execute(const struct plan *plan, int notifications, struct init_report *report)
-{
-    reset_signals();
-    setpgid(0, 0);
-    report->stage = STAGE_SECCOMP;
-    /* The limits come second, since one of them could leave no room for the descriptor. */
-    if (!confine_system_calls(notifications, &report->error) ||
-        !confine_resources(plan, &report->error))
-        return false;
-    if (plan->arguments.count == 0)
-        return true;
-
-    const char *program = plan->arguments.items[0];
-    execvp(program, (char **)plan->arguments.items);
-    report->stage = STAGE_REQUEST;
-    report->status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
-    bool unlisted = errno == EACCES && plan->request->options->programs.count > 0;
-    return error_set(&report->error, "cannot run %s in the sandbox: %s%s", program, strerror(errno),
-                     unlisted ? "; is it in sandbox.programs?" : "");
-}
-
-static int command_main(void *argument)
-{
-    struct init *init = argument;
-    if (!execute(init->plan, init->sockets.items[SLOT_NOTIFICATIONS], &init->report))
-        tell_runner(init);
-    return 0;
-}
-
-/*
- * Until it executes the command, the child shares this memory, which is quicker than copying it,
- * and this table of descriptors, which is how the filter's descriptor gets here: under the filter,
- * the child could not send it.
- */
-static pid_t start_command(struct init *init)
-{
-    pid_t command = kernel_spawn(command_main, init, CLONE_VFORK | CLONE_FILES);
+    struct error *error = &init->report.error;
     struct init_report started = {.kind = REPORT_STARTED};
-    if (command < 0 || !descriptors_send(init->control, &started, sizeof started, &init->sockets)) {
-        error_errno(&init->report.error, "cannot start the command");
-        leave(init);
-    }
-    descriptors_close(&init->sockets);
+    init->report.stage = STAGE_CGROUP;
+    if (!confine_to_cgroups(&handover->entrances, error))
+        return false;
+    init->report.stage = STAGE_NAMESPACES;
+    AUTO_CLOSE int network = ioctl(handover->sockets.items[SLOT_DATABASE], SIOCGSKNS);
+    if (network < 0 || setns(network, CLONE_NEWNET) != 0)
+        return error_errno(error, "cannot enter the sandbox's network");
+    init->report.stage = STAGE_REQUEST;
+    return (launch_release(&init->command) &&
+            descriptors_send(init->control, &started, sizeof started, &handover->sockets)) ||
+           error_errno(error, "cannot start the command");
+}
+
+static bool start_command(struct init *init)
+{
+    struct launch_handover handover;
+    if (!launch_await(&init->command, init->signals, &handover))
+        _exit(EXIT_FAILURE); /* it has told the runner why */
+    if (!release_command(init, &handover))
+        return false;
+    descriptors_close(&handover.sockets);
+    descriptors_close(&handover.entrances);
     close(STDIN_FILENO);
-    return command;
+    /* The command need not wait for this, since it can neither trace nor read this process. */
+    return confine_drop_privileges(&init->report.error);
 }
 
 /* The kernel would kill the others when this process exits, but would not count their time. */
@@ -252,25 +204,14 @@ static noreturn void tend(struct init *init, pid_t command, int signals)
     }
 }
 
-noreturn void init_main(struct plan *plan, const struct cgroup *cgroup,
-                        const struct streams *streams, int control)
+noreturn void init_main(struct plan *plan, const struct streams *streams, int control)
 {
     struct init init = {plan, control,
                         .report = {.kind = REPORT_FAILED, .status = STATUS_SETUP_FAILED}};
-    if (!build(&init, cgroup, streams))
-        leave(&init);
-
-    sigset_t awaited;
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGCHLD);
-    sigaddset(&awaited, SIGALRM);
-    sigprocmask(SIG_SETMASK, &awaited, NULL);
-    int signals = signalfd(-1, &awaited, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (signals < 0) {
-        error_errno(&init.report.error, "cannot watch for signals");
-        leave(&init);
+    if (!build(&init, streams) || !start_command(&init)) {
+        tell_runner(&init);
+        _exit(EXIT_FAILURE);
     }
-    await_order(&init, ORDER_START);
     alarm((unsigned)(plan->request->options->limits[LIMIT_TIMEOUT] / 1000) + TIMEOUT_MARGIN_S);
-    tend(&init, start_command(&init), signals);
+    tend(&init, init.command.process, init.signals);
 }

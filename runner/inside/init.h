@@ -3,11 +3,9 @@
 
 #include <stdnoreturn.h>
 
-#include "runner/host/cgroup.h"
 #include "runner/host/streams.h"
 #include "runner/inside/control.h"
 #include "runner/plan.h"
 
 /* Runs in the new namespaces, on a copy of the runner's memory. */
-noreturn void init_main(struct plan *plan, const struct cgroup *cgroup,
-                        const struct streams *streams, int control);
+noreturn void init_main(struct plan *plan, const struct streams *streams, int control);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <unistd.h>
 
 #include "runner/inside/landlock.h"
 #include "runner/inside/rootfs.h"
@@ -71,23 +72,40 @@ static bool enforce(const struct allowed *allowed)
     return granted && landlock_enforce(ruleset);
 }
 
-bool programs_restrict(struct plan *plan, enum stage *stage, struct error *error)
+/* One list serves many commands, so it may name what this sandbox does not have. */
+static struct allowed locate_all(struct plan *plan)
 {
     const struct runner_options *options = plan->request->options;
-    if (options->programs.count == 0)
-        return true;
     struct allowed allowed = {0};
     for (size_t i = 0; i < options->programs.count; i++) {
-        /* One list serves many commands, so it may name what this sandbox does not have. */
         const char *path = locate(&plan->arena, options->programs.items[i]);
-        if (!path)
-            continue;
-        if (!make_own_mount(path))
-            return error_errno(error, "cannot allow the program %s", path);
-        LIST_ADD(&plan->arena, allowed.paths, path);
+        if (path)
+            LIST_ADD(&plan->arena, allowed.paths, path);
     }
-    if (!disarm_path_folders(&plan->arena, &allowed))
-        return error_errno(error, "cannot restrict the folders on the sandbox's PATH");
+    return allowed;
+}
+
+bool programs_mount(struct plan *plan, struct error *error)
+{
+    if (plan->request->options->programs.count == 0)
+        return true;
+    /* The list and PATH may hold relative paths. */
+    if (chdir(plan->folder) != 0)
+        return error_errno(error, "cannot start in %s in the sandbox", plan->folder);
+    struct allowed allowed = locate_all(plan);
+    for (size_t i = 0; i < allowed.paths.count; i++) {
+        if (!make_own_mount(allowed.paths.items[i]))
+            return error_errno(error, "cannot allow the program %s", allowed.paths.items[i]);
+    }
+    return disarm_path_folders(&plan->arena, &allowed) ||
+           error_errno(error, "cannot restrict the folders on the sandbox's PATH");
+}
+
+bool programs_enforce(struct plan *plan, enum stage *stage, struct error *error)
+{
+    if (plan->request->options->programs.count == 0)
+        return true;
+    struct allowed allowed = locate_all(plan);
     *stage = STAGE_LANDLOCK;
     return enforce(&allowed) || error_errno(error, "cannot enforce the list of programs");
 }

@@ -214,6 +214,6 @@ bool rootfs_finish(struct plan *plan, struct error *error)
         if (!mask(plan->masks.items[i], error))
             return false;
     }
-    return (rootfs_restrict("/", MOUNT_ATTR_RDONLY) && chdir(plan->folder) == 0) ||
-           error_errno(error, "cannot start in %s in the sandbox", plan->folder);
+    return rootfs_restrict("/", MOUNT_ATTR_RDONLY) ||
+           error_errno(error, "cannot make the sandbox's root read-only");
 }

@@ -87,6 +87,7 @@ def test_a_real_time_runner_starts_an_ordinary_command(sandbox):
 AS_ORDINARY_USER = "exec unshare --map-user=1000 --map-group=1000"
 MASK_EVERY_PROC = "findmnt -lnt proc -o target | xargs -I@ mount --bind /dev/null @/uptime || true"
 NO_MORE_NAMESPACES = "echo 1 > /proc/sys/user/max_user_namespaces"
+NO_NETWORKS = "echo 0 > /proc/sys/user/max_net_namespaces"
 APPARMOR = ("mount -t tmpfs none /proc/sys/kernel; "
             "echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
@@ -94,8 +95,9 @@ APPARMOR = ("mount -t tmpfs none /proc/sys/kernel; "
 @pytest.mark.parametrize("host, remedy", [
     (f"{MASK_EVERY_PROC}; {AS_ORDINARY_USER}", "systempaths=unconfined"),
     (f"{NO_MORE_NAMESPACES}; {AS_ORDINARY_USER}", "user.max_user_namespaces"),
+    (f"{NO_NETWORKS}; {AS_ORDINARY_USER}", "cannot make a network namespace"),
     (f"{NO_MORE_NAMESPACES}; {APPARMOR}; {AS_ORDINARY_USER}", "AppArmor"),
-    ("exec", "sandbox.host_user")], ids=["docker", "sysctl", "apparmor", "unmapped user"])
+    ("exec", "sandbox.host_user")], ids=["docker", "sysctl", "network", "apparmor", "unmapped user"])
 def test_run_and_check_name_the_remedy(rowfence, host, remedy):
     Sandbox(rowfence).configure(allow_weak_limits=True)
     for command, status in ((rowfence.command("run", "--tenant", 7, "true"), 125),

@@ -5,12 +5,15 @@ import fcntl
 import json
 import os
 import pty
+import re
 import socket
 import subprocess
 import termios
+from pathlib import Path
 
 import pytest
 
+from support import wait_until
 from support.sandbox import PYTHON, needs_namespaces
 from support.sandbox import sandbox_without_database  # noqa: F401 (a fixture)
 
@@ -52,7 +55,8 @@ def test_it_has_no_privileges(sandbox):
 
 
 def test_it_sees_no_process_but_its_own(sandbox):
-    assert sandbox.sh("cd /proc; echo $$ [0-9]*").out.split() == ["2", "2"]
+    own, *seen = sandbox.sh("cd /proc; echo $$ [0-9]*").out.split()
+    assert seen == [own]
 
 
 def test_the_environment_is_clean(sandbox):
@@ -71,6 +75,23 @@ def test_it_inherits_no_descriptor_and_no_terminal(sandbox):
     with open(leader), open(terminal), open(sandbox.rowfence.config) as extra:
         ran = sandbox.python(code, stdin=terminal, pass_fds=[extra.fileno()])
     assert ran.out == "['0', '1', '2', '3'] False 1 0\n"
+
+
+def test_no_descriptor_of_the_set_up_leads_to_a_program(sandbox):
+    statuses = {sandbox.run(f"/dev/fd/{number}/bin/true", status=None).status
+                for number in range(3, 40)}
+    assert statuses <= {126, 127}
+
+
+def test_the_first_process_gives_up_the_hosts_network_and_its_capabilities(sandbox):
+    process = sandbox.start("read line")
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    [init] = [path for path in (Path("/proc", child) for child in children)
+              if re.search(r"NSpid:.*\t1\n", (path / "status").read_text())]
+    wait_until(lambda: re.search(r"CapPrm:\t0+\n", (init / "status").read_text()))
+    assert (init / "net/dev").stat().st_ino != Path("/proc/self/net/dev").stat().st_ino
+    process.terminate()
+    sandbox.finish(process)
 
 
 def test_it_has_a_few_terminals_of_its_own_and_none_of_the_hosts(sandbox):
