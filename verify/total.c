@@ -91,9 +91,12 @@ static bool compares(const struct call *call, const struct catalog *catalog)
 {
     for (size_t i = 0; i < 2; i++) {
         const struct type *type = scalar_of(catalog, call->arguments[i].type);
-        /* Text whose collations conflict is refused only when it comes to be compared. */
+        /*
+         * Text whose collations conflict is refused only when it comes to be compared. Before
+         * PostgreSQL 15 "char" counts as text, though it has no collation.
+         */
         if (!total_comparison(catalog, call->arguments[i].type) ||
-            (type->category == 'S' && !call->collation) ||
+            (type->category == 'S' && !call->collation && !is_one_of(catalog, type->id, "char")) ||
             (is_citext(type->extension) && !is_short(&call->arguments[i])))
             return false;
     }

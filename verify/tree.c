@@ -268,6 +268,12 @@ oid node_type(const struct node *node)
     if (node_is(node, T_SUBLINK) && node_number(node, "subLinkType") == EXPR_SUBLINK)
         return node_type(node_field(
             node_first(node_field(node_field(node, "subselect"), "targetList")), "expr"));
+    /* PostgreSQL 13 does not say. A slice or an assignment gives a whole array. */
+    if (node_is(node, T_SUBSCRIPTINGREF))
+        return node_number(node,
+                           node_field(node, "reflowerindexpr") || node_field(node, "refassgnexpr")
+                               ? "refcontainertype"
+                               : "refelemtype");
     if (node_is(node, T_GROUPINGFUNC))
         return TYPE_INT4;
     return node_is(node, T_BOOLEXPR) || node_is(node, T_NULLTEST) || node_is(node, T_BOOLEANTEST) ||

@@ -78,8 +78,10 @@ static inline struct node *node_first(const struct node *node)
     return node ? node->first : NULL;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define FOR_EACH(item, list) \
     for (struct node *item = node_first(list); (item); (item) = (item)->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* `boolop` is "and", "or" or "not". */
 bool node_is_connective(const struct node *node, const char *boolop);
