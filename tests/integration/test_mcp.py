@@ -124,6 +124,8 @@ def all_pages(agent, tool, **arguments):
 
 def test_large_and_awkward_schemas(make_database, make_rowfence):
     labels = ", ".join(f"'label {n}'" for n in range(120))
+    many = "".join(f"COMMENT ON COLUMN wide.c{n} IS '{'x' * 300}';" for n in range(300))
+    many += "".join(f"CREATE TABLE t{n:03} (tenant_id int);" for n in range(520))
     database = make_database(f"""
         CREATE SCHEMA a; CREATE SCHEMA b; CREATE TYPE mood AS ENUM ({labels});
         CREATE DOMAIN moods AS mood[] CHECK (cardinality(VALUE) < 3);
@@ -133,9 +135,8 @@ def test_large_and_awkward_schemas(make_database, make_rowfence):
         CREATE INDEX ON a.twin USING gin (doc); CREATE UNIQUE INDEX ON a.twin (twice);
         COMMENT ON COLUMN a.twin.doc IS E'one\\ntwo'; CREATE TABLE b.twin (tenant_id int);
         CREATE TABLE "Odd" (tenant_id int); CREATE TABLE "oDD" (tenant_id int);
-        CREATE TABLE wide (tenant_id int, {", ".join(f"c{n} int" for n in range(300))});"""
-        + "".join(f"COMMENT ON COLUMN wide.c{n} IS '{'x' * 300}';" for n in range(300))
-        + "".join(f"CREATE TABLE t{n:03} (tenant_id int);" for n in range(520)))
+        CREATE TABLE wide (tenant_id int, {", ".join(f"c{n} int" for n in range(300))});
+        {many}""")
     policy = "schemas: [public, a, b]\ntenant_column: tenant_id"
     agent = Stdio(make_rowfence(database.url(), policy), "--tenant", 7)
     assert all_pages(agent, "list_tables").split() == [
@@ -166,8 +167,9 @@ def test_rows_are_those_of_a_private_copy(agent, private):
 def test_no_value_changes_on_the_way(agent):
     assert agent.rows("""SELECT 9007199254740991, 9007199254740993, -9223372036854775808, 1.10,
         0.1::float8, 1e300::float8, 'NaN'::float8, '-inf'::real, true, NULL, '{"a": 1.10}'::jsonb,
-        E'é\\n"😀'""") == [[9007199254740991, "9007199254740993", "-9223372036854775808", "1.10", 0.1,
-                            1e300, "NaN", "-Infinity", True, None, '{"a": 1.10}', 'é\n"😀']]
+        E'é\\n"😀'""") == [[
+        9007199254740991, "9007199254740993", "-9223372036854775808", "1.10", 0.1,
+        1e300, "NaN", "-Infinity", True, None, '{"a": 1.10}', 'é\n"😀']]
     hostile = "'); DROP TABLE orders; -- \\\"{,}"
     assert agent.rows("SELECT $1::text, $2::numeric, $3::bigint, $4::bool, $5::int, $6::int",
                       hostile, 0.1, 2 ** 63 - 1, False, None, 3.0) == [
@@ -220,7 +222,7 @@ def test_nothing_is_left_for_the_next_call(agent):
 
 def test_a_write_is_made_whole_or_not_at_all(writer, shop):
     def count():
-        return shop.execute("SELECT count(*) FROM events WHERE kind = 'new' AND tenant_id = 7")[0][0]
+        return shop.value("SELECT count(*) FROM events WHERE kind = 'new' AND tenant_id = 7")
     insert = "INSERT INTO events (at, kind) SELECT '2026-01-02', $1 FROM generate_series(1, 3000)"
     done = writer.query(insert + " RETURNING kind", "new")
     assert (done["command"], done["row_count"], count()) == ("INSERT 0 3000", 1000, 3000)

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from support.issuer import Key
 from support.mcp import (Http, Stdio, answer_on, cancellation, listen, tool_call,
                          wait_for_no_sleep, wait_for_sleep)
 from support.sandbox import needs_namespaces
@@ -65,19 +66,26 @@ def test_it_is_not_offered_where_no_sandbox_starts(rowfence):
     assert "run_code is not offered" in rowfence.log
 
 
-def test_a_run_has_the_rights_of_its_token_and_ends_with_it(proxy, shop):
+def test_a_run_has_the_rights_of_its_token_and_ends_with_it(rowfence, shop):
+    key = Key()
+    (rowfence.folder / "shop.pem").write_bytes(key.pem)
+    rowfence.configure(issuers=[{"issuer": "shop", "audience": "rowfence", "key_file": "shop.pem"}])
+    proxy = rowfence.start()
     port = listen(proxy, WEAK)
     delete = "psql -c 'DELETE FROM item_notes'"
     assert Http(port, proxy.token(9)).run(delete)["exit_code"] == 1
-    token = proxy.run("token", "--tenant", 9, "--write", "--subject=--write=x", status=0).stdout
-    ran = Http(port, token.strip()).run(f"{delete} && psql -Atc 'SELECT id FROM tenants'")
+    token = key.sign(tenant=9, write=True, sub="--write=x", jti="stolen")
+    ran = Http(port, token).run(f"{delete} && psql -Atc 'SELECT id FROM tenants'")
     assert ran["stdout"].endswith("\n9\n")
     records = map(json.loads, proxy.run("log", "--json", status=0).stdout.splitlines())
     assert {record["sub"] for record in records if record.get("run") == ran["run"]} == {"--write=x"}
+    # As an option, this would read as the claim `role`.
+    forged = Http(port, key.sign(**{"role=admin": ""}))
+    assert "could not start" in forged.text("run_code", fails=True, language="shell", code="")
 
-    slow = Http(port, token.strip()).send(tool_call("run_code", language="shell", code=STUBBORN))
+    slow = Http(port, token).send(tool_call("run_code", language="shell", code=STUBBORN))
     wait_for_sleep(shop)
-    proxy.run("token", "--rotate-key", "--overlap", 0, status=0)
+    proxy.run("revoke", "--token", "stolen", status=0)
     ended = answer_on(slow).body["result"]["structuredContent"]
     assert ended["outcome"] == "aborted" and "revoked" in ended["error"]
 
