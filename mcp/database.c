@@ -1,14 +1,12 @@
 #include "mcp/database.h"
 
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "common/clock.h"
-#include "state/claim_report.h"
+#include "state/mcp_login.h"
 
 enum {
     LOGIN_PATIENCE_US = 60 * 1000 * 1000,
-    MAX_UNREAD_BYTES = 16 * 1024 * 1024,
     MAX_FIELD_BYTES = 2000, /* an error can quote a whole value */
 };
 
@@ -66,9 +64,9 @@ static enum call_status log_in(struct call *call, struct error *error)
 
 static bool read_rights(struct call *call, struct error *error)
 {
-    const char *tenant = PQparameterStatus(call->database, CLAIM_REPORT_TENANT);
-    const char *several = PQparameterStatus(call->database, CLAIM_REPORT_SEVERAL);
-    const char *write = PQparameterStatus(call->database, CLAIM_REPORT_WRITE);
+    const char *tenant = PQparameterStatus(call->database, MCP_LOGIN_TENANT);
+    const char *several = PQparameterStatus(call->database, MCP_LOGIN_SEVERAL);
+    const char *write = PQparameterStatus(call->database, MCP_LOGIN_WRITE);
     if (!tenant || !several || !write)
         return error_set(error, "the proxy is older than this server; restart it");
     call->rights = (struct rights){arena_strdup(&call->arena, tenant), strcmp(several, "off") != 0,
@@ -97,9 +95,9 @@ void database_close(struct call *call)
 bool database_claim(const struct call *call, size_t number, const char **name, const char **value)
 {
     char key[64];
-    snprintf(key, sizeof key, CLAIM_REPORT_NAME, number);
+    snprintf(key, sizeof key, MCP_LOGIN_NAME, number);
     *name = PQparameterStatus(call->database, key);
-    snprintf(key, sizeof key, CLAIM_REPORT_VALUE, number);
+    snprintf(key, sizeof key, MCP_LOGIN_VALUE, number);
     *value = PQparameterStatus(call->database, key);
     return *name && *value;
 }
@@ -136,56 +134,50 @@ static void explain_error(const PGresult *result, struct buf *text)
         buf_add_text(text, "\ndescribe_table gives a table's columns.");
 }
 
-/* libpq holds a whole row in memory, and a row can have a gigabyte. */
-static enum database_step await_result(struct call *call, struct buf *failure)
+static bool await_result(struct call *call, struct buf *failure)
 {
-    for (size_t unread = 0; PQisBusy(call->database);) {
-        if (unread > MAX_UNREAD_BYTES)
-            return DATABASE_HUGE_ROW;
+    while (PQisBusy(call->database)) {
         struct error error;
         struct pollfd socket = {.fd = PQsocket(call->database), .events = POLLIN};
         if (!call_wait(call, &socket, 1, &error)) {
             buf_add_text(failure, error.message);
-            return DATABASE_FAILED;
+            return false;
         }
-        int waiting = 0; /* close to what libpq takes next, since it makes room for the row */
-        ioctl(socket.fd, FIONREAD, &waiting);
-        unread += (size_t)waiting;
         if (!PQconsumeInput(call->database))
             break;
     }
-    return DATABASE_RESULT;
+    return true;
 }
 
-enum database_step database_next(struct call *call, PGresult **result, struct buf *failure)
+bool database_next(struct call *call, PGresult **result, struct buf *failure)
 {
     database_clear(result);
-    enum database_step step = await_result(call, failure);
-    if (step != DATABASE_RESULT)
-        return step;
+    if (!await_result(call, failure))
+        return false;
     *result = PQgetResult(call->database);
     ExecStatusType status = PQresultStatus(*result);
     if (status == PGRES_SINGLE_TUPLE)
-        return DATABASE_RESULT;
+        return true;
     if (status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK) {
         explain_error(*result, failure);
-        return DATABASE_FAILED;
+        return false;
     }
     /* An error can still follow, before the server is ready again. */
-    step = await_result(call, failure);
-    AUTO_RESULT PGresult *late = step == DATABASE_RESULT ? PQgetResult(call->database) : NULL;
+    if (!await_result(call, failure))
+        return false;
+    AUTO_RESULT PGresult *late = PQgetResult(call->database);
     if (late)
         explain_error(late, failure);
-    return late ? DATABASE_FAILED : step;
+    return !late;
 }
 
 PGresult *database_finish(struct call *call, int sent, struct buf *failure)
 {
     PGresult *result = NULL;
-    if (sent && database_next(call, &result, failure) == DATABASE_RESULT)
+    if (sent && database_next(call, &result, failure))
         return result;
     PQclear(result);
-    if (!failure->length)
+    if (!sent)
         explain_error(NULL, failure);
     return NULL;
 }

@@ -14,20 +14,12 @@ bool database_claim(const struct call *call, size_t number, const char **name, c
 void database_clear(PGresult **result);
 #define AUTO_RESULT CLEANUP(database_clear)
 
-enum database_step {
-    DATABASE_FAILED,
-    DATABASE_RESULT,   /* a row, in single-row mode, or the end of a statement that succeeded */
-    DATABASE_HUGE_ROW, /* too large to take in; the connection is of no further use */
-};
-
 /*
- * Takes the next result of what was sent. After the last, the connection is ready for more. A
- * failure's text is for the model, with the server's SQLSTATE, detail and hint.
+ * Takes a row, in single-row mode, or the end of a statement. After the last, the connection is
+ * ready for more. A failure's text is for the model, with the server's SQLSTATE, detail and hint.
  */
-MUST_CHECK enum database_step database_next(struct call *call, PGresult **result,
-                                            struct buf *failure);
-/* The whole result of what a PQsend function has sent, given what that returned. NULL on failure.
- */
+MUST_CHECK bool database_next(struct call *call, PGresult **result, struct buf *failure);
+/* The whole result of a PQsend function, given what that returned. NULL on failure. */
 MUST_CHECK PGresult *database_finish(struct call *call, int sent, struct buf *failure);
 MUST_CHECK PGresult *database_run(struct call *call, const char *sql, int count,
                                   const char *const *params, struct buf *failure);

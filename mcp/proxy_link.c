@@ -14,7 +14,7 @@
 #include "common/file.h"
 #include "common/handoff.h"
 #include "runner/network/service.h"
-#include "state/claim_report.h"
+#include "state/mcp_login.h"
 
 #define PORT "5432"
 
@@ -158,7 +158,7 @@ PGconn *proxy_link_dial(const struct proxy_link *link, const char *user, const c
         {"password", password},
         {"dbname", "rowfence"},
         {"client_encoding", "UTF8"},
-        {"application_name", CLAIM_REPORT_APPLICATION},
+        {"application_name", MCP_LOGIN_APPLICATION},
     };
     const char *keys[COUNT_OF(settings) + 1] = {0};
     const char *values[COUNT_OF(settings) + 1] = {0};

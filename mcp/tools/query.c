@@ -140,15 +140,8 @@ static bool read_rows(struct query *query)
 {
     AUTO_RESULT PGresult *next = NULL;
     while (!query->is_cut || query->may_write) {
-        enum database_step step = database_next(query->call, &next, query->failure);
-        if (step != DATABASE_RESULT) {
-            query->is_cut = true;
-            if (step == DATABASE_HUGE_ROW && query->may_write)
-                buf_add_text(
-                    query->failure,
-                    "A row is too large, so nothing was changed. Return fewer or shorter columns.");
-            return !query->failure->length;
-        }
+        if (!database_next(query->call, &next, query->failure))
+            return false;
         if (!query->columns.length)
             values_add_columns(&query->columns, next);
         if (PQresultStatus(next) != PGRES_SINGLE_TUPLE) {

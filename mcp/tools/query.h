@@ -1,9 +1,10 @@
 /*
  * The query tool.
  *
- * Guarantees that it holds one row and a bounded answer, whatever the size of the result, and that
- * the answer says truly whether a write took place. Assumes that the proxy refuses what may not
- * run: the words that are looked for here only pick a message, or how far to read.
+ * Guarantees that it holds one row, of at most MCP_LOGIN_MAX_BYTES, and a bounded answer, whatever
+ * the size of the result, and that the answer says truly whether a write took place. Assumes that
+ * the proxy refuses what may not run: the words that are looked for here only pick a message, or
+ * how far to read.
  *
  * Hanging up at the last row that fits is right for a SELECT. But after
  *

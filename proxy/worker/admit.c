@@ -9,7 +9,7 @@
 #include "proxy/io/tls.h"
 #include "proxy/wire/pairs.h"
 #include "proxy/worker/cancel.h"
-#include "state/claim_report.h"
+#include "state/mcp_login.h"
 
 #define NEW_TOKEN_HINT "Connect with a URL from `rowfence token`."
 #define NEW_JWT_HINT "Connect with a new JWT."
@@ -184,6 +184,12 @@ static bool has_log_budget(const struct client *client, struct refusal *refusal)
                         wait_s - LONGEST_BUDGET_WAIT_S);
 }
 
+static bool is_mcp_server(const struct client *client)
+{
+    const char *application = pairs_get(&client->login->settings, "application_name", "");
+    return strcmp(application, MCP_LOGIN_APPLICATION) == 0;
+}
+
 static bool start_session(struct client *client, struct refusal *refusal)
 {
     struct worker *worker = client->worker;
@@ -197,6 +203,9 @@ static bool start_session(struct client *client, struct refusal *refusal)
                            "the token's tenants are on different database servers");
     struct limits limits =
         proxy_limits_of(worker->setup.options, claims->tenants, claims->tenant_count);
+    if (is_mcp_server(client) &&
+        (!limits.bytes_returned || limits.bytes_returned > MCP_LOGIN_MAX_BYTES))
+        limits.bytes_returned = MCP_LOGIN_MAX_BYTES;
     if (!site_is_ready(client->site, refusal) || !has_log_budget(client, refusal) ||
         !count_connection(client, &limits, refusal))
         return false;
@@ -216,15 +225,15 @@ static bool start_session(struct client *client, struct refusal *refusal)
 
 static void report_claims(struct buf *out, const struct claims *claims)
 {
-    wire_parameter_status(out, CLAIM_REPORT_TENANT, claims->tenants[0]);
-    wire_parameter_status(out, CLAIM_REPORT_SEVERAL, claims->tenant_count > 1 ? "on" : "off");
-    wire_parameter_status(out, CLAIM_REPORT_WRITE, claims->may_write ? "on" : "off");
+    wire_parameter_status(out, MCP_LOGIN_TENANT, claims->tenants[0]);
+    wire_parameter_status(out, MCP_LOGIN_SEVERAL, claims->tenant_count > 1 ? "on" : "off");
+    wire_parameter_status(out, MCP_LOGIN_WRITE, claims->may_write ? "on" : "off");
     struct cursor named = cursor_over(claims->named.bytes, claims->named.length);
     for (size_t i = 0; named.left; i++) {
         char key[64];
-        snprintf(key, sizeof key, CLAIM_REPORT_NAME, i);
+        snprintf(key, sizeof key, MCP_LOGIN_NAME, i);
         wire_parameter_status(out, key, cursor_text(&named));
-        snprintf(key, sizeof key, CLAIM_REPORT_VALUE, i);
+        snprintf(key, sizeof key, MCP_LOGIN_VALUE, i);
         wire_parameter_status(out, key, cursor_text(&named));
     }
 }
@@ -238,8 +247,7 @@ static void admit(struct client *client)
         client_end(client, &refusal);
         return;
     }
-    const char *application = pairs_get(&client->login->settings, "application_name", "");
-    if (strcmp(application, CLAIM_REPORT_APPLICATION) == 0)
+    if (is_mcp_server(client))
         report_claims(&client->channel.stream.out, client->claims);
     pool_join(&client->site->pool, &client->borrower, client->claims->tenants[0]);
     client_forget_login(client);

@@ -196,10 +196,13 @@ def test_a_large_result_is_cut_and_not_read_to_its_end(agent, module_shop):
     wide = agent.query("SELECT repeat('x', 10000) FROM generate_series(1, 100)")
     assert (wide["row_count"], wide["truncated"]) == (4, True)
     before = peak_memory(agent.process)
-    huge = agent.query("SELECT repeat('x', 120000000)")
-    assert huge["rows"] == [] and "left()" in huge["note"]
-    assert peak_memory(agent.process) - before < 100_000
-    assert len(agent.refusal("SELECT repeat('x', 1000000)::int")) < 3000
+    long = agent.query("SELECT repeat('x', 100000)")
+    assert long["rows"] == [] and "left()" in long["note"]
+    assert "select less" in agent.refusal("SELECT repeat('x', 60000000)")
+    for size in 100_000, 20_000_000:
+        said = agent.refusal(f"SELECT repeat('x', {size})::int")
+        assert said.startswith("ERROR 22P02") and len(said) < 3000
+    assert peak_memory(agent.process) - before < 30_000
 
 
 def test_a_refusal_is_a_tool_error_with_its_remedy(agent):
@@ -229,7 +232,7 @@ def test_a_write_is_made_whole_or_not_at_all(writer, shop):
     assert "was committed" in done["note"]
     writer.query(f"WITH made AS ({insert} RETURNING kind) SELECT * FROM made", "new")
     assert count() == 6000
-    assert "nothing was changed" in writer.refusal(
+    assert "54000" in writer.refusal(
         "WITH gone AS (DELETE FROM events RETURNING 1) SELECT repeat('x', 30000000)")
     assert "42501" in writer.refusal("UPDATE events SET tenant_id = 9")
     assert "changed nothing" in writer.query("SELECT generate_series(1, 100000000000)")["note"]

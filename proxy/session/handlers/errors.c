@@ -5,7 +5,8 @@
 #include "proxy/session/handlers/handlers.h"
 
 enum {
-    MOST_INTERRUPTIONS = 20
+    MOST_INTERRUPTIONS = 20,
+    ORDINARY_FIELD_BYTES = 64 * 1024
 };
 
 static struct statement_ref ref_of(const struct reply *reply)
@@ -43,6 +44,17 @@ static char *restore_name(const struct reply *reply, const char *message)
     return xasprintf("%.*s%s%s", (int)(found - message), message, own, found + strlen(name.text));
 }
 
+/* An error can quote a whole value, and would otherwise carry it past the limit on results. */
+static void drop_huge_fields(struct wire_report *report, int64_t bytes_returned)
+{
+    size_t most =
+        bytes_returned > ORDINARY_FIELD_BYTES ? (size_t)bytes_returned : ORDINARY_FIELD_BYTES;
+    for (size_t i = 0; bytes_returned && i < COUNT_OF(report->fields); i++) {
+        if (report->fields[i] && strlen(report->fields[i]) > most)
+            report->fields[i] = "this text is over the limit bytes_returned";
+    }
+}
+
 static void relay(struct reply_queue *queue, char type, struct wire_report *report)
 {
     const struct reply *reply = queue->first;
@@ -55,8 +67,10 @@ static void relay(struct reply_queue *queue, char type, struct wire_report *repo
     copy.fields[FIELD_POSITION] = position ? digits : NULL;
     if (renamed)
         copy.fields[FIELD_MESSAGE] = renamed;
-    if (censor_report(queue->frontend, type, &copy))
-        report_write(&queue->frontend->client->out, type, &copy);
+    if (!censor_report(queue->frontend, type, &copy))
+        return;
+    drop_huge_fields(&copy, queue->frontend->limits.bytes_returned);
+    report_write(&queue->frontend->client->out, type, &copy);
 }
 
 static void end_with(struct reply_queue *queue, const struct wire_report *report)
