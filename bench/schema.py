@@ -42,7 +42,8 @@ def measure(postgres: Postgres, tables: int) -> list[str]:
             seen = statistics.median(time_to_see(database, wire, n) for n in range(CHANGES))
         own, family = peak_memory(pid_of(rowfence)) / 2**20, family_memory(pid_of(rowfence))
     database.drop()
-    return [f"{tables:,}", f"{started:.2f} s", f"{seen:.0f} ms", f"{own:.0f} MB", f"{family:.0f} MB",
+    return [f"{tables:,}", f"{started:.2f} s", f"{seen:.0f} ms", f"{own:.0f} MB",
+            f"{family:.0f} MB",
             verdict("1 s and 100 MB", seen < 1000 and own < 100) if tables == 10_000 else ""]
 
 

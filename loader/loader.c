@@ -223,9 +223,12 @@ static bool make_rules(struct catalog_loader *loader, const struct buf *policy, 
 {
     CLEANUP(release_rules_at) struct rules *rules = new_rules(policy);
     buf_add(&rules->encoded, loader->snapshot.records.data, loader->snapshot.records.length);
+    snapshot_borrow(&loader->snapshot, rules->encoded.data + rules->policy_length);
     rules->ruleset = rules_decode(&rules->encoded, error);
     if (rules->ruleset)
         publish(loader, rules);
+    else
+        snapshot_free(&loader->snapshot);
     return rules->ruleset;
 }
 

@@ -61,9 +61,22 @@ static void free_update(struct update *update)
     buf_free(&update->records);
 }
 
+static void set_records(struct snapshot *snapshot, struct buf records, bool borrows)
+{
+    if (!snapshot->borrows_records)
+        buf_free(&snapshot->records);
+    snapshot->records = records;
+    snapshot->borrows_records = borrows;
+}
+
+void snapshot_borrow(struct snapshot *snapshot, char *copy)
+{
+    set_records(snapshot, (struct buf){copy, .length = snapshot->records.length}, true);
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
-    buf_free(&snapshot->records);
+    set_records(snapshot, (struct buf){0}, false);
     buf_free(&snapshot->total);
     buf_free(&snapshot->versions);
     snapshot->has_unread = false;
@@ -315,8 +328,7 @@ static void replace_records(struct snapshot *snapshot, const struct update *upda
             old = next_record(&olds);
         }
     }
-    buf_free(&snapshot->records);
-    snapshot->records = merged;
+    set_records(snapshot, merged, false);
 }
 
 static void set_text(struct buf *buf, const char *text)

@@ -8,10 +8,13 @@ struct snapshot {
     struct buf records; /* for catalog_parse() */
     struct buf total;   /* these two are what catalog_version.sql gave */
     struct buf versions;
+    bool borrows_records;
     bool has_unread; /* a lock kept something from being read, and each update tries again */
 };
 
 void snapshot_free(struct snapshot *snapshot);
+/* Frees the records, and uses the caller's copy of them until an update changes them. */
+void snapshot_borrow(struct snapshot *snapshot, char *copy);
 
 struct snapshot_source {
     PGconn *connection;

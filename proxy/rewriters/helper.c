@@ -28,6 +28,7 @@ struct helper {
     struct event *writable;
     struct event *deadline;
     struct buf out;
+    const struct buf *lent; /* sent after `out` */
     size_t sent;
     struct buf in;
     bool owes_reply;
@@ -84,22 +85,26 @@ static void on_writable(evutil_socket_t socket, short what, void *context)
 {
     (void)what;
     struct helper *helper = context;
-    ssize_t sent = send(socket, helper->out.data + helper->sent, helper->out.length - helper->sent,
+    const struct buf *out = helper->out.length || !helper->lent ? &helper->out : helper->lent;
+    ssize_t sent = send(socket, out->data + helper->sent, out->length - helper->sent,
                         MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         return; /* the reading side, or else the deadline, reports it */
     helper->sent += sent > 0 ? (size_t)sent : 0;
-    if (helper->sent < helper->out.length)
-        event_add(helper->writable, NULL);
-    else
+    if (helper->sent == out->length) {
+        helper->sent = 0;
+        helper->lent = out == helper->lent ? NULL : helper->lent;
         empty_buffer(&helper->out);
+    }
+    if (helper->out.length || helper->lent)
+        event_add(helper->writable, NULL);
 }
 
 static void take_input(struct helper *helper)
 {
     struct cursor cursor = cursor_over(helper->in.data, helper->in.length);
     uint32_t length = cursor_u32(&cursor);
-    bool is_early = !helper->owes_reply || helper->out.length > 0;
+    bool is_early = !helper->owes_reply || helper->out.length > 0 || helper->lent;
     if (is_early || length > REPLY_MAX_BYTES || (!cursor.failed && cursor.left > length)) {
         helper->callback(HELPER_DIED, NULL, 0, helper->context);
     } else if (!cursor.failed && cursor.left == length) {
@@ -196,10 +201,8 @@ struct helper *helper_start(int program, struct event_base *base, helper_callbac
     return NULL;
 }
 
-void helper_ask(struct helper *helper, const struct buf *question, int64_t budget_ms)
+static void send_question(struct helper *helper, int64_t budget_ms)
 {
-    buf_add_u32(&helper->out, (uint32_t)question->length);
-    buf_add(&helper->out, question->data, question->length);
     helper->sent = 0;
     helper->owes_reply = true;
     read_processor_clock(helper);
@@ -207,6 +210,20 @@ void helper_ask(struct helper *helper, const struct buf *question, int64_t budge
     helper->waits = 0;
     wait_out_budget(helper);
     on_writable(helper->socket, EV_WRITE, helper);
+}
+
+void helper_ask(struct helper *helper, const struct buf *question, int64_t budget_ms)
+{
+    buf_add_u32(&helper->out, (uint32_t)question->length);
+    buf_add(&helper->out, question->data, question->length);
+    send_question(helper, budget_ms);
+}
+
+void helper_give_rules(struct helper *helper, const struct buf *rules, int64_t budget_ms)
+{
+    buf_add_u32(&helper->out, (uint32_t)rules->length);
+    helper->lent = rules;
+    send_question(helper, budget_ms);
 }
 
 void helper_stop(struct helper *helper, void (*gone)(void *context))

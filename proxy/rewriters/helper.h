@@ -26,6 +26,8 @@ MUST_CHECK struct helper *helper_start(int program, struct event_base *base,
                                        struct error *error);
 /* One question at a time, with a budget of processor time. */
 void helper_ask(struct helper *helper, const struct buf *question, int64_t budget_ms);
+/* The same without a copy, so the rules must last until the reply or helper_stop(). */
+void helper_give_rules(struct helper *helper, const struct buf *rules, int64_t budget_ms);
 
 /*
  * Kills the process, and ends the callbacks. A large process takes a while to die, so the loop

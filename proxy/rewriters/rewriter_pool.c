@@ -237,7 +237,7 @@ static void start_helper(struct rewriter_pool *pool)
         return;
     }
     slot->state = SLOT_STARTING;
-    helper_ask(slot->helper, &pool->rules->encoded, START_BUDGET_MS);
+    helper_give_rules(slot->helper, &pool->rules->encoded, START_BUDGET_MS);
 }
 
 /* A tenant gets one helper, and a second only while half of them are left for others. */

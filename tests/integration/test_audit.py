@@ -41,7 +41,8 @@ def test_a_record_says_who_sent_what_and_what_ran(proxy):
 
 def test_filters_give_the_same_without_the_key_that_spares_them_parsing(proxy):
     with proxy.connect(7) as connection:
-        connection.execute("""SELECT ',"verdict":"refused","tables":["public.orders"]' FROM customers""")
+        connection.execute(
+            """SELECT ',"verdict":"refused","tables":["public.orders"]' FROM customers""")
         connection.execute("TABLE orders")
         with pytest.raises(psycopg.Error):
             connection.execute("TABLE api_keys")

@@ -63,7 +63,8 @@ def test_a_long_statement_is_stored_whole_but_once(module_proxy, filler):
     assert (base64.urlsafe_b64decode(encoded + "==").decode() if encoded else sent["sql"]) == sql
     assert outcome["abridged"] and outcome["sql"].endswith("SET total = total")
     assert "\ufffd" not in outcome["sql"] + outcome["rewritten"]
-    added = [outcome["rewritten"].encode()[start:start + length] for start, length in outcome["added"]]
+    added = [outcome["rewritten"].encode()[start:start + length]
+             for start, length in outcome["added"]]
     assert b"tenant_id = 7" in b"".join(added)
 
 

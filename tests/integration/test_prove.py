@@ -49,7 +49,8 @@ def expect(rowfence, scratch, expected, *arguments, status):
 
 
 def test_comparing_nothing_is_a_failure(rowfence, scratch):
-    (rowfence.folder / "q.sql").write_text("TABLE api_keys; TRUNCATE orders; SELECT id / 0 FROM orders")
+    (rowfence.folder / "q.sql").write_text(
+        "TABLE api_keys; TRUNCATE orders; SELECT id / 0 FROM orders")
     done = rowfence.run("prove", "--tenant", 7, "--scratch", scratch, "--json", "q.sql", status=2)
     assert "nothing was proved" in done.stderr and "2 refused, 1 failed" in done.stderr
     assert json.loads(done.stdout)["passed"] is False

@@ -107,7 +107,8 @@ def test_a_lock_delays_only_the_statements_on_its_table(database, make_rowfence)
 
         delayed = [threads.submit(alone, sql) for sql in (
             "TABLE loud_names LIMIT 1",
-            "INSERT INTO tags (tenant_id, name) VALUES (7, 'OWN') ON CONFLICT DO NOTHING RETURNING 1")]
+            "INSERT INTO tags (tenant_id, name) VALUES (7, 'OWN')"
+            " ON CONFLICT DO NOTHING RETURNING 1")]
         database.execute(f"CREATE FUNCTION peek(notes) {PEEK}; CREATE TABLE fresh (tenant_id int)")
         with Client(token) as client:
             assert client.send("SELECT n.peek FROM notes n").sqlstate == "42883"

@@ -23,7 +23,8 @@ CREATE TABLE orders (
 CREATE UNIQUE INDEX by_sum ON orders (plus(id, n)) WHERE n > 0;
 CREATE TRIGGER stamp BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION stamp();
 CREATE TABLE heir () INHERITS (orders);
-CREATE VIEW named AS SELECT o.n, t.name, (o.p).a FROM orders o JOIN tenants t USING (id) WHERE n > 2;
+CREATE VIEW named AS SELECT o.n, t.name, (o.p).a FROM orders o JOIN tenants t USING (id)
+    WHERE n > 2;
 CREATE VIEW again AS SELECT total(n), 'numbers'::regclass::text AS s FROM named;
 CREATE TABLE events (tenant_id int, m mood) PARTITION BY LIST (tenant_id);
 CREATE TABLE events_1 PARTITION OF events FOR VALUES IN (1);
@@ -45,7 +46,8 @@ ALTER EXTENSION plpgsql ADD FUNCTION add
 ALTER EXTENSION plpgsql DROP FUNCTION add
 ALTER FUNCTION add STABLE
 CREATE OR REPLACE FUNCTION near(int, int) RETURNS bool LANGUAGE internal IMMUTABLE AS 'int4eq'
-CREATE OR REPLACE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n = 1; RETURN NEW; END'
+CREATE OR REPLACE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql \
+    AS 'BEGIN NEW.n = 1; RETURN NEW; END'
 ALTER SEQUENCE numbers RENAME TO counter
 ALTER SEQUENCE counter OWNED BY tenants.name
 ALTER SEQUENCE counter OWNED BY NONE
@@ -81,7 +83,8 @@ def test_an_updated_snapshot_equals_a_new_one(make_database, tmp_path):
     database = make_database(SCHEMA)
     database.execute("ALTER VIEW named OWNER TO postgres", user="postgres")
     command, path = [BUILD / "read-snapshot", database.url()], tmp_path / "snapshot"
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as kept:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True) as kept:
         def updated():
             print(path, file=kept.stdin, flush=True)
             assert kept.stdout.readline().strip() == str(path)
