@@ -122,6 +122,8 @@ static int compare_oids(const void *left, const void *right)
 
 static void sort_distinct(oid_list *list)
 {
+    if (!list->count)
+        return;
     qsort(list->items, list->count, sizeof(oid), compare_oids);
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++) {

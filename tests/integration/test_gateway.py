@@ -614,3 +614,22 @@ def test_a_cookie_that_the_secret_earned_stays_outside(scene):
     for path, cookie in (("closed", None), ("open", "session=1")):
         headers = run.call(f"/{path}/raw?text={quote(answer)}").headers
         assert (headers["Set-Cookie"], headers["X-Kept"]) == (cookie, "1")
+
+
+def test_calls_wait_for_the_budget_of_log_bytes(scene):
+    scene.rowfence.configure(audit={"budget": "1MB"})
+    run = scene.start()
+
+    def flood():
+        return {run.call("/?" + "x" * 4000).status for _ in range(200)}
+
+    with ThreadPoolExecutor() as threads:
+        flooding = threads.submit(flood)
+        wait_until(lambda: "tenant 7 has used up" in scene.rowfence.log, "the budget to run out")
+        made = len(scene.api.received)
+        with pytest.raises(TimeoutError):
+            flooding.result(timeout=1)
+        assert len(scene.api.received) <= made + 1 < 200
+        scene.rowfence.configure(audit={"budget": "unlimited"})
+        scene.gateway.send_signal(signal.SIGHUP)
+        assert flooding.result() == {200}
