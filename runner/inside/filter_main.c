@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -18,13 +19,18 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "common/base.h"
+
+enum {
+    CALL_NUMBERS = 1024 /* above any that is listed */
+};
 
 static const char allowed[] =
     /* Files */
     "access chdir close close_range copy_file_range dup dup2 dup3 faccessat faccessat2 fadvise64 "
-    "fchdir fcntl fdatasync flock fstat fstatfs fsync ftruncate getcwd getdents getdents64 "
+    "fchdir fcntl fdatasync flock fstat fstatfs fsync ftruncate getcwd getdents getdents64 ioctl "
     "link linkat lseek lstat mkdir mkdirat newfstatat pipe pipe2 pread64 preadv preadv2 pwrite64 "
     "pwritev pwritev2 read readahead readlink readlinkat readv rename renameat renameat2 rmdir "
     "sendfile splice stat statfs statx symlink symlinkat sync_file_range tee truncate umask unlink "
@@ -77,12 +83,19 @@ static void check(int result, const char *what)
     exit(EXIT_FAILURE);
 }
 
+/* Negative when this architecture has no such call. */
+static int number_of(const char *name)
+{
+    int number = seccomp_syscall_resolve_name(name);
+    check(number == __NR_SCMP_ERROR || number >= CALL_NUMBERS ? -ENOSYS : 0, name);
+    return number;
+}
+
 static void add_rule(scmp_filter_ctx filter, uint32_t action, const char *name, unsigned count,
                      const struct scmp_arg_cmp *conditions)
 {
-    int number = seccomp_syscall_resolve_name(name);
-    check(number == __NR_SCMP_ERROR ? -ENOSYS : 0, name);
-    if (number >= 0) /* otherwise this architecture has no such call */
+    int number = number_of(name);
+    if (number >= 0)
         check(seccomp_rule_add_array(filter, action, number, count, conditions), name);
 }
 
@@ -152,18 +165,69 @@ static void add_sockets(scmp_filter_ctx filter)
     add_rule(filter, SCMP_ACT_NOTIFY, "sendto", 1, &SCMP_A4(SCMP_CMP_NE, 0));
 }
 
-/*
- * A terminal's line discipline stays as it is: TIOCSETD would load, and reach, the kernel's drivers
- * for modems and radios. The kernel reads only 32 bits of a request, so "not equal" would let the
- * same one through with a higher bit set. Any other is lower, or has one of the 32 that this lacks.
- */
-static void add_ioctl(scmp_filter_ctx filter)
+static void write_steps(FILE *out, const struct sock_filter *steps, size_t count)
 {
-    add_rule(filter, SCMP_ACT_ALLOW, "ioctl", 1, &SCMP_A1(SCMP_CMP_LT, TIOCSETD));
-    for (uint32_t bit = 1; bit; bit <<= 1) {
-        if (!(TIOCSETD & bit))
-            add_rule(filter, SCMP_ACT_ALLOW, "ioctl", 1, &SCMP_A1(SCMP_CMP_MASKED_EQ, bit, bit));
+    for (const struct sock_filter *step = steps; step < steps + count; step++)
+        fprintf(out, "    {%#x, %u, %u, %#x},\n", step->code, step->jt, step->jf, step->k);
+}
+
+/* Each range of allowed numbers as its first and the one after its last, in rising order. */
+static size_t list_bounds(uint32_t bounds[CALL_NUMBERS + 1])
+{
+    bool is_allowed[CALL_NUMBERS + 1] = {0};
+    AUTO_FREE char *copy = xstrdup(allowed);
+    char *rest = copy;
+    for (const char *name; (name = strsep(&rest, " "));) {
+        int number = number_of(name);
+        if (number >= 0)
+            is_allowed[number] = true;
     }
+    size_t count = 0;
+    for (uint32_t number = 0; number <= CALL_NUMBERS; number++) {
+        if (is_allowed[number] != (count % 2 == 1))
+            bounds[count++] = number;
+    }
+    return count;
+}
+
+/*
+ * Goes before libseccomp's program, and falls through to it with any call that it does not decide.
+ * libseccomp would test the numbers one by one, and loading takes time in proportion to the length.
+ *
+ * TIOCSETD would load, and reach, the kernel's line disciplines for modems and radios. The kernel
+ * reads only the lower half of a request, so only that is compared.
+ */
+static void write_allowed(FILE *out)
+{
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the lower half has to come first");
+    uint32_t bounds[CALL_NUMBERS + 1];
+    size_t count = list_bounds(bounds);
+    check(count < UINT8_MAX ? 0 : -E2BIG, "the longest jump");
+    const struct sock_filter head[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 4),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TIOCSETD, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+    };
+    write_steps(out, head, COUNT_OF(head));
+
+    /* From the top down: a number at or over the start of a range is in it, over its end in none.
+     */
+    for (size_t i = count; i-- > 0;) {
+        uint8_t to_allow = (uint8_t)(i + 1);
+        bool is_end = i % 2 == 1;
+        const struct sock_filter test =
+            BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, bounds[i], to_allow + is_end, 0);
+        write_steps(out, &test, 1);
+    }
+    const struct sock_filter tail[] = {BPF_STMT(BPF_JMP | BPF_JA, 1),
+                                       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    write_steps(out, tail, COUNT_OF(tail));
 }
 
 static void write_source(scmp_filter_ctx filter, const char *path)
@@ -175,8 +239,9 @@ static void write_source(scmp_filter_ctx filter, const char *path)
     rewind(program);
 
     fputs("#include \"runner/inside/filter.h\"\nstatic const struct sock_filter code[] = {\n", out);
+    write_allowed(out);
     for (struct sock_filter step; fread(&step, sizeof step, 1, program) == 1;)
-        fprintf(out, "    {%#x, %u, %u, %#x},\n", step.code, step.jt, step.jf, step.k);
+        write_steps(out, &step, 1);
     fputs("};\nconst struct sock_fprog sandbox_filter = {sizeof code / sizeof *code,\n"
           "                                          (struct sock_filter *)code};\n",
           out);
@@ -197,7 +262,6 @@ int main(int argc, char **argv)
     check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE), "layout");
     check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "architecture");
 
-    add_all(filter, SCMP_ACT_ALLOW, allowed);
     add_all(filter, SCMP_ACT_NOTIFY, watched);
     add_all(filter, SCMP_ACT_ERRNO(EPERM), forbidden);
     add_all(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), unsupported);
@@ -206,7 +270,6 @@ int main(int argc, char **argv)
                       CLONE_NEWUTS | CLONE_NEWCGROUP);
     add_file_modes(filter);
     add_sockets(filter);
-    add_ioctl(filter);
     write_source(filter, argv[1]);
     seccomp_release(filter);
     return EXIT_SUCCESS;

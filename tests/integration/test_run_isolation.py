@@ -112,8 +112,8 @@ def test_a_terminals_line_discipline_cannot_be_changed(sandbox):
     def ioctl(request):
         return f"libc.ioctl(os.openpty()[1], ctypes.c_ulong({request}), bytes(bytearray(4)))"
 
-    expected = {ioctl(termios.TIOCSETD): errno.ENOSYS, ioctl(termios.TIOCGETD): 0,
-                ioctl(termios.TIOCSETD | 1 << 32): errno.ENOSYS, ioctl(termios.FIONREAD): 0}
+    expected = {ioctl(termios.TIOCSETD): errno.EPERM, ioctl(termios.TIOCGETD): 0,
+                ioctl(termios.TIOCSETD | 1 << 32): errno.EPERM, ioctl(termios.FIONREAD): 0}
     assert attempts(sandbox, list(expected))[0] == expected
 
 
