@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 CONFIGURATION = "upstream: postgresql://unused@127.0.0.1/unused\ntenant_column: tenant_id\n"
+BUBBLEWRAP_RATIO_GOAL = 0.85
 EXEC_GOAL_MS = 10
 OVERHEAD_GOAL_MB = 10
 MB = 1024 * 1024
@@ -99,7 +100,9 @@ def main() -> int:
     rowfence, bwrap, *_ = [report(label, times) for label, times in exits.items()]
     to_exec = report("rowfence run, start to exec", execs)
     print(f"memory overhead: {overhead:.1f} MB")
-    met = rowfence <= bwrap and to_exec < EXEC_GOAL_MS and overhead < OVERHEAD_GOAL_MB
+    print(f"against bubblewrap: {rowfence / bwrap:.2f}x (goal {BUBBLEWRAP_RATIO_GOAL}x)")
+    met = (rowfence <= BUBBLEWRAP_RATIO_GOAL * bwrap and to_exec < EXEC_GOAL_MS
+           and overhead < OVERHEAD_GOAL_MB)
     return 0 if met else 1
 
 
