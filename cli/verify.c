@@ -7,6 +7,7 @@
 #include "common/thread.h"
 #include "loader/database.h"
 #include "loader/loader.h"
+#include "verify/statement_probe.h"
 #include "verify/verify.h"
 
 struct run {
@@ -59,25 +60,47 @@ static void show(const struct run *run, const struct verdict *verdict, const cha
     json_decref(line);
 }
 
+/* Returns the server's last answer. */
+static PGresult *answer(struct run *run, struct probe *probe)
+{
+    buf_truncate(&run->tree, 0);
+    PGresult *result = PQprepare(run->connection, "", probe->sql.data, (int)probe->types.count,
+                                 probe->types.items);
+    if (PQresultStatus(result) == PGRES_COMMAND_OK && probe->need == PROBE_NEEDS_TYPES) {
+        PQclear(result);
+        result = PQdescribePrepared(run->connection, "");
+    }
+    if (PQresultStatus(result) != PGRES_COMMAND_OK) {
+        probe->need = PROBE_NEEDS_NOTHING;
+        probe->verdict.is_confirmed = false;
+        snprintf(probe->verdict.reason, sizeof probe->verdict.reason, "the server says: %s",
+                 PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) ?: "nothing");
+    } else if (probe->need == PROBE_NEEDS_TYPES) {
+        AUTO_FREE oid *types = xcalloc((size_t)PQnparams(result), sizeof *types);
+        for (int i = 0; i < PQnparams(result); i++)
+            types[i] = PQparamtype(result, i);
+        probe_take_types(probe, run->request.ruleset, types, (size_t)PQnparams(result));
+    } else {
+        probe_take_tree(probe, run->request.ruleset, buf_text(&run->tree), run->tree.length);
+    }
+    return result;
+}
+
 static void judge(struct run *run, const char *start, const char *end)
 {
-    AUTO_FREE char *sql = xstrndup(start, (size_t)(end - start));
-    run->request.sql = sql;
-    buf_truncate(&run->tree, 0);
-    AUTO_RESULT PGresult *result = PQprepare(run->connection, "", sql, 0, NULL);
-    struct verdict verdict = {0};
+    struct probe *probe = probe_of_text(&run->request, start, (size_t)(end - start));
+    AUTO_RESULT PGresult *result = NULL;
+    while (probe->need != PROBE_NEEDS_NOTHING) {
+        PQclear(result);
+        result = answer(run, probe);
+    }
     if (PQstatus(run->connection) != CONNECTION_OK) {
         run->status = command_fail(EXIT_USAGE, "lost the upstream server");
-        return;
+    } else {
+        show(run, &probe->verdict, PQresultErrorField(result, PG_DIAG_SQLSTATE));
+        run->status = probe->verdict.is_confirmed ? run->status : EXIT_FINDING;
     }
-    if (PQresultStatus(result) == PGRES_COMMAND_OK)
-        verdict = verify_tree(&run->request, buf_text(&run->tree), run->tree.length);
-    else
-        snprintf(verdict.reason, sizeof verdict.reason, "the server says: %s",
-                 PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
-    show(run, &verdict, PQresultErrorField(result, PG_DIAG_SQLSTATE));
-    if (!verdict.is_confirmed)
-        run->status = EXIT_FINDING;
+    probe_free(probe);
 }
 
 static void *judge_each(void *context)
@@ -85,15 +108,17 @@ static void *judge_each(void *context)
     struct run *run = context;
     struct lexer lexer = lexer_over(run->sql->data, run->sql->length);
     const char *start = NULL;
+    const char *end = NULL;
     for (bool more = true; more && run->status != EXIT_USAGE;) {
         struct lexeme token = lexer_next(&lexer);
         more = token.kind != LEXEME_END;
         if (!more || lexeme_is(token, ";")) {
             if (start)
-                judge(run, start, token.text);
+                judge(run, start, end);
             start = NULL;
-        } else if (!start && token.kind != LEXEME_COMMENT) {
-            start = token.text;
+        } else if (token.kind != LEXEME_COMMENT) {
+            start = start ? start : token.text;
+            end = token.text + token.length;
         }
     }
     return NULL;

@@ -4,6 +4,7 @@
 
 #include "common/quote.h"
 #include "common/utf8.h"
+#include "plan/staging.h"
 
 static bool refuse_tenant(const char *tenant, const struct piece *piece, struct refusal *refusal)
 {
@@ -56,6 +57,12 @@ bool render_piece(const struct template *template, const struct piece *piece,
         return true;
     case PIECE_TENANT:
         return render_tenants(piece, values, out, refusal);
+    case PIECE_STAGING_TABLE:
+        staging_add_name(out, piece->offset, values->generation);
+        return true;
+    case PIECE_STAGED_ROWS:
+        staging_add_rows(out, piece->offset, values->generation);
+        return true;
     case PIECE_CATALOG:
     case PIECE_SHOWN_SET:
         return render_shown(piece, values, out, refusal);

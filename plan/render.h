@@ -10,6 +10,7 @@ struct template_values {
     const char *const *tenants;
     size_t tenant_count;
     const char *prepared_name;
+    uint64_t generation; /* of the rules */
     const struct shown *shown;
     enum shown_detail detail;
 };

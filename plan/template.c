@@ -7,6 +7,19 @@
 #include "common/cursor.h"
 #include "policy/tenant.h"
 
+size_t source_spans_before(const struct source_span *spans, size_t count, uint32_t offset)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (spans[middle].end <= offset)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
 bool statement_controls_transaction(const struct template_statement *statement)
 {
     return statement->kind >= STATEMENT_BEGIN && statement->kind <= STATEMENT_ROLLBACK_TO;

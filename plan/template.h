@@ -20,7 +20,7 @@ struct rewrite_request {
 
 enum {
     MAX_SQL_BYTES = 16 * 1024 * 1024,
-    MAX_STEPS = 4
+    MAX_STEPS = 2
 };
 
 enum piece_kind {
@@ -28,6 +28,8 @@ enum piece_kind {
     PIECE_ADDED,         /* `length` bytes of the template's own text, from `offset` */
     PIECE_TENANT,        /* the tenants as literals; `offset` is the enum tenant_type, and */
                          /* `length` the column's limit in characters, or 0 */
+    PIECE_STAGING_TABLE, /* the name of the one for the table whose oid is `offset`: staging.h */
+    PIECE_STAGED_ROWS,   /* a subquery of its rows */
     PIECE_PREPARED_NAME, /* the name that the server knows a prepared statement by */
     PIECE_CATALOG,       /* the shown rows of the system relation whose oid is `offset`, */
                          /* without the columns in the bits of `length` */
@@ -40,10 +42,10 @@ struct piece {
     uint32_t length;
 };
 
-/* A client's statement is one step, except COPY FROM. All steps run in one transaction. */
+/* A statement is one step. COPY FROM has a second, its INSERT. All run in one transaction. */
 enum step_role {
     STEP_MAIN,    /* its replies go to the client, the completion tag only after the last step */
-    STEP_HIDDEN,  /* only an error does */
+    STEP_HIDDEN,  /* only an error does; these are the proxy's own */
     STEP_COUNTED, /* hidden, but its row count replaces the one in the main step's tag */
 };
 
@@ -97,6 +99,8 @@ enum statement_flag {
     /* A unique key finds each row that it reads, so one plan suits all its values. */
     STATEMENT_UNIQUE_LOOKUP = 1 << 12,
     STATEMENT_RETURNS_NO_ROWS = 1 << 13, /* so no migration changes its result's columns */
+    /* Whether it changes search_path is known only once it has run. The verifier finds this. */
+    STATEMENT_MOVES_PATH = 1 << 14,
 };
 
 struct template_statement {
@@ -136,6 +140,15 @@ struct template
     size_t size; /* in bytes, for bounding a cache */
     unsigned references;
 };
+
+/* Where a literal is in the client's text. */
+struct source_span {
+    uint32_t start;
+    uint32_t end;
+};
+
+/* How many of these, which are in order, end at or before an offset. */
+size_t source_spans_before(const struct source_span *spans, size_t count, uint32_t offset);
 
 /* BEGIN, COMMIT, ROLLBACK and savepoints, which mean the same whatever the schema is. */
 bool statement_controls_transaction(const struct template_statement *statement);

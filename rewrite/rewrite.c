@@ -59,7 +59,7 @@ static void rewrite_statement(struct text *text, const Node *statement, struct d
     for (size_t i = 0; i < steps.count && !analysis->refused; i++) {
         AUTO_BUF struct buf plain = {0};
         draft_add_step(draft, analysis, steps.items[i].role, steps.items[i].sql, &plain);
-        if (!steps.items[i].is_own && !analysis->refused)
+        if (!analysis->refused)
             verify_sql(text, buf_text(&plain));
     }
     if (analysis->refused)

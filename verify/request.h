@@ -1,6 +1,7 @@
 /* What the verifier is asked, and what it answers. */
 #pragma once
 
+#include "plan/template.h"
 #include "policy/ruleset.h"
 
 /* A literal of the client's, which may have another value the next time that the text is used. */
@@ -32,5 +33,6 @@ struct verdict {
     bool uses_sequence;
     bool writes;
     bool runs_code;   /* a write can set off a trigger, a rule or one of the database's functions */
+    uint32_t flags;   /* of enum statement_flag: what the tree shows that it does */
     char reason[256]; /* of a rejection; it may name what is out of reach */
 };

@@ -2,6 +2,7 @@
 
 #include "verify/code.h"
 #include "verify/constants.h"
+#include "verify/statement_flags.h"
 #include "verify/walk.h"
 
 enum {
@@ -36,5 +37,7 @@ struct verdict verify_tree(const struct verify_request *request, const char *tre
     confirm_all_walked(&verifier, query);
     code_confirm(&verifier, query);
     verifier.verdict.holds_for_any_literals = constants_cover_literals(&verifier, query);
+    if (!is_rejected(&verifier))
+        verifier.verdict.flags = statement_flags_of(&verifier, query);
     return verifier.verdict;
 }

@@ -29,6 +29,10 @@ struct backend {
     bool pinned;   /* but that has been put right for now */
     bool ran_code; /* in this transaction */
 
+    /* For copy_from.c. */
+    size_t staged_bytes; /* since a staging table was last emptied for good */
+    bool drops_staging;  /* when the transaction ends */
+
     /* The statements prepared on it. Clients never learn or choose these names. */
     struct map kept_by_key;
     struct chain kept; /* the least recently used first */

@@ -33,7 +33,7 @@ struct entry {
     char *key;
     size_t key_length;
     size_t literal_count; /* where they were in the text that the template was made for */
-    struct literal literals[];
+    struct source_span literals[];
 };
 
 struct template_cache {
@@ -95,23 +95,9 @@ static void make_text_key(struct template_cache *cache, const struct rewrite_req
     cache->literals.count = 0;
 }
 
-/* How many of the literals end at or before an offset. */
-static size_t literals_before(const struct literal *literals, size_t count, uint32_t offset)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (literals[middle].end <= offset)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 static bool splits_literal(const struct literals *literals, uint32_t offset)
 {
-    size_t next = literals_before(literals->items, literals->count, offset);
+    size_t next = source_spans_before(literals->items, literals->count, offset);
     return next < literals->count && literals->items[next].start < offset;
 }
 
@@ -140,13 +126,14 @@ static bool holds_for_shape(const struct template *template, const struct litera
 }
 
 /* Where an offset into the entry's text lies in a text of the same shape with these literals. */
-static uint32_t moved(const struct entry *entry, const struct literal *literals, uint32_t offset)
+static uint32_t moved(const struct entry *entry, const struct source_span *literals,
+                      uint32_t offset)
 {
-    size_t before = literals_before(entry->literals, entry->literal_count, offset);
+    size_t before = source_spans_before(entry->literals, entry->literal_count, offset);
     return before ? offset - entry->literals[before - 1].end + literals[before - 1].end : offset;
 }
 
-static struct template *fit_template(const struct entry *entry, const struct literal *literals)
+static struct template *fit_template(const struct entry *entry, const struct source_span *literals)
 {
     if (entry->literal_count == 0 ||
         memcmp(entry->literals, literals, entry->literal_count * sizeof *literals) == 0)
@@ -207,7 +194,7 @@ void template_cache_put(struct template_cache *cache, const struct rewrite_reque
     if (!make_shape_key(cache, request) || !holds_for_shape(template, &cache->literals))
         make_text_key(cache, request);
 
-    size_t literal_bytes = cache->literals.count * sizeof(struct literal);
+    size_t literal_bytes = cache->literals.count * sizeof(struct source_span);
     size_t entry_bytes = sizeof(struct entry) + literal_bytes + cache->key.length;
     size_t size = entry_bytes + cache->key.length + template->size + ENTRY_OVERHEAD;
     if (size > cache->most_bytes / LARGEST_SHARE || find(cache))

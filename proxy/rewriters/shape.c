@@ -69,7 +69,7 @@ static bool classify(struct lexeme token, enum mark *mark)
     }
 }
 
-static void add_literal(struct literals *literals, struct literal literal)
+static void add_literal(struct literals *literals, struct source_span literal)
 {
     if (literals->count == literals->capacity) {
         literals->capacity = literals->capacity ? 2 * literals->capacity : 16;
@@ -95,7 +95,7 @@ bool shape_of(const char *sql, size_t length, struct buf *out, struct literals *
         }
         if (mark != MARK_NONE) {
             uint32_t start = (uint32_t)(token.text - sql);
-            add_literal(literals, (struct literal){start, start + token.length});
+            add_literal(literals, (struct source_span){start, start + token.length});
             next = mempcpy(next, copied, (size_t)(token.text - copied));
             *next++ = (char)mark;
             copied = token.text + token.length;

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "common/buf.h"
+#include "plan/template.h"
 
 enum {
     SHAPE_MAX_BYTES = 1024 * 1024
@@ -20,10 +20,7 @@ enum {
 
 /* A zeroed struct is ready for use, and can be used again. */
 struct literals {
-    struct literal {
-        uint32_t start;
-        uint32_t end;
-    } * items;
+    struct source_span *items;
     size_t count;
     size_t capacity;
 };

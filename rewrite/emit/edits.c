@@ -5,6 +5,8 @@
 
 #include "rewrite/text/layout.h"
 
+#define STAGING_PLACEHOLDER "pg_temp." COPY_STAGING_TABLE
+
 void edit_wrap(struct text *text, struct range range, const char *before, const char *after)
 {
     if (layout_is_sound(text, range))
@@ -110,6 +112,14 @@ static const char *emit_hole(struct output_step *out, const char *sql)
     case HOLE_EDITED:
         emit_tokens(out, out->analysis->texts.items[first], (struct range){second, third},
                     sql[1] == HOLE_EDITED);
+        return rest;
+    case HOLE_STAGING_TABLE:
+        add_plain(out, STAGING_PLACEHOLDER, strlen(STAGING_PLACEHOLDER));
+        add_piece(out, PIECE_STAGING_TABLE, first, 0);
+        return rest;
+    case HOLE_STAGED_ROWS:
+        add_plain(out, "(SELECT)", strlen("(SELECT)"));
+        add_piece(out, PIECE_STAGED_ROWS, first, 0);
         return rest;
     case HOLE_CATALOG:
         add_plain(out, "(SELECT)", strlen("(SELECT)"));

@@ -155,7 +155,7 @@ static void emit_level(struct analysis *analysis, const struct level *level, con
 /* Of two wraps of the same tokens the later is the outer, which fixes the order here. */
 struct steps emit_statement(struct analysis *analysis)
 {
-    struct steps steps = {{{STEP_MAIN, sql_text(analysis->texts.items[0]), false}}, 1};
+    struct steps steps = {{{STEP_MAIN, sql_text(analysis->texts.items[0])}}, 1};
     for (size_t i = 0; i < analysis->texts.count; i++) {
         struct text *text = analysis->texts.items[i];
         for (size_t n = 0; n < text->facts.count && !analysis->refused; n++)

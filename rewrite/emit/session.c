@@ -42,7 +42,7 @@ static const char *as_arguments(struct analysis *analysis, const char *value, bo
         return sql_literal(analysis, value);
     struct buf list = {0};
     for (size_t i = 0; i < names.count; i++)
-        buf_printf(&list, "%s%s", i ? ", " : "", sql_literal(analysis, names.items[i]));
+        buf_printf(&list, "%s%s", i ? ", " : "", sql_name(analysis, names.items[i]));
     return sql_take(analysis, &list);
 }
 

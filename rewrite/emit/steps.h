@@ -7,7 +7,6 @@ struct steps {
     struct {
         enum step_role role;
         const char *sql;
-        bool is_own; /* made of catalog names alone, so there is nothing to verify */
     } items[MAX_STEPS];
     size_t count;
 };

@@ -3,8 +3,6 @@
 #include "rewrite/emit/steps.h"
 #include "rewrite/model/write.h"
 
-#define COPY_STAGING_TABLE "_rowfence_copy"
-
 void emit_write(struct write *write);
 /* Gives the steps that take the place of the COPY. */
 struct steps emit_copy_from(struct write *write);

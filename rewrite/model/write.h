@@ -106,6 +106,9 @@ struct write {
     const PgQuery__OnConflictClause *conflict;
     const struct item *excluded; /* of an upsert */
     struct range before_where;   /* of UPDATE or an upsert: from SET to where WHERE would stand */
+    struct range copy_condition; /* after the WHERE of a COPY; or empty */
+    size_t
+        copied_count; /* of its store's columns; the rest are defaults that the condition reads */
     struct outputs returning;
     bool has_returning;
 

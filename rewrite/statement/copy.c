@@ -56,6 +56,25 @@ static void copy_table_out(struct text *text, const PgQuery__CopyStmt *copy)
     FACT(text, COPIED_TABLE, table, .relation = relation, .name = row_names(analysis, row, 0));
 }
 
+/* A default that the condition reads is stored from there, so that it is computed only once. */
+static void add_columns_of_condition(struct text *text, const struct relation *table,
+                                     struct row *columns)
+{
+    for (size_t i = 0; i < text->to_analyse.count; i++) {
+        const Message *message = text->to_analyse.items[i];
+        if (MESSAGE_IS(message, sub_link))
+            refuse(text, ((const PgQuery__SubLink *)message)->location, SQLSTATE_NOT_SUPPORTED,
+                   "syntax", "cannot use subquery in COPY FROM WHERE condition");
+        if (!MESSAGE_IS(message, column_ref))
+            continue;
+        const PgQuery__ColumnRef *reference = (const PgQuery__ColumnRef *)message;
+        const char *name = tree_string(reference->fields[reference->n_fields - 1]);
+        const struct column *column = name ? relation_column(table, name) : NULL;
+        if (column && !column->generated && !row_find(*columns, column))
+            LIST_ADD(text->analysis->arena, *columns, (struct assigned_value){.column = column});
+    }
+}
+
 static void copy_in(struct text *text, const PgQuery__CopyStmt *copy)
 {
     struct write *write =
@@ -63,11 +82,17 @@ static void copy_in(struct text *text, const PgQuery__CopyStmt *copy)
     write->inserts = true;
     if (!write_open(write, copy->relation, "COPY FROM"))
         return;
-    LIST_ADD(
-        write->analysis->arena, write->stores,
-        (struct store){.source = SOURCE_QUERY, .columns = columns_of(text, copy, write->relation)});
+    struct row columns = columns_of(text, copy, write->relation);
+    write->copied_count = columns.count;
+    if (copy->where_clause) {
+        write->copy_condition =
+            (struct range){token_find(text, write->range.end, TOKEN(WHERE)) + 1, text->range.end};
+        add_columns_of_condition(text, write->relation, &columns);
+    }
+    LIST_ADD(write->analysis->arena, write->stores,
+             (struct store){.source = SOURCE_QUERY, .columns = columns});
 
-    /* WHERE stays with the COPY, where it meets only the client's own input. */
+    /* The condition meets only the client's own input. */
     struct level *input = level_new(text, NULL);
     struct item *item = item_new(input, ITEM_FUNCTION, write->relation->name);
     item_take_table_columns(item, write->relation, NULL);

@@ -61,7 +61,8 @@ static void set_value(struct text *text, const PgQuery__VariableSetStmt *set, co
                        &refusal))
         refuse_as(text, NO_POSITION, &refusal);
     const char *value = analysis->statement.value = sql_take(analysis, &allowed);
-    if (strcmp(value, asked) != 0)
+    /* The verifier reads a value that matters only in this one spelling. */
+    if (!setting_takes_any_value(analysis->request, name))
         FACT(text, CHECKED_SETTING, text->range);
     if (is_path)
         settings_note_search_path(analysis, value);

@@ -15,6 +15,8 @@ enum hole {
     HOLE_TRUSTED = 'D', /* the first number is the length of the query that follows */
     HOLE_CATALOG = 'C',
     HOLE_SHOWN_SET = 'O',
+    HOLE_STAGING_TABLE = 'G', /* this and the next hold a table's oid */
+    HOLE_STAGED_ROWS = 'R',
     HOLE_PREPARED_NAME = 'P',
 };
 
@@ -48,3 +50,4 @@ NEVER_NULL const char *sql_shown_set(struct analysis *analysis, const char *set)
 
 /* What stands for the tenants in the SQL that is verified. */
 #define TENANT_PLACEHOLDER "rowfence tenant"
+#define COPY_STAGING_TABLE "_rowfence_copy"

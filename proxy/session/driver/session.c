@@ -194,7 +194,9 @@ static void offer_backend(struct session *session)
     session->handlers.batch_finished = false;
     if (!queue->backend || queue->ended || !queue_between_transactions(queue))
         return;
-    if (session->settings.changed || session->settings.cursors_changed) {
+    queue->backend->drops_staging = copy_leaves_too_much(queue->backend);
+    if (session->settings.changed || session->settings.cursors_changed ||
+        queue->backend->drops_staging) {
         if (!queue->backend->cancels_in_flight)
             settings_read(&session->settings);
     } else if (!session->settings.holds_cursor) {

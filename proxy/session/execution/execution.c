@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "plan/staging.h"
 #include "proxy/session/execution/execution.h"
 
 void execution_note_effects(struct settings *settings, const struct template_statement *statement,
@@ -59,6 +60,37 @@ static struct step *add_hidden_step(struct steps *steps, const char *sql)
     return end_step(steps, STEP_HIDDEN);
 }
 
+/* Converts the text that was added since `start`. */
+static bool encode_from(const struct settings *settings, struct buf *text, size_t start,
+                        struct refusal *refusal)
+{
+    if (encoding_is_ascii(buf_text(text) + start, text->length - start))
+        return true;
+    AUTO_FREE char *sql = xstrdup(text->data + start);
+    buf_truncate(text, start);
+    return settings_encode(settings, sql, strlen(sql), text, refusal);
+}
+
+static bool add_staging_steps(struct settings *settings, oid id, uint64_t generation,
+                              struct steps *steps, struct refusal *refusal)
+{
+    struct backend *backend = settings->queue->backend;
+    const struct relation *table =
+        catalog_relation_by_id(frontend_rules(settings->frontend)->ruleset->catalog, id);
+    if (!table)
+        return refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "copy", "the table no longer exists");
+    size_t start = steps->text->length;
+    copy_add_create(backend, table, generation, steps->text);
+    if (!encode_from(settings, steps->text, start, refusal))
+        return false;
+    end_step(steps, STEP_HIDDEN);
+    start = steps->text->length;
+    copy_add_truncate(backend, id, generation, steps->text);
+    if (steps->text->length > start)
+        end_step(steps, STEP_HIDDEN);
+    return true;
+}
+
 static bool add_template_step(struct settings *settings, const struct execution *execution,
                               const struct template_step *origin, uint64_t target,
                               struct steps *steps, struct refusal *refusal)
@@ -72,14 +104,8 @@ static bool add_template_step(struct settings *settings, const struct execution 
             ? render_step(execution->ref.query->template, origin, &values, text, refusal)
             : execution->portal ||
                   ref_render_main(settings->frontend, execution->ref, target, text, refusal);
-    if (!rendered)
+    if (!rendered || !encode_from(settings, text, start, refusal))
         return false;
-    if (!encoding_is_ascii(buf_text(text) + start, text->length - start)) {
-        AUTO_FREE char *sql = xstrdup(text->data + start);
-        buf_truncate(text, start);
-        if (!settings_encode(settings, sql, strlen(sql), text, refusal))
-            return false;
-    }
     end_step(steps, origin->role)->origin = origin;
     return true;
 }
@@ -127,9 +153,17 @@ static bool make_steps(struct settings *settings, const struct execution *execut
     }
     if (!statement->step_count)
         end_step(steps, STEP_MAIN);
+    const struct query_text *query = execution->ref.query;
+    oid staged = query ? staging_target(query->template, statement) : 0;
+    if (staged && !add_staging_steps(settings, staged, query->generation, steps, refusal))
+        return false;
     for (size_t i = 0; i < statement->step_count; i++) {
         if (!add_template_step(settings, execution, &statement->steps[i], target, steps, refusal))
             return false;
+    }
+    if (staged) {
+        copy_add_delete(staged, query->generation, steps->text);
+        end_step(steps, STEP_HIDDEN);
     }
     if (counts) {
         limits_add_count_check(settings->frontend, steps->text);

@@ -22,7 +22,7 @@ struct step {
 struct steps {
     struct buf *text;
     uint64_t target; /* the number on the server of what an EXECUTE runs */
-    struct step items[MAX_STEPS + 6];
+    struct step items[MAX_STEPS + 8];
     size_t count;
 };
 
@@ -36,6 +36,14 @@ MUST_CHECK bool schema_admits(struct frontend *frontend, struct statement_ref re
 MUST_CHECK bool ready_statement(struct names *names, struct statement_ref ref);
 /* False until the session has a server connection that is reset and has its settings. */
 MUST_CHECK bool ready_connection(struct settings *settings);
+
+/* copy_from.c: each appends one statement, and the second may append none. */
+void copy_add_create(struct backend *backend, const struct relation *table, uint64_t generation,
+                     struct buf *sql);
+void copy_add_truncate(struct backend *backend, oid table, uint64_t generation, struct buf *sql);
+void copy_add_delete(oid table, uint64_t generation, struct buf *sql);
+/* Whether the connection must drop its staging tables before it waits in the pool. */
+bool copy_leaves_too_much(const struct backend *backend);
 
 /* limits.c */
 /* How many bytes at the start of the server's input are rows that the execution may return. */

@@ -77,6 +77,7 @@ static bool take_incoming(struct handlers *handlers)
         if (stream_is_full(handlers->queue->backend->stream))
             return false;
         wire_message(&handlers->queue->backend->stream->out, WIRE_COPY_DATA, unread.next, length);
+        handlers->queue->backend->staged_bytes += length;
     }
     stream_take(handlers->frontend->client, length);
     handlers->incoming -= length;

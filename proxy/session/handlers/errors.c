@@ -179,6 +179,12 @@ static void take_error(struct names *names, struct reply *reply, struct wire_rep
         names_forget_unnamed(names);
 }
 
+static bool finds_staging_table(const struct reply *reply, const struct wire_report *notice)
+{
+    return reply && reply->delivery == SWALLOWED &&
+           strcmp(notice->fields[FIELD_SQLSTATE], SQLSTATE_DUPLICATE_TABLE) == 0;
+}
+
 void errors_take(struct handlers *handlers, const struct message *message)
 {
     struct reply *reply = handlers->queue->first;
@@ -187,7 +193,7 @@ void errors_take(struct handlers *handlers, const struct message *message)
     if (!report_read(message->body, &report)) {
         batch_violation(handlers->queue, "the server sent a malformed report");
     } else if (message->type == WIRE_NOTICE) {
-        if (!own)
+        if (!own && !finds_staging_table(reply, &report))
             relay(handlers->queue, WIRE_NOTICE, &report);
     } else if (!reply || report_is_fatal(&report)) {
         end_with(handlers->queue, &report);

@@ -94,6 +94,7 @@ struct template_values query_text_values(const struct frontend *frontend,
         .tenants = frontend->claims->tenants,
         .tenant_count = frontend->claims->tenant_count,
         .prepared_name = prepared_name,
+        .generation = query->generation,
         .shown = frontend_rules(frontend)->ruleset->shown,
     };
 }

@@ -281,6 +281,8 @@ void settings_read(struct settings *settings)
             buf_add_text(&sql, ") n");
         }
     }
+    if (settings->queue->backend->drops_staging)
+        buf_add_text(&sql, ";DISCARD TEMP");
     buf_truncate(&settings->reported, 0);
     queue_own_query(settings->queue, sql.data, READING_SETTINGS);
 }
@@ -312,6 +314,9 @@ void settings_finish_reading(struct settings *settings)
 {
     settings->holds_cursor = pairs_get(&settings->reported, CURSOR_ROW, NULL);
     settings->cursors_changed = false;
+    struct backend *backend = settings->queue->backend;
+    backend->staged_bytes = backend->drops_staging ? 0 : backend->staged_bytes;
+    backend->drops_staging = false;
     if (settings->changed) {
         buf_truncate(&settings->changes, 0);
         for (struct pair pair = {0}; pairs_next(&settings->reported, &pair);) {

@@ -54,7 +54,7 @@ static void vary_literals(const char *sql, const struct literals *literals, stru
 {
     size_t done = 0;
     for (size_t i = 0; i < literals->count; i++) {
-        const struct literal *literal = &literals->items[i];
+        const struct source_span *literal = &literals->items[i];
         bool is_string = sql[literal->start] == '\'';
         buf_add(out, sql + done, literal->start - done);
         buf_add_text(out, is_string ? "'api_keys'" : "2");
