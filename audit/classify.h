@@ -9,6 +9,8 @@
 
 /* The rule that the rewriter gives to a write that tried to reach another tenant's rows. */
 #define CLASSIFY_CROSS_TENANT_RULE "cross-tenant-write"
+/* The rule of a rewrite that the verifier did not confirm. */
+#define CLASSIFY_VERIFIER_RULE "verifier"
 /* The rule of a statement that failed on a unique key or an exclusion constraint. */
 #define CLASSIFY_KEY_TAKEN_RULE "key-taken"
 

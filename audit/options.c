@@ -7,4 +7,5 @@ const char *const alert_kind_names[ALERT_KIND_COUNT] = {
     [ALERT_FAILED_LOGINS] = "failed_logins",
     [ALERT_UNUSUAL_READS] = "unusual_reads",
     [ALERT_UNUSUAL_CALLS] = "unusual_calls",
+    [ALERT_REJECTED_REWRITES] = "rejected_rewrites",
 };

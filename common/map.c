@@ -27,9 +27,10 @@ static uint64_t fold(uint64_t left, uint64_t right)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static uint64_t hash_bytes(const char *bytes, size_t length)
+uint64_t map_hash(uint64_t start, const void *key, size_t length)
 {
-    uint64_t hash = seed[0] ^ length;
+    const char *bytes = key;
+    uint64_t hash = seed[0] ^ start ^ length;
     uint64_t words[2];
     for (; length >= sizeof words; bytes += sizeof words, length -= sizeof words) {
         memcpy(words, bytes, sizeof words);
@@ -87,7 +88,7 @@ void *map_get(const struct map *map, const void *key, size_t length)
 {
     if (!map->count)
         return NULL;
-    const struct map_entry *entry = *find(map, key, length, hash_bytes(key, length));
+    const struct map_entry *entry = *find(map, key, length, map_hash(0, key, length));
     return entry ? entry->value : NULL;
 }
 
@@ -95,7 +96,7 @@ void *map_put(struct map *map, const void *key, size_t length, void *value)
 {
     if (map->count >= map->bucket_count)
         grow(map);
-    uint64_t hash = hash_bytes(key, length);
+    uint64_t hash = map_hash(0, key, length);
     struct map_entry **link = find(map, key, length, hash);
     if (!*link) {
         *link = xmalloc(sizeof **link + length + 1);
@@ -114,7 +115,7 @@ void *map_remove(struct map *map, const void *key, size_t length)
 {
     if (!map->count)
         return NULL;
-    struct map_entry **link = find(map, key, length, hash_bytes(key, length));
+    struct map_entry **link = find(map, key, length, map_hash(0, key, length));
     struct map_entry *entry = *link;
     if (!entry)
         return NULL;

@@ -42,8 +42,10 @@ struct template *template_retain(struct template *template)
 
 void template_release(struct template *template)
 {
-    if (template && --template->references == 0)
-        free(template);
+    if (!template || --template->references)
+        return;
+    template_release(template->origin);
+    free(template);
 }
 
 static void *place(char **room, const void *bytes, size_t length)
@@ -87,6 +89,7 @@ struct template *template_copy(const struct template *template)
     }
     copy->size = size;
     copy->references = 1;
+    copy->origin = NULL;
     return copy;
 }
 

@@ -20,8 +20,12 @@ struct rewrite_request {
 
 enum {
     MAX_SQL_BYTES = 16 * 1024 * 1024,
-    MAX_STEPS = 2
+    MAX_STEPS = 2,
+    VERDICTS_KEPT = 4
 };
+
+/* In `confirmed_in`: the statement has no query, and so means the same everywhere. */
+#define CONFIRMED_EVERYWHERE UINT64_MAX
 
 enum piece_kind {
     PIECE_SOURCE,        /* `length` bytes of the client's text, from `offset` */
@@ -116,6 +120,9 @@ struct template_statement {
     const char *tables; /* `schema.name` of each table and view that it uses, one a line */
     uint32_t step_count;
     struct template_step steps[MAX_STEPS];
+    /* Hashes of the circumstances in which the verifier has confirmed it. They are never decoded.
+     */
+    uint64_t confirmed_in[VERDICTS_KEPT];
 };
 
 /*
@@ -137,7 +144,9 @@ struct template
      * No piece then starts or ends inside a literal.
      */
     bool depends_on_literals;
-    size_t size; /* in bytes, for bounding a cache */
+    bool serves_shape;       /* the cache does use it for such texts, by way of copies */
+    struct template *origin; /* of such a copy, which holds a reference to it; else NULL */
+    size_t size;             /* in bytes, for bounding a cache */
     unsigned references;
 };
 

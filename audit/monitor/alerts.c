@@ -142,6 +142,8 @@ void alerts_observe(struct alerts *alerts, const struct signal *signal, int64_t 
     case SIGNAL_STATEMENT:
         if (refused && strcmp(signal->detail, CLASSIFY_CROSS_TENANT_RULE) == 0)
             count(alerts, ALERT_CROSS_TENANT_WRITES, signal, 1, now_ms);
+        if (refused && strcmp(signal->detail, CLASSIFY_VERIFIER_RULE) == 0)
+            count(alerts, ALERT_REJECTED_REWRITES, signal, 1, now_ms);
         count(alerts, to_blame ? ALERT_REFUSALS : ALERT_UNUSUAL_READS, signal,
               to_blame ? 1 : signal->amount, now_ms);
         break;
@@ -175,6 +177,8 @@ void alert_describe(const struct alert *alert, int64_t window_ms, struct buf *ou
         [ALERT_FAILED_LOGINS] = {"failed login", "failed logins", "the last from"},
         [ALERT_UNUSUAL_READS] = {"row read", "rows read", NULL},
         [ALERT_UNUSUAL_CALLS] = {"API call", "API calls", NULL},
+        [ALERT_REJECTED_REWRITES] = {"rewrite that the verifier rejected",
+                                     "rewrites that the verifier rejected", NULL},
     };
     bool in_minutes = window_ms % 60000 == 0;
     buf_printf(out, "%" PRId64 " %s within %g%s", alert->count,

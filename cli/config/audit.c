@@ -60,7 +60,7 @@ static void read_blocks(struct config_node *list, struct alert_options *alerts)
             kind++;
         if (kind == ALERT_KIND_COUNT)
             config_fail(item, "must be refusals, cross_tenant_writes, blocked_network, "
-                              "unusual_reads or unusual_calls");
+                              "unusual_reads, unusual_calls or rejected_rewrites");
         else if (kind == ALERT_FAILED_LOGINS)
             config_fail(item, "remove failed_logins: a failed login proves no tenant, so anyone "
                               "could have any tenant blocked");
@@ -75,8 +75,9 @@ static void read_blocks(struct config_node *list, struct alert_options *alerts)
 static void read_alerts(struct config_node *section, struct alert_options *alerts)
 {
     static const int64_t defaults[ALERT_KIND_COUNT] = {
-        [ALERT_REFUSALS] = 10,      [ALERT_CROSS_TENANT_WRITES] = 1, [ALERT_BLOCKED_NETWORK] = 1,
-        [ALERT_FAILED_LOGINS] = 10, [ALERT_UNUSUAL_READS] = 10000,   [ALERT_UNUSUAL_CALLS] = 100,
+        [ALERT_REFUSALS] = 10,         [ALERT_CROSS_TENANT_WRITES] = 1, [ALERT_BLOCKED_NETWORK] = 1,
+        [ALERT_FAILED_LOGINS] = 10,    [ALERT_UNUSUAL_READS] = 10000,   [ALERT_UNUSUAL_CALLS] = 100,
+        [ALERT_REJECTED_REWRITES] = 1,
     };
     for (size_t kind = 0; kind < ALERT_KIND_COUNT; kind++) {
         struct config_node *threshold = config_get(section, alert_kind_names[kind]);

@@ -140,6 +140,7 @@ static struct template *fit_template(const struct entry *entry, const struct sou
         return template_retain(entry->template);
 
     struct template *template = template_copy(entry->template);
+    template->origin = template_retain(entry->template);
     for (size_t i = 0; i < template->statement_count; i++) {
         struct template_statement *statement = &template->statements[i];
         statement->source_start = moved(entry, literals, statement->source_start);
@@ -202,6 +203,7 @@ void template_cache_put(struct template_cache *cache, const struct rewrite_reque
     while (cache->size + size > cache->most_bytes)
         evict_oldest(cache);
 
+    template->serves_shape |= cache->literals.count > 0;
     struct entry *entry = xmalloc(entry_bytes);
     *entry = (struct entry){.template = template_retain(template),
                             .size = size,

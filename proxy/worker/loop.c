@@ -7,6 +7,7 @@
 #include "proxy/worker/admit.h"
 #include "proxy/worker/reclaim.h"
 #include "proxy/worker/sandbox_listeners.h"
+#include "verify/verify.h"
 
 enum {
     TICK_US = 50000,
@@ -196,7 +197,11 @@ static bool open_worker(struct worker *worker, struct error *error)
     worker->revocations = worker->keyring ? revocations_open(state_dir, error) : NULL;
     if (!worker->revocations)
         return false;
-    int failure = pthread_create(&worker->thread, NULL, run, worker);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, VERIFY_STACK_BYTES);
+    int failure = pthread_create(&worker->thread, &attributes, run, worker);
+    pthread_attr_destroy(&attributes);
     return !failure || error_set(error, "cannot start a worker: %s", strerror(failure));
 }
 

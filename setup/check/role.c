@@ -37,6 +37,14 @@ static void check_powers(struct checker *checker, struct row row)
                   checker_text(checker, "GRANT TEMPORARY ON DATABASE %s TO %s;",
                                spell_name(checker->arena, catalog->database),
                                spell_name(checker->arena, catalog->role)));
+    if (!row_flag(row, "may_quiet_log"))
+        flag_role(checker, SEVERITY_NOTE, "parse-trees-logged",
+                  "The server logs a parse tree of several kilobytes for each new statement, and a "
+                  "tenant that sends very many is slowed.",
+                  checker_text(checker,
+                               "As a superuser, on PostgreSQL 15 or later: GRANT SET ON PARAMETER "
+                               "log_min_messages TO %s;",
+                               spell_name(checker->arena, catalog->role)));
     if (checker->pool_size >= strtoll(row_text(row, "most_connections"), NULL, 10))
         flag_role(
             checker, SEVERITY_WARNING, "pool-too-large",

@@ -8,6 +8,10 @@ SELECT r.rolsuper AS is_superuser,
               AND pg_has_role(g.oid, 'MEMBER'))) AS powers,
        has_database_privilege(current_database(), 'TEMP') AS may_use_temp,
        pg_is_in_recovery() AS is_standby,
+       -- By way of text, since a server before 15 has no such function.
+       r.rolsuper OR CASE WHEN current_setting('server_version_num')::int >= 150000 THEN
+           query_to_xml('SELECT has_parameter_privilege(''log_min_messages'', ''SET'') AS may',
+                        false, true, '')::text LIKE '%<may>true%' END AS may_quiet_log,
        least(current_setting('max_connections')::int
                  - current_setting('superuser_reserved_connections')::int,
              nullif(r.rolconnlimit, -1), nullif(d.datconnlimit, -1)) AS most_connections,

@@ -11,6 +11,7 @@
 extern const char setup_column_rights_sql[];
 extern const char setup_function_rights_sql[];
 extern const char setup_narrow_role_sql[];
+extern const char setup_quiet_log_sql[];
 extern const char setup_relation_rights_sql[];
 
 void script_comment(struct script *script, const char *format, ...)
@@ -88,7 +89,7 @@ static void add_role(struct script *script)
                               "SET LOCAL client_min_messages = warning;\n"
                               "SET LOCAL rowfence.role = ");
     quote_literal(script->sql, script->options->role);
-    buf_printf(script->sql, ";\n\n%s", setup_narrow_role_sql);
+    buf_printf(script->sql, ";\n\n%s%s", setup_narrow_role_sql, setup_quiet_log_sql);
     if (!script->options->read_only)
         script_comment(script, "COPY FROM passes through a temporary table.");
     buf_printf(script->sql, "GRANT CONNECT%s ON DATABASE %s TO %s;\n",
