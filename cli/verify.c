@@ -174,8 +174,9 @@ int command_verify(int argc, char **argv)
     run.request.ruleset = rules->ruleset;
     run.request.tenants = tenants.items;
     run.request.tenant_count = tenants.count;
-    run.request.lock_timeout_ms =
-        (uint32_t)proxy_limits_of(&config->proxy, tenants.items, tenants.count).lock_timeout_ms;
+    struct limits limits = proxy_limits_of(&config->proxy, tenants.items, tenants.count);
+    run.request.lock_timeout_ms = (uint32_t)limits.lock_timeout_ms;
+    run.request.statement_timeout_ms = (uint32_t)limits.statement_timeout_ms;
     if (!rules_fit(rules->ruleset, &error) ||
         !judge_on(&run, upstream, search_path ? search_path : rules->ruleset->search_path, &error))
         run.status = command_fail(EXIT_USAGE, "%s", error.message);

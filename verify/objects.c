@@ -85,7 +85,6 @@ static const struct relation *relation_in(const struct verifier *verifier, struc
 /* A sequence that tenants may draw on, or `pg_get_serial_sequence(<an owned table>, ...)`. */
 static bool allows_sequence(struct verifier *verifier, struct node *argument)
 {
-    verifier->verdict.uses_sequence = true;
     if (calls(verifier, argument, "regclass") &&
         calls(verifier, node_argument(argument, 0), "pg_get_serial_sequence")) {
         const struct node *name = node_argument(node_argument(argument, 0), 0);

@@ -8,6 +8,7 @@
 #include "plan/settings.h"
 #include "policy/object_functions.h"
 #include "verify/constants.h"
+#include "verify/statement.h"
 
 enum {
     IS_GREATEST,
@@ -40,7 +41,7 @@ static bool reads_readable(const struct verifier *verifier, const struct node *c
 }
 
 /* `LEAST(GREATEST(x, 1), <at most the limit>)::text`, in milliseconds. */
-static bool is_clamped(const struct verifier *verifier, const struct node *value)
+static bool is_clamped(const struct verifier *verifier, const struct node *value, uint32_t limit)
 {
     const struct node *least = node_field(value, "arg");
     const struct node *greatest = node_argument(least, 0);
@@ -49,29 +50,22 @@ static bool is_clamped(const struct verifier *verifier, const struct node *value
            node_number(least, "op") == IS_LEAST && !node_argument(least, 2) &&
            node_is(greatest, T_MINMAXEXPR) && node_number(greatest, "op") == IS_GREATEST &&
            constant_integer(verifier, node_argument(greatest, 1), &low) && low >= 1 &&
-           constant_integer(verifier, node_argument(least, 1), &high) && high >= 1 &&
-           high <= verifier->request->lock_timeout_ms;
+           constant_integer(verifier, node_argument(least, 1), &high) && high >= 1 && high <= limit;
 }
 
 static bool sets_allowed(struct verifier *verifier, const struct node *call)
 {
-    const struct rewrite_request limits = {.may_write = verifier->request->may_write,
-                                           .lock_timeout_ms = verifier->request->lock_timeout_ms};
+    const struct rewrite_request limits = verify_limits(verifier->request);
     const char *name = text_argument(verifier, call, 0);
     const char *value = constant_text(verifier, node_argument(call, 1));
-    verifier->verdict.changes_settings = true;
     /* The proxy has to see the encoding change. */
     if (!name || strcasecmp(name, "client_encoding") == 0)
         return false;
     if (setting_takes_any_value(&limits, name))
         return true;
     if (!value)
-        return strcasecmp(name, "lock_timeout") == 0 &&
-               is_clamped(verifier, node_argument(call, 1));
-    AUTO_BUF struct buf checked = {0};
-    struct refusal unused;
-    return setting_check(verifier->request->ruleset, &limits, name, value, &checked, &unused) &&
-           strcmp(buf_text(&checked), value) == 0;
+        return is_clamped(verifier, node_argument(call, 1), setting_time_limit_ms(&limits, name));
+    return statement_may_set(verifier->request, name, value);
 }
 
 /* Whichever of its words the server takes for the type's name, that type is read plainly. */

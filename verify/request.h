@@ -15,7 +15,7 @@ struct verify_request {
     const struct ruleset *ruleset;
     /* What the server parsed, in UTF-8. Its catalogs may be SHOWN_WITHOUT_MEMBERS. */
     const char *sql;
-    uint32_t lock_timeout_ms; /* the most that a client may set; 0 for no limit */
+    uint32_t lock_timeout_ms, statement_timeout_ms; /* the most that a client may set, or 0 */
     /* As they are in the text. For a template they are random, so that no rewriter can know them.
      */
     const char *const *tenants;
@@ -25,12 +25,18 @@ struct verify_request {
     size_t literal_count;
 };
 
+/* For plan/settings.h. */
+static inline struct rewrite_request verify_limits(const struct verify_request *request)
+{
+    return (struct rewrite_request){.may_write = request->may_write,
+                                    .lock_timeout_ms = request->lock_timeout_ms,
+                                    .statement_timeout_ms = request->statement_timeout_ms};
+}
+
 struct verdict {
     bool is_confirmed;
     /* Else a literal gave a position or a type, and the verdict is for this very text. */
     bool holds_for_any_literals;
-    bool changes_settings;
-    bool uses_sequence;
     bool writes;
     bool runs_code;   /* a write can set off a trigger, a rule or one of the database's functions */
     uint32_t flags;   /* of enum statement_flag: what the tree shows that it does */

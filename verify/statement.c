@@ -140,8 +140,7 @@ static const char *take_setting(struct reader *in)
 
 bool statement_may_set(const struct verify_request *request, const char *name, const char *value)
 {
-    struct rewrite_request limits = {.may_write = request->may_write,
-                                     .lock_timeout_ms = request->lock_timeout_ms};
+    struct rewrite_request limits = verify_limits(request);
     AUTO_BUF struct buf allowed = {0};
     return setting_check(request->ruleset, &limits, name, value, &allowed, &(struct refusal){0}) &&
            strcmp(buf_text(&allowed), value) == 0;
@@ -188,7 +187,7 @@ static void read_set(struct reader *in)
     }
     const char *name = in->reading.name = take_setting(in);
     bool is_generic = take(in, "to") || take(in, "=");
-    struct rewrite_request limits = {.lock_timeout_ms = in->request->lock_timeout_ms};
+    struct rewrite_request limits = verify_limits(in->request);
     if (at_end(in) || take(in, "default") || (!is_generic && take(in, "local")))
         read_reset(in, name);
     else if (!setting_takes_any_value(&limits, name))

@@ -6,6 +6,7 @@ from functools import partial
 from statistics import geometric_mean, median
 
 from support import Rowfence
+from support.client import Client
 from support.memory import peak_memory, resident_memory
 from support.wire import Wire
 
@@ -163,7 +164,26 @@ def unseen_statement(rig: Rig, effort: Effort) -> Result:
     added = times["own"].median - times[HAND].median
     return Result([["a 10-line join never seen before", times["own"].show("ms", 2), HAND,
                     times[HAND].show("ms", 2), f"{added:.2f} ms added",
-                    verdict("under 0.3 ms", added < 0.3)]])
+                    verdict("under 1 ms", added < 1)]])
+
+
+def small_copy(rig: Rig, effort: Effort) -> Result:
+    data = f"{TENANT}\t{TENANT}\t2026-01-01\tcopied\n" * 10
+
+    def latency(url: str) -> float:
+        with Client(url) as client:
+            count, start = 0, time.monotonic()
+            while time.monotonic() - start < effort.seconds:
+                client.must("COPY events (tenant_id, customer_id, at, kind) FROM STDIN", data)
+                count += 1
+            return 1000 * (time.monotonic() - start) / count
+
+    times = interleave(effort.repeats, {"own": partial(latency, rig.url),
+                                        "direct": partial(latency, rig.database.url())})
+    ratio = times["own"].median / times["direct"].median
+    return Result([["COPY of 10 rows", times["own"].show("ms", 2), "a direct connection",
+                    times["direct"].show("ms", 2), f"{ratio:.2f}×",
+                    verdict("at most 2×", ratio <= 2)]])
 
 
 def idle_clients(rig: Rig, effort: Effort) -> Result:

@@ -22,6 +22,7 @@ struct backend {
     bool used_sequences; /* or ran anything else that a default, a constraint or a view can */
     bool holds_state;    /* perhaps even among the prepared statements */
     bool spoiled;        /* no longer as recorded here, so it must not return to the pool */
+    bool silences_log;   /* so the trees that confirm.c asks for are not written there */
     unsigned cancels_in_flight;
 
     /* For pin.c. */

@@ -220,6 +220,13 @@ static bool within_rate(void *context, int64_t per_second)
                                    client->worker->group.now_us);
 }
 
+static int64_t charge_server_log(void *context, size_t bytes)
+{
+    const struct client *client = context;
+    return tenants_charge_server_log(&client->worker->fleet->tenants, client->tenant, bytes,
+                                     client->worker->group.now_us);
+}
+
 static void record(void *context, struct audit_statement *statement)
 {
     const struct client *client = context;
@@ -266,8 +273,19 @@ static bool within_log_budget(void *context)
 }
 
 const struct session_host client_session_host = {
-    rules,       rewrite, acquire,    release,   withdraw,     cancel,
-    within_rate, record,  record_end, flush_log, check_schema, within_log_budget,
+    rules,
+    rewrite,
+    acquire,
+    release,
+    withdraw,
+    cancel,
+    within_rate,
+    record,
+    record_end,
+    flush_log,
+    check_schema,
+    within_log_budget,
+    charge_server_log,
 };
 
 static struct client *client_of(struct borrower *borrower)

@@ -36,7 +36,7 @@ static void sweep(struct worker *worker)
     worker_refresh_credentials(worker);
     CHAIN_EACH(client, &worker->admitted, struct client, link) {
         channel_trim(&client->channel, 0);
-        if (client->awaits_log_budget)
+        if (client->awaits_log_budget || stream_unread(&client->channel.stream).left)
             client_wake(client);
         if (!admit_check(client, wall, worker->must_recheck, &reason))
             client_end(client, &reason);

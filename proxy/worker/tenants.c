@@ -35,3 +35,15 @@ bool tenants_admit_statement(struct tenants *tenants, struct tenant *tenant, int
     pthread_mutex_unlock(&tenants->lock);
     return admitted;
 }
+
+/* A byte takes a microsecond, which makes 1 MB a second, and 256 MB may come at once. */
+int64_t tenants_charge_server_log(struct tenants *tenants, struct tenant *tenant, size_t bytes,
+                                  int64_t now_us)
+{
+    const int64_t burst_us = 256 * 1000 * 1000;
+    pthread_mutex_lock(&tenants->lock);
+    int64_t from_us = tenant->logged_until_us > now_us ? tenant->logged_until_us : now_us;
+    tenant->logged_until_us = from_us + (int64_t)bytes;
+    pthread_mutex_unlock(&tenants->lock);
+    return from_us + (int64_t)bytes - burst_us;
+}

@@ -64,6 +64,9 @@ class Postgres:
             maintenance = Database(self, "postgres")
             maintenance.execute(ROLES, user="postgres")
             self.version = int(maintenance.value("SHOW server_version_num")) // 10000
+            if self.version >= 15:
+                maintenance.execute("GRANT SET ON PARAMETER log_min_messages TO app",
+                                    user="postgres")
         except BaseException:
             self.__exit__()
             raise

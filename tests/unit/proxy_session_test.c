@@ -56,7 +56,8 @@ static struct template *plan(void *rig, const struct rewrite_request *request)
                                                .value = "",
                                                .tables = "",
                                                .step_count = 1,
-                                               .steps = {{STEP_MAIN, 0, 1}}};
+                                               .steps = {{STEP_MAIN, 0, 1}},
+                                               .confirmed_in = {CONFIRMED_EVERYWHERE}};
         if (request->sql[0] == kinds[i].letter)
             return template_copy(&(struct template){&statement, 1, &piece, 1, .added = ""});
     }
@@ -113,6 +114,12 @@ static void check_schema(void *rig)
     ((struct rig *)rig)->checks++;
 }
 
+static int64_t charge(void *rig, size_t bytes)
+{
+    (void)rig, (void)bytes;
+    return 0;
+}
+
 static void feed(struct rig *rig, struct stream *stream, struct cursor bytes)
 {
     buf_add(&stream->in, bytes.next, bytes.left);
@@ -138,8 +145,8 @@ static const char *take_types(struct stream *stream)
 static struct rig *rig_new(struct limits limits)
 {
     static const struct session_host host = {
-        rules, plan,   acquire,    release,   ignore,       ignore,
-        NULL,  record, record_end, flush_log, check_schema, within_log_budget};
+        rules,      plan,      acquire,      release,           ignore, ignore, NULL, record,
+        record_end, flush_log, check_schema, within_log_budget, charge};
     static const char *tenants[] = {"7"};
     static const struct claims claims = {.may_write = true, .tenant_count = 1, .tenants = tenants};
     struct rig *rig = xcalloc(1, sizeof *rig);

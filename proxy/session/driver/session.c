@@ -46,6 +46,7 @@ struct session *session_new(const struct session_start *start, struct refusal *r
         session_free(session);
         return NULL;
     }
+    frontend->paused_until_us = frontend->host->charge_server_log(frontend->context, 0);
     const char authentication_ok[4] = {0};
     wire_message(&session->frontend.client->out, WIRE_AUTHENTICATION, authentication_ok, 4);
     return session;

@@ -13,6 +13,7 @@ void execution_note_effects(struct settings *settings, const struct template_sta
         settings->touched = true;
         settings->changed = settings->changed || !(flags & STATEMENT_LOCAL);
     }
+    settings->path_is_guessed |= (flags & STATEMENT_MOVES_PATH) != 0;
     reset_note(settings->queue->backend, flags);
     pin_note(settings->queue->backend, statement, flags);
     if (flags & STATEMENT_HOLDS_CURSOR)

@@ -158,7 +158,8 @@ static bool may_take_request(const struct reply_queue *queue)
 {
     if (queue->frontend->waiting != WAITS_FOR_NOTHING || queue->syncs_owed || queue->holding ||
         queue->count >= MAX_REPLIES_OWED || replay_is_full(queue) ||
-        stream_is_full(queue->frontend->client))
+        stream_is_full(queue->frontend->client) ||
+        queue->frontend->group->now_us < queue->frontend->paused_until_us)
         return false;
     /* A cancel that is still on its way would hit whatever ran next. */
     const struct backend *backend = queue->backend;

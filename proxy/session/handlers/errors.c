@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "proxy/session/handlers/handlers.h"
+#include "verify/statement_probe.h"
 
 enum {
     MOST_INTERRUPTIONS = 20,
@@ -18,6 +19,9 @@ static struct statement_ref ref_of(const struct reply *reply)
 static size_t map_position(const struct frontend *frontend, const struct reply *reply,
                            const char *position)
 {
+    if (reply && reply->probe && position)
+        return probe_source_position(reply->probe, reply->ref.query->sql,
+                                     strtoul(position, NULL, 10));
     if (!reply || !reply->step || !position)
         return 0;
     size_t in_query = strtoul(position, NULL, 10);
@@ -99,7 +103,8 @@ static void take_own_error(struct handlers *handlers, struct reply *reply,
 static struct execution *failed_execution(const struct reply *reply)
 {
     struct statement_ref ref = ref_of(reply);
-    for (const struct reply *later = reply; later && !reply->refusal; later = later->next) {
+    for (const struct reply *later = reply; later && (!reply->refusal || reply->probe);
+         later = later->next) {
         struct execution *execution = later->execution;
         if (execution && execution->ref.query == ref.query && execution->ref.index == ref.index)
             return execution;
@@ -172,7 +177,9 @@ static void take_error(struct names *names, struct reply *reply, struct wire_rep
         relay(names->queue, WIRE_ERROR, report);
 
     queue_restart_clock(names->queue);
-    bool replaces_unnamed = reply->replaces_unnamed;
+    /* No other message of the client's is taken while a probe is under way. */
+    bool replaces_unnamed =
+        (reply->delivery == PROBING ? names->queue->last : reply)->replaces_unnamed;
     if (queue_abandon_batch(names->queue))
         batch_sync(names->queue);
     if (replaces_unnamed)
@@ -190,10 +197,20 @@ void errors_take(struct handlers *handlers, const struct message *message)
     struct reply *reply = handlers->queue->first;
     bool own = reply && reply_is_own_query(reply);
     struct wire_report report;
-    if (!report_read(message->body, &report)) {
+    bool probes = reply && reply->delivery == PROBING;
+    struct cursor body = message->body;
+    AUTO_BUF struct buf converted = {0};
+    if (probes && reply->probe && message->type == WIRE_ERROR &&
+        confirm_changes_encoding(handlers->settings)) {
+        (void)!encoding_from_utf8(handlers->frontend->encoding, body.next, body.left, &converted);
+        body = cursor_over(converted.data, converted.length);
+    }
+    if (!report_read(body, &report)) {
         batch_violation(handlers->queue, "the server sent a malformed report");
     } else if (message->type == WIRE_NOTICE) {
-        if (!own && !finds_staging_table(reply, &report))
+        if (probes)
+            confirm_take_notice(handlers->settings, reply, &report);
+        else if (!own && !finds_staging_table(reply, &report))
             relay(handlers->queue, WIRE_NOTICE, &report);
     } else if (!reply || report_is_fatal(&report)) {
         end_with(handlers->queue, &report);

@@ -206,6 +206,14 @@ static bool renders_alike(struct frontend *frontend, struct statement_ref before
     AUTO_BUF struct buf old_text = {0};
     AUTO_BUF struct buf new_text = {0};
     struct refusal ignored;
+    /* The new template has no verdict, so it must not differ in anything that needs one. */
+    const struct template_statement *old = ref_statement(before);
+    const struct template_statement *new = ref_statement(after);
+    if (!new->step_count || old->kind != new->kind || old->kind == STATEMENT_COPY_FROM ||
+        new->step_count != 1 || strcmp(old->name, new->name) != 0 ||
+        strcmp(old->value, new->value) != 0)
+        return !old->step_count && !new->step_count;
+    after.query->template->statements[0].flags |= old->flags;
     return ref_render_main(frontend, before, 0, &old_text, &ignored) &&
            ref_render_main(frontend, after, 0, &new_text, &ignored) &&
            strcmp(buf_text(&old_text), buf_text(&new_text)) == 0;

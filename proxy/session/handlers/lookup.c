@@ -47,7 +47,10 @@ enum outcome lookup_consider(struct settings *settings, const struct query_text 
         return DONE;
     struct query_text *shaped = query_text_rewrite(settings->frontend, &settings->frontend->aside,
                                                    lookup->shape->data, lookup->shape->length);
-    if (shaped && may_run_prepared(settings->queue, shaped->template))
+    /* The client's own text is logged and limited in the place of the one that is confirmed. */
+    uint32_t effects = STATEMENT_WRITES | STATEMENT_LEAVES_STATE | STATEMENT_HIDES_DEFINITIONS;
+    if (shaped && may_run_prepared(settings->queue, shaped->template) &&
+        !(shaped->template->statements->flags & effects & ~query->template->statements->flags))
         lookup->query = shaped;
     return shaped ? DONE : AGAIN;
 }

@@ -30,7 +30,10 @@ static void send_extended(struct executor *executor, struct query_text *query)
     for (; ref.index < template->statement_count; ref.index++) {
         struct steps steps;
         struct refusal refusal;
-        struct execution *execution = execution_begin(executor->names, ref, NULL, &steps, &refusal);
+        struct execution *execution =
+            confirm_statement(executor->settings, ref, (struct cursor){0}, &refusal)
+                ? execution_begin(executor->names, ref, NULL, &steps, &refusal)
+                : NULL;
         if (!execution) {
             batch_refuse(executor->queue, &refusal, ref);
             return;
@@ -144,7 +147,8 @@ enum outcome take_query(struct executor *executor, struct cursor body)
         return AGAIN;
     if (lookup.query)
         lookup_send(executor, query, &lookup);
-    else if (needs_extended_protocol(executor->settings, template))
+    else if (needs_extended_protocol(executor->settings, template) ||
+             !confirm_query(executor->settings, query))
         send_extended(executor, query);
     else
         send_joined(executor, query, lookup.checksum);

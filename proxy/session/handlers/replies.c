@@ -112,7 +112,7 @@ static void take_ending(struct reply_queue *queue, struct reply *reply,
 }
 
 /* Covers each column's name and type, but not its format, which a portal chooses. */
-static uint64_t shape_of(struct cursor description)
+static uint64_t columns_checksum(struct cursor description)
 {
     uint64_t shape = 1;
     for (unsigned count = cursor_u16(&description); count && !description.failed; count--) {
@@ -129,7 +129,7 @@ static void take_description(struct reply_queue *queue, struct reply *reply,
 {
     struct prepared *prepared = reply->prepared;
     if (prepared) {
-        uint64_t shape = shape_of(message->body);
+        uint64_t shape = columns_checksum(message->body);
         if (reply->delivery == COMPARED && shape != prepared->shape) {
             struct refusal refusal;
             refusal_set(&refusal, SQLSTATE_NOT_SUPPORTED, NO_RULE, RESULT_TYPE_CHANGED);
@@ -170,6 +170,7 @@ static void take_ready(struct handlers *handlers, const struct reply *reply, str
         map_free(&handlers->names->portals, portal_release);
         if (handlers->settings->touched)
             path_end_transaction(handlers->settings);
+        handlers->settings->path_is_guessed = false;
         handlers->settings->touched = handlers->settings->encoding_touched = false;
     }
     complete(queue);
@@ -180,8 +181,10 @@ static void take_parameter(struct settings *settings, const struct message *mess
     struct cursor body = message->body;
     const char *name = cursor_text(&body);
     const char *value = cursor_text(&body);
-    backend_set_parameter(settings->queue->backend, name, value);
     const struct reply *reply = settings->queue->first;
+    if (reply && reply->delivery == PROBING && strcmp(name, "client_encoding") == 0)
+        return;
+    backend_set_parameter(settings->queue->backend, name, value);
     if (reply && reply->delivery == RESETTING)
         return;
     /* As where the server does not report it, a path that code has set is not the client's. */
@@ -200,6 +203,8 @@ static const char *answers_to(const struct reply *reply)
 {
     if (reply_is_own_query(reply))
         return "12TDCZ";
+    if (reply->delivery == PROBING)
+        return reply->probe ? "1tT" : "12DsC";
     switch (reply->refusal ? 0 : reply->request) {
     case WIRE_PARSE:
         return "1";
@@ -227,6 +232,9 @@ static void take_answer(struct handlers *handlers, struct reply *reply,
     } else if (reply_is_own_query(reply)) {
         if (type == WIRE_DATA_ROW && reply->delivery == READING_SETTINGS)
             settings_take_row(handlers->settings, message->body);
+    } else if (reply->delivery == PROBING) {
+        if (confirm_take_answer(handlers->settings, reply, message))
+            complete(handlers->queue);
     } else if (type == WIRE_COMMAND_COMPLETE || type == WIRE_EMPTY_QUERY ||
                type == WIRE_PORTAL_SUSPENDED) {
         take_ending(handlers->queue, reply, message);
@@ -286,7 +294,9 @@ static bool take_reply(struct handlers *handlers)
         batch_violation(queue, "the server sent an unexpected message (0x%02X)", (uint8_t)type);
         return false;
     }
-    if ((type == WIRE_DATA_ROW || type == WIRE_COPY_DATA) && !reply_is_own_query(reply)) {
+    if (((type == WIRE_DATA_ROW || type == WIRE_COPY_DATA) && !reply_is_own_query(reply)) ||
+        (type == WIRE_NOTICE && reply &&
+         confirm_drops_notice(handlers->settings, reply, message.length))) {
         start_rows(queue, reply, &message);
         return true;
     }

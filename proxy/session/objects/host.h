@@ -32,6 +32,8 @@ struct session_host {
     void (*check_schema)(void *context);
     /* Whether the tenant has log bytes left. If not, session_advance() will be called again. */
     bool (*within_log_budget)(void *context);
+    /* Counts what the server has logged. Returns when the tenant is within its allowance again. */
+    int64_t (*charge_server_log)(void *context, size_t bytes);
 };
 
 /* What the sessions of one thread have in common. Zero it, and keep the first group current. */

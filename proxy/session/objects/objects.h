@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/render.h"
+#include "proxy/rewriters/shape.h"
 #include "proxy/session/objects/host.h"
 #include "proxy/wire/pairs.h"
 #include "proxy/wire/report.h"
@@ -21,9 +22,11 @@ enum {
 struct query_text {
     unsigned references;
     struct template *template;
-    uint64_t generation;    /* the rewriter pool's */
-    uint64_t epoch;         /* the session's */
-    atomic_size_t *account; /* where its size is counted */
+    uint64_t generation;      /* the rewriter pool's */
+    uint64_t epoch;           /* the session's */
+    atomic_size_t *account;   /* where its size is counted */
+    struct literals literals; /* these two are found when confirm.c needs them */
+    uint64_t hash;
     size_t length;
     char sql[];
 };
@@ -103,6 +106,8 @@ struct frontend {
     const struct encoding *encoding;
     char *search_path; /* NULL for the ruleset's */
     uint64_t epoch;    /* grows when something changes that templates depend on */
+    uint64_t circumstances, circumstances_epoch; /* for confirm.c */
+    int64_t paused_until_us;
 
     enum waiting waiting;
     struct query_text *own, *aside; /* that message's text, and the last other one that it needed */

@@ -28,6 +28,7 @@ void query_text_release(struct query_text **slot)
     *query->account -= query_text_size(query);
     if (query->template)
         template_release(query->template);
+    free(query->literals.items);
     free(query);
 }
 

@@ -259,10 +259,13 @@ bool prepared_send(struct names *names, struct prepared *prepared, bool announce
     /* Reading a literal can already run a domain's constraints. */
     reset_note(backend, ref_statement(prepared->ref)->flags);
     pin_send(names->settings, prepared->ref);
+    if ((backend->unnamed != prepared->id && !prepared->by_sql &&
+         !render(names, prepared, refusal)) ||
+        !confirm_statement(names->settings, prepared->ref,
+                           cursor_over(prepared->types, prepared->types_size), refusal))
+        return false;
     if (backend->unnamed == prepared->id)
         return true;
-    if (!prepared->by_sql && !render(names, prepared, refusal))
-        return false;
 
     /* In a failed transaction it is for the server to say whether a Parse succeeds. */
     if (announce && names->queue->status == STATUS_FAILED)

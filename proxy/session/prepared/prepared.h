@@ -1,7 +1,7 @@
 /* The client's prepared statements and portals, and their copies on the server. */
 #pragma once
 
-#include "proxy/session/settings/settings.h"
+#include "proxy/session/prepared/confirm.h"
 
 struct names {
     struct frontend *frontend;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "proxy/session/queue/queue.h"
+#include "verify/statement_probe.h"
 
 /* A client that takes this name for itself only makes its own statements fail. */
 #define OWN_PORTAL "rowfence step"
@@ -142,18 +143,18 @@ void queue_open_gate(struct reply_queue *queue)
 {
     struct buf *held = &queue->held;
     struct message message;
-    size_t end = 0;
+    size_t start = queue->released;
+    size_t end = start;
     queue->holding = false;
     while (!queue->holding && end < held->length) {
         wire_frame(cursor_over(held->data + end, held->length - end), &message);
         queue->holding = message.type == GATE_MARK;
         end += WIRE_HEADER_BYTES + message.length;
     }
-    buf_add(&queue->backend->stream->out, held->data,
-            queue->holding ? end - WIRE_HEADER_BYTES : end);
-    if (queue->holding)
-        buf_drop_front(held, end);
-    else
+    buf_add(&queue->backend->stream->out, buf_text(held) + start,
+            end - start - (queue->holding ? WIRE_HEADER_BYTES : 0));
+    queue->released = queue->holding ? end : 0;
+    if (!queue->holding)
         buf_free(held);
 }
 
@@ -167,6 +168,8 @@ static void free_reply(struct reply_queue *queue, struct reply *reply, bool comp
     ref_release(&reply->ref);
     prepared_release(reply->prepared);
     free(reply->refusal);
+    probe_free(reply->probe);
+    buf_free(&reply->answer);
     buf_free(&reply->replay);
     queue->count--;
     queue->syncs_owed -= reply->request == WIRE_SYNC;
@@ -213,6 +216,7 @@ bool queue_abandon_batch(struct reply_queue *queue)
     if (sync_is_held)
         queue_finish(queue, false);
     queue->holding = false;
+    queue->released = 0;
     buf_free(&queue->held);
     queue->skipping = !queue->syncs_owed;
     return sync_is_held;

@@ -31,6 +31,7 @@ enum delivery {
     COLUMNS,          /* a Describe made for a Query: relays a RowDescription only */
     COUNTED,          /* swallowed, but its count goes into the execution's tag */
     COMPARED,         /* a Describe that must give the statement's known shape */
+    PROBING,          /* the proxy asks what a statement means, and the client gets only an error */
     RESETTING,        /* the proxy's own Query, to make a connection fit for the session */
     READING_SETTINGS, /* the proxy's own Query, to learn what the session changed */
 };
@@ -51,6 +52,9 @@ struct reply {
     uint64_t kept;           /* the number of the server's statement that it uses */
     bool keeps;              /* or makes */
     struct refusal *refusal; /* the request is meant to fail, and this is to be reported */
+    struct probe *probe;     /* that it answers, with */
+    struct buf answer;       /* what the server has said so far */
+    uint64_t verdict_key;    /* the circumstances in which it was asked */
     bool replaces_unnamed;
     bool logged;            /* already */
     bool interrupted;       /* the proxy's own Query was cancelled */
@@ -65,6 +69,7 @@ struct reply_queue {
     size_t count;
     unsigned syncs_owed;
     struct buf held; /* for the server, behind a gate */
+    size_t released; /* of `held` */
     bool holding;
     bool unflushed; /* the server may be sitting on replies */
 

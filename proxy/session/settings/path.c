@@ -1,7 +1,8 @@
 /*
  * The session's search_path. Unlike other settings it is needed before the server can be asked, to
  * rewrite the next statement, so here SET and its undoing are imitated within a transaction. A
- * wrong guess can pick the wrong one of two allowed tables, but never an unfiltered one.
+ * wrong guess can pick the wrong one of two allowed tables, but never an unfiltered one: where the
+ * guess could be wrong, no verdict of the verifier's is kept or used again.
  */
 #include <stdlib.h>
 
@@ -98,6 +99,9 @@ void path_note_statement(struct settings *settings, const struct template_statem
     uint32_t kind = statement->kind;
     if (!settings->path_marks)
         return;
+    /* It may yet be skipped, or undo a change that was. */
+    settings->path_is_guessed |=
+        kind == STATEMENT_COMMIT || kind == STATEMENT_ROLLBACK || kind == STATEMENT_ROLLBACK_TO;
     if (kind == STATEMENT_SAVEPOINT) {
         push(settings, statement->name);
     } else if (kind == STATEMENT_RELEASE) {

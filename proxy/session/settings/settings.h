@@ -15,6 +15,7 @@ struct settings {
     struct settings_digest digest;
     char *lasting_path; /* what a commit would leave, while there are marks */
     struct path_mark *path_marks;
+    bool path_is_guessed; /* until the transaction ends, the server may have another */
     uint64_t generation;
     bool stale;            /* the limits have changed */
     bool touched;          /* in this transaction, so the server's may differ from `current` */

@@ -20,6 +20,7 @@ enum option {
     LOGS_PARAMETERS = 1 << 3,
     ANSWERS_LATE = 1 << 4, /* plans and server connections arrive between steps */
     IS_PIPELINED = 1 << 5, /* the server answers only when a step says so */
+    PROBES = 1 << 6,
 };
 
 enum event {
@@ -65,6 +66,9 @@ static struct template *get_plan(void *context, const struct rewrite_request *re
         plan = fuzz_plan(request);
         template_cache_put(cache, request, plan);
     }
+    /* The stand-in server gives no trees, so what is probed is rejected. */
+    for (size_t i = 0; i < plan->statement_count; i++)
+        plan->statements[i].confirmed_in[0] = world->options & PROBES ? 0 : CONFIRMED_EVERYWHERE;
     assert(!world->late_plan);
     world->late_plan = world->options & ANSWERS_LATE ? plan : NULL;
     return world->late_plan ? NULL : plan;
@@ -139,6 +143,12 @@ static void record_end(void *world, const struct refusal *reason)
 static bool flush_log(void *world)
 {
     return !((struct world *)world)->group.log_is_failing;
+}
+
+static int64_t charge(void *world, size_t bytes)
+{
+    (void)world, (void)bytes;
+    return 0;
 }
 
 static void advance(struct world *world)
@@ -264,6 +274,7 @@ static void start_world(struct world *world, const struct claims *claims)
                                              .within_rate = is_within_rate,
                                              .check_schema = check_schema,
                                              .within_log_budget = is_within_log_budget,
+                                             .charge_server_log = charge,
                                              .record = record,
                                              .record_end = record_end,
                                              .flush_log = flush_log};

@@ -1,0 +1,58 @@
+"""COPY FROM passes through a staging table, which leaves nothing behind."""
+import pytest
+
+from support.client import Client
+from support.wait import wait_until
+
+NOTES = """
+    CREATE TYPE mood AS ENUM ('fine');
+    CREATE TABLE notes (id serial, tenant_id int DEFAULT 7, body text, rank int DEFAULT 3);
+    CREATE TABLE moods (tenant_id int DEFAULT 7, mood mood)"""
+STAGED = "SELECT count(*) FROM pg_class WHERE relpersistence = 't'"
+
+
+@pytest.fixture
+def notes(make_database):
+    return make_database(NOTES)
+
+
+@pytest.fixture
+def client(notes, make_rowfence):
+    proxy = make_rowfence(notes.url(), "tenant_column: tenant_id", pool={"size": 1}).start()
+    with Client(proxy.token(write=True)) as opened:
+        yield opened
+
+
+def test_locks_do_not_grow_and_rows_keep_their_order(notes, client):
+    batches = [["x" * (n * 997 % 1900 + 1) for n in range(start, start + 9)] for start in range(60)]
+    client.must("BEGIN")
+    locks = []
+    for bodies in batches:
+        reply = client.send("COPY notes (body) FROM STDIN", copy_data="\n".join(bodies))
+        assert (reply.tags, reply.message) == (["COPY 9"], "")
+        locks.append(notes.value("SELECT count(*) FROM pg_locks JOIN pg_database d"
+                                 " ON d.oid = database AND datname = current_database()"))
+    client.must("COMMIT")
+    assert locks[-1] == locks[15]
+    assert [body for body, in notes.execute("SELECT body FROM notes ORDER BY id")] == sum(batches, [])
+
+
+def test_a_failed_copy_leaves_no_row_for_the_next(notes, client):
+    copy = "COPY notes (tenant_id, body) FROM STDIN"
+    client.must(copy, "7\tfirst")
+    assert client.send(copy, copy_data="7\tlost\n9\tplanted").sqlstate == "42501"
+    client.must(copy, "7\tsecond")
+    assert notes.execute("SELECT body FROM notes ORDER BY id") == [("first",), ("second",)]
+
+
+def test_the_condition_sees_each_default_once(notes, client):
+    client.must("COPY notes (body) FROM STDIN WHERE notes.id <> 2 AND rank = 3", "a\nb\nc")
+    assert notes.execute("SELECT id, body FROM notes ORDER BY id") == [(1, "a"), (3, "c")]
+    assert client.send("COPY notes FROM STDIN WHERE id IN (SELECT 1)").sqlstate == "0A000"
+
+
+@pytest.mark.parametrize("copy, data", [("notes (body)", "row\n" * 20000), ("moods (mood)", "fine")],
+                         ids=["large", "own-type"])
+def test_no_staging_table_keeps_space_or_a_type(notes, client, copy, data):
+    client.must(f"COPY {copy} FROM STDIN", data)
+    wait_until(lambda: notes.value(STAGED) == 0, "the staging table to go")
