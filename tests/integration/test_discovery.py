@@ -82,7 +82,7 @@ def test_no_relation_lacks_rows_that_a_database_without_hidden_objects_has(datab
     copy.execute(DROP_HIDDEN, user="postgres")
     # Roles, databases and settings cannot be dropped. TOAST and internal triggers are left out.
     differing = re.compile("role|auth|user$|group|database|shde|privs|depend|setting|available|"
-                           "timezone|_all_|pg_(trigger|class|attribute|index)$")
+                           "timezone|parameter_acl|_all_|pg_(trigger|class|attribute|index)$")
     with Client(copy.url()) as direct:
         for name, in database.execute(SYSTEM_RELATIONS):
             count = f"SELECT count(*) FROM {name}"

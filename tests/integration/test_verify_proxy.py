@@ -184,6 +184,12 @@ def test_a_tree_may_name_what_the_clients_encoding_cannot(make_database, make_ro
             connection.execute("SELECT 'é'::int FROM t")
 
 
+def test_a_new_statement_waits_for_the_rules_to_know_a_new_column(proxy, shop):
+    with Client(proxy.token()) as client:
+        shop.execute("ALTER TABLE products ADD added int DEFAULT 5")
+        assert client.must("SELECT * FROM products")[0][-1] == "5"
+
+
 def test_a_lock_delays_only_statements_on_its_table(proxy, shop):
     with ThreadPoolExecutor() as threads, proxy.connect(7) as waiting, proxy.connect(9) as other:
         with shop.connect(autocommit=False) as migration:

@@ -315,6 +315,8 @@ static bool take_reply(struct handlers *handlers)
 
 void replies_take(struct handlers *handlers)
 {
+    if (handlers->queue->first && confirm_resume(handlers->settings, handlers->queue->first))
+        complete(handlers->queue);
     while (handlers->queue->backend && !handlers->queue->ended &&
            !stream_is_full(handlers->frontend->client) && take_reply(handlers))
         continue;

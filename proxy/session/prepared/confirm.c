@@ -28,6 +28,7 @@
 #define SWITCH_PORTAL "rowfence trees"
 
 enum {
+    RULES_PATIENCE_US = 5 * 1000 * 1000,
     ROWS_TO_SWITCH_ON = 5,
     ROWS_TO_SWITCH_OFF = 4, /* one fewer if the log could not be silenced */
 };
@@ -118,13 +119,16 @@ static bool holds_for_template(const struct probe *probe, struct statement_ref r
     return probe->verdict.holds_for_any_literals || !ref.query->template->serves_shape;
 }
 
+/* The server has seen a migration that the rules have not, which is no one's fault. */
+static bool outruns_rules(const struct probe *probe)
+{
+    return !probe->verdict.is_confirmed && strstr(probe->verdict.reason, "newer than the snapshot");
+}
+
 static bool refuse_rejected(const struct frontend *frontend, const struct probe *probe,
                             struct statement_ref ref, struct refusal *refusal)
 {
-    const char *reason = probe->verdict.reason;
-    /* The server has seen a migration that the rules have not, which is no one's fault. */
-    if (strstr(reason, "newer than the snapshot") ||
-        ref.query->generation != frontend_rules(frontend)->generation) {
+    if (outruns_rules(probe) || ref.query->generation != frontend_rules(frontend)->generation) {
         refusal_set(refusal, "58000", "schema-not-current", "the schema has just changed");
         refusal_hint(refusal, "Try again.");
     } else {
@@ -133,7 +137,7 @@ static bool refuse_rejected(const struct frontend *frontend, const struct probe 
         refusal_hint(refusal, "This is a fault of rowfence's, and the operator has been alerted. "
                               "Another way to write the statement may work.");
     }
-    return refusal_reason(refusal, "%s", reason);
+    return refusal_reason(refusal, "%s", probe->verdict.reason);
 }
 
 /* A tree names every column of its tables, which the client's encoding may be unable to spell. */
@@ -423,30 +427,17 @@ static void take_verdict(struct settings *settings, const struct reply *reply)
     settings->path_is_guessed |= (news & STATEMENT_MOVES_PATH) != 0;
 }
 
-bool confirm_take_answer(struct settings *settings, struct reply *reply,
-                         const struct message *message)
+/* After the probe has taken an answer. Returns whether the reply is complete. */
+static bool go_on(struct settings *settings, struct reply *reply)
 {
-    struct probe *probe = reply->probe;
+    const struct probe *probe = reply->probe;
     struct backend *backend = settings->queue->backend;
-    struct cursor body = message->body;
-    if (!probe) {
-        if (message->type == WIRE_COMMAND_COMPLETE)
-            backend->silences_log = wire_tag_count(cursor_text(&body)) == ROWS_TO_SWITCH_OFF;
-        return true;
-    }
-    if (message->type == WIRE_PARAMETER_DESCRIPTION) {
-        buf_truncate(&reply->answer, 0);
-        buf_add(&reply->answer, body.next, body.left);
-    }
-    if (probe->need == PROBE_NEEDS_TYPES && message->type != WIRE_ROW_DESCRIPTION)
+    bool waits = probe->need == PROBE_NEEDS_NOTHING && outruns_rules(probe) &&
+                 settings->frontend->group->now_us - settings->queue->clock_us < RULES_PATIENCE_US;
+    reply->outdated_rules = waits ? frontend_rules(settings->frontend)->generation : 0;
+    if (waits)
         return false;
-    if (probe->need == PROBE_NEEDS_TYPES)
-        take_types(settings, reply);
-    else if (!reply->refusal)
-        probe_take_tree(probe, frontend_rules(settings->frontend)->ruleset,
-                        buf_text(&reply->answer), reply->answer.length);
     buf_free(&reply->answer);
-
     if (probe->need == PROBE_NEEDS_NOTHING && probe->verdict.is_confirmed) {
         take_verdict(settings, reply);
         return true;
@@ -463,4 +454,40 @@ bool confirm_take_answer(struct settings *settings, struct reply *reply,
         write_question(settings, probe, &backend->stream->out);
     wire_empty(&backend->stream->out, WIRE_FLUSH);
     return false;
+}
+
+bool confirm_resume(struct settings *settings, struct reply *reply)
+{
+    if (!reply->outdated_rules)
+        return false;
+    const struct rules *rules = frontend_rules(settings->frontend);
+    if (rules->generation != reply->outdated_rules)
+        probe_take_tree(reply->probe, rules->ruleset, buf_text(&reply->answer),
+                        reply->answer.length);
+    return go_on(settings, reply);
+}
+
+bool confirm_take_answer(struct settings *settings, struct reply *reply,
+                         const struct message *message)
+{
+    struct probe *probe = reply->probe;
+    struct cursor body = message->body;
+    if (!probe) {
+        if (message->type == WIRE_COMMAND_COMPLETE)
+            settings->queue->backend->silences_log =
+                wire_tag_count(cursor_text(&body)) == ROWS_TO_SWITCH_OFF;
+        return true;
+    }
+    if (message->type == WIRE_PARAMETER_DESCRIPTION) {
+        buf_truncate(&reply->answer, 0);
+        buf_add(&reply->answer, body.next, body.left);
+    }
+    if (probe->need == PROBE_NEEDS_TYPES && message->type != WIRE_ROW_DESCRIPTION)
+        return false;
+    if (probe->need == PROBE_NEEDS_TYPES)
+        take_types(settings, reply);
+    else if (!reply->refusal)
+        probe_take_tree(probe, frontend_rules(settings->frontend)->ruleset,
+                        buf_text(&reply->answer), reply->answer.length);
+    return go_on(settings, reply);
 }

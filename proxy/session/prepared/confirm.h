@@ -18,6 +18,8 @@ bool confirm_take_answer(struct settings *settings, struct reply *reply,
                          const struct message *message);
 void confirm_take_notice(struct settings *settings, struct reply *reply,
                          const struct wire_report *notice);
+/* Goes on with a reply that waits for newer rules. Returns whether it is now complete. */
+bool confirm_resume(struct settings *settings, struct reply *reply);
 /* Whether a notice is too long to be kept. */
 bool confirm_drops_notice(struct settings *settings, struct reply *reply, size_t length);
 /* Whether the server writes in UTF-8 for now, though the client does not. */

@@ -55,6 +55,7 @@ struct reply {
     struct probe *probe;     /* that it answers, with */
     struct buf answer;       /* what the server has said so far */
     uint64_t verdict_key;    /* the circumstances in which it was asked */
+    uint64_t outdated_rules; /* their generation, while the probe waits for the next; else 0 */
     bool replaces_unnamed;
     bool logged;            /* already */
     bool interrupted;       /* the proxy's own Query was cancelled */
