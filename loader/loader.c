@@ -24,6 +24,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/thread.h"
+#include "loader/expressions.h"
 #include "loader/snapshot.h"
 
 extern const char code_version_sql[];
@@ -200,14 +201,25 @@ static void add_snapshot_of(const struct rules *rules, struct buf *out)
             rules->encoded.length - rules->policy_length);
 }
 
-bool rules_admit_policy(const struct rules *rules, const struct policy *policy, struct error *error)
+static struct ruleset *ruleset_of(const struct catalog_loader *loader, const struct buf *encoded,
+                                  struct error *error)
+{
+    struct ruleset *ruleset = rules_decode(encoded, error);
+    if (ruleset && expressions_resolve(ruleset, loader->upstream, NULL, error))
+        return ruleset;
+    ruleset_free(ruleset);
+    return NULL;
+}
+
+bool catalog_loader_admits(const struct catalog_loader *loader, const struct rules *rules,
+                           const struct policy *policy, struct error *error)
 {
     AUTO_BUF struct buf encoded = {0};
     rules_encode_policy(&encoded, policy);
     if (has_policy(rules, &encoded))
         return rules_fit(rules->ruleset, error);
     add_snapshot_of(rules, &encoded);
-    struct ruleset *ruleset = rules_decode(&encoded, error);
+    struct ruleset *ruleset = ruleset_of(loader, &encoded, error);
     bool fits = ruleset && rules_fit(ruleset, error);
     ruleset_free(ruleset);
     return fits;
@@ -224,7 +236,7 @@ static bool make_rules(struct catalog_loader *loader, const struct buf *policy, 
     CLEANUP(release_rules_at) struct rules *rules = new_rules(policy);
     buf_add(&rules->encoded, loader->snapshot.records.data, loader->snapshot.records.length);
     snapshot_borrow(&loader->snapshot, rules->encoded.data + rules->policy_length);
-    rules->ruleset = rules_decode(&rules->encoded, error);
+    rules->ruleset = ruleset_of(loader, &rules->encoded, error);
     if (rules->ruleset)
         publish(loader, rules);
     else

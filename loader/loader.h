@@ -35,9 +35,6 @@ struct checks {
 };
 
 void rules_release(struct rules *rules);
-/* Whether another policy fits their snapshot. */
-MUST_CHECK bool rules_admit_policy(const struct rules *rules, const struct policy *policy,
-                                   struct error *error);
 
 /* One for each upstream server, shared by all threads. A thread of its own follows the schema. */
 struct catalog_loader;
@@ -49,6 +46,10 @@ struct catalog_loader;
 MUST_CHECK struct catalog_loader *catalog_loader_open(const char *upstream,
                                                       const struct policy *policy, bool follows,
                                                       struct error *error);
+/* Whether another policy fits the snapshot of these rules. It may ask the server, and wait. */
+MUST_CHECK bool catalog_loader_admits(const struct catalog_loader *loader,
+                                      const struct rules *rules, const struct policy *policy,
+                                      struct error *error);
 /* From now on, rules of any other policy are not current. The next check makes the new ones. */
 void catalog_loader_set_policy(struct catalog_loader *loader, const struct policy *policy);
 /* While it is suspended, it leaves the database alone. */

@@ -14,23 +14,64 @@ static const char *read_optional(struct cursor *cursor)
     return cursor_u8(cursor) ? cursor_text(cursor) : NULL;
 }
 
+static void add_name(struct buf *out, struct policy_name name)
+{
+    add_optional(out, name.name);
+    buf_add_u32(out, (uint32_t)name.line);
+}
+
+static struct policy_name read_name(struct cursor *cursor)
+{
+    const char *name = read_optional(cursor);
+    return (struct policy_name){name, (int)cursor_u32(cursor)};
+}
+
 static void add_names(struct buf *out, const struct policy_names *names)
 {
     buf_add_u32(out, (uint32_t)names->count);
-    for (size_t i = 0; i < names->count; i++) {
-        add_optional(out, names->items[i].name);
-        buf_add_u32(out, (uint32_t)names->items[i].line);
-    }
+    for (size_t i = 0; i < names->count; i++)
+        add_name(out, names->items[i]);
 }
 
 static struct policy_names read_names(struct arena *arena, struct cursor *cursor)
 {
     struct policy_names names = {0};
-    for (uint32_t left = cursor_u32(cursor); left > 0 && !cursor->failed; left--) {
-        const char *name = read_optional(cursor);
-        LIST_ADD(arena, names, (struct policy_name){name, (int)cursor_u32(cursor)});
-    }
+    for (uint32_t left = cursor_u32(cursor); left > 0 && !cursor->failed; left--)
+        LIST_ADD(arena, names, read_name(cursor));
     return names;
+}
+
+static void add_rule(struct buf *out, const struct table_rule *rule)
+{
+    add_optional(out, rule->table);
+    buf_add_byte(out, (char)rule->kind);
+    add_optional(out, rule->column);
+    buf_add_u32(out, (uint32_t)rule->line);
+    add_name(out, rule->references);
+    add_names(out, &rule->referenced_by);
+    add_name(out, rule->shared_when);
+    add_name(out, rule->visible_when);
+    add_names(out, &rule->hidden);
+    add_names(out, &rule->masked);
+    add_names(out, &rule->masks);
+    buf_add_byte(out, (char)rule->forbidden_writes);
+}
+
+static struct table_rule read_rule(struct arena *arena, struct cursor *cursor)
+{
+    struct table_rule rule = {.table = read_optional(cursor)};
+    rule.kind = (enum table_rule_kind)cursor_u8(cursor);
+    rule.column = read_optional(cursor);
+    rule.line = (int)cursor_u32(cursor);
+    rule.references = read_name(cursor);
+    rule.referenced_by = read_names(arena, cursor);
+    rule.shared_when = read_name(cursor);
+    rule.visible_when = read_name(cursor);
+    rule.hidden = read_names(arena, cursor);
+    rule.masked = read_names(arena, cursor);
+    rule.masks = read_names(arena, cursor);
+    rule.forbidden_writes = cursor_u8(cursor);
+    return rule;
 }
 
 void rules_encode_policy(struct buf *out, const struct policy *policy)
@@ -40,16 +81,12 @@ void rules_encode_policy(struct buf *out, const struct policy *policy)
     add_names(out, &policy->schemas);
     add_names(out, &policy->functions);
     add_names(out, &policy->extensions);
+    buf_add_byte(out, (char)policy->only_listed);
     buf_add_byte(out, (char)policy->explain_costs);
     buf_add_byte(out, (char)policy->explain_analyze);
     buf_add_u32(out, (uint32_t)policy->table_count);
-    for (size_t i = 0; i < policy->table_count; i++) {
-        const struct table_rule *rule = &policy->tables[i];
-        add_optional(out, rule->table);
-        buf_add_byte(out, (char)rule->kind);
-        add_optional(out, rule->column);
-        buf_add_u32(out, (uint32_t)rule->line);
-    }
+    for (size_t i = 0; i < policy->table_count; i++)
+        add_rule(out, &policy->tables[i]);
     buf_add_u32(out, (uint32_t)policy->acceptance_count);
     for (size_t i = 0; i < policy->acceptance_count; i++) {
         add_optional(out, policy->acceptances[i].table);
@@ -65,17 +102,13 @@ static struct policy read_policy(struct arena *arena, struct cursor *cursor)
     policy.schemas = read_names(arena, cursor);
     policy.functions = read_names(arena, cursor);
     policy.extensions = read_names(arena, cursor);
+    policy.only_listed = cursor_u8(cursor);
     policy.explain_costs = cursor_u8(cursor);
     policy.explain_analyze = cursor_u8(cursor);
 
     LIST_OF(struct table_rule) rules = {0};
-    for (uint32_t left = cursor_u32(cursor); left > 0 && !cursor->failed; left--) {
-        struct table_rule rule = {.table = read_optional(cursor)};
-        rule.kind = (enum table_rule_kind)cursor_u8(cursor);
-        rule.column = read_optional(cursor);
-        rule.line = (int)cursor_u32(cursor);
-        LIST_ADD(arena, rules, rule);
-    }
+    for (uint32_t left = cursor_u32(cursor); left > 0 && !cursor->failed; left--)
+        LIST_ADD(arena, rules, read_rule(arena, cursor));
     policy.tables = rules.items;
     policy.table_count = rules.count;
 

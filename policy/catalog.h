@@ -4,6 +4,7 @@
 #include "common/arena.h"
 #include "common/error.h"
 #include "common/map.h"
+#include "policy/policy.h"
 #include "policy/tenant.h"
 
 typedef uint32_t oid;
@@ -81,13 +82,6 @@ struct column {
     bool in_numrange_gist;      /* a GiST index subtracts its numbers from other rows' */
     bool set_by_trigger;        /* by its source, a BEFORE INSERT trigger may set it */
     const char *collation_sql;  /* NULL for a type that has none */
-};
-
-/* Bits, as in pg_trigger.tgtype. */
-enum write_event {
-    EVENT_INSERT = 4,
-    EVENT_DELETE = 8,
-    EVENT_UPDATE = 16,
 };
 
 struct rewrite_rule {
@@ -181,6 +175,7 @@ struct relation {
     bool is_unread;
 
     LIST_OF(const char *) accepted; /* the names under its `accept` in the policy */
+    bool is_listed;                 /* the policy has an entry for it */
     enum access access;
     bool denied_by_rule;
     const char *why_not;
@@ -299,6 +294,7 @@ struct catalog {
     LIST_OF(struct part) parts;
     LIST_OF(const char *) extensions;
     LIST_OF(const char *) allowed_extensions;
+    LIST_OF(struct policy_expression *) expressions;
 
     struct map relations_by_name, relations_by_id;
     struct map types_by_name, types_by_id;

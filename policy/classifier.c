@@ -2,6 +2,14 @@
 
 #include <string.h>
 
+const char *classifier_origin(const struct classifier *classifier, int line, const char *what)
+{
+    struct arena *arena = &classifier->catalog->arena;
+    const char *file = classifier->policy->file ? classifier->policy->file : "configuration";
+    return line ? arena_printf(arena, "%s:%d: %s", file, line, what)
+                : arena_printf(arena, "%s: %s", file, what);
+}
+
 void classifier_report(struct classifier *classifier, int line, const char *format, ...)
 {
     struct arena *arena = &classifier->catalog->arena;
@@ -9,10 +17,7 @@ void classifier_report(struct classifier *classifier, int line, const char *form
     va_start(arguments, format);
     const char *what = arena_vprintf(arena, format, arguments);
     va_end(arguments);
-    const char *file = classifier->policy->file ? classifier->policy->file : "configuration";
-    LIST_ADD(arena, classifier->problems,
-             line ? arena_printf(arena, "%s:%d: %s", file, line, what)
-                  : arena_printf(arena, "%s: %s", file, what));
+    LIST_ADD(arena, classifier->problems, classifier_origin(classifier, line, what));
 }
 
 bool policy_lists(const struct policy_names *names, const char *name)
@@ -36,8 +41,8 @@ static bool names_schema(const char *table, const char *schema)
 }
 
 /*
- * A name without a schema means the table of that name in every allowed schema. A name under
- * `accept` that matches nothing accepts nothing, so a policy can go ahead of a migration.
+ * A name without a schema means the table of that name in every allowed schema. A denied table
+ * and a name under `accept` need not exist, so that one policy serves before and after a migration.
  */
 static void attach(struct classifier *classifier, const char *table, int line,
                    const struct table_rule *rule, const struct policy_names *accepted)
@@ -51,7 +56,7 @@ static void attach(struct classifier *classifier, const char *table, int line,
             catalog, schema->name, table + (qualified ? strlen(schema->name) + 1 : 0));
         if (!relation || !(qualified || schema->allowed) || strchr("cS", relation->kind))
             continue;
-        found = true;
+        found = relation->is_listed = true;
         /* The rule that names the schema is the more exact. */
         if (rule && (qualified || !classifier_rule(classifier, relation)))
             map_put(&classifier->rules, &relation->id, sizeof relation->id, (void *)rule);
@@ -59,7 +64,7 @@ static void attach(struct classifier *classifier, const char *table, int line,
             LIST_ADD(&catalog->arena, relation->accepted,
                      arena_strdup(&catalog->arena, accepted->items[n].name));
     }
-    if (!found)
+    if (!found && !(rule && rule->kind == RULE_DENY))
         classifier_report(classifier, line,
                           "tables: %s: no such table or view in the allowed schemas; names are "
                           "case-sensitive",

@@ -18,6 +18,9 @@ void classifier_attach_rules(struct classifier *classifier);
 const struct table_rule *classifier_rule(const struct classifier *classifier,
                                          const struct relation *relation);
 
+/* `what`, after the file's name and the line, which may be 0. */
+NEVER_NULL const char *classifier_origin(const struct classifier *classifier, int line,
+                                         const char *what);
 PRINTF_LIKE(3, 4)
 void classifier_report(struct classifier *classifier, int line, const char *format, ...);
 /* `name` may be NULL. */

@@ -22,6 +22,8 @@ struct dialect {
     const char *(*new_alias)(const struct dialect *dialect);
     /* The right side of `tenant_id =`, such as `7` or `ANY (...)`. */
     const char *(*tenants)(const struct dialect *dialect, const struct ownership *ownership);
+    /* The session's claim of this name, as text or NULL. */
+    const char *(*claim)(const struct dialect *dialect, const char *name);
     bool parents_filter_themselves; /* as under row security */
 };
 

@@ -70,10 +70,8 @@ static void apply_rule(struct classifier *classifier, struct relation *relation,
                         "a view is filtered through its tables, and takes only `shared` or `deny`");
     else if (rule->kind == RULE_THROUGH)
         own_unless(relation, own_through(classifier, relation, rule->column));
-    else
+    else if (rule->kind == RULE_TENANT_COLUMN)
         own_unless(relation, own_by_column(classifier->catalog, relation, rule->column));
-    if (relation->access == ACCESS_NONE)
-        classifier_report(classifier, rule->line, "tables: %s: %s", rule->table, relation->why_not);
 }
 
 static void deny(struct classifier *classifier, struct relation *relation, const char *why)
@@ -104,7 +102,7 @@ static void classify(struct classifier *classifier, struct relation *relation)
         relation_reject(relation, "it is not a table or a view");
     else if (rule && rule->kind == RULE_DENY)
         deny(classifier, relation, "a rule denies it");
-    else if (rule)
+    else if (rule && rule->kind != RULE_DEFAULT)
         apply_rule(classifier, relation, rule);
     else if (parent_denied)
         deny(classifier, relation, "a rule denies its parent");
@@ -121,6 +119,19 @@ static void classify(struct classifier *classifier, struct relation *relation)
         own_by_default(classifier, relation);
     else
         relation_reject(relation, "a materialized view or foreign table needs a rule");
+
+    if (rule && rule->kind != RULE_DENY && relation->access == ACCESS_NONE)
+        classifier_report(classifier, rule->line, "tables: %s: %s", rule->table, relation->why_not);
+    if (classifier->policy->only_listed && !relation->is_listed && !ruling_parent &&
+        relation->access != ACCESS_NONE && relation->access != ACCESS_SYSTEM)
+        relation_reject(relation, "`only_listed` is set, and it has no entry under `tables`");
+    if (rule && rule->kind != RULE_DENY &&
+        (rule->kind == RULE_REFERENCED_BY || rule->references.name || rule->shared_when.name ||
+         rule->visible_when.name || rule->hidden.count || rule->masks.count ||
+         rule->forbidden_writes)) {
+        relation_reject(relation, "its rule has a key that is not supported");
+        classifier_report(classifier, rule->line, "tables: %s: %s", rule->table, relation->why_not);
+    }
 }
 
 static void settle_reach(struct classifier *classifier, struct relation *relation)

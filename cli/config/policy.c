@@ -1,6 +1,6 @@
-#include "cli/config/config.h"
+#include <string.h>
 
-#define RULE_FORMS "{tenant_column: COLUMN}, {through: COLUMN}, {shared: true} or {deny: true}"
+#include "cli/config/config.h"
 
 static const char *read_name(struct config_node *node)
 {
@@ -22,33 +22,88 @@ static struct policy_names read_names(struct arena *arena, struct config_node *l
     return names;
 }
 
-/* Returns whether there is one. An entry that only accepts names needs none. */
-static bool read_rule(struct config_node *node, bool accepts, struct table_rule *rule)
+static struct policy_name read_line(struct config_node *node)
+{
+    return (struct policy_name){read_name(node), node ? config_line(node) : 0};
+}
+
+static void read_owner(struct arena *arena, struct config_node *node, struct table_rule *rule)
+{
+    static const char *const keys[] = {[RULE_TENANT_COLUMN] = "tenant_column",
+                                       [RULE_THROUGH] = "through",
+                                       [RULE_REFERENCED_BY] = "referenced_by",
+                                       [RULE_SHARED] = "shared",
+                                       [RULE_DENY] = "deny"};
+    bool has_false_flag = false;
+    for (enum table_rule_kind kind = RULE_TENANT_COLUMN; kind < COUNT_OF(keys); kind++) {
+        struct config_node *value = config_get(node, keys[kind]);
+        if (!value)
+            continue;
+        if (kind >= RULE_SHARED && !config_flag(value, false)) {
+            has_false_flag = true;
+            continue;
+        }
+        if (rule->kind != RULE_DEFAULT)
+            config_fail(node, "a table takes only one of %s and %s", keys[rule->kind], keys[kind]);
+        rule->kind = kind;
+        if (kind == RULE_REFERENCED_BY && !(rule->referenced_by = read_names(arena, value)).count)
+            config_fail(value, "name at least one column, such as [members.user_id]");
+        else if (kind < RULE_REFERENCED_BY)
+            rule->column = read_name(value);
+    }
+    /* Whoever writes `shared: false` does not mean to put the table in reach. */
+    if (has_false_flag && rule->kind == RULE_DEFAULT)
+        config_fail(node, "`shared` and `deny` take only true; write {} for the usual rule");
+}
+
+static unsigned read_allowed_writes(struct config_node *node)
 {
     static const struct {
-        const char *key;
-        enum table_rule_kind kind;
-        bool names_column;
-    } forms[] = {
-        {"tenant_column", RULE_TENANT_COLUMN, true},
-        {"through", RULE_THROUGH, true},
-        {"shared", RULE_SHARED, false},
-        {"deny", RULE_DENY, false},
-    };
-    rule->kind = RULE_DENY;
-    rule->line = config_line(node);
-    size_t given = 0;
-    for (size_t i = 0; i < COUNT_OF(forms) && config_is_mapping(node); i++) {
-        struct config_node *value = config_get(node, forms[i].key);
-        if (!value || (!forms[i].names_column && !config_flag(value, false)))
-            continue;
-        given++;
-        rule->kind = forms[i].kind;
-        rule->column = forms[i].names_column ? read_name(value) : NULL;
+        const char *word;
+        unsigned events;
+    } words[] = {{"insert", EVENT_INSERT},
+                 {"update", EVENT_UPDATE},
+                 {"delete", EVENT_DELETE},
+                 {"true", EVERY_WRITE_EVENT},
+                 {"false", 0}};
+    unsigned events = node ? 0 : EVERY_WRITE_EVENT;
+    for (size_t i = 0; i < config_item_count(node); i++) {
+        const char *word = config_text(config_item(node, i), "");
+        size_t at = 0;
+        while (at < COUNT_OF(words) && strcasecmp(words[at].word, word) != 0)
+            at++;
+        if (at < COUNT_OF(words))
+            events |= words[at].events;
+        else
+            config_fail(node, "write false, or a list of insert, update and delete");
     }
-    if (given > 1 || (!given && !accepts))
-        config_fail(node, "a table takes exactly one of " RULE_FORMS);
-    return given;
+    return events;
+}
+
+static void read_masks(struct arena *arena, struct config_node *masks, struct table_rule *rule)
+{
+    for (size_t i = 0; i < config_entry_count(masks); i++) {
+        const char *column;
+        struct policy_name mask = read_line(config_entry(masks, i, &column));
+        LIST_ADD(arena, rule->masked, (struct policy_name){column, mask.line});
+        LIST_ADD(arena, rule->masks, mask);
+    }
+}
+
+static void read_rule(struct arena *arena, struct config_node *node, struct table_rule *rule)
+{
+    rule->line = config_line(node);
+    read_owner(arena, node, rule);
+    rule->references = read_line(config_get(node, "references"));
+    rule->shared_when = read_line(config_get(node, "shared_when"));
+    rule->visible_when = read_line(config_get(node, "visible_when"));
+    rule->hidden = read_names(arena, config_get(node, "hide"));
+    read_masks(arena, config_get(node, "mask"), rule);
+    rule->forbidden_writes = EVERY_WRITE_EVENT & ~read_allowed_writes(config_get(node, "write"));
+    if (rule->references.name && rule->kind != RULE_THROUGH)
+        config_fail(node, "`references` says where `through` leads; add {through: COLUMN}");
+    if (rule->shared_when.name && rule->kind == RULE_SHARED)
+        config_fail(node, "a shared table is shared whole; remove `shared` or `shared_when`");
 }
 
 static void read_tables(struct arena *arena, struct config_node *tables, struct policy *policy)
@@ -59,11 +114,17 @@ static void read_tables(struct arena *arena, struct config_node *tables, struct 
     for (size_t i = 0; i < count; i++) {
         struct table_rule rule = {0};
         struct config_node *node = config_entry(tables, i, &rule.table);
-        struct config_node *accept = config_is_mapping(node) ? config_get(node, "accept") : NULL;
+        if (!config_is_mapping(node)) {
+            config_fail(node, "write {} for the usual rule, or one such as {shared: true}");
+            continue;
+        }
+        struct config_node *accept = config_get(node, "accept");
         if (accept)
             policy->acceptances[policy->acceptance_count++] =
                 (struct acceptance){rule.table, read_names(arena, accept), config_line(node)};
-        if (read_rule(node, accept != NULL, &rule))
+        read_rule(arena, node, &rule);
+        /* Accepting a name does not give a partition a rule of its own. */
+        if (!accept || config_entry_count(node) > 1)
             policy->tables[policy->table_count++] = rule;
     }
 }
@@ -82,6 +143,7 @@ void config_read_policy(struct config_node *root, struct config *config)
 
     policy->tenant_column = read_name(config_get(root, "tenant_column"));
 
+    policy->only_listed = config_flag(config_get(root, "only_listed"), false);
     read_tables(arena, config_get(root, "tables"), policy);
 
     policy->functions = read_names(arena, config_get(root, "functions"));

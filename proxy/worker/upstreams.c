@@ -80,7 +80,8 @@ static bool judge(const struct reading *readings, size_t count, const struct pol
 {
     size_t passed = 0;
     for (size_t i = 0; i < count; i++) {
-        if (has_passed(&readings[i]) && !rules_admit_policy(readings[i].rules, policy, error))
+        if (has_passed(&readings[i]) &&
+            !catalog_loader_admits(readings[i].loader, readings[i].rules, policy, error))
             return false;
         passed += has_passed(&readings[i]);
     }

@@ -12,9 +12,11 @@ enum {
 
 static struct policy_name schemas[] = {{"public", 1}};
 static struct table_rule *const tables = (struct table_rule[TABLE_COUNT]){
-    {"tenants", RULE_TENANT_COLUMN, "id", 1},     {"Legacy Notes", RULE_TENANT_COLUMN, "OrgId", 1},
-    {"order_items", RULE_THROUGH, "order_id", 1}, {"item_notes", RULE_THROUGH, "item_id", 1},
-    {"countries", RULE_SHARED, NULL, 1},
+    {"tenants", RULE_TENANT_COLUMN, .column = "id"},
+    {"Legacy Notes", RULE_TENANT_COLUMN, .column = "OrgId"},
+    {"order_items", RULE_THROUGH, .column = "order_id"},
+    {"item_notes", RULE_THROUGH, .column = "item_id"},
+    {"countries", .kind = RULE_SHARED},
 };
 static const struct policy policy = {.file = "policy.yaml",
                                      .schemas = {schemas, COUNT_OF(schemas)},

@@ -1,0 +1,9 @@
+/* Asks a server for its resolved tree of a statement, which it parses and does not run. */
+#pragma once
+
+#include "loader/database.h"
+
+MUST_CHECK PGconn *trees_connect(const char *upstream, const char *search_path,
+                                 struct error *error);
+/* Replaces the contents of `tree`. */
+MUST_CHECK PGresult *trees_parse(PGconn *connection, const char *sql, struct buf *tree);

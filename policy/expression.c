@@ -1,0 +1,174 @@
+#include "policy/expression.h"
+
+#include <ctype.h>
+
+#include "common/lexer.h"
+#include "common/words.h"
+
+struct reader {
+    struct arena *arena;
+    struct policy_expression *expression;
+    LIST_OF(struct lexeme) tokens; /* without comments, and with empty ones before and after */
+    struct buf text;               /* since the last part */
+};
+
+enum {
+    MARGIN = 4
+};
+
+static const char *unquoted(struct arena *arena, struct lexeme token)
+{
+    bool is_quoted = token.kind != LEXEME_WORD;
+    char *name = arena_alloc(arena, token.length + 1, 1);
+    for (size_t at = is_quoted, length = 0; at + is_quoted < token.length; at++) {
+        name[length++] = (char)(is_quoted ? token.text[at] : tolower((uint8_t)token.text[at]));
+        at += is_quoted && token.text[at] == token.text[0];
+    }
+    return name;
+}
+
+static const char *name_of(struct arena *arena, struct lexeme token)
+{
+    return token.kind == LEXEME_WORD || (token.kind == LEXEME_QUOTED_NAME && token.text[0] == '"')
+               ? unquoted(arena, token)
+               : "";
+}
+
+static bool is_among(struct arena *arena, struct lexeme token, const char *words)
+{
+    return token.length && token.kind != LEXEME_QUOTED_NAME && !lexeme_is_literal(token) &&
+           words_contain(words, token.kind == LEXEME_WORD
+                                    ? unquoted(arena, token)
+                                    : arena_copy(arena, token.text, token.length));
+}
+
+/* Returns what is wrong with the text, or NULL. */
+static const char *split(struct reader *reader, const char *sql)
+{
+    struct lexer lexer = lexer_over(sql, strlen(sql));
+    int depth = 0;
+    for (size_t i = 0; i < MARGIN; i++)
+        LIST_ADD(reader->arena, reader->tokens, (struct lexeme){"", 0, LEXEME_END});
+    for (struct lexeme token; (token = lexer_next(&lexer)).kind != LEXEME_END;) {
+        depth += lexeme_is(token, "(") - lexeme_is(token, ")");
+        if (depth < 0 || token.kind >= LEXEME_STRAY || token.kind == LEXEME_PARAMETER ||
+            lexeme_is(token, ";"))
+            return arena_printf(reader->arena, "it is not one expression, at \"%.20s\"",
+                                token.text);
+        if (is_among(reader->arena, token, "select table values"))
+            return "it cannot hold a subquery; use `through`, or call a stable function";
+        if (token.kind != LEXEME_COMMENT)
+            LIST_ADD(reader->arena, reader->tokens, token);
+    }
+    for (size_t i = 0; i < MARGIN; i++)
+        LIST_ADD(reader->arena, reader->tokens, (struct lexeme){"", 0, LEXEME_END});
+    return depth ? "a parenthesis is not closed" : NULL;
+}
+
+/* A word that names a column may here name a function, a type, a field or a part of a date. */
+static const struct column *column_at(struct reader *reader, const struct lexeme *token)
+{
+    struct arena *arena = reader->arena;
+    if (is_among(arena, token[1], "( . =>") || token[1].kind == LEXEME_STRING ||
+        is_among(arena, token[-1], ". :: as collate at") || is_among(arena, *token, "end") ||
+        (lexeme_is(token[-2], "extract") && lexeme_is(token[-1], "(")))
+        return NULL;
+    return relation_column(reader->expression->relation, name_of(arena, *token));
+}
+
+static void end_part(struct reader *reader, const struct column *column, const char *claim)
+{
+    struct policy_expression *expression = reader->expression;
+    size_t place = 0;
+    while (place < expression->columns.count && expression->columns.items[place] != column)
+        place++;
+    if (column && place == expression->columns.count)
+        LIST_ADD(reader->arena, expression->columns, column);
+    LIST_ADD(reader->arena, expression->parts,
+             (struct expression_part){arena_strdup(reader->arena, buf_text(&reader->text)),
+                                      column ? place + 1 : 0, claim});
+    buf_truncate(&reader->text, 0);
+    expression->is_plain &= !column || column->generated != 'v';
+}
+
+static bool is_claim(const struct lexeme *token)
+{
+    return lexeme_is(token[0], "claim") && lexeme_is(token[1], "(") &&
+           token[2].kind == LEXEME_STRING && lexeme_is(token[3], ")");
+}
+
+/* Of the casts, only those that are put straight on a constant or a claim read no row. */
+static bool is_plain(struct reader *reader, const struct lexeme *token)
+{
+    if (lexeme_is(*token, "::"))
+        return lexeme_is_literal(token[-1]) || is_claim(token - 4);
+    return lexeme_is_literal(*token) || lexeme_is(token[-1], "::") ||
+           is_among(reader->arena, *token,
+                    "( ) , = <> != < <= > >= and or not is null true false in between");
+}
+
+/* Returns how many tokens it has read. */
+static size_t read_at(struct reader *reader, const struct lexeme *token)
+{
+    struct arena *arena = reader->arena;
+    const struct relation *relation = reader->expression->relation;
+    if (token[-1].length && token[-1].text + token[-1].length != token->text)
+        buf_add_byte(&reader->text, ' ');
+    if (is_claim(token)) {
+        end_part(reader, NULL, unquoted(arena, token[2]));
+        return 4;
+    }
+    bool is_qualified = strcmp(name_of(arena, *token), relation->name) == 0 &&
+                        !lexeme_is(token[-1], ".") && lexeme_is(token[1], ".");
+    const struct column *column = is_qualified ? relation_column(relation, name_of(arena, token[2]))
+                                               : column_at(reader, token);
+    if (column) {
+        end_part(reader, column, NULL);
+        return is_qualified ? 3 : 1;
+    }
+    reader->expression->is_plain &= is_plain(reader, token);
+    buf_add(&reader->text, token->text, token->length);
+    return 1;
+}
+
+struct policy_expression *expression_read(struct classifier *classifier,
+                                          const struct relation *relation, const char *key,
+                                          struct policy_name text, const struct column *masked)
+{
+    struct arena *arena = &classifier->catalog->arena;
+    struct reader reader = {arena, .expression = ARENA_NEW(arena, struct policy_expression)};
+    *reader.expression = (struct policy_expression){
+        .relation = relation,
+        .origin = classifier_origin(classifier, text.line,
+                                    arena_printf(arena, "tables: %s: %s", relation->name, key)),
+        .type_sql = masked ? masked->type_sql : NULL,
+        .is_plain = true};
+    const char *problem = split(&reader, text.name);
+    if (problem) {
+        classifier_report(classifier, text.line, "tables: %s: %s: %s", relation->name, key,
+                          problem);
+        return NULL;
+    }
+    for (size_t at = MARGIN; at + MARGIN < reader.tokens.count;)
+        at += read_at(&reader, &reader.tokens.items[at]);
+    end_part(&reader, NULL, NULL);
+    buf_free(&reader.text);
+    LIST_ADD(arena, classifier->catalog->expressions, reader.expression);
+    return reader.expression;
+}
+
+const char *expression_sql(const struct dialect *dialect,
+                           const struct policy_expression *expression, const char *const *values)
+{
+    const char *sql = "";
+    for (size_t i = 0; i < expression->parts.count; i++) {
+        const struct expression_part *part = &expression->parts.items[i];
+        const char *value = part->claim ? dialect->claim(dialect, part->claim)
+                                        : (part->column ? values[part->column - 1] : NULL);
+        sql = value ? arena_printf(dialect->arena, "%s%s(%s)", sql, part->sql, value)
+                    : arena_printf(dialect->arena, "%s%s", sql, part->sql);
+    }
+    return expression->type_sql
+               ? arena_printf(dialect->arena, "CAST((%s) AS %s)", sql, expression->type_sql)
+               : arena_printf(dialect->arena, "(%s)", sql);
+}
