@@ -3,6 +3,7 @@ import ctypes
 import socket
 import struct
 import threading
+import time
 from contextlib import suppress
 
 SO_ATTACH_FILTER, BPF_RETURN = 26, 6
@@ -31,6 +32,7 @@ class Forwarder:
     def lose_packets(self, port: int) -> None:
         """Of the connection that the server sees as coming from this port. None is acknowledged."""
         index, = (index for index, end in enumerate(self.sockets) if end.getsockname()[1] == port)
+        time.sleep(0.2)  # for the last acknowledgement, or our retransmissions would show life
         accept_nothing = ctypes.create_string_buffer(struct.pack("HBBI", BPF_RETURN, 0, 0, 0))
         self.sockets[index - 1].setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER,
                                            struct.pack("HP", 1, ctypes.addressof(accept_nothing)))
