@@ -41,10 +41,24 @@ static const char *guard_for(const struct condition *condition, struct item_set 
     return sql_take(analysis, &guard);
 }
 
+static bool has_own_cast_to_boolean(const struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->casts.count; i++) {
+        const struct cast *cast = &catalog->casts.items[i];
+        if (cast->id >= FIRST_USER_OID && cast->target == TYPE_BOOL && cast->context != 'e')
+            return true;
+    }
+    return false;
+}
+
 static void wrap_in_case(const struct condition *condition, struct range range, const char *test)
 {
     struct text *text = condition->level->text;
-    edit_wrap(text, range, sql_printf(text->analysis, "CASE WHEN %s THEN (", test), ") END");
+    /* The server would put such a cast around the CASE, where the verifier finds it unguarded. */
+    bool casts = range.first == condition->range.first && range.end == condition->range.end &&
+                 has_own_cast_to_boolean(text->analysis->catalog);
+    edit_wrap(text, range, sql_printf(text->analysis, "CASE WHEN %s THEN (", test),
+              casts ? ") AND true END" : ") END");
 }
 
 /* As with CASE, the planner then runs nothing on statistics, and derives nothing. */

@@ -34,7 +34,8 @@ def test_locks_do_not_grow_and_rows_keep_their_order(notes, client):
                                  " ON d.oid = database AND datname = current_database()"))
     client.must("COMMIT")
     assert locks[-1] == locks[15]
-    assert [body for body, in notes.execute("SELECT body FROM notes ORDER BY id")] == sum(batches, [])
+    stored = notes.execute("SELECT body FROM notes ORDER BY id")
+    assert [body for body, in stored] == sum(batches, [])
 
 
 def test_a_failed_copy_leaves_no_row_for_the_next(notes, client):
@@ -51,7 +52,8 @@ def test_the_condition_sees_each_default_once(notes, client):
     assert client.send("COPY notes FROM STDIN WHERE id IN (SELECT 1)").sqlstate == "0A000"
 
 
-@pytest.mark.parametrize("copy, data", [("notes (body)", "row\n" * 20000), ("moods (mood)", "fine")],
+@pytest.mark.parametrize("copy, data",
+                         [("notes (body)", "row\n" * 20000), ("moods (mood)", "fine")],
                          ids=["large", "own-type"])
 def test_no_staging_table_keeps_space_or_a_type(notes, client, copy, data):
     client.must(f"COPY {copy} FROM STDIN", data)

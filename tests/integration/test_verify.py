@@ -56,8 +56,10 @@ def test_each_statement_gets_a_line(verifier, statements, confirmed):
 def test_it_says_why_and_runs_nothing(verifier, module_shop):
     before = module_shop.execute("TABLE events")
     delete = verifier.run("rewrite", "--tenant", 7, "--write", "DELETE FROM events").stdout
-    assert verifier.run("verify", "--tenant", 7, "--write", delete, status=0).stdout == "confirmed\n"
+    done = verifier.run("verify", "--tenant", 7, "--write", delete, status=0)
+    assert done.stdout == "confirmed\n"
     assert module_shop.execute("TABLE events") == before
-    assert "without the tenant's filter" in verifier.run("verify", "--tenant", 9, OWN, status=1).stdout
+    done = verifier.run("verify", "--tenant", 9, OWN, status=1)
+    assert "without the tenant's filter" in done.stdout
     assert '"nothing" does not exist' in verifier.run("verify", "--tenant", 7, "SELECT nothing",
                                                       status=1).stdout

@@ -134,12 +134,14 @@ def test_a_verdict_serves_no_other_search_path(make_database, cleanup):
     database = make_database("""
         CREATE SCHEMA other; CREATE TABLE other.t (tenant_id int); CREATE TABLE t (n int);
         INSERT INTO other.t VALUES (9)""")
-    policy = "schemas: [public, other]\ntenant_column: tenant_id\ntables: {public.t: {shared: true}}"
+    policy = ("schemas: [public, other]\ntenant_column: tenant_id\n"
+              "tables: {public.t: {shared: true}}")
     hostile = cleanup.enter_context(Hostile(database.url(), policy)).start()
     with Client(hostile.token()) as client:
         client.must("BEGIN")
         assert client.must(forged("TABLE t")) == []
-        client.must(forged("SELECT set_config('search_path', 'other', true)", flags=CHANGES_SETTINGS))
+        client.must(forged("SELECT set_config('search_path', 'other', true)",
+                           flags=CHANGES_SETTINGS))
         assert is_rejected(client.send(forged("TABLE t")))
 
 
@@ -151,7 +153,8 @@ def test_a_long_list_is_confirmed_without_its_tree(proxy, private):
                     f"SELECT count(*) FROM orders WHERE id IN ({ids})"):
             assert client.send(sql).tags in (["INSERT 0 20000"], ["SELECT 1"])
         marks = ", ".join(f"${n}" for n in range(1, 201))
-        sql, values = f"SELECT name FROM customers WHERE id IN ({marks})", list(map(str, range(200)))
+        sql = f"SELECT name FROM customers WHERE id IN ({marks})"
+        values = list(map(str, range(200)))
         assert client.send(sql, values) == direct.send(sql, values)
 
 
@@ -215,7 +218,8 @@ def test_harden_keeps_trees_out_of_the_log_and_a_standby_serves(make_rowfence):
         rowfence.stop()
         is_logged = server.version < 15
         assert ("parse tree:" in server.log_path.read_text()) == is_logged
-        assert ("parse-trees-logged" in rowfence.run("check", "--json", "--no-host").stdout) == is_logged
+        findings = rowfence.run("check", "--json", "--no-host").stdout
+        assert ("parse-trees-logged" in findings) == is_logged
 
 
 def test_a_known_shape_is_not_asked_about_again(shop, postgres, make_rowfence):
