@@ -97,7 +97,8 @@ APPARMOR = ("mount -t tmpfs none /proc/sys/kernel; "
     (f"{NO_MORE_NAMESPACES}; {AS_ORDINARY_USER}", "user.max_user_namespaces"),
     (f"{NO_NETWORKS}; {AS_ORDINARY_USER}", "cannot make a network namespace"),
     (f"{NO_MORE_NAMESPACES}; {APPARMOR}; {AS_ORDINARY_USER}", "AppArmor"),
-    ("exec", "sandbox.host_user")], ids=["docker", "sysctl", "network", "apparmor", "unmapped user"])
+    ("exec", "sandbox.host_user")],
+    ids=["docker", "sysctl", "network", "apparmor", "unmapped user"])
 def test_run_and_check_name_the_remedy(rowfence, host, remedy):
     Sandbox(rowfence).configure(allow_weak_limits=True)
     for command, status in ((rowfence.command("run", "--tenant", 7, "true"), 125),
