@@ -54,7 +54,7 @@ void limits_add_count_check(const struct frontend *frontend, struct buf *sql);
 bool limits_recognize_error(const struct frontend *frontend, const char *message,
                             struct refusal *refusal);
 /* Whether the error with which the server has cancelled a statement is owed to its limit. */
-bool limits_caused_cancel(const struct reply_queue *queue);
+bool limits_caused_cancel(const struct settings *settings, const char *message);
 void limits_explain_timeout(const struct frontend *frontend, struct refusal *refusal);
 void limits_check_time(struct reply_queue *queue);
 

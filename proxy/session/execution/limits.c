@@ -112,8 +112,12 @@ static int64_t elapsed_ms(const struct reply_queue *queue)
     return (queue->frontend->group->now_us - queue->clock_us) / 1000;
 }
 
-bool limits_caused_cancel(const struct reply_queue *queue)
+/* Our clock can lag far behind in a pipeline. The message can be in another language. */
+bool limits_caused_cancel(const struct settings *settings, const char *message)
 {
+    const struct reply_queue *queue = settings->queue;
+    if (settings->timeout_is_limit && !settings->touched && strstr(message, "statement timeout"))
+        return true;
     int64_t limit_ms = queue->frontend->limits.statement_timeout_ms;
     return queue->timed_out_us || (limit_ms && elapsed_ms(queue) + CLOCK_SLACK_MS >= limit_ms);
 }

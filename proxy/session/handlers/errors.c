@@ -122,16 +122,17 @@ static bool precedes_transaction(const struct reply *reply, const struct refusal
 }
 
 /* Whether the error stands for a refusal of the proxy's. */
-static bool find_refusal(const struct reply_queue *queue, const struct reply *reply,
+static bool find_refusal(const struct settings *settings, const struct reply *reply,
                          const struct wire_report *report, struct refusal *refusal)
 {
+    const struct reply_queue *queue = settings->queue;
     const char *sqlstate = report->fields[FIELD_SQLSTATE];
     const char *message = report->fields[FIELD_MESSAGE];
     if (reply->refusal || (reply->execution && reply->execution->overrun)) {
         *refusal = reply->refusal ? *reply->refusal : *reply->execution->overrun;
         return true;
     }
-    if (strcmp(sqlstate, SQLSTATE_CANCELLED) == 0 && limits_caused_cancel(queue)) {
+    if (strcmp(sqlstate, SQLSTATE_CANCELLED) == 0 && limits_caused_cancel(settings, message)) {
         limits_explain_timeout(queue->frontend, refusal);
         return true;
     }
@@ -160,7 +161,7 @@ static void take_error(struct names *names, struct reply *reply, struct wire_rep
     execution = execution ? execution : &before_execution;
 
     struct refusal refusal;
-    bool refused = find_refusal(names->queue, reply, report, &refusal);
+    bool refused = find_refusal(names->settings, reply, report, &refusal);
     if (refused && !reply->logged)
         record_refusal(names->frontend, execution, &refusal);
     else if (!refused && is_key_violation(sqlstate))

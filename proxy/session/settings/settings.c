@@ -101,6 +101,17 @@ static void add_timeout(struct buf *pairs, const char *name, int64_t millisecond
     pairs_add(pairs, name, value);
 }
 
+/* In the server's spelling, or in that of a value that setting_check() has lowered. */
+static bool has_timeout(const struct buf *pairs, const char *name, int64_t milliseconds)
+{
+    AUTO_BUF struct buf usual = {0};
+    add_timeout(&usual, name, milliseconds);
+    AUTO_FREE char *lowered = xasprintf("%" PRId64 "ms", milliseconds);
+    const char *value = pairs_get(pairs, name, "");
+    return milliseconds &&
+           (strcmp(value, pairs_get(&usual, name, "")) == 0 || strcmp(value, lowered) == 0);
+}
+
 bool settings_compute(struct settings *settings, struct refusal *refusal)
 {
     struct frontend *frontend = settings->frontend;
@@ -124,6 +135,8 @@ bool settings_compute(struct settings *settings, struct refusal *refusal)
     buf_add(&settings->current, settings->defaults.data, settings->defaults.length);
     add_checked(frontend, ruleset, &settings->changes, &settings->current, &ignored);
     add_pinned(frontend, ruleset, &settings->current);
+
+    settings->timeout_is_limit = has_timeout(&settings->current, "statement_timeout", limit_ms);
 
     uint8_t digest[SHA256_DIGEST_LENGTH];
     if (!SHA256((const uint8_t *)settings->current.data, settings->current.length, digest))

@@ -23,6 +23,7 @@ struct settings {
     bool changed;          /* beyond the transaction */
     uint64_t parameters_checksum; /* of those that the client was told */
     bool holds_cursor, cursors_changed;
+    bool timeout_is_limit; /* `current` has the limit as its statement_timeout */
 };
 
 /* path.c */
