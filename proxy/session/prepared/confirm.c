@@ -230,6 +230,8 @@ static void end_probes_transaction(struct reply_queue *queue, struct statement_r
 {
     queue_hidden_statement(queue, "BEGIN", ref);
     queue_hidden_statement(queue, "COMMIT", ref);
+    /* These answers restart the statement's clock, so they must not wait for its end. */
+    queue_flush(queue);
 }
 
 /* Whether all its tenants fit their holes, which the stand-ins need not. */
