@@ -82,6 +82,13 @@ struct column {
     bool in_numrange_gist;      /* a GiST index subtracts its numbers from other rows' */
     bool set_by_trigger;        /* by its source, a BEFORE INSERT trigger may set it */
     const char *collation_sql;  /* NULL for a type that has none */
+
+    /* What the policy makes of it; see concealment.h. */
+    bool is_hidden;
+    const struct policy_expression *mask; /* or NULL */
+    const char *mask_text;                /* as it was written */
+    const char *tied_by;  /* a constraint that compares it with a concealed column */
+    unsigned tied_events; /* the writes to it that are refused for that reason */
 };
 
 struct rewrite_rule {
@@ -180,6 +187,13 @@ struct relation {
     bool denied_by_rule;
     const char *why_not;
     const struct ownership *ownership; /* NULL when its rows have no owners */
+
+    /* See concealment.h. */
+    bool hides_columns;
+    bool conceals_columns;   /* hides or masks some */
+    bool has_misfit_columns; /* its `hide` or `mask` does not fit, so what to conceal is unknown */
+    const char *concealed_use; /* by which a view's definition reads what is concealed; or NULL */
+    LIST_OF(const char *) hidden_constraints;
 };
 
 struct type {
@@ -268,10 +282,16 @@ struct schema {
 struct part {
     const char *kind;
     oid id;
-    const char *name; /* of an index, extension, role or database; else NULL */
+    const char *name; /* of an index, constraint, extension, role or database; else NULL */
     const char **mentioned_kinds;
     oid *mentioned;
+    oid *mentioned_columns; /* the number of a mentioned relation's column, or 0 */
     size_t mention_count;
+};
+
+/* As a column's number, in a view's mention of itself: it takes some relation's rows whole. */
+enum {
+    MENTIONS_WHOLE_ROW = INT16_MAX
 };
 
 struct catalog {
@@ -282,6 +302,7 @@ struct catalog {
     const char *encoding;
     bool has_rowfence_policies; /* from `harden --rls`, so sessions must name their tenants */
     bool has_loose_collations;
+    bool conceals_columns; /* the policy hides or masks some */
     /* The upstream role's own settings. */
     int work_mem_kb, parallel_workers, statement_timeout_ms;
 

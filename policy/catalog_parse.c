@@ -471,6 +471,10 @@ static void read_part(struct fields *fields)
     part.name = next_optional_text(fields);
     struct fields kinds = next_list(fields);
     part.mentioned = next_oids(fields, &part.mention_count);
+    size_t column_count;
+    part.mentioned_columns = next_oids(fields, &column_count);
+    if (column_count < part.mention_count)
+        part.mention_count = column_count;
     part.mentioned_kinds = arena_alloc(&catalog->arena, part.mention_count, sizeof(const char *));
     for (size_t i = 0; i < part.mention_count; i++)
         part.mentioned_kinds[i] = next_text(&kinds);

@@ -38,7 +38,7 @@ rules AS MATERIALIZED (
 parts (owner, kind, id, name, class, object, only_in, beside) AS (
     SELECT i.indrelid, 'pg_class', c.oid, c.relname, c.tableoid, c.oid, NULL::regclass, i.indrelid
     FROM indexes i JOIN pg_class c ON c.oid = i.indexrelid
-    UNION ALL SELECT greatest(conrelid, contypid), 'pg_constraint', oid, NULL,
+    UNION ALL SELECT greatest(conrelid, contypid), 'pg_constraint', oid, conname,
                      'pg_constraint'::regclass, oid,
                      CASE contype WHEN 'f' THEN 'pg_class'::regclass END, conindid
               FROM constraints
@@ -113,36 +113,39 @@ constants (owner, kind, id, name, relation) AS (
     JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)
     WHERE d.refclassid = 'pg_class'::regclass
 ),
-mentions (owner, kind, id, name, class, object) AS (
-    SELECT p.owner, p.kind, p.id, p.name, d.refclassid, d.refobjid
+mentions (owner, kind, id, name, class, object, attnum) AS (
+    SELECT p.owner, p.kind, p.id, p.name, d.refclassid, d.refobjid, greatest(d.refobjsubid, 0)
     FROM parts p JOIN pg_depend d ON (d.classid, d.objid) = (p.class, p.object)
     WHERE p.id >= 16384 AND d.deptype IN ('n', 'a', 'i')
       AND d.refclassid = coalesce(p.only_in, d.refclassid)
-    UNION SELECT owner, kind, id, name, 'pg_class'::regclass, beside FROM parts
+    UNION SELECT owner, kind, id, name, 'pg_class'::regclass, beside, 0 FROM parts
           WHERE id >= 16384 OR kind = 'pg_class'
     -- Before PostgreSQL 15, what a generated column calls is recorded for the column.
-    UNION SELECT a.adrelid, 'pg_attrdef', a.oid, NULL, d.refclassid, d.refobjid
+    UNION SELECT a.adrelid, 'pg_attrdef', a.oid, NULL, d.refclassid, d.refobjid, 0
           FROM defaults a JOIN pg_depend d ON (d.objid, d.objsubid) = (a.adrelid, a.adnum)
           WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_proc'::regclass
     -- pg_depend leaves out what is built in. A cast has the formats 1 and 2.
     UNION SELECT ev_class, 'view_definition', ev_class, NULL,
                  CASE WHEN used[1] IS NULL THEN 'pg_proc' ELSE 'pg_class' END::regclass,
-                 coalesce(used[1], used[2], used[3])::oid
+                 coalesce(used[1], used[2], used[3])::oid, 0
           FROM rules,
                regexp_matches(ev_action::text, ':relid (\d+)|:(?:agg|win)fnoid (\d+)|:funcid (\d+) '
                               ':funcresulttype \d+ :funcretset \w+ :funcvariadic \w+ :funcformat [03]',
                               'g') AS used
           WHERE ev_type = '1'
+    -- It also leaves out a whole row. The number is MENTIONS_WHOLE_ROW.
+    UNION SELECT ev_class, 'view_definition', ev_class, NULL, 'pg_class'::regclass, ev_class, 32767
+          FROM rules WHERE ev_type = '1' AND strpos(ev_action::text, ':varattno 0 ') > 0
     -- A view's rule holds its definition, for which pg_views stands here.
-    UNION SELECT ev_class, 'pg_rewrite', oid, NULL, 'pg_views'::regclass, ev_class FROM rules
+    UNION SELECT ev_class, 'pg_rewrite', oid, NULL, 'pg_views'::regclass, ev_class, 0 FROM rules
           WHERE ev_type = '1'
-    UNION SELECT owner, kind, id, name, 'pg_class'::regclass, relation FROM constants
-    UNION SELECT contypid, 'constant in pg_constraint', oid, NULL, 'pg_type'::regclass, contypid
+    UNION SELECT owner, kind, id, name, 'pg_class'::regclass, relation, 0 FROM constants
+    UNION SELECT contypid, 'constant in pg_constraint', oid, NULL, 'pg_type'::regclass, contypid, 0
           FROM constraints WHERE contypid >= 16384 AND strpos(conbin::text, '{CONST') > 0
-    UNION SELECT oid, 'constant in domain_default', oid, NULL, 'pg_type'::regclass, oid
+    UNION SELECT oid, 'constant in domain_default', oid, NULL, 'pg_type'::regclass, oid, 0
           FROM types WHERE oid >= 16384 AND strpos(typdefaultbin::text, '{CONST') > 0
-    UNION SELECT oid, 'pg_authid', oid, rolname, 0, 0 FROM pg_roles
+    UNION SELECT oid, 'pg_authid', oid, rolname, 0, 0, 0 FROM pg_roles
           WHERE oid = ANY ($1) AND (rolname = current_user OR rolname ~ '^pg_')
-    UNION SELECT oid, 'pg_database', oid, datname, 0, 0 FROM pg_database
+    UNION SELECT oid, 'pg_database', oid, datname, 0, 0, 0 FROM pg_database
           WHERE datname = current_database() AND oid = ANY ($1)
 ),

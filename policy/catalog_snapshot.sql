@@ -323,7 +323,8 @@ FROM pg_cast WHERE oid = ANY ($1)
 UNION ALL
 SELECT owner, 'p', json_build_array(
     kind, id::int8, name,
-    json_agg(class::regclass ORDER BY class, object) FILTER (WHERE object <> 0),
-    json_agg(object::int8 ORDER BY class, object) FILTER (WHERE object <> 0))::text
+    json_agg(class::regclass ORDER BY class, object, attnum) FILTER (WHERE object <> 0),
+    json_agg(object::int8 ORDER BY class, object, attnum) FILTER (WHERE object <> 0),
+    json_agg(attnum ORDER BY class, object, attnum) FILTER (WHERE object <> 0))::text
 FROM mentions GROUP BY owner, kind, id, name
 ORDER BY 1, 2, 3

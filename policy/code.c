@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "policy/built_ins.h"
+#include "policy/concealment.h"
 
 static bool allow_functions_named(struct catalog *catalog, const char *schema, size_t schema_length,
                                   const char *name)
@@ -13,7 +14,9 @@ static bool allow_functions_named(struct catalog *catalog, const char *schema, s
                                   strncmp(f->schema, schema, schema_length) == 0
                             : catalog_allows_schema(catalog, f->schema);
         if (meant && f->kind != 'p')
-            found = f->allowed = true;
+            found = true;
+        /* Its body reads the stored row, and an overload for another table may still be wanted. */
+        f->allowed |= meant && f->kind != 'p' && !function_passes_concealed(catalog, f);
     }
     return found;
 }

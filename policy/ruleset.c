@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "policy/code.h"
+#include "policy/concealment.h"
 #include "policy/relations.h"
 #include "policy/search_path.h"
 
@@ -62,6 +63,7 @@ struct ruleset *ruleset_new(const struct policy *policy, const char *snapshot, s
     const char *search_path = classify_schemas(&classifier);
     classifier_attach_rules(&classifier);
     relations_classify(&classifier);
+    concealment_classify(&classifier);
     code_classify(&classifier);
     map_free(&classifier.rules, NULL);
     map_free(&classifier.visited, NULL);

@@ -5,6 +5,7 @@
 
 #include "common/buf.h"
 #include "common/words.h"
+#include "policy/concealment.h"
 #include "policy/object_functions.h"
 #include "policy/ownership.h"
 #include "policy/tenant_constants.h"
@@ -143,7 +144,7 @@ static void show_type(struct shown *shown, oid id)
     if (fields && fields->kind == 'c')
         show(shown, "pg_class", fields->id);
     for (size_t i = 0; fields && i < fields->column_count; i++)
-        show_type(shown, fields->columns[i].type);
+        show_type(shown, fields->columns[i].is_hidden ? 0 : fields->columns[i].type);
 }
 
 /* Whether a type is shown for its own sake, whatever the views turn out to be. */
@@ -189,7 +190,7 @@ static bool mentions_hidden(struct shown *shown, const struct part *part)
                        part->mentioned[i]))
             return true;
     }
-    return false;
+    return part_mentions_hidden_column(shown->catalog, part);
 }
 
 static void hide_with_children(struct shown *shown, const struct relation *relation)

@@ -184,6 +184,32 @@ static const struct filter {
      NO_ROW},
 };
 
+/* Rows that are about one column, which is given by its table's oid and its number. */
+#define COLUMN(table, number) table "::pg_catalog.int8 * 65536 + " number
+#define NAMED_COLUMN(name) \
+    "(SELECT " COLUMN("attrelid", "attnum") " FROM pg_catalog.pg_attribute WHERE attname = r." #name \
+    " AND attrelid = " RELATION_ID(table_schema, table_name) ")"
+#define IF_COLUMN(class, table, number) \
+    "CASE r." #class " WHEN 'pg_catalog.pg_class'::pg_catalog.regclass THEN " \
+    COLUMN("r." #table, "r." #number) " END"
+
+static const struct filter about_columns[] = {
+    {"pg_attribute", COLUMN("r.attrelid", "r.attnum")},
+    {"pg_description", IF_COLUMN(classoid, objoid, objsubid)},
+    {"pg_depend", IF_COLUMN(classid, objid, objsubid)},
+    {"pg_depend", IF_COLUMN(refclassid, refobjid, refobjsubid)},
+    {"columns column_column_usage column_domain_usage column_udt_usage column_privileges "
+     "role_column_grants", NAMED_COLUMN(column_name)},
+    {"column_column_usage", NAMED_COLUMN(dependent_column)},
+    {"element_types data_type_privileges",
+     "CASE r.object_type WHEN 'TABLE' THEN "
+     COLUMN(RELATION_ID(object_schema, object_name), NUMBER_IN(dtd_identifier, "[0-9]+")
+            "::pg_catalog.int8") " END"},
+    {"check_constraints table_constraints",
+     COLUMN(NUMBER_IN(constraint_name, "^[0-9]+_([0-9]+)_[0-9]+_not_null$"),
+            NUMBER_IN(constraint_name, "_([0-9]+)_not_null$") "::pg_catalog.int8")},
+};
+
 #define NEVER "false"
 #define ANY_RELATION NULL
 
@@ -299,6 +325,29 @@ static void add_column(struct catalog *catalog, struct buf *sql, const struct re
     quote_identifier(sql, column->name);
 }
 
+/* What leaves out the rows about hidden columns, each with an AND before it. */
+static const char *without_hidden_columns(struct catalog *catalog, const struct relation *relation)
+{
+    const char *tests = "";
+    for (size_t i = 0; catalog->conceals_columns && i < COUNT_OF(about_columns); i++) {
+        if (!words_contain(about_columns[i].relations, relation->name))
+            continue;
+        AUTO_BUF struct buf hidden = {0};
+        for (size_t n = 0; n < catalog->relations.count; n++) {
+            const struct relation *table = catalog->relations.items[n];
+            for (size_t k = 0; table->hides_columns && k < table->column_count; k++) {
+                if (table->columns[k].is_hidden && table->access != ACCESS_NONE)
+                    buf_printf(&hidden, "%s%lld", hidden.length ? "," : "",
+                               table->id * 65536LL + table->columns[k].number);
+            }
+        }
+        tests = arena_printf(&catalog->arena,
+                             "%s AND COALESCE(%s, 0) <> ALL ('{%s}'::pg_catalog.int8[])", tests,
+                             about_columns[i].rows, buf_text(&hidden));
+    }
+    return tests;
+}
+
 struct system_query *system_relation_query(struct catalog *catalog, const struct relation *relation)
 {
     const struct filter *filter = filters;
@@ -322,8 +371,9 @@ struct system_query *system_relation_query(struct catalog *catalog, const struct
         query->columns[i] = arena_strdup(arena, buf_text(&sql));
     }
     /* The planner takes this to keep half of the rows, and a bare equality to keep next to none. */
-    query->rest = filter->rows ? arena_printf(arena, " FROM %s.%s r WHERE COALESCE(%s, false)",
-                                              relation->schema, relation->name, filter->rows)
+    query->rest = filter->rows ? arena_printf(arena, " FROM %s.%s r WHERE COALESCE(%s%s, false)",
+                                              relation->schema, relation->name, filter->rows,
+                                              without_hidden_columns(catalog, relation))
                                : " WHERE false";
     return query;
 }

@@ -29,7 +29,8 @@ static void index_names(struct analysis *analysis, struct map *parts_by_name)
     const struct catalog *catalog = analysis->catalog;
     for (size_t i = 0; i < catalog->parts.count; i++) {
         struct part *part = &catalog->parts.items[i];
-        if (!part->name || !shown_contains(analysis, part->kind, part->id))
+        if (!part->name || strcmp(part->kind, "pg_constraint") == 0 ||
+            !shown_contains(analysis, part->kind, part->id))
             continue;
         const struct relation *table = NULL;
         for (size_t n = 0; !table && n < part->mention_count; n++) {

@@ -1,0 +1,373 @@
+#include "policy/concealment.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "policy/expression.h"
+#include "policy/ownership.h"
+
+static bool holds_row(const struct catalog *catalog, oid id, bool or_masked)
+{
+    const struct type *type = id >= FIRST_USER_OID ? catalog_type_by_id(catalog, id) : NULL;
+    if (!type || !catalog->conceals_columns)
+        return false;
+    const struct relation *fields = catalog_relation_by_id(catalog, type->relation);
+    for (size_t i = 0; fields && i < fields->column_count; i++) {
+        const struct column *field = &fields->columns[i];
+        if (field->is_hidden || (or_masked && field->mask) ||
+            holds_row(catalog, field->type, or_masked))
+            return true;
+    }
+    return holds_row(catalog, type->element ? type->element : type->base, or_masked);
+}
+
+bool type_holds_hidden(const struct catalog *catalog, oid type)
+{
+    return holds_row(catalog, type, false);
+}
+
+bool type_holds_concealed(const struct catalog *catalog, oid type)
+{
+    return holds_row(catalog, type, true);
+}
+
+bool function_passes_concealed(const struct catalog *catalog, const struct function *function)
+{
+    bool passes = type_holds_concealed(catalog, function->result);
+    for (size_t i = 0; i < function->output_count; i++)
+        passes |= type_holds_concealed(catalog, function->output_types[i]);
+    for (size_t i = 0; i < function->argument_count; i++)
+        passes |= type_holds_hidden(catalog, function->arguments[i]);
+    return passes;
+}
+
+bool relation_hides_constraint(const struct relation *relation, const char *name)
+{
+    for (size_t i = 0; i < relation->hidden_constraints.count; i++) {
+        if (strcmp(relation->hidden_constraints.items[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct column *column_numbered(const struct relation *relation, int32_t number)
+{
+    for (size_t i = 0; relation && number > 0 && i < relation->column_count; i++) {
+        if (relation->columns[i].number == number)
+            return &relation->columns[i];
+    }
+    return NULL;
+}
+
+static struct relation *mentioned_relation(const struct catalog *catalog, const struct part *part,
+                                           size_t index)
+{
+    return strcmp(part->mentioned_kinds[index], "pg_class") == 0
+               ? catalog_relation_by_id(catalog, part->mentioned[index])
+               : NULL;
+}
+
+static struct column *mentioned_column(const struct catalog *catalog, const struct part *part,
+                                       size_t index)
+{
+    return column_numbered(mentioned_relation(catalog, part, index),
+                           (int32_t)part->mentioned_columns[index]);
+}
+
+bool part_mentions_hidden_column(const struct catalog *catalog, const struct part *part)
+{
+    for (size_t i = 0; catalog->conceals_columns && i < part->mention_count; i++) {
+        const struct column *column = mentioned_column(catalog, part, i);
+        if (column && column->is_hidden)
+            return true;
+    }
+    return false;
+}
+
+/* A column that a migration has renamed would otherwise be shown under its new name. */
+static void misfit(struct classifier *classifier, struct relation *relation, int line,
+                   const char *why)
+{
+    relation_reject(relation, why);
+    relation->conceals_columns = relation->has_misfit_columns = true;
+    if (line >= 0)
+        classifier_report(classifier, line, "tables: %s: %s", relation->name, why);
+}
+
+static struct column *named_column(struct classifier *classifier, struct relation *relation,
+                                   const char *key, struct policy_name name)
+{
+    struct column *column = (struct column *)relation_column(relation, name.name);
+    if (!column)
+        misfit(classifier, relation, name.line,
+               arena_printf(&classifier->catalog->arena,
+                            "%s: it has no column \"%s\"; names are case-sensitive", key,
+                            name.name));
+    return column;
+}
+
+static void apply_mask(struct classifier *classifier, struct relation *relation,
+                       struct column *column, struct policy_name text)
+{
+    struct arena *arena = &classifier->catalog->arena;
+    if (column->is_hidden || (column->mask && strcmp(column->mask_text, text.name) == 0))
+        return;
+    if (column->mask) {
+        misfit(
+            classifier, relation, text.line,
+            arena_printf(arena, "it and a parent have different masks for \"%s\"", column->name));
+        return;
+    }
+    column->mask_text = arena_strdup(arena, text.name);
+    column->mask = expression_read(classifier, relation,
+                                   arena_printf(arena, "mask: %s", column->name), text, column);
+    if (!column->mask)
+        misfit(classifier, relation, -1, "one of its masks cannot be read");
+}
+
+/* The rules of `ruled`, which is the relation or an ancestor, and of those above it. */
+static void apply_rules(struct classifier *classifier, struct relation *relation,
+                        const struct relation *ruled)
+{
+    for (size_t i = 0; i < ruled->parents.count; i++)
+        apply_rules(classifier, relation, ruled->parents.items[i]);
+    const struct table_rule *rule = classifier_rule(classifier, ruled);
+    for (size_t i = 0; rule && i < rule->hidden.count; i++) {
+        struct column *column = named_column(classifier, relation, "hide", rule->hidden.items[i]);
+        if (column) {
+            column->is_hidden = true;
+            column->mask = NULL;
+        }
+    }
+    for (size_t i = 0; rule && i < rule->masked.count; i++) {
+        struct column *column = named_column(classifier, relation, "mask", rule->masked.items[i]);
+        if (column)
+            apply_mask(classifier, relation, column, rule->masks.items[i]);
+    }
+    if (!rule || !(rule->hidden.count || rule->masked.count))
+        return;
+    classifier->catalog->conceals_columns = true;
+    if (relation->access == ACCESS_VIEW)
+        misfit(classifier, relation, rule->line,
+               "a view shows what its tables show; hide or mask the column there");
+}
+
+static bool is_made_from_concealed(const struct relation *relation, const struct column *column)
+{
+    static const char field[] = ":varattno ";
+    const char *at = column->generated ? column->default_tree : NULL;
+    while (at && (at = strstr(at, field))) {
+        at += strlen(field);
+        const struct column *source = column_numbered(relation, (int32_t)strtol(at, NULL, 10));
+        if (source && column_is_concealed(source))
+            return true;
+    }
+    return false;
+}
+
+/* A plain view is rewritten, so it can pass on a masked row. */
+static bool copies_concealed(const struct catalog *catalog, const struct relation *relation,
+                             const struct column *column)
+{
+    return holds_row(catalog, column->type, relation->access != ACCESS_VIEW) ||
+           is_made_from_concealed(relation, column);
+}
+
+static void hide_copies(struct classifier *classifier, struct relation *relation)
+{
+    for (size_t i = 0; relation->kind != 'c' && i < relation->column_count; i++) {
+        struct column *column = &relation->columns[i];
+        if (!column_is_concealed(column) && !relation_accepts(relation, column->name))
+            column->is_hidden = copies_concealed(classifier->catalog, relation, column);
+        relation->hides_columns |= column->is_hidden;
+        relation->conceals_columns |= column_is_concealed(column);
+    }
+    if (relation->access == ACCESS_VIEW && relation->hides_columns)
+        relation_reject(relation, "it gives whole rows of a table that has hidden columns");
+}
+
+/* Reading a parent reads its descendants, so none of them may conceal more than it does. */
+static const struct relation *stricter_descendant(const struct relation *top,
+                                                  const struct relation *relation)
+{
+    for (size_t i = 0; relation->conceals_columns && i < top->column_count; i++) {
+        const struct column *above = &top->columns[i];
+        const struct column *own = relation_column(relation, above->name);
+        if (relation->has_misfit_columns ||
+            (own && !above->is_hidden && (own->is_hidden || (own->mask && !above->mask))))
+            return relation;
+    }
+    const struct relation *found = NULL;
+    for (size_t i = 0; !found && i < relation->children.count; i++)
+        found = stricter_descendant(top, relation->children.items[i]);
+    return found;
+}
+
+static void check_family(struct classifier *classifier, struct relation *relation)
+{
+    const struct relation *child =
+        relation->access == ACCESS_NONE ? NULL : stricter_descendant(relation, relation);
+    const struct table_rule *rule = child ? classifier_rule(classifier, child) : NULL;
+    if (child)
+        misfit(classifier, relation, rule ? rule->line : 0,
+               arena_printf(&classifier->catalog->arena,
+                            "reading it also reads %s.%s, which hides or masks more; give both the "
+                            "same rule",
+                            child->schema, child->name));
+}
+
+static bool is_split_by_concealed(const struct relation *relation)
+{
+    for (size_t i = 0; i < relation->parents.count; i++) {
+        const struct relation *parent = relation->parents.items[i];
+        for (size_t n = 0; n < parent->column_count; n++) {
+            if (parent->columns[n].bounds_partitions && column_is_concealed(&parent->columns[n]))
+                return true;
+        }
+        if (is_split_by_concealed(parent))
+            return true;
+    }
+    return false;
+}
+
+static void hide_partition(struct classifier *classifier, struct relation *relation)
+{
+    if (relation->access != ACCESS_NONE && !classifier_rule(classifier, relation) &&
+        is_split_by_concealed(relation))
+        relation_reject(relation, "its bounds tell the values of a hidden or masked column");
+}
+
+/* A view whose definition the server runs as it stands, on the stored values. */
+static bool is_read_as_stored(const struct relation *view)
+{
+    return view->access == ACCESS_SHARED;
+}
+
+/* The name of a concealed column that the definition uses, or of a table whose rows it passes. */
+static const char *concealed_use(const struct catalog *catalog, const struct part *definition)
+{
+    const struct relation *view = catalog_relation_by_id(catalog, definition->id);
+    bool has_whole_row = false;
+    for (size_t i = 0; i < definition->mention_count; i++)
+        has_whole_row |= (int32_t)definition->mentioned_columns[i] == MENTIONS_WHOLE_ROW;
+    for (size_t i = 0; view && i < definition->mention_count; i++) {
+        const struct relation *source = mentioned_relation(catalog, definition, i);
+        const struct column *column = mentioned_column(catalog, definition, i);
+        const struct function *function =
+            strcmp(definition->mentioned_kinds[i], "pg_proc") == 0
+                ? catalog_function_by_id(catalog, definition->mentioned[i])
+                : NULL;
+        const char *use = NULL;
+        if (function && function_passes_concealed(catalog, function))
+            use = function->name;
+        else if (!source || source == view)
+            continue;
+        else if (column && column_is_concealed(column))
+            use = column->name;
+        else
+            use = has_whole_row && source->conceals_columns ? source->name : source->concealed_use;
+        if (use && !relation_accepts(view, use))
+            return use;
+    }
+    return NULL;
+}
+
+/* Returns whether there is news for the views that read this one. */
+static bool check_view(struct catalog *catalog, const struct part *part)
+{
+    struct relation *view = strcmp(part->kind, "view_definition") == 0
+                                ? catalog_relation_by_id(catalog, part->id)
+                                : NULL;
+    if (view && view->access == ACCESS_VIEW && part_mentions_hidden_column(catalog, part))
+        relation_reject(view, "it uses a hidden column");
+    if (!view || view->concealed_use || !(view->concealed_use = concealed_use(catalog, part)))
+        return false;
+    if (is_read_as_stored(view))
+        relation_reject(view, arena_printf(&catalog->arena,
+                                           "it is shared, and would show what is hidden or masked "
+                                           "by way of \"%s\"; put that name under its `accept` if "
+                                           "it does not",
+                                           view->concealed_use));
+    return true;
+}
+
+/* The tenant knows its own id, so no constraint can give that away. */
+static bool is_secret(const struct relation *table, const struct column *column)
+{
+    return column && column_is_concealed(column) && column != ownership_tenant_column(table);
+}
+
+/* A write to an ancestor reaches this table's rows, and so its constraints. */
+static void tie(struct relation *table, const char *name, const char *constraint, unsigned events)
+{
+    struct column *column = (struct column *)relation_column(table, name);
+    if (!column || column == ownership_tenant_column(table) || relation_accepts(table, constraint))
+        return;
+    column->tied_by = constraint;
+    column->tied_events |= events;
+    for (size_t i = 0; i < table->parents.count; i++)
+        tie(table->parents.items[i], name, constraint, events);
+}
+
+static void check_constraint(struct catalog *catalog, const struct part *part)
+{
+    if (strcmp(part->kind, "pg_constraint") != 0)
+        return;
+    bool is_hidden = part_mentions_hidden_column(catalog, part);
+    bool has_secret = false;
+    for (size_t i = 0; i < part->mention_count; i++)
+        has_secret |=
+            is_secret(mentioned_relation(catalog, part, i), mentioned_column(catalog, part, i));
+    for (size_t i = 0; i < part->mention_count; i++) {
+        struct relation *table = mentioned_relation(catalog, part, i);
+        const struct column *column = mentioned_column(catalog, part, i);
+        if (column && has_secret)
+            tie(table, column->name, part->name, EVENT_UPDATE);
+        if (column && is_hidden)
+            LIST_ADD(&catalog->arena, table->hidden_constraints, part->name);
+    }
+}
+
+/* A unique index need not be a constraint. A new row can guess too, by a key into the column. */
+static void check_keys(struct classifier *classifier, struct relation *table)
+{
+    for (size_t i = 0; i < table->unique_keys.count; i++) {
+        const struct unique_key *key = &table->unique_keys.items[i];
+        for (size_t n = 0; n < key->columns.count; n++) {
+            if (key->columns.items[n]->is_hidden)
+                LIST_ADD(&classifier->catalog->arena, table->hidden_constraints, key->name);
+            for (size_t k = 0; is_secret(table, key->columns.items[n]) && k < key->columns.count;
+                 k++)
+                tie(table, key->columns.items[k]->name, key->name, EVENT_UPDATE);
+        }
+    }
+    for (size_t i = 0; i < table->key_count; i++) {
+        const struct foreign_key *key = &table->keys[i];
+        for (size_t n = 0; n < key->column_count; n++) {
+            if (is_secret(key->parent, key->parent_columns[n]))
+                tie(table, key->columns[n]->name, key->name, EVENT_INSERT | EVENT_UPDATE);
+        }
+    }
+}
+
+void concealment_classify(struct classifier *classifier)
+{
+    struct catalog *catalog = classifier->catalog;
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        apply_rules(classifier, catalog->relations.items[i], catalog->relations.items[i]);
+    if (!catalog->conceals_columns)
+        return;
+    static void (*const passes[])(struct classifier *, struct relation *) = {
+        hide_copies, check_family, hide_partition, check_keys};
+    for (size_t pass = 0; pass < COUNT_OF(passes); pass++) {
+        for (size_t i = 0; i < catalog->relations.count; i++)
+            passes[pass](classifier, catalog->relations.items[i]);
+    }
+    for (size_t i = 0; i < catalog->parts.count; i++)
+        check_constraint(catalog, &catalog->parts.items[i]);
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t i = 0; i < catalog->parts.count; i++)
+            changed |= check_view(catalog, &catalog->parts.items[i]);
+    }
+}
