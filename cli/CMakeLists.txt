@@ -8,18 +8,18 @@ rowfence_module(cli USES ${modules} PACKAGES libpq jansson yaml-0.1)
 # `rowfence run`, even those few would be a third of a sandbox's start, so it takes archives.
 option(ROWFENCE_STATIC_RUNNER "Link the rowfence program statically, so that it starts faster" ON)
 find_library(c_archive libc.a)
-find_library(crypto_archive libcrypto.a)
+find_library(nettle_archive libnettle.a)
 find_library(yaml_archive libyaml.a)
 add_executable(rowfence main.c)
 target_link_libraries(rowfence PRIVATE pg_query::headers)
-if(ROWFENCE_STATIC_RUNNER AND NOT ROWFENCE_SANITIZE AND c_archive AND crypto_archive
+if(ROWFENCE_STATIC_RUNNER AND NOT ROWFENCE_SANITIZE AND c_archive AND nettle_archive
    AND yaml_archive)
     # By file, because linking the targets would bring their shared libraries along.
     set(own_archives rowfence_cli ${modules})
     add_dependencies(rowfence ${own_archives})
     list(TRANSFORM own_archives REPLACE ".+" "$<TARGET_FILE:\\0>")
     target_link_libraries(rowfence PRIVATE -static-pie -Wl,--start-group ${own_archives}
-                          -Wl,--end-group ${yaml_archive} ${crypto_archive})
+                          -Wl,--end-group ${yaml_archive} ${nettle_archive})
 else()
     target_link_libraries(rowfence PRIVATE rowfence_cli)
 endif()

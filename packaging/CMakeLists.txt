@@ -28,7 +28,7 @@ add_custom_target(manual ALL DEPENDS ${manual})
 # The libraries that are linked statically. Their licences ask that each copy carry their notices.
 set(copied_in libpg-query-dev)
 if(ROWFENCE_STATIC_RUNNER)
-    list(APPEND copied_in libc6-dev libssl-dev libyaml-dev)
+    list(APPEND copied_in libc6-dev libyaml-dev nettle-dev)
 endif()
 set(copyright ${CMAKE_CURRENT_BINARY_DIR}/copyright)
 configure_file(copyright ${copyright} COPYONLY)

@@ -1,4 +1,5 @@
-rowfence_module(runner USES rowfence_audit rowfence_state Threads::Threads PACKAGES libpq libssl)
+rowfence_module(runner USES rowfence_audit rowfence_state Threads::Threads
+                PACKAGES libpq libssl nettle)
 
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 add_executable(compile-filter inside/filter_main.c)

@@ -1,16 +1,10 @@
-/*
- * EVP_sha256() starts OpenSSL's providers, which adds a third to a sandbox's start. So OpenSSL's
- * HMAC gets OpenSSL's SHA-256 as a method, which needs no provider. A unit test holds it equal to
- * HMAC().
- */
-#define OPENSSL_SUPPRESS_DEPRECATED
+/* Nettle, because OpenSSL's HMAC starts its providers, which adds a third to a sandbox's start. */
 #include "audit/store/seal.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <openssl/crypto.h>
-#include <openssl/hmac.h>
-#include <pthread.h>
+#include <nettle/hmac.h>
+#include <nettle/memops.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,50 +25,18 @@ enum {
 
 struct key_file {
     char header[sizeof KEY_HEADER - 1];
-    unsigned char secret[SHA256_DIGEST_LENGTH];
+    unsigned char secret[SHA256_DIGEST_SIZE];
 };
 
-static int sha256_init(EVP_MD_CTX *context)
+void seal_key_prepare(struct seal_key *key, const unsigned char secret[SHA256_DIGEST_SIZE])
 {
-    return SHA256_Init(EVP_MD_CTX_md_data(context));
-}
-
-static int sha256_update(EVP_MD_CTX *context, const void *bytes, size_t length)
-{
-    return SHA256_Update(EVP_MD_CTX_md_data(context), bytes, length);
-}
-
-static int sha256_final(EVP_MD_CTX *context, unsigned char *digest)
-{
-    return SHA256_Final(digest, EVP_MD_CTX_md_data(context));
-}
-
-static EVP_MD *sha256;
-
-static void make_sha256(void)
-{
-    sha256 = EVP_MD_meth_new(NID_sha256, NID_undef);
-    if (!sha256 || !EVP_MD_meth_set_result_size(sha256, SHA256_DIGEST_LENGTH) ||
-        !EVP_MD_meth_set_input_blocksize(sha256, SHA256_CBLOCK) ||
-        !EVP_MD_meth_set_app_datasize(sha256, sizeof(SHA256_CTX)) ||
-        !EVP_MD_meth_set_init(sha256, sha256_init) ||
-        !EVP_MD_meth_set_update(sha256, sha256_update) ||
-        !EVP_MD_meth_set_final(sha256, sha256_final))
-        abort();
-}
-
-void seal_key_prepare(struct seal_key *key, const unsigned char secret[SHA256_DIGEST_LENGTH])
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_sha256);
-    key->hmac = HMAC_CTX_new();
-    if (!key->hmac || !HMAC_Init_ex(key->hmac, secret, SHA256_DIGEST_LENGTH, sha256, NULL))
-        abort();
+    key->hmac = xmalloc(sizeof *key->hmac);
+    hmac_sha256_set_key(key->hmac, SHA256_DIGEST_SIZE, secret);
 }
 
 void seal_key_free(struct seal_key *key)
 {
-    HMAC_CTX_free(key->hmac);
+    free(key->hmac);
     key->hmac = NULL;
 }
 
@@ -118,7 +80,7 @@ bool seal_key_load(int state, bool create, struct seal_key *key, struct error *e
                                                    "release; restore it from a backup");
 }
 
-static struct seal seal_of(const unsigned char digest[SHA256_DIGEST_LENGTH])
+static struct seal seal_of(const unsigned char digest[SHA256_DIGEST_SIZE])
 {
     struct seal seal;
     for (size_t i = 0; i < SEAL_LENGTH / 2; i++) {
@@ -131,22 +93,20 @@ static struct seal seal_of(const unsigned char digest[SHA256_DIGEST_LENGTH])
 struct seal seal_compute(const struct seal_key *key, const struct seal *previous, const char *bytes,
                          size_t length)
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    if (!HMAC_Init_ex(key->hmac, NULL, 0, NULL, NULL) ||
-        !HMAC_Update(key->hmac, (const unsigned char *)previous->hex, SEAL_LENGTH) ||
-        !HMAC_Update(key->hmac, (const unsigned char *)bytes, length) ||
-        !HMAC_Final(key->hmac, digest, NULL))
-        abort();
+    unsigned char digest[SHA256_DIGEST_SIZE];
+    hmac_sha256_update(key->hmac, SEAL_LENGTH, (const uint8_t *)previous->hex);
+    hmac_sha256_update(key->hmac, length, (const uint8_t *)bytes);
+    hmac_sha256_digest(key->hmac, sizeof digest, digest);
     return seal_of(digest);
 }
 
 struct seal seal_digest(const char *bytes, size_t length)
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256_CTX context;
-    if (!SHA256_Init(&context) || !SHA256_Update(&context, bytes, length) ||
-        !SHA256_Final(digest, &context))
-        abort();
+    unsigned char digest[SHA256_DIGEST_SIZE];
+    struct sha256_ctx context;
+    sha256_init(&context);
+    sha256_update(&context, length, (const uint8_t *)bytes);
+    sha256_digest(&context, sizeof digest, digest);
     return seal_of(digest);
 }
 
@@ -220,6 +180,6 @@ bool seal_follows(const struct seal_key *key, const struct seal *previous, const
 {
     struct chain_link link;
     return seal_read_link(line, length, &link) &&
-           CRYPTO_memcmp(seal_compute(key, previous, line, length - HASH_MEMBER_LENGTH).hex,
-                         link.seal.hex, SEAL_LENGTH) == 0;
+           memeql_sec(seal_compute(key, previous, line, length - HASH_MEMBER_LENGTH).hex,
+                      link.seal.hex, SEAL_LENGTH);
 }

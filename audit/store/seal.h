@@ -11,8 +11,7 @@
  */
 #pragma once
 
-#include <openssl/sha.h>
-#include <openssl/types.h>
+#include <nettle/sha2.h>
 
 #include "common/buf.h"
 #include "common/error.h"
@@ -36,12 +35,12 @@ struct chain_link {
 
 /* HMAC-SHA-256, with its key set. It stays on one thread. */
 struct seal_key {
-    HMAC_CTX *hmac;
+    struct hmac_sha256_ctx *hmac;
 };
 
 /* `state` is state_dir, opened. Only a writer should `create` a key that is missing. */
 MUST_CHECK bool seal_key_load(int state, bool create, struct seal_key *key, struct error *error);
-void seal_key_prepare(struct seal_key *key, const unsigned char secret[SHA256_DIGEST_LENGTH]);
+void seal_key_prepare(struct seal_key *key, const unsigned char secret[SHA256_DIGEST_SIZE]);
 /* Takes a zeroed struct too. */
 void seal_key_free(struct seal_key *key);
 #define AUTO_SEAL_KEY CLEANUP(seal_key_free)

@@ -1,10 +1,7 @@
-/* OpenSSL's newer interfaces start its providers, which takes longer than a whole sandbox does. */
-#define OPENSSL_SUPPRESS_DEPRECATED
-
 #include "runner/inside/keystore.h"
 
-#include <openssl/evp.h>
-#include <openssl/sha.h>
+#include <nettle/base64.h>
+#include <nettle/sha1.h>
 #include <string.h>
 
 #define JKS_MAGIC 0xfeedfeed
@@ -30,12 +27,14 @@ bool keystore_add_base64(struct buf *out, const char *pem)
 static bool decode(struct buf *out, const char *base64)
 {
     size_t length = strlen(base64);
-    size_t padding = length - strcspn(base64, "=");
-    int decoded = EVP_DecodeBlock((unsigned char *)buf_reserve(out, length),
-                                  (const unsigned char *)base64, (int)length);
-    if (decoded <= 0 || padding > 2)
+    size_t decoded = length;
+    struct base64_decode_ctx context;
+    base64_decode_init(&context);
+    if (!base64_decode_update(&context, &decoded, (uint8_t *)buf_reserve(out, length), length,
+                              base64) ||
+        !base64_decode_final(&context) || !decoded)
         return false;
-    buf_commit(out, (size_t)decoded - padding);
+    buf_commit(out, decoded);
     return true;
 }
 
@@ -53,12 +52,12 @@ static void add_checksum(struct buf *store)
         buf_add_u16(&prefix, (uint16_t)*password);
     buf_add_text(&prefix, "Mighty Aphrodite"); /* the format's own constant */
 
-    SHA_CTX context;
-    unsigned char digest[SHA_DIGEST_LENGTH];
-    SHA1_Init(&context);
-    SHA1_Update(&context, prefix.data, prefix.length);
-    SHA1_Update(&context, store->data, store->length);
-    SHA1_Final(digest, &context);
+    struct sha1_ctx context;
+    uint8_t digest[SHA1_DIGEST_SIZE];
+    sha1_init(&context);
+    sha1_update(&context, prefix.length, (const uint8_t *)prefix.data);
+    sha1_update(&context, store->length, (const uint8_t *)store->data);
+    sha1_digest(&context, sizeof digest, digest);
     buf_add(store, digest, sizeof digest);
 }
 

@@ -1,6 +1,6 @@
 # scripts/fuzz builds these, with Clang. Any other build only knows how to compile them, which is
 # what clang-tidy needs.
-pkg_check_modules(fuzz_packages REQUIRED IMPORTED_TARGET jansson libcrypto)
+pkg_check_modules(fuzz_packages REQUIRED IMPORTED_TARGET jansson libcrypto nettle)
 
 # fuzz_target(NAME [USES module...] [SOURCES pattern...])
 #

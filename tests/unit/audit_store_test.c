@@ -115,9 +115,9 @@ static char *file_of_first_chain(int number)
 
 Test(audit_store, the_hash_is_openssls_hmac)
 {
-    const unsigned char secret[SHA256_DIGEST_LENGTH] = "a key of thirty-two bytes or so";
+    const unsigned char secret[SHA256_DIGEST_SIZE] = "a key of thirty-two bytes or so";
     const char message[] = "0123456789abcdef0123456789abcdef{\"v\":1,\"seq\":1";
-    unsigned char mac[SHA256_DIGEST_LENGTH];
+    unsigned char mac[SHA256_DIGEST_SIZE];
     HMAC(EVP_sha256(), secret, sizeof secret, (const unsigned char *)message, strlen(message), mac,
          NULL);
     AUTO_BUF struct buf expected = {0};

@@ -87,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     screen_free(&screen);
 
     AUTO_SEAL_KEY struct seal_key key = {0};
-    seal_key_prepare(&key, (const unsigned char[SHA256_DIGEST_LENGTH]){2});
+    seal_key_prepare(&key, (const unsigned char[SHA256_DIGEST_SIZE]){2});
     struct verification result =
         verify_chain(&(struct verifier){state, &key, ignore_torn, NULL}, CHAIN, NULL);
     assert(result.records == 0 && (result.fault || !memchr(data, '\n', size)));
