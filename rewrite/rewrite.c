@@ -11,9 +11,7 @@
 #include "rewrite/protect/protect.h"
 #include "rewrite/statement/lookup.h"
 #include "rewrite/statement/statement.h"
-#include "rewrite/statement/verify.h"
 #include "rewrite/text/coverage.h"
-#include "rewrite/text/spelling.h"
 
 struct rewriter *rewriter_new(const struct ruleset *ruleset)
 {
@@ -45,7 +43,6 @@ static const char *table_list(struct analysis *analysis)
 static void rewrite_statement(struct text *text, const Node *statement, struct draft *draft)
 {
     struct analysis *analysis = text->analysis;
-    spelling_check_numbers(text);
     statement_analyse(text, statement);
     tables_check_written(text);
     casts_check_statement(text);
@@ -56,12 +53,8 @@ static void rewrite_statement(struct text *text, const Node *statement, struct d
     if (!analysis->refused)
         protect_statement(analysis);
     struct steps steps = emit_statement(analysis);
-    for (size_t i = 0; i < steps.count && !analysis->refused; i++) {
-        AUTO_BUF struct buf plain = {0};
-        draft_add_step(draft, analysis, steps.items[i].role, steps.items[i].sql, &plain);
-        if (!analysis->refused)
-            verify_sql(text, buf_text(&plain));
-    }
+    for (size_t i = 0; i < steps.count && !analysis->refused; i++)
+        draft_add_step(draft, analysis, steps.items[i].role, steps.items[i].sql);
     if (analysis->refused)
         return;
     analysis->statement.source_start = text->parsed->tokens[text->range.first].start;

@@ -79,6 +79,7 @@ static void confirm_function(struct types *types, const struct node *call, oid i
 static void confirm_operator(struct verifier *verifier, oid id)
 {
     const struct operator_entry *entry = catalog_operator_by_id(verifier->catalog, id);
+    verifier->verdict.means_denied_operator |= entry && !entry->allowed;
     if (!entry || !entry->allowed)
         reject(verifier, "operator %s is not allowed", entry ? entry->name : "of unknown name");
 }

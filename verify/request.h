@@ -37,6 +37,7 @@ struct verdict {
     bool is_confirmed;
     /* Else a literal gave a position or a type, and the verdict is for this very text. */
     bool holds_for_any_literals;
+    bool means_denied_operator; /* as the client wrote it, so the rejection is no fault of ours */
     bool writes;
     bool runs_code;   /* a write can set off a trigger, a rule or one of the database's functions */
     uint32_t flags;   /* of enum statement_flag: what the tree shows that it does */

@@ -82,7 +82,7 @@ static void refuse_operator(const struct text *text, const struct operator_entry
                             int32_t location)
 {
     struct refusal *refusal = refuse(text, location, SQLSTATE_NOT_ALLOWED, "operator",
-                                     "operator %s could mean one that is not allowed", entry->name);
+                                     "operator %s is not allowed for these types", entry->name);
     if (entry->extension)
         refusal_hint(refusal,
                      "Cast both sides to built-in types, or have an administrator add %s "
@@ -202,46 +202,6 @@ static bool name_the_built_in(struct text *text, const PgQuery__AExpr *node, con
     return true;
 }
 
-/* The type of a column or a constant is beyond doubt. `value` may be NULL. */
-static bool is_certain(const struct value *value)
-{
-    return !value || value->type == TYPE_UNKNOWN || value_source(value)->column ||
-           !value_has(value, TRAIT_VARIES);
-}
-
-/* Any other may really be another of its category, as varchar is to text. */
-static bool may_pass_if_misjudged(const struct analysis *analysis, const struct value *value,
-                                  oid argument)
-{
-    if (value_may_pass(analysis, value, argument))
-        return true;
-    if (is_certain(value))
-        return false;
-    const struct type *judged = catalog_base_entry(analysis->catalog, value->type);
-    const struct type *wanted = catalog_base_entry(analysis->catalog, argument);
-    return judged && wanted && judged->category == wanted->category &&
-           value_may_pass(analysis, &(struct value){0}, argument);
-}
-
-/* An operator that is not allowed, and that the server could choose if a type was misjudged. */
-static const struct operator_entry *denied_in_doubt(const struct analysis *analysis,
-                                                    struct qualified_name name,
-                                                    const struct value *left,
-                                                    const struct value *right)
-{
-    if (is_certain(left) && is_certain(right))
-        return NULL;
-    for (const struct operator_entry *entry = catalog_operators(analysis->catalog, name.name);
-         entry; entry = entry->next_of_name) {
-        if (!entry->allowed && is_in_play(analysis, name, entry) &&
-            (entry->left != 0) == (left != NULL) &&
-            (!left || may_pass_if_misjudged(analysis, left, entry->left)) &&
-            may_pass_if_misjudged(analysis, right, entry->right))
-            return entry;
-    }
-    return NULL;
-}
-
 static bool has_allowed_operator(const struct analysis *analysis, struct qualified_name name)
 {
     for (const struct operator_entry *entry = catalog_operators(analysis->catalog, name.name);
@@ -275,16 +235,14 @@ struct chosen_operator operator_choose(struct text *text, struct qualified_name 
                             "operator does not exist: %s", name.name),
                      "An extension's operators need it to be listed in `extensions`.");
     struct choice choice = choose(text->analysis, name, left, right);
-    const struct operator_entry *denied =
-        choice.denied ? choice.denied : denied_in_doubt(text->analysis, name, left, right);
-    bool may_exclude = choice.denied ? choice.may_exclude : !choice.has_own;
-    if (!denied && !choice.is_exact)
+    if (!choice.denied && !choice.is_exact)
         exclude_newer_operators(text, &choice, node, name.name);
-    if (!denied || (may_exclude && name_the_built_in(text, node, name.name)))
+    if (!choice.denied || (choice.may_exclude && name_the_built_in(text, node, name.name)))
         return choice.chosen;
-    /* A value of a type of the database's own is never mistaken for a built-in one. */
-    if (choice.denied || (denied->left < FIRST_USER_OID && denied->right < FIRST_USER_OID))
-        refuse_operator(text, denied, location);
+    /* Among several, the server chooses, and the verifier sees which. */
+    text->analysis->statement.flags |= STATEMENT_NEEDS_CURRENT_CODE;
+    if (!choice.is_viable)
+        refuse_operator(text, choice.denied, location);
     return choice.chosen;
 }
 

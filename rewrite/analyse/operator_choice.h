@@ -1,4 +1,4 @@
-/* Which operator a name means. One is allowed only if everything that it could resolve to is. */
+/* Which operator a name is likely to mean. The verifier sees the one that the server chooses. */
 #pragma once
 
 #include "rewrite/model/value.h"
@@ -14,8 +14,9 @@ struct chosen_operator {
 };
 
 /*
- * Refuses the operator, or names its schema, unless all that it could mean is allowed. `left` is
- * NULL for a prefix operator, and `node` unless the operator is written between these two operands.
+ * Refuses a name that can mean no allowed operator, and steers the server to one where it can.
+ * `left` is NULL for a prefix operator, and `node` unless the operator is written between these two
+ * operands.
  */
 struct chosen_operator operator_choose(struct text *text, struct qualified_name name,
                                        const struct value *left, const struct value *right,

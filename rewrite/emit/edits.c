@@ -5,8 +5,6 @@
 
 #include "rewrite/text/layout.h"
 
-#define STAGING_PLACEHOLDER "pg_temp." COPY_STAGING_TABLE
-
 void edit_wrap(struct text *text, struct range range, const char *before, const char *after)
 {
     if (layout_is_sound(text, range))
@@ -30,7 +28,8 @@ struct output_step {
     struct draft *draft;
     struct analysis *analysis;
     size_t first_piece;
-    struct buf *plain;
+    size_t length; /* so far, without the holes */
+    char last;
 };
 
 static void add_piece(struct output_step *out, enum piece_kind kind, size_t offset, size_t length)
@@ -64,21 +63,28 @@ static bool would_fuse(char last, char next)
     return (is_word_byte(last) && is_word_byte(next)) || (last == '&' && next == '"');
 }
 
-static void add_plain(struct output_step *out, const char *bytes, size_t length)
+static void make_way(struct output_step *out, const char *bytes, size_t length)
 {
-    struct buf *plain = out->plain;
-    if (length && plain->length && would_fuse(plain->data[plain->length - 1], bytes[0])) {
+    if (!length)
+        return;
+    if (would_fuse(out->last, bytes[0]))
         add_added(out, " ", 1);
-        buf_add_byte(plain, ' ');
-    }
-    buf_add(plain, bytes, length);
+    out->length += length;
+    out->last = bytes[length - 1];
+}
+
+/* A hole may be filled with a word, unless it stands for a subquery in parentheses. */
+static void add_hole(struct output_step *out, enum piece_kind kind, size_t first, size_t second)
+{
+    make_way(out, kind == PIECE_STAGED_ROWS || kind == PIECE_CATALOG ? "(" : "a", 1);
+    add_piece(out, kind, first, second);
 }
 
 static void emit_source(struct output_step *out, const struct text *text, size_t start, size_t end)
 {
     if (start == end)
         return;
-    add_plain(out, text->parsed->sql + start, end - start);
+    make_way(out, text->parsed->sql + start, end - start);
     if (text->view)
         add_added(out, text->parsed->sql + start, end - start);
     else
@@ -87,67 +93,49 @@ static void emit_source(struct output_step *out, const struct text *text, size_t
 
 static void emit_tokens(struct output_step *out, const struct text *text, struct range range,
                         bool all_edits);
-static void emit_sql(struct output_step *out, const char *sql);
 
 /* Returns what follows the hole. */
 static const char *emit_hole(struct output_step *out, const char *sql)
 {
-    static const char placeholder[] = "\"" TENANT_PLACEHOLDER "\"";
     if (sql[1] == HOLE_PREPARED_NAME) {
-        add_plain(out, "p", 1);
-        add_piece(out, PIECE_PREPARED_NAME, 0, 0);
+        add_hole(out, PIECE_PREPARED_NAME, 0, 0);
         return sql + 2;
     }
     char *rest;
     size_t first = strtoul(sql + 2, &rest, 10);
     size_t second = strtoul(rest + 1, &rest, 10);
     size_t third = strtoul(rest + 1, &rest, 10);
-    rest++;
     switch (sql[1]) {
     case HOLE_TENANTS:
-        add_plain(out, placeholder, strlen(placeholder));
-        add_piece(out, PIECE_TENANT, first, second);
-        return rest;
-    case HOLE_COPY:
-    case HOLE_EDITED:
+        add_hole(out, PIECE_TENANT, first, second);
+        break;
+    case HOLE_STAGING_TABLE:
+        add_hole(out, PIECE_STAGING_TABLE, first, 0);
+        break;
+    case HOLE_STAGED_ROWS:
+        add_hole(out, PIECE_STAGED_ROWS, first, 0);
+        break;
+    case HOLE_CATALOG:
+        add_hole(out, PIECE_CATALOG, first, second);
+        break;
+    case HOLE_SHOWN_SET:
+        add_hole(out, PIECE_SHOWN_SET, first, 0);
+        break;
+    default:
         emit_tokens(out, out->analysis->texts.items[first], (struct range){second, third},
                     sql[1] == HOLE_EDITED);
-        return rest;
-    case HOLE_STAGING_TABLE:
-        add_plain(out, STAGING_PLACEHOLDER, strlen(STAGING_PLACEHOLDER));
-        add_piece(out, PIECE_STAGING_TABLE, first, 0);
-        return rest;
-    case HOLE_STAGED_ROWS:
-        add_plain(out, "(SELECT)", strlen("(SELECT)"));
-        add_piece(out, PIECE_STAGED_ROWS, first, 0);
-        return rest;
-    case HOLE_CATALOG:
-        add_plain(out, "(SELECT)", strlen("(SELECT)"));
-        add_piece(out, PIECE_CATALOG, first, second);
-        return rest;
-    case HOLE_SHOWN_SET:
-        add_plain(out, "'', ''", strlen("'', ''"));
-        add_piece(out, PIECE_SHOWN_SET, first, 0);
-        return rest;
-    default:
-        add_plain(out, "SELECT", strlen("SELECT"));
-        size_t shown = out->plain->length;
-        buf_add_byte(out->plain, ' ');
-        emit_sql(out, arena_copy(out->analysis->arena, rest, first));
-        buf_truncate(out->plain, shown);
-        return rest + first;
     }
+    return rest + 1;
 }
 
 static void emit_sql(struct output_step *out, const char *sql)
 {
     while (*sql && !out->analysis->refused) {
         size_t length = strcspn(sql, HOLE);
-        add_plain(out, sql, length);
+        make_way(out, sql, length);
         add_added(out, sql, length);
         sql = sql[length] ? emit_hole(out, sql + length) : sql + length;
-        if (out->plain->length > MAX_REWRITTEN_BYTES ||
-            out->draft->added.length > MAX_REWRITTEN_BYTES)
+        if (out->length > MAX_REWRITTEN_BYTES || out->draft->added.length > MAX_REWRITTEN_BYTES)
             refusal_hint(refuse(out->analysis->texts.items[0], NO_POSITION, SQLSTATE_OVER_LIMIT,
                                 "too-long", "the rewritten SQL would exceed %d MB",
                                 MAX_REWRITTEN_BYTES >> 20),
@@ -209,14 +197,14 @@ static void emit_tokens(struct output_step *out, const struct text *text, struct
 }
 
 void draft_add_step(struct draft *draft, struct analysis *analysis, enum step_role role,
-                    const char *sql, struct buf *plain)
+                    const char *sql)
 {
     for (size_t i = 0; i < analysis->texts.count; i++) {
         struct text *text = analysis->texts.items[i];
         if (text->edits.count)
             qsort(text->edits.items, text->edits.count, sizeof(struct edit), compare_edits);
     }
-    struct output_step out = {draft, analysis, draft->pieces.count, plain};
+    struct output_step out = {draft, analysis, .first_piece = draft->pieces.count};
     emit_sql(&out, sql);
     analysis->statement.steps[analysis->statement.step_count++] =
         (struct template_step){role, out.first_piece, draft->pieces.count - out.first_piece};

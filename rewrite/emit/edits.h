@@ -26,9 +26,6 @@ struct draft {
     struct buf added;
 };
 
-/*
- * Appends `sql` to the draft as a step of the analysis's statement, and gives the same step as
- * plain text, with placeholders in its holes, for verifying.
- */
+/* Appends `sql` to the draft as a step of the analysis's statement. */
 void draft_add_step(struct draft *draft, struct analysis *analysis, enum step_role role,
-                    const char *sql, struct buf *plain);
+                    const char *sql);

@@ -122,7 +122,7 @@ static const char *meets_stored_row(const struct screen *screen, const struct ar
         proposed, buf_text(&match), index_predicate(analysis, key),
         filter_for_alias(screen->text, table, stored),
         own ? sql_printf(analysis, "IS TRUE%s", lock) : "IS NOT TRUE");
-    return sql_printf(analysis, "EXISTS (%s)", sql_trusted(analysis, lookup));
+    return sql_printf(analysis, "EXISTS (%s)", lookup);
 }
 
 /* Inside CASE each lookup stays a subquery that runs for one row, and never becomes a join. */

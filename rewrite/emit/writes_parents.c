@@ -84,7 +84,7 @@ void parents_add_own_rows(struct parents *parents, const char *query)
                            parents_columns(parents, own, NULL)));
     LIST_ADD(analysis->arena, parents->written,
              sql_printf(analysis, "SELECT * FROM %s WHERE NOT EXISTS (%s)",
-                        as_item(parents, query, own), sql_trusted(analysis, lookup)));
+                        as_item(parents, query, own), lookup));
 }
 
 /* ORMs write every column back. The constraint then locks no parent, so neither may the check. */

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "rewrite/text/layout.h"
-#include "rewrite/text/spelling.h"
 #include "rewrite/text/sql.h"
 
 #define NAME_PREFIX "_rf"
@@ -104,7 +103,6 @@ struct text *text_new(struct analysis *analysis, const struct parsed *parsed,
     text->number = analysis->texts.count;
     LIST_ADD(analysis->arena, analysis->texts, text);
 
-    spelling_check_names(text);
     struct walk walk = {.text = text};
     list_nodes(&statement->stmt->base, &walk);
     if (walk.padding > MAX_PREFIX_PADDING)

@@ -95,11 +95,6 @@ const char *sql_text(const struct text *text)
     return sql_edited(text, text->range);
 }
 
-const char *sql_trusted(struct analysis *analysis, const char *query)
-{
-    return sql_printf(analysis, "%s%s", hole(analysis, HOLE_TRUSTED, strlen(query), 0, 0), query);
-}
-
 const char *sql_catalog(struct analysis *analysis, const struct relation *relation,
                         uint32_t omitted)
 {

@@ -12,7 +12,6 @@ enum hole {
     HOLE_TENANTS = 'T',
     HOLE_COPY = 'S', /* this and the next hold a text's number, and a range of its tokens */
     HOLE_EDITED = 'V',
-    HOLE_TRUSTED = 'D', /* the first number is the length of the query that follows */
     HOLE_CATALOG = 'C',
     HOLE_SHOWN_SET = 'O',
     HOLE_STAGING_TABLE = 'G', /* this and the next hold a table's oid */
@@ -40,14 +39,8 @@ NEVER_NULL const char *sql_copy(const struct text *text, struct range range);
 NEVER_NULL const char *sql_edited(const struct text *text, struct range range);
 /* Another text, with all of its edits. */
 NEVER_NULL const char *sql_text(const struct text *text);
-/* A query of our own that reads a table with no filter. Verification takes it on trust. */
-NEVER_NULL const char *sql_trusted(struct analysis *analysis, const char *query);
 /* What the proxy fills in from plan/shown_sql.h: a subquery, and the arguments that test a set. */
 NEVER_NULL const char *sql_catalog(struct analysis *analysis, const struct relation *relation,
                                    uint32_t omitted);
 NEVER_NULL const char *sql_shown_set(struct analysis *analysis, const char *set);
 #define SQL_PREPARED_NAME "\xFFP"
-
-/* What stands for the tenants in the SQL that is verified. */
-#define TENANT_PLACEHOLDER "rowfence tenant"
-#define COPY_STAGING_TABLE "_rowfence_copy"

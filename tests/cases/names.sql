@@ -22,7 +22,7 @@ SELECT neighbour.neighbour FROM (SELECT c AS btrim FROM customers c) s, btrim(s)
 SELECT count(c), max(length(to_json(c)::text)), min(name(c)), max(abs(coalesce(id, 1.5::float8))) FROM customers c
 -- same: a quoted name that an edit would move up to u&
 SELECT u&public."customer_names".id FROM customer_names, (SELECT 1 AS u) s
--- refused: a forbidden function's name as a column, when a function in FROM shares the item's name
+-- same: a forbidden function's name as a column, when a function in FROM shares the item's name
 SELECT x.ts_stat FROM (SELECT 1 AS ts_stat) x WHERE EXISTS (SELECT FROM lower('a') x)
 -- same: such a column of any other item, or one that the alias lists
 SELECT x.ts_stat, y.nextval FROM (SELECT 1 AS ts_stat) x, lower('a') y (nextval), upper('b') z

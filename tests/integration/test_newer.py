@@ -170,11 +170,11 @@ def test_the_type_json_is_never_one_that_was_not_checked(make_database, make_row
             connection.execute("SELECT to_jsonb('(1)'::json)")
 
 
-@pytest.mark.parametrize("number, value", [("0x1F", 31), ("0o7", 7), ("0b1", 1), ("1_000", 1000),
-                                           ("1.0_0", 1)])
-def test_a_newer_number_has_its_value_or_is_refused(staged, postgres, number, value):
-    assert outcome(staged[2], f"SELECT {number}") == (
-        (["?column?"], [(value,)]) if postgres.version >= 16 else None)
+@pytest.mark.parametrize("number", ["0x1F", "0o7", "0b1", "1_000", "1.0_0"])
+def test_a_newer_number_means_what_it_does_to_the_server(staged, number):
+    stage, _, url = staged
+    assert outcome(url, f"SELECT {number}") == outcome(stage.private.database.url(),
+                                                       f"SELECT {number}")
 
 
 def test_nothing_is_decided_on_an_escape_that_the_server_reads_otherwise(staged):

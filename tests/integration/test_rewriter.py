@@ -199,8 +199,7 @@ def test_names_mean_the_same_in_a_database_that_is_not_utf8(postgres, make_rowfe
     with proxy.connect(7, client_encoding="UTF8") as connection:
         rows = connection.execute('WITH ação AS (SELECT preço FROM t "É") TABLE ação').fetchall()
         assert rows == [("own",)]
-        # The parser cuts the first alias down to the second, which the filter would then name.
-        for inner, outer in (("é" * 40, "é" * 31), ("É", '"É"')):
-            with pytest.raises(errors.FeatureNotSupported, match="may read this name as another"):
-                connection.execute(f"SELECT (SELECT min(preço) FROM t {inner})"
-                                   f" FROM (SELECT 7 AS tenant_id) {outer}")
+        # The parser cuts the first alias down to the second, which the filter then names.
+        with pytest.raises(errors.InsufficientPrivilege, match="could not confirm"):
+            connection.execute(f"SELECT (SELECT min(preço) FROM t {'é' * 40})"
+                               f" FROM (SELECT 7 AS tenant_id) {'é' * 31}")

@@ -131,6 +131,9 @@ static bool refuse_rejected(const struct frontend *frontend, const struct probe 
     if (outruns_rules(probe) || ref.query->generation != frontend_rules(frontend)->generation) {
         refusal_set(refusal, "58000", "schema-not-current", "the schema has just changed");
         refusal_hint(refusal, "Try again.");
+    } else if (probe->verdict.means_denied_operator) {
+        refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "operator",
+                    "an operator is not allowed for these types; cast both sides to built-in ones");
     } else {
         refusal_set(refusal, SQLSTATE_NOT_ALLOWED, CLASSIFY_VERIFIER_RULE,
                     "rowfence could not confirm that its rewrite of this statement is safe");
