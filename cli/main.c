@@ -2,7 +2,6 @@
  * The program that users start. A sandbox must be up in a few milliseconds, which leaves no time
  * to load libpq, so this handles `run` alone and hands every other command to rowfence-core.
  */
-#include <openssl/crypto.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -88,10 +87,7 @@ int main(int argc, char **argv)
         puts("rowfence " ROWFENCE_VERSION " (parser: " PARSER_VERSION_TEXT ")");
         return EXIT_OK;
     }
-    if (strcmp(argv[1], "run") == 0) {
-        /* The host's openssl.cnf may name modules, which a static program cannot load. */
-        OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);
+    if (strcmp(argv[1], "run") == 0)
         return command_run(argc - 1, argv + 1);
-    }
     return hand_to_core(argv);
 }
