@@ -17,8 +17,9 @@ from differential.side import DATASET, headline
 from differential.worlds import generator
 from differential.worlds.comparison import SAME, SAME_ERROR, compare, two_databases
 from differential.worlds.world import POLICY, VIRTUAL_COLUMNS_SINCE, World
-from support import Client, Rowfence
-from support.cases import all_cases
+from support import SHOP, Client, Rowfence
+from support.cases import all_cases, judge_replies, play
+from support.program import WithPlanner
 from support.stage import Stage
 
 SEED = int(os.environ.get("MUTANT_SEED", 1))
@@ -118,3 +119,21 @@ def test_no_mutant_tells_two_worlds_apart(postgres):
                    for mutant in mutants if is_told_apart(by_sql[sql], mutant.sql)]
     assert not harmful, "\n".join(map(str, harmful))
     assert all(tally[edit, "rejected"] for edit in ("bound shown", "condition shown"))
+
+
+def test_without_guards_the_leak_cases_are_refused(postgres):
+    refused, faults = 0, []
+    with Stage(postgres, SHOP) as stage, \
+            WithPlanner("careless", stage.shared.database.url()) as proxy:
+        url = proxy.start().token(write=True)
+        for case in CASES:
+            if case.name.startswith(("leaks:", "guards:")):
+                replies = play(url, case, extended=False)
+                fault = judge_replies(stage, case, False, replies)
+                stage.restore()
+                is_refused = any("could not confirm" in reply.message for reply in replies)
+                refused += is_refused
+                if "LEAK" in fault or (fault and not is_refused):
+                    faults.append(f"{case.name}: {fault}")
+    assert not faults, "\n".join(faults)
+    assert refused > 40

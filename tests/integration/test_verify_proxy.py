@@ -1,15 +1,14 @@
 """The proxy runs nothing that the verifier has not confirmed, and its asking cannot be seen."""
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import SHOP, Postgres, Rowfence
+from support import SHOP, Postgres
 from support.activity import backends
 from support.audit_log import logged
 from support.client import Client
 from support.monitor import Metrics
-from support.paths import BUILD
+from support.program import WithPlanner
 from support.wait import wait_until
 
 # As in plan/template.h.
@@ -59,18 +58,9 @@ FORGERIES = {
 }
 
 
-class Hostile(Rowfence):
-    def command(self, name, *arguments):
-        program = self.folder / "rowfence-core"
-        if not program.exists():
-            shutil.copy(BUILD / "rowfence-core", program)
-            shutil.copy(BUILD / "hostile-planner", self.folder / "rowfence-planner")
-        return [str(program), *super().command(name, *arguments)[1:]]
-
-
 @pytest.fixture(scope="module")
 def hostile(module_shop):
-    with Hostile(module_shop.url("postgres")) as instance:
+    with WithPlanner("hostile", module_shop.url("postgres")) as instance:
         instance.metrics = Metrics()
         instance.configure(metrics=instance.metrics.settings)
         yield instance.start()
@@ -136,7 +126,7 @@ def test_a_verdict_serves_no_other_search_path(make_database, cleanup):
         INSERT INTO other.t VALUES (9)""")
     policy = ("schemas: [public, other]\ntenant_column: tenant_id\n"
               "tables: {public.t: {shared: true}}")
-    hostile = cleanup.enter_context(Hostile(database.url(), policy)).start()
+    hostile = cleanup.enter_context(WithPlanner("hostile", database.url(), policy)).start()
     with Client(hostile.token()) as client:
         client.must("BEGIN")
         assert client.must(forged("TABLE t")) == []

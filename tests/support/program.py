@@ -146,6 +146,18 @@ class Rowfence:
         assert not new, "\n".join(new)
 
 
+class WithPlanner(Rowfence):
+    """With one of the faulty rewriters of tests/tools in the place of the real one."""
+
+    def __init__(self, planner: str, upstream: str, policy: str = SHOP.policy):
+        super().__init__(upstream, policy)
+        shutil.copy(BUILD / "rowfence-core", self.folder)
+        shutil.copy(BUILD / f"{planner}-planner", self.folder / "rowfence-planner")
+
+    def command(self, name: str, *arguments: object) -> list[str]:
+        return [str(self.folder / "rowfence-core"), *super().command(name, *arguments)[1:]]
+
+
 def end(process: subprocess.Popen[Any]) -> int:
     """Ask a process to end, and ask again in case it waits for its clients, before killing it."""
     for number, patience in ((signal.SIGTERM, 5), (signal.SIGINT, 20)):

@@ -6,7 +6,12 @@ target_link_libraries(shape-check PRIVATE rowfence_cli rowfence_rewriter)
 add_executable(read-snapshot read_snapshot.c)
 target_link_libraries(read-snapshot PRIVATE rowfence_loader)
 
-# For tests/integration/test_verify_proxy.py. It is never installed.
-add_executable(hostile-planner hostile_planner.c ${PROJECT_SOURCE_DIR}/proxy/rewriters/program/main.c)
-target_link_libraries(hostile-planner PRIVATE rowfence_rewriter_pool rowfence_rewriter
-                      -Wl,--wrap=rewriter_rewrite)
+# For test_verify_proxy.py and test_mutants.py. They are never installed.
+function(faulty_planner name wrapped)
+    add_executable(${name}-planner ${name}_planner.c
+                   ${PROJECT_SOURCE_DIR}/proxy/rewriters/program/main.c)
+    target_link_libraries(${name}-planner PRIVATE rowfence_rewriter_pool rowfence_rewriter
+                          -Wl,--wrap=${wrapped})
+endfunction()
+faulty_planner(hostile rewriter_rewrite)
+faulty_planner(careless protect_statement)
