@@ -26,7 +26,8 @@ static const char any_value[] =
     "enable_nestloop enable_parallel_append enable_parallel_hash enable_partition_pruning "
     "enable_partitionwise_aggregate enable_partitionwise_join enable_seqscan enable_sort "
     "enable_tidscan pg_trgm.similarity_threshold pg_trgm.word_similarity_threshold "
-    "pg_trgm.strict_word_similarity_threshold hnsw.ef_search ivfflat.probes";
+    "pg_trgm.strict_word_similarity_threshold hnsw.ef_search hnsw.iterative_scan "
+    "hnsw.max_scan_tuples ivfflat.probes ivfflat.iterative_scan ivfflat.max_probes";
 
 static const char only_readable[] =
     "server_version server_version_num server_encoding integer_datetimes max_identifier_length "
@@ -181,10 +182,17 @@ static bool check_work_mem(const struct change *change)
     return lower_to(change, kilobytes, change->ruleset->catalog->work_mem_kb);
 }
 
+static const struct unit no_unit[] = {{"", 1}, {NULL, 0}};
+
 static bool check_parallel_workers(const struct change *change)
 {
-    static const struct unit none[] = {{"", 1}, {NULL, 0}};
-    return lower_to(change, none, change->ruleset->catalog->parallel_workers);
+    return lower_to(change, no_unit, change->ruleset->catalog->parallel_workers);
+}
+
+/* It multiplies work_mem. That memory also ends a scan, whatever hnsw.max_scan_tuples is. */
+static bool check_scan_memory(const struct change *change)
+{
+    return lower_to(change, no_unit, 8);
 }
 
 /*
@@ -233,6 +241,7 @@ static const struct checked_setting {
     {"client_min_messages", check_message_level},
     {"default_text_search_config", check_search_configuration},
     {"default_transaction_read_only", check_read_only},
+    {"hnsw.scan_mem_multiplier", check_scan_memory},
     {"lock_timeout", check_timeout},
     {"max_parallel_workers_per_gather", check_parallel_workers},
     /* Off only turns row-level security's filtering into an error. */

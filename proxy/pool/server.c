@@ -20,8 +20,11 @@ static char *startup_options(const char *upstream)
         if (option->val && strcmp(option->keyword, "options") == 0)
             own = option->val;
     }
+    /* pgvector then goes on until enough rows pass the filter. The URL's own options may differ. */
     char *options =
-        xasprintf("%s -c standard_conforming_strings=on -c search_path=pg_catalog", own ? own : "");
+        xasprintf("-c hnsw.iterative_scan=strict_order -c ivfflat.iterative_scan=relaxed_order "
+                  "%s -c standard_conforming_strings=on -c search_path=pg_catalog",
+                  own ? own : "");
     PQconninfoFree(parsed);
     return options;
 }

@@ -4,6 +4,7 @@
 
 #include "rewrite/analyse/calls.h"
 #include "rewrite/analyse/expression.h"
+#include "rewrite/analyse/nearest.h"
 #include "rewrite/analyse/operator_choice.h"
 #include "rewrite/catalogs/catalogs.h"
 #include "rewrite/model/estimates.h"
@@ -294,6 +295,8 @@ struct value operators_expression(struct level *level, const PgQuery__AExpr *nod
         check_list(level, node, comparison);
 
     value = apply_each(text, node, comparison);
+    if (node->kind == KIND(OP))
+        nearest_note_operator(level, comparison);
     if (node->kind == KIND(NULLIF)) {
         struct value result = value_of_branches(text, operands, 2);
         /* It gives its first argument, cast as the operator needs it, and not the common type. */

@@ -5,6 +5,7 @@
 #include "rewrite/analyse/conditions.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/from.h"
+#include "rewrite/analyse/nearest.h"
 #include "rewrite/analyse/operators.h"
 #include "rewrite/analyse/write.h"
 #include "rewrite/model/facts.h"
@@ -195,6 +196,7 @@ static size_t analyse_from(struct level *level, const PgQuery__SelectStmt *selec
                            token_kind(text, first + 2) == TOKEN(ON);
         at = layout_select_list_end(text, first + (distinct_on ? 3 : 1));
     }
+    level->from_token = at;
     return select->n_from_clause
                ? from_analyse(level, select->from_clause, select->n_from_clause, at + 1)
                : at;
@@ -263,6 +265,7 @@ static struct query analyse(struct level *level, const PgQuery__SelectStmt *sele
     analyse_limit(level, select->limit_count);
     analyse_limit(level, select->limit_offset);
     locking_analyse(level, select, *cursor);
+    nearest_note_search(level, select);
     query.has_one_row &= !level->has_set_function;
     query.is_plain &= !select->limit_count && !select->limit_offset && !select->with_clause &&
                       !select->n_locking_clause;

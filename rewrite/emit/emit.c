@@ -5,6 +5,7 @@
 #include "rewrite/emit/fences.h"
 #include "rewrite/emit/filters.h"
 #include "rewrite/emit/guards.h"
+#include "rewrite/emit/nearest.h"
 #include "rewrite/emit/objects.h"
 #include "rewrite/emit/session.h"
 #include "rewrite/emit/writes.h"
@@ -96,6 +97,9 @@ static void emit_fact(struct text *text, const struct fact *fact, struct steps *
     case FACT_CATALOG_OID:
         supply_tableoid(text, range, fact->item);
         break;
+    case FACT_MEASURED_COLUMN:
+        emit_measured_column(text, range);
+        break;
     case FACT_FAILING_ROWS:
         edit_wrap(text, range, "(SELECT * FROM ",
                   sql_printf(analysis, " AS %ss OFFSET 0)", text->name_prefix));
@@ -149,7 +153,10 @@ static void emit_level(struct analysis *analysis, const struct level *level, con
         if (item->fenced)
             emit_fence(analysis, item);
     }
-    emit_filters(level, gates ? gates : "");
+    /* A search adds to WHERE, so there has to be one, with the client's part in parentheses. */
+    emit_filters(level, gates ? gates : level->nearest ? " AND true" : "");
+    if (level->nearest)
+        emit_nearest(level);
 }
 
 /* Of two wraps of the same tokens the later is the outer, which fixes the order here. */

@@ -93,6 +93,9 @@ struct level {
     struct cte *defines; /* the WITH query that this level is the body of */
     struct write *write; /* when it is one */
     struct filter_site site;
+    size_t from_token;
+    LIST_OF(const struct comparison *) distances; /* between vectors */
+    struct nearest *nearest;                      /* if an index may help to sort by one */
 
     bool is_outermost;
     bool feeds_insert; /* its rows go straight into a table, past no condition */
