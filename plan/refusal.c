@@ -125,6 +125,11 @@ bool refusal_from_server_error(const char *sqlstate, const char *message, struct
         memcpy(refusal->constraint, name, NAME_SIZE);
         return true;
     }
+    if (read_marker(message, MARKER_CHECK_OPTION, table, name)) {
+        refusal_set(refusal, "44000", "check-option",
+                    "new row violates check option for view \"%s\"", table);
+        return true;
+    }
     char noun[NAME_SIZE];
     if (read_marker(message, MARKER_UNKNOWN_NAME, noun, name)) {
         refusal_of_unknown(refusal, noun, name);

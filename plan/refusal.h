@@ -21,6 +21,7 @@
 #define MARKER_OTHER_TENANT "rowfence:other-tenant:"
 #define MARKER_CONFLICT "rowfence:conflict:"
 #define MARKER_FOREIGN_KEY "rowfence:foreign-key:"
+#define MARKER_CHECK_OPTION "rowfence:check-option:"
 #define MARKER_UNKNOWN_NAME "rowfence:unknown:"
 
 enum {

@@ -105,7 +105,15 @@ enum statement_flag {
     STATEMENT_RETURNS_NO_ROWS = 1 << 13, /* so no migration changes its result's columns */
     /* Whether it changes search_path is known only once it has run. The verifier finds this. */
     STATEMENT_MOVES_PATH = 1 << 14,
+    /* Its RETURNING is only a view's CHECK OPTION, so the client must see no result. */
+    STATEMENT_DISCARDS_ROWS = 1 << 20,
 };
+
+/* The flags may be those of an EXPLAIN EXECUTE together with those of what it names. */
+static inline bool flags_discard_rows(uint32_t flags)
+{
+    return flags & STATEMENT_DISCARDS_ROWS && !(flags & STATEMENT_EXPLAINS);
+}
 
 struct template_statement {
     uint32_t kind;

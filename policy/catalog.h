@@ -163,6 +163,8 @@ struct relation {
     LIST_OF(const char *) indexed_expressions; /* that every row has been through */
     LIST_OF(const char *) index_trees;         /* lists of the same, as the server stores them */
     const char *view_sql;
+    char check_option; /* of a view: 'l' local, 'c' cascaded, or 0 */
+    bool is_barrier;   /* security_barrier */
     /* A table in this view whose row security treats the view's owner otherwise; or NULL. */
     const char *needs_owner_for;
     LIST_OF(const struct foreign_key *) referencing_keys;

@@ -316,6 +316,8 @@ static bool link_relation(struct fields *fields, struct relation *relation)
     }
     for (struct fields names = next_list(fields); has_more(&names);)
         LIST_ADD(&catalog->arena, relation->deferrable_constraints, next_text(&names));
+    relation->check_option = next_letter(fields);
+    relation->is_barrier = next_flag(fields);
     return true;
 }
 

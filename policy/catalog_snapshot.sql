@@ -207,7 +207,11 @@ described_relations AS (
               JOIN pg_depend d ON d.classid = 'pg_attrdef'::regclass AND d.objid = a.oid
               JOIN pg_class s ON d.refclassid = s.tableoid AND s.oid = d.refobjid
               WHERE a.adrelid = c.oid AND s.relkind = 'S' ORDER BY 1),
-        ARRAY(SELECT conname FROM pg_constraint WHERE conrelid = c.oid AND condeferrable ORDER BY 1)
+        ARRAY(SELECT conname FROM pg_constraint WHERE conrelid = c.oid AND condeferrable ORDER BY 1),
+        (SELECT lower(option_value) FROM pg_options_to_table(c.reloptions)
+         WHERE option_name = 'check_option'),
+        (SELECT option_value::boolean FROM pg_options_to_table(c.reloptions)
+         WHERE option_name = 'security_barrier')
     ) AS fields
     FROM relations c,
     -- As in pg_trigger.tgtype, 4 is INSERT, 8 is DELETE and 16 is UPDATE.

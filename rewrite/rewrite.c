@@ -8,6 +8,7 @@
 #include "rewrite/analyse/tables.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/emit.h"
+#include "rewrite/emit/writes_view.h"
 #include "rewrite/protect/protect.h"
 #include "rewrite/statement/lookup.h"
 #include "rewrite/statement/statement.h"
@@ -40,10 +41,26 @@ static const char *table_list(struct analysis *analysis)
     return sql_take(analysis, &list);
 }
 
-static void rewrite_statement(struct text *text, const Node *statement, struct draft *draft)
+/* Returns the statement that is left once each write through a view is one to a table. */
+static const Node *analyse_through_views(struct analysis *analysis, const Node *statement)
 {
-    struct analysis *analysis = text->analysis;
-    statement_analyse(text, statement);
+    struct analysis blank = *analysis;
+    blank.texts.items = NULL;
+    blank.texts.count = 0;
+    statement_analyse(analysis->texts.items[0], statement);
+    while (analysis->view_writes.count && !analysis->refused) {
+        const Node *expanded = views_expand(analysis, &blank);
+        if (expanded)
+            statement_analyse(analysis->texts.items[0], statement = expanded);
+    }
+    return statement;
+}
+
+static void rewrite_statement(struct text *source, const Node *statement, struct draft *draft)
+{
+    struct analysis *analysis = source->analysis;
+    statement = analyse_through_views(analysis, statement);
+    struct text *text = analysis->texts.items[0];
     tables_check_written(text);
     casts_check_statement(text);
     statement_check_explain(text);
@@ -57,8 +74,8 @@ static void rewrite_statement(struct text *text, const Node *statement, struct d
         draft_add_step(draft, analysis, steps.items[i].role, steps.items[i].sql);
     if (analysis->refused)
         return;
-    analysis->statement.source_start = text->parsed->tokens[text->range.first].start;
-    analysis->statement.source_end = text->parsed->tokens[text->range.end - 1].end;
+    analysis->statement.source_start = source->parsed->tokens[source->range.first].start;
+    analysis->statement.source_end = source->parsed->tokens[source->range.end - 1].end;
     analysis->statement.tables = table_list(analysis);
     LIST_ADD(analysis->arena, draft->statements, analysis->statement);
 }

@@ -8,6 +8,7 @@
 
 #include "common/spelling.h"
 #include "rewrite/analyse/calls.h"
+#include "rewrite/analyse/references.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/text/coverage.h"
 #include "rewrite/text/layout.h"
@@ -276,6 +277,7 @@ static struct value unqualified_column(struct level *level, const PgQuery__Colum
 
 struct value columns_reference(struct level *level, const PgQuery__ColumnRef *reference)
 {
+    references_note(level, reference, false);
     const char *name = tree_string(reference->fields[reference->n_fields - 1]);
     struct value value = reference->n_fields > 1 ? qualified_column(level, reference)
                          : name                  ? unqualified_column(level, reference)
@@ -303,6 +305,7 @@ void columns_expand_star(struct level *level, const PgQuery__ColumnRef *star, st
 {
     struct analysis *analysis = level->text->analysis;
     text_mark_analysed(level->text, &star->base);
+    references_note(level, star, true);
     if (star->n_fields == 1) {
         for (size_t i = 0; i < level->visible.count; i++) {
             if (level->visible.items[i]->columns_visible)

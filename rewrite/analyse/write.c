@@ -31,9 +31,7 @@ bool write_open(struct write *write, const PgQuery__RangeVar *name, const char *
     if (relation->access == ACCESS_VIEW && !tables_view_is_usable(analysis->rewriter, relation))
         tables_refuse_unknown(text, name, "it is a view that cannot be used");
     else if (relation->access == ACCESS_VIEW)
-        refusal_hint(refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "view-write",
-                            "cannot write to view \"%s\"", relation->name),
-                     "Write to the table that it reads.");
+        LIST_ADD(analysis->arena, analysis->view_writes, write);
     else if (!relation_is_owned(relation))
         refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "shared-table",
                             "permission denied for table %s", relation->name),
@@ -73,6 +71,8 @@ static struct query finish(struct write *write, Node *const *returning, size_t c
     struct level *level = write->level;
     write->returning = clause_outputs(level, returning, count);
     write->has_returning = count > 0;
+    write->returned = returning;
+    write->returned_count = count;
     for (size_t i = 0; i < write->returning.count; i++)
         clause_evaluates(level, &write->returning.items[i].value, LATE);
     FACT(write->text, WRITE, write->range, .write = write);

@@ -80,6 +80,20 @@ static void add_hole(struct output_step *out, enum piece_kind kind, size_t first
     add_piece(out, kind, first, second);
 }
 
+static void add_by_origin(struct output_step *out, const char *sql, size_t start, size_t end)
+{
+    for (const struct origin *origin = analysis_origin(out->analysis, start); start < end;
+         origin++) {
+        size_t stop = origin->start + origin->piece.length;
+        size_t length = (stop < end ? stop : end) - start;
+        if (origin->piece.kind == PIECE_SOURCE)
+            add_piece(out, PIECE_SOURCE, origin->piece.offset + start - origin->start, length);
+        else
+            add_added(out, sql + start, length);
+        start += length;
+    }
+}
+
 static void emit_source(struct output_step *out, const struct text *text, size_t start, size_t end)
 {
     if (start == end)
@@ -87,6 +101,8 @@ static void emit_source(struct output_step *out, const struct text *text, size_t
     make_way(out, text->parsed->sql + start, end - start);
     if (text->view)
         add_added(out, text->parsed->sql + start, end - start);
+    else if (out->analysis->origins.count)
+        add_by_origin(out, text->parsed->sql, start, end);
     else
         add_piece(out, PIECE_SOURCE, start, end - start);
 }

@@ -111,6 +111,8 @@ struct write {
         copied_count; /* of its store's columns; the rest are defaults that the condition reads */
     struct outputs returning;
     bool has_returning;
+    Node *const *returned; /* the items of the client's RETURNING */
+    size_t returned_count;
 
     /* What write/ has decided. */
     LIST_OF(struct write *) earlier; /* the CTE writes whose rows it can read */

@@ -2,6 +2,26 @@
 
 #include <string.h>
 
+const struct origin *analysis_origin(const struct analysis *analysis, size_t offset)
+{
+    size_t first = 0;
+    for (size_t end = analysis->origins.count; first + 1 < end;) {
+        size_t middle = first + (end - first) / 2;
+        *(analysis->origins.items[middle].start <= offset ? &first : &end) = middle;
+    }
+    return &analysis->origins.items[first];
+}
+
+static int32_t client_offset(const struct analysis *analysis, int32_t offset)
+{
+    if (!analysis->origins.count || offset == NO_POSITION)
+        return offset;
+    const struct origin *origin = analysis_origin(analysis, (size_t)offset);
+    return origin->piece.kind == PIECE_SOURCE
+               ? (int32_t)(origin->piece.offset + (size_t)offset - origin->start)
+               : NO_POSITION;
+}
+
 void refuse_as(const struct text *text, int32_t offset, const struct refusal *refusal)
 {
     struct analysis *analysis = text->analysis;
@@ -9,7 +29,7 @@ void refuse_as(const struct text *text, int32_t offset, const struct refusal *re
         return;
     analysis->refused = true;
     analysis->refusal = *refusal;
-    analysis->refusal.offset = text->view ? text->view_offset : offset;
+    analysis->refusal.offset = client_offset(analysis, text->view ? text->view_offset : offset);
 }
 
 struct refusal *refuse(const struct text *text, int32_t offset, const char *sqlstate,

@@ -35,6 +35,7 @@ static inline struct range range_at(size_t index)
 
 struct edit;
 struct fact;
+struct reference;
 
 /* One piece of SQL under analysis: the client's statement, or one use of a view's definition. */
 struct text {
@@ -51,6 +52,12 @@ struct text {
     LIST_OF(const Message *) to_analyse; /* the nodes that could reach data or run code */
     LIST_OF(const Message *) analysed;
     LIST_OF(const char *) modified_tables; /* named by an UPDATE, DELETE, MERGE or upsert */
+};
+
+/* Where a part of a text in which views have been expanded comes from. */
+struct origin {
+    size_t start;
+    struct piece piece; /* PIECE_SOURCE or PIECE_ADDED */
 };
 
 struct rewriter {
@@ -74,6 +81,12 @@ struct analysis {
     bool depends_on_literals;
     struct template_statement statement;
     LIST_OF(const struct relation *) relations;
+
+    /* For writes through views, which emit/writes_view.c turns into a new first text. */
+    LIST_OF(struct write *) view_writes;
+    LIST_OF(struct reference) references;
+    LIST_OF(const char *) cascading_aliases;
+    LIST_OF(struct origin) origins; /* none while the first text is the client's own */
 
     LIST_OF(struct text *) texts;
     LIST_OF(struct level *) levels;
@@ -105,6 +118,8 @@ bool require_write(const struct text *text, int32_t offset, const char *action);
 
 /* A SELECT that comes from the catalog, parsed once for all statements. NULL if it is none. */
 const struct parsed *analysis_parse_query(struct analysis *analysis, const char *sql);
+/* The part that holds this byte of the first text. There must be origins. */
+NEVER_NULL const struct origin *analysis_origin(const struct analysis *analysis, size_t offset);
 void analysis_note_relation(struct analysis *analysis, const struct relation *relation);
 void analysis_note_type(struct analysis *analysis, oid type);
 /* Whether a value of the statement may have this type. Any built-in one may. */

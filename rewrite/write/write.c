@@ -205,6 +205,8 @@ static void decide(struct write *write)
 void writes_decide(struct text *text)
 {
     LIST_OF(struct write *) earlier = {0};
+    if (text->analysis->view_writes.count)
+        return; /* the statement will be analysed again, as one on tables */
     for (size_t i = 0; i < text->facts.count && !text->analysis->refused; i++) {
         if (text->facts.items[i].kind != FACT_WRITE)
             continue;

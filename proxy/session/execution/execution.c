@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "plan/staging.h"
 #include "proxy/session/execution/execution.h"
@@ -363,6 +364,15 @@ struct reply *execution_expect(struct executor *executor, struct execution *exec
     return reply;
 }
 
+/* A limit on rows that the client does not get would suspend a portal that it takes to be done. */
+static void send_execute(struct reply_queue *queue, const struct message *execute, bool all_rows)
+{
+    struct buf *out = queue_outbox(queue);
+    wire_message(out, WIRE_EXECUTE, execute->body.next, execute->length);
+    if (all_rows)
+        memset(out->data + out->length - sizeof(uint32_t), 0, sizeof(uint32_t));
+}
+
 void execution_send(struct executor *executor, struct execution *execution,
                     const struct steps *steps, const struct message *execute)
 {
@@ -382,7 +392,7 @@ void execution_send(struct executor *executor, struct execution *execution,
             queue_run_portal(queue, steps->text->data + step->offset, execution->ref, step->origin,
                              is_main);
         else
-            wire_message(queue_outbox(queue), WIRE_EXECUTE, execute->body.next, execute->length);
+            send_execute(queue, execute, flags_discard_rows(execution->flags));
         struct reply *reply = execution_expect(executor, execution, steps, i);
         /* During a COPY FROM the server takes nothing but its data. */
         if ((is_main && statement->kind == STATEMENT_COPY_FROM) ||

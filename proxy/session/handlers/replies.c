@@ -15,9 +15,24 @@
 
 #include "proxy/session/handlers/handlers.h"
 
+static const struct message no_data = {.type = WIRE_NO_DATA};
+
 static void relay(struct frontend *frontend, const struct message *message)
 {
     wire_message(&frontend->client->out, message->type, message->body.next, message->length);
+}
+
+/* Whether the reply is about a statement whose result is no business of the client's. */
+static bool discards_rows(struct names *names, const struct reply *reply)
+{
+    const struct reply *run = reply->delivery == COLUMNS ? reply->next : reply;
+    if (run->execution)
+        return flags_discard_rows(run->execution->flags);
+    if (!reply->prepared)
+        return false;
+    const struct prepared *target = prepared_named_by(names, reply->prepared->ref);
+    return flags_discard_rows(ref_statement(reply->prepared->ref)->flags |
+                              (target ? ref_statement(target->ref)->flags : 0));
 }
 
 static void complete(struct reply_queue *queue)
@@ -124,9 +139,12 @@ static uint64_t columns_checksum(struct cursor description)
     return shape | 1;
 }
 
-static void take_description(struct reply_queue *queue, struct reply *reply,
+static void take_description(struct names *names, struct reply *reply,
                              const struct message *message)
 {
+    struct reply_queue *queue = names->queue;
+    if (discards_rows(names, reply))
+        message = &no_data;
     struct prepared *prepared = reply->prepared;
     if (prepared) {
         uint64_t shape = columns_checksum(message->body);
@@ -239,11 +257,11 @@ static void take_answer(struct handlers *handlers, struct reply *reply,
                type == WIRE_PORTAL_SUSPENDED) {
         take_ending(handlers->queue, reply, message);
     } else if (reply->request == WIRE_DESCRIBE && type != WIRE_PARAMETER_DESCRIPTION) {
-        take_description(handlers->queue, reply, message);
+        take_description(handlers->names, reply, message);
     } else if (type == WIRE_PARAMETER_DESCRIPTION && reply->prepared &&
                reply->prepared->half_described) {
         reply->prepared->half_described = false;
-    } else {
+    } else if (type != WIRE_ROW_DESCRIPTION || !discards_rows(handlers->names, reply)) {
         if (reply->delivery == RELAYED && !(reply->execution && reply->execution->overrun))
             relay(handlers->frontend, message);
         if (type == WIRE_COPY_IN)
@@ -256,7 +274,8 @@ static void take_answer(struct handlers *handlers, struct reply *reply,
 /* Rows are never kept whole: they are copied to the client as their bytes arrive. */
 static void start_rows(struct reply_queue *queue, struct reply *reply, const struct message *first)
 {
-    size_t admitted = reply->delivery == RELAYED ? limits_admit_rows(queue, reply->execution) : 0;
+    bool is_wanted = reply->delivery == RELAYED && !flags_discard_rows(reply->execution->flags);
+    size_t admitted = is_wanted ? limits_admit_rows(queue, reply->execution) : 0;
     queue->passing_is_dropped = !admitted;
     queue->passing = admitted ? admitted : WIRE_HEADER_BYTES + first->length;
 }
