@@ -194,7 +194,8 @@ struct relation {
     bool hides_columns;
     bool conceals_columns;   /* hides or masks some */
     bool has_misfit_columns; /* its `hide` or `mask` does not fit, so what to conceal is unknown */
-    const char *concealed_use; /* by which a view's definition reads what is concealed; or NULL */
+    const char *concealed_use;   /* by which a view's definition reads what is concealed; or NULL */
+    const char *deletes_tied_by; /* a key by which a DELETE would tell a concealed value; or NULL */
     LIST_OF(const char *) hidden_constraints;
 };
 

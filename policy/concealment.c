@@ -76,12 +76,16 @@ static struct column *mentioned_column(const struct catalog *catalog, const stru
 
 bool part_mentions_hidden_column(const struct catalog *catalog, const struct part *part)
 {
-    for (size_t i = 0; catalog->conceals_columns && i < part->mention_count; i++) {
+    if (!catalog->conceals_columns)
+        return false;
+    for (size_t i = 0; i < part->mention_count; i++) {
         const struct column *column = mentioned_column(catalog, part, i);
         if (column && column->is_hidden)
             return true;
     }
-    return false;
+    /* A view's definition also makes the view's own columns. */
+    const struct relation *view = catalog_relation_by_id(catalog, part->id);
+    return view && strcmp(part->kind, "view_definition") == 0 && view->conceals_columns;
 }
 
 /* A column that a migration has renamed would otherwise be shown under its new name. */
@@ -315,17 +319,36 @@ static void check_constraint(struct catalog *catalog, const struct part *part)
         return;
     bool is_hidden = part_mentions_hidden_column(catalog, part);
     bool has_secret = false;
-    for (size_t i = 0; i < part->mention_count; i++)
-        has_secret |=
-            is_secret(mentioned_relation(catalog, part, i), mentioned_column(catalog, part, i));
+    bool is_accepted = false;
+    for (size_t i = 0; i < part->mention_count; i++) {
+        const struct relation *table = mentioned_relation(catalog, part, i);
+        has_secret |= is_secret(table, mentioned_column(catalog, part, i));
+        is_accepted |= table && relation_accepts(table, part->name);
+    }
     for (size_t i = 0; i < part->mention_count; i++) {
         struct relation *table = mentioned_relation(catalog, part, i);
         const struct column *column = mentioned_column(catalog, part, i);
-        if (column && has_secret)
+        if (column && has_secret && !is_accepted)
             tie(table, column->name, part->name, EVENT_UPDATE);
         if (column && is_hidden)
             LIST_ADD(&catalog->arena, table->hidden_constraints, part->name);
     }
+}
+
+/* Whether the DELETE fails, and which rows go with it, tells where the key points. */
+static void tie_deletes(struct relation *table, const char *key)
+{
+    if (table->deletes_tied_by)
+        return;
+    table->deletes_tied_by = key;
+    for (size_t i = 0; i < table->key_count; i++) {
+        if (table->keys[i].on_delete == 'c')
+            tie_deletes(table->keys[i].parent, key);
+    }
+    for (size_t i = 0; i < table->parents.count; i++)
+        tie_deletes(table->parents.items[i], key);
+    for (size_t i = 0; table->kind == 'p' && i < table->children.count; i++)
+        tie_deletes(table->children.items[i], key);
 }
 
 /* A unique index need not be a constraint. A new row can guess too, by a key into the column. */
@@ -346,6 +369,9 @@ static void check_keys(struct classifier *classifier, struct relation *table)
         for (size_t n = 0; n < key->column_count; n++) {
             if (is_secret(key->parent, key->parent_columns[n]))
                 tie(table, key->columns[n]->name, key->name, EVENT_INSERT | EVENT_UPDATE);
+            if (is_secret(table, key->columns[n]) && table->access != ACCESS_NONE &&
+                key->enforced && !relation_accepts(table, key->name))
+                tie_deletes(key->parent, key->name);
         }
     }
 }

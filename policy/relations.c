@@ -127,8 +127,7 @@ static void classify(struct classifier *classifier, struct relation *relation)
         relation_reject(relation, "`only_listed` is set, and it has no entry under `tables`");
     if (rule && rule->kind != RULE_DENY &&
         (rule->kind == RULE_REFERENCED_BY || rule->references.name || rule->shared_when.name ||
-         rule->visible_when.name || rule->hidden.count || rule->masks.count ||
-         rule->forbidden_writes)) {
+         rule->visible_when.name || rule->forbidden_writes)) {
         relation_reject(relation, "its rule has a key that is not supported");
         classifier_report(classifier, rule->line, "tables: %s: %s", rule->table, relation->why_not);
     }

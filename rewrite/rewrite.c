@@ -9,6 +9,7 @@
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/emit.h"
 #include "rewrite/emit/writes_view.h"
+#include "rewrite/model/concealed.h"
 #include "rewrite/protect/protect.h"
 #include "rewrite/statement/lookup.h"
 #include "rewrite/statement/statement.h"
@@ -63,12 +64,15 @@ static void rewrite_statement(struct text *source, const Node *statement, struct
     struct text *text = analysis->texts.items[0];
     tables_check_written(text);
     casts_check_statement(text);
+    concealed_choose_projections(analysis);
+    concealed_hide_masks_from_explain(analysis);
     statement_check_explain(text);
     lookup_classify(analysis, statement);
     for (size_t i = 0; i < analysis->texts.count; i++)
         text_check_analysed(analysis->texts.items[i]);
     if (!analysis->refused)
         protect_statement(analysis);
+    concealed_choose_projections(analysis);
     struct steps steps = emit_statement(analysis);
     for (size_t i = 0; i < steps.count && !analysis->refused; i++)
         draft_add_step(draft, analysis, steps.items[i].role, steps.items[i].sql);

@@ -16,6 +16,7 @@
 #include <string.h>
 
 #include "common/words.h"
+#include "policy/concealment.h"
 #include "verify/objects.h"
 
 struct types {
@@ -129,8 +130,9 @@ static void confirm_types(struct types *types)
         add_type(catalog, &types->given, verifier->written.items[i]->row_type);
     for (size_t i = 0; i < types->made.count; i++) {
         const struct type *type = catalog_type_by_id(catalog, types->made.items[i]);
-        if (!type || (!holds(&types->given, type->id) &&
-                      (!type->allowed || catalog_denied_domain_check(catalog, type->id))))
+        if (!type || type_holds_hidden(catalog, type->id) ||
+            (!holds(&types->given, type->id) &&
+             (!type->allowed || catalog_denied_domain_check(catalog, type->id))))
             reject(verifier, "type %s is not allowed", type ? type->name : "of unknown name");
     }
     for (size_t i = 0; types->used.count && i < catalog->casts.count; i++) {

@@ -29,6 +29,7 @@ enum {
     ESTIMATED = 1 << 5, /* as a condition, it would be tried on those */
     SKIPPABLE = 1 << 6, /* what fails is an index's key, which another index can leave unused */
     LOOSELY_COLLATED = 1 << 7,
+    CONCEALED = 1 << 15, /* a join's column that holds a hidden or masked one, as it is stored */
 };
 
 struct effects {

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "verify/calls.h"
+#include "verify/columns.h"
 #include "verify/constants.h"
 #include "verify/filters.h"
 #include "verify/objects.h"
@@ -278,6 +279,7 @@ static struct effects of_node(struct scope *scope, struct node *node)
     switch (node->tag) {
     case T_VAR:
         value = of_variable(scope, node);
+        columns_confirm_read(scope, node, &value);
         objects_note_column(scope->verifier, node, &value);
         return value;
     case T_PARAM:
@@ -394,7 +396,12 @@ struct effects walk_expression(struct scope *scope, struct node *node)
     if (node->marks & MARK_COPY)
         return (struct effects){.traits = VARIES | READS_ROWS, .type = node_type(node)};
     const struct catalog *catalog = scope->verifier->catalog;
+    if (catalog->conceals_columns)
+        columns_find_mask(scope, node);
+    bool is_policy = node->marks & MARK_POLICY;
+    scope->verifier->policy_depth += is_policy;
     struct effects value = of_node(scope, node);
+    scope->verifier->policy_depth -= is_policy;
     oid type = node_type(node);
     value.type = type ? type : value.type;
     value.digits = value.digits ? value.digits : total_digits(catalog, value.type, -1);

@@ -70,6 +70,7 @@ static struct scan *subject_by_column(struct scope *scope, struct node *conditio
         !(is_list ? lists_tenants : filter_is_tenant)(verifier, tenants))
         return NULL;
     scan->has_dear_filter |= is_list;
+    var->marks |= MARK_POLICY;
     return scan;
 }
 
@@ -107,7 +108,7 @@ static bool ties_key(struct scope *scope, struct conjuncts conditions, const str
                     : node_number(sides[0], "varlevelsup") == 0) &&
             scope_scan_of(scope, sides[1], !parent) == child &&
             is_column(sides[1], key->columns[tied])) {
-            conditions.items[i]->marks |= MARK_TOTAL;
+            conditions.items[i]->marks |= MARK_TOTAL | MARK_POLICY;
             tied++;
             i = 0;
         } else {

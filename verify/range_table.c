@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "policy/ownership.h"
+#include "verify/columns.h"
 #include "verify/conditions.h"
 #include "verify/constants.h"
 #include "verify/objects.h"
@@ -157,6 +158,7 @@ static void open_relation(struct scan *scan)
         return;
     }
     read_index_expressions(scan);
+    columns_open(scan);
     struct effects sample = walk_expression(scope, node_field(scan->rte, "tablesample"));
     sample.guarded =
         scans_add(verifier->arena, NULL, scan); /* it is set up before any row is read */
@@ -254,8 +256,10 @@ void walk_scan(struct scan *scan)
         open_functions(scan);
     else if (kind != RTE_JOIN && kind != RTE_GROUP)
         reject(scope->verifier, "an unknown kind of FROM item");
+    scope->lists_join = kind == RTE_JOIN;
     FOR_EACH(item, node_field(scan->rte, kind == RTE_JOIN ? "joinaliasvars" : "groupexprs")) {
         struct effects column = walk_expression(scope, item);
         LIST_ADD(scope->verifier->arena, scan->columns, column);
     }
+    scope->lists_join = false;
 }

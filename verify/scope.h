@@ -3,12 +3,18 @@
 
 #include "verify/effects.h"
 
+struct mask {
+    const struct policy_expression *expression;
+    const struct node *tree;
+};
+
 struct scan {
     struct scope *scope;
     struct node *rte;
     const struct relation *relation; /* or NULL */
     LIST_OF(struct effects) columns; /* of what is not a relation */
     LIST_OF(const struct node *) index_expressions;
+    LIST_OF(struct mask) masks;
     struct scope *outline; /* see writes_values.h */
 
     /* A condition on it may be tested on hidden rows. For a subquery, on those of its tables. */
@@ -42,6 +48,7 @@ struct scope {
 
     /* For the expression that is being walked. */
     const struct gate *gates;
+    bool lists_join;                   /* it is one of a join's columns, which nothing need use */
     const struct node *joinable;       /* a sublink that the planner can make a join of */
     bool is_surely_joined;             /* and will, since it is an IN that stands alone */
     const struct effects *case_value;  /* what a CASETESTEXPR stands for */

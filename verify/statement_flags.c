@@ -83,7 +83,8 @@ static uint32_t of_tree(struct verifier *verifier, const struct node *root)
     uint32_t flags = of_node(verifier, root);
     FOR_EACH(child, root)
         flags |= child->tag <= T_LIST ? of_tree(verifier, child) : 0;
-    return flags;
+    /* What the policy itself calls is in a plan only where the policy's own text is. */
+    return root->marks & MARK_POLICY ? flags & ~(uint32_t)STATEMENT_HIDES_DEFINITIONS : flags;
 }
 
 uint32_t statement_flags_of(struct verifier *verifier, const struct node *query)

@@ -10,6 +10,7 @@ struct verifier {
     struct arena *arena;
     struct verdict verdict;
     const struct node *root;
+    unsigned policy_depth; /* how many nodes with MARK_POLICY the walk is inside */
     LIST_OF(const struct relation *) written;
 };
 

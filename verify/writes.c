@@ -14,6 +14,7 @@
 
 #include "policy/key_safety.h"
 #include "policy/ownership.h"
+#include "verify/columns.h"
 #include "verify/constants.h"
 #include "verify/filters.h"
 #include "verify/walk.h"
@@ -131,6 +132,7 @@ static void confirm_store(struct store store, const struct node *owner, const ch
              node_number(target, "resno") > table->columns[table->column_count - 1].number))
             reject(verifier, "a column of %s is newer than the snapshot", table->name);
     }
+    columns_confirm_store(&store);
     confirm_tenant(&store, ownership_tenant_column(table));
     struct keys checked = {0};
     if (ownership_parent_key(table))
@@ -184,6 +186,9 @@ static void confirm_action(struct store store, const struct node *owner)
     store.updates = command == CMD_UPDATE;
     if (command == CMD_INSERT || command == CMD_UPDATE)
         confirm_store(store, owner, "targetList");
+    else if (command == CMD_DELETE && store.table->deletes_tied_by)
+        reject(store.scope->verifier, "a DELETE from %s may tell a concealed key",
+               store.table->name);
     else if (command == CMD_DELETE)
         effects_confirm(store.target, EVENT_DELETE, NULL);
     else if (command != CMD_MERGE && owner == store.scope->query)

@@ -467,7 +467,7 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
         analysis->statement.flags |= STATEMENT_NEEDS_CURRENT_CODE;
     bool is_surely_call = call.candidates.count && (schema || !may_be_field(&call));
     size_t at = token_at(text, node->location);
-    if (schema && !call.name.schema)
+    if (schema && !call.name.schema && !catalogs_replaces_call(analysis, node, call.name.name))
         FACT(text, FUNCTION_SCHEMA, range_at(at), .name = schema);
     check_naming(&call);
 

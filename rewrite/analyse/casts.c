@@ -4,6 +4,7 @@
 
 #include "common/words.h"
 #include "plan/parameters.h"
+#include "policy/concealment.h"
 #include "rewrite/analyse/calls.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/tables.h"
@@ -21,14 +22,15 @@ static void refuse_denied_function(const struct text *text, int32_t location,
     refusal_reason(refusal, "%s.%s is not in `functions`", function->schema, function->name);
 }
 
-/* A view's row type shows its columns, so it is hidden along with the view. */
+/* A view's row type shows its columns, so it is hidden along with the view or any of them. */
 static bool is_visible(const struct analysis *analysis, const struct type *type)
 {
     const struct type *element = catalog_type_by_id(analysis->catalog, type->element);
     const struct relation *relation =
         catalog_relation_by_id(analysis->catalog, (element ? element : type)->relation);
-    return type->allowed && (!relation || relation->access != ACCESS_VIEW ||
-                             tables_view_is_usable(analysis->rewriter, relation));
+    return type->allowed && !type_holds_hidden(analysis->catalog, type->id) &&
+           (!relation || relation->access != ACCESS_VIEW ||
+            tables_view_is_usable(analysis->rewriter, relation));
 }
 
 static oid find_type(const struct text *text, struct qualified_name name, int32_t location)

@@ -8,6 +8,7 @@
 
 #include "common/spelling.h"
 #include "rewrite/analyse/calls.h"
+#include "rewrite/analyse/concealed.h"
 #include "rewrite/analyse/references.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/text/coverage.h"
@@ -57,7 +58,8 @@ static bool find_column(struct item *item, const char *name, struct value *value
             return true;
         }
     }
-    if ((item->kind != ITEM_TABLE && !is_catalog_tableoid(item, name)) || !system_column_type(name))
+    bool is_table = item->kind == ITEM_TABLE || (item->concealing && !item->columns_visible);
+    if ((!is_table && !is_catalog_tableoid(item, name)) || !system_column_type(name))
         return false;
     item->needs_identity = true;
     *value = (struct value){.type = system_column_type(name),
@@ -91,12 +93,14 @@ static struct value whole_row(struct level *level, struct item *item,
     struct text *text = level->text;
     struct value value = whole_item(item);
     value.is_row = item->kind != ITEM_FUNCTION;
-    item->needs_identity = true;
+    item->needs_identity |= !item->concealing;
     text->analysis->has_whole_row = true;
     /* Forming it computes virtual columns, and fails beyond 1 GB. */
     value.traits |= TRAIT_COSTLESS;
     value_may_fail(&value);
-    if (!item->relation)
+    if (item->concealing)
+        concealed_note_row(level, item, reference, &value);
+    if (!item->relation || item->concealing)
         return value;
     analysis_note_type(text->analysis, item->relation->row_type);
     if (item->kind == ITEM_TABLE) {
@@ -243,8 +247,9 @@ static struct value unqualified_column(struct level *level, const PgQuery__Colum
     struct text *text = level->text;
     const char *name = tree_string(reference->fields[0]);
     struct value maybe = {0}; /* the items on the way whose columns are not all known */
-    struct value value;
+    struct value value = {0};
     bool found = false;
+    const struct level *found_at = NULL;
     for (struct level *at = level; at && !found; at = at->parent) {
         struct value here = {0};
         for (size_t i = 0; i < at->visible.count && !found; i++) {
@@ -259,9 +264,13 @@ static struct value unqualified_column(struct level *level, const PgQuery__Colum
             value_absorb(text->analysis, &maybe, &here);
             look_past(at, name, true);
         }
+        found_at = found ? at : NULL;
     }
 
     struct item *item = found ? NULL : find_item(level, NULL, name);
+    if (text->analysis->catalog->conceals_columns)
+        concealed_note_bare_name(level, reference, found_at,
+                                 found || item || maybe.reads.count ? &value : NULL);
     if (item)
         value = whole_row(level, item, reference);
     else if (!found && !maybe.reads.count)
@@ -286,6 +295,7 @@ struct value columns_reference(struct level *level, const PgQuery__ColumnRef *re
         value.traits |= TRAIT_UNQUALIFIED;
     if (is_catalog_tableoid(value.item, name))
         supply_tableoid(level->text, reference, &value);
+    concealed_note_column(level, reference, &value);
     return value;
 }
 
@@ -301,21 +311,27 @@ static void add_columns(struct analysis *analysis, struct item *item, struct out
     }
 }
 
-void columns_expand_star(struct level *level, const PgQuery__ColumnRef *star, struct outputs *out)
+void columns_expand_star(struct level *level, const PgQuery__ColumnRef *star, bool is_listed,
+                         struct outputs *out)
 {
     struct analysis *analysis = level->text->analysis;
     text_mark_analysed(level->text, &star->base);
     references_note(level, star, true);
     if (star->n_fields == 1) {
+        struct item_list items = {0};
         for (size_t i = 0; i < level->visible.count; i++) {
-            if (level->visible.items[i]->columns_visible)
-                add_columns(analysis, level->visible.items[i], out);
+            if (!level->visible.items[i]->columns_visible)
+                continue;
+            add_columns(analysis, level->visible.items[i], out);
+            LIST_ADD(analysis->arena, items, level->visible.items[i]);
         }
+        concealed_note_star(level, star, (struct item_set){items.items, items.count}, is_listed);
         return;
     }
     struct item *item = find_qualifier(level, star);
     if (item) {
         add_columns(analysis, item, out);
+        concealed_note_star(level, star, set_of(analysis, item), is_listed);
     } else {
         LIST_ADD(analysis->arena, *out, (struct output){"", anything_in_scope(level)});
         out->open = true;

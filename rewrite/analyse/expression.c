@@ -388,7 +388,7 @@ void expression_expand_star(struct level *level, const Node *star, struct output
 {
     struct analysis *analysis = level->text->analysis;
     if (NODE_IS(star, COLUMN_REF)) {
-        columns_expand_star(level, star->column_ref, out);
+        columns_expand_star(level, star->column_ref, false, out);
         return;
     }
     struct value record = expression(level, star);
@@ -417,7 +417,10 @@ struct outputs clause_outputs(struct level *level, Node *const *targets, size_t 
     for (size_t i = 0; i < count; i++) {
         const PgQuery__ResTarget *target = targets[i]->res_target;
         if (tree_is_star(target->val)) {
-            expression_expand_star(level, target->val, &outputs);
+            if (NODE_IS(target->val, COLUMN_REF))
+                columns_expand_star(level, target->val->column_ref, true, &outputs);
+            else
+                expression_expand_star(level, target->val, &outputs);
             continue;
         }
         const char *name = *target->name ? target->name : expression_name(level->text, target->val);

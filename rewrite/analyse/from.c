@@ -4,6 +4,7 @@
 
 #include "rewrite/analyse/calls.h"
 #include "rewrite/analyse/casts.h"
+#include "rewrite/analyse/concealed.h"
 #include "rewrite/analyse/conditions.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/labels.h"
@@ -392,6 +393,9 @@ static struct item *analyse_join(struct level *level, const PgQuery__JoinExpr *n
         analyse_item(level, node->rarg, token_find(text, join->left->range.end, TOKEN(JOIN)) + 1);
     join->end_item = level->items.count;
     join->left->in_join = join->right->in_join = true;
+    concealed_note_join(
+        (struct item_set){level->items.items + join->first_item, join->end_item - join->first_item},
+        node);
 
     struct outputs merged;
     struct range range = {join->left->range.first,

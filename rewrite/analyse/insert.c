@@ -18,9 +18,12 @@ static struct row columns_of(const struct write *write, const struct store *stor
                  (struct assigned_value){.column = relation_column(relation, target->name),
                                          .is_partial = target->n_indirection});
     }
-    for (size_t i = 0; !store->name_count && i < implied_count && i < relation->column_count; i++)
-        LIST_ADD(write->analysis->arena, row,
-                 (struct assigned_value){.column = &relation->columns[i]});
+    for (size_t i = 0;
+         !store->name_count && row.count < implied_count && i < relation->column_count; i++) {
+        if (!relation->columns[i].is_hidden)
+            LIST_ADD(write->analysis->arena, row,
+                     (struct assigned_value){.column = &relation->columns[i]});
+    }
     return row;
 }
 

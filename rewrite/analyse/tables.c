@@ -15,6 +15,7 @@
 #include "common/words.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/query.h"
+#include "rewrite/model/concealed.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/model/shared_view.h"
@@ -125,6 +126,7 @@ static struct item *named_item(struct level *level, enum item_kind kind,
     struct text *text = level->text;
     struct item *item = new_item(level, kind, name);
     item->relation = relation;
+    item->written_as = name;
     item->is_lockable = true;
     item->holds = filter_holdings(text->analysis, relation);
     item_take_table_columns(item, relation, name->alias);
@@ -163,7 +165,7 @@ static struct item *shared_view_item(struct level *level, const PgQuery__RangeVa
     const struct parsed *parsed = analysis_parse_query(analysis, view->view_sql);
     const PgQuery__SelectStmt *select = parsed ? parsed->tree->stmts[0]->stmt->select_stmt : NULL;
     for (size_t i = 0; i < item->columns.count; i++) {
-        if (!shared_view_passes_column(analysis->catalog, select, i))
+        if (item->concealing || !shared_view_passes_column(analysis->catalog, select, i))
             value_may_fail(&item->columns.items[i].value);
     }
     /* Whether the view runs, and so its own failures and effects, must not follow a hidden row. */
@@ -382,8 +384,12 @@ struct item *tables_reference(struct level *level, const PgQuery__RangeVar *name
         item = tables_item(level, name, relation);
     if (sample)
         analyse_sample(item, sample);
-    /* It is then filtered under an alias of our own, inside the client's. */
-    if (item->kind == ITEM_TABLE && !filter_can_name_columns(item)) {
+    if (item->concealing) {
+        /* An alias list goes by position, and a view has no tableoid to tell a missing row by. */
+        if (item->kind != ITEM_TABLE || (name->alias && name->alias->n_colnames))
+            concealed_project(item);
+    } else if (item->kind == ITEM_TABLE && !filter_can_name_columns(item)) {
+        /* It is then filtered under an alias of our own, inside the client's. */
         FACT(level->text, RENAMED_COLUMNS, item->range, .item = item, .table = name);
         item->kind = ITEM_DERIVED;
     }

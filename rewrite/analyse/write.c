@@ -1,5 +1,6 @@
 #include "rewrite/analyse/write.h"
 
+#include "rewrite/analyse/concealed.h"
 #include "rewrite/analyse/conditions.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/from.h"
@@ -48,6 +49,7 @@ const struct column *write_find_column(const struct text *text, const struct rel
                                        const char *name, int32_t offset)
 {
     const struct column *column = relation_column(relation, name);
+    column = column && !column->is_hidden ? column : NULL;
     if (!column)
         refuse(text, offset, "42703", "unknown-column",
                "column \"%s\" of relation \"%s\" does not exist", name, relation->name);
@@ -69,6 +71,9 @@ static bool open_target(struct write *write, const PgQuery__WithClause *with,
 static struct query finish(struct write *write, Node *const *returning, size_t count)
 {
     struct level *level = write->level;
+    concealed_check_write(write);
+    if (count)
+        concealed_show_old_and_new(write);
     write->returning = clause_outputs(level, returning, count);
     write->has_returning = count > 0;
     write->returned = returning;

@@ -18,3 +18,6 @@ bool catalogs_cast(struct level *level, const PgQuery__TypeCast *cast, struct va
  */
 void catalogs_share_type(struct level *level, const Node *const *nodes, struct value *values,
                          size_t count);
+/* Whether a subquery takes the place of this call, name and all. */
+bool catalogs_replaces_call(const struct analysis *analysis, const PgQuery__FuncCall *call,
+                            const char *name);

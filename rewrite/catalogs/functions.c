@@ -97,6 +97,20 @@ static bool treat_extensions(const struct described_call *call)
     return true;
 }
 
+static bool treat_column_comment(const struct described_call *call)
+{
+    struct text *text = call->text;
+    struct operand table = argument(call, 0);
+    struct operand column = argument(call, 1);
+    size_t first = token_at(text, call->node->location);
+    struct operand whole = {text, .range = {first, column.range.end + 1}};
+    OPERAND(&table, TO_OID);
+    OPERAND(&column, TO_INTEGER);
+    OPERAND(&whole, COLUMN_COMMENT);
+    call->whole->traits |= TRAIT_SUBQUERY | TRAIT_RENAMED;
+    return true;
+}
+
 static bool takes_catalog_values(const struct described_call *call)
 {
     for (size_t i = 0; i < call->node->n_args; i++) {
@@ -136,6 +150,13 @@ static void treat_operand(const struct described_call *call,
     }
 }
 
+bool catalogs_replaces_call(const struct analysis *analysis, const PgQuery__FuncCall *call,
+                            const char *name)
+{
+    return analysis->catalog->conceals_columns && call->n_args == 2 &&
+           strcmp(name, "col_description") == 0;
+}
+
 bool catalogs_call(struct level *level, const PgQuery__FuncCall *call, const char *name,
                    const struct value *arguments, struct value *whole)
 {
@@ -147,6 +168,8 @@ bool catalogs_call(struct level *level, const PgQuery__FuncCall *call, const cha
                (level->text->analysis->refused || treat_extensions(&described));
     if (level->text->analysis->refused)
         return true;
+    if (catalogs_replaces_call(level->text->analysis, call, name))
+        return treat_column_comment(&described);
     if (description->takes == TAKES_ROLE_TOO)
         return treat_privilege(&described, description);
     if (description->takes == TAKES_NO_OBJECT)

@@ -13,19 +13,22 @@ struct operand {
 };
 
 enum object_form {
-    OBJECT_OID,           /* an oid, which becomes NULL unless it is in `set` */
-    OBJECT_OID_OR_UNUSED, /* or an unused one, for a function to say what it says of those */
-    OBJECT_OIDS,          /* an array of oids */
-    OBJECT_NAME,          /* a name or a number, to be looked up; a hidden one is an error */
-    OBJECT_NAMES,         /* an array of those, which gives an oid[] */
-    OBJECT_NAME_OR_NULL,  /* a name, which stays text, and becomes NULL if it is hidden */
-    OBJECT_FOUND,         /* a literal that names the shown object `id` */
-    OBJECT_FOUND_OR_NULL, /* the same as text; NULL when `id` is 0 */
-    OBJECT_SIZED,         /* the argument of a size function, which becomes NULL */
-    OBJECT_EXTENSIONS,    /* a call of pg_available_extensions() in FROM */
+    OBJECT_OID,            /* an oid, which becomes NULL unless it is in `set` */
+    OBJECT_OID_OR_UNUSED,  /* or an unused one, for a function to say what it says of those */
+    OBJECT_OIDS,           /* an array of oids */
+    OBJECT_NAME,           /* a name or a number, to be looked up; a hidden one is an error */
+    OBJECT_NAMES,          /* an array of those, which gives an oid[] */
+    OBJECT_NAME_OR_NULL,   /* a name, which stays text, and becomes NULL if it is hidden */
+    OBJECT_FOUND,          /* a literal that names the shown object `id` */
+    OBJECT_FOUND_OR_NULL,  /* the same as text; NULL when `id` is 0 */
+    OBJECT_SIZED,          /* the argument of a size function, which becomes NULL */
+    OBJECT_EXTENSIONS,     /* a call of pg_available_extensions() in FROM */
+    OBJECT_COLUMN_COMMENT, /* a call of col_description(), which has to pass over hidden columns */
 
     /* These only change the type, before or after one of the above. */
     OBJECT_TYPE_PREFIX, /* the type in `regclass 'orders'`, which leaves no room for a check */
+    OBJECT_TO_OID,
+    OBJECT_TO_INTEGER,
     OBJECT_TO_REG,
     OBJECT_TO_TABLE_NAME,
     OBJECT_FROM_VECTOR,

@@ -1,6 +1,7 @@
 #include "rewrite/emit/emit.h"
 
 #include "rewrite/catalogs/columns.h"
+#include "rewrite/emit/concealed.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/fences.h"
 #include "rewrite/emit/filters.h"
@@ -107,6 +108,11 @@ static void emit_fact(struct text *text, const struct fact *fact, struct steps *
     case FACT_OWN_ROWS_LOCKED:
         edit_wrap(text, range, "", own_lockable_items(fact->item->level));
         break;
+    case FACT_SHOWN_COLUMN:
+    case FACT_SHOWN_ROW:
+    case FACT_SHOWN_STAR:
+        emit_shown(text, fact);
+        break;
     case FACT_WRITE:
         if (fact->write->target)
             emit_write(fact->write);
@@ -147,8 +153,10 @@ static void emit_level(struct analysis *analysis, const struct level *level, con
 {
     restart_names(analysis);
     for (size_t i = 0; i < level->items.count; i++) {
-        const struct item *item = level->items.items[i];
-        if (item->is_behind_join)
+        struct item *item = level->items.items[i];
+        if (item->is_projected)
+            emit_projection(item);
+        else if (item->is_behind_join)
             emit_join_against_cursors(item, i);
         if (item->fenced)
             emit_fence(analysis, item);

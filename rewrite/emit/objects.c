@@ -5,6 +5,7 @@
 
 #include "rewrite/catalogs/shown.h"
 #include "rewrite/emit/edits.h"
+#include "rewrite/text/layout.h"
 
 #define DIGITS "'^[0-9]+$'"
 
@@ -97,10 +98,28 @@ static void keep_extensions(struct text *text, struct range call)
                    sql_catalog(analysis, view, 0)));
 }
 
+/* The arguments become a row, which is looked up among the comments that are shown. */
+static void look_up_comment(struct text *text, struct range call)
+{
+    struct analysis *analysis = text->analysis;
+    const struct relation *comments =
+        catalog_relation(analysis->catalog, "pg_catalog", "pg_description");
+    edit_replace(text, (struct range){call.first, token_find(text, call.first, '(')}, "VALUES ");
+    edit_wrap(
+        text, call, "(SELECT d.description FROM (",
+        sql_printf(analysis,
+                   " OFFSET 0) AS asked, %s AS d WHERE d.objoid = asked.column1 AND "
+                   "d.objsubid = asked.column2 AND d.classoid = CAST('%u' AS pg_catalog.oid))",
+                   sql_catalog(analysis, comments, 0),
+                   catalog_relation(analysis->catalog, "pg_catalog", "pg_class")->id));
+}
+
 /* The forms whose text is always the same. */
 static const char *const wraps[][2] = {
     [OBJECT_SIZED] = {"CASE WHEN pg_catalog.num_nulls(", ") < 0 THEN NULL::pg_catalog.oid END"},
     [OBJECT_TYPE_PREFIX] = {"", NULL},
+    [OBJECT_TO_OID] = {"CAST(", " AS pg_catalog.oid)"},
+    [OBJECT_TO_INTEGER] = {"CAST(", " AS pg_catalog.int4)"},
     [OBJECT_TO_TABLE_NAME] = {"(", ")::pg_catalog.regclass::pg_catalog.text"},
     [OBJECT_FROM_VECTOR] = {"CAST(", " AS pg_catalog.oidvector)"},
     [OBJECT_TO_VECTOR] = {"pg_catalog.array_to_string(", ", ' ')::pg_catalog.oidvector"},
@@ -143,6 +162,9 @@ void emit_object(struct text *text, struct range range, const struct object_oper
         break;
     case OBJECT_EXTENSIONS:
         keep_extensions(text, range);
+        break;
+    case OBJECT_COLUMN_COMMENT:
+        look_up_comment(text, range);
         break;
     case OBJECT_TO_REG:
         edit_wrap(text, range, "CAST(", sql_printf(analysis, " AS pg_catalog.%s)", naming->name));

@@ -19,11 +19,12 @@
 #include "rewrite/model/filter.h"
 #include "rewrite/text/layout.h"
 
-/* Names the columns that the checks added to the `given` ones. */
-static void edit_column_list(struct text *text, const struct store *store, size_t given)
+/* Names the columns that the checks added to the `given` ones, and all beside a hidden one. */
+static void edit_column_list(const struct write *write, const struct store *store, size_t given)
 {
+    struct text *text = write->text;
     struct row row = store->checked.items[0];
-    if (row.count == given)
+    if (row.count == given && (store->name_count || !given || !write->relation->hides_columns))
         return;
     if (store->name_count)
         edit_wrap(text, layout_inside(text, store->clause.first), "",
@@ -96,15 +97,17 @@ static void insert_query(struct write *write, const struct store *store)
     edit_wrap(text, store->range, wrapping.before, wrapping.after);
     if (write->draws_identity && store->overriding == PG_QUERY__OVERRIDING_KIND__OVERRIDING_NOT_SET)
         edit_wrap(text, store->range, " OVERRIDING SYSTEM VALUE ", "");
-    edit_column_list(text, store, kept < store->columns.count && !store->name_count ? 0 : kept);
+    edit_column_list(write, store, kept < store->columns.count && !store->name_count ? 0 : kept);
 }
 
 static void insert_values(struct write *write, const struct store *store)
 {
     struct analysis *analysis = write->analysis;
     const struct item *source = store->merge_source;
+    const char *part = source && source->concealing && !source->is_projected ? "tableoid" : "*";
     emit_checks(write, store,
-                source ? sql_printf(analysis, "%s.*", filter_item_name(source)) : NULL, NULL);
+                source ? sql_printf(analysis, "%s.%s", filter_item_name(source), part) : NULL,
+                NULL);
     size_t width = store->columns.count;
     for (size_t i = 0; i < store->checked.count; i++) {
         struct row row = store->checked.items[i];
@@ -116,7 +119,7 @@ static void insert_values(struct write *write, const struct store *store)
         else if (*added)
             edit_replace(write->text, store->range, sql_printf(analysis, "VALUES (%s)", added));
     }
-    edit_column_list(write->text, store, width);
+    edit_column_list(write, store, width);
 }
 
 static void update(struct write *write, const struct store *store)

@@ -3,6 +3,7 @@
  * land in a staging table first (plan/staging.h), so the server alone parses them: a proxy that
  * read `\067` in a text row would have to know that it is tenant 7.
  */
+#include "rewrite/emit/concealed.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/writes.h"
 #include "rewrite/emit/writes_query.h"
@@ -23,9 +24,12 @@ void emit_copy_to(struct text *text, struct range table, const struct relation *
         table.first--;
         edit_wrap(text, text->range, "", " BINARY");
     }
-    edit_replace(text, table,
-                 sql_printf(analysis, "(SELECT %s FROM ONLY %s %s%s)", columns,
-                            sql_relation(analysis, relation), alias, filter));
+    const char *from =
+        sql_printf(analysis, "ONLY %s %s%s", sql_relation(analysis, relation), alias, filter);
+    if (relation->conceals_columns)
+        from = sql_printf(analysis, "(SELECT %s FROM %s) %s",
+                          shown_columns_sql(text, relation, alias), from, alias);
+    edit_replace(text, table, sql_printf(analysis, "(SELECT %s FROM %s)", columns, from));
 }
 
 /* The condition sees the table's name, and the defaults of the columns that are not copied. */

@@ -28,6 +28,10 @@ enum fact_kind {
     FACT_OWN_ROWS_LOCKED, /* a locking clause that has to leave out the shared tables beside `item`
                            */
 
+    FACT_SHOWN_COLUMN, /* the column `name` of `item`, which is masked or needs its table's name */
+    FACT_SHOWN_ROW,    /* the whole row of `item`, which conceals columns */
+    FACT_SHOWN_STAR,   /* a star that stands for `star`, and would take in concealed columns */
+
     FACT_CHECKED_VALUE, /* this argument has been checked, and is the string `name` */
     FACT_SETTING_NAME,  /* this argument names a setting, which has to be a readable one */
     FACT_TIMEOUT,       /* this argument is the timeout `name`, which has to be within its limit */
@@ -55,6 +59,7 @@ struct fact {
         const PgQuery__RangeVar *table;
         const struct object_operand *object;
         const struct relation *relation;
+        const struct star *star;
         struct write *write;
     };
 };

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "policy/expression.h"
 #include "policy/predicate.h"
 #include "rewrite/text/sql.h"
 
@@ -60,6 +61,15 @@ const char *filter_for_alias(struct text *text, const struct relation *relation,
         predicate_columns(&dialect, alias, ownership->columns, ownership->column_count));
 }
 
+const char *filter_expression(struct text *text, const struct policy_expression *expression,
+                              const char *alias)
+{
+    struct dialect dialect = dialect_of(text);
+    return expression_sql(
+        &dialect, expression,
+        predicate_columns(&dialect, alias, expression->columns.items, expression->columns.count));
+}
+
 const char *filter_item_name(const struct item *item)
 {
     struct analysis *analysis = item->level->text->analysis;
@@ -69,6 +79,9 @@ const char *filter_item_name(const struct item *item)
 
 static const char *alias_of(const struct item *item, const struct column *column)
 {
+    /* A table that conceals columns is projected if an alias renames them. */
+    if (item->concealing)
+        return column->name;
     size_t position = (size_t)(column - item->relation->columns);
     assert(position < item->columns.count);
     return item->columns.items[position].name;

@@ -18,6 +18,9 @@ unsigned filter_holdings(const struct analysis *analysis, const struct relation 
 /* For a table under an alias of our own, with its real column names. */
 NEVER_NULL const char *filter_for_alias(struct text *text, const struct relation *relation,
                                         const char *alias);
+/* One of the policy's expressions, likewise. */
+NEVER_NULL const char *
+filter_expression(struct text *text, const struct policy_expression *expression, const char *alias);
 /* The write predicate for the target of a write, and else the read predicate. */
 NEVER_NULL const char *filter_for_item(const struct item *item);
 /*

@@ -164,16 +164,17 @@ void item_take_table_columns(struct item *item, const struct relation *relation,
 {
     struct analysis *analysis = item->level->text->analysis;
     struct outputs columns = {
-        arena_alloc(analysis->arena, relation->column_count, sizeof(struct output)),
-        relation->column_count, false};
+        arena_alloc(analysis->arena, relation->column_count, sizeof(struct output)), 0, false};
+    item->concealing = relation->conceals_columns ? relation : NULL;
     for (size_t i = 0; i < relation->column_count; i++) {
         const struct column *column = &relation->columns[i];
-        struct value value = {.column = column};
+        struct value value = {.column = column->mask ? NULL : column};
         value_set_column_type(analysis, &value, column);
         /* The server puts a virtual column's expression in place of each use of it. */
-        if (column->generated == 'v')
+        if (column->generated == 'v' || column->mask)
             value.traits |= TRAIT_FAILS | TRAIT_COSTLESS;
-        columns.items[i] = (struct output){column->name, value};
+        if (!column->is_hidden)
+            columns.items[columns.count++] = (struct output){column->name, value};
     }
     item_take_columns(item, columns, alias);
 }

@@ -48,6 +48,13 @@ struct item {
     unsigned
         nullable_since; /* the analysis's clock at the first outer join that can null it, or 0 */
 
+    /* See concealed.h. */
+    const struct relation *concealing;   /* the table whose columns it has, if that conceals any */
+    const PgQuery__RangeVar *written_as; /* of a table */
+    bool is_projected;
+    bool shows_masks; /* the statement uses a masked column of it */
+    bool has_whole_row;
+
     /* Of a derived item that the planner merges into the query around it: its own level. */
     struct level *merged;
     const struct cte *cte;

@@ -1,6 +1,7 @@
 #include "rewrite/statement/copy.h"
 
 #include "common/words.h"
+#include "rewrite/analyse/concealed.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/tables.h"
 #include "rewrite/analyse/write.h"
@@ -28,7 +29,7 @@ static struct row columns_of(const struct text *text, const PgQuery__CopyStmt *c
             LIST_ADD(arena, row, (struct assigned_value){.column = column});
     }
     for (size_t i = 0; !copy->n_attlist && i < relation->column_count; i++) {
-        if (!relation->columns[i].generated)
+        if (!relation->columns[i].generated && !relation->columns[i].is_hidden)
             LIST_ADD(arena, row, (struct assigned_value){.column = &relation->columns[i]});
     }
     return row;
@@ -70,7 +71,7 @@ static void add_columns_of_condition(struct text *text, const struct relation *t
         const PgQuery__ColumnRef *reference = (const PgQuery__ColumnRef *)message;
         const char *name = tree_string(reference->fields[reference->n_fields - 1]);
         const struct column *column = name ? relation_column(table, name) : NULL;
-        if (column && !column->generated && !row_find(*columns, column))
+        if (column && !column->generated && !column->is_hidden && !row_find(*columns, column))
             LIST_ADD(text->analysis->arena, *columns, (struct assigned_value){.column = column});
     }
 }
@@ -91,6 +92,7 @@ static void copy_in(struct text *text, const PgQuery__CopyStmt *copy)
     }
     LIST_ADD(write->analysis->arena, write->stores,
              (struct store){.source = SOURCE_QUERY, .columns = columns});
+    concealed_check_write(write);
 
     /* The condition meets only the client's own input. */
     struct level *input = level_new(text, NULL);

@@ -167,6 +167,14 @@ static void refuse_explain_option(const struct text *text, const PgQuery__DefEle
                  "It would tell how much data other tenants have. Use plain EXPLAIN.");
 }
 
+static bool may_read_concealing_table(const struct analysis *analysis, const Node *query)
+{
+    bool reads = NODE_IS(query, EXECUTE_STMT) && analysis->catalog->conceals_columns;
+    for (size_t i = 0; i < analysis->relations.count; i++)
+        reads |= analysis->relations.items[i]->conceals_columns;
+    return reads;
+}
+
 static void analyse_at(struct text *text, const Node *statement, size_t first);
 
 /* Estimates are made from every tenant's rows, so they are switched off unless configured. */
@@ -191,6 +199,14 @@ static void analyse_explain(struct text *text, const PgQuery__ExplainStmt *node)
         FACT(text, EXPLAIN_KEYWORDS, ((struct range){first - 1, query}));
     text->analysis->statement.flags |= STATEMENT_EXPLAINS;
     analyse_at(text, node->query, query);
+    for (size_t i = 0; i < node->n_options; i++) {
+        const PgQuery__DefElem *option = node->options[i]->def_elem;
+        if (strcmp(option->defname, "verbose") == 0 && option_is_on(option) &&
+            may_read_concealing_table(text->analysis, node->query))
+            refusal_hint(refuse(text, option->location, SQLSTATE_NOT_ALLOWED, "explain",
+                                "EXPLAIN VERBOSE would list columns that are not shown"),
+                         "Use plain EXPLAIN.");
+    }
     if (text->analysis->statement.kind == STATEMENT_DECLARE) {
         describe(text->analysis, STATEMENT_QUERY, "");
         text->analysis->statement.flags &= ~(uint32_t)STATEMENT_HOLDS_CURSOR;
@@ -203,7 +219,7 @@ void statement_check_explain(const struct text *text)
     if ((flags & STATEMENT_EXPLAINS) && (flags & STATEMENT_HIDES_DEFINITIONS))
         refusal_hint(
             refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "explain",
-                   "EXPLAIN would show the inside of a shared view or of a function in SQL"),
+                   "EXPLAIN would show the inside of a shared view, a mask or a function in SQL"),
             "Explain the statement without it.");
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "rewrite/analyse/query.h"
+#include "rewrite/model/concealed.h"
 #include "rewrite/text/coverage.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/sql.h"
@@ -69,6 +70,8 @@ static const struct column *column_of(const struct reference *reference)
         reference->name ? outputs_find(item->columns, reference->name) : NULL;
     if (!output)
         return NULL;
+    if (item->concealing)
+        return concealed_stored_column(item, output);
     return output->value.column ? output->value.column
                                 : &item->relation->columns[output - item->columns.items];
 }

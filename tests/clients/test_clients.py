@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support.cases import CASES
+from support.dataset import Dataset
+
 HERE = Path(__file__).parent
 CLIENTS = {
     "psycopg": [sys.executable, "with_psycopg.py"],
@@ -52,6 +55,16 @@ def compare(proxy, shop, private):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_client(compare, client):
     assert "own name 1" in compare(CLIENTS[client])
+
+
+def test_orms_on_hidden_and_masked_columns(postgres, make_rowfence, cleanup):
+    dataset = Dataset(CASES / "columns")
+    shared, private = dataset.shared(postgres), dataset.private(postgres)
+    cleanup.callback(shared.drop)
+    cleanup.callback(private.drop)
+    command = [sys.executable, "with_concealed_columns.py"]
+    got = output_of(*command, make_rowfence(shared.url(), dataset.policy).start().token(7, write=True))
+    assert got == output_of(*command, private.url()) and "***@a.test" in got
 
 
 def test_psql(compare, postgres):

@@ -14,7 +14,9 @@ from .postgres import Database, Postgres
 class Dataset:
     """A folder that holds schema.sql, data.sql, policy.yaml and tenant.yaml, as fixtures/ does.
 
-    An optional superuser.sql runs first, for what `app` may not create.
+    An optional superuser.sql runs first, for what `app` may not create. In tenant.yaml, `columns`
+    is SQL that drops the private copy's hidden columns and applies its masks, and `shown` has
+    each such table's select list for the same.
     """
 
     folder: Path
@@ -70,7 +72,8 @@ def _private_template(dataset: Dataset, server: Postgres) -> Database:
     deletions = "".join(f"DELETE FROM {table} WHERE ({condition}) IS NOT TRUE;"
                         for table, condition in reversed(dataset.own_rows.items()))
     database.execute(dataset.tenant_defaults() + "SET session_replication_role = replica;"
-                     + deletions + "ANALYZE", user="postgres")
+                     + deletions + dataset.ownership.get("columns", "") + "ANALYZE",
+                     user="postgres")
     return database
 
 

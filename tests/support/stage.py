@@ -17,7 +17,8 @@ class Contents(NamedTuple):
 class Watched:
     """A database, seen by a superuser who remembers how it began."""
 
-    def __init__(self, database: Database, dataset: Dataset):
+    def __init__(self, database: Database, dataset: Dataset, shown: dict[str, str] | None = None):
+        self.shown = shown or {}
         self.database = database
         self.admin = database.connect("postgres")
         self.admin.execute("SET session_replication_role = replica")
@@ -34,14 +35,14 @@ class Watched:
         return [row[0] for row in self.admin.execute(sql, parameters or None)]
 
     def _contents_query(self, own_rows: dict[str, str]) -> str:
-        def rows(table: str, condition: str) -> str:
+        def rows(table: str, condition: str, columns: str = "*") -> str:
             return (f"(SELECT string_agg(_row::text, ',' ORDER BY _row::text)"
-                    f" FROM (SELECT * FROM {table} WHERE {condition}) _row)")
+                    f" FROM (SELECT {columns} FROM {table} WHERE {condition}) _row)")
         unowned = self._column(
             f"SELECT oid::regclass::text {USER_RELATIONS} AND relkind IN ('r', 'p')"
             " AND oid <> ALL (%s::text[]::regclass[])"
             " AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)", list(own_rows))
-        own = [rows(table, test) for table, test in own_rows.items()]
+        own = [rows(table, test, self.shown.get(table, "*")) for table, test in own_rows.items()]
         others = [rows(table, f"({test}) IS NOT TRUE") for table, test in own_rows.items()]
         others += [rows(table, "true") for table in unowned] + [SCHEMA_STATE]
         return f"SELECT ARRAY[{','.join(own)}]::text, ARRAY[{','.join(others)}]::text"
@@ -77,7 +78,7 @@ class Watched:
 class Stage:
     def __init__(self, server: Postgres, dataset: Dataset):
         self.dataset = dataset
-        self.shared = Watched(dataset.shared(server), dataset)
+        self.shared = Watched(dataset.shared(server), dataset, dataset.ownership.get("shown"))
         self.private = Watched(dataset.private(server), dataset)
 
     def __enter__(self) -> "Stage":

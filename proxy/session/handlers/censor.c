@@ -1,6 +1,7 @@
 /*
- * Guarantees that the server's errors and notices name no table that is out of reach, and carry
- * nothing from code that ran unfiltered but the words that its author chose to RAISE.
+ * Guarantees that the server's errors and notices name no table that is out of reach and no hidden
+ * column, quote no row that has a concealed one, and carry nothing from code that ran unfiltered
+ * but the words that its author chose to RAISE.
  *
  * Dropping DETAIL is not enough. A trigger that casts another tenant's value fails with
  *
@@ -12,6 +13,7 @@
  */
 #include <assert.h>
 
+#include "policy/concealment.h"
 #include "proxy/session/handlers/handlers.h"
 
 static bool starts_with(const char *text, const char *prefix)
@@ -100,6 +102,43 @@ static void withhold(struct wire_report *report, const char *message)
     report->fields[FIELD_HINT] = "Whoever runs the database finds the whole error in its log.";
 }
 
+/* A violation's DETAIL quotes the stored row, or a key from either of its ends. */
+static bool may_quote_concealed(const struct relation *table)
+{
+    bool conceals = table->conceals_columns;
+    for (size_t i = 0; i < table->key_count; i++)
+        conceals |= table->keys[i].parent->conceals_columns;
+    return conceals;
+}
+
+static bool is_about_hidden_column(const struct frontend *frontend,
+                                   const struct wire_report *report, const struct relation *table)
+{
+    AUTO_BUF struct buf name = {0};
+    AUTO_BUF struct buf constraint = {0};
+    const struct column *column =
+        relation_column(table, read_field(frontend, report, FIELD_COLUMN, &name));
+    return (column && column->is_hidden) ||
+           relation_hides_constraint(table,
+                                     read_field(frontend, report, FIELD_CONSTRAINT, &constraint));
+}
+
+/* For a column that it cannot find, the server suggests the nearest of all that are stored. */
+static void drop_hidden_suggestion(const struct frontend *frontend, struct wire_report *report,
+                                   enum report_field field)
+{
+    const struct catalog *catalog = frontend_rules(frontend)->ruleset->catalog;
+    AUTO_BUF struct buf text = {0};
+    const char *words = read_field(frontend, report, field, &text);
+    for (size_t i = 0; catalog->conceals_columns && *words && i < catalog->relations.count; i++) {
+        const struct relation *table = catalog->relations.items[i];
+        for (size_t n = 0; table->hides_columns && n < table->column_count; n++) {
+            if (table->columns[n].is_hidden && strstr(words, table->columns[n].name))
+                report->fields[field] = NULL;
+        }
+    }
+}
+
 bool censor_report(const struct frontend *frontend, char type, struct wire_report *report)
 {
     const char **fields = report->fields;
@@ -108,15 +147,21 @@ bool censor_report(const struct frontend *frontend, char type, struct wire_repor
     const struct relation *table = fields[FIELD_TABLE] ? table_named(frontend, report) : NULL;
     bool may_name = from_code ? is_in_reach(table) : belongs_to_table_in_reach(table);
     report_censor(report);
+    if (strcmp(fields[FIELD_SQLSTATE], "42703") == 0) {
+        drop_hidden_suggestion(frontend, report, FIELD_HINT);
+        drop_hidden_suggestion(frontend, report, FIELD_DETAIL);
+    }
 
     if (was_raised(report)) {
         if (fields[FIELD_TABLE] && !may_name)
             drop_names(report);
     } else if (type == WIRE_NOTICE) {
         return !from_code;
+    } else if (may_name && is_about_hidden_column(frontend, report, table)) {
+        withhold(report, "the statement violates a constraint on a column that is out of reach");
     } else if (may_name) {
         /* A constraint's message holds names alone; values and the other table are in DETAIL. */
-        if (points_out_of_reach(frontend, report, table))
+        if (points_out_of_reach(frontend, report, table) || may_quote_concealed(table))
             fields[FIELD_DETAIL] = NULL;
     } else if (fields[FIELD_TABLE]) {
         withhold(report, "the statement violates a constraint of a table that is out of reach");
