@@ -69,18 +69,22 @@ static struct node *fail(struct reader *reader, const char *problem, struct node
 
 static struct node next_token(struct reader *reader)
 {
-    const char *start = reader->at + strspn(reader->at, " ");
+    static const bool ends_token[256] = {
+        [0] = 1, [' '] = 1, ['{'] = 1, ['}'] = 1, ['('] = 1, [')'] = 1};
+    const char *start = reader->at;
+    while (*start == ' ')
+        start++;
     const char *end = start;
-    while (!strchr(" {}()", *end))
+    while (!ends_token[(uint8_t)*end])
         end += *end == '\\' && end[1] ? 2 : 1;
     reader->at = end == start && *end ? end + 1 : end;
     return (struct node){.tag = T_TOKEN, .text = start, .length = reader->at - start};
 }
 
-static bool spells(const struct node *token, const char *word)
+static inline bool spells(const struct node *token, const char *word)
 {
-    return node_is(token, T_TOKEN) && strncmp(token->text, word, token->length) == 0 &&
-           !word[token->length];
+    return node_is(token, T_TOKEN) && token->length == strlen(word) &&
+           memcmp(token->text, word, strlen(word)) == 0;
 }
 
 /* Before PostgreSQL 15 some nodes had shorter names. */
@@ -90,7 +94,8 @@ static size_t find_tag(struct node token)
         return token.text[0] == 'R' ? T_RANGETBLENTRY : T_CASEWHEN;
     size_t tag = 0;
     while (tag < COUNT_OF(known) &&
-           (strncmp(known[tag].name, token.text, token.length) != 0 ||
+           (known[tag].name[0] != token.text[0] ||
+            strncmp(known[tag].name, token.text, token.length) != 0 ||
             (known[tag].name[token.length] && strcmp(known[tag].name + token.length, "EXPR") != 0)))
         tag++;
     return tag;
@@ -98,11 +103,10 @@ static size_t find_tag(struct node token)
 
 static const char *find_word(const char *words, const char *word, size_t length)
 {
-    for (const char *at = words; *at; at += *at == ' ') {
-        size_t own_length = strcspn(at, " ");
-        if (own_length == length && memcmp(at, word, length) == 0)
+    for (const char *at = words; length && (at = strchr(at, word[0])); at++) {
+        if ((at == words || at[-1] == ' ') && strncmp(at, word, length) == 0 &&
+            (at[length] == ' ' || !at[length]))
             return at;
-        at += own_length;
     }
     return NULL;
 }
@@ -127,19 +131,23 @@ static struct node *read_value(struct reader *reader, struct node token, size_t 
 static void read_fields(struct reader *reader, struct node *node, size_t depth)
 {
     struct node **end = &node->first;
+    const char *fields = known[node->tag].fields;
+    const char *later = fields; /* they mostly come in the order in which they are listed */
     for (struct node token; token = next_token(reader), !spells(&token, "}");) {
-        const char *name = token.text[0] == ':' ? find_word(known[node->tag].fields, token.text + 1,
-                                                            token.length - 1)
-                                                : NULL;
+        size_t length = token.text[0] == ':' ? token.length - 1 : 0;
+        const char *name = find_word(later, token.text + 1, length);
+        name = name ? name : find_word(fields, token.text + 1, length);
         struct node *value = name ? read_value(reader, next_token(reader), depth)
                                   : fail(reader, "unknown field", token);
         if (!value)
             return;
+        later = name + length + 1;
         if (value->tag == T_NULL)
             continue;
         if (spells(&token, ":constvalue"))
             read_datum(reader, value);
         value->name = name;
+        value->name_length = (uint8_t)length;
         *end = value;
         end = &value->next;
     }
@@ -199,7 +207,7 @@ struct node *node_field(const struct node *node, const char *name)
 {
     size_t length = strlen(name);
     FOR_EACH(field, node) {
-        if (field->name && strncmp(field->name, name, length) == 0 && field->name[length] == ' ')
+        if (field->name_length == length && memcmp(field->name, name, length) == 0)
             return field;
     }
     return NULL;
@@ -207,7 +215,7 @@ struct node *node_field(const struct node *node, const char *name)
 
 bool node_is_field(const struct node *node, const char *names)
 {
-    return node->name && find_word(names, node->name, strcspn(node->name, " "));
+    return find_word(names, node->name, node->name_length) != NULL;
 }
 
 struct node *node_item(const struct node *list, size_t index)

@@ -31,9 +31,10 @@ struct node {
     uint8_t tag;
     uint8_t marks;
     uint8_t set; /* of a VAR: the number of a set of shown.h that holds its values, or 0 */
+    uint8_t name_length;
     uint32_t length;
     const char *text;   /* a token, or a datum's bytes; with no NUL after it */
-    const char *name;   /* of the field that holds it, and followed by a space; or NULL */
+    const char *name;   /* of the field that holds it, with no NUL after it; or NULL */
     struct node *first; /* field or item */
     struct node *next;
 };
