@@ -75,9 +75,11 @@ def jwt() -> Seeds:
     y = bytes.fromhex("4fe342e2fe1a7f9b8ee7eb4a7c0f9e162bce33576b315ececbb6406837bf51f5")
     edwards = b"\x58" + b"\x66" * 31
     modulus = ((2 ** 2203 - 1) * (2 ** 127 - 1)).to_bytes(292, "big")
-    for key in ({"kty": "EC", "crv": "P-256", "x": encoded(x), "y": encoded(y), "use": "sig"},
-                {"kty": "OKP", "crv": "Ed25519", "x": encoded(edwards), "key_ops": ["verify"]},
-                {"kty": "RSA", "n": encoded(modulus), "e": "AQAB", "alg": "RS256"}):
+    keys: list[dict[str, object]] = [
+        {"kty": "EC", "crv": "P-256", "x": encoded(x), "y": encoded(y), "use": "sig"},
+        {"kty": "OKP", "crv": "Ed25519", "x": encoded(edwards), "key_ops": ["verify"]},
+        {"kty": "RSA", "n": encoded(modulus), "e": "AQAB", "alg": "RS256"}]
+    for key in keys:
         yield json.dumps({"keys": [key | {"kid": "k"}]}).encode()
     der = bytes.fromhex("302a300506032b6570032100") + edwards
     yield b"-----BEGIN PUBLIC KEY-----\n%s-----END PUBLIC KEY-----\n" % base64.encodebytes(der)

@@ -174,7 +174,8 @@ def test_a_shared_view_computes_nothing_for_the_rows_that_it_leaves_out(told_apa
 
 
 @pytest.mark.parametrize("query", [
-    "SELECT * FROM public_codes() c WHERE c::int = 1", "SELECT * FROM public_numbers() n WHERE n = 1",
+    "SELECT * FROM public_codes() c WHERE c::int = 1",
+    "SELECT * FROM public_numbers() n WHERE n = 1",
     "SELECT * FROM (SELECT * FROM public_codes()) c (code) WHERE code::int = 1"])
 def test_a_listed_function_shows_no_row_that_it_leaves_out(told_apart, query):
     """The planner puts a function in SQL in the place of its call, as it does a view."""

@@ -57,7 +57,8 @@ OTHERS = [
     ("SELECT DISTINCT v <-> $1 FROM docs ORDER BY v <-> $1 LIMIT 10", MIDDLE),
     ("SELECT n.id FROM (VALUES ($1::vector)) q (v), LATERAL"
      " (SELECT id FROM docs ORDER BY docs.v <-> q.v LIMIT 10) n", MIDDLE),
-    ("SELECT p.id FROM parts p JOIN docs d ON d.id = p.doc_id ORDER BY d.v <-> $1 LIMIT 10", MIDDLE),
+    ("SELECT p.id FROM parts p JOIN docs d ON d.id = p.doc_id ORDER BY d.v <-> $1 LIMIT 10",
+     MIDDLE),
     ("SELECT id FROM parts ORDER BY v <#> $1 LIMIT 10", MIDDLE),
     ("SELECT id FROM parts ORDER BY h <+> $1, id LIMIT 10", MIDDLE),
     ("SELECT id FROM parts ORDER BY s <-> $1 LIMIT 10", "{1:0.5}/3"),
