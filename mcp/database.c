@@ -127,7 +127,10 @@ static void explain_error(const PGresult *result, struct buf *text)
     add_field(text, ": ", result, PG_DIAG_MESSAGE_PRIMARY);
     add_field(text, "\nAt character ", result, PG_DIAG_STATEMENT_POSITION);
     add_field(text, "\nDETAIL: ", result, PG_DIAG_MESSAGE_DETAIL);
-    add_field(text, "\nHINT: ", result, PG_DIAG_MESSAGE_HINT);
+    /* A refusal has its hint in its message too. */
+    const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    if (hint && !strstr(buf_text(text), hint))
+        add_field(text, "\nHINT: ", result, PG_DIAG_MESSAGE_HINT);
     if (strcmp(sqlstate, "42P01") == 0)
         buf_add_text(text, "\nlist_tables gives the tables that you can use.");
     if (strcmp(sqlstate, "42703") == 0)

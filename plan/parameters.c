@@ -73,3 +73,12 @@ bool parameter_check_next(struct parameter_check *check, oid type, struct refusa
                 type);
     return refusal_hint(refusal, "Leave its type to the server, or cast it in the statement.");
 }
+
+oid parameter_type_to_send(oid declared)
+{
+    enum {
+        TYPE_REGCONFIG = 3734,
+        TYPE_REGDICTIONARY = 3769
+    };
+    return declared == TYPE_REGCONFIG || declared == TYPE_REGDICTIONARY ? TYPE_TEXT : declared;
+}

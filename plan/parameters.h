@@ -22,3 +22,9 @@ bool parameter_makes_comparison_fail(struct parameter_check *check, oid type);
 /* Whether the next parameter may have this type. 0 leaves it to the server. */
 MUST_CHECK bool parameter_check_next(struct parameter_check *check, oid type,
                                      struct refusal *refusal);
+
+/*
+ * A regconfig or regdictionary would look up any name, and print that of any number, before a check
+ * could run. So such a parameter is sent as text, which the statement checks where it is used.
+ */
+oid parameter_type_to_send(oid declared);

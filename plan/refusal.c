@@ -14,12 +14,48 @@ PRINTF_LIKE(3, 0) static void fill(char *field, size_t size, const char *format,
     field[utf8_valid_prefix(field, strlen(field))] = '\0';
 }
 
+/*
+ * How to repair a statement, for the refusals that have nothing more particular to say. A hidden
+ * column gets none, since it is often the server that reports a missing one.
+ */
+static const char *usual_hint(const char *rule)
+{
+    static const char *const hints[][2] = {
+        {RULE_NAME_UNKNOWN_TABLE, "information_schema.tables lists the tables that you can use."},
+        {"unknown-schema", "information_schema.schemata lists the schemas that you can use."},
+        {"unknown-function", "pg_proc lists the functions that you can call."},
+        {"unknown-operator", "pg_operator lists the operators that you can use."},
+        {"unknown-type", "pg_type lists the types that you can use."},
+        {"unknown-constraint", "Use SET CONSTRAINTS ALL, or a name from pg_constraint."},
+        {"unknown-object", "The catalogs list the objects that you can use."},
+        {"other-database", "Only the database that you are connected to can be named."},
+        {"unchecked-value", "Give the column its value directly, or leave it out."},
+        {"not-supported", "Write it in a more common form."},
+        {"tablesample", "Use WHERE random() < 0.1, or sample the table itself."},
+        {"too-many-views", "Split it into several statements."},
+        {"reserved-name", "Use another name."},
+        {"newer-syntax", "Write it as your server's version does."},
+        {"function", "Pass its arguments in order, without names or VARIADIC."},
+        {"explain", "Explain the statement without it."},
+        {"copy", "Use COPY with the options for text, CSV or binary data, on an existing table."},
+        {"fetch", "Send Execute for it."},
+        {"portal-name", "Use another name."},
+        {"portals", "Close those that are no longer needed."},
+    };
+    for (size_t i = 0; i < COUNT_OF(hints); i++) {
+        if (strcmp(hints[i][0], rule) == 0)
+            return hints[i][1];
+    }
+    return "";
+}
+
 bool refusal_set(struct refusal *refusal, const char *sqlstate, const char *rule,
                  const char *format, ...)
 {
     *refusal = (struct refusal){.offset = NO_POSITION};
     snprintf(refusal->sqlstate, sizeof refusal->sqlstate, "%s", sqlstate);
     snprintf(refusal->rule, sizeof refusal->rule, "%s", rule);
+    snprintf(refusal->hint, sizeof refusal->hint, "%s", usual_hint(rule));
     va_list arguments;
     va_start(arguments, format);
     fill(refusal->message, sizeof refusal->message, format, arguments);

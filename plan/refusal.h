@@ -40,7 +40,10 @@ struct refusal {
     char constraint[64];
 };
 
-/* Clears the rest, and returns false so that a check can end with `return refusal_set(...)`. */
+/*
+ * Gives it its rule's usual hint, if there is one, and clears the rest. Returns false so that a
+ * check can end with `return refusal_set(...)`. A hint says in whole sentences how to repair it.
+ */
 PRINTF_LIKE(4, 5)
 bool refusal_set(struct refusal *refusal, const char *sqlstate, const char *rule,
                  const char *format, ...);

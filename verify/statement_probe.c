@@ -15,6 +15,7 @@
 #include "verify/statement_probe.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -294,8 +295,12 @@ static void ask_for_types(struct probe *probe)
         depth += lexeme_is(token, "(") - lexeme_is(token, ")");
         if (token.kind != LEXEME_END && (depth || !lexeme_is(token, ",")))
             continue;
+        /* PREPARE takes this type for none, and nothing can be cast to it. */
+        struct lexer type = lexer_over(start, (size_t)(token.text - start));
+        bool is_inferred = lexeme_is(lexer_next(&type), "unknown") && !lexer_next(&type).length;
+        LIST_ADD(&probe->arena, probe->declared, is_inferred ? 0 : TYPE_UNKNOWN);
         buf_printf(&probe->sql, "%s $%d::%.*s IS NULL", count ? "," : "SELECT", count + 1,
-                   (int)(token.text - start), start);
+                   is_inferred ? INT_MAX : (int)(token.text - start), is_inferred ? "int" : start);
         count++;
         start = token.length ? token.text + 1 : NULL;
     }
@@ -387,10 +392,11 @@ void probe_take_types(struct probe *probe, const struct ruleset *ruleset, const 
     probe->request.ruleset = ruleset;
     struct parameter_check check = {.catalog = ruleset->catalog,
                                     .statement = &(struct template_statement){0}};
-    for (size_t i = 0; i < count; i++) {
-        require(probe, parameter_check_next(&check, types[i], &(struct refusal){0}),
+    require(probe, count == probe->declared.count, "a parameter's type is not known");
+    for (size_t i = 0; i < count && probe->verdict.is_confirmed; i++) {
+        oid type = probe->declared.items[i] = probe->declared.items[i] ? types[i] : 0;
+        require(probe, parameter_check_next(&check, type, &(struct refusal){0}),
                 "a parameter's type is not allowed");
-        LIST_ADD(&probe->arena, probe->declared, types[i]);
     }
     probe->need = PROBE_NEEDS_NOTHING;
     if (probe->verdict.is_confirmed)

@@ -132,6 +132,9 @@ bool total_operator(const struct call *call, const struct operator_entry *entry,
     const char *name = entry->name;
     if (call->count != 2 || (entry->id >= FIRST_USER_OID && !is_citext(entry->extension)))
         return false;
+    /* Privileges have no order, but a NATURAL JOIN of catalogs tests them for equality. */
+    if (call->arguments[0].type == TYPE_ACLITEM_ARRAY && words_contain("= <>", name))
+        return true;
     if (words_contain("= <> < <= > >= ~<~ ~>=~", name))
         return compares(call, catalog);
     if (words_contain("~~ !~~ ~~* !~~*", name))

@@ -61,7 +61,11 @@ void report_refusal(struct buf *out, const char *severity, const struct refusal 
     struct wire_report report = {0};
     report.fields[FIELD_LOCAL_SEVERITY] = report.fields[FIELD_SEVERITY] = severity;
     report.fields[FIELD_SQLSTATE] = refusal->sqlstate;
-    report.fields[FIELD_MESSAGE] = encoded(&arena, encoding, refusal->message);
+    /* Many drivers pass on only the message. A constraint's stays as the server words it. */
+    const char *message = *refusal->hint && !*refusal->constraint
+                              ? arena_printf(&arena, "%s. %s", refusal->message, refusal->hint)
+                              : refusal->message;
+    report.fields[FIELD_MESSAGE] = encoded(&arena, encoding, message);
     report.fields[FIELD_HINT] = encoded(&arena, encoding, refusal->hint);
     report.fields[FIELD_TABLE] = encoded(&arena, encoding, refusal->table);
     report.fields[FIELD_CONSTRAINT] = encoded(&arena, encoding, refusal->constraint);

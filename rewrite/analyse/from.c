@@ -7,6 +7,7 @@
 #include "rewrite/analyse/concealed.h"
 #include "rewrite/analyse/conditions.h"
 #include "rewrite/analyse/expression.h"
+#include "rewrite/analyse/grown_rows.h"
 #include "rewrite/analyse/labels.h"
 #include "rewrite/analyse/operators.h"
 #include "rewrite/analyse/query.h"
@@ -131,7 +132,7 @@ static void add_unnested_columns(struct item *item, const PgQuery__FuncCall *cal
 
 /* Returns whether the function is one that the planner may replace by its own query. */
 static bool add_function_columns(struct item *item, const PgQuery__RangeFunction *node,
-                                 size_t index, struct outputs *columns)
+                                 size_t index, struct outputs *columns, oid *row_type)
 {
     struct level *level = item->level;
     struct analysis *analysis = level->text->analysis;
@@ -164,6 +165,7 @@ static bool add_function_columns(struct item *item, const PgQuery__RangeFunction
         for (size_t i = 0; i < result.columns.count; i++)
             LIST_ADD(analysis->arena, *columns, result.columns.items[i]);
         columns->open |= result.columns.open;
+        *row_type = catalog_fields(analysis->catalog, value.type) ? value.type : 0;
     }
     return result.may_inline;
 }
@@ -217,14 +219,15 @@ static struct item *analyse_function(struct level *level, const PgQuery__RangeFu
                  node->alias ? node->alias->aliasname : expression_name(text, function));
     struct outputs columns = {0};
     bool may_inline = false;
-    for (size_t i = 0; i < node->n_functions; i++)
-        may_inline |= add_function_columns(item, node, i, &columns);
+    struct function_columns *functions =
+        arena_alloc(text->analysis->arena, node->n_functions, sizeof *functions);
+    for (size_t i = 0; i < node->n_functions; i++) {
+        may_inline |= add_function_columns(item, node, i, &columns, &functions[i].row_type);
+        functions[i].end = columns.count;
+    }
     if (node->ordinality)
         LIST_ADD(text->analysis->arena, columns,
                  (struct output){"ordinality", {.type = TYPE_INT8}});
-    item_take_columns(item, columns, node->alias);
-    if (may_inline && node->n_functions == 1 && !node->ordinality)
-        treat_as_shared_view(item);
 
     while (token_kind(text, first) == '(')
         first++;
@@ -232,6 +235,9 @@ static struct item *analyse_function(struct level *level, const PgQuery__RangeFu
     item->range = NODE_IS(function, SQLVALUE_FUNCTION) && !node->is_rowsfrom
                       ? (struct range){first, layout_expression_end(text, first)}
                       : call_range(text, first);
+    item_take_columns(item, columns, grown_rows_alias(item, node, functions, columns));
+    if (may_inline && node->n_functions == 1 && !node->ordinality)
+        treat_as_shared_view(item);
     if (!node->alias)
         add_alias(item, node);
     return item;

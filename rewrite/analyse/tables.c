@@ -15,6 +15,7 @@
 #include "common/words.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/query.h"
+#include "rewrite/catalogs/near_name.h"
 #include "rewrite/model/concealed.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/model/filter.h"
@@ -48,7 +49,7 @@ void tables_refuse_unknown(const struct text *text, const PgQuery__RangeVar *nam
     struct refusal *refusal = refuse(text, name->location, "42P01", RULE_NAME_UNKNOWN_TABLE,
                                      "relation \"%s%s%s\" does not exist", name->schemaname,
                                      *name->schemaname ? "." : "", name->relname);
-    refusal_hint(refusal, "information_schema.tables lists the tables that you can use.");
+    near_name_suggest(text, name, refusal);
     refusal_reason(refusal, "%s", why);
 }
 

@@ -77,6 +77,9 @@ void emit_session_fact(struct text *text, const struct fact *fact)
     case FACT_CHECKED_SETTING:
         edit_replace(text, fact->range, checked_set(text->analysis));
         break;
+    case FACT_REPLACED:
+        edit_replace(text, fact->range, fact->name);
+        break;
     case FACT_PREPARED_NAME:
         edit_replace(text, fact->range, SQL_PREPARED_NAME);
         break;

@@ -20,6 +20,8 @@
 #include "rewrite/statement/set.h"
 #include "rewrite/text/coverage.h"
 #include "rewrite/text/layout.h"
+#include "rewrite/text/qualified_name.h"
+#include "rewrite/text/sql.h"
 #include "rewrite/write/write.h"
 
 static void refuse_kind(const struct text *text, const char *rule, const char *hint)
@@ -89,6 +91,24 @@ static void describe(struct analysis *analysis, enum statement_kind kind, const 
     analysis->statement.name = name;
 }
 
+/* For what the verifier reads by its tokens, since it knows no escapes such as U&"d\0061ta". */
+static void spell_names_plainly(struct text *text, struct range range)
+{
+    struct analysis *analysis = text->analysis;
+    for (size_t at = range.first; at < range.end; at++) {
+        const struct token *token = &text->parsed->tokens[at];
+        struct parsed parsed;
+        if (token->kind == TOKEN(UIDENT) &&
+            parser_parse_tree(analysis->arena, analysis->catalog->server_version,
+                              sql_printf(analysis, "CLOSE %.*s", (int)(token->end - token->start),
+                                         text->parsed->sql + token->start),
+                              &parsed, &(struct parse_error){0}))
+            FACT(text, REPLACED, range_at(at),
+                 .name = sql_name(analysis,
+                                  parsed.tree->stmts[0]->stmt->close_portal_stmt->portalname));
+    }
+}
+
 static struct level *outermost_level(struct text *text)
 {
     struct level *level = level_new(text, NULL);
@@ -111,6 +131,23 @@ static void analyse_transaction(struct text *text, const PgQuery__TransactionStm
     set_check_transaction_modes(text, node->options, node->n_options);
 }
 
+/* The type that the server is told for a parameter of PREPARE, or 0 if it is to infer one. */
+static oid declared_type(struct level *level, const PgQuery__TypeName *name, struct range tokens)
+{
+    struct text *text = level->text;
+    struct qualified_name written = qualified_name_of(name->names, name->n_names);
+    if (strcmp(written.name, "unknown") == 0 && !name->n_array_bounds && !name->n_typmods &&
+        (!written.schema || strcmp(written.schema, "pg_catalog") == 0)) {
+        text_mark_analysed(text, &name->base);
+        FACT(text, REPLACED, tokens, .name = "unknown");
+        return 0;
+    }
+    oid type = casts_named_type(level, name);
+    if (parameter_type_to_send(type) != type)
+        FACT(text, REPLACED, tokens, .name = "pg_catalog.text");
+    return parameter_type_to_send(type);
+}
+
 static void analyse_prepare(struct text *text, const PgQuery__PrepareStmt *node, size_t first)
 {
     struct analysis *analysis = text->analysis;
@@ -121,10 +158,13 @@ static void analyse_prepare(struct text *text, const PgQuery__PrepareStmt *node,
                     (struct range){token_find(text, first + 2, TOKEN(AS)) + 1, text->range.end});
     struct parameter_check check = {.catalog = analysis->catalog,
                                     .statement = &analysis->statement};
-    for (size_t i = 0; i < node->n_argtypes; i++) {
+    struct ranges types = {0};
+    if (node->n_argtypes)
+        types = layout_split_at_commas(text, layout_inside(text, first + 2));
+    for (size_t i = 0; i < node->n_argtypes && i < types.count; i++) {
         const PgQuery__TypeName *name = node->argtypes[i]->type_name;
         struct refusal refusal;
-        if (!parameter_check_next(&check, casts_named_type(level, name), &refusal))
+        if (!parameter_check_next(&check, declared_type(level, name, types.items[i]), &refusal))
             refuse_as(text, name->location, &refusal);
     }
 }
@@ -143,6 +183,7 @@ static void analyse_declare(struct text *text, const PgQuery__DeclareCursorStmt 
     struct analysis *analysis = text->analysis;
     bool held = tree_cursor_is_held(node);
     describe(analysis, STATEMENT_DECLARE, node->portalname);
+    spell_names_plainly(text, range_at(first + 1));
     analysis->statement.flags |= held ? STATEMENT_HOLDS_CURSOR : 0;
     struct level *level = outermost_level(text);
     level->is_updatable_cursor =
@@ -193,6 +234,8 @@ static void analyse_explain(struct text *text, const PgQuery__ExplainStmt *node)
     size_t first = text->range.first + 1;
     bool has_list = node->n_options && token_kind(text, first) == '(';
     size_t query = has_list ? token_after(text, first) : first + node->n_options;
+    if (has_list)
+        spell_names_plainly(text, (struct range){first, query});
     if (!ruleset->explain_costs && has_list)
         FACT(text, EXPLAIN_OPTIONS, layout_inside(text, first));
     else if (!ruleset->explain_costs)
@@ -286,6 +329,9 @@ static void analyse_session_statement(struct text *text, const Node *statement)
     default:
         refuse_not_understood(text, "an unknown kind of statement");
     }
+    /* Otherwise the name, or the whole statement, is replaced already. */
+    if (!text->facts.count)
+        spell_names_plainly(text, text->range);
 }
 
 static void analyse_at(struct text *text, const Node *statement, size_t first)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "rewrite/text/view_text.h"
+
 const struct origin *analysis_origin(const struct analysis *analysis, size_t offset)
 {
     size_t first = 0;
@@ -73,7 +75,7 @@ const struct parsed *analysis_parse_query(struct analysis *analysis, const char 
         struct parse_error unused;
         parsed = ARENA_NEW(&rewriter->arena, struct parsed);
         if (!parser_parse(&rewriter->arena, rewriter->ruleset->catalog->server_version,
-                          arena_strdup(&rewriter->arena, sql), parsed, &unused))
+                          view_text_mend(&rewriter->arena, sql), parsed, &unused))
             parsed->tree = NULL;
         map_put_text(&rewriter->parsed_queries, sql, parsed);
     }

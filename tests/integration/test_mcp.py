@@ -206,8 +206,8 @@ def test_a_large_result_is_cut_and_not_read_to_its_end(agent, module_shop):
 
 
 def test_a_refusal_is_a_tool_error_with_its_remedy(agent):
-    assert re.match(r"ERROR 25006: .*HINT: .*--write", agent.refusal("DELETE FROM orders"), re.S)
-    assert re.match(r"ERROR 42501: .*HINT: ", agent.refusal("DROP TABLE orders"), re.S)
+    assert re.match(r"ERROR 25006: .*--write", agent.refusal("DELETE FROM orders"), re.S)
+    assert re.match(r"ERROR 42501: .*WITH query", agent.refusal("DROP TABLE orders"), re.S)
     assert "list_tables" in agent.refusal("SELECT * FROM api_keys")
     assert "At character 8" in agent.refusal("SELECT nope FROM orders")
     assert "22012" in agent.refusal("SELECT 1 / (3 - n) FROM generate_series(1, 5) n")

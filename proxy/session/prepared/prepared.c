@@ -10,6 +10,7 @@
  * when it first needs to, under a key of all that gives it its meaning: text, types, settings and
  * rules.
  */
+#include <arpa/inet.h>
 #include <assert.h>
 #include <stdlib.h>
 
@@ -66,6 +67,9 @@ struct prepared *prepared_new(struct frontend *frontend, const char *name, struc
     if (prepared->by_sql)
         return prepared;
     memcpy(prepared->types, types.next, types.left);
+    char *next = prepared->types + sizeof(uint16_t);
+    for (unsigned count = cursor_u16(&types); count; count--, next += sizeof(oid))
+        memcpy(next, &(oid){htonl(parameter_type_to_send(cursor_u32(&types)))}, sizeof(oid));
     prepared->shareable = !may_name_the_present(ref.query->sql);
     prepared->repeated = !name[0] && frontend->group->pool.prepare_repeated &&
                          ref.query->length <= MAX_REPEATED_BYTES &&

@@ -121,3 +121,10 @@ SELECT '23 25'::oidvector::regtype[], '[3:4]={23,NULL}'::oid[]::regtype[], '{}':
 
 -- same: a name that is computed is looked up
 SELECT to_regclass(lower('NOTES')), to_regtype(lower('INT4')), to_regclass(lower('NOTHING'))
+-- same: NATURAL JOIN of catalogs
+SELECT typname FROM pg_type NATURAL JOIN (SELECT 23::oid AS oid) x
+SELECT count(*) FROM pg_type NATURAL JOIN pg_type b WHERE typname = 'int4'
+SELECT count(*) FROM pg_type NATURAL JOIN pg_namespace
+SELECT typname, typinput FROM pg_type NATURAL LEFT JOIN pg_enum WHERE typname = 'int4'
+SELECT a.typname FROM pg_type a JOIN pg_type b USING (typinput, oid) WHERE oid = 23
+SELECT proname FROM pg_proc NATURAL JOIN (SELECT 'int4in'::name AS proname) x
