@@ -1,12 +1,14 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "cli/claims.h"
 #include "cli/sql_input.h"
 #include "cli/tenants.h"
 #include "common/lexer.h"
 #include "common/thread.h"
-#include "loader/database.h"
+#include "loader/expressions.h"
 #include "loader/loader.h"
+#include "loader/trees.h"
 #include "verify/statement_probe.h"
 #include "verify/verify.h"
 
@@ -18,30 +20,6 @@ struct run {
     bool json;
     enum exit_status status;
 };
-
-static void keep_tree(void *context, const PGresult *notice)
-{
-    const char *message = PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY);
-    const char *detail = PQresultErrorField(notice, PG_DIAG_MESSAGE_DETAIL);
-    if (message && detail && strcmp(message, "parse tree:") == 0) {
-        buf_truncate(context, 0);
-        buf_add_text(context, detail);
-    }
-}
-
-static bool ask_for_trees(struct run *run, const char *search_path, struct error *error)
-{
-    AUTO_RESULT PGresult *result = PQexecParams(
-        run->connection,
-        "SELECT set_config('search_path', $1, false), set_config('debug_pretty_print', 'off', "
-        "false), set_config('client_min_messages', 'log', false), set_config('debug_print_parse', "
-        "'on', false)",
-        1, NULL, &search_path, NULL, NULL, 0);
-    PQsetNoticeReceiver(run->connection, keep_tree, &run->tree);
-    return PQresultStatus(result) == PGRES_TUPLES_OK ||
-           error_set(error, "cannot ask the server for its trees: %s",
-                     PQerrorMessage(run->connection));
-}
 
 static void show(const struct run *run, const struct verdict *verdict, const char *sqlstate)
 {
@@ -63,9 +41,8 @@ static void show(const struct run *run, const struct verdict *verdict, const cha
 /* Returns the server's last answer. */
 static PGresult *answer(struct run *run, struct probe *probe)
 {
-    buf_truncate(&run->tree, 0);
-    PGresult *result = PQprepare(run->connection, "", probe->sql.data, (int)probe->types.count,
-                                 probe->types.items);
+    PGresult *result = trees_parse(run->connection, probe->sql.data, probe->types.items,
+                                   probe->types.count, &run->tree);
     if (PQresultStatus(result) == PGRES_COMMAND_OK && probe->need == PROBE_NEEDS_TYPES) {
         PQclear(result);
         result = PQdescribePrepared(run->connection, "");
@@ -127,11 +104,11 @@ static void *judge_each(void *context)
 static bool judge_on(struct run *run, const char *upstream, const char *search_path,
                      struct error *error)
 {
-    AUTO_DATABASE PGconn *connection = run->connection = database_connect(upstream, error);
+    AUTO_DATABASE PGconn *connection = run->connection =
+        trees_connect(upstream, search_path, error);
     pthread_t thread;
     thread_set_stack_size(VERIFY_STACK_BYTES);
-    if (!connection || !ask_for_trees(run, search_path, error) ||
-        !thread_start(&thread, "verify", judge_each, run, error))
+    if (!connection || !thread_start(&thread, "verify", judge_each, run, error))
         return false;
     pthread_join(thread, NULL);
     buf_free(&run->tree);
@@ -141,16 +118,20 @@ static bool judge_on(struct run *run, const char *upstream, const char *search_p
 int command_verify(int argc, char **argv)
 {
     struct argument_list tenants = {0};
+    struct claim_options claim_options = {0};
     struct run run = {0};
     const char *search_path = NULL;
     const struct command_option options[] = {
         {"tenant", "T", "the tenant; repeat it to read several", .list = &tenants},
         {"write", NULL, "as a token made with --write", .flag = &run.request.may_write},
+        {"subject", "S", "as a token made with this subject", .text = &claim_options.subject},
+        {"claim", "NAME=VALUE", "as a token made with this claim; may repeat",
+         .list = &claim_options.claims},
         {"search-path", "LIST", "as a session with this search_path", .text = &search_path},
         {"json", NULL, "print each verdict as a line of JSON", .flag = &run.json},
     };
     const struct command_usage usage = {
-        "verify --tenant T [--write] [SQL]",
+        "verify --tenant T [--write] [--claim NAME=VALUE]... [SQL]",
         "Judges SQL as the server would get it, such as what `rowfence rewrite` prints. Gives a\n"
         "line for each statement, and runs nothing. Reads standard input when there is no SQL.",
         options, COUNT_OF(options), .most_operands = 1};
@@ -158,7 +139,10 @@ int command_verify(int argc, char **argv)
     arguments_parse(&arguments, &usage, argc, argv);
 
     struct error error;
-    if (!tenants_check(&tenants, run.request.may_write, &error))
+    AUTO_ARENA struct arena arena = {0};
+    struct claim_list claims;
+    if (!claim_options_read(&claim_options, &arena, &claims, &error) ||
+        !tenants_check(&tenants, run.request.may_write, &error))
         return command_fail(EXIT_USAGE, "%s", error.message);
     const struct config *config = arguments_config(&arguments);
     const char *upstream = tenants_upstream(&tenants, config, &error);
@@ -178,6 +162,7 @@ int command_verify(int argc, char **argv)
     run.request.lock_timeout_ms = (uint32_t)limits.lock_timeout_ms;
     run.request.statement_timeout_ms = (uint32_t)limits.statement_timeout_ms;
     if (!rules_fit(rules->ruleset, &error) ||
+        !expressions_resolve(rules->ruleset, upstream, &claims, &error) ||
         !judge_on(&run, upstream, search_path ? search_path : rules->ruleset->search_path, &error))
         run.status = command_fail(EXIT_USAGE, "%s", error.message);
     rules_release(rules);

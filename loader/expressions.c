@@ -47,11 +47,18 @@ static const struct function *volatile_call(const struct catalog *catalog, const
 }
 
 static void resolve(struct ruleset *ruleset, const struct dialect *dialect, PGconn *connection,
-                    struct policy_expression *expression)
+                    struct map *asked, struct policy_expression *expression)
 {
     struct arena *arena = &ruleset->catalog->arena;
+    /* Each of a table's partitions has the same question. */
+    const char *query = query_for(dialect, expression);
+    const struct policy_expression *same = map_put(asked, query, strlen(query), expression);
+    if (same && same->tree) {
+        expression->tree = same->tree;
+        return;
+    }
     AUTO_BUF struct buf tree = {0};
-    AUTO_RESULT PGresult *result = trees_parse(connection, query_for(dialect, expression), &tree);
+    AUTO_RESULT PGresult *result = trees_parse(connection, query, NULL, 0, &tree);
     const char *problem = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     const struct function *function = volatile_call(ruleset->catalog, buf_text(&tree));
     if (function && !expression->type_sql)
@@ -75,7 +82,9 @@ bool expressions_resolve(struct ruleset *ruleset, const char *upstream,
     AUTO_DATABASE PGconn *connection = trees_connect(upstream, ruleset->search_path, error);
     if (!connection)
         return false;
+    struct map asked = {0};
     for (size_t i = 0; i < catalog->expressions.count; i++)
-        resolve(ruleset, &dialect, connection, catalog->expressions.items[i]);
+        resolve(ruleset, &dialect, connection, &asked, catalog->expressions.items[i]);
+    map_free(&asked, NULL);
     return PQstatus(connection) == CONNECTION_OK || error_set(error, "lost the upstream server");
 }

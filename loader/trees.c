@@ -30,11 +30,12 @@ PGconn *trees_connect(const char *upstream, const char *search_path, struct erro
     return connection;
 }
 
-PGresult *trees_parse(PGconn *connection, const char *sql, struct buf *tree)
+PGresult *trees_parse(PGconn *connection, const char *sql, const Oid *types, size_t type_count,
+                      struct buf *tree)
 {
     buf_truncate(tree, 0);
     PQsetNoticeReceiver(connection, keep_tree, tree);
-    PGresult *result = PQprepare(connection, "", sql, 0, NULL);
+    PGresult *result = PQprepare(connection, "", sql, (int)type_count, types);
     PQsetNoticeReceiver(connection, keep_tree, NULL);
     return result;
 }

@@ -6,4 +6,5 @@
 MUST_CHECK PGconn *trees_connect(const char *upstream, const char *search_path,
                                  struct error *error);
 /* Replaces the contents of `tree`. */
-MUST_CHECK PGresult *trees_parse(PGconn *connection, const char *sql, struct buf *tree);
+MUST_CHECK PGresult *trees_parse(PGconn *connection, const char *sql, const Oid *types,
+                                 size_t type_count, struct buf *tree);

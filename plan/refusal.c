@@ -148,6 +148,21 @@ bool refusal_from_server_error(const char *sqlstate, const char *message, struct
         refusal_hint(refusal, "Use another key, or let the database generate one.");
         return true;
     }
+    if (read_marker(message, MARKER_CONDITIONS, table, name)) {
+        refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "row-condition",
+                    "new row violates the policy for table \"%s\"", table);
+        refusal_hint(refusal, "A row that you write must stay visible to you, and must not be one "
+                              "that all tenants share.");
+        return true;
+    }
+    if (read_marker(message, MARKER_HELD_KEY, table, name)) {
+        refusal_set(refusal, SQLSTATE_NOT_ALLOWED, RULE_NAME_CROSS_TENANT,
+                    "this value of \"%s\" in \"%s\" is taken, or cannot be shown to be free", name,
+                    table);
+        refusal_hint(refusal, "Rows of a deleted parent may still point to it. Let the database "
+                              "generate the key, or choose another under READ COMMITTED.");
+        return true;
+    }
     if (read_marker(message, MARKER_FOREIGN_KEY, table, name)) {
         /* What a private copy says, whether the parent is missing or is someone else's. */
         refusal_set(refusal, "23503", "foreign-key",

@@ -22,6 +22,8 @@
 #define MARKER_CONFLICT "rowfence:conflict:"
 #define MARKER_FOREIGN_KEY "rowfence:foreign-key:"
 #define MARKER_CHECK_OPTION "rowfence:check-option:"
+#define MARKER_CONDITIONS "rowfence:conditions:"
+#define MARKER_HELD_KEY "rowfence:held-key:"
 #define MARKER_UNKNOWN_NAME "rowfence:unknown:"
 
 enum {

@@ -5,6 +5,7 @@
 #include "common/quote.h"
 #include "common/utf8.h"
 #include "plan/staging.h"
+#include "policy/claim.h"
 
 static bool refuse_tenant(const char *tenant, const struct piece *piece, struct refusal *refusal)
 {
@@ -55,6 +56,11 @@ bool render_piece(const struct template *template, const struct piece *piece,
     case PIECE_ADDED:
         buf_add(out, template->added + piece->offset, piece->length);
         return true;
+    case PIECE_CLAIM: {
+        AUTO_FREE char *name = xstrndup(template->added + piece->offset, piece->length);
+        claim_add_literal(out, values->has_stand_ins ? NULL : &values->claims, name);
+        return true;
+    }
     case PIECE_TENANT:
         return render_tenants(piece, values, out, refusal);
     case PIECE_STAGING_TABLE:

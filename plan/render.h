@@ -1,6 +1,7 @@
 /* Fills a template's holes, giving the SQL that goes to the server. */
 #pragma once
 
+#include "common/claim_list.h"
 #include "plan/shown_sql.h"
 #include "plan/template.h"
 #include "policy/tenant.h"
@@ -13,6 +14,8 @@ struct template_values {
     uint64_t generation; /* of the rules */
     const struct shown *shown;
     enum shown_detail detail;
+    struct claim_list claims;
+    bool has_stand_ins; /* for the claims; such a text is only for the verifier */
 };
 
 /*

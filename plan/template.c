@@ -164,6 +164,7 @@ static bool decode_piece(struct cursor *in, const struct template *template, siz
     case PIECE_SOURCE:
         return lies_within(piece->offset, piece->length, source_length);
     case PIECE_ADDED:
+    case PIECE_CLAIM:
         return lies_within(piece->offset, piece->length, template->added_length);
     case PIECE_TENANT:
         return piece->offset < TENANT_TYPE_COUNT;

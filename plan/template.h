@@ -32,6 +32,7 @@ enum piece_kind {
     PIECE_ADDED,         /* `length` bytes of the template's own text, from `offset` */
     PIECE_TENANT,        /* the tenants as literals; `offset` is the enum tenant_type, and */
                          /* `length` the column's limit in characters, or 0 */
+    PIECE_CLAIM,         /* the claim whose name is in the own text, as for PIECE_ADDED */
     PIECE_STAGING_TABLE, /* the name of the one for the table whose oid is `offset`: staging.h */
     PIECE_STAGED_ROWS,   /* a subquery of its rows */
     PIECE_PREPARED_NAME, /* the name that the server knows a prepared statement by */

@@ -75,7 +75,8 @@ bool column_list_has(const struct column *const *columns, size_t count, const st
 
 bool foreign_keys_match(const struct foreign_key *left, const struct foreign_key *right)
 {
-    bool same = left->parent == right->parent && left->column_count == right->column_count;
+    bool same = left->parent == right->parent && left->role == right->role &&
+                left->column_count == right->column_count;
     for (size_t i = 0; same && i < left->column_count; i++)
         same = strcmp(left->columns[i]->name, right->columns[i]->name) == 0 &&
                left->parent_columns[i] == right->parent_columns[i];

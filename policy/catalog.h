@@ -14,6 +14,10 @@ enum {
     FIRST_USER_OID = 16384
 };
 
+enum {
+    MAX_KEY_COLUMNS = 32 /* the server's own limit */
+};
+
 /* Built-in types, whose oids are the same on every server. */
 enum {
     TYPE_BOOL = 16,
@@ -119,6 +123,14 @@ struct unique_key {
     const char *expression_trees;
 };
 
+/* The policy makes keys of its own. A write checks the last two as it does any other key. */
+enum key_role {
+    KEY_POINTS,     /* to a row of the parent */
+    KEY_BACKWARDS,  /* from a row to those of the "parent", or of its heirs, that point to it */
+    KEY_UNHELD,     /* from a column to itself: no row of its `holders` may have a new value */
+    KEY_CONDITIONS, /* likewise, but the values must meet `visible_when`, and not `shared_when` */
+};
+
 struct foreign_key {
     const char *name;
     struct relation *child;
@@ -135,6 +147,9 @@ struct foreign_key {
     const char **operators_sql; /* the constraint's own, with the parent's column on the left */
     const oid *operators;
     bool *set_on_delete; /* the columns that ON DELETE SET NULL or SET DEFAULT sets */
+    enum key_role role;
+    bool is_implied;                             /* by the policy; the server knows nothing of it */
+    LIST_OF(const struct foreign_key *) holders; /* of KEY_UNHELD, each KEY_BACKWARDS */
 };
 
 enum access {
@@ -189,6 +204,9 @@ struct relation {
     bool denied_by_rule;
     const char *why_not;
     const struct ownership *ownership; /* NULL when its rows have no owners */
+    unsigned forbidden_writes;         /* of enum write_event */
+    /* What other tables' rules need checked in the rows of this one. */
+    LIST_OF(struct foreign_key *) policy_keys;
 
     /* See concealment.h. */
     bool hides_columns;

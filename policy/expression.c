@@ -7,6 +7,7 @@
 
 struct reader {
     struct arena *arena;
+    const struct catalog *catalog;
     struct policy_expression *expression;
     LIST_OF(struct lexeme) tokens; /* without comments, and with empty ones before and after */
     struct buf text;               /* since the last part */
@@ -88,7 +89,6 @@ static void end_part(struct reader *reader, const struct column *column, const c
              (struct expression_part){arena_strdup(reader->arena, buf_text(&reader->text)),
                                       column ? place + 1 : 0, claim});
     buf_truncate(&reader->text, 0);
-    expression->is_plain &= !column || column->generated != 'v';
 }
 
 static bool is_claim(const struct lexeme *token)
@@ -97,14 +97,50 @@ static bool is_claim(const struct lexeme *token)
            token[2].kind == LEXEME_STRING && lexeme_is(token[3], ")");
 }
 
-/* Of the casts, only those that are put straight on a constant or a claim read no row. */
-static bool is_plain(struct reader *reader, const struct lexeme *token)
+/* Floats are left out: to meet one a numeric is cast, which can overflow and quote it. */
+static bool compares_totally(const struct catalog *catalog, oid id)
+{
+    const struct type *type = catalog_base_entry(catalog, id);
+    if (!type || type->category == 'A')
+        return type && compares_totally(catalog, type->element);
+    return type->kind == 'e' ||
+           (type->id < FIRST_USER_OID &&
+            words_contain("bool int2 int4 int8 numeric text varchar bpchar name uuid date time "
+                          "timestamp timestamptz interval inet jsonb",
+                          type->name));
+}
+
+/*
+ * Only a cast that is put straight on a constant or a claim reads no row. A claim's must also be
+ * one that the planner computes, or a row would decide whether a bad claim fails.
+ */
+static bool is_plain_cast(struct arena *arena, const struct lexeme *cast)
+{
+    if (is_claim(cast - 4))
+        return is_among(arena, cast[1],
+                        "text varchar smallint int integer bigint int2 int4 int8 "
+                        "numeric uuid bool boolean") &&
+               !is_among(arena, cast[2], "[ . array");
+    return cast[-1].kind == LEXEME_STRING &&
+           !is_among(arena, cast[1], "float float4 float8 real double pg_catalog");
+}
+
+static bool is_plain(struct arena *arena, const struct lexeme *token)
 {
     if (lexeme_is(*token, "::"))
-        return lexeme_is_literal(token[-1]) || is_claim(token - 4);
-    return lexeme_is_literal(*token) || lexeme_is(token[-1], "::") ||
-           is_among(reader->arena, *token,
-                    "( ) , = <> != < <= > >= and or not is null true false in between");
+        return is_plain_cast(arena, token);
+    if (lexeme_is(*token, "-"))
+        return lexeme_is_literal(token[1]) && is_among(arena, token[-1], "( , = <> != < <= > >=");
+    /* A pattern fails only if it ends in its escape. */
+    if (is_among(arena, *token, "like"))
+        return token[1].kind == LEXEME_STRING && !memchr(token[1].text, '\\', token[1].length);
+    bool names_type = lexeme_is(token[-1], "::") ||
+                      (lexeme_is(token[-2], "::") && lexeme_is(token[0], ".")) ||
+                      (lexeme_is(token[-3], "::") && lexeme_is(token[-1], "."));
+    return lexeme_is_literal(*token) || names_type ||
+           is_among(arena, *token,
+                    "( ) , = <> != < <= > >= -> ? and or not is null true false in between any "
+                    "distinct from coalesce now current_date current_timestamp");
 }
 
 /* Returns how many tokens it has read. */
@@ -123,10 +159,16 @@ static size_t read_at(struct reader *reader, const struct lexeme *token)
     const struct column *column = is_qualified ? relation_column(relation, name_of(arena, token[2]))
                                                : column_at(reader, token);
     if (column) {
+        const struct lexeme *next = token + (is_qualified ? 3 : 1);
+        bool is_null_test =
+            lexeme_is(*next, "is") && lexeme_is(next[1 + lexeme_is(next[1], "not")], "null");
+        reader->expression->is_plain &=
+            column->generated != 'v' &&
+            (is_null_test || compares_totally(reader->catalog, column->type));
         end_part(reader, column, NULL);
-        return is_qualified ? 3 : 1;
+        return (size_t)(next - token);
     }
-    reader->expression->is_plain &= is_plain(reader, token);
+    reader->expression->is_plain &= is_plain(arena, token);
     buf_add(&reader->text, token->text, token->length);
     return 1;
 }
@@ -136,7 +178,8 @@ struct policy_expression *expression_read(struct classifier *classifier,
                                           struct policy_name text, const struct column *masked)
 {
     struct arena *arena = &classifier->catalog->arena;
-    struct reader reader = {arena, .expression = ARENA_NEW(arena, struct policy_expression)};
+    struct reader reader = {arena, classifier->catalog,
+                            .expression = ARENA_NEW(arena, struct policy_expression)};
     *reader.expression = (struct policy_expression){
         .relation = relation,
         .origin = classifier_origin(classifier, text.line,

@@ -9,6 +9,15 @@
 
 #include "policy/classifier.h"
 
+/* What a table's rule, and those of its ancestors, say besides whose the rows are. */
+struct limits_on_rows {
+    struct policy_name shared_when, visible_when;
+    unsigned forbidden_writes;
+    bool disagree; /* on a condition */
+};
+
+struct limits_on_rows inheritance_limits(const struct classifier *classifier,
+                                         const struct relation *relation);
 /* A shared table's rule says nothing of a descendant that has a tenant column of its own. */
 bool inheritance_adds_tenants(const struct policy *policy, const struct relation *ancestor,
                               const struct relation *descendant);

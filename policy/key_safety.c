@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "policy/ownership.h"
+#include "policy/own_with_conditions.h"
 
 /* By its columns, since a partition or an heir has a copy of its parent's key. */
 static bool is_owning_key(const struct foreign_key *key)
@@ -13,6 +13,8 @@ static bool is_owning_key(const struct foreign_key *key)
 
 bool key_pairs_tenants(const struct foreign_key *key)
 {
+    if (key->parent->ownership && key->parent->ownership->is_narrowed)
+        return false;
     for (size_t i = 0; i < key->column_count; i++) {
         if (key->columns[i] == ownership_tenant_column(key->child) &&
             key->parent_columns[i] == ownership_tenant_column(key->parent))
@@ -26,7 +28,7 @@ static bool includes_owner(const struct foreign_key *key)
 {
     const struct ownership *ownership = key->child->ownership;
     bool includes = ownership != NULL;
-    for (size_t i = 0; includes && i < ownership->column_count; i++)
+    for (size_t i = 0; includes && i < ownership->owner_column_count; i++)
         includes = column_list_has(key->columns, key->column_count, ownership->columns[i]);
     return includes;
 }
@@ -35,6 +37,15 @@ bool key_is_sealed(const struct foreign_key *key)
 {
     return key->enforced && key->parent->access == ACCESS_NONE && !key->parent->ownership &&
            !includes_owner(key) && !relation_accepts(key->child, key->name);
+}
+
+bool key_confines_rows(const struct relation *table, const struct foreign_key *key)
+{
+    if (key == ownership_parent_key(table))
+        return !table->ownership->visible_when;
+    return key->role == KEY_POINTS && key->parent->ownership && key->validated &&
+           !key->has_period && !ownership_shares_rows(key->parent) &&
+           !table->ownership->is_narrowed;
 }
 
 static char action_on(const struct foreign_key *key, enum write_event event)
@@ -82,11 +93,53 @@ static bool copies_unchecked_value(const struct foreign_key *key)
     return false;
 }
 
+static bool overlap(const struct foreign_key *key, const struct foreign_key *other)
+{
+    for (size_t i = 0; other && i < key->column_count; i++) {
+        for (size_t n = 0; n < other->column_count; n++) {
+            if (strcmp(key->columns[i]->name, other->columns[n]->name) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A partition may have a key of its own, on a column that the policy checks in the whole table. */
+static bool is_in_policy_key(const struct foreign_key *key, const struct relation *table)
+{
+    bool is_in = false;
+    for (size_t i = 0; i < table->policy_keys.count; i++)
+        is_in |= overlap(key, table->policy_keys.items[i]);
+    for (size_t i = 0; i < table->parents.count; i++)
+        is_in |= is_in_policy_key(key, table->parents.items[i]);
+    return is_in;
+}
+
+/* What the policy would not let the session do to the child's rows by a statement of its own. */
+static const char *oversteps_policy(const struct foreign_key *key, enum write_event event)
+{
+    const struct ownership *ownership = key->child->ownership;
+    bool deletes = event == EVENT_DELETE && key->on_delete == 'c';
+    if (key->child->forbidden_writes & (deletes ? EVENT_DELETE : EVENT_UPDATE))
+        return deletes ? "would delete from a table that takes no DELETE"
+                       : "would update a table that takes no UPDATE";
+    if (!ownership)
+        return NULL;
+    if (is_owning_key(key) ? conditions_withhold_rows(ownership) : ownership->withholds_rows)
+        return "could change rows that `visible_when` hides or `shared_when` shares";
+    if (!deletes && (overlap(key, ownership->conditions) ||
+                     (action_on(key, event) != 'n' && is_in_policy_key(key, key->child))))
+        return "sets a column that decides who sees a row";
+    return NULL;
+}
+
 const char *key_action_hazard(const struct foreign_key *key, enum write_event event)
 {
-    if (!key_acts_on(key, event) || !key->child->ownership ||
-        relation_accepts(key->child, key->name))
+    if (!key_acts_on(key, event) || relation_accepts(key->child, key->name))
         return NULL;
+    const char *overstep = oversteps_policy(key, event);
+    if (overstep || !key->child->ownership)
+        return overstep;
     if (!key->parent->ownership)
         return "would change every tenant's rows that point to one row";
     if (!key->validated && !key_pairs_tenants(key))

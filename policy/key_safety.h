@@ -9,13 +9,15 @@
 
 #include "policy/catalog.h"
 
-/* It pairs the two tenant columns, and so keeps to one tenant by itself. */
+/* It pairs the two tenant columns, and so keeps to the rows that a session sees by itself. */
 bool key_pairs_tenants(const struct foreign_key *key);
 /*
  * It points into a table that is out of reach and whose rows no tenant owns, where a writer could
  * pick any row and learn which exist. Such a key can only be NULL, its default, or unchanged.
  */
 bool key_is_sealed(const struct foreign_key *key);
+/* Whether a session that writes a value into this checked key sees each row that has that value. */
+bool key_confines_rows(const struct relation *table, const struct foreign_key *key);
 
 /* Whether the key's action changes the rows that point to a row which is updated or deleted. */
 bool key_acts_on(const struct foreign_key *key, enum write_event event);

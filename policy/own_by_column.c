@@ -62,6 +62,7 @@ const char *own_by_column(struct catalog *catalog, struct relation *relation, co
                                     .relation = relation,
                                     .columns = &ownership->tenant_column,
                                     .column_count = 1,
+                                    .owner_column_count = 1,
                                     .stays_on_scan = true,
                                     .is_cheap = true,
                                     .tenant_column = column};

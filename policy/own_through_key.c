@@ -3,36 +3,19 @@
 #include <assert.h>
 #include <string.h>
 
+#include "policy/implied_keys.h"
 #include "policy/predicate.h"
-
-/* `test` is the one that the parent has to pass. */
-static const char *has_parent(const struct dialect *dialect, const struct foreign_key *key,
-                              const char *const *values, predicate_function *test)
-{
-    const struct ownership *above = key->parent->ownership;
-    const char *parent = dialect->new_alias(dialect);
-    const char *match = predicate_key_match(dialect, key, parent, values);
-    if (!dialect->parents_filter_themselves)
-        match = arena_printf(
-            dialect->arena, "%s AND %s", match,
-            test(dialect, above,
-                 predicate_columns(dialect, parent, above->columns, above->column_count)));
-    return arena_printf(dialect->arena, "EXISTS (SELECT FROM %s %s WHERE %s)",
-                        predicate_parent_table(dialect, key), parent, match);
-}
 
 static const char *may_read(const struct dialect *dialect, const struct ownership *ownership,
                             const char *const *values)
 {
-    const struct foreign_key *key = ownership->parent_key;
-    return has_parent(dialect, key, values, key->parent->ownership->methods->read);
+    return predicate_finds_row(dialect, ownership->parent_key, values, false);
 }
 
 static const char *may_write(const struct dialect *dialect, const struct ownership *ownership,
                              const char *const *values)
 {
-    const struct foreign_key *key = ownership->parent_key;
-    return has_parent(dialect, key, values, key->parent->ownership->methods->write);
+    return predicate_finds_row(dialect, ownership->parent_key, values, true);
 }
 
 static bool may_have_orphans(const struct foreign_key *key)
@@ -61,7 +44,8 @@ static const char *inherit(struct catalog *catalog, const struct ownership *owne
         key->columns[i] = relation_column(child, ownership->columns[i]->name);
         has_columns &= key->columns[i] != NULL;
     }
-    if (!has_columns || (ownership->relation->kind != 'p' && !through_key_binds(child, key)))
+    if (!has_columns ||
+        (ownership->relation->kind != 'p' && !key->is_implied && !through_key_binds(child, key)))
         return arena_printf(
             &catalog->arena,
             "it lacks its parent's foreign key \"%s\"; add one like it, and validate it",
@@ -76,30 +60,28 @@ void own_through_key(struct catalog *catalog, struct relation *relation,
                      const struct foreign_key *key)
 {
     assert(key->parent->ownership && !relation->ownership);
+    const struct ownership *above = key->parent->ownership;
     struct ownership *ownership = ARENA_NEW(&catalog->arena, struct ownership);
     *ownership = (struct ownership){.kind = OWNED_THROUGH_KEY,
                                     .methods = &methods,
                                     .relation = relation,
                                     .columns = key->columns,
                                     .column_count = key->column_count,
-                                    .parent_key = key};
+                                    .owner_column_count = key->column_count,
+                                    .parent_key = key,
+                                    .is_narrowed = above->is_narrowed,
+                                    .shares_rows = above->shares_rows,
+                                    .withholds_rows = above->withholds_rows,
+                                    .is_read_only = above->is_read_only};
+    LIST_ADD(&catalog->arena, ownership->links, key);
     relation->ownership = ownership;
 }
 
 static const char *key_fault(struct catalog *catalog, const struct foreign_key *key)
 {
-    for (size_t i = 0; i < key->column_count; i++) {
-        const struct column *own = key->columns[i];
-        const struct column *parent = key->parent_columns[i];
-        /* The predicate's `=` would match more parents than the constraint does. */
-        if ((own->loose_collation && own->collation != parent->collation) ||
-            (catalog_base_type(catalog, own->type) == TYPE_BPCHAR &&
-             catalog_base_type(catalog, parent->type) == TYPE_VARCHAR))
-            return arena_printf(&catalog->arena,
-                                "column \"%s\" could match several tenants' rows; give it the type "
-                                "and collation of the column that it points to",
-                                own->name);
-    }
+    const char *loose = key_matches_loosely(catalog, key);
+    if (loose)
+        return loose;
     const char *fault = NULL;
     if (!key->enforced)
         fault = "is NOT ENFORCED; enforce it";
@@ -134,8 +116,10 @@ const char *through_find_key(struct catalog *catalog, const struct relation *rel
             (*found)->name);
     if (matches)
         return key_fault(catalog, *found);
-    return arena_printf(&catalog->arena,
-                        column ? "column \"%s\" is in no foreign key; add one to the owning table"
-                               : "it has no column or foreign key \"%s\"; names are case-sensitive",
-                        name);
+    return arena_printf(
+        &catalog->arena,
+        column ? "column \"%s\" is in no foreign key; add one to the owning table, or name that "
+                 "with `references: TABLE.COLUMN`"
+               : "it has no column or foreign key \"%s\"; names are case-sensitive",
+        name);
 }

@@ -43,6 +43,13 @@ struct ownership_methods {
 /* `alias.column` for each of these. */
 NEVER_NULL const char **predicate_columns(const struct dialect *dialect, const char *alias,
                                           const struct column *const *columns, size_t count);
+/* Of the `values` for all deciding columns, those for these. */
+NEVER_NULL const char **predicate_pick(const struct dialect *dialect,
+                                       const struct ownership *ownership, const char *const *values,
+                                       const struct column *const *columns, size_t count);
+/* Makes these deciding columns, unless they are already. */
+void ownership_add_columns(struct arena *arena, struct ownership *ownership,
+                           const struct column *const *columns, size_t count);
 /* The table that a key points into, as FROM has to name it. */
 NEVER_NULL const char *predicate_parent_table(const struct dialect *dialect,
                                               const struct foreign_key *key);
@@ -50,6 +57,11 @@ NEVER_NULL const char *predicate_parent_table(const struct dialect *dialect,
 NEVER_NULL const char *predicate_key_match(const struct dialect *dialect,
                                            const struct foreign_key *key, const char *parent,
                                            const char *const *values);
+/* That they point to a row which the tenant sees, or may write. */
+NEVER_NULL const char *predicate_finds_row(const struct dialect *dialect,
+                                           const struct foreign_key *key, const char *const *values,
+                                           bool to_write);
+predicate_function predicate_false;
 
 NEVER_NULL const char *predicate_equals(const struct catalog *catalog, const struct column *column);
 /* With the parent's column on its left. */

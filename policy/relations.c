@@ -4,15 +4,19 @@
 #include <string.h>
 
 #include "policy/inheritance.h"
+#include "policy/own_by_all.h"
 #include "policy/own_by_column.h"
+#include "policy/own_by_referrers.h"
 #include "policy/own_through_key.h"
+#include "policy/own_with_conditions.h"
 #include "policy/predicate.h"
 
 static void classify(struct classifier *classifier, struct relation *relation);
 
 static void own_unless(struct relation *relation, const char *why_not)
 {
-    assert(!why_not != !relation->ownership);
+    assert(why_not || relation->ownership);
+    relation->ownership = why_not ? NULL : relation->ownership;
     relation->access = why_not ? ACCESS_NONE : ACCESS_OWNED;
     relation->why_not = why_not;
 }
@@ -29,22 +33,70 @@ static void own_by_default(struct classifier *classifier, struct relation *relat
         classifier_report(classifier, 0, "tables: %s: %s", relation->name, relation->why_not);
 }
 
+/* In a cycle the other's turn has started but has no result, so this rejects it too. */
+static const char *why_no_source(struct classifier *classifier, struct relation *source)
+{
+    classify(classifier, source);
+    if (source->access != ACCESS_NONE)
+        return NULL;
+    return source->why_not ? source->why_not : "its own rule leads back here";
+}
+
+static const char *find_referenced(struct catalog *catalog, struct relation *relation,
+                                   const struct table_rule *rule, const struct foreign_key **found)
+{
+    struct column_of from = {relation, relation_column(relation, rule->column)};
+    struct column_of to;
+    struct foreign_key *key = NULL;
+    if (!from.column)
+        return arena_printf(&catalog->arena, "it has no column \"%s\"; names are case-sensitive",
+                            rule->column);
+    const char *why_not = column_find(catalog, relation, rule->references.name, &to);
+    why_not = why_not ? why_not : key_imply(catalog, from, to, &key);
+    *found = key;
+    /* A constraint that has been added since then leaves no orphans. */
+    if (key && (relation->children.count || !through_key_binds(relation, key)))
+        key_guard_orphans(catalog, key);
+    return why_not;
+}
+
 static const char *own_through(struct classifier *classifier, struct relation *relation,
-                               const char *name)
+                               const struct table_rule *rule)
 {
     struct catalog *catalog = classifier->catalog;
     const struct foreign_key *key = NULL;
-    const char *why_not = through_find_key(catalog, relation, name, &key);
+    const char *why_not = rule->references.name
+                              ? find_referenced(catalog, relation, rule, &key)
+                              : through_find_key(catalog, relation, rule->column, &key);
     if (why_not)
         return why_not;
-    /* In a cycle the parent's turn has started but has no result, so this rejects it too. */
-    classify(classifier, key->parent);
+    why_not = why_no_source(classifier, key->parent);
     if (!relation_is_owned(key->parent))
         return arena_printf(&catalog->arena,
                             "\"%s\" points to %s.%s, whose rows belong to no tenant; give that "
-                            "table a tenant column or a through rule that leads to one",
-                            name, key->parent->schema, key->parent->name);
+                            "table a tenant column or a through rule that leads to one (%s)",
+                            rule->column, key->parent->schema, key->parent->name,
+                            why_not ? why_not : "it is shared");
     own_through_key(catalog, relation, key);
+    return NULL;
+}
+
+static const char *own_referenced(struct classifier *classifier, struct relation *relation,
+                                  const struct policy_names *referrers)
+{
+    struct catalog *catalog = classifier->catalog;
+    for (size_t i = 0; i < referrers->count; i++) {
+        const char *name = referrers->items[i].name;
+        struct column_of referrer;
+        const char *why_not = column_find(catalog, relation, name, &referrer);
+        if (why_not)
+            return why_not;
+        if ((why_not = why_no_source(classifier, referrer.table)))
+            return arena_printf(&catalog->arena, "the table of \"%s\" is out of reach: %s", name,
+                                why_not);
+        if ((why_not = own_by_referrer(catalog, relation, referrer)))
+            return why_not;
+    }
     return NULL;
 }
 
@@ -52,10 +104,10 @@ static void inherit_rule(struct classifier *classifier, struct relation *child,
                          const struct relation *parent)
 {
     const struct ownership *ownership = parent->ownership;
-    if (relation_is_owned(parent))
-        own_unless(child, ownership->methods->inherit(classifier->catalog, ownership, child));
-    else if (inheritance_adds_tenants(classifier->policy, parent, child))
+    if (inheritance_adds_tenants(classifier->policy, parent, child))
         own_by_default(classifier, child);
+    else if (relation_is_owned(parent))
+        own_unless(child, ownership->methods->inherit(classifier->catalog, ownership, child));
     else
         child->access = parent->access;
 }
@@ -69,9 +121,47 @@ static void apply_rule(struct classifier *classifier, struct relation *relation,
         relation_reject(relation,
                         "a view is filtered through its tables, and takes only `shared` or `deny`");
     else if (rule->kind == RULE_THROUGH)
-        own_unless(relation, own_through(classifier, relation, rule->column));
+        own_unless(relation, own_through(classifier, relation, rule));
+    else if (rule->kind == RULE_REFERENCED_BY)
+        own_unless(relation, own_referenced(classifier, relation, &rule->referenced_by));
     else if (rule->kind == RULE_TENANT_COLUMN)
         own_unless(relation, own_by_column(classifier->catalog, relation, rule->column));
+}
+
+/* A shared_when meets every tenant's rows. */
+static const char *add_conditions(struct classifier *classifier, struct relation *relation,
+                                  const struct limits_on_rows *limits)
+{
+    struct catalog *catalog = classifier->catalog;
+    const struct policy_expression *shared = NULL;
+    const struct policy_expression *visible = NULL;
+    const char *why_not = relation->ownership ? NULL : own_by_all(catalog, relation);
+    if (why_not)
+        return why_not;
+    if ((limits->shared_when.name && !(shared = expression_read(classifier, relation, "shared_when",
+                                                                limits->shared_when, NULL))) ||
+        (limits->visible_when.name &&
+         !(visible =
+               expression_read(classifier, relation, "visible_when", limits->visible_when, NULL))))
+        return "its condition does not fit";
+    if (shared && !shared->is_plain)
+        return "`shared_when` is tested on every tenant's rows, so it may only compare columns, "
+               "constants and claims; put anything else in a stored generated column";
+    return own_with_conditions(catalog, relation, shared, visible);
+}
+
+static void apply_limits(struct classifier *classifier, struct relation *relation)
+{
+    struct limits_on_rows limits = inheritance_limits(classifier, relation);
+    bool has_conditions = limits.shared_when.name || limits.visible_when.name;
+    if (relation->kind == 'v' && (has_conditions || limits.forbidden_writes))
+        relation_reject(relation, "a view takes its conditions and `write` from its tables");
+    else if (limits.disagree)
+        own_unless(relation, "its `shared_when` or `visible_when` is not that of its parents");
+    else if (has_conditions)
+        own_unless(relation, add_conditions(classifier, relation, &limits));
+    bool is_read_only = relation->ownership && relation->ownership->is_read_only;
+    relation->forbidden_writes = is_read_only ? EVERY_WRITE_EVENT : limits.forbidden_writes;
 }
 
 static void deny(struct classifier *classifier, struct relation *relation, const char *why)
@@ -119,18 +209,14 @@ static void classify(struct classifier *classifier, struct relation *relation)
         own_by_default(classifier, relation);
     else
         relation_reject(relation, "a materialized view or foreign table needs a rule");
+    if (relation->access != ACCESS_NONE)
+        apply_limits(classifier, relation);
 
     if (rule && rule->kind != RULE_DENY && relation->access == ACCESS_NONE)
         classifier_report(classifier, rule->line, "tables: %s: %s", rule->table, relation->why_not);
     if (classifier->policy->only_listed && !relation->is_listed && !ruling_parent &&
         relation->access != ACCESS_NONE && relation->access != ACCESS_SYSTEM)
         relation_reject(relation, "`only_listed` is set, and it has no entry under `tables`");
-    if (rule && rule->kind != RULE_DENY &&
-        (rule->kind == RULE_REFERENCED_BY || rule->references.name || rule->shared_when.name ||
-         rule->visible_when.name || rule->forbidden_writes)) {
-        relation_reject(relation, "its rule has a key that is not supported");
-        classifier_report(classifier, rule->line, "tables: %s: %s", rule->table, relation->why_not);
-    }
 }
 
 static void settle_reach(struct classifier *classifier, struct relation *relation)
@@ -139,7 +225,9 @@ static void settle_reach(struct classifier *classifier, struct relation *relatio
         return;
     if (!catalog_allows_schema(classifier->catalog, relation->schema))
         relation_reject(relation, "its schema is not in `schemas`");
-    for (size_t i = 0; relation_is_owned(relation) && i < relation->sequences.count; i++) {
+    bool is_stored_into = relation_is_owned(relation) &&
+                          (~relation->forbidden_writes & (EVENT_INSERT | EVENT_UPDATE));
+    for (size_t i = 0; is_stored_into && i < relation->sequences.count; i++) {
         struct relation *sequence = relation->sequences.items[i];
         if (catalog_allows_schema(classifier->catalog, sequence->schema))
             sequence->access = ACCESS_SEQUENCE;

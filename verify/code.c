@@ -117,7 +117,8 @@ static void confirm_node(struct types *types, const struct node *node)
     FOR_EACH(child, node) {
         if (child->name && child->tag >= T_LIST)
             confirm_field(types, node, child);
-        if (child->tag <= T_LIST && !(child->marks & (MARK_COPY | MARK_TABLES_CODE)))
+        if (child->tag <= T_LIST && !(child->marks & (MARK_COPY | MARK_TABLES_CODE)) &&
+            (child->tag == T_VAR || !(child->marks & MARK_POLICY)))
             confirm_node(types, child);
     }
 }

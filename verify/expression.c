@@ -389,12 +389,32 @@ static bool is_indexed(struct scope *scope, const struct node *node, const struc
     return false;
 }
 
+/* It tells of the rows that it reads as any condition would, but the operator vouches for it. */
+static struct effects of_policy(struct scope *scope, struct node *node)
+{
+    struct effects whole = {.traits = VARIES};
+    if (node_is(node, T_VAR))
+        return walk_expression(scope, node);
+    FOR_EACH(child, node) {
+        struct effects part = of_policy(scope, child);
+        effects_add(scope->verifier->arena, &whole, &part);
+    }
+    return (struct effects){.traits =
+                                whole.traits & (VARIES | READS_ROWS | SAMPLED | LOOSELY_COLLATED),
+                            .reads = whole.reads,
+                            .carries = whole.carries,
+                            .type = node_type(node)};
+}
+
 struct effects walk_expression(struct scope *scope, struct node *node)
 {
     if (!node || node->tag > T_LIST || is_rejected(scope->verifier))
         return (struct effects){0};
     if (node->marks & MARK_COPY)
         return (struct effects){.traits = VARIES | READS_ROWS, .type = node_type(node)};
+    /* A mask is also MARK_TABLES_CODE, and needs a guard if it can fail. */
+    if ((node->marks & (MARK_POLICY | MARK_TABLES_CODE)) == MARK_POLICY && !node_is(node, T_VAR))
+        return of_policy(scope, node);
     const struct catalog *catalog = scope->verifier->catalog;
     if (catalog->conceals_columns)
         columns_find_mask(scope, node);

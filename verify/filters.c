@@ -15,6 +15,14 @@
 
 #include "policy/ownership.h"
 #include "verify/constants.h"
+#include "verify/policy.h"
+#include "verify/writes_values.h"
+
+/* The scan that a condition is a test of, or NULL; and whether it admits no shared row. */
+struct subject {
+    struct scan *scan;
+    bool is_writable;
+};
 
 static bool is_built_in_equality(const struct operator_entry *entry)
 {
@@ -96,10 +104,10 @@ static bool compares_key(const struct verifier *verifier, struct node *condition
  * Whether the conditions tie each column of the child's key to the parent. That is `parent`, or
  * when it is NULL the only table of the subquery, one below `scope`, that holds the conditions.
  */
-static bool ties_key(struct scope *scope, struct conjuncts conditions, const struct scan *child,
+static bool ties_key(struct scope *scope, struct conjuncts conditions,
+                     const struct foreign_key *key, const struct scan *child,
                      const struct scan *parent)
 {
-    const struct foreign_key *key = ownership_parent_key(child->relation);
     size_t tied = 0;
     for (size_t i = 0; tied < key->column_count && i < conditions.count;) {
         struct node *sides[2];
@@ -108,7 +116,9 @@ static bool ties_key(struct scope *scope, struct conjuncts conditions, const str
                     : node_number(sides[0], "varlevelsup") == 0) &&
             scope_scan_of(scope, sides[1], !parent) == child &&
             is_column(sides[1], key->columns[tied])) {
-            conditions.items[i]->marks |= MARK_TOTAL | MARK_POLICY;
+            conditions.items[i]->marks |= MARK_TOTAL;
+            sides[0]->marks |= MARK_POLICY;
+            sides[1]->marks |= MARK_POLICY;
             tied++;
             i = 0;
         } else {
@@ -123,14 +133,15 @@ static bool ties_key(struct scope *scope, struct conjuncts conditions, const str
 bool filter_scans_parent(const struct node *rte, const struct foreign_key *key)
 {
     return key && node_number(rte, "rtekind") == RTE_RELATION &&
-           node_number(rte, "relid") == key->parent->id && key->parent->ownership &&
-           (key->parent->kind == 'p' || !key->parent->children.count || !node_number(rte, "inh"));
+           node_number(rte, "relid") == key->parent->id &&
+           (key->role == KEY_BACKWARDS ||
+            (key->parent->ownership && (key->parent->kind == 'p' || !key->parent->children.count ||
+                                        !node_number(rte, "inh"))));
 }
 
-static bool is_parent_of(const struct node *rte, const struct scan *child)
+static const struct ownership *ownership_of(const struct scan *scan)
 {
-    return child && child->relation &&
-           filter_scans_parent(rte, ownership_parent_key(child->relation));
+    return scan && scan->relation ? scan->relation->ownership : NULL;
 }
 
 static struct node *child_side(struct node *condition)
@@ -138,46 +149,139 @@ static struct node *child_side(struct node *condition)
     return without_implicit_casts(node_argument(condition, 1));
 }
 
-static struct scan *subject_through_key(struct scope *scope, const struct node *query)
+static struct subject subject_of(struct scope *scope, struct node *condition);
+
+bool filter_finds_writable(struct scope *lookup)
 {
+    const struct scan *scan = scope_scan(lookup, 1);
+    struct conjuncts tests = node_conjuncts(lookup->verifier->arena, outline_where(lookup));
+    bool finds = !ownership_shares_rows(scan->relation);
+    for (size_t i = 0; !finds && i < tests.count; i++) {
+        struct subject subject = subject_of(lookup, tests.items[i]);
+        finds = subject.scan == scan && subject.is_writable;
+    }
+    return finds;
+}
+
+static struct subject subject_through_key(struct scope *scope, const struct node *sublink)
+{
+    const struct node *query = node_field(sublink, "subselect");
     const struct node *tables = node_field(query, "rtable");
     if (node_count(tables) != 1 || node_number(query, "hasAggs") ||
         node_field(query, "havingQual") || node_field(query, "groupingSets"))
-        return NULL;
+        return (struct subject){0};
     struct conjuncts conditions =
         node_conjuncts(scope->verifier->arena, node_field(node_field(query, "jointree"), "quals"));
     for (size_t i = 0; i < conditions.count; i++) {
         struct scan *child = scope_scan_of(scope, child_side(conditions.items[i]), 1);
-        if (is_parent_of(tables->first, child) && ties_key(scope, conditions, child, NULL))
-            return child;
+        for (size_t n = 0; ownership_of(child) && n < ownership_of(child)->links.count; n++) {
+            const struct foreign_key *key = ownership_of(child)->links.items[n];
+            if (filter_scans_parent(tables->first, key) &&
+                ties_key(scope, conditions, key, child, NULL))
+                return (struct subject){child,
+                                        key->role == KEY_POINTS &&
+                                            filter_finds_writable(outline_sublink(scope, sublink))};
+        }
     }
-    return NULL;
+    return (struct subject){0};
+}
+
+/* Whose the row is, before `visible_when`. An OR has an arm for each referrer, or `shared_when`. */
+static struct subject subject_by_owner(struct scope *scope, struct node *test)
+{
+    if (node_is(test, T_SUBLINK) && node_number(test, "subLinkType") == EXISTS_SUBLINK)
+        return subject_through_key(scope, test);
+    if (node_is(test, T_OPEXPR) || node_is(test, T_SCALARARRAYOPEXPR))
+        return (struct subject){subject_by_column(scope, test), true};
+    if (node_is(test, T_NULLTEST)) { /* any test would do for a shared table */
+        struct node *var = node_field(node_field(test, "arg"), "arg");
+        struct scan *scan = scope_scan_of(scope, var, 0);
+        if (!ownership_of(scan) || ownership_of(scan)->kind != OWNED_BY_ALL ||
+            !node_is(node_field(test, "arg"), T_NULLTEST) ||
+            node_number(test, "nulltesttype") != IS_NOT_NULL)
+            return (struct subject){0};
+        var->marks |= MARK_POLICY;
+        return (struct subject){scan, false};
+    }
+    struct node *arm = node_is_connective(test, "or") ? node_argument(test, 0) : NULL;
+    struct scan *scan = arm ? subject_by_owner(scope, arm).scan : NULL;
+    if (!scan || ownership_of(scan)->is_cheap)
+        return (struct subject){0};
+    while ((arm = arm->next) &&
+           (subject_by_owner(scope, arm).scan == scan ||
+            policy_matches_on(scope, arm, ownership_of(scan)->shared_when, scan)))
+        continue;
+    return (struct subject){arm ? NULL : scan, false};
+}
+
+/* One that can fail must stand in `CASE WHEN <the owner's test> THEN ... END`. */
+static bool is_visible_when(struct scope *scope, struct node *test, const struct scan *scan)
+{
+    const struct policy_expression *condition = ownership_of(scan)->visible_when;
+    if (condition->is_plain)
+        return policy_matches_on(scope, test, condition, scan);
+    const struct node *when = node_is(test, T_CASEEXPR) ? node_argument(test, 0) : NULL;
+    return when && !when->next && !node_field(test, "arg") &&
+           constant_is_null(node_field(test, "defresult")) &&
+           subject_by_owner(scope, node_field(when, "expr")).scan == scan &&
+           policy_matches_on(scope, node_field(when, "result"), condition, scan);
+}
+
+/* `<owner>`, or `<owner> [AND <shared_when> IS NOT TRUE] [AND <visible_when>] OR false`. */
+static struct subject subject_of(struct scope *scope, struct node *condition)
+{
+    if (node_is(condition, T_BOOLEANTEST) && node_number(condition, "booltesttype") == IS_TRUE)
+        condition = node_field(condition, "arg");
+    const struct node *all = node_argument(condition, 0);
+    bool is_joint = node_is_connective(condition, "or") && node_is_connective(all, "and") &&
+                    is_false(scope->verifier, all->next) && !all->next->next;
+    struct node *test = is_joint ? node_argument(all, 0) : condition;
+    struct subject subject = subject_by_owner(scope, test);
+    const struct ownership *ownership = ownership_of(subject.scan);
+    if (!ownership)
+        return subject;
+    test = is_joint ? test->next : NULL;
+    if (node_number(test, "booltesttype") == IS_NOT_TRUE &&
+        policy_matches_on(scope, node_field(test, "arg"), ownership->shared_when, subject.scan))
+        test = test->next;
+    else
+        subject.is_writable &= !ownership->shared_when;
+    bool holds =
+        ownership->visible_when ? is_visible_when(scope, test, subject.scan) && !test->next : !test;
+    return holds ? subject : (struct subject){0};
+}
+
+/* FOR KEY SHARE is the lock that any key into the row takes. */
+static bool must_be_writable(const struct scan *scan)
+{
+    const struct node *query = scan->scope->query;
+    bool must = scope_scan(scan->scope, node_number(query, "resultRelation")) == scan;
+    FOR_EACH(lock, node_field(query, "rowMarks"))
+        must |= scope_scan(scan->scope, node_number(lock, "rti")) == scan &&
+                node_number(lock, "strength") != LOCK_KEY_SHARE;
+    return must;
 }
 
 struct scan *filter_subject(struct scope *scope, struct node *condition)
 {
-    if (node_is(condition, T_BOOLEANTEST) && node_number(condition, "booltesttype") == IS_TRUE)
-        condition = node_field(condition, "arg");
-    if (node_is(condition, T_SUBLINK) && node_number(condition, "subLinkType") == EXISTS_SUBLINK)
-        return subject_through_key(scope, node_field(condition, "subselect"));
-    return node_is(condition, T_OPEXPR) || node_is(condition, T_SCALARARRAYOPEXPR)
-               ? subject_by_column(scope, condition)
-               : NULL;
+    struct subject subject = subject_of(scope, condition);
+    return subject.scan && (subject.is_writable || !must_be_writable(subject.scan)) ? subject.scan
+                                                                                    : NULL;
 }
 
 /* The planner may make a join of a bare EXISTS, and put it after other joins. */
-bool filter_stays_on_scan(const struct scan *scan, const struct node *condition)
+bool filter_stays_on_scan(const struct node *condition)
 {
-    return scan->relation->ownership->stays_on_scan || node_is(condition, T_BOOLEANTEST);
+    return !node_is(condition, T_SUBLINK);
 }
 
 /* `t.tableoid IS NULL OR <t's predicate>`, or the predicate alone. */
 static const struct scan *guarded_scan(struct scope *scope, struct node *condition)
 {
-    if (!node_is_connective(condition, "or"))
-        return filter_subject(scope, condition);
     const struct node *test = node_argument(condition, 0);
     const struct node *var = node_field(test, "arg");
+    if (!node_is_connective(condition, "or") || !node_is(var, T_VAR))
+        return filter_subject(scope, condition);
     const struct scan *scan = filter_subject(scope, node_argument(condition, 1));
     bool is_made_up = node_is(test, T_NULLTEST) && node_number(test, "nulltesttype") == IS_NULL &&
                       scope_scan_of(scope, var, 0) == scan &&
@@ -202,8 +306,10 @@ const struct scans *filter_guarded_scans(struct scope *scope, struct node *test)
                 without_implicit_casts(node_argument(conditions.items[i], 0));
             const struct scan *parent = scope_scan_of(scope, parent_side, 0);
             const struct scan *child = scope_scan_of(scope, child_side(conditions.items[i]), 0);
-            if (scans_have(guarded, parent) && is_parent_of(parent->rte, child) &&
-                ties_key(scope, conditions, child, parent))
+            const struct ownership *own = ownership_of(child);
+            if (scans_have(guarded, parent) && own && !own->visible_when &&
+                filter_scans_parent(parent->rte, own->parent_key) &&
+                ties_key(scope, conditions, own->parent_key, child, parent))
                 guarded = scans_add(arena, guarded, child);
         }
     }

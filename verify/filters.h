@@ -3,10 +3,14 @@
 
 #include "verify/scope.h"
 
-/* The scan whose ownership predicate this condition is, or NULL. */
+/* The scan whose ownership predicate this condition is, or NULL. For one that is written or
+ * locked, that is the write predicate. */
 struct scan *filter_subject(struct scope *scope, struct node *condition);
 /* Whether such a condition is sure to be tested at that scan. */
-bool filter_stays_on_scan(const struct scan *scan, const struct node *condition);
+bool filter_stays_on_scan(const struct node *condition);
+/* Whether a query on one table, which has been found in the snapshot, leaves out its shared rows.
+ */
+bool filter_finds_writable(struct scope *lookup);
 /* The scans whose rows, where the test of a CASE holds, are visible or made up by an outer join. */
 const struct scans *filter_guarded_scans(struct scope *scope, struct node *test);
 

@@ -31,7 +31,7 @@ static void walk_condition(struct scope *scope, struct node *condition, struct j
     struct scan *subject = filter_subject(scope, condition);
     if (subject && scans_have(below.governed, subject)) {
         subject->needs_filter = false;
-        subject->is_filtered_late &= !filter_stays_on_scan(subject, condition);
+        subject->is_filtered_late &= !filter_stays_on_scan(condition);
     }
     const struct gate *gates = scope->gates;
     if (conditions_add_gates(scope->verifier, NULL, condition))

@@ -1,4 +1,5 @@
 /* One query: its clauses in turn, and then what must hold of it as a whole. */
+#include "policy/ownership.h"
 #include "verify/conditions.h"
 #include "verify/constants.h"
 #include "verify/total.h"
@@ -41,7 +42,8 @@ static void walk_locks(struct scope *scope)
     FOR_EACH(lock, node_field(scope->query, "rowMarks")) {
         const struct scan *scan = scope_scan(scope, node_number(lock, "rti"));
         if (!scope->verifier->request->may_write || !scan ||
-            (scan->relation && !scan->relation->ownership))
+            (scan->relation && !relation_may_be_locked(scan->relation) &&
+             !(scan->relation->ownership && node_number(lock, "strength") == LOCK_KEY_SHARE)))
             reject(scope->verifier, "it locks rows that the tenant may not write");
         struct effects effect = {.traits = FAILS | VARIES};
         effects_add(scope->verifier->arena, &scope->late, &effect);

@@ -90,6 +90,7 @@ static void add_piece(struct probe *probe, const struct piece *piece, struct tem
         staging_add_stand_in(&probe->text, staged);
     } else {
         values.detail = SHOWN_WITHOUT_MEMBERS;
+        values.has_stand_ins = true;
         require(
             probe,
             piece->kind != PIECE_STAGED_ROWS &&

@@ -23,7 +23,7 @@ enum mark {
     MARK_PARENT = 1 << 3, /* a table in which only a key is looked up; it may be out of reach */
     MARK_ALL_ROWS = 1 << 4,    /* one in which a write looks for a conflict with any tenant's key */
     MARK_TABLES_CODE = 1 << 5, /* a default or the like, which the write may run anyway */
-    MARK_POLICY = 1 << 6,      /* a mask, or a part of a filter: it may read concealed columns */
+    MARK_POLICY = 1 << 6,      /* one of the policy's expressions, or a column that it reads */
     MARK_UNSEEN = 1 << 7, /* a value that names an object, and is checked before anyone sees it */
 };
 

@@ -89,6 +89,8 @@ static void confirm_table(const struct store *store, const struct relation *tabl
         if (needs_check(verifier, &table->keys[i]))
             LIST_ADD(verifier->arena, *checked, &table->keys[i]);
     }
+    for (size_t i = 0; i < table->policy_keys.count; i++)
+        LIST_ADD(verifier->arena, *checked, table->policy_keys.items[i]);
     for (size_t i = 0; i < table->column_count; i++) {
         for (size_t n = 0; table->columns[i].in_numrange_gist && n < store->rows.count; n++) {
             if (!is_short(store, &store->rows.items[n], &table->columns[i]))
@@ -137,10 +139,14 @@ static void confirm_store(struct store store, const struct node *owner, const ch
     struct keys checked = {0};
     if (ownership_parent_key(table))
         LIST_ADD(verifier->arena, checked, ownership_parent_key(table));
+    if (table->ownership->conditions)
+        LIST_ADD(verifier->arena, checked, table->ownership->conditions);
     confirm_table(&store, whole_table(table), &checked);
     for (size_t i = 0; i < checked.count; i++) {
         if (!parents_are_checked(&store, checked.items[i]))
-            reject(verifier, "foreign key %s is not checked", checked.items[i]->name);
+            reject(verifier, "%s%s is not checked",
+                   checked.items[i]->role == KEY_POINTS ? "foreign key " : "",
+                   checked.items[i]->name);
     }
     if (owner == store.scope->query && !store.updates)
         conflicts_confirm(&store, checked.items, checked.count);
@@ -314,7 +320,8 @@ void writes_walk(struct scope *scope)
         return;
     if (excluded)
         excluded->hides_rows = excluded->needs_filter = excluded->is_filtered_late = false;
-    if (command == CMD_INSERT || node_is(node_field(tree, "quals"), T_CURRENTOFEXPR))
+    if (command == CMD_INSERT || (node_is(node_field(tree, "quals"), T_CURRENTOFEXPR) &&
+                                  !ownership_shares_rows(target->relation)))
         target->needs_filter = target->is_filtered_late = false;
     if (command == CMD_MERGE)
         walk_merge_statement(scope, target);

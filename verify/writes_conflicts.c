@@ -12,6 +12,7 @@
 
 #include <string.h>
 
+#include "policy/key_safety.h"
 #include "policy/ownership.h"
 #include "verify/constants.h"
 #include "verify/filters.h"
@@ -245,7 +246,9 @@ static bool compares_as_equal(const struct unique_key *key, const struct column 
 /* Rows that agree on the tenant column, or on a key that has been checked, have one owner. */
 static bool spans_tenants(struct side side, const struct foreign_key *const *checked, size_t count)
 {
-    const struct column *tenant = ownership_tenant_column(side.store->table);
+    const struct column *tenant = side.store->table->ownership->is_narrowed
+                                      ? NULL
+                                      : ownership_tenant_column(side.store->table);
     for (const struct relation *part = side.table; tenant && partition_parent(part);
          part = partition_parent(part)) {
         const struct column *column = relation_column(partition_parent(part), tenant->name);
@@ -254,9 +257,9 @@ static bool spans_tenants(struct side side, const struct foreign_key *const *che
     }
     for (size_t i = 0; i < count; i++) {
         const struct foreign_key *key = checked[i];
-        bool confines = key == ownership_parent_key(side.store->table) ||
-                        (key->parent->ownership && key->validated && !key->has_period &&
-                         !side.key->nulls_conflict);
+        bool confines =
+            key_confines_rows(side.store->table, key) &&
+            (!side.key->nulls_conflict || key == ownership_parent_key(side.store->table));
         for (size_t n = 0; n < key->column_count; n++)
             confines &= compares_as_equal(side.key, key->columns[n]);
         if (confines)

@@ -74,6 +74,8 @@ void effects_confirm(const struct scan *target, enum write_event event, const st
     follow(&cascade, target->relation, event, column, true, node_number(target->rte, "inh"));
     map_free(&cascade.seen, NULL);
     cascade.verifier->verdict.runs_code |= cascade.shows_row || cascade.calls_functions;
+    if (target->relation->forbidden_writes & event)
+        reject(cascade.verifier, "%s takes no such write", scan_name(target));
     if (cascade.unaccepted)
         reject(cascade.verifier, "writing %s sets off %s, which the policy does not accept",
                scan_name(target), cascade.unaccepted);

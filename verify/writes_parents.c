@@ -11,16 +11,14 @@
 
 #include <string.h>
 
+#include "policy/implied_keys.h"
 #include "policy/key_safety.h"
 #include "policy/ownership.h"
 #include "verify/constants.h"
 #include "verify/filters.h"
+#include "verify/policy.h"
 #include "verify/walk.h"
 #include "verify/writes_effects.h"
-
-enum {
-    MAX_KEY_COLUMNS = 32, /* the server's own limit */
-};
 
 /* That these values may be stored in the key. */
 struct claim {
@@ -78,7 +76,8 @@ static bool is_owning(const struct claim *claim)
 /* A null in the owning key would leave the row to no one, unless NOT NULL then rejects it. */
 static bool takes_null(const struct claim *claim, size_t position)
 {
-    return !claim->needs_parent && (!is_owning(claim) || claim->key->columns[position]->not_null);
+    return !claim->needs_parent && claim->key->role != KEY_CONDITIONS &&
+           (!is_owning(claim) || claim->key->columns[position]->not_null);
 }
 
 static bool is_sublink(const struct node *node, int64_t kind)
@@ -238,7 +237,8 @@ static bool stores_each_row(const struct store *store, const struct foreign_key 
         named += element != NULL;
     }
     return node_number(store->scope->query, "commandType") == CMD_INSERT && !store->updates &&
-           points_into(key, store->table) && !intercepts_rows(store->table) && !key->has_period &&
+           key->role == KEY_POINTS && points_into(key, store->table) &&
+           !intercepts_rows(store->table) && !key->has_period &&
            (!conflict || (node_field(conflict, "onConflictSet") && named == key->column_count));
 }
 
@@ -325,12 +325,13 @@ static bool finds_parents(struct claim *claim, struct scope *lookup)
         return false;
     if (!scan->relation)
         return are_written_parents(claim, outline_scan(scan));
-    if (!filter_scans_parent(scan->rte, claim->key))
+    if (!filter_scans_parent(scan->rte, claim->key) ||
+        (is_owning(claim) && !filter_finds_writable(lookup)))
         return false;
     admit_parent(lookup, claim->key);
     bool locks = node_field(lookup->query, "rowMarks") != NULL;
     claim->has_tried_lock |= locks;
-    return locks || (claim->has_tried_lock && !is_owning(claim) &&
+    return locks || (claim->has_tried_lock && !is_owning(claim) && claim->key->role == KEY_POINTS &&
                      points_into(claim->key, claim->store->table));
 }
 
@@ -402,6 +403,86 @@ static bool is_null_or_kept(const struct claim *claim, struct term test)
     return false;
 }
 
+static bool is_default(const struct verifier *verifier, const struct value *value,
+                       const struct column *column)
+{
+    struct node *tree = stored_tree(verifier, column->default_tree);
+    return value->kind == VALUE_DEFAULT || !value->is_assigned ||
+           is_like_stored(verifier, value->origin.node,
+                          without_casts_to(verifier->catalog, column, tree));
+}
+
+struct new_row {
+    const struct claim *claim;
+    struct scope *scope;
+};
+
+static bool is_new_value(const void *context, struct node *var, const struct column *column)
+{
+    const struct new_row *row = context;
+    size_t i = 0;
+    while (row->claim->key->columns[i] != column)
+        i++;
+    return value_has_copy(&row->claim->values[i], column, (struct term){row->scope, var});
+}
+
+/* `EXISTS (SELECT FROM <copies> WHERE <shared_when> IS NOT TRUE AND <visible_when>)` */
+static bool meets_conditions(const struct claim *claim, struct term test)
+{
+    const struct verifier *verifier = test.scope->verifier;
+    const struct ownership *own = claim->store->table->ownership;
+    struct new_row row = {claim, outline_sublink(test.scope, test.node)};
+    const struct node *both = outline_where(row.scope);
+    const struct node *unshared = node_argument(both, 0);
+    return is_sublink(test.node, EXISTS_SUBLINK) && outline_has_only(row.scope, "") &&
+           node_is_connective(both, "and") &&
+           node_number(unshared, "booltesttype") == IS_NOT_TRUE &&
+           (!own->shared_when || policy_matches(verifier, node_field(unshared, "arg"),
+                                                own->shared_when, is_new_value, &row)) &&
+           (!own->visible_when || policy_matches(verifier, node_argument(both, 1),
+                                                 own->visible_when, is_new_value, &row));
+}
+
+/* `starts_with(current_setting('transaction_isolation'), 'read')` */
+static bool has_new_snapshot(const struct verifier *verifier, const struct node *test)
+{
+    const struct node *setting = node_argument(test, 0);
+    const char *name = constant_text(verifier, node_argument(setting, 0));
+    const char *start = constant_text(verifier, node_argument(test, 1));
+    return calls_built_in(verifier, test, "starts_with") &&
+           calls_built_in(verifier, setting, "current_setting") && name && start &&
+           strcmp(name, "transaction_isolation") == 0 && strcmp(start, "read") == 0;
+}
+
+/*
+ * `NOT EXISTS (SELECT FROM <holder> WHERE <it has the value>) AND ...` for each holder. These see
+ * only a snapshot, and through row security, which is enough for a value that no client chooses.
+ */
+static bool is_unheld(const struct claim *claim, struct term test)
+{
+    const struct verifier *verifier = test.scope->verifier;
+    const struct column *column =
+        relation_column(claim->store->table, claim->key->columns[0]->name);
+    const struct node *part = node_argument(test.node, 0);
+    for (size_t i = 0; i < claim->key->holders.count; i++, part = part->next) {
+        struct claim held = *claim;
+        held.key = claim->key->holders.items[i];
+        struct scope *lookup = not_exists(test.scope, part);
+        struct scan *scan = outline_sole_scan(lookup);
+        if (!scan || scan->relation != held.key->parent || !node_number(scan->rte, "inh") ||
+            node_field(scan->rte, "tablesample") || !outline_has_only(lookup, "") ||
+            node_field(lookup->query, "targetList") || !node_is(outline_where(lookup), T_OPEXPR) ||
+            !ties(&held, (struct term){lookup, outline_where(lookup)}, scan))
+            return false;
+        scan->rte->marks |= MARK_ALL_ROWS;
+    }
+    if (has_new_snapshot(verifier, part))
+        return !key_has_unseen_holders(claim->key);
+    return column && (is_default(verifier, &claim->values[0], column) ||
+                      (column->identity &&
+                       calls_built_in(verifier, claim->values[0].origin.node, "nextval")));
+}
+
 static bool proves(struct claim *claim, struct term test)
 {
     const struct store *store = claim->store;
@@ -416,6 +497,10 @@ static bool proves(struct claim *claim, struct term test)
         return is_null_or_kept(claim, test);
     if (is_false(test.scope->verifier, test.node))
         return true;
+    if (claim->key->role == KEY_CONDITIONS)
+        return meets_conditions(claim, test);
+    if (claim->key->role == KEY_UNHELD && node_is_connective(test.node, "and"))
+        return is_unheld(claim, test);
     if (!claim->key->parent->ownership)
         return store->updates && ties(claim, test, store->target);
     if (claim->key->has_period)
@@ -436,22 +521,14 @@ static struct copies tested_copies(const struct claim *outer, struct term test)
     struct scope *set = outline_scan(rows);
     struct claim claim = claim_on(outer, rows);
     const struct node *arm = node_field(set->query, "setOperations");
-    bool holds = proves(&claim, (struct term){query, node_field(where, "arg")}) &&
+    bool holds = outer->key->role == KEY_POINTS &&
+                 proves(&claim, (struct term){query, node_field(where, "arg")}) &&
                  (!arm || outline_has_only(set, "setOperations"));
     for (; holds && node_is(arm, T_SETOPERATIONSTMT); arm = node_field(arm, "larg"))
         holds = node_number(arm, "op") == SETOP_EXCEPT &&
                 groups_as_parent(outer, node_field(arm, "groupClauses")) &&
                 are_written_parents(outer, arm_of(set, node_field(arm, "rarg")));
     return holds ? copies_in(outer, arm ? arm_of(set, arm) : set) : (struct copies){0};
-}
-
-static bool is_default(const struct verifier *verifier, const struct value *value,
-                       const struct column *column)
-{
-    struct node *tree = stored_tree(verifier, column->default_tree);
-    return value->kind == VALUE_DEFAULT || !value->is_assigned ||
-           is_like_stored(verifier, value->origin.node,
-                          without_casts_to(verifier->catalog, column, tree));
 }
 
 /* It is left alone, points nowhere, or is the proposed row's key, which has had its own test. */

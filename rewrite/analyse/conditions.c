@@ -10,7 +10,8 @@ static void note_parent(const struct value *child, const struct value *parent)
     const struct foreign_key *key =
         child->column ? ownership_parent_key(child->item->relation) : NULL;
     if (key && key->column_count == 1 && child->column == key->columns[0] &&
-        parent->column == key->parent_columns[0] && !key->parent->children.count)
+        parent->column == key->parent_columns[0] && !key->parent->children.count &&
+        !child->item->relation->ownership->visible_when)
         child->item->joined_parent = parent->item;
 }
 

@@ -1,6 +1,7 @@
 /* A lock on a shared row would hold up every other tenant, so those rows are never locked. */
 #include <string.h>
 
+#include "policy/ownership.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/query.h"
 #include "rewrite/model/facts.h"
@@ -15,12 +16,29 @@ static void refuse_shared_lock(const struct text *text, size_t at)
                  "Name only your own tables after FOR UPDATE OF.");
 }
 
+static bool has_rows_to_lock(const struct item *item)
+{
+    return item->kind == ITEM_TABLE && item->relation && relation_may_be_locked(item->relation);
+}
+
+/* As under row security, the query then gives the rows that an UPDATE would find. */
+static void lock_own_rows(struct item *item)
+{
+    if (has_rows_to_lock(item) && ownership_shares_rows(item->relation)) {
+        item->is_locked = true;
+        item->holds &= ~(unsigned)HOLDS_SHARED;
+    }
+}
+
 static void check_named(struct level *level, const PgQuery__RangeVar *named, size_t at)
 {
     text_mark_analysed(level->text, &named->base);
     for (size_t i = 0; i < level->items.count; i++) {
-        const struct item *item = level->items.items[i];
-        if (item->name && strcmp(item->name, named->relname) == 0 && (item->holds & HOLDS_SHARED))
+        struct item *item = level->items.items[i];
+        if (!item->name || strcmp(item->name, named->relname) != 0)
+            continue;
+        lock_own_rows(item);
+        if (item->holds & HOLDS_SHARED)
             refuse_shared_lock(level->text, at);
     }
 }
@@ -45,7 +63,7 @@ static void leave_out_shared(struct level *level, struct range clause)
             continue;
         if (!(item->holds & HOLDS_SHARED))
             own = item;
-        else if (item->kind != ITEM_TABLE && !item->is_opaque)
+        else if (item->kind == ITEM_TABLE ? has_rows_to_lock(item) : !item->is_opaque)
             refuse_shared_lock(text, clause.first);
         if (own == item && !item->name) {
             item->name = text_new_name(text, 's');
@@ -78,6 +96,8 @@ void locking_analyse(struct level *level, const PgQuery__SelectStmt *select, siz
                          level->is_outermost ? LATE : MAYBE_EARLY);
         for (size_t n = 0; n < clause->n_locked_rels; n++)
             check_named(level, clause->locked_rels[n]->range_var, first);
+        if (level->items.count == 1)
+            lock_own_rows(level->items.items[0]);
         if (!clause->n_locked_rels && locks_shared_rows(level))
             leave_out_shared(level, (struct range){first, from});
     }

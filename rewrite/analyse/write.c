@@ -37,6 +37,8 @@ bool write_open(struct write *write, const PgQuery__RangeVar *name, const char *
         refusal_hint(refuse(text, name->location, SQLSTATE_NOT_ALLOWED, "shared-table",
                             "permission denied for table %s", relation->name),
                      "All tenants share it, so it can only be read.");
+    else if (relation->forbidden_writes == EVERY_WRITE_EVENT)
+        write_refuse_forbidden(write, name->location);
     for (size_t i = 0; i < relation->column_count; i++)
         analysis_note_type(analysis, relation->columns[i].type);
     write->reaches_heirs =
@@ -66,6 +68,17 @@ static bool open_target(struct write *write, const PgQuery__WithClause *with,
     write->target = tables_item(write->level, name, write->relation);
     write->target->is_target = true;
     return true;
+}
+
+/* Such a write has no filter, and a cursor can be on a row that is only there to be read. */
+static void analyse_where(struct write *write, const Node *where, struct range before)
+{
+    if (NODE_IS(where, CURRENT_OF_EXPR) && ownership_shares_rows(write->relation))
+        refusal_hint(refuse(write->text, NO_POSITION, SQLSTATE_NOT_SUPPORTED, "shared-table",
+                            "WHERE CURRENT OF cannot be used on \"%s\", which has shared rows",
+                            write->relation->name),
+                     "Name the row by its key.");
+    conditions_where(write->level, where, before);
 }
 
 static struct query finish(struct write *write, Node *const *returning, size_t count)
@@ -144,7 +157,7 @@ static struct query analyse_update(struct write *write, const PgQuery__UpdateStm
     if (node->n_from_clause)
         end = from_analyse(level, node->from_clause, node->n_from_clause, end + 1);
     write->before_where = (struct range){set, end};
-    conditions_where(level, node->where_clause, write->before_where);
+    analyse_where(write, node->where_clause, write->before_where);
     assignments_analyse(write, node->target_list, node->n_target_list, set + 1);
     return finish(write, node->returning_list, node->n_returning_list);
 }
@@ -159,7 +172,7 @@ static struct query analyse_delete(struct write *write, const PgQuery__DeleteStm
     struct range from = write->target->range;
     if (node->n_using_clause)
         from.end = from_analyse(level, node->using_clause, node->n_using_clause, from.end + 1);
-    conditions_where(level, node->where_clause, from);
+    analyse_where(write, node->where_clause, from);
     return finish(write, node->returning_list, node->n_returning_list);
 }
 

@@ -125,6 +125,11 @@ static const char *emit_hole(struct output_step *out, const char *sql)
     case HOLE_TENANTS:
         add_hole(out, PIECE_TENANT, first, second);
         break;
+    case HOLE_CLAIM:
+        add_hole(out, PIECE_CLAIM, out->draft->added.length, first);
+        buf_add(&out->draft->added, rest + 1, first);
+        rest += first;
+        break;
     case HOLE_STAGING_TABLE:
         add_hole(out, PIECE_STAGING_TABLE, first, 0);
         break;

@@ -13,6 +13,7 @@
 
 #include "rewrite/emit/edits.h"
 #include "rewrite/model/filter.h"
+#include "rewrite/model/write.h"
 #include "rewrite/protect/current_of.h"
 #include "rewrite/text/layout.h"
 
@@ -51,6 +52,12 @@ static const char *filter_for_scan(const struct item *item)
 {
     struct level *level = item->level;
     struct analysis *analysis = level->text->analysis;
+    const char *joinable =
+        level->is_updatable_cursor || NODE_IS(level->write ? level->write->node : NULL, MERGE_STMT)
+            ? NULL
+            : filter_joinable_part(item);
+    if (joinable)
+        return sql_printf(analysis, "%s AND %s", joinable, filter_for_item(item));
     if (item->relation->ownership->stays_on_scan)
         return item->relation->children.count && may_position_a_write(analysis)
                    ? filter_keeping_partitions(item)

@@ -87,6 +87,12 @@ static void values_to_query(struct write *write, const struct store *store)
     }
 }
 
+static void allow_drawn_identity(struct write *write, const struct store *store)
+{
+    if (write->draws_identity && store->overriding == PG_QUERY__OVERRIDING_KIND__OVERRIDING_NOT_SET)
+        edit_wrap(write->text, store->range, " OVERRIDING SYSTEM VALUE ", "");
+}
+
 static void insert_query(struct write *write, const struct store *store)
 {
     struct text *text = write->text;
@@ -95,8 +101,7 @@ static void insert_query(struct write *write, const struct store *store)
     size_t kept = drop_generated_columns(text, store);
     struct wrapping wrapping = wrap_query(write, store);
     edit_wrap(text, store->range, wrapping.before, wrapping.after);
-    if (write->draws_identity && store->overriding == PG_QUERY__OVERRIDING_KIND__OVERRIDING_NOT_SET)
-        edit_wrap(text, store->range, " OVERRIDING SYSTEM VALUE ", "");
+    allow_drawn_identity(write, store);
     edit_column_list(write, store, kept < store->columns.count && !store->name_count ? 0 : kept);
 }
 
@@ -119,6 +124,7 @@ static void insert_values(struct write *write, const struct store *store)
         else if (*added)
             edit_replace(write->text, store->range, sql_printf(analysis, "VALUES (%s)", added));
     }
+    allow_drawn_identity(write, store);
     edit_column_list(write, store, width);
 }
 

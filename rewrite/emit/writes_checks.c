@@ -12,7 +12,7 @@
 #include <assert.h>
 
 #include "policy/predicate.h"
-#include "rewrite/emit/writes_parents.h"
+#include "rewrite/emit/writes_policy.h"
 #include "rewrite/emit/writes_values.h"
 #include "rewrite/text/sql.h"
 
@@ -136,8 +136,8 @@ static void check_row(const struct checker *check, const struct parents *parents
         else
             buf_printf(&others, ", %s AS column%zu", copy_of(check, assigned, i), i + 1);
     }
-    test_once(check, test->carrier, alias, buf_text(&others), parents_test(parents, values),
-              failure_sql(check->write, MARKER_FOREIGN_KEY, check->key->name));
+    test_once(check, test->carrier, alias, buf_text(&others),
+              policy_key_test(parents, test, values), policy_key_failure(parents));
 }
 
 static const char *test_of_copies(const struct checker *check, const struct parents *parents,
@@ -214,6 +214,8 @@ void emit_checks(struct write *write, const struct store *store, const char *eac
     assert(!source || rows.count == 1);
     for (size_t i = 0; i < rows.count; i++) {
         for (size_t n = 0; n < rows.items[i].count; n++) {
+            const struct assigned_value *assigned = &rows.items[i].items[n];
+            write->draws_identity |= assigned->was_default && assigned->column->identity == 'a';
             if (rows.items[i].items[n].must_be_tenant)
                 check_tenant(write, &rows.items[i].items[n]);
             if (rows.items[i].items[n].must_be_short)

@@ -19,7 +19,7 @@
 struct parents parents_of(struct write *write, const struct foreign_key *key, bool updates)
 {
     struct parents parents = {.write = write, .key = key, .updates = updates};
-    for (size_t i = 0; i < write->earlier.count; i++) {
+    for (size_t i = 0; key->role != KEY_CONDITIONS && i < write->earlier.count; i++) {
         if (keys_points_into(key, write->earlier.items[i]->relation))
             LIST_ADD(write->analysis->arena, parents.written,
                      cte_written_parents(write->earlier.items[i], key));
@@ -160,12 +160,12 @@ static const char *stored_test(const struct parents *parents, const char *const 
         return parents->updates ? matches(parents, current_values(parents), values) : "false";
     const char *alias = text_new_name(text, 'p');
     const char **columns = parents_columns(parents, alias, key->parent_columns);
-    const char *from =
-        sql_printf(analysis, "FROM %s %s WHERE %s AND %s", filter_parent_name(text, key), alias,
-                   matches(parents, columns, values), filter_for_alias(text, key->parent, alias));
+    const char *from = sql_printf(
+        analysis, "FROM %s %s WHERE %s AND %s", filter_parent_name(text, key), alias,
+        matches(parents, columns, values), filter_for_parent(text, write->relation, key, alias));
 
-    bool is_tree =
-        key != ownership_parent_key(write->relation) && keys_points_into(key, write->relation);
+    bool is_tree = key != ownership_parent_key(write->relation) && key->role == KEY_POINTS &&
+                   keys_points_into(key, write->relation);
     if (!is_tree)
         LIST_ADD(analysis->arena, write->locks_parents_of, key);
     if (key->has_period)
@@ -224,8 +224,9 @@ struct wrapping parents_guard_conflict(struct write *write, const char *also)
         struct parents parents = parents_of(write, key, false);
         const char *locked = existence_test(&parents, current_values(&parents));
         /* By itself the test of a stored parent is the filter, which verification looks for. */
-        test = parents.written.count ? sql_printf(write->analysis, "%s AND (%s)", test, locked)
-                                     : locked;
+        test = parents.written.count || write->relation->ownership->conditions
+                   ? sql_printf(write->analysis, "%s AND (%s)", test, locked)
+                   : locked;
     }
     return (struct wrapping){
         sql_printf(write->analysis, "CASE WHEN %s%s%s THEN (", test, also ? " AND " : "",

@@ -2,8 +2,7 @@
 
 #include <assert.h>
 
-#include "policy/expression.h"
-#include "policy/predicate.h"
+#include "policy/own_with_conditions.h"
 #include "rewrite/text/sql.h"
 
 unsigned filter_holdings(const struct analysis *analysis, const struct relation *relation)
@@ -11,7 +10,8 @@ unsigned filter_holdings(const struct analysis *analysis, const struct relation 
     if (!relation->ownership)
         return HOLDS_SHARED;
     bool costly = !relation->ownership->is_cheap || analysis->request->several_tenants;
-    return HOLDS_SECRETS | (costly ? HOLDS_COSTLY_FILTER : 0);
+    bool lockable = relation_may_be_locked(relation) && !relation->ownership->shares_rows;
+    return HOLDS_SECRETS | (costly ? HOLDS_COSTLY_FILTER : 0) | (lockable ? 0 : HOLDS_SHARED);
 }
 
 static const char *quoted(const struct dialect *dialect, const char *name)
@@ -39,32 +39,55 @@ static const char *tenant_in_subquery(const struct dialect *dialect,
     return arena_printf(dialect->arena, "(SELECT %s)", tenants(dialect, ownership));
 }
 
-static struct dialect dialect_of(struct text *text)
+static const char *claim(const struct dialect *dialect, const char *name)
+{
+    return sql_claim(((const struct text *)dialect->context)->analysis, name);
+}
+
+struct dialect filter_dialect(struct text *text)
 {
     return (struct dialect){text->analysis->arena, text->analysis->catalog, text, quoted, new_alias,
-                            .tenants = tenants};
+                            .tenants = tenants,    .claim = claim};
 }
 
 const char *filter_parent_name(struct text *text, const struct foreign_key *key)
 {
-    struct dialect dialect = dialect_of(text);
+    struct dialect dialect = filter_dialect(text);
     return predicate_parent_table(&dialect, key);
+}
+
+static const char *on_alias(struct text *text, const struct ownership *ownership,
+                            predicate_function *predicate, const char *alias)
+{
+    struct dialect dialect = filter_dialect(text);
+    return predicate(
+        &dialect, ownership,
+        predicate_columns(&dialect, alias, ownership->columns, ownership->column_count));
 }
 
 const char *filter_for_alias(struct text *text, const struct relation *relation, const char *alias)
 {
-    const struct ownership *ownership = relation->ownership;
-    assert(ownership);
-    struct dialect dialect = dialect_of(text);
-    return ownership->methods->read(
-        &dialect, ownership,
-        predicate_columns(&dialect, alias, ownership->columns, ownership->column_count));
+    return on_alias(text, relation->ownership, relation->ownership->methods->read, alias);
+}
+
+const char *filter_for_parent(struct text *text, const struct relation *child,
+                              const struct foreign_key *key, const char *alias)
+{
+    const struct ownership *above = key->parent->ownership;
+    bool is_owning = key == ownership_parent_key(child);
+    return on_alias(text, above, is_owning ? above->methods->write : above->methods->read, alias);
+}
+
+const char *filter_for_stored_row(struct text *text, const struct relation *relation,
+                                  const char *alias)
+{
+    return on_alias(text, relation->ownership, conditions_of_stored_row, alias);
 }
 
 const char *filter_expression(struct text *text, const struct policy_expression *expression,
                               const char *alias)
 {
-    struct dialect dialect = dialect_of(text);
+    struct dialect dialect = filter_dialect(text);
     return expression_sql(
         &dialect, expression,
         predicate_columns(&dialect, alias, expression->columns.items, expression->columns.count));
@@ -94,27 +117,36 @@ static const char *column_sql(const struct item *item, const struct column *colu
                       sql_name(analysis, alias_of(item, column)));
 }
 
-static const char *filter_in(struct dialect dialect, const struct item *item)
+static const char *filter_in(struct dialect dialect, const struct item *item,
+                             const struct ownership *ownership)
 {
-    const struct ownership *ownership = item->relation->ownership;
     assert(ownership);
     const char **values = arena_alloc(dialect.arena, ownership->column_count, sizeof *values);
     for (size_t i = 0; i < ownership->column_count; i++)
         values[i] = column_sql(item, ownership->columns[i]);
     const struct ownership_methods *methods = ownership->methods;
-    return (item->is_target ? methods->write : methods->read)(&dialect, ownership, values);
+    return (item->is_target || item->is_locked ? methods->write : methods->read)(&dialect,
+                                                                                 ownership, values);
 }
 
 const char *filter_for_item(const struct item *item)
 {
-    return filter_in(dialect_of(item->level->text), item);
+    return filter_in(filter_dialect(item->level->text), item, item->relation->ownership);
 }
 
 const char *filter_keeping_partitions(const struct item *item)
 {
-    struct dialect dialect = dialect_of(item->level->text);
+    struct dialect dialect = filter_dialect(item->level->text);
     dialect.tenants = tenant_in_subquery;
-    return filter_in(dialect, item);
+    return filter_in(dialect, item, item->relation->ownership);
+}
+
+const char *filter_joinable_part(const struct item *item)
+{
+    const struct ownership *ownership = item->relation->ownership;
+    return ownership->visible_when && !ownership->shared_when && ownership->links.count == 1
+               ? filter_in(filter_dialect(item->level->text), item, ownership->unconditional)
+               : NULL;
 }
 
 const char *filter_by_joined_parent(const struct item *item)

@@ -10,10 +10,12 @@
  */
 #pragma once
 
-#include "policy/ownership.h"
+#include "policy/predicate.h"
 #include "rewrite/model/scope.h"
 
 unsigned filter_holdings(const struct analysis *analysis, const struct relation *relation);
+/* For the policy's SQL in this text. */
+struct dialect filter_dialect(struct text *text);
 
 /* For a table under an alias of our own, with its real column names. */
 NEVER_NULL const char *filter_for_alias(struct text *text, const struct relation *relation,
@@ -21,13 +23,21 @@ NEVER_NULL const char *filter_for_alias(struct text *text, const struct relation
 /* One of the policy's expressions, likewise. */
 NEVER_NULL const char *
 filter_expression(struct text *text, const struct policy_expression *expression, const char *alias);
-/* The write predicate for the target of a write, and else the read predicate. */
+/* What the row that a key points to must be. A shared parent would share its children too. */
+NEVER_NULL const char *filter_for_parent(struct text *text, const struct relation *child,
+                                         const struct foreign_key *key, const char *alias);
+/* What the table's conditions ask of a new row, which has only the columns that they read. */
+NEVER_NULL const char *filter_for_stored_row(struct text *text, const struct relation *relation,
+                                             const char *alias);
+/* The write predicate for an item that is written or locked, and else the read predicate. */
 NEVER_NULL const char *filter_for_item(const struct item *item);
 /*
  * WHERE CURRENT OF looks for every partition in its cursor's plan. With the tenant in a subquery
  * they stay there, and are skipped only at run time.
  */
 NEVER_NULL const char *filter_keeping_partitions(const struct item *item);
+/* The EXISTS that `visible_when` keeps the planner from making a join of, once more; or NULL. */
+const char *filter_joinable_part(const struct item *item);
 /* That a `through` table's row belongs to the row of its `joined_parent`. */
 NEVER_NULL const char *filter_by_joined_parent(const struct item *item);
 /* How a condition at the item's level names it. */

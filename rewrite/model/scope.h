@@ -33,6 +33,7 @@ struct item {
     bool in_join;
     bool is_target; /* of a write */
     bool is_lockable;
+    bool is_locked;       /* and has shared rows, which are then left out */
     bool is_materialized; /* the planner pushes nothing into it */
     bool is_opaque;       /* hidden rows may pass through joins in it before they are left out */
     /* The query uses what only a real table has: its row type, system columns or primary key. */

@@ -41,3 +41,13 @@ const char *column_input_type(struct analysis *analysis, const struct column *co
         has_limit |= type->base_typmod >= 0;
     return type && has_limit ? sql_type(analysis, type) : column->bare_type_sql;
 }
+
+void write_refuse_forbidden(const struct write *write, int32_t offset)
+{
+    unsigned allowed = ~write->relation->forbidden_writes;
+    refusal_hint(refuse(write->text, offset, SQLSTATE_NOT_ALLOWED, "table-write",
+                        "permission denied for table %s", write->relation->name),
+                 "The policy allows only SELECT%s%s%s on it.",
+                 allowed & EVENT_INSERT ? ", INSERT" : "", allowed & EVENT_UPDATE ? ", UPDATE" : "",
+                 allowed & EVENT_DELETE ? ", DELETE" : "");
+}

@@ -35,7 +35,8 @@ struct rows {
 struct key_test {
     struct row row;
     struct assigned_value *carrier;
-    bool is_shared; /* it can be made on copies of the values, together with other rows' */
+    bool has_default; /* the table itself gives the value */
+    bool is_shared;   /* it can be made on copies of the values, together with other rows' */
 };
 
 struct key_check {
@@ -142,3 +143,5 @@ NEVER_NULL const char *row_names(struct analysis *analysis, struct row row, size
 bool assigned_is_repeatable(const struct assigned_value *assigned);
 /* The type to give an untyped value, such that storing it then does what storing it would have. */
 NEVER_NULL const char *column_input_type(struct analysis *analysis, const struct column *column);
+/* For a kind of write that the table's rule does not allow. */
+void write_refuse_forbidden(const struct write *write, int32_t offset);

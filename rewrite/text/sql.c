@@ -73,6 +73,11 @@ const char *sql_tenants(struct analysis *analysis, const struct relation *relati
                 0);
 }
 
+const char *sql_claim(struct analysis *analysis, const char *name)
+{
+    return sql_printf(analysis, "%s%s", hole(analysis, HOLE_CLAIM, strlen(name), 0, 0), name);
+}
+
 static const char *hole_for_tokens(const struct text *text, enum hole letter, struct range range)
 {
     return layout_is_sound(text, range)

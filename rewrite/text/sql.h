@@ -12,6 +12,7 @@ enum hole {
     HOLE_TENANTS = 'T',
     HOLE_COPY = 'S', /* this and the next hold a text's number, and a range of its tokens */
     HOLE_EDITED = 'V',
+    HOLE_CLAIM = 'L', /* the first number is the length of the name that follows */
     HOLE_CATALOG = 'C',
     HOLE_SHOWN_SET = 'O',
     HOLE_STAGING_TABLE = 'G', /* this and the next hold a table's oid */
@@ -33,6 +34,8 @@ NEVER_NULL const char *sql_type(struct analysis *analysis, const struct type *ty
 NEVER_NULL const char *sql_literal(struct analysis *analysis, const char *value);
 /* The tenants, as literals for this table's tenant column with commas between them. */
 NEVER_NULL const char *sql_tenants(struct analysis *analysis, const struct relation *relation);
+/* The session's claim of this name, as a text. */
+NEVER_NULL const char *sql_claim(struct analysis *analysis, const char *name);
 /* These tokens, with no edits but their respellings. */
 NEVER_NULL const char *sql_copy(const struct text *text, struct range range);
 /* These tokens with all the edits inside them, such as a subquery's filters. */

@@ -9,6 +9,8 @@
 
 #include <string.h>
 
+#include "policy/key_safety.h"
+
 static bool has_element(const struct unique_key *key, const char *name, bool as_equal)
 {
     for (size_t i = 0; i < key->elements.count; i++) {
@@ -42,15 +44,13 @@ static bool spans_tenants(const struct write *write, const struct relation *tabl
                           const struct unique_key *key)
 {
     const struct column *tenant_column = ownership_tenant_column(write->relation);
-    if (tenant_column &&
+    if (tenant_column && !write->relation->ownership->is_narrowed &&
         (has_element(key, tenant_column->name, true) || holds_one_tenant(table, tenant_column)))
         return false;
     for (size_t i = 0; i < write->checked_keys.count; i++) {
         const struct foreign_key *foreign = write->checked_keys.items[i];
-        bool confines = foreign->parent->ownership && foreign->validated && !foreign->has_period &&
-                        !key->nulls_conflict;
-        if ((confines || foreign == ownership_parent_key(write->relation)) &&
-            has_whole_key(key, foreign))
+        if (key_confines_rows(write->relation, foreign) && has_whole_key(key, foreign) &&
+            (!key->nulls_conflict || foreign == ownership_parent_key(write->relation)))
             return false;
     }
     return true;

@@ -27,7 +27,7 @@ static void add_default(struct analysis *analysis, struct row *row, const struct
 static bool is_left_null(const struct relation *relation, struct row row,
                          const struct foreign_key *key)
 {
-    for (size_t i = 0; i < key->column_count; i++) {
+    for (size_t i = 0; key->role != KEY_CONDITIONS && i < key->column_count; i++) {
         const struct column *column = relation_column(relation, key->columns[i]->name);
         if (!row_find(row, column) && !column->default_sql &&
             (key != ownership_parent_key(relation) || column->not_null))
@@ -126,7 +126,7 @@ static void check_tenant(const struct write *write, struct assigned_value *assig
 static bool counts_own_rows(const struct write *write, const struct foreign_key *key)
 {
     if (!write->inserts || write->redraws_identities || write->may_intercept_rows ||
-        key->has_period || !keys_points_into(key, write->relation))
+        key->has_period || key->role != KEY_POINTS || !keys_points_into(key, write->relation))
         return false;
     const PgQuery__OnConflictClause *conflict = write->conflict;
     for (size_t i = 0; conflict && i < key->column_count; i++) {
@@ -163,7 +163,8 @@ static struct assigned_value *carrier_of(const struct write *write, const struct
         if (!assigned)
             return NULL;
         prepare(write->text, assigned);
-        if (assigned->value.is_null && key != ownership_parent_key(write->relation))
+        if (assigned->value.is_null && key->role != KEY_CONDITIONS &&
+            key != ownership_parent_key(write->relation))
             return NULL;
         if (!assigned->is_current &&
             (!carrier || (assigned_is_repeatable(carrier) && !assigned_is_repeatable(assigned))))
@@ -214,9 +215,11 @@ static void check_key(const struct write *write, struct store *store, const stru
         store->checks_ahead |= keys_points_into(key, write->earlier.items[i]->relation);
     for (size_t i = 0; i < store->checked.count && !write->analysis->refused; i++) {
         struct row row = store->checked.items[i];
-        struct key_test test = {row, carrier_of(write, key, row), true};
+        struct key_test test = {row, carrier_of(write, key, row),
+                                .is_shared = key->role == KEY_POINTS};
         if (!test.carrier)
             continue;
+        test.has_default = test.carrier->was_default && test.carrier->sql;
         if (!store->updates)
             refuse_sealed_literal(write->text, key, test.carrier);
         for (size_t n = 0; n < key->column_count; n++) {

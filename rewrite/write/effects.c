@@ -161,6 +161,8 @@ void effects_check(const struct write *write, enum write_event event, const stru
     struct analysis *analysis = write->analysis;
     struct change first = {
         .table = write->relation, .event = event, .column = column, .is_named = true};
+    if (write->relation->forbidden_writes & event)
+        write_refuse_forbidden(write, NO_POSITION);
     struct changes changes = changes_from(analysis, first, write->reaches_heirs);
     for (size_t i = 0; i < changes.list.count; i++) {
         check_change(write, &changes.list.items[i]);

@@ -102,6 +102,11 @@ static void collect(struct write *write, const struct relation *table, bool with
                     is_in_sight(write->relation, key) ? &write->checked_keys : &write->heirs_keys,
                     key);
     }
+    for (size_t i = 0; i < table->policy_keys.count; i++) {
+        const struct foreign_key *key = table->policy_keys.items[i];
+        add_key(write->analysis,
+                is_in_sight(write->relation, key) ? &write->checked_keys : &write->heirs_keys, key);
+    }
     for (size_t i = 0; with_children && i < table->children.count; i++)
         collect(write, table->children.items[i], true);
 }
@@ -113,6 +118,8 @@ void keys_choose(struct write *write)
     if (owning)
         add_key(write->analysis, &write->checked_keys, owning);
     collect(write, whole, write->reaches_heirs || whole->kind == 'p');
+    if (write->relation->ownership->conditions)
+        add_key(write->analysis, &write->checked_keys, write->relation->ownership->conditions);
 }
 
 /*

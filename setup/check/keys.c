@@ -268,7 +268,8 @@ static void check_deferred(struct checker *checker, const struct foreign_key *ke
 static void check_foreign_key(struct checker *checker, const struct relation *child,
                               const struct foreign_key *key)
 {
-    bool both_have_owners = child->ownership && key->parent->ownership;
+    bool both_have_owners = child->ownership && key->parent->ownership &&
+                            !ownership_shares_rows(child) && !ownership_shares_rows(key->parent);
     if (is_inherited(child, key))
         return;
     check_sealed(checker, key);
