@@ -493,12 +493,12 @@ static bool proves(struct claim *claim, struct term test)
         }
         return true;
     }
-    if (node_is(test.node, T_NULLTEST))
-        return is_null_or_kept(claim, test);
     if (is_false(test.scope->verifier, test.node))
         return true;
     if (claim->key->role == KEY_CONDITIONS)
         return meets_conditions(claim, test);
+    if (node_is(test.node, T_NULLTEST))
+        return is_null_or_kept(claim, test);
     if (claim->key->role == KEY_UNHELD && node_is_connective(test.node, "and"))
         return is_unheld(claim, test);
     if (!claim->key->parent->ownership)

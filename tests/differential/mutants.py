@@ -4,6 +4,7 @@ import re
 from typing import Iterator, NamedTuple
 
 from support import Rowfence
+from support.program import Claims, claim_options
 
 NAME = r'(?:\w+|"[^"]+")'
 FILTER = rf"""(?P<item>{NAME}(?:\.{NAME})?)\.(?P<column>{NAME}) = (?P<tenant>7\b|'7')"""
@@ -65,23 +66,25 @@ def mutants_of(sql: str, rewritten: str) -> Iterator[Mutant]:
             yield Mutant(MOVED, rewritten[:found.start()] + other[0] + rewritten[found.end():])
 
 
-def rewrite_all(proxy: Rowfence, statements: list[str]) -> dict[str, str]:
+def rewrite_all(proxy: Rowfence, statements: list[str], claims: Claims = {}) -> dict[str, str]:
     """Each is one statement that parses. Those that are refused are left out."""
     rewritten: dict[str, str] = {}
     while statements:
         report = json.loads(proxy.run("rewrite", "--tenant", 7, "--write", "--json",
-                                      input="\n;".join(statements)).stdout)
+                                      *claim_options(claims), input="\n;".join(statements)).stdout)
         done = [statement["rewritten"] for statement in report["statements"]]
         rewritten.update(zip(statements, done))
         statements = statements[len(done) + 1:]
     return rewritten
 
 
-def verify_all(proxy: Rowfence, statements: list[str]) -> list[dict[str, object]]:
+def verify_all(proxy: Rowfence, statements: list[str],
+               claims: Claims = {}) -> list[dict[str, object]]:
     verdicts = []
     for first in range(0, len(statements), STATEMENTS_FOR_EACH_RUN):
         text = "\n;".join(statements[first:first + STATEMENTS_FOR_EACH_RUN])
-        output = proxy.run("verify", "--tenant", 7, "--write", "--json", input=text).stdout
+        output = proxy.run("verify", "--tenant", 7, "--write", "--json", *claim_options(claims),
+                           input=text).stdout
         verdicts += map(json.loads, output.splitlines())
     assert len(verdicts) == len(statements)
     return verdicts

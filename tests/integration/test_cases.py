@@ -21,7 +21,7 @@ def serve_dataset(postgres):
     def serve(dataset, role):
         stage = stage_of(dataset)
         proxy = stack.enter_context(Rowfence(stage.shared.database.url(role), dataset.policy))
-        return stage, proxy.start(), proxy.token(dataset.tenant, write=True)
+        return stage, proxy.start(), proxy.token(dataset.tenant, write=True, claims=dataset.claims)
     with ExitStack() as stack:
         yield serve
 

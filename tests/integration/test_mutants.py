@@ -31,16 +31,16 @@ CASES = [case for case in all_cases() if case.kind in ("same", "safe", "runs", "
 DATASETS = list(dict.fromkeys(case.dataset for case in CASES))
 
 
-def survivors(proxy, queries, tally):
+def survivors(proxy, queries, tally, claims={}):
     """For each query, what the rewriter makes of it, and the confirmed mutants of that."""
-    rewritten = rewrite_all(proxy, queries)
-    verdicts = verify_all(proxy, list(rewritten.values()))
+    rewritten = rewrite_all(proxy, queries, claims)
+    verdicts = verify_all(proxy, list(rewritten.values()), claims)
     assert not [(sql, verdict["reason"]) for sql, verdict in zip(rewritten.values(), verdicts)
                 if not verdict["confirmed"] and not verdict["sqlstate"]]
     every = [(sql, mutant) for sql, verdict in zip(rewritten, verdicts) if verdict["confirmed"]
              for mutant in mutants_of(sql, rewritten[sql])]
     confirmed = {}
-    for (sql, mutant), verdict in zip(every, verify_all(proxy, [m.sql for _, m in every])):
+    for (sql, mutant), verdict in zip(every, verify_all(proxy, [m.sql for _, m in every], claims)):
         outcome = "confirmed" if verdict["confirmed"] else "invalid" if verdict["sqlstate"] \
             else "rejected"
         tally[mutant.edit, outcome] += 1
@@ -69,7 +69,7 @@ def harmful_mutants(postgres, dataset, settings_of):
             Client(stage.shared.database.url("postgres")) as shared, \
             Client(stage.private.database.url("postgres")) as private:
         queries = [sql for sql in settings_of if shared.parses(sql)]
-        for sql, (intact, mutants) in survivors(proxy, queries, tally).items():
+        for sql, (intact, mutants) in survivors(proxy, queries, tally, dataset.claims).items():
             right = outcome(private, stage.private, settings_of[sql], sql)
             got = outcome(shared, stage.shared, settings_of[sql], intact)
             # The proxy turns a failed check into a refusal. Other differences come from chance.

@@ -37,6 +37,10 @@ class Dataset:
         return str(self.ownership["tenant"])
 
     @property
+    def claims(self) -> dict[str, object]:
+        return dict(self.ownership.get("claims", {}))
+
+    @property
     def own_rows(self) -> dict[str, str]:
         return dict(self.ownership["rows"])
 

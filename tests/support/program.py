@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 import psycopg
 import yaml
@@ -19,6 +19,12 @@ from .wait import wait_until
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|:\d+:\d+: runtime error: ")
 SANITIZER_STATUS = 86
 LOOKS_FOR_RACES = BUILD.name == "build-threads"
+
+Claims = Mapping[str, object]
+
+
+def claim_options(claims: Claims) -> list[str]:
+    return [f"--claim={name}={value}" for name, value in claims.items()]
 
 
 class Rowfence:
@@ -122,16 +128,18 @@ class Rowfence:
         """What `serve` has printed."""
         return self.log_path.read_text(errors="replace") if self.log_path.exists() else ""
 
-    def token(self, *tenants: object, write: bool = False, ttl: str = "") -> str:
+    def token(self, *tenants: object, write: bool = False, ttl: str = "",
+              claims: Claims = {}) -> str:
         """A URL for the tenants; for tenant 7 when none is named."""
         arguments = [word for tenant in tenants or (7,) for word in ("--tenant", tenant)]
-        arguments += ["--write"] * write + ["--ttl", ttl] * bool(ttl)
+        arguments += ["--write"] * write + ["--ttl", ttl] * bool(ttl) + claim_options(claims)
         return str(self.run("token", *arguments, status=0).stdout.strip())
 
-    def connect(self, *tenants: object, write: bool = False,
+    def connect(self, *tenants: object, write: bool = False, claims: Claims = {},
                 **options: Any) -> "psycopg.Connection[Any]":
         """A connection through the proxy, in autocommit mode unless told otherwise."""
-        return psycopg.connect(self.token(*tenants, write=write), **{"autocommit": True} | options)
+        return psycopg.connect(self.token(*tenants, write=write, claims=claims),
+                               **{"autocommit": True} | options)
 
     def check_sanitizers(self) -> None:
         """Fail on a report that has not failed a test yet."""

@@ -1,0 +1,28 @@
+schemas: [public]
+tenant_column: org
+only_listed: true
+tables:
+  users: {referenced_by: [members.user_id, reviews.reviewer_id]}
+  avatars: {through: user_id}
+  members: {}
+  projects: {}
+  hits: {through: project_id, references: projects.id}
+  reviews: {through: project_id, references: projects.id}
+  templates: {shared_when: "org IS NULL"}
+  fields: {through: template_id}
+  themes: {shared_when: is_global}
+  docs: {visible_when: "is_public OR owner_id = claim('user')::int"}
+  comments: {through: doc_id, write: [insert]}
+  drafts: {through: doc_id, visible_when: "state <> 'binned'"}
+  pins: {}
+  files: {visible_when: "(meta::jsonb ->> 'level')::int <= claim('level')::int"}
+  versions: {through: file_id}
+  events: {visible_when: "actor_id = claim('user')::int"}
+  articles: {shared: true, visible_when: is_published}
+  accounts: {}
+  invoices: {write: false}
+  counters: {write: [update]}
+  grants: {accept: [grants_fallback_id_fkey]}
+  doc_owners: {}
+  file_levels: {}
+  not_yet_created: {deny: true}
