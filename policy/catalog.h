@@ -91,7 +91,7 @@ struct column {
     bool is_hidden;
     const struct policy_expression *mask; /* or NULL */
     const char *mask_text;                /* as it was written */
-    const char *tied_by;  /* a constraint that compares it with a concealed column */
+    const char *tied_by;  /* a constraint or a mask that reads it with a concealed column */
     unsigned tied_events; /* the writes to it that are refused for that reason */
 };
 
@@ -211,6 +211,7 @@ struct relation {
     /* See concealment.h. */
     bool hides_columns;
     bool conceals_columns;   /* hides or masks some */
+    bool conceals_sequence;  /* is, or draws on, a sequence that feeds a concealed column */
     bool has_misfit_columns; /* its `hide` or `mask` does not fit, so what to conceal is unknown */
     const char *concealed_use;   /* by which a view's definition reads what is concealed; or NULL */
     const char *deletes_tied_by; /* a key by which a DELETE would tell a concealed value; or NULL */
@@ -324,6 +325,7 @@ struct catalog {
     bool has_rowfence_policies; /* from `harden --rls`, so sessions must name their tenants */
     bool has_loose_collations;
     bool conceals_columns; /* the policy hides or masks some */
+    bool conceals_sequences;
     /* The upstream role's own settings. */
     int work_mem_kb, parallel_workers, statement_timeout_ms;
 

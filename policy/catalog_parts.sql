@@ -133,7 +133,12 @@ mentions (owner, kind, id, name, class, object, attnum) AS (
                               ':funcresulttype \d+ :funcretset \w+ :funcvariadic \w+ :funcformat [03]',
                               'g') AS used
           WHERE ev_type = '1'
-    -- It also leaves out a whole row. The number is MENTIONS_WHOLE_ROW.
+    -- A partition key's columns depend on their table, and not the other way round.
+    UNION SELECT p.partrelid, 'pg_partitioned_table', p.partrelid, NULL, d.classid, d.objid, d.objsubid
+          FROM pg_partitioned_table p
+          JOIN pg_depend d ON (d.classid, d.objid) = ('pg_class'::regclass, p.partrelid)
+          WHERE p.partrelid = ANY ($1) AND d.deptype = 'i' AND d.refobjid = d.objid
+    -- pg_depend leaves out a whole row. The number is MENTIONS_WHOLE_ROW.
     UNION SELECT ev_class, 'view_definition', ev_class, NULL, 'pg_class'::regclass, ev_class, 32767
           FROM rules WHERE ev_type = '1' AND strpos(ev_action::text, ':varattno 0 ') > 0
     -- A view's rule holds its definition, for which pg_views stands here.

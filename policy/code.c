@@ -30,6 +30,8 @@ static void classify_functions(struct classifier *classifier)
         function->allowed = function->id < FIRST_USER_OID
                                 ? built_in_is_allowed(catalog, function)
                                 : policy_lists(&policy->extensions, function->extension);
+        if (catalog->conceals_sequences && strcmp(function->name, "lastval") == 0)
+            function->allowed = false;
     }
     for (size_t i = 0; i < policy->functions.count; i++) {
         const struct policy_name *listed = &policy->functions.items[i];

@@ -1,6 +1,6 @@
 #include "policy/concealment.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "policy/expression.h"
@@ -156,14 +156,18 @@ static void apply_rules(struct classifier *classifier, struct relation *relation
                "a view shows what its tables show; hide or mask the column there");
 }
 
+static bool is_made_from(const struct column *column, const struct column *source)
+{
+    char field[sizeof ":varattno -32768 "];
+    snprintf(field, sizeof field, ":varattno %d ", source->number);
+    return column->generated && column->default_tree && strstr(column->default_tree, field);
+}
+
 static bool is_made_from_concealed(const struct relation *relation, const struct column *column)
 {
-    static const char field[] = ":varattno ";
-    const char *at = column->generated ? column->default_tree : NULL;
-    while (at && (at = strstr(at, field))) {
-        at += strlen(field);
-        const struct column *source = column_numbered(relation, (int32_t)strtol(at, NULL, 10));
-        if (source && column_is_concealed(source))
+    for (size_t i = 0; column->generated && i < relation->column_count; i++) {
+        if (column_is_concealed(&relation->columns[i]) &&
+            is_made_from(column, &relation->columns[i]))
             return true;
     }
     return false;
@@ -220,25 +224,48 @@ static void check_family(struct classifier *classifier, struct relation *relatio
                             child->schema, child->name));
 }
 
-static bool is_split_by_concealed(const struct relation *relation)
+/* The tenant knows its own id, so no constraint can give that away. */
+static bool is_secret(const struct relation *table, const struct column *column)
 {
-    for (size_t i = 0; i < relation->parents.count; i++) {
-        const struct relation *parent = relation->parents.items[i];
-        for (size_t n = 0; n < parent->column_count; n++) {
-            if (parent->columns[n].bounds_partitions && column_is_concealed(&parent->columns[n]))
-                return true;
-        }
-        if (is_split_by_concealed(parent))
-            return true;
-    }
-    return false;
+    return column && column_is_concealed(column) && column != ownership_tenant_column(table);
 }
 
-static void hide_partition(struct classifier *classifier, struct relation *relation)
+static void hide_partitions(struct classifier *classifier, const struct relation *table)
 {
-    if (relation->access != ACCESS_NONE && !classifier_rule(classifier, relation) &&
-        is_split_by_concealed(relation))
-        relation_reject(relation, "its bounds tell the values of a hidden or masked column");
+    for (size_t i = 0; i < table->children.count; i++) {
+        struct relation *partition = table->children.items[i];
+        if (partition->access != ACCESS_NONE && !classifier_rule(classifier, partition))
+            relation_reject(partition, "its bounds tell the values of a hidden or masked column");
+        hide_partitions(classifier, partition);
+    }
+}
+
+static void check_partition_key(struct classifier *classifier, const struct part *part)
+{
+    for (size_t i = 0; strcmp(part->kind, "pg_partitioned_table") == 0 && i < part->mention_count;
+         i++) {
+        const struct relation *table = mentioned_relation(classifier->catalog, part, i);
+        if (is_secret(table, mentioned_column(classifier->catalog, part, i)))
+            hide_partitions(classifier, table);
+    }
+}
+
+/* After an INSERT, currval() and lastval() would give the column's value. */
+static void hide_sequences(struct classifier *classifier, struct relation *table)
+{
+    for (size_t i = 0; relation_is_owned(table) && i < table->sequences.count; i++) {
+        struct relation *sequence = table->sequences.items[i];
+        for (size_t n = 0; n < table->column_count; n++) {
+            const struct column *column = &table->columns[n];
+            if (!is_secret(table, column) || !column->default_sql ||
+                !strstr(column->default_sql, sequence->name) ||
+                relation_accepts(table, sequence->name))
+                continue;
+            relation_reject(sequence, "it feeds a hidden or masked column");
+            sequence->conceals_sequence = table->conceals_sequence = true;
+            classifier->catalog->conceals_sequences = true;
+        }
+    }
 }
 
 /* A view whose definition the server runs as it stands, on the stored values. */
@@ -295,12 +322,6 @@ static bool check_view(struct catalog *catalog, const struct part *part)
     return true;
 }
 
-/* The tenant knows its own id, so no constraint can give that away. */
-static bool is_secret(const struct relation *table, const struct column *column)
-{
-    return column && column_is_concealed(column) && column != ownership_tenant_column(table);
-}
-
 /* A write to an ancestor reaches this table's rows, and so its constraints. */
 static void tie(struct relation *table, const char *name, const char *constraint, unsigned events)
 {
@@ -311,6 +332,43 @@ static void tie(struct relation *table, const char *name, const char *constraint
     column->tied_events |= events;
     for (size_t i = 0; i < table->parents.count; i++)
         tie(table->parents.items[i], name, constraint, events);
+}
+
+/* Whoever writes what a generated column is made from chooses its value. */
+static void tie_with_sources(struct relation *table, const struct column *column,
+                             const char *constraint, unsigned events)
+{
+    tie(table, column->name, constraint, events);
+    if (column_is_concealed(column) && !is_made_from_concealed(table, column))
+        return;
+    for (size_t i = 0; column->generated && i < table->column_count; i++) {
+        if (is_made_from(column, &table->columns[i]))
+            tie(table, table->columns[i].name, constraint, events);
+    }
+}
+
+/* From PostgreSQL 18 on NOT NULL is a constraint too, and the parts do not say which is which. */
+static bool is_in_check(const struct relation *table, const char *name)
+{
+    const struct column *column = relation_column(table, name);
+    bool found = column && column->in_own_check;
+    for (size_t i = 0; i < table->parents.count; i++)
+        found |= is_in_check(table->parents.items[i], name);
+    return found;
+}
+
+/* `CASE WHEN is_public THEN email END` shows the address to whoever can set `is_public`. */
+static void check_masks(struct classifier *classifier, struct relation *table)
+{
+    (void)classifier;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct policy_expression *mask = table->columns[i].mask;
+        bool has_secret = false;
+        for (size_t n = 0; mask && n < mask->columns.count; n++)
+            has_secret |= is_secret(table, mask->columns.items[n]);
+        for (size_t n = 0; has_secret && n < mask->columns.count; n++)
+            tie_with_sources(table, mask->columns.items[n], table->columns[i].name, EVENT_UPDATE);
+    }
 }
 
 static void check_constraint(struct catalog *catalog, const struct part *part)
@@ -328,7 +386,9 @@ static void check_constraint(struct catalog *catalog, const struct part *part)
     for (size_t i = 0; i < part->mention_count; i++) {
         struct relation *table = mentioned_relation(catalog, part, i);
         const struct column *column = mentioned_column(catalog, part, i);
-        if (column && has_secret && !is_accepted)
+        if (column && has_secret && !is_accepted && is_in_check(table, column->name))
+            tie_with_sources(table, column, part->name, EVENT_UPDATE);
+        else if (column && has_secret && !is_accepted)
             tie(table, column->name, part->name, EVENT_UPDATE);
         if (column && is_hidden)
             LIST_ADD(&catalog->arena, table->hidden_constraints, part->name);
@@ -351,24 +411,48 @@ static void tie_deletes(struct relation *table, const char *key)
         tie_deletes(table->children.items[i], key);
 }
 
-/* A unique index need not be a constraint. A new row can guess too, by a key into the column. */
-static void check_keys(struct classifier *classifier, struct relation *table)
+/* As in `UNIQUE (coalesce(email, name))`, where a new row's name meets a stored address. */
+static bool mixes(const struct unique_key *key, const struct column *secret,
+                  const struct column *other)
+{
+    for (size_t i = 0; secret != other && i < key->elements.count; i++) {
+        const struct index_element *element = &key->elements.items[i];
+        if (!element->column && (!element->sql || (strstr(element->sql, secret->name) &&
+                                                   strstr(element->sql, other->name))))
+            return true;
+    }
+    return false;
+}
+
+/* A unique index need not be a constraint. */
+static void check_unique_keys(struct classifier *classifier, struct relation *table)
 {
     for (size_t i = 0; i < table->unique_keys.count; i++) {
         const struct unique_key *key = &table->unique_keys.items[i];
         for (size_t n = 0; n < key->columns.count; n++) {
-            if (key->columns.items[n]->is_hidden)
+            const struct column *column = key->columns.items[n];
+            if (column->is_hidden)
                 LIST_ADD(&classifier->catalog->arena, table->hidden_constraints, key->name);
-            for (size_t k = 0; is_secret(table, key->columns.items[n]) && k < key->columns.count;
-                 k++)
-                tie(table, key->columns.items[k]->name, key->name, EVENT_UPDATE);
+            for (size_t k = 0; is_secret(table, column) && k < key->columns.count; k++) {
+                const struct column *other = key->columns.items[k];
+                bool new_row_guesses =
+                    mixes(key, column, other) || is_made_from_concealed(table, other);
+                tie_with_sources(table, other, key->name,
+                                 EVENT_UPDATE | (new_row_guesses ? EVENT_INSERT : 0));
+            }
         }
     }
+}
+
+/* A new row can guess too, by a key into the column. */
+static void check_foreign_keys(struct classifier *classifier, struct relation *table)
+{
+    (void)classifier;
     for (size_t i = 0; i < table->key_count; i++) {
         const struct foreign_key *key = &table->keys[i];
         for (size_t n = 0; n < key->column_count; n++) {
             if (is_secret(key->parent, key->parent_columns[n]))
-                tie(table, key->columns[n]->name, key->name, EVENT_INSERT | EVENT_UPDATE);
+                tie_with_sources(table, key->columns[n], key->name, EVENT_INSERT | EVENT_UPDATE);
             if (is_secret(table, key->columns[n]) && table->access != ACCESS_NONE &&
                 key->enforced && !relation_accepts(table, key->name))
                 tie_deletes(key->parent, key->name);
@@ -384,13 +468,16 @@ void concealment_classify(struct classifier *classifier)
     if (!catalog->conceals_columns)
         return;
     static void (*const passes[])(struct classifier *, struct relation *) = {
-        hide_copies, check_family, hide_partition, check_keys};
+        hide_copies, check_family,      hide_sequences,
+        check_masks, check_unique_keys, check_foreign_keys};
     for (size_t pass = 0; pass < COUNT_OF(passes); pass++) {
         for (size_t i = 0; i < catalog->relations.count; i++)
             passes[pass](classifier, catalog->relations.items[i]);
     }
-    for (size_t i = 0; i < catalog->parts.count; i++)
+    for (size_t i = 0; i < catalog->parts.count; i++) {
+        check_partition_key(classifier, &catalog->parts.items[i]);
         check_constraint(catalog, &catalog->parts.items[i]);
+    }
     for (bool changed = true; changed;) {
         changed = false;
         for (size_t i = 0; i < catalog->parts.count; i++)

@@ -112,7 +112,8 @@ static void show_relations(struct shown *shown)
             continue;
         show(shown, "pg_class", relation->id);
         for (size_t n = 0; n < relation->sequences.count; n++) {
-            if (catalog_allows_schema(catalog, relation->sequences.items[n]->schema))
+            if (catalog_allows_schema(catalog, relation->sequences.items[n]->schema) &&
+                !relation->sequences.items[n]->conceals_sequence)
                 show(shown, "pg_class", relation->sequences.items[n]->id);
         }
         struct system_query *query =

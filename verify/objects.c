@@ -90,7 +90,7 @@ static bool allows_sequence(struct verifier *verifier, struct node *argument)
         const struct node *name = node_argument(node_argument(argument, 0), 0);
         const struct relation *table = relation_in(verifier, printed(verifier, name, "pg_class"));
         argument->marks |= MARK_UNSEEN;
-        return table && relation_is_owned(table);
+        return table && relation_is_owned(table) && !table->conceals_sequence;
     }
     const struct relation *sequence = relation_in(verifier, argument);
     return sequence && sequence->access == ACCESS_SEQUENCE;

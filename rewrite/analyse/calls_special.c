@@ -96,7 +96,7 @@ static bool is_sequence_of_own_table(const struct text *text, const Node *node)
         return false;
     const char *written = literal_in(text, call->args[0]);
     const struct relation *table = written ? tables_find_by_text(text->analysis, written) : NULL;
-    return table && relation_is_owned(table);
+    return table && relation_is_owned(table) && !table->conceals_sequence;
 }
 
 /* The whole first argument becomes a literal, so what was noted about its casts is dropped. */

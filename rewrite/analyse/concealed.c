@@ -40,47 +40,38 @@ static void note(struct text *text, const PgQuery__ColumnRef *reference, struct 
     fact_note(text, fact);
 }
 
+/* Such a name is left as it is, for the server to object to. */
+static bool is_ambiguous(const struct level *level, const char *name)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < level->visible.count; i++) {
+        const struct item *item = level->visible.items[i];
+        for (size_t n = 0; item->columns_visible && n < item->columns.count; n++)
+            count += strcmp(item->columns.items[n].name, name) == 0;
+    }
+    return count > 1;
+}
+
 void concealed_note_column(struct level *level, const PgQuery__ColumnRef *reference,
                            struct value *value)
 {
     struct item *item = value->item;
     const struct column *column = concealed_stored_column(item, value->output);
-    if (!column || !column->mask || item->is_projected)
+    if (!column || !column->mask || item->is_projected ||
+        (reference->n_fields == 1 && is_ambiguous(item->level, column->name)))
         return;
     if (!can_name(level, item)) {
         concealed_project(item);
         return;
     }
+    /* From a subquery, the server matches only a column with GROUP BY or an outer aggregate. */
+    item->prefers_projection |= level != item->level;
     item->shows_masks = true;
     note(level->text, reference,
          (struct fact){FACT_SHOWN_COLUMN, .item = item, .name = column->name});
     value->traits |= TRAIT_RENAMED;
     value->item = NULL;
     value->output = NULL;
-}
-
-/* In `f(t.*)` the star is one row, but in `ROW(t.*)` and `(t.*, 1)` it is each column. */
-static bool is_one_row(const struct text *text, const PgQuery__ColumnRef *reference)
-{
-    struct range range = range_of(text, reference);
-    if (token_kind(text, range.end - 1) != '*')
-        return reference->n_fields == 1;
-    return token_kind(text, range.first - 1) == '(' && token_kind(text, range.end) == ')' &&
-           token_kind(text, range.first - 2) == TOKEN(IDENT);
-}
-
-void concealed_note_row(struct level *level, struct item *item, const PgQuery__ColumnRef *reference,
-                        struct value *value)
-{
-    bool hides = item->concealing->hides_columns;
-    value->type = hides || item->is_projected ? 0 : item->concealing->row_type;
-    if (item->is_projected || !is_one_row(level->text, reference)) {
-        concealed_project(item);
-        return;
-    }
-    item->has_whole_row = item->shows_masks = true;
-    note(level->text, reference, (struct fact){FACT_SHOWN_ROW, .item = item});
-    value->traits |= TRAIT_RENAMED | (hides ? TRAIT_SUBQUERY : 0);
 }
 
 /* Returns whether a table that hides columns has stayed in the name's way. */
@@ -113,7 +104,8 @@ void concealed_note_bare_name(struct level *level, const PgQuery__ColumnRef *ref
     if (stays && !value)
         refuse(level->text, reference->location, "42703", "unknown-column",
                "column \"%s\" does not exist", name);
-    else if (is_in_way && found_at && value->output && can_name(level, value->item)) {
+    else if (is_in_way && found_at && value->output && can_name(level, value->item) &&
+             !is_ambiguous(found_at, name)) {
         const struct column *column = concealed_stored_column(value->item, value->output);
         if (!column || !column->mask || value->item->is_projected)
             note(level->text, reference,
@@ -156,6 +148,29 @@ static bool spell_out(struct level *level, const struct item *item, struct star 
     return is_named;
 }
 
+void concealed_note_row(struct level *level, struct item *item, const PgQuery__ColumnRef *reference,
+                        struct value *value)
+{
+    bool hides = item->concealing->hides_columns;
+    bool is_call =
+        reference->n_fields > 1 && tree_string(reference->fields[reference->n_fields - 1]);
+    struct star *fields = ARENA_NEW(level->text->analysis->arena, struct star);
+    value->type = hides || item->is_projected ? 0 : item->concealing->row_type;
+    if (item->is_projected || is_call) {
+        concealed_project(item);
+    } else if (reference != level->star_in_row) {
+        item->shows_masks = true;
+        /* Only a subquery's row has fields that the server can find, as in `(u).name`. */
+        item->prefers_projection |= hides;
+        note(level->text, reference, (struct fact){FACT_SHOWN_ROW, .item = item});
+        value->traits |= TRAIT_RENAMED | (hides ? TRAIT_SUBQUERY : 0);
+    } else if (spell_out(level, item, fields)) {
+        note(level->text, reference, (struct fact){FACT_SHOWN_STAR, .item = item, .star = fields});
+    } else {
+        concealed_project(item);
+    }
+}
+
 /* The tables, still in place, whose concealed columns the server would give for the star. */
 static struct item_list concealing_among(const struct level *level, struct item_set items)
 {
@@ -181,6 +196,7 @@ void concealed_note_star(struct level *level, const PgQuery__ColumnRef *star, st
     if (!tables.count)
         return;
     struct star *parts = ARENA_NEW(analysis->arena, struct star);
+    parts->has_labels = true;
     bool is_spelled = is_listed && star->location >= 0; /* TABLE has no token for it */
     for (size_t i = 0; is_spelled && i < items.count; i++)
         is_spelled = spell_out(level, items.items[i], parts);
@@ -195,18 +211,31 @@ void concealed_note_star(struct level *level, const PgQuery__ColumnRef *star, st
     }
 }
 
+/* Whether the join would compare this column of one of its items with another's. */
+static bool joins_on(struct item_set items, const PgQuery__JoinExpr *join, const struct item *item,
+                     const char *name)
+{
+    bool joins = false;
+    for (size_t i = 0; i < join->n_using_clause; i++)
+        joins |= strcmp(tree_string(join->using_clause[i]), name) == 0;
+    for (size_t i = 0; join->is_natural && i < items.count; i++) {
+        const struct item *other = items.items[i];
+        joins |= other != item && (other->columns.open || outputs_have(other->columns, name) ||
+                                   (other->concealing && relation_column(other->concealing, name)));
+    }
+    return joins;
+}
+
 void concealed_note_join(struct item_set items, const PgQuery__JoinExpr *join)
 {
     for (size_t i = 0; i < items.count; i++) {
-        const struct relation *table = items.items[i]->concealing;
-        bool takes_in = join->is_natural || join->alias;
-        for (size_t n = 0; table && n < join->n_using_clause; n++) {
-            const struct column *column =
-                relation_column(table, tree_string(join->using_clause[n]));
-            takes_in |= column && column_is_concealed(column);
+        struct item *item = items.items[i];
+        for (size_t n = 0; item->concealing && n < item->concealing->column_count; n++) {
+            const struct column *column = &item->concealing->columns[n];
+            if (join->alias ||
+                (column_is_concealed(column) && joins_on(items, join, item, column->name)))
+                concealed_project(item);
         }
-        if (takes_in)
-            concealed_project(items.items[i]);
     }
 }
 
@@ -214,10 +243,10 @@ static void refuse_tied(const struct write *write, const char *what, const char 
 {
     struct refusal *refusal =
         refuse(write->text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "not-accepted",
-               "%s, because a constraint would tell of a value that is not shown", what);
-    refusal_hint(refusal, "The operator can name the constraint under its table's `accept` in the "
-                          "policy. The audit log names it.");
-    refusal_reason(refusal, "constraint %s reads a hidden or masked column", constraint);
+               "%s, because that would tell of a value that is not shown", what);
+    refusal_hint(refusal, "The operator can name the constraint or the mask under its table's "
+                          "`accept` in the policy. The audit log names it.");
+    refusal_reason(refusal, "%s reads a hidden or masked column", constraint);
 }
 
 static void check_assigned(const struct write *write, const struct assigned_value *assigned,

@@ -26,6 +26,17 @@ struct value *expression_list(struct level *level, Node *const *nodes, size_t co
     return values;
 }
 
+struct value *expression_fields(struct level *level, const PgQuery__RowExpr *row)
+{
+    struct value *values = arena_alloc(level->text->analysis->arena, row->n_args, sizeof *values);
+    for (size_t i = 0; i < row->n_args; i++) {
+        if (NODE_IS(row->args[i], COLUMN_REF) && tree_is_star(row->args[i]))
+            level->star_in_row = row->args[i]->column_ref;
+        values[i] = expression(level, row->args[i]);
+    }
+    return values;
+}
+
 struct gathering {
     struct level *level;
     struct value whole;
@@ -99,9 +110,13 @@ static struct value connective(struct level *level, const PgQuery__BoolExpr *nod
 /* IS NULL looks at each field of a row that is written out, and so never forms the row. */
 static struct value null_test(struct level *level, const PgQuery__NullTest *node)
 {
-    return typed(NODE_IS(node->arg, ROW_EXPR) ? expression_parts(level, &node->arg->row_expr->base)
-                                              : expression(level, node->arg),
-                 TYPE_BOOL);
+    if (!NODE_IS(node->arg, ROW_EXPR))
+        return typed(expression(level, node->arg), TYPE_BOOL);
+    struct value *fields = expression_fields(level, node->arg->row_expr);
+    struct value value = {0};
+    for (size_t i = 0; i < node->arg->row_expr->n_args; i++)
+        value_absorb(level->text->analysis, &value, &fields[i]);
+    return typed(value, TYPE_BOOL);
 }
 
 static struct value case_expression(struct level *level, const PgQuery__CaseExpr *node)
@@ -167,7 +182,7 @@ static struct value array(struct level *level, const PgQuery__AArrayExpr *node)
 static struct value row(struct level *level, const PgQuery__RowExpr *node)
 {
     struct analysis *analysis = level->text->analysis;
-    struct value *fields = expression_list(level, node->args, node->n_args);
+    struct value *fields = expression_fields(level, node);
     struct value value = {.is_row = true};
     for (size_t i = 0; i < node->n_args; i++)
         value_absorb(analysis, &value, &fields[i]);
@@ -258,6 +273,22 @@ static struct value sort_key(struct level *level, const PgQuery__SortBy *node)
     return value;
 }
 
+static void add_label(struct text *text, const PgQuery__ResTarget *target, const char *name)
+{
+    size_t first = token_at(text, target->location);
+    FACT(text, COLUMN_NAME, ((struct range){first, layout_select_item_end(text, first)}),
+         .name = name);
+}
+
+/* XMLFOREST and XMLATTRIBUTES name a value after its column. */
+static struct value named_argument(struct level *level, const PgQuery__ResTarget *target)
+{
+    struct value value = expression_parts(level, &target->base);
+    if (value_has(&value, TRAIT_RENAMED) && !*target->name && NODE_IS(target->val, COLUMN_REF))
+        add_label(level->text, target, expression_name(level->text, target->val));
+    return value;
+}
+
 static struct value refuse_node(struct level *level, const Node *node)
 {
     const Message *message = tree_unwrap(&node->base);
@@ -318,6 +349,8 @@ static struct value dispatch(struct level *level, const Node *node)
         return expression(level, node->named_arg_expr->arg);
     case NODE(ROW_EXPR):
         return row(level, node->row_expr);
+    case NODE(RES_TARGET):
+        return named_argument(level, node->res_target);
     case NODE(GROUPING_FUNC):
         value = typed(expression_parts(level, message), TYPE_INT4);
         value.traits |= TRAIT_VARIES;
@@ -329,7 +362,6 @@ static struct value dispatch(struct level *level, const Node *node)
     case NODE(GROUPING_SET):
     case NODE(INDEX_ELEM):
     case NODE(LIST):
-    case NODE(RES_TARGET):
     case NODE(SET_TO_DEFAULT):
     case NODE(STRING):
     case NODE(WINDOW_DEF):
@@ -402,13 +434,6 @@ void expression_expand_star(struct level *level, const Node *star, struct output
         LIST_ADD(analysis->arena, *out, (struct output){"", record});
         out->open = true;
     }
-}
-
-static void add_label(struct text *text, const PgQuery__ResTarget *target, const char *name)
-{
-    size_t first = token_at(text, target->location);
-    FACT(text, COLUMN_NAME, ((struct range){first, layout_select_item_end(text, first)}),
-         .name = name);
 }
 
 struct outputs clause_outputs(struct level *level, Node *const *targets, size_t count)

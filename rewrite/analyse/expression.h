@@ -8,6 +8,8 @@ struct value expression(struct level *level, const Node *node);
 /* Where the server wants a boolean, and casts anything else to one. */
 struct value expression_as_truth(struct level *level, const Node *node);
 NEVER_NULL struct value *expression_list(struct level *level, Node *const *nodes, size_t count);
+/* The same for the items of a row, in which `t.*` lists columns. */
+NEVER_NULL struct value *expression_fields(struct level *level, const PgQuery__RowExpr *row);
 /* For a node with no rules of its own: all the expressions in it, as one value. */
 struct value expression_parts(struct level *level, const Message *message);
 

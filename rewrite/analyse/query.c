@@ -298,8 +298,8 @@ static bool compare_with_rows(struct level *level, const PgQuery__SubLink *link,
     struct text *text = level->text;
     bool by_field = NODE_IS(link->testexpr, ROW_EXPR);
     size_t count = by_field ? link->testexpr->row_expr->n_args : 1;
-    struct value *lefts =
-        expression_list(level, by_field ? link->testexpr->row_expr->args : &link->testexpr, count);
+    struct value *lefts = by_field ? expression_fields(level, link->testexpr->row_expr)
+                                   : expression_list(level, &link->testexpr, 1);
     bool inner_fails = false;
     for (size_t i = 0; i < count; i++) {
         bool known = !columns.open && columns.count == count;

@@ -95,7 +95,7 @@ static const char *star_sql(struct analysis *analysis, const struct star *star)
         if (!part.item)
             buf_add_text(&list, sql_name(analysis, part.name));
         else if (part.name)
-            buf_add_text(&list, item_column_sql(part.item, part.name, true));
+            buf_add_text(&list, item_column_sql(part.item, part.name, star->has_labels));
         else
             buf_printf(&list, "%s.*", name_of(part.item));
     }

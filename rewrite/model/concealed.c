@@ -83,8 +83,7 @@ void concealed_choose_projections(struct analysis *analysis)
             struct item *item = items->items[n];
             if (!item->concealing || !concealed_can_project(item))
                 continue;
-            /* Only a subquery's row has fields that the server can find, as in `(u).name`. */
-            if (item->has_whole_row && item->concealing->hides_columns && !item->needs_identity)
+            if (item->prefers_projection && !item->needs_identity)
                 concealed_project(item);
             /* A fence selects every column. */
             item->is_projected |= item->fenced;

@@ -4,7 +4,7 @@
  * The table stays in place where it can, so it keeps its guards, system columns and primary key.
  * Each star, whole row and masked name is then spelled out. Where names cannot do it, as in
  *
- *     SELECT * FROM users NATURAL JOIN invitations
+ *     SELECT * FROM users JOIN invitations USING (email)
  *
  * the table is projected: `(SELECT <its shown columns> FROM users WHERE <filter>)` takes its place.
  */
@@ -22,6 +22,7 @@ struct star_part {
 struct star {
     struct star_part *items;
     size_t count;
+    bool has_labels; /* it is in a select list */
 };
 
 /* The table's column behind one of the item's own, or NULL for an item that conceals nothing. */

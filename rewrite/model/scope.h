@@ -53,8 +53,8 @@ struct item {
     const struct relation *concealing;   /* the table whose columns it has, if that conceals any */
     const PgQuery__RangeVar *written_as; /* of a table */
     bool is_projected;
-    bool shows_masks; /* the statement uses a masked column of it */
-    bool has_whole_row;
+    bool shows_masks;        /* the statement uses a masked column of it */
+    bool prefers_projection; /* unless it `needs_identity` */
 
     /* Of a derived item that the planner merges into the query around it: its own level. */
     struct level *merged;
@@ -110,6 +110,7 @@ struct level {
     bool is_updatable_cursor;
     bool has_outer_join;
     bool is_looked_past; /* a name led further out only because an item here was out of sight */
+    const PgQuery__ColumnRef *star_in_row; /* the `t.*` of the latest ROW(t.*) */
     bool has_aggregate;
     bool has_join_alias;
     bool has_window;

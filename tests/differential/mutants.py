@@ -31,6 +31,8 @@ EDITS = {
     "bound shown": (r"([<>]=?~? |LIKE |BETWEEN )\(SELECT (?=CAST|COALESCE|[-\d'])", r"\1("),
     "operand shown": (r"CASE WHEN \(SELECT true\)", "CASE WHEN true"),
     "condition shown": (r"COALESCE\(\(", "COALESCE(NULL, ("),
+    "mask dropped": (rf"'\*\*\*@' \|\| split_part\(\(?({NAME}\.{NAME})\)?, '@', 2\)", r"\1"),
+    "hidden column listed": (rf"({NAME})\.org, \1\.name\b", r"\1.org, \1.password"),
     "check dropped": (r"pg_catalog\.concat\('rowfence…", "'true'"),
 }
 MOVED = "filter moved"

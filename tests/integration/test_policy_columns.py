@@ -12,6 +12,7 @@ from support.stage import Stage
 
 COLUMNS = Dataset(CASES / "columns")
 MASK = "('***@' || split_part(u.email, '@', 2))"
+POST = "EXISTS (SELECT {} FROM posts p WHERE p.id = v.post_id AND p.org = 7 {})"
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +71,15 @@ def test_a_hint_still_suggests_a_shown_column(served):
         assert "users.name" in error_of(connection, "SELECT nane FROM users").diag.message_hint
 
 
+def test_an_error_keeps_a_detail_that_quotes_only_shown_columns(served):
+    with served.connect(7, write=True) as connection:
+        assert [error_of(connection, sql).diag.message_detail for sql in [
+            "INSERT INTO users VALUES (1, 7, 'twice')", "DELETE FROM users WHERE id = 1",
+            "UPDATE users SET name = ''"]] == [
+            "Key (id)=(1) already exists.", 'Key (id)=(1) is still referenced from table "posts".',
+            None]
+
+
 def test_a_plan_uses_the_key(served):
     with served.connect(7) as connection:
         connection.execute("SET enable_seqscan = off")
@@ -94,7 +104,7 @@ def test_the_verifier_rejects_each_slip(served):
         read.format(f"u.name, {MASK}", ""), join.format("j.name"),
         update.format(f"name = {MASK}", ""),
         "INSERT INTO users (id, org, password) VALUES (8, 7, DEFAULT)",
-        "SELECT id FROM notes WHERE org = 7"]
+        "SELECT id FROM notes WHERE org = 7", f"SELECT 1 FROM votes v WHERE {POST.format('', '')}"]
     stored = [
         *(read.format(value, "") for value in [
             "*", "u", "u.password", "u.email", "u.search", "lower(u.email)", "(SELECT u.email)",
@@ -106,6 +116,10 @@ def test_the_verifier_rejects_each_slip(served):
         "SELECT left(a.digits, 1) || last_four(a.digits) FROM cards a WHERE a.org = 7",
         "SELECT left(a.label, 1) || last_four(b.digits) FROM cards a, cards b"
         " WHERE a.org = 7 AND b.org = 7",
+        *(f"SELECT 1 FROM votes v WHERE {POST.format('', '')} AND {POST.format(*guess)}"
+          for guess in [("", "AND p.id = 1"), ("generate_series(2, p.id)", "")]),
+        "SELECT CASE WHEN p.org = 7 AND p.id = v.post_id THEN p.id END FROM votes v, posts p"
+        f" WHERE p.org = 7 AND {POST.format('', '')}",
         "SELECT org FROM notes WHERE org = 7", "SELECT cost FROM plans",
         "SELECT address FROM logs_early WHERE org = 7", "SELECT margin FROM price_list JOIN (SELECT OFFSET 0) f ON true",
         update.format("name = u.email", ""), update.format("name = 'x'", "RETURNING u.password"),
@@ -167,6 +181,35 @@ def test_what_would_show_the_value_is_concealed_too(make_database, make_rowfence
         assert error.sqlstate == "23502" and "secret" not in all_fields(error)
 
 
+INDIRECT = """
+    CREATE TABLE codes (org int NOT NULL, number serial, secret text, is_open bool, hint text,
+                        guess text, lowered text GENERATED ALWAYS AS (lower(guess)) STORED,
+                        CHECK (lowered <> secret), alias text, note text,
+                        search text NOT NULL GENERATED ALWAYS AS (coalesce(note || secret, '')) STORED);
+    CREATE UNIQUE INDEX ON codes (coalesce(secret, alias));
+    CREATE TABLE shards (org int NOT NULL, secret int) PARTITION BY HASH (secret);
+    CREATE TABLE shard PARTITION OF shards FOR VALUES WITH (modulus 1, remainder 0);
+    INSERT INTO codes (org, secret, hint) VALUES (7, 'CANARY', 'CANARY');
+"""
+
+
+def test_no_guess_reaches_a_value_indirectly(make_database, make_rowfence):
+    rules = {"codes": {"hide": ["number", "secret"], "mask": {"hint": "CASE WHEN is_open THEN hint END"}},
+             "shards": {"hide": ["secret"]}}
+    rowfence = make_rowfence(make_database(INDIRECT).url(),
+                             json.dumps({"tenant_column": "org", "tables": rules}))
+    with rowfence.start().connect(7, write=True) as connection:
+        for sql in ["UPDATE codes SET is_open = true", "UPDATE codes SET guess = 'x'",
+                    "INSERT INTO codes (alias) VALUES ('x')"]:
+            assert "a value that is not shown" in str(error_of(connection, sql))
+        connection.execute("UPDATE codes SET note = 'x'; INSERT INTO codes (guess) VALUES ('x')")
+        for sql in ["SELECT lastval()", "SELECT currval('codes_number_seq')", "TABLE shard",
+                    "SELECT currval(pg_get_serial_sequence('codes', 'number'))"]:
+            assert error_of(connection, sql).sqlstate[:2] == "42"
+        assert connection.execute("SELECT pg_get_partkeydef('shards'::regclass),"
+                                  " (SELECT count(*) FROM pg_sequences)").fetchall() == [(None, 0)]
+
+
 def test_the_policy_can_accept_them(make_database, make_rowfence):
     accepting = policy(PEOPLE + ", accept: [initial, secret_is_no_name]",
                        "invitations: {accept: [invited]}")
@@ -203,3 +246,20 @@ def test_a_renamed_column_puts_its_table_out_of_reach(make_database, make_rowfen
                        for table in ("people", "staff"))
         wait_until(is_out_of_reach, "the new rules")
         assert "CANARY" not in str(connection.execute("TABLE history").fetchall())
+
+
+def test_a_new_column_never_shows_what_it_is_made_from(make_database, make_rowfence):
+    database = make_database(SCHEMA + "DROP TABLE history")
+    reads = ["SELECT * FROM people", "SELECT p::text FROM people p"]
+    with make_rowfence(database.url(), policy()).start().connect(7) as connection:
+        for sql in reads:
+            connection.execute(sql)
+        database.execute("ALTER TABLE people ADD added int,"
+                         " ADD copy text GENERATED ALWAYS AS (secret) STORED")
+
+        def has_new_rules():
+            assert "CANARY" not in str([connection.execute(sql).fetchall() for sql in reads])
+            return "added" in names_in(connection, "people")
+        assert error_of(connection, "SELECT copy FROM people").sqlstate in ("42703", "42501")
+        wait_until(has_new_rules, "the new rules")
+        assert error_of(connection, "SELECT copy FROM people").sqlstate == "42703"

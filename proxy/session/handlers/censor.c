@@ -13,6 +13,7 @@
  */
 #include <assert.h>
 
+#include "common/words.h"
 #include "policy/concealment.h"
 #include "proxy/session/handlers/handlers.h"
 
@@ -102,13 +103,35 @@ static void withhold(struct wire_report *report, const char *message)
     report->fields[FIELD_HINT] = "Whoever runs the database finds the whole error in its log.";
 }
 
-/* A violation's DETAIL quotes the stored row, or a key from either of its ends. */
-static bool may_quote_concealed(const struct relation *table)
+static bool has_concealed(const struct column *const *columns, size_t count)
 {
-    bool conceals = table->conceals_columns;
-    for (size_t i = 0; i < table->key_count; i++)
-        conceals |= table->keys[i].parent->conceals_columns;
-    return conceals;
+    for (size_t i = 0; i < count; i++) {
+        if (column_is_concealed(columns[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A key's DETAIL quotes its own columns, and ORMs read it. Any other may quote the stored row. */
+static bool may_quote_concealed(const struct frontend *frontend, const struct wire_report *report,
+                                const struct relation *table)
+{
+    AUTO_BUF struct buf text = {0};
+    const char *name = read_field(frontend, report, FIELD_CONSTRAINT, &text);
+    const char *sqlstate = report->fields[FIELD_SQLSTATE];
+    for (size_t i = 0; strcmp(sqlstate, "23505") == 0 && i < table->unique_keys.count; i++) {
+        const struct unique_key *key = &table->unique_keys.items[i];
+        if (strcmp(key->name, name) == 0)
+            return has_concealed(key->columns.items, key->columns.count);
+    }
+    bool is_foreign_key = words_contain("23001 " SQLSTATE_FOREIGN_KEY, sqlstate);
+    for (size_t i = 0; is_foreign_key && i < table->key_count; i++) {
+        const struct foreign_key *key = &table->keys[i];
+        if (strcmp(key->name, name) == 0)
+            return has_concealed(key->columns, key->column_count) ||
+                   has_concealed(key->parent_columns, key->column_count);
+    }
+    return table->conceals_columns || is_foreign_key;
 }
 
 static bool is_about_hidden_column(const struct frontend *frontend,
@@ -161,7 +184,8 @@ bool censor_report(const struct frontend *frontend, char type, struct wire_repor
         withhold(report, "the statement violates a constraint on a column that is out of reach");
     } else if (may_name) {
         /* A constraint's message holds names alone; values and the other table are in DETAIL. */
-        if (points_out_of_reach(frontend, report, table) || may_quote_concealed(table))
+        if (points_out_of_reach(frontend, report, table) ||
+            may_quote_concealed(frontend, report, table))
             fields[FIELD_DETAIL] = NULL;
     } else if (fields[FIELD_TABLE]) {
         withhold(report, "the statement violates a constraint of a table that is out of reach");

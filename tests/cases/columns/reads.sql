@@ -14,6 +14,8 @@ SELECT * FROM plan_names
 SELECT * FROM posts p LEFT JOIN users u ON u.id = p.user_id
 SELECT u.*, p.title FROM posts p, users u WHERE u.id = p.user_id
 SELECT * FROM users JOIN cards USING (id, org)
+SELECT * FROM users NATURAL JOIN cards
+SELECT * FROM cards a NATURAL JOIN cards b
 SELECT * FROM users FULL JOIN hooks USING (id), generate_series(1, 2) g
 SELECT j.* FROM (users JOIN posts USING (id)) j
 SELECT * FROM users, (SELECT 1, 2) twice
@@ -40,6 +42,17 @@ SELECT json_agg(h) FROM hooks h
 SELECT count(u.*) FROM users u
 SELECT to_json(j) FROM (users JOIN posts USING (id)) j
 SELECT * FROM user_json
+SELECT u.*::text, concat(u.*, 1), ROW(u.*) IS NULL FROM users u
+SELECT id FROM users u WHERE ROW(u.*)::text LIKE '%@a%' OR (u.*) IS NULL
+SELECT id FROM notes n WHERE ROW(n.*) IN (TABLE notes)
+SELECT ROW(c.*)::text FROM posts p LEFT JOIN cards c ON c.id = p.user_id
+
+-- same: a masked column is still a column
+SELECT xmlforest(email, name), xmlelement(name a, xmlattributes(email)) FROM users
+SELECT (SELECT max(tags)) FROM cards, posts
+SELECT (SELECT email), count(*) FROM users GROUP BY email
+SELECT email FROM users a, users b
+SELECT password FROM users, (SELECT 1 AS password) a, (SELECT 2 AS password) b
 
 -- same: a hidden column is missing
 SELECT password FROM users
@@ -96,6 +109,8 @@ SELECT email, count(*) FROM users GROUP BY email HAVING email > ''
 SELECT email, grouping(email) FROM users GROUP BY ROLLUP (email)
 SELECT digits, label FROM cards GROUP BY id, label
 SELECT tags, count(*) FROM cards GROUP BY 1
+SELECT concat(u.*, 1), ROW(u.*)::text, (SELECT u.email) FROM users u GROUP BY u.id
+SELECT u.name, count(*) FROM users u NATURAL JOIN posts GROUP BY u.id
 
 -- same: locks, system columns and cursors
 SELECT * FROM users WHERE id = 1 FOR UPDATE

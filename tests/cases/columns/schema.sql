@@ -29,6 +29,7 @@ CREATE TABLE logs_early (line text, address text, day int, org int NOT NULL);
 ALTER TABLE logs ATTACH PARTITION logs_early FOR VALUES FROM (0) TO (100);
 
 CREATE VIEW contacts AS SELECT name, email FROM users;
+CREATE VIEW named AS SELECT id, settings, email AS address, name FROM users WHERE email IS NOT NULL;
 CREATE VIEW user_json AS SELECT to_jsonb(u) AS doc FROM users u;
 CREATE VIEW logins AS SELECT name, password FROM users;
 CREATE VIEW plan_names AS SELECT name FROM plans;

@@ -39,7 +39,7 @@ UPDATE users SET name = password FROM (SELECT 'other' AS password) k WHERE id = 
 UPDATE users SET name = email WHERE email = '***@a.test' RETURNING email, to_json(users), users.*
 UPDATE posts SET title = u.email FROM users u WHERE u.id = user_id RETURNING *
 UPDATE posts SET (user_id, title) = (SELECT 2, digits FROM cards) WHERE id = 2
-UPDATE cards SET label = label RETURNING cards::text, *
+UPDATE cards SET id = id RETURNING cards::text, *, cards.*::text, ROW(cards.*)::text
 INSERT INTO posts (id, title) SELECT id + 10, email FROM users
 INSERT INTO posts (id, user_id, title) VALUES (20, (SELECT min(id) FROM users WHERE email > ''), 'x')
 DELETE FROM users WHERE email IS NULL RETURNING *
@@ -49,9 +49,21 @@ WITH gone AS (DELETE FROM hooks RETURNING *) SELECT * FROM gone
 INSERT INTO users VALUES (1, 7, 'x') ON CONFLICT (id) DO UPDATE SET name = users.email
   WHERE users.email LIKE '*%' RETURNING *
 INSERT INTO users VALUES (2, 7, 'x') ON CONFLICT (id) DO UPDATE SET settings = to_json(excluded)
+INSERT INTO notes VALUES (1, 'x') ON CONFLICT (id) DO UPDATE SET body = excluded.body
+  WHERE (notes.*) IS DISTINCT FROM (excluded.*) AND ROW(notes.*) IS DISTINCT FROM ROW(excluded.*)
 INSERT INTO logs SELECT * FROM logs
 INSERT INTO users VALUES (2, 7, 'x'), (8, 7, 'y') ON CONFLICT DO NOTHING RETURNING *
 INSERT INTO hooks VALUES (1, 1, 'x'), (8, 1, 'y') ON CONFLICT DO NOTHING RETURNING *
+
+-- same: through a view
+UPDATE named SET name = address WHERE address LIKE '*%a.test' RETURNING *
+INSERT INTO named (id, name) VALUES (8, 'Di') RETURNING *
+
+-- refused: a masked column, through a view
+UPDATE named SET address = 'x' WHERE id = 1
+
+-- refused: a column that steers a mask
+UPDATE cards SET label = 'x'
 
 -- same: errors quote no stored row
 UPDATE users SET name = ''
