@@ -445,19 +445,40 @@ static void check_unique_keys(struct classifier *classifier, struct relation *ta
 }
 
 /* A new row can guess too, by a key into the column. */
+static void check_foreign_key(struct relation *table, const struct foreign_key *key)
+{
+    bool is_felt = key->enforced || key == ownership_parent_key(table);
+    for (size_t i = 0; i < key->column_count; i++) {
+        if (is_secret(key->parent, key->parent_columns[i]))
+            tie_with_sources(table, key->columns[i], key->name, EVENT_INSERT | EVENT_UPDATE);
+        if (is_secret(table, key->columns[i]) && table->access != ACCESS_NONE && is_felt &&
+            !relation_accepts(table, key->name)) {
+            tie(key->parent, key->parent_columns[i]->name, key->name, EVENT_UPDATE);
+            tie_deletes(key->parent, key->name);
+        }
+    }
+}
+
 static void check_foreign_keys(struct classifier *classifier, struct relation *table)
 {
     (void)classifier;
-    for (size_t i = 0; i < table->key_count; i++) {
-        const struct foreign_key *key = &table->keys[i];
-        for (size_t n = 0; n < key->column_count; n++) {
-            if (is_secret(key->parent, key->parent_columns[n]))
-                tie_with_sources(table, key->columns[n], key->name, EVENT_INSERT | EVENT_UPDATE);
-            if (is_secret(table, key->columns[n]) && table->access != ACCESS_NONE &&
-                key->enforced && !relation_accepts(table, key->name))
-                tie_deletes(key->parent, key->name);
-        }
-    }
+    for (size_t i = 0; i < table->key_count; i++)
+        check_foreign_key(table, &table->keys[i]);
+    /* `references` makes one that has no constraint. */
+    if (ownership_parent_key(table))
+        check_foreign_key(table, ownership_parent_key(table));
+}
+
+/* Whether a changed row still meets `level <= clearance` tells the one from the other. */
+static void check_conditions(struct classifier *classifier, struct relation *table)
+{
+    (void)classifier;
+    const struct foreign_key *key = table->ownership ? table->ownership->conditions : NULL;
+    bool has_secret = false;
+    for (size_t i = 0; key && i < key->column_count; i++)
+        has_secret |= is_secret(table, key->columns[i]);
+    for (size_t i = 0; has_secret && i < key->column_count; i++)
+        tie(table, key->columns[i]->name, "its `visible_when` or `shared_when`", EVENT_UPDATE);
 }
 
 void concealment_classify(struct classifier *classifier)
@@ -468,8 +489,8 @@ void concealment_classify(struct classifier *classifier)
     if (!catalog->conceals_columns)
         return;
     static void (*const passes[])(struct classifier *, struct relation *) = {
-        hide_copies, check_family,      hide_sequences,
-        check_masks, check_unique_keys, check_foreign_keys};
+        hide_copies,       check_family,       hide_sequences,  check_masks,
+        check_unique_keys, check_foreign_keys, check_conditions};
     for (size_t pass = 0; pass < COUNT_OF(passes); pass++) {
         for (size_t i = 0; i < catalog->relations.count; i++)
             passes[pass](classifier, catalog->relations.items[i]);

@@ -106,7 +106,7 @@ static bool compares_key(const struct verifier *verifier, struct node *condition
  */
 static bool ties_key(struct scope *scope, struct conjuncts conditions,
                      const struct foreign_key *key, const struct scan *child,
-                     const struct scan *parent)
+                     const struct scan *parent, unsigned columns_mark)
 {
     size_t tied = 0;
     for (size_t i = 0; tied < key->column_count && i < conditions.count;) {
@@ -117,8 +117,8 @@ static bool ties_key(struct scope *scope, struct conjuncts conditions,
             scope_scan_of(scope, sides[1], !parent) == child &&
             is_column(sides[1], key->columns[tied])) {
             conditions.items[i]->marks |= MARK_TOTAL;
-            sides[0]->marks |= MARK_POLICY;
-            sides[1]->marks |= MARK_POLICY;
+            sides[0]->marks |= columns_mark;
+            sides[1]->marks |= columns_mark;
             tied++;
             i = 0;
         } else {
@@ -176,8 +176,11 @@ static struct subject subject_through_key(struct scope *scope, const struct node
         struct scan *child = scope_scan_of(scope, child_side(conditions.items[i]), 1);
         for (size_t n = 0; ownership_of(child) && n < ownership_of(child)->links.count; n++) {
             const struct foreign_key *key = ownership_of(child)->links.items[n];
+            /* With more than the key and the parent's filter, it could test a concealed key. */
+            bool is_bare =
+                conditions.count == key->column_count + 1 && !node_field(query, "targetList");
             if (filter_scans_parent(tables->first, key) &&
-                ties_key(scope, conditions, key, child, NULL))
+                ties_key(scope, conditions, key, child, NULL, is_bare ? MARK_POLICY : 0))
                 return (struct subject){child,
                                         key->role == KEY_POINTS &&
                                             filter_finds_writable(outline_sublink(scope, sublink))};
@@ -309,7 +312,7 @@ const struct scans *filter_guarded_scans(struct scope *scope, struct node *test)
             const struct ownership *own = ownership_of(child);
             if (scans_have(guarded, parent) && own && !own->visible_when &&
                 filter_scans_parent(parent->rte, own->parent_key) &&
-                ties_key(scope, conditions, own->parent_key, child, parent))
+                ties_key(scope, conditions, own->parent_key, child, parent, 0))
                 guarded = scans_add(arena, guarded, child);
         }
     }

@@ -60,9 +60,9 @@ class Rig:
     def __exit__(self, *_: object) -> None:
         self.stack.close()
 
-    def start_rowfence(self, **settings: object) -> Rowfence:
+    def start_rowfence(self, policy: str = POLICY, **settings: object) -> Rowfence:
         """Otherwise with the default configuration, and so with the audit log on."""
-        return self.stack.enter_context(Rowfence(self.database.url(), POLICY, **settings)).start()
+        return self.stack.enter_context(Rowfence(self.database.url(), policy, **settings)).start()
 
     def _start_pgbouncer(self) -> None:
         self.pgbouncer_port = free_port()

@@ -11,12 +11,17 @@ from support.memory import peak_memory, resident_memory
 from support.wire import Wire
 
 from .figures import Effort, Figure, Result, interleave, table, verdict
-from .rig import HERE, TENANT, Rig, by_hand, plain
+from .rig import HERE, POLICY, TENANT, Rig, by_hand, plain
 
 HAND = "PgBouncer, hand-written filter"
 RLS = "PgBouncer, row-level security"
 NAME_TENANT = f"SELECT set_config('app.tenant', '{TENANT}', true);"
 POINT = f"SELECT name, email FROM customers WHERE id = :id [[AND tenant_id = {TENANT}]];\n"
+CONCEALED = """\
+  customers:
+    hide: [credit]
+    mask: {email: "'***@' || split_part(email, '@', 2)"}
+"""
 WRITE = f"""\
 \\set amount random(1, 100)
 BEGIN;
@@ -76,6 +81,25 @@ def point_select(rig: Rig, effort: Effort) -> Result:
     row = ratio_row("the same, with the log off", tps["unlogged"], HAND, tps[HAND], "tps", 1.0)
     result.rows.append([*row[:-1], ""])
     unlogged.stop()
+    return result
+
+
+def concealed_columns(rig: Rig, effort: Effort) -> Result:
+    """The same table behind two proxies, of which one hides a column and masks another."""
+    concealing = rig.start_rowfence(POLICY + CONCEALED)
+    urls = {"own": concealing.token(TENANT, write=True), "plain": rig.url}
+    script = choose_customer(rig) + "SELECT * FROM customers WHERE id = :id;\n"
+    result = Result()
+    for protocol in ("simple", "prepared"):
+        tps = interleave(effort.repeats, {
+            name: partial(rig.pgbench, url, script, effort.seconds, protocol)
+            for name, url in urls.items()})
+        cost = tps["plain"].median / tps["own"].median
+        result.rows.append([
+            f"point select with `hide` and `mask`, {protocol}", tps["own"].show("tps"),
+            "rowfence without them", tps["plain"].show("tps"), f"{cost:.2f}× the time",
+            verdict("within 1.1×", cost <= 1.1)])
+    concealing.stop()
     return result
 
 

@@ -244,8 +244,9 @@ static void refuse_tied(const struct write *write, const char *what, const char 
     struct refusal *refusal =
         refuse(write->text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "not-accepted",
                "%s, because that would tell of a value that is not shown", what);
-    refusal_hint(refusal, "The operator can name the constraint or the mask under its table's "
-                          "`accept` in the policy. The audit log names it.");
+    refusal_hint(refusal,
+                 "The audit log names the cause. The operator can put a constraint or a mask "
+                 "under its table's `accept` in the policy.");
     refusal_reason(refusal, "%s reads a hidden or masked column", constraint);
 }
 

@@ -125,10 +125,10 @@ void emit_projection(struct item *item)
                                     .lacks_masks = !item->shows_masks};
     const char *where = "";
     if (table->ownership)
-        where = sql_printf(analysis, " WHERE %s", filter_for_alias(text, table, listing.alias));
+        where = sql_printf(analysis, " WHERE %s", filter_under_alias(item, listing.alias));
     if (table->ownership && !table->ownership->stays_on_scan)
         where = sql_printf(analysis, "%s AND %s IS TRUE", where,
-                           filter_for_alias(text, table, listing.alias));
+                           filter_under_alias(item, listing.alias));
 
     struct range name = layout_table(text, item->written_as);
     struct range alias = {name.end, layout_after_alias(text, name.end, item->written_as->alias)};
@@ -144,6 +144,6 @@ void emit_projection(struct item *item)
               sql_printf(analysis, "%s) %s", where,
                          item->has_alias ? sql_copy(text, alias) : sql_name(analysis, item->name)));
     for (size_t i = 0; i < item->schemas.count; i++)
-        edit_replace(text, item->schemas.items[i], "");
+        edit_drop(text, item->schemas.items[i]);
     item->schemas.count = 0;
 }

@@ -17,6 +17,11 @@ void edit_replace(struct text *text, struct range range, const char *sql)
     edit_wrap(text, range, sql, NULL);
 }
 
+void edit_drop(struct text *text, struct range range)
+{
+    edit_respell(text, range, "", NULL);
+}
+
 void edit_respell(struct text *text, struct range range, const char *before, const char *after)
 {
     if (layout_is_sound(text, range))

@@ -18,6 +18,8 @@ void edit_wrap(struct text *text, struct range range, const char *before, const 
 void edit_replace(struct text *text, struct range range, const char *sql);
 /* A wrap that gives the same value in any place, and so goes into every copy of these tokens. */
 void edit_respell(struct text *text, struct range range, const char *before, const char *after);
+/* Takes tokens out, and likewise out of every copy. */
+void edit_drop(struct text *text, struct range range);
 
 /* A template in the making. */
 struct draft {

@@ -70,6 +70,13 @@ const char *filter_for_alias(struct text *text, const struct relation *relation,
     return on_alias(text, relation->ownership, relation->ownership->methods->read, alias);
 }
 
+const char *filter_under_alias(const struct item *item, const char *alias)
+{
+    const struct ownership *ownership = item->relation->ownership;
+    return on_alias(item->level->text, ownership,
+                    item->is_locked ? ownership->methods->write : ownership->methods->read, alias);
+}
+
 const char *filter_for_parent(struct text *text, const struct relation *child,
                               const struct foreign_key *key, const char *alias)
 {

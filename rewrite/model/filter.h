@@ -20,6 +20,8 @@ struct dialect filter_dialect(struct text *text);
 /* For a table under an alias of our own, with its real column names. */
 NEVER_NULL const char *filter_for_alias(struct text *text, const struct relation *relation,
                                         const char *alias);
+/* The same for an item's table, which the statement may lock. */
+NEVER_NULL const char *filter_under_alias(const struct item *item, const char *alias);
 /* One of the policy's expressions, likewise. */
 NEVER_NULL const char *
 filter_expression(struct text *text, const struct policy_expression *expression, const char *alias);

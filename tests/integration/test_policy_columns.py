@@ -187,6 +187,8 @@ INDIRECT = """
                         CHECK (lowered <> secret), alias text, note text,
                         search text NOT NULL GENERATED ALWAYS AS (coalesce(note || secret, '')) STORED);
     CREATE UNIQUE INDEX ON codes (coalesce(secret, alias));
+    CREATE TABLE sites (id int PRIMARY KEY, org int NOT NULL);
+    CREATE TABLE hits (site_id int);
     CREATE TABLE shards (org int NOT NULL, secret int) PARTITION BY HASH (secret);
     CREATE TABLE shard PARTITION OF shards FOR VALUES WITH (modulus 1, remainder 0);
     INSERT INTO codes (org, secret, hint) VALUES (7, 'CANARY', 'CANARY');
@@ -195,6 +197,7 @@ INDIRECT = """
 
 def test_no_guess_reaches_a_value_indirectly(make_database, make_rowfence):
     rules = {"codes": {"hide": ["number", "secret"], "mask": {"hint": "CASE WHEN is_open THEN hint END"}},
+             "hits": {"through": "site_id", "references": "sites.id", "hide": ["site_id"]},
              "shards": {"hide": ["secret"]}}
     rowfence = make_rowfence(make_database(INDIRECT).url(),
                              json.dumps({"tenant_column": "org", "tables": rules}))
@@ -203,6 +206,7 @@ def test_no_guess_reaches_a_value_indirectly(make_database, make_rowfence):
                     "INSERT INTO codes (alias) VALUES ('x')"]:
             assert "a value that is not shown" in str(error_of(connection, sql))
         connection.execute("UPDATE codes SET note = 'x'; INSERT INTO codes (guess) VALUES ('x')")
+        assert "a value that is not shown" in str(error_of(connection, "DELETE FROM sites"))
         for sql in ["SELECT lastval()", "SELECT currval('codes_number_seq')", "TABLE shard",
                     "SELECT currval(pg_get_serial_sequence('codes', 'number'))"]:
             assert error_of(connection, sql).sqlstate[:2] == "42"

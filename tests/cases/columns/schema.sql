@@ -22,6 +22,11 @@ CREATE TABLE hooks (id int PRIMARY KEY, post_id int NOT NULL REFERENCES posts,
 -- The key by which it has its owner is hidden.
 CREATE TABLE votes (post_id int NOT NULL REFERENCES posts, score int);
 CREATE TABLE pins (org int NOT NULL, code text, guess text CHECK (guess <> code), note text);
+-- These have the policy's row keys, on columns that are hidden.
+CREATE TABLE people (id int PRIMARY KEY, hash text, name text, phone text);
+CREATE TABLE members (org int NOT NULL, person_id int NOT NULL REFERENCES people);
+CREATE TABLE themes (id int PRIMARY KEY, org int, name text);
+CREATE TABLE docs (id int PRIMARY KEY, org int NOT NULL, owner_id int, is_public bool, body text);
 CREATE TABLE plans (id int PRIMARY KEY, cost text, name text, contact text);
 
 CREATE TABLE logs (org int NOT NULL, day int, address text, line text) PARTITION BY RANGE (day);

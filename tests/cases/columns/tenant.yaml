@@ -1,4 +1,5 @@
 tenant: 7
+claims: {user: 1}
 
 rows:
   users: &own org = 7
@@ -9,6 +10,10 @@ rows:
   votes: score <> 9
   pins: *own
   logs: *own
+  people: id <> 3
+  members: *own
+  themes: id <> 3
+  docs: id NOT IN (3, 4)
 
 defaults:
   users: org
@@ -26,6 +31,10 @@ columns: >-
   UPDATE hooks SET hint = NULL;
   ALTER TABLE votes DROP post_id;
   ALTER TABLE pins DROP code CASCADE;
+  ALTER TABLE people DROP hash;
+  UPDATE people SET phone = right(phone, 2) WHERE id <> 1;
+  ALTER TABLE themes DROP org;
+  ALTER TABLE docs DROP owner_id;
   ALTER TABLE plans DROP cost;
   UPDATE plans SET contact = 'sales';
   ALTER TABLE logs DROP address;
@@ -38,5 +47,8 @@ shown:
   notes: id, body, parent
   hooks: id, post_id, url, NULL
   votes: score
+  people: id, name, CASE id WHEN 1 THEN phone ELSE right(phone, 2) END
+  themes: id, name
+  docs: id, org, is_public, body
   pins: org, guess, note
   logs: org, day, line
