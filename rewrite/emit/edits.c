@@ -26,7 +26,7 @@ void edit_respell(struct text *text, struct range range, const char *before, con
 {
     if (layout_is_sound(text, range))
         LIST_ADD(text->analysis->arena, text->edits,
-                 (struct edit){range, before, after, text->edits.count + 1, true});
+                 (struct edit){range, before, after, after ? text->edits.count + 1 : 0, true});
 }
 
 struct output_step {

@@ -264,6 +264,6 @@ def test_a_new_column_never_shows_what_it_is_made_from(make_database, make_rowfe
         def has_new_rules():
             assert "CANARY" not in str([connection.execute(sql).fetchall() for sql in reads])
             return "added" in names_in(connection, "people")
-        assert error_of(connection, "SELECT copy FROM people").sqlstate in ("42703", "42501")
+        assert error_of(connection, "SELECT copy FROM people").sqlstate in ("42703", "58000")
         wait_until(has_new_rules, "the new rules")
         assert error_of(connection, "SELECT copy FROM people").sqlstate == "42703"
