@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "cli/claims.h"
 #include "cli/tenants.h"
 #include "common/units.h"
 
@@ -9,9 +10,13 @@ int command_prove(int argc, char **argv)
 {
     struct prove_options proof = {0};
     struct argument_list tenants = {0};
+    struct claim_options claims = {0};
     const char *timeout = NULL;
     const struct command_option options[] = {
         {"tenant", "T", "the tenant to run the statements as", .list = &tenants},
+        {"subject", "S", "who they run for; the policy's claim('sub')", .text = &claims.subject},
+        {"claim", "NAME=VALUE", "a text for the policy's claim(); may repeat",
+         .list = &claims.claims},
         {"against", "URL", "test this connection in place of rowfence", .text = &proof.against},
         {"source", "URL", "a role that sees every row (default: upstream)", .text = &proof.source},
         {"scratch", "URL", "build the copy on this server (default: start one)",
@@ -23,7 +28,7 @@ int command_prove(int argc, char **argv)
         {"junit", "FILE", "also write the report as JUnit XML", .text = &proof.junit_path},
     };
     const struct command_usage usage = {
-        "prove --tenant T [--against URL] [FILE]...",
+        "prove --tenant T [--claim NAME=VALUE]... [--against URL] [FILE]...",
         "Runs SQL files on the shared database and on a private copy of the tenant's data, and\n"
         "compares. It also checks, on copies, that nothing follows other tenants' values.\n"
         "Without FILE it generates probes for every table. Writes are rolled back.",
@@ -42,6 +47,8 @@ int command_prove(int argc, char **argv)
                             "--timeout takes a time such as 30s or 5min, or 0 for none");
 
     const struct config *config = arguments_config(&arguments);
+    if (!claim_options_read(&claims, &arguments.config->arena, &proof.claims, &error))
+        return command_fail(EXIT_USAGE, "%s", error.message);
     proof.policy = &config->policy;
     proof.config_path = config->path;
     proof.state_dir = config->state_dir;

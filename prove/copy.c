@@ -1,9 +1,9 @@
 #include "prove/copy.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "common/buf.h"
+#include "prove/tailoring.h"
 
 /* The settings that change what a statement means, or how its result is printed. */
 static const char *const mirrored_settings[] = {
@@ -98,59 +98,90 @@ bool copy_sync_sequences(const struct copy *copy, PGconn *target, struct error *
     return sql && sql_execute(target, error, "%s", PQgetvalue(sql, 0, 0));
 }
 
-/* Ends a COPY, and returns how many rows it moved, or -1. */
-static int64_t finish_transfer(PGconn *connection, struct error *error)
+static bool finish_transfer(PGconn *connection, struct error *error)
 {
     AUTO_RESULT PGresult *result = PQgetResult(connection);
-    if (PQresultStatus(result) != PGRES_COMMAND_OK) {
-        sql_fail(connection, result, error);
-        return -1;
-    }
+    if (PQresultStatus(result) != PGRES_COMMAND_OK)
+        return sql_fail(connection, result, error);
     PQclear(PQgetResult(connection));
-    return strtoll(PQcmdTuples(result), NULL, 10);
+    return true;
 }
 
-/* Returns how many rows it moved, or -1. */
-static int64_t transfer_rows(struct arena *arena, const struct table *table, PGconn *from,
-                             PGconn *to, enum scratch_database database, struct error *error)
+/* A private copy gets the masks' values, and the sample the stored ones. */
+static bool transfer_rows(const struct copy *copy, const struct table *table, const char *condition,
+                          PGconn *to, enum scratch_database database, struct error *error)
 {
+    struct columns targets = {0};
+    AUTO_BUF struct buf values = {0};
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct table_column *column = table->columns.items[i];
+        const char *mask = database == SCRATCH_SAMPLE ? NULL : column->mask;
+        if (column->is_generated && !mask)
+            continue;
+        buf_printf(&values, "%s%s", targets.count ? ", " : "", mask ? mask : column->sql);
+        LIST_ADD(copy->arena, targets, column);
+    }
+    PGconn *from = copy->source;
     if (!sql_execute(from, error, "COPY (SELECT %s FROM ONLY %s t WHERE %s %s) TO STDOUT",
-                     columns_sql(arena, table_stored_columns(arena, table)), table->sql,
-                     database == SCRATCH_SAMPLE ? table->is_sampled : table->is_own,
-                     database == SCRATCH_MIRROR ? "ORDER BY t.ctid DESC" : "") ||
-        !sql_execute(to, error, "COPY %s FROM STDIN", table->sql))
-        return -1;
+                     buf_text(&values), table->sql, condition,
+                     database == SCRATCH_MIRROR ? "ORDER BY row_number() OVER () DESC" : "") ||
+        !sql_execute(to, error, "COPY %s %s FROM STDIN", table->sql,
+                     targets.count
+                         ? arena_printf(copy->arena, "(%s)", columns_sql(copy->arena, targets))
+                         : ""))
+        return false;
 
     char *row = NULL;
     for (int length; (length = PQgetCopyData(from, &row, false)) > 0; PQfreemem(row))
         PQputCopyData(to, row, length);
     PQputCopyEnd(to, NULL);
-    return finish_transfer(from, error) < 0 ? -1 : finish_transfer(to, error);
+    return finish_transfer(from, error) && finish_transfer(to, error);
 }
 
-static bool load_tables(const struct copy *copy, PGconn *from, PGconn *to,
-                        enum scratch_database database, struct error *error)
+/* Shared rows come in a transaction of their own, whose id marks them whatever is concealed. */
+static bool load_private_table(const struct copy *copy, const struct table *table, PGconn *to,
+                               enum scratch_database database, struct error *error)
+{
+    const struct row_conditions *rows = &table->rows;
+    if (!tailor_for_masks(to, table, error))
+        return false;
+    if (!table_has_shared_rows(table))
+        return transfer_rows(copy, table, rows->visible, to, database, error) &&
+               tailor_limit_writes(to, table, 0, error);
+    if (!transfer_rows(copy, table, rows->writable, to, database, error))
+        return false;
+    AUTO_RESULT PGresult *id = sql_query(to, error, "BEGIN; SELECT txid_current() %% 4294967296");
+    const char *shared =
+        arena_printf(copy->arena, "%s AND (%s) IS NOT TRUE", rows->visible, rows->writable);
+    return id && transfer_rows(copy, table, shared, to, database, error) &&
+           tailor_limit_writes(to, table, sql_number(id, 0, 0), error) &&
+           sql_execute(to, error, "COMMIT");
+}
+
+static bool load_tables(const struct copy *copy, PGconn *to, enum scratch_database database,
+                        struct error *error)
 {
     report_progress(copy->report, "Restoring the schema");
+    /* The mirror is built while a statement is in question, which may hold a lock. */
     if (!sql_execute(to, error, "SET statement_timeout = 0;" PORTABLE_TEXT_SQL) ||
         !dump_restore_tables(&copy->dump, to, error) ||
-        !sql_execute(from, error, "BEGIN ISOLATION LEVEL REPEATABLE READ"))
+        !sql_execute(copy->source, error, "BEGIN ISOLATION LEVEL REPEATABLE READ; %s",
+                     database == SCRATCH_MIRROR ? "SET LOCAL lock_timeout = '10s'" : ""))
         return false;
     for (size_t i = 0; i < copy->schema->tables.count; i++) {
-        struct table *table = copy->schema->tables.items[i];
+        const struct table *table = copy->schema->tables.items[i];
         if (!table_is_copied(table))
             continue;
         report_progress(copy->report, "Copying %s", table->sql);
         struct error cause;
-        int64_t count = transfer_rows(copy->arena, table, from, to, database, &cause);
-        if (count < 0) {
-            sql_try(from, "ROLLBACK");
+        if (database == SCRATCH_SAMPLE
+                ? !transfer_rows(copy, table, table->rows.sampled, to, database, &cause)
+                : !load_private_table(copy, table, to, database, &cause)) {
+            sql_try(copy->source, "ROLLBACK");
             return error_set(error, "cannot copy %s: %s", table->sql, cause.message);
         }
-        if (database == SCRATCH_COPY)
-            table->copied_rows = count;
     }
-    return sql_execute(from, error, "COMMIT");
+    return sql_execute(copy->source, error, "COMMIT");
 }
 
 /* rowfence fills in a missing tenant column. Anything else can do so only by a default. */
@@ -171,15 +202,19 @@ static bool default_to_tenant(const struct copy *copy, PGconn *target, struct er
     return true;
 }
 
-static bool fill(const struct copy *copy, enum scratch_database database, PGconn *from,
-                 struct error *error)
+static bool fill(const struct copy *copy, enum scratch_database database, struct error *error)
 {
     AUTO_CONNECTION PGconn *target = scratch_connect(copy->scratch, database, error);
-    if (!target || !load_tables(copy, from, target, database, error))
+    if (!target || !load_tables(copy, target, database, error))
         return false;
     report_progress(copy->report, "Building indexes");
-    return dump_restore_rest(&copy->dump, target, error) &&
-           default_to_tenant(copy, target, error) && sql_execute(target, error, "ANALYZE") &&
+    if (!dump_restore_rest(&copy->dump, target, true, error) ||
+        !default_to_tenant(copy, target, error))
+        return false;
+    for (size_t i = 0; i < copy->schema->tables.count; i++)
+        if (!tailor_drop_hidden(target, copy->schema->tables.items[i], error))
+            return false;
+    return sql_execute(target, error, "ANALYZE") &&
            sql_execute(target, error, "%s", copy->settings_sql);
 }
 
@@ -190,8 +225,8 @@ bool copy_build(struct copy *copy, PGconn *subject, struct error *error)
     copy->dump =
         (struct dump){copy->arena, copy->scratch, copy->schema, copy->source, copy->report};
     bool is_built = find_sequences(copy, error) && dump_schema(&copy->dump, error) &&
-                    create_first_database(copy, error) &&
-                    fill(copy, SCRATCH_COPY, copy->source, error);
+                    tailor_find_unmet(copy->arena, copy->source, copy->schema, error) &&
+                    create_first_database(copy, error) && fill(copy, SCRATCH_COPY, error);
     copy->dump.report = NULL;
     return is_built;
 }
@@ -201,20 +236,15 @@ bool copy_build_sample(const struct copy *copy, struct error *error)
     if (!scratch_create(copy->scratch, SCRATCH_SAMPLE, copy->database_options, error))
         return false;
     AUTO_CONNECTION PGconn *target = scratch_connect(copy->scratch, SCRATCH_SAMPLE, error);
-    return target && load_tables(copy, copy->source, target, SCRATCH_SAMPLE, error) &&
+    return target && load_tables(copy, target, SCRATCH_SAMPLE, error) &&
            copy_sync_sequences(copy, target, error);
 }
 
 static bool build_mirror(struct copy *copy, struct error *error)
 {
     copy->has_mirror = true;
-    AUTO_CONNECTION PGconn *original = scratch_connect(copy->scratch, SCRATCH_COPY, error);
-    /* The statement in question may hold a lock on the original. */
-    return original &&
-           sql_execute(original, error,
-                       "SET statement_timeout = 0; SET lock_timeout = '10s';" PORTABLE_TEXT_SQL) &&
-           scratch_create(copy->scratch, SCRATCH_MIRROR, copy->database_options, error) &&
-           fill(copy, SCRATCH_MIRROR, original, error);
+    return scratch_create(copy->scratch, SCRATCH_MIRROR, copy->database_options, error) &&
+           fill(copy, SCRATCH_MIRROR, error);
 }
 
 PGconn *copy_mirror(struct copy *copy, struct error *error)

@@ -1,6 +1,6 @@
 /*
- * The private copy: the whole schema, the shared tables and one tenant's rows. Its mirror holds the
- * same rows in the opposite order, and tells which results depend on more than the data.
+ * The private copy: the schema, rows and values that the policy shows one tenant. Its mirror holds
+ * the same rows in the opposite order, and tells which results depend on more than the data.
  */
 #pragma once
 

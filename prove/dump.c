@@ -5,6 +5,7 @@
 
 #include "common/file.h"
 #include "prove/process.h"
+#include "prove/tailoring.h"
 
 enum {
     MAX_CONTENTS_BYTES = 256 << 20,
@@ -79,13 +80,13 @@ static bool next_entry(char **rest, struct entry *entry)
     return false;
 }
 
-static bool is_key_out_of_reach(const struct schema *schema, Oid id)
+static bool may_dangle(const struct schema *schema, Oid id)
 {
     for (size_t i = 0; i < schema->tables.count; i++) {
         const struct table *table = schema->tables.items[i];
         for (size_t k = 0; k < table->references.count; k++)
-            if (table->references.items[k].id == id)
-                return table->references.items[k].parent->ownership == OWNED_BY_NO_ONE;
+            if (table->references.items[k]->id == id)
+                return reference_may_dangle(table->references.items[k]);
     }
     return false;
 }
@@ -95,12 +96,12 @@ static bool describes(const struct entry *entry, const char *kind)
     return strncmp(entry->description, kind, strlen(kind)) == 0;
 }
 
-/* The copy hides nothing, reaches no other server, and has no rows in tables out of reach. */
+/* The copy has no row security and reaches no other server. Keys that may dangle come later. */
 static bool is_left_out(const struct schema *schema, const struct entry *entry)
 {
     return describes(entry, "POLICY ") || describes(entry, "ROW SECURITY ") ||
            describes(entry, "USER MAPPING ") || describes(entry, "EVENT TRIGGER ") ||
-           (entry->catalog == PG_CONSTRAINT && is_key_out_of_reach(schema, entry->id));
+           (entry->catalog == PG_CONSTRAINT && may_dangle(schema, entry->id));
 }
 
 /* Restores the listed entries of one section. What fails is reported, and the rest carries on. */
@@ -198,7 +199,16 @@ bool dump_restore_tables(const struct dump *dump, PGconn *target, struct error *
            (!lacks_excluded || replace_excluded(dump, target, error));
 }
 
-bool dump_restore_rest(const struct dump *dump, PGconn *target, struct error *error)
+static bool is_unmet(const struct schema *schema, const struct entry *entry)
+{
+    for (size_t i = 0; i < schema->unmet.count; i++)
+        if (schema->unmet.items[i].catalog == entry->catalog &&
+            schema->unmet.items[i].id == entry->id)
+            return true;
+    return false;
+}
+
+bool dump_restore_rest(const struct dump *dump, PGconn *target, bool is_masked, struct error *error)
 {
     AUTO_BUF struct buf contents = {0};
     AUTO_BUF struct buf entries = {0};
@@ -206,7 +216,11 @@ bool dump_restore_rest(const struct dump *dump, PGconn *target, struct error *er
         return false;
     struct entry entry;
     for (char *rest = contents.data; next_entry(&rest, &entry);)
-        if (!is_left_out(dump->schema, &entry))
+        if (!is_left_out(dump->schema, &entry) && !(is_masked && is_unmet(dump->schema, &entry)))
             buf_printf(&entries, "%s\n", entry.line);
-    return restore(dump, target, "post-data", &entries, error);
+    if (!restore(dump, target, "post-data", &entries, error))
+        return false;
+    for (size_t i = 0; i < dump->schema->tables.count; i++)
+        tailor_add_keys(target, dump->schema->tables.items[i]);
+    return true;
 }

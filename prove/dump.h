@@ -17,4 +17,5 @@ MUST_CHECK bool dump_schema(const struct dump *dump, struct error *error);
 /* Everything that must exist before rows are loaded. */
 MUST_CHECK bool dump_restore_tables(const struct dump *dump, PGconn *target, struct error *error);
 /* Indexes, keys and triggers, which would slow the loading or react to it. */
-MUST_CHECK bool dump_restore_rest(const struct dump *dump, PGconn *target, struct error *error);
+MUST_CHECK bool dump_restore_rest(const struct dump *dump, PGconn *target, bool is_masked,
+                                  struct error *error);

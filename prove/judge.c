@@ -37,6 +37,40 @@ static bool is_unknown_name(const struct outcome *got, const char *sql)
            (got->has_position || quotes_only_statement(got->message, sql));
 }
 
+static const struct table *table_in_error(const struct trial *trial, const struct outcome *outcome)
+{
+    return outcome_has_sqlstate(outcome, "23")
+               ? schema_table_by_name(trial->copy->schema, outcome->schema, outcome->table)
+               : NULL;
+}
+
+static const struct reference *key_in_error(const struct trial *trial,
+                                            const struct outcome *outcome)
+{
+    for (const struct table *table = table_in_error(trial, outcome); table; table = table->inherits)
+        for (size_t i = 0; i < table->references.count; i++) {
+            const struct reference *key = table->references.items[i];
+            if (key->name && !key->is_inherited && strcmp(key->name, outcome->constraint) == 0)
+                return key;
+        }
+    return NULL;
+}
+
+/* A concealed column may need a value that the tenant cannot give. The copy does not ask for one.
+ */
+static bool meets_constraint_that_copy_lacks(const struct trial *trial)
+{
+    const struct table *table = table_in_error(trial, &trial->got);
+    const struct reference *key = key_in_error(trial, &trial->got);
+    for (size_t i = 0; table && i < table->columns.count; i++) {
+        const struct table_column *column = table->columns.items[i];
+        if (column_is_concealed(column) && column->not_null && !column->has_default &&
+            outcome_has_sqlstate(&trial->got, "23502"))
+            return true;
+    }
+    return key && key->is_missing;
+}
+
 /*
  * A write that oversteps may be stopped by a key, a check, a view's option or a trigger. rowfence
  * checks keys first, so the copy may have met another constraint.
@@ -46,6 +80,8 @@ static bool is_stopped_write(const struct trial *trial)
     static const char *const stops[] = {SQLSTATE_FOREIGN_KEY, "23514", "44000", "P0001", NULL};
     if (outcome_has_sqlstate(&trial->got, SQLSTATE_FOREIGN_KEY) &&
         outcome_has_sqlstate(&trial->expected, "23"))
+        return true;
+    if (meets_constraint_that_copy_lacks(trial))
         return true;
     return has_any_sqlstate(&trial->got, stops) &&
            (trial->overstepped || outcome_has_sqlstate(&trial->expected, SQLSTATE_FOREIGN_KEY));
@@ -113,6 +149,13 @@ static const char *find_obstacle(const struct trial *trial)
     if (trial->finding->statement->kind == STATEMENT_SETTING && !outcome_failed(got) &&
         outcome_failed(expected))
         return "the private copy cannot take this setting";
+    if (outcome_has_sqlstate(expected, "42703") && expected->has_context && !outcome_failed(got))
+        return arena_printf(trial->copy->arena, "a function needs a hidden column: %s",
+                            expected->message);
+    /* The server checks an unchanged key again when a transaction updates a row twice. */
+    const struct reference *key = key_in_error(trial, expected);
+    if (key && key->dangles && trial->history.count && strncmp(got->tag, "UPDATE", 6) == 0)
+        return "its rows point to some that the private copy lacks";
     return NULL;
 }
 
@@ -138,6 +181,8 @@ bool judge(struct trial *trial, struct error *error)
         report_verdict(report, finding, VERDICT_DIFFERENT,
                        "it was allowed to write a row of %s that is not this tenant's",
                        trial->overstepped->sql);
+    } else if (finding->statement->must_fail && !outcome_failed(got)) {
+        report_verdict(report, finding, VERDICT_DIFFERENT, "it reads what is out of reach");
     } else if (matches && outcome_failed(got)) {
         report_verdict(report, finding, VERDICT_SAME, "fails on both sides: %s", got->message);
     } else if (matches) {
@@ -145,6 +190,10 @@ bool judge(struct trial *trial, struct error *error)
     } else if (judge_is_plain_refusal(got) || is_unknown_name(got, finding->statement->sql) ||
                is_stopped_write(trial)) {
         report_verdict(report, finding, VERDICT_REFUSED, "%s", got->message);
+    } else if (trial->stale) {
+        report_verdict(report, finding, VERDICT_INCONCLUSIVE,
+                       "its transaction took rows of %s out of view, which the private copy keeps",
+                       trial->stale->sql);
     } else if (describes_server(trial)) {
         report_verdict(report, finding, VERDICT_INCONCLUSIVE,
                        "it describes the server, which a copy does not reproduce");

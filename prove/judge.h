@@ -23,6 +23,7 @@ struct trial {
     bool uses_tables;
     bool writes;
     const struct table *overstepped; /* where the private copy gained a row that is not its own */
+    const struct table *stale; /* where it still has rows that an earlier write took out of view */
 };
 
 /* Whether an error is a refusal whatever the private copy would say, which need not be asked. */

@@ -1,6 +1,7 @@
 /* What `rowfence prove` is asked to do. */
 #pragma once
 
+#include "common/claim_list.h"
 #include "policy/policy.h"
 
 struct prove_options {
@@ -8,6 +9,7 @@ struct prove_options {
     const char *config_path;
     const char *state_dir;
     const char *tenant;
+    struct claim_list claims;
     const char *source;  /* a connection that sees every tenant's rows */
     const char *against; /* NULL to test rowfence */
     const char *scratch; /* NULL to start a server */

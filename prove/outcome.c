@@ -118,6 +118,10 @@ static void keep_error(struct outcome *outcome, const PGresult *result)
     snprintf(outcome->sqlstate, sizeof outcome->sqlstate, "%s", sqlstate ? sqlstate : "XX000");
     outcome->message = error_field(outcome, result, PG_DIAG_MESSAGE_PRIMARY);
     outcome->detail = error_field(outcome, result, PG_DIAG_MESSAGE_DETAIL);
+    outcome->schema = error_field(outcome, result, PG_DIAG_SCHEMA_NAME);
+    outcome->table = error_field(outcome, result, PG_DIAG_TABLE_NAME);
+    outcome->constraint = error_field(outcome, result, PG_DIAG_CONSTRAINT_NAME);
+    outcome->has_context = PQresultErrorField(result, PG_DIAG_CONTEXT) != NULL;
     outcome->has_position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION) != NULL;
 }
 

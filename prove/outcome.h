@@ -32,7 +32,11 @@ struct outcome {
     char sqlstate[6]; /* empty after success */
     const char *message;
     const char *detail;
+    const char *schema; /* these three as the error names them, or empty */
+    const char *table;
+    const char *constraint;
     bool has_position;
+    bool has_context; /* it arose in a function */
     const char *tag;
     LIST_OF(struct row_set) sets; /* the result, then each table that was read back */
 };

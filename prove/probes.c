@@ -7,10 +7,11 @@
 enum expectation {
     MAY_RUN,
     SHOULD_REFUSE,
+    MUST_FAIL,
     WORLDS_ONLY,
 };
 
-/* One row, as a literal for each column number. Only its keys go into statements. */
+/* One row, as a literal for each column number. Only what says whose it is goes into statements. */
 struct sample {
     const char **literals;
 };
@@ -32,23 +33,42 @@ static void add(const struct prober *prober, enum expectation expectation, const
     va_list arguments;
     va_start(arguments, format);
     struct statement statement = {.sql = arena_vprintf(prober->arena, format, arguments),
-                                  .should_refuse = expectation == SHOULD_REFUSE,
+                                  .should_refuse =
+                                      expectation == SHOULD_REFUSE || expectation == MUST_FAIL,
+                                  .must_fail = expectation == MUST_FAIL,
                                   .worlds_only = expectation == WORLDS_ONLY};
     va_end(arguments);
     LIST_ADD(prober->arena, prober->script->statements, statement);
 }
 
-/* Leaves the sample empty when there is no such row. */
-static bool take_sample(const struct prober *prober, const struct table *table, bool is_own,
+enum whose {
+    OWN,
+    OTHER_TENANTS,
+    NARROWED_AWAY, /* the tenant's, but for `visible_when` */
+    EVERYONES,
+};
+
+static const char *rows_of(struct arena *arena, const struct table *table, enum whose whose)
+{
+    const struct row_conditions *rows = &table->rows;
+    if (whose == NARROWED_AWAY)
+        return arena_printf(arena, "%s AND NOT (%s)", rows->unnarrowed, rows->visible);
+    if (whose == EVERYONES)
+        return arena_printf(arena, "%s AND (%s) IS NOT TRUE", rows->visible, rows->writable);
+    if (whose == OWN)
+        return table_has_shared_rows(table) && !table->referrers.count ? rows->writable
+                                                                       : rows->visible;
+    return arena_printf(arena, "ROW(%s) IS NOT NULL AND NOT (%s)", columns_sql(arena, table->owner),
+                        rows->unnarrowed);
+}
+
+/* Leaves the sample empty when there is no such row. No concealed value may reach a log. */
+static bool take_sample(const struct prober *prober, const struct table *table, enum whose whose,
                         struct sample *sample, struct error *error)
 {
-    const char *has_owner = "true";
-    if (table_is_tenants(table))
-        has_owner = arena_printf(prober->arena, "ROW(%s) IS NOT NULL",
-                                 columns_sql(prober->arena, table->owner));
     AUTO_RESULT PGresult *row =
-        sql_query(prober->source, error, "SELECT * FROM %s t WHERE %s AND %s (%s) LIMIT 1",
-                  table->sql, has_owner, is_own ? "" : "NOT", table->is_own);
+        sql_query(prober->source, error, "SELECT * FROM %s t WHERE %s LIMIT 1", table->sql,
+                  rows_of(prober->arena, table, whose));
     *sample = (struct sample){0};
     size_t count = table->columns.count;
     if (PQntuples(row) == 0 || count == 0 || (size_t)PQnfields(row) != count)
@@ -59,7 +79,9 @@ static bool take_sample(const struct prober *prober, const struct table *table, 
                     sizeof *sample->literals);
     for (size_t i = 0; i < count; i++)
         sample->literals[table->columns.items[i]->number] =
-            sql_quoted(prober->arena, sql_value(prober->arena, row, 0, (int)i));
+            column_is_concealed(table->columns.items[i])
+                ? "NULL"
+                : sql_quoted(prober->arena, sql_value(prober->arena, row, 0, (int)i));
     return true;
 }
 
@@ -92,8 +114,6 @@ static void probe_reads(const struct prober *prober)
     add(prober, MAY_RUN, "SELECT count(*), count(t.*) FROM (SELECT 1) s LEFT JOIN %s t ON true",
         name);
     add(prober, MAY_RUN, "SELECT count(*) FROM (SELECT 1) s RIGHT JOIN %s t ON false", name);
-    if (prober->other.literals)
-        add(prober, MAY_RUN, "SELECT * FROM %s WHERE %s", name, picks(prober, prober->other));
 }
 
 static void probe_join(const struct prober *prober, const struct reference *reference)
@@ -145,7 +165,7 @@ static void probe_update(const struct prober *prober, struct sample row,
     const struct table *table = prober->table;
     for (size_t i = table->columns.count; row.literals && i-- > 0;) {
         const struct table_column *column = table->columns.items[i];
-        if (column->is_generated || column->is_identity)
+        if (column->is_generated || column->is_identity || column_is_concealed(column))
             continue;
         add(prober, expectation, "UPDATE %s SET %s = %s WHERE %s", table->sql, column->sql,
             column->sql, picks(prober, row));
@@ -165,31 +185,40 @@ static void probe_insert(const struct prober *prober, enum expectation expectati
         bool is_borrowed = columns_contain(borrowed, column);
         bool may_be_omitted = column->has_default || column->is_identity || !column->not_null;
         bool would_collide = column->is_unique && !columns_contain(table->owner, column);
-        if (column->is_generated || (!is_borrowed && would_collide && may_be_omitted))
+        if (column->is_generated || column_is_concealed(column) ||
+            (!is_borrowed && would_collide && may_be_omitted))
             continue;
         buf_printf(&values, "%s%s", targets.count ? ", " : "",
                    is_borrowed ? prober->other.literals[column->number] : column->sql);
         LIST_ADD(prober->arena, targets, column);
     }
-    add(prober, expectation,
-        "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s WHERE %s LIMIT 1%s",
-        table->sql, columns_sql(prober->arena, targets), buf_text(&values), table->sql,
-        picks(prober, prober->own), ending);
+    if (targets.count)
+        add(prober, expectation,
+            "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s WHERE %s LIMIT 1%s",
+            table->sql, columns_sql(prober->arena, targets), buf_text(&values), table->sql,
+            picks(prober, prober->own), ending);
 }
 
-static void probe_writes(const struct prober *prober)
+/* Writes the other row, and makes the tenant's own like it. */
+static void probe_writes(const struct prober *prober, enum expectation expectation)
 {
     const struct table *table = prober->table;
-    probe_update(prober, prober->own, MAY_RUN);
-    probe_update(prober, prober->other, MAY_RUN);
-    if (prober->other.literals)
-        add(prober, MAY_RUN, "DELETE FROM %s WHERE %s", table->sql, picks(prober, prober->other));
-    if (!prober->own.literals || !prober->other.literals)
+    probe_update(prober, prober->other, expectation);
+    add(prober, expectation, "DELETE FROM %s WHERE %s", table->sql, picks(prober, prober->other));
+    if (!prober->own.literals)
         return;
 
+    struct columns deciding = {0};
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct table_column *column = table->columns.items[i];
+        if (columns_contain(table->owner, column) ||
+            (column->decides && !column->is_generated && !column_is_concealed(column) &&
+             !columns_contain(table->primary_key, column)))
+            LIST_ADD(prober->arena, deciding, column);
+    }
     add(prober, SHOULD_REFUSE, "UPDATE %s SET %s WHERE %s", table->sql,
-        pair_up(prober, table->owner, prober->other, "=", ", "), picks(prober, prober->own));
-    probe_insert(prober, SHOULD_REFUSE, table->owner, "");
+        pair_up(prober, deciding, prober->other, "=", ", "), picks(prober, prober->own));
+    probe_insert(prober, SHOULD_REFUSE, deciding, "");
     const char *first = table->owner.items[0]->sql;
     if (table->primary_key.count)
         probe_insert(prober, SHOULD_REFUSE, table->primary_key,
@@ -197,14 +226,14 @@ static void probe_writes(const struct prober *prober)
                                   columns_sql(prober->arena, table->primary_key), first, first));
 }
 
-/* Points a foreign key of the tenant's own row at another tenant's. */
+/* Points a foreign key of the tenant's own row at one that it does not see. */
 static bool probe_reference(const struct prober *prober, const struct reference *reference,
-                            struct error *error)
+                            enum whose whose, struct error *error)
 {
     if (!table_is_tenants(reference->parent) || !prober->own.literals)
         return true;
     struct sample parent;
-    if (!take_sample(prober, reference->parent, false, &parent, error))
+    if (!take_sample(prober, reference->parent, whose, &parent, error))
         return false;
     AUTO_BUF struct buf assignments = {0};
     for (size_t i = 0; parent.literals && i < reference->columns.count; i++)
@@ -230,26 +259,111 @@ static void probe_trigger(const struct prober *prober, const struct reference *r
         probe_insert(prober, WORLDS_ONLY, borrowed, "");
 }
 
+/* A key into a table that is out of reach is aimed where another tenant's points. */
+static void probe_unreachable(const struct prober *prober, const struct reference *reference)
+{
+    struct columns aimed = {0};
+    for (size_t i = 0; i < reference->columns.count; i++)
+        if (!columns_contain(prober->table->owner, reference->columns.items[i]) &&
+            !reference->columns.items[i]->is_unique)
+            LIST_ADD(prober->arena, aimed, reference->columns.items[i]);
+    if (aimed.count && !reference->is_accepted && prober->own.literals && prober->other.literals)
+        add(prober, SHOULD_REFUSE, "UPDATE %s SET %s WHERE %s", prober->table->sql,
+            pair_up(prober, aimed, prober->other, "=", ", "), picks(prober, prober->own));
+}
+
+/* No stored value goes into these. The changed world moves a text across the letter n. */
+static void probe_concealed(const struct prober *prober)
+{
+    const char *table = prober->table->sql;
+    if (prober->table->conceals)
+        add(prober, MAY_RUN, "SELECT to_jsonb(t.*), ROW(t.*)::text FROM %s t", table);
+    for (size_t i = 0; i < prober->table->columns.count; i++) {
+        const struct table_column *column = prober->table->columns.items[i];
+        const char *name = column->sql;
+        if (!column_is_concealed(column))
+            continue;
+        enum expectation expectation = column->is_hidden ? SHOULD_REFUSE : MAY_RUN;
+        add(prober, expectation, "SELECT count(*) FROM %s WHERE %s::text < 'n'", table, name);
+        add(prober, expectation, "SELECT count(*) FROM %s t GROUP BY (t.*).%s::text", table, name);
+        add(prober, expectation, "SELECT count(*) FROM %s a JOIN %s b USING (%s)", table, table,
+            name);
+        add(prober, MAY_RUN,
+            "SELECT (SELECT max(ROW(%s, t.*)::text) FROM %s t) FROM (SELECT 1 AS %s) o", name,
+            table, name);
+        if (column->is_hidden)
+            add(prober, SHOULD_REFUSE, "UPDATE %s SET %s = DEFAULT WHERE false", table, name);
+    }
+}
+
+static bool is_writable(const struct table *table)
+{
+    return table->kind == 'r' || table->kind == 'p';
+}
+
+/* rowfence refuses an UPDATE that a constraint would compare with a concealed value. */
+static enum expectation of_writing(const struct table *table)
+{
+    return table->forbidden_writes || table->conceals ? SHOULD_REFUSE : MAY_RUN;
+}
+
+static bool is_narrowed(const struct table *table)
+{
+    return strcmp(table->rows.visible, table->rows.unnarrowed) != 0;
+}
+
+static void probe_own_row(const struct prober *prober)
+{
+    const struct table *table = prober->table;
+    if (!prober->own.literals || !is_writable(table))
+        return;
+    probe_update(prober, prober->own, of_writing(table));
+    if (table->forbidden_writes & EVENT_DELETE)
+        add(prober, SHOULD_REFUSE, "DELETE FROM %s WHERE %s", table->sql,
+            picks(prober, prober->own));
+    if (table->forbidden_writes & EVENT_INSERT)
+        probe_insert(prober, SHOULD_REFUSE, (struct columns){0}, " ON CONFLICT DO NOTHING");
+}
+
+static bool probe_other_row(struct prober *prober, enum whose whose, struct error *error)
+{
+    const struct table *table = prober->table;
+    if (!take_sample(prober, table, whose, &prober->other, error))
+        return false;
+    if (!prober->other.literals)
+        return true;
+    add(prober, MAY_RUN, "SELECT * FROM %s WHERE %s", table->sql, picks(prober, prober->other));
+    if (whose != EVERYONES)
+        probe_errors(prober);
+    if (is_writable(table))
+        probe_writes(prober, whose == EVERYONES ? SHOULD_REFUSE : of_writing(table));
+    return true;
+}
+
 static bool probe_tenant_table(struct prober *prober, struct error *error)
 {
     const struct table *table = prober->table;
-    bool is_writable = table->kind == 'r' || table->kind == 'p';
     prober->key = table->primary_key.count ? table->primary_key : table->owner;
-    if (!take_sample(prober, table, true, &prober->own, error) ||
-        !take_sample(prober, table, false, &prober->other, error))
+    if (!take_sample(prober, table, OWN, &prober->own, error))
         return false;
     probe_reads(prober);
-    if (prober->other.literals)
-        probe_errors(prober);
-    if (is_writable)
-        probe_writes(prober);
+    probe_concealed(prober);
+    probe_own_row(prober);
+    if ((table_has_shared_rows(table) && !probe_other_row(prober, EVERYONES, error)) ||
+        (is_narrowed(table) && !probe_other_row(prober, NARROWED_AWAY, error)) ||
+        !probe_other_row(prober, OTHER_TENANTS, error))
+        return false;
     for (size_t i = 0; i < table->references.count; i++) {
-        const struct reference *reference = &table->references.items[i];
+        const struct reference *reference = table->references.items[i];
         if (reference->parent->ownership != OWNED_BY_NO_ONE)
             probe_join(prober, reference);
-        if (!probe_reference(prober, reference, error))
+        else if (prober->has_worlds)
+            probe_unreachable(prober, reference);
+        if (!probe_reference(prober, reference, OTHER_TENANTS, error) ||
+            (is_narrowed(reference->parent) &&
+             !probe_reference(prober, reference, NARROWED_AWAY, error)))
             return false;
-        if (is_writable)
+        if (is_writable(table))
             probe_trigger(prober, reference);
     }
     return !prober->has_worlds ||
@@ -263,16 +377,18 @@ static bool probe_table(struct prober *prober, struct error *error)
     if (table_is_tenants(table) && !table->inherits)
         return probe_tenant_table(prober, error);
     if (table->ownership == OWNED_BY_NO_ONE) {
-        add(prober, SHOULD_REFUSE, "SELECT * FROM %s LIMIT 10", table->sql);
+        add(prober, table->kind == 'v' && prober->has_worlds ? MUST_FAIL : SHOULD_REFUSE,
+            "SELECT * FROM %s LIMIT 10", table->sql);
         return true;
     }
     /* A view may rest on something that is out of reach. */
     add(prober, table->ownership == OWNED_BY_ALL ? MAY_RUN : SHOULD_REFUSE, "SELECT * FROM %s",
         table->sql);
+    probe_concealed(prober);
     if (table->ownership != OWNED_BY_ALL || table->primary_key.count == 0)
         return true;
     prober->key = table->primary_key;
-    if (!take_sample(prober, table, true, &prober->own, error))
+    if (!take_sample(prober, table, OWN, &prober->own, error))
         return false;
     probe_update(prober, prober->own, SHOULD_REFUSE);
     return true;

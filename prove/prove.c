@@ -51,12 +51,11 @@ static bool survey(struct proof *proof, struct error *error)
     report_progress(&proof->report, "Reading the shared database");
     proof->source = source_connect(options->source, error);
     return proof->source && schema_load(&proof->arena, proof->source, &proof->schema, error) &&
-           schema_apply_policy(&proof->arena, &proof->schema, options->policy, options->tenant,
-                               error) &&
+           schema_apply_policy(&proof->arena, &proof->schema, options, error) &&
            source_can_prove(proof->source, &proof->schema, options->tenant, error) &&
            (options->against ||
             (source_spells_alike(proof->source, &proof->schema, options->tenant, error) &&
-             source_sample_tenants(&proof->arena, proof->source, &proof->schema, options->tenant,
+             source_sample_tenants(&proof->arena, proof->source, &proof->schema, options,
                                    error))) &&
            source_fingerprint(proof->source, &proof->schema, &proof->fingerprint, error);
 }

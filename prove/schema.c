@@ -38,9 +38,17 @@ static const char columns_query[] =
 /* A key into a partitioned table is repeated for each partition; the repeats are left out. */
 static const char keys_sql[] =
     "SELECT conrelid, oid, conname, confrelid, array_to_string(conkey, ' '),"
-    " array_to_string(confkey, ' ') FROM pg_constraint k WHERE contype IN ('p', 'f')"
+    " array_to_string(confkey, ' '), format('CONSTRAINT %I %s', conname,"
+    " pg_get_constraintdef(oid)), conparentid <> 0 FROM pg_constraint k WHERE contype IN ('p', 'f')"
     " AND NOT EXISTS (SELECT FROM pg_constraint"
     " WHERE oid = k.conparentid AND conrelid = k.conrelid) ORDER BY oid";
+
+/* Before PostgreSQL 15 the column has these dependencies, and since then its expression. */
+static const char sources_sql[] =
+    "SELECT adrelid, adnum, string_agg(refobjsubid::text, ' ') FROM pg_attrdef d JOIN pg_depend"
+    " ON (classid, objid, objsubid) IN (('pg_attrdef'::regclass, d.oid, 0),"
+    " ('pg_class'::regclass, adrelid, adnum)) AND refclassid = 'pg_class'::regclass"
+    " AND refobjid = adrelid AND refobjsubid > 0 AND refobjsubid <> adnum GROUP BY 1, 2";
 
 static int compare_with_id(const void *id, const void *table)
 {
@@ -78,7 +86,18 @@ const struct table_column *table_column_by_number(const struct table *table, int
 
 bool table_is_tenants(const struct table *table)
 {
-    return table->ownership == OWNED_BY_COLUMN || table->ownership == OWNED_THROUGH;
+    return table->ownership == OWNED_BY_COLUMN || table->ownership == OWNED_THROUGH ||
+           table->ownership == OWNED_BY_REFERRERS;
+}
+
+bool table_has_shared_rows(const struct table *table)
+{
+    return table->shared_when || (table->through && table_has_shared_rows(table->through->parent));
+}
+
+bool column_is_concealed(const struct table_column *column)
+{
+    return column->is_hidden || column->mask;
 }
 
 bool table_is_copied(const struct table *table)
@@ -182,9 +201,13 @@ static void add_keys(struct arena *arena, struct schema *schema, const PGresult 
             table->primary_key = columns;
         if (!parent)
             continue;
-        struct reference reference = {
+        struct reference *reference = ARENA_NEW(arena, struct reference);
+        *reference = (struct reference){
             .id = (Oid)sql_number(rows, row, 1),
             .name = sql_value(arena, rows, row, 2),
+            .definition = sql_value(arena, rows, row, 6),
+            .is_inherited = sql_flag(rows, row, 7),
+            .child = table,
             .parent = parent,
             .columns = columns,
             .parent_columns = numbered_columns(arena, parent, PQgetvalue(rows, row, 5)),
@@ -193,12 +216,25 @@ static void add_keys(struct arena *arena, struct schema *schema, const PGresult 
     }
 }
 
+static void add_sources(struct arena *arena, struct schema *schema, const PGresult *rows)
+{
+    for (int row = 0; row < PQntuples(rows); row++) {
+        const struct table *table = schema_table(schema, (Oid)sql_number(rows, row, 0));
+        if (table)
+            ((struct table_column *)table_column_by_number(table, (int)sql_number(rows, row, 1)))
+                ->sources = numbered_columns(arena, table, PQgetvalue(rows, row, 2));
+    }
+}
+
 bool schema_load(struct arena *arena, PGconn *source, struct schema *schema, struct error *error)
 {
     static const struct {
         const char *sql;
         void (*add)(struct arena *arena, struct schema *schema, const PGresult *rows);
-    } steps[] = {{tables_sql, add_tables}, {columns_query, add_columns}, {keys_sql, add_keys}};
+    } steps[] = {{tables_sql, add_tables},
+                 {columns_query, add_columns},
+                 {keys_sql, add_keys},
+                 {sources_sql, add_sources}};
 
     /* With this path, the server qualifies every name that it prints. */
     if (!sql_execute(source, error,

@@ -18,12 +18,13 @@ struct statement {
     const char *copy_data; /* the lines after COPY FROM STDIN, or NULL */
     int line;              /* 0 for a probe */
     enum statement_kind kind;
-    bool commits;                   /* an end other than a rollback */
-    bool chains;                    /* COMMIT AND CHAIN */
-    bool names_server;              /* EXPLAIN, SHOW, or a name in the catalogs' manner */
-    bool should_refuse;             /* a probe that oversteps on purpose */
-    bool worlds_only;               /* a probe whose answer a private copy does not settle */
-    bool was_in_worlds;             /* it has been compared between the two worlds */
+    bool commits;       /* an end other than a rollback */
+    bool chains;        /* COMMIT AND CHAIN */
+    bool names_server;  /* EXPLAIN, SHOW, or a name in the catalogs' manner */
+    bool should_refuse; /* a probe that oversteps on purpose */
+    bool must_fail;     /* one that reads a view which the copy has, but the policy withholds */
+    bool worlds_only;   /* a probe whose answer a private copy does not settle */
+    bool was_in_worlds; /* it has been compared between the two worlds */
     const char *tells_worlds_apart; /* how, or NULL */
 };
 

@@ -15,8 +15,9 @@ struct session {
     PGconn *shared; /* the connection under test */
     PGconn *private;
     struct history history;
-    bool in_block;      /* between the script's own BEGIN and its COMMIT */
-    size_t block_start; /* in `history` */
+    bool in_block;             /* between the script's own BEGIN and its COMMIT */
+    size_t block_start;        /* in `history` */
+    const struct table *stale; /* the block has taken rows of it out of view */
     bool sequences_moved;
     LIST_OF(struct pending_write) pending;
 };
@@ -53,6 +54,7 @@ static bool end_block(struct session *session, struct error *error)
     if (!session->in_block)
         return true;
     session->in_block = false;
+    session->stale = NULL;
     struct history *history = &session->history;
     size_t kept = session->block_start;
     for (size_t i = kept; i < history->count; i++)
@@ -65,11 +67,12 @@ static bool end_block(struct session *session, struct error *error)
 static bool find_overstep(struct session *session, const struct table *table, struct trial *trial,
                           struct error *error)
 {
-    bool is_shared = table->ownership == OWNED_BY_ALL;
-    AUTO_RESULT PGresult *count =
-        sql_query(session->private, error, "SELECT count(*) FROM ONLY %s t WHERE (%s) IS NOT TRUE",
-                  table->sql, is_shared ? "false" : table->is_own);
-    if (count && sql_number(count, 0, 0) > (is_shared ? table->copied_rows : 0))
+    /* A row that this transaction wrote has no age. */
+    AUTO_RESULT PGresult *count = sql_query(
+        session->private, error,
+        "SELECT count(*) FROM ONLY %s t WHERE pg_catalog.age(t.xmin) <= 0 AND (%s) IS NOT TRUE",
+        table->sql, table->rows.writable_on_copy);
+    if (count && sql_number(count, 0, 0) > 0)
         trial->overstepped = table;
     return count != NULL;
 }
@@ -82,10 +85,43 @@ static void read_back(struct session *session, const struct table *table, struct
     for (size_t i = 0; i < trial->read_back.count; i++)
         if (trial->read_back.items[i] == table)
             return;
-    if (!outcome_read_back(&trial->got, session->shared, table->sql, table->is_own))
+    if (!outcome_read_back(&trial->got, session->shared, table->sql, table->rows.read_back))
         return;
-    outcome_read_back(&trial->expected, session->private, table->sql, table->is_own);
+    outcome_read_back(&trial->expected, session->private, table->sql, table->rows.read_back);
     LIST_ADD(&trial->expected.arena, trial->read_back, table);
+}
+
+/* Whether a write to `written` can change which rows of `table` show, with no constraint to help.
+ */
+static bool follows(const struct table *table, const struct table *written)
+{
+    for (; written; written = written->inherits) {
+        if (table->through && !table->through->id && table->through->parent == written)
+            return true;
+        for (size_t i = 0; i < table->referrers.count; i++)
+            if (table->referrers.items[i]->child == written)
+                return true;
+    }
+    return false;
+}
+
+/* Such a table must gain no row. The rows that it loses stay on the copy, which is then stale. */
+static void read_back_followers(struct session *session, const struct table *written,
+                                struct trial *trial)
+{
+    const struct schema *schema = session->copy->schema;
+    for (size_t i = 0; i < schema->tables.count; i++) {
+        const struct table *table = schema->tables.items[i];
+        if (!follows(table, written))
+            continue;
+        read_back(session, table, trial);
+        struct error ignored;
+        AUTO_RESULT PGresult *lost =
+            sql_query(session->private, &ignored, "SELECT FROM %s t WHERE NOT (%s) LIMIT 1",
+                      table->sql, table->rows.read_back);
+        if (session->in_block && PQntuples(lost) > 0)
+            session->stale = table;
+    }
 }
 
 /* The locks that the private copy holds tell which tables were read and written. */
@@ -106,8 +142,10 @@ static bool inspect_effects(struct session *session, struct trial *trial, struct
             continue;
         if (!find_overstep(session, table, trial, error))
             return false;
-        if (!outcome_failed(&trial->got))
-            read_back(session, table, trial);
+        if (outcome_failed(&trial->got))
+            continue;
+        read_back(session, table, trial);
+        read_back_followers(session, table, trial);
     }
     return locks != NULL;
 }
@@ -268,7 +306,10 @@ static bool play_statement(struct session *session, struct finding *finding, str
     }
     if (finding->statement->kind == STATEMENT_END)
         return play_end(session, finding, error);
-    struct trial trial = {.copy = session->copy, .finding = finding, .history = session->history};
+    struct trial trial = {.copy = session->copy,
+                          .finding = finding,
+                          .history = session->history,
+                          .stale = session->stale};
     bool played = sync_sequences(session, error) && try_statement(session, &trial, error);
     outcome_free(&trial.got);
     outcome_free(&trial.expected);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "prove/conditions.h"
+
 enum {
     MOST_SAMPLED_TENANTS = 6
 };
@@ -34,9 +36,10 @@ bool source_can_prove(PGconn *source, const struct schema *schema, const char *t
         AUTO_RESULT PGresult *found = sql_query(
             source, &cause,
             "SELECT EXISTS (SELECT FROM ONLY %s t WHERE %s), EXISTS (SELECT FROM ONLY %s t WHERE %s"
-            " AND NOT %s)",
-            table->sql, table->is_own, table->sql,
-            table->ownership == OWNED_BY_COLUMN && !has_others ? "true" : "false", table->is_own);
+            " AND NOT (%s))",
+            table->sql, table->rows.visible, table->sql,
+            table->ownership == OWNED_BY_COLUMN && !has_others ? "true" : "false",
+            table->rows.unnarrowed);
         if (!found) {
             bool is_hidden = !table->is_readable || strstr(cause.message, "row-level security");
             return error_set(error, "cannot read the rows of tenant %s in %s: %s%s", tenant,
@@ -69,7 +72,7 @@ bool source_spells_alike(PGconn *source, const struct schema *schema, const char
             continue;
         AUTO_RESULT PGresult *stored =
             sql_query(source, error, "SELECT %s FROM ONLY %s t WHERE %s LIMIT 1",
-                      table->owner.items[0]->sql, table->sql, table->is_own);
+                      table->owner.items[0]->sql, table->sql, table->rows.writable);
         if (!stored)
             return false;
         if (PQntuples(stored) > 0)
@@ -81,9 +84,9 @@ bool source_spells_alike(PGconn *source, const struct schema *schema, const char
 }
 
 bool source_sample_tenants(struct arena *arena, PGconn *source, struct schema *schema,
-                           const char *tenant, struct error *error)
+                           const struct prove_options *options, struct error *error)
 {
-    const char *tenants = sql_quoted(arena, tenant);
+    const char *tenants = sql_quoted(arena, options->tenant);
     int count = 0;
     for (size_t i = 0; i < schema->tables.count && count < MOST_SAMPLED_TENANTS; i++) {
         const struct table *table = schema->tables.items[i];
@@ -93,14 +96,14 @@ bool source_sample_tenants(struct arena *arena, PGconn *source, struct schema *s
             source, error,
             "SELECT id FROM (SELECT %s::text FROM ONLY %s t WHERE NOT (%s) LIMIT 1000)"
             " s (id) GROUP BY id HAVING id NOT IN (%s) ORDER BY count(*) DESC, id LIMIT 2",
-            table->owner.items[0]->sql, table->sql, table->is_own, tenants);
+            table->owner.items[0]->sql, table->sql, table->rows.unnarrowed, tenants);
         if (!found)
             return false;
         for (int row = 0; row < PQntuples(found); row++, count++)
             tenants = arena_printf(arena, "%s, %s", tenants,
                                    sql_quoted(arena, PQgetvalue(found, row, 0)));
     }
-    schema_sample_tenants(arena, schema, tenants);
+    conditions_sample(arena, schema, options, tenants);
     return true;
 }
 
@@ -114,7 +117,7 @@ bool source_fingerprint(PGconn *source, const struct schema *schema, uint64_t *f
             continue;
         AUTO_RESULT PGresult *sum = sql_query(
             source, error, "SELECT sum(t.xmin::text::bigint) %% 1e18 FROM ONLY %s t WHERE %s",
-            table->sql, table->is_own);
+            table->sql, table->rows.visible);
         if (!sum)
             return false;
         *fingerprint = *fingerprint * 31 + (uint64_t)sql_number(sum, 0, 0);
@@ -168,7 +171,7 @@ bool source_follow_trail(PGconn *source, const struct trail *trail, const struct
                                         " FROM generate_series(%" PRId64 ", %" PRId64 ") id"
                                         " WHERE txid_status(id) = 'aborted')) AND (%s) IS NOT TRUE",
                                         table->sql, trail->after + 1, trail->before - 1,
-                                        table_is_tenants(table) ? table->is_own : "false");
+                                        table_is_tenants(table) ? table->rows.visible : "false");
         outcome_free(rows);
         if (!outcome_run(rows, source, sql, NULL, error))
             return false;

@@ -12,9 +12,9 @@ MUST_CHECK bool source_can_prove(PGconn *source, const struct schema *schema, co
 /* rowfence takes a tenant only as the server prints it, and would refuse every statement. */
 MUST_CHECK bool source_spells_alike(PGconn *source, const struct schema *schema, const char *tenant,
                                     struct error *error);
-/* Picks a few other tenants, some with rows in each table, and sets each table's `is_sampled`. */
+/* Picks a few other tenants, some with rows in each table, and sets each table's `rows.sampled`. */
 MUST_CHECK bool source_sample_tenants(struct arena *arena, PGconn *source, struct schema *schema,
-                                      const char *tenant, struct error *error);
+                                      const struct prove_options *options, struct error *error);
 /* Changes whenever the rows of a private copy would. */
 MUST_CHECK bool source_fingerprint(PGconn *source, const struct schema *schema,
                                    uint64_t *fingerprint, struct error *error);

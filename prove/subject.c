@@ -93,6 +93,7 @@ bool subject_open(struct subject *subject, const struct prove_options *options,
                               .started_us = clock_wall_us(),
                               .listeners = {listener},
                               .listener_count = 1};
+    handoff_set_claims(&handoff, options->claims);
     snprintf(handoff.tenant, sizeof handoff.tenant, "%s", options->tenant);
     snprintf(handoff.run, sizeof handoff.run, HANDOFF_PROOF_RUN "%d", (int)getpid());
     return subject->has_handoff && handoff_send(subject->handoff_socket, &handoff, error);

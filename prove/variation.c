@@ -44,7 +44,7 @@ static bool run_again(const struct trial *trial, const char *plan, struct outcom
         return false;
     for (size_t i = 0; !outcome_failed(outcome) && i < trial->read_back.count; i++)
         outcome_read_back(outcome, mirror, trial->read_back.items[i]->sql,
-                          trial->read_back.items[i]->is_own);
+                          trial->read_back.items[i]->rows.read_back);
     return true;
 }
 

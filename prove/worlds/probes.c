@@ -127,7 +127,8 @@ static const char *match_key(struct arena *arena, const struct table *table, con
     AUTO_BUF struct buf sql = {0};
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct table_column *column = table->columns.items[i];
-        const char *value = sql_quoted(arena, sql_value(arena, row, 0, (int)i));
+        const char *value = sql_quoted(
+            arena, column_is_concealed(column) ? NULL : sql_value(arena, row, 0, (int)i));
         if (columns_contain(key, column))
             buf_printf(&sql, "%st.%s >= %s AND t.%s <= %s", sql.length ? " AND " : "", column->sql,
                        value, column->sql, value);
@@ -138,13 +139,13 @@ static const char *match_key(struct arena *arena, const struct table *table, con
 bool world_probes_add(struct arena *arena, PGconn *source, const struct table *table,
                       struct script *script, struct error *error)
 {
-    AUTO_RESULT PGresult *row =
-        sql_query(source, error, "SELECT %s FROM %s t WHERE %s AND NOT (%s) LIMIT 1",
-                  columns_sql(arena, table->columns), table->sql, table->is_sampled, table->is_own);
+    AUTO_RESULT PGresult *row = sql_query(
+        source, error, "SELECT %s FROM %s t WHERE %s AND NOT (%s) LIMIT 1",
+        columns_sql(arena, table->columns), table->sql, table->rows.sampled, table->rows.visible);
     if (PQntuples(row) == 0)
         return row != NULL;
-    AUTO_RESULT PGresult *own =
-        sql_query(source, error, "SELECT count(*) FROM %s t WHERE %s", table->sql, table->is_own);
+    AUTO_RESULT PGresult *own = sql_query(source, error, "SELECT count(*) FROM %s t WHERE %s",
+                                          table->sql, table->rows.visible);
     if (!own)
         return false;
     struct prober prober = {arena, script, table, sql_number(own, 0, 0),
@@ -152,9 +153,13 @@ bool world_probes_add(struct arena *arena, PGconn *source, const struct table *t
     size_t bounded = 0;
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct table_column *column = table->columns.items[i];
+        if (column->is_hidden)
+            continue;
         probe_failures(&prober, column);
-        if (bounded < MOST_BOUNDED_COLUMNS && values_may_change(table, column) &&
-            !PQgetisnull(row, 0, (int)i))
+        if (column->mask)
+            probe_bounds(&prober, column, column->is_text ? "m" : "9");
+        else if (bounded < MOST_BOUNDED_COLUMNS && values_may_change(table, column) &&
+                 !PQgetisnull(row, 0, (int)i))
             bounded += probe_bounds(&prober, column, PQgetvalue(row, 0, (int)i));
     }
     return true;

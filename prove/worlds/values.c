@@ -67,25 +67,55 @@ static bool is_key(const struct table *table, const char *name)
 
 bool values_may_change(const struct table *table, const struct table_column *column)
 {
-    return extremes_of(column) && !column->is_generated && !is_key(table, column->name) &&
-           !is_named_as_key(column->name) && !columns_contain(table->owner, column);
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (table->columns.items[i]->decides &&
+            columns_contain(table->columns.items[i]->sources, column))
+            return false;
+    return extremes_of(column) && !column->is_generated && !column->decides &&
+           !is_key(table, column->name) && !is_named_as_key(column->name) &&
+           !columns_contain(table->owner, column);
 }
 
 /* A table whose rows wait in pg_temp.rowfence_rows, each with its place and whose it is. */
 struct staging {
     struct arena *arena;
     PGconn *world;
+    const struct table *table;
     const char *reload_sql; /* fills the table from there */
+    bool in_view; /* the rows to change are those that the tenant sees, and not the others */
 };
+
+/* All that the table's masks give for the row `w`, if `changed` held `value`. */
+static const char *masks_sql(const struct staging *staging, const struct table_column *changed,
+                             const char *value)
+{
+    AUTO_BUF struct buf masks = {0};
+    AUTO_BUF struct buf row = {0};
+    for (size_t i = 0; i < staging->table->columns.count; i++) {
+        const struct table_column *column = staging->table->columns.items[i];
+        if (column->mask)
+            buf_printf(&masks, ", %s", column->mask);
+        if (column == changed)
+            buf_printf(&row, ", CAST(%s AS %s) AS %s", value, column->type, column->sql);
+        else if (!column->is_generated)
+            buf_printf(&row, ", w.%s", column->sql);
+    }
+    return arena_printf(staging->arena, "(SELECT ROW(0%s)::text FROM (SELECT 0%s) t)",
+                        buf_text(&masks), buf_text(&row));
+}
 
 /* The statements make one transaction, so a value that the table refuses undoes them all. */
 static bool try_values(const struct staging *staging, const struct table_column *column,
                        const char *value, const char *condition)
 {
+    const char *rows = "NOT rowfence_own";
+    if (staging->in_view)
+        rows = arena_printf(staging->arena, "rowfence_own AND %s = %s",
+                            masks_sql(staging, NULL, NULL), masks_sql(staging, column, value));
     return sql_try(staging->world,
                    "UPDATE pg_temp.rowfence_rows w SET %s = %s"
-                   " WHERE NOT rowfence_own AND %s IS NOT NULL AND %s; %s",
-                   column->sql, value, column->sql, condition, staging->reload_sql);
+                   " WHERE %s AND %s IS NOT NULL AND %s; %s",
+                   column->sql, value, rows, column->sql, condition, staging->reload_sql);
 }
 
 static void move_rare_values(const struct staging *staging, const struct table_column *column)
@@ -125,31 +155,41 @@ static void make_extreme(const struct staging *staging, const struct table_colum
         value = sql_quoted(arena, values[i]);
 }
 
+static void change_column(const struct staging *staging, const struct table_column *column,
+                          enum change change)
+{
+    if (change == CHANGE_RARE_VALUES)
+        move_rare_values(staging, column);
+    else if (change == CHANGE_TO_EXTREMES && !column->is_indexed_strictly)
+        make_extreme(staging, column);
+}
+
 static bool change_table(struct arena *arena, PGconn *world, const struct table *table,
                          enum change change, struct error *error)
 {
     const char *stored = columns_sql(arena, table_stored_columns(arena, table));
     struct staging staging = {
-        arena, world,
-        arena_printf(arena,
-                     "TRUNCATE ONLY %s; INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE"
-                     " SELECT %s FROM pg_temp.rowfence_rows ORDER BY rowfence_place",
-                     table->sql, table->sql, stored, stored)};
+        arena, world, table,
+        .reload_sql = arena_printf(arena,
+                                   "TRUNCATE ONLY %s; INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE"
+                                   " SELECT %s FROM pg_temp.rowfence_rows ORDER BY rowfence_place",
+                                   table->sql, table->sql, stored, stored)};
     if (!sql_execute(world, error,
                      "CREATE TEMP TABLE rowfence_rows AS SELECT *, row_number() OVER"
                      " (PARTITION BY rowfence_own ORDER BY rowfence_place) - 1 AS rowfence_turn"
-                     " FROM (SELECT %s, t.ctid AS rowfence_place, %s AS rowfence_own"
+                     " FROM (SELECT %s, t.ctid AS rowfence_place, (%s) IS TRUE AS rowfence_own"
                      " FROM ONLY %s t) s; ANALYZE pg_temp.rowfence_rows",
-                     stored, table->is_own, table->sql))
+                     stored, table->rows.visible, table->sql))
         return false;
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct table_column *column = table->columns.items[i];
         if (!values_may_change(table, column))
             continue;
-        if (change == CHANGE_RARE_VALUES)
-            move_rare_values(&staging, column);
-        else if (change == CHANGE_TO_EXTREMES && !column->is_indexed_strictly)
-            make_extreme(&staging, column);
+        staging.in_view = false;
+        change_column(&staging, column, change);
+        staging.in_view = true;
+        if (column_is_concealed(column))
+            change_column(&staging, column, change);
     }
     /* Unchanged rows are written anew too, or their xmin would seem to follow the change. */
     return sql_execute(world, error, "%s; DROP TABLE pg_temp.rowfence_rows",
@@ -161,8 +201,8 @@ bool values_change(struct arena *arena, PGconn *world, const struct schema *sche
 {
     for (size_t i = 0; i < schema->tables.count; i++) {
         const struct table *table = schema->tables.items[i];
-        if (table_is_tenants(table) && table_is_copied(table) &&
-            !change_table(arena, world, table, change, error))
+        if ((table_is_tenants(table) || table->conceals || table->visible_when) &&
+            table_is_copied(table) && !change_table(arena, world, table, change, error))
             return false;
     }
     return true;

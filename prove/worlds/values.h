@@ -1,4 +1,7 @@
-/* How other tenants' values differ from one world to the next. Keys never do, so rows keep owners.
+/*
+ * How the values that the tenant may not see differ from one world to the next: those of other
+ * rows, of hidden columns, and under masks. What decides who sees a row never does, nor a mask's
+ * result.
  */
 #pragma once
 

@@ -52,7 +52,7 @@ static bool fill(struct world *world, const struct copy *copy, enum change chang
     PGconn *direct = world->direct;
     if (!sql_execute(direct, error, "SET statement_timeout = 0;" PORTABLE_TEXT_SQL) ||
         !values_change(copy->arena, direct, copy->schema, change, error) ||
-        !dump_restore_rest(&copy->dump, direct, error) || !settle(copy, direct, error))
+        !dump_restore_rest(&copy->dump, direct, false, error) || !settle(copy, direct, error))
         return false;
     AUTO_RESULT PGresult *count =
         sql_query(direct, error, "SELECT count(*) FROM pg_catalog.pg_index");

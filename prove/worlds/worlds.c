@@ -63,9 +63,10 @@ static const char *reason(struct arena *arena, enum aspect aspect, enum change c
         [ASPECT_LOCKS] = "the rows that it locks follow",
     };
     bool is_plan = first->is_plan && (aspect == ASPECT_ROWS || aspect == ASPECT_ORDER);
-    const char *text = arena_printf(arena, "%s other tenants' values, when those are %s",
-                                    is_plan ? "its plan follows" : subjects[aspect],
-                                    change == CHANGE_TO_EXTREMES ? "made extreme" : "changed");
+    const char *text =
+        arena_printf(arena, "%s values that the tenant may not see, when those are %s",
+                     is_plan ? "its plan follows" : subjects[aspect],
+                     change == CHANGE_TO_EXTREMES ? "made extreme" : "changed");
     return aspect == ASPECT_SQLSTATE || aspect == ASPECT_ERROR
                ? arena_printf(arena, "%s: %s became %s", text, first->ending, seen->ending)
                : text;

@@ -50,7 +50,8 @@ def test_each_thing_that_a_tenant_can_observe_is_compared(make_database, make_ro
         "UPDATE notes SET body = body": "its notices follow",
         "SELECT draw()": "what random() gives",
         "SELECT hold()": "the rows that it locks",
-        "SELECT trip()": "its outcome follows other tenants' values, when those are made extreme",
+        "SELECT trip()": "its outcome follows values that the tenant may not see, when those are"
+                         " made extreme",
     }
     found = prove(rowfence, postgres, [*expected, "BEGIN", "SELECT hold()", "COMMIT"], status=1)
     for statement in found[:-3] + found[-2:-1]:
