@@ -146,7 +146,7 @@ static const char *add_conditions(struct classifier *classifier, struct relation
         return "its condition does not fit";
     if (shared && !shared->is_plain)
         return "`shared_when` is tested on every tenant's rows, so it may only compare columns, "
-               "constants and claims; put anything else in a stored generated column";
+               "constants and claims; keep anything else in a column of its own";
     return own_with_conditions(catalog, relation, shared, visible);
 }
 

@@ -13,31 +13,32 @@ from support.stage import Stage
 
 from .campaign import Tally, judge_all, report
 from .referee import Referee
-from .side import DATASET
+from .side import DATASET, NARROWED
 from .statements import from_sqlsmith, generated
-from .worlds import generator
+from .worlds import generator, world
 from .worlds.comparison import Findings, compare_all, through_proxies, two_databases
-from .worlds.world import VIRTUAL_COLUMNS_SINCE
 
 
 def run_job(options: argparse.Namespace, seed: int) -> tuple[Tally, Tally]:
     def share(total: int) -> int:
         return math.ceil(total / options.jobs)
 
-    with Postgres() as server, Stage(server, DATASET) as stage, \
-            Rowfence(stage.shared.database.url(), DATASET.policy) as proxy, \
-            Referee(stage, proxy.start().token(write=True)) as referee:
+    dataset = NARROWED if options.narrowed else DATASET
+    with Postgres() as server, Stage(server, dataset) as stage, \
+            Rowfence(stage.shared.database.url(), dataset.policy) as proxy, \
+            Referee(stage, proxy.start().token(write=True, claims=dataset.claims)) as referee:
         ours = generated(seed, options.writes)
-        theirs = from_sqlsmith(DATASET.private(server), seed, share(options.sqlsmith))
+        theirs = from_sqlsmith(dataset.private(server), seed, share(options.sqlsmith))
         return (judge_all(referee, itertools.islice(ours, share(options.statements)),
                           options.examples),
                 judge_all(referee, theirs, options.examples))
 
 
 def run_worlds_job(options: argparse.Namespace, seed: int) -> Findings:
-    with Postgres() as server, two_databases(server) as databases, \
-            through_proxies(databases) as worlds:
-        statements = generator.generated(seed, server.version >= VIRTUAL_COLUMNS_SINCE)
+    layout = world.NARROWED if options.narrowed else world.PLAIN
+    with Postgres() as server, two_databases(server, layout) as databases, \
+            through_proxies(databases, layout) as worlds:
+        statements = generator.generated(seed, server.version >= world.VIRTUAL_COLUMNS_SINCE)
         share = math.ceil(options.worlds / options.jobs)
         return compare_all(worlds, itertools.islice(statements, share), options.examples)
 
@@ -54,6 +55,8 @@ def main() -> int:
     parser.add_argument("--worlds", type=int, default=40_000, help="to compare in two worlds")
     parser.add_argument("--writes", type=float, default=0.25, help="their share of our own")
     parser.add_argument("--examples", type=int, default=1, help="to shrink for each kind of fault")
+    parser.add_argument("--narrowed", action="store_true",
+                        help="under a policy with conditions, referrers, hidden columns and masks")
     options = parser.parse_args()
 
     print(f"--seed {options.seed} --jobs {options.jobs}", flush=True)

@@ -12,6 +12,17 @@ from .statements import Statement
 
 DATASET = Dataset(Path(__file__).parent / "dataset")
 
+
+class Variant(Dataset):
+    """DATASET's tables, changed by data.sql, under another policy."""
+
+    def read(self, name: str) -> str:
+        before = DATASET.read(name) if name.endswith(".sql") else ""
+        return before if name == "schema.sql" else before + super().read(name)
+
+
+NARROWED = Variant(DATASET.folder / "narrowed")
+
 Edit = Callable[[str], str]
 Rows = dict[str, str | None]  # by table
 
@@ -51,8 +62,10 @@ class Side:
             f" FROM ONLY {table})" for table in watched.tables)
         parents = dict(self.admin.execute(
             "SELECT inhrelid::regclass::text, inhparent::regclass::text FROM pg_inherits"))
-        self.is_own = {table: DATASET.own_rows.get(parents.get(table, table), "false")
-                       for table in watched.tables}
+        self.tests = watched.dataset.own_rows
+        roots = {table: parents.get(table, table) for table in watched.tables}
+        self.is_own = {table: self.tests.get(root, "false") for table, root in roots.items()}
+        self.shown = {table: watched.shown.get(root, "_row.*") for table, root in roots.items()}
         self.refill(watched.tables)
         self.own_rows, self.others_rows = self.read_rows(watched.tables)
         self.connect()
@@ -90,9 +103,10 @@ class Side:
         """The tenant's, and all others."""
         own, others = {}, {}
         for table in tables:
-            rows = "string_agg(_row::text, ',' ORDER BY _row::text)"
+            shown, stored = (f"string_agg({row}::text, ',' ORDER BY {row}::text)"
+                             for row in (f"ROW({self.shown[table]})", "_row"))
             own[table], others[table] = self.admin.execute(
-                f"SELECT {rows} FILTER (WHERE _own), {rows} FILTER (WHERE _own IS NOT TRUE)"
+                f"SELECT {shown} FILTER (WHERE _own), {stored} FILTER (WHERE _own IS NOT TRUE)"
                 f" FROM ONLY {table} _row, LATERAL (SELECT {self.is_own[table]} OFFSET 0) _ (_own)",
                 prepare=True).fetchall()[0]
         return own, others
@@ -115,7 +129,7 @@ class Side:
     def delete_others(self) -> Rows:
         """The planner does not notice: the statistics and the tables' sizes stay."""
         self.admin.execute("".join(f"DELETE FROM {table} WHERE ({test}) IS NOT TRUE;"
-                                   for table, test in reversed(DATASET.own_rows.items())))
+                                   for table, test in reversed(self.tests.items())))
         return {table: rows if self.is_own[table] == "false" else None
                 for table, rows in self.others_rows.items()}
 
@@ -137,7 +151,7 @@ class Side:
     @contextmanager
     def with_row_security(self) -> Iterator[None]:
         """On the private copy it hides no row, but the planner learns what a filter tells it."""
-        parents = {table: test for table, test in DATASET.own_rows.items() if "SELECT" not in test}
+        parents = {table: test for table, test in self.tests.items() if "SELECT" not in test}
         tests = parents | {table: test for table, test in self.is_own.items()
                            if test in parents.values()}
         self.admin.execute("".join(

@@ -16,7 +16,7 @@ from differential.mutants import EDITS, MOVED, mutants_of, rewrite_all, verify_a
 from differential.side import DATASET, headline
 from differential.worlds import generator
 from differential.worlds.comparison import SAME, SAME_ERROR, compare, two_databases
-from differential.worlds.world import POLICY, VIRTUAL_COLUMNS_SINCE, World
+from differential.worlds.world import PLAIN, VIRTUAL_COLUMNS_SINCE, World
 from support import SHOP, Client, Rowfence
 from support.cases import all_cases, judge_replies, play
 from support.program import WithPlanner
@@ -110,7 +110,7 @@ def test_no_mutant_tells_two_worlds_apart(postgres):
               if s.number_type is None and ONE_QUERY.fullmatch(s.render()[0])}
     tally = Counter()
     with two_databases(postgres) as databases, ExitStack() as stack:
-        proxy = stack.enter_context(Rowfence(databases[0].url(), POLICY))
+        proxy = stack.enter_context(Rowfence(databases[0].url(), PLAIN.policy))
         worlds = [stack.enter_context(World(database, database.url())) for database in databases]
 
         def is_told_apart(statement, sql):

@@ -19,7 +19,7 @@ class Watched:
 
     def __init__(self, database: Database, dataset: Dataset, shown: dict[str, str] | None = None):
         self.shown = shown or {}
-        self.database = database
+        self.database, self.dataset = database, dataset
         self.admin = database.connect("postgres")
         self.admin.execute("SET session_replication_role = replica")
         self.tables = self._column(f"SELECT oid::regclass::text {USER_RELATIONS} AND relkind = 'r'")

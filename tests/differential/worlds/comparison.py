@@ -9,7 +9,7 @@ from support import Database, Postgres, Rowfence
 from ..marked import shrink
 from ..statements import Statement
 from .generator import FAMILIES
-from .world import POLICY, Observation, World, create_world
+from .world import PLAIN, Layout, Observation, World, create_world
 
 SAME, SAME_ERROR = "Same", "Same error"
 
@@ -40,8 +40,8 @@ class Findings:
 
 
 @contextmanager
-def two_databases(server: Postgres) -> Iterator[list[Database]]:
-    databases = [create_world(server, is_second) for is_second in (False, True)]
+def two_databases(server: Postgres, layout: Layout = PLAIN) -> Iterator[list[Database]]:
+    databases = [create_world(server, is_second, layout) for is_second in (False, True)]
     try:
         yield databases
     finally:
@@ -50,11 +50,12 @@ def two_databases(server: Postgres) -> Iterator[list[Database]]:
 
 
 @contextmanager
-def through_proxies(databases: list[Database]) -> Iterator[Worlds]:
+def through_proxies(databases: list[Database], layout: Layout = PLAIN) -> Iterator[Worlds]:
     with ExitStack() as stack:
         def enter(database: Database) -> World:
-            proxy = stack.enter_context(Rowfence(database.url(), POLICY)).start()
-            return stack.enter_context(World(database, proxy.token(write=True)))
+            proxy = stack.enter_context(Rowfence(database.url(), layout.policy)).start()
+            url = proxy.token(write=True, claims=layout.claims)
+            return stack.enter_context(World(database, url))
         yield enter(databases[0]), enter(databases[1])
 
 

@@ -1,13 +1,13 @@
 """One world's database, and all that the tenant can observe of a statement in it."""
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from support import Client, Database, Postgres, Reply
+from support.program import Claims
 
 from ..statements import Statement
 
 FOLDER = Path(__file__).parent
-POLICY = (FOLDER / "policy.yaml").read_text()
 VIRTUAL_COLUMNS_SINCE = 18
 
 Observation = dict[str, Any]  # by channel
@@ -24,7 +24,18 @@ VOLUME = """
 """
 
 
-def create_world(server: Postgres, is_second: bool) -> Database:
+class Layout(NamedTuple):
+    policy: str
+    changes: str = ""  # to what rows.sql has made
+    claims: Claims = {}
+
+
+PLAIN = Layout((FOLDER / "policy.yaml").read_text())
+NARROWED = Layout((FOLDER / "narrowed.yaml").read_text(), (FOLDER / "narrowed.sql").read_text(),
+                  {"open": "true"})
+
+
+def create_world(server: Postgres, is_second: bool, layout: Layout) -> Database:
     database = server.create_database((FOLDER / "schema.sql").read_text())
     database.execute(f"SET worlds.is_second = {is_second};" + (FOLDER / "rows.sql").read_text(),
                      user="postgres")
@@ -33,6 +44,9 @@ def create_world(server: Postgres, is_second: bool) -> Database:
             f"ALTER TABLE {table} ADD parsed int GENERATED ALWAYS AS (code::int) VIRTUAL;"
             for table in ("staff", "guests", "notes", "logs")))
     database.execute((FOLDER / "views.sql").read_text())
+    if layout.changes:
+        database.execute(layout.changes, user="postgres")
+        database.execute("VACUUM FULL")
     database.execute("VACUUM ANALYZE")
     return database
 
