@@ -43,7 +43,7 @@ TABLES = {
     "sites": {"hide": ["secret"]},
     "visits": {"through": "site", "references": "sites.id"},
     "themes": {"shared_when": "tenant_id IS NULL"},
-    "pages": {"visible_when": "NOT draft OR author = claim('sub')::int OR body = claim('it''s')"},
+    "pages": {"visible_when": "NOT draft OR author = claim('sub')::int OR id::text = claim('a''s')"},
     "remarks": {"through": "page", "write": ["insert"]},
     "bills": {"write": False},
     "directory": {},
@@ -81,7 +81,8 @@ def test_the_copy_is_what_the_policy_describes(app, make_rowfence, prove):
         *(f"SELECT string_agg({column}::text, ' ' ORDER BY {column}) FROM {table}"
           for table, column in [("visits", "path"), ("themes", "id"), ("pages", "id"),
                                 ("remarks", "id"), ("logins", "token")]),
-        "TABLE secrets", "UPDATE bills SET total = 1", "UPDATE themes SET css = css WHERE id < 3",
+        "TABLE secrets", "UPDATE bills SET total = 1 WHERE id = 1",
+        "UPDATE themes SET css = css WHERE id < 3",
         "INSERT INTO seats VALUES (7, 3)", "UPDATE sites SET plan = 2 WHERE id = 1",
         "INSERT INTO pages VALUES (8, 7, 2, true)", "INSERT INTO themes VALUES (8, NULL)",
         "INSERT INTO sites (id, tenant_id) VALUES (6, 7)",
@@ -115,7 +116,7 @@ def test_files_pass(app, make_rowfence, prove):
         ("inconclusive", "SELECT * FROM people"), ("same", "ROLLBACK"),
     ]
     found = prove(make_rowfence(app.url(), policy()), [sql for _, sql in expected],
-                  "--claim", "it's=CANARY draft", status=0)
+                  "--claim", "a's=3", status=0)
     assert [(s["verdict"], s["sql"]) for s in found] == expected, found
 
 
