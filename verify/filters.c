@@ -217,6 +217,11 @@ static struct subject subject_by_owner(struct scope *scope, struct node *test)
     return (struct subject){arm ? NULL : scan, false};
 }
 
+bool filter_tests_owner(struct scope *scope, struct node *condition)
+{
+    return subject_by_owner(scope, condition).scan != NULL;
+}
+
 /* One that can fail must stand in `CASE WHEN <the owner's test> THEN ... END`. */
 static bool is_visible_when(struct scope *scope, struct node *test, const struct scan *scan)
 {

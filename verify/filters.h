@@ -6,6 +6,8 @@
 /* The scan whose ownership predicate this condition is, or NULL. For one that is written or
  * locked, that is the write predicate. */
 struct scan *filter_subject(struct scope *scope, struct node *condition);
+/* Whether it is such a predicate but for `visible_when`, which the planner can make a join of. */
+bool filter_tests_owner(struct scope *scope, struct node *condition);
 /* Whether such a condition is sure to be tested at that scan. */
 bool filter_stays_on_scan(const struct node *condition);
 /* Whether a query on one table, which has been found in the snapshot, leaves out its shared rows.

@@ -36,7 +36,8 @@ static void walk_condition(struct scope *scope, struct node *condition, struct j
     const struct gate *gates = scope->gates;
     if (conditions_add_gates(scope->verifier, NULL, condition))
         scope->gates = NULL;
-    const struct node *link = scope->joinable = subject ? NULL : joinable_sublink(condition);
+    const struct node *link = scope->joinable =
+        subject || filter_tests_owner(scope, condition) ? NULL : joinable_sublink(condition);
     struct effects value = walk_expression(scope, condition);
     scope->gates = gates;
 

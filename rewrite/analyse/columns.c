@@ -61,7 +61,7 @@ static bool find_column(struct item *item, const char *name, struct value *value
     bool is_table = item->kind == ITEM_TABLE || (item->concealing && !item->columns_visible);
     if ((!is_table && !is_catalog_tableoid(item, name)) || !system_column_type(name))
         return false;
-    item->needs_identity = true;
+    item->needs_identity = item->uses_system_column = true;
     *value = (struct value){.type = system_column_type(name),
                             .traits = TRAIT_VARIES,
                             .reads = set_of(analysis, item),

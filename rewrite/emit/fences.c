@@ -86,7 +86,7 @@ void emit_fence(struct analysis *analysis, const struct item *item)
             buf_printf(&tests, " %s (%s)", tests.length ? "AND" : "WHERE", test);
     }
     for (size_t i = 0; i < item->schemas.count; i++)
-        edit_replace(text, item->schemas.items[i], "");
+        edit_drop(text, item->schemas.items[i]);
     /* Unlike a lateral subquery, a join has parts that cannot see the items before it. */
     if (changes_names && item->kind == ITEM_DERIVED && !says_lateral)
         refusal_hint(refuse(text, token_offset(text, item->range.first), SQLSTATE_NOT_SUPPORTED,

@@ -85,6 +85,12 @@ void concealed_choose_projections(struct analysis *analysis)
                 continue;
             if (item->prefers_projection && !item->needs_identity)
                 concealed_project(item);
+            if (item->is_projected && item->uses_system_column)
+                refusal_hint(
+                    refuse(item->level->text, NO_POSITION, SQLSTATE_NOT_SUPPORTED, "hidden-name",
+                           "the system columns of \"%s\" cannot be used in this query", item->name),
+                    "Name its other columns one by one, and join it by ON with no alias "
+                    "for the join.");
             /* A fence selects every column. */
             item->is_projected |= item->fenced;
             item->kind = item->is_projected ? ITEM_DERIVED : item->kind;

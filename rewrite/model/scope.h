@@ -38,6 +38,7 @@ struct item {
     bool is_opaque;       /* hidden rows may pass through joins in it before they are left out */
     /* The query uses what only a real table has: its row type, system columns or primary key. */
     bool needs_identity;
+    bool uses_system_column;
     bool has_plain_join_key;
     bool fenced;
     bool is_behind_join; /* where WHERE CURRENT OF cannot find its scan */

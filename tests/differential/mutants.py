@@ -9,6 +9,7 @@ from support.program import Claims, claim_options
 NAME = r'(?:\w+|"[^"]+")'
 FILTER = rf"""(?P<item>{NAME}(?:\.{NAME})?)\.(?P<column>{NAME}) = (?P<tenant>7\b|'7')"""
 PARENT = rf"_rf\d*p\d+\.{NAME} = {NAME}\.{NAME}"
+POLICY_COLUMN = rf"\({NAME}\.{NAME}\)"
 
 # What to find and what to put in its place. `…` stands for the rest of an open parenthesis.
 EDITS = {
@@ -33,7 +34,14 @@ EDITS = {
     "condition shown": (r"COALESCE\(\(", "COALESCE(NULL, ("),
     "mask dropped": (rf"'\*\*\*@' \|\| split_part\(\(?({NAME}\.{NAME})\)?, '@', 2\)", r"\1"),
     "hidden column listed": (rf"({NAME})\.org, \1\.name\b", r"\1.org, \1.password"),
-    "check dropped": (r"pg_catalog\.concat\('rowfence…", "'true'"),
+    "check dropped": (r"pg_catalog\.concat\((?='rowfence)…", "'true'"),
+    "policy's condition dropped": (rf" AND \((?=(NOT )?{POLICY_COLUMN})…", " AND true"),
+    "policy's condition under OR": (r" OR false\)", " OR true)"),
+    "policy's condition widened": (rf"\(({POLICY_COLUMN})", r"(true OR \1"),
+    "policy's claim changed": (r"\('\d+'(::pg_catalog\.text\))", r"('3'\1"),
+    "policy's shared rows written": (r"\) IS NOT TRUE (OR false|AND)", r") IS NOT NULL \1"),
+    "policy's orphans ignored": (r" AND NOT EXISTS \((?=SELECT FROM \S+ _rf\d*p)…", ""),
+    "policy's old snapshot taken": (r"pg_catalog\.starts_with\(…", "true"),
 }
 MOVED = "filter moved"
 STATEMENTS_FOR_EACH_RUN = 1000  # within the 16 MB that `verify` reads

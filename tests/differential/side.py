@@ -23,6 +23,8 @@ class Variant(Dataset):
 
 NARROWED = Variant(DATASET.folder / "narrowed")
 
+RECORD = 2249
+
 Edit = Callable[[str], str]
 Rows = dict[str, str | None]  # by table
 
@@ -66,6 +68,9 @@ class Side:
         roots = {table: parents.get(table, table) for table in watched.tables}
         self.is_own = {table: self.tests.get(root, "false") for table, root in roots.items()}
         self.shown = {table: watched.shown.get(root, "_row.*") for table, root in roots.items()}
+        # A row without its hidden columns is not of its table's type, but a record.
+        self.records = {oid: RECORD for oid, in self.admin.execute("SELECT reltype FROM pg_class")
+                        if "columns" in watched.dataset.ownership}
         self.refill(watched.tables)
         self.own_rows, self.others_rows = self.read_rows(watched.tables)
         self.connect()
@@ -83,6 +88,7 @@ class Side:
         sql, values, types = statement.render()
         reply = self.client.send(self.edit(sql), values, statement.extended, statement.copy_data,
                                  types)
+        reply.columns = [(name, self.records.get(oid, oid)) for name, oid in reply.columns]
         if reply.sqlstate == CONNECTION_LOST:
             self.connect()
         return reply

@@ -11,7 +11,7 @@ import pytest
 from differential.campaign import judge_all
 from differential.referee import (ANY_FILTER, DEFUSED, DIFFERENT, LEAK, OTHER_PLAN, OVERSTEP, SAME,
                                   Referee)
-from differential.side import DATASET
+from differential.side import DATASET, NARROWED
 from differential.statements import Statement, generated
 from support import Rowfence
 from support.stage import Stage
@@ -93,6 +93,15 @@ def test_no_statement_differs(stage, proxy, seed):
     assert tally.faults == 0, advice
     assert tally.accepted_share > 0.98, advice
     assert tally.kinds[SAME] > 0.85 * STATEMENTS_FOR_EACH_SEED and tally.kinds[OVERSTEP], advice
+
+
+def test_no_statement_differs_under_conditions_and_masks(postgres):
+    with Stage(postgres, NARROWED) as stage, \
+            Rowfence(stage.shared.database.url(), NARROWED.policy) as proxy, \
+            Referee(stage, proxy.start().token(write=True, claims=NARROWED.claims)) as referee:
+        tally = judge_all(referee, itertools.islice(generated(1), 400), examples=0)
+    assert tally.faults == 0 and tally.accepted_share > 0.96, \
+        f"{tally}\nFor small examples: scripts/differential --narrowed --seed 1 --jobs 1"
 
 
 @pytest.mark.parametrize("protection", SABOTAGE)

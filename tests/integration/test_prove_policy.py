@@ -43,7 +43,7 @@ TABLES = {
     "sites": {"hide": ["secret"]},
     "visits": {"through": "site", "references": "sites.id"},
     "themes": {"shared_when": "tenant_id IS NULL"},
-    "pages": {"visible_when": "NOT draft OR author = claim('sub')::int OR id::text = claim('a''s')"},
+    "pages": {"visible_when": "NOT draft OR author = claim('sub')::int OR id::text = claim('''')"},
     "remarks": {"through": "page", "write": ["insert"]},
     "bills": {"write": False},
     "directory": {},
@@ -116,7 +116,7 @@ def test_files_pass(app, make_rowfence, prove):
         ("inconclusive", "SELECT * FROM people"), ("same", "ROLLBACK"),
     ]
     found = prove(make_rowfence(app.url(), policy()), [sql for _, sql in expected],
-                  "--claim", "a's=3", status=0)
+                  "--claim", "'=3", status=0)
     assert [(s["verdict"], s["sql"]) for s in found] == expected, found
 
 

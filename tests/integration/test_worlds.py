@@ -10,7 +10,7 @@ import pytest
 from differential.worlds.comparison import (SAME, compare, compare_all, through_proxies,
                                             two_databases)
 from differential.worlds.generator import CASTS, EFFECTS, ESTIMATES, EXTREMES, TRIGGERS, generated
-from differential.worlds.world import FOLDER, VIRTUAL_COLUMNS_SINCE, VOLUME, World
+from differential.worlds.world import FOLDER, NARROWED, VIRTUAL_COLUMNS_SINCE, VOLUME, World
 
 SEED, STATEMENTS = 1, 1500
 
@@ -46,6 +46,17 @@ def test_no_statement_tells_the_worlds_apart(databases, statements):
     assert not findings.channels, str(findings)
     ran = sum(count for (_, verdict), count in findings.verdicts.items() if verdict == SAME)
     assert ran > 0.85 * STATEMENTS, str(findings)
+
+
+def test_nor_does_any_under_conditions_and_masks(postgres, statements):
+    with two_databases(postgres, NARROWED) as databases:
+        first, second = (dict(database.execute(VOLUME)) for database in databases)
+        assert first == second, "the worlds differ in what a tenant may learn"
+        with through_proxies(databases, NARROWED) as worlds:
+            findings = compare_all(worlds, itertools.islice(statements, 400))
+    assert not findings.channels, str(findings)
+    ran = sum(count for (_, verdict), count in findings.verdicts.items() if verdict == SAME)
+    assert ran > 300, str(findings)
 
 
 def test_a_bare_filter_is_found_out_in_every_way(databases, statements):

@@ -18,6 +18,7 @@ INSERT INTO docs VALUES (1, 7, 1, false, 'mine', 1, 'a'), (2, 7, 2, true, 'open'
 INSERT INTO comments VALUES (1, 1, 'first'), (2, 3, 'CANARY'), (3, 4, 'CANARY');
 INSERT INTO drafts VALUES (1, 1, 'open', 'rough'), (2, 1, 'binned', 'CANARY'), (3, 3, 'open', 'CANARY'),
                           (4, 4, 'open', 'CANARY');
+INSERT INTO replies VALUES (1, false, 'thanks'), (1, true, 'CANARY'), (2, false, 'CANARY');
 INSERT INTO pins VALUES (7, 1), (9, 4);
 INSERT INTO files VALUES (1, 7, '{"level": 1}', 'low'), (2, 7, '{"level": 3}', 'CANARY'),
                          (3, 9, 'CANARY', 'CANARY'), (4, 9, '{"level": "CANARY"}', 'CANARY');

@@ -14,6 +14,7 @@ tables:
   docs: {visible_when: "is_public OR owner_id = claim('user')::int"}
   comments: {through: doc_id, write: [insert]}
   drafts: {through: doc_id, visible_when: "state <> 'binned'"}
+  replies: {through: comment_id, visible_when: NOT is_spam}
   pins: {}
   files: {visible_when: "(meta::jsonb ->> 'level')::int <= claim('level')::int"}
   versions: {through: file_id}

@@ -26,6 +26,7 @@ SELECT tableoid::regclass, * FROM events
 
 -- same: views
 TABLE doc_owners
+SELECT id FROM doc_owners WHERE public.doc_owners.id = 1 AND length(body) / id > 0
 SELECT * FROM file_levels WHERE level > 0
 SELECT * FROM doc_owners o JOIN comments c ON c.doc_id = o.id WHERE o.name LIKE 'A%'
 
@@ -74,6 +75,7 @@ SELECT 1 FROM themes WHERE id IN (3, 5, 8) AND name::int = 1
 SELECT 1 FROM docs WHERE id BETWEEN 3 AND 5 AND body::int = 1
 SELECT 1 FROM comments WHERE id BETWEEN 2 AND 3 AND body::int = 1
 SELECT 1 FROM drafts WHERE id BETWEEN 2 AND 4 AND body::int = 1
+SELECT 1 FROM replies WHERE (is_spam OR comment_id > 1) AND body::int = 1
 SELECT 1 FROM files WHERE id BETWEEN 2 AND 4 AND name::int = 1
 SELECT 1 FROM versions WHERE id BETWEEN 2 AND 3 AND note::int = 1
 SELECT 1 FROM events WHERE id IN (2, 3, 102) AND what::int = 1

@@ -21,6 +21,7 @@ CREATE TABLE docs (id int PRIMARY KEY, org int NOT NULL, owner_id int REFERENCES
                    slug text, UNIQUE (org, slug), UNIQUE (org, id));
 CREATE TABLE comments (id int PRIMARY KEY, doc_id int NOT NULL REFERENCES docs, body text);
 CREATE TABLE drafts (id int PRIMARY KEY, doc_id int NOT NULL REFERENCES docs, state text, body text);
+CREATE TABLE replies (comment_id int NOT NULL REFERENCES comments, is_spam bool, body text);
 CREATE TABLE pins (org int NOT NULL, doc_id int, FOREIGN KEY (org, doc_id) REFERENCES docs (org, id));
 
 -- In other tenants' rows, `meta` is no JSON.

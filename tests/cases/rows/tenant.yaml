@@ -15,6 +15,7 @@ rows:
   comments: doc_id IN (SELECT id FROM docs WHERE org = 7 AND (is_public OR owner_id = 1))
   drafts: >-
     state <> 'binned' AND doc_id IN (SELECT id FROM docs WHERE org = 7 AND (is_public OR owner_id = 1))
+  replies: comment_id = 1 AND NOT is_spam
   pins: *own
   files: org = 7 AND meta ~ '[12]}'
   versions: file_id IN (SELECT id FROM files WHERE org = 7 AND meta ~ '[12]}')

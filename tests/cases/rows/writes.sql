@@ -187,7 +187,7 @@ UPDATE hits SET project_id = NULL WHERE project_id = 1
 -- same: parents with free keys
 INSERT INTO projects (name) VALUES ('drawn') RETURNING id
 INSERT INTO projects VALUES (8, 7, 'chosen'), (DEFAULT, 7, 'drawn')
-INSERT INTO projects (name) SELECT 'many' FROM generate_series(1, 2)
+INSERT INTO projects (name) SELECT 'number ' || g FROM generate_series(1, 2) g
 UPDATE projects SET id = 9 WHERE id = 3
 UPDATE projects SET id = id, name = 'x'
 INSERT INTO projects VALUES (1, 7, 'twice')
