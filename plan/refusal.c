@@ -169,9 +169,8 @@ bool refusal_from_server_error(const char *sqlstate, const char *message, struct
                     "insert or update on table \"%s\" violates foreign key constraint \"%s\"",
                     table, name);
         refusal_hint(refusal,
-                     "The row that it points to must exist already, even if the constraint is "
-                     "deferred, since another tenant could take its key before COMMIT. "
-                     "Insert parents first, or insert NULL and set the key afterwards.");
+                     "It points to none of your rows. Not every deferred key can wait for COMMIT, "
+                     "so insert parents first, or insert NULL and set the key afterwards.");
         memcpy(refusal->table, table, NAME_SIZE);
         memcpy(refusal->constraint, name, NAME_SIZE);
         return true;

@@ -79,8 +79,13 @@ enum statement_kind {
     STATEMENT_DECLARE,    /* `name` */
     STATEMENT_FETCH,      /* `name`; also MOVE */
     STATEMENT_CLOSE,      /* `name`, or "" for all */
+    /* `name` is the mode, and `value` has each constraint's name between newlines, or "" for all */
+    STATEMENT_SET_CONSTRAINTS,
     STATEMENT_KIND_COUNT,
 };
+
+#define MODE_DEFERRED "deferred"
+#define MODE_IMMEDIATE "immediate"
 
 enum statement_flag {
     STATEMENT_WRITES = 1 << 0,
@@ -124,8 +129,8 @@ struct template_statement {
     /* These span the parameters that IN lists as numbers; both are 0 when there are none. */
     uint32_t first_listed_parameter;
     uint32_t last_listed_parameter;
-    const char *name; /* the strings are never NULL */
-    const char *value;
+    const char *name;   /* the strings are never NULL */
+    const char *value;  /* of a write: the labels of its keys that can wait (deferred_keys.h) */
     const char *tables; /* `schema.name` of each table and view that it uses, one a line */
     uint32_t step_count;
     struct template_step steps[MAX_STEPS];

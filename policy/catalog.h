@@ -105,6 +105,7 @@ struct index_element {
     const char *sql;             /* with its collation; columns have no table before them */
     const char *operator_sql;    /* true of two values that conflict */
     oid operator_id;
+    oid collation;
     bool is_equality;
 };
 
@@ -143,6 +144,7 @@ struct foreign_key {
     char on_delete;
     bool validated;
     bool deferrable;
+    bool initially_deferred;
     bool has_period;            /* its last column is a range that the parents must cover */
     const char **operators_sql; /* the constraint's own, with the parent's column on the left */
     const oid *operators;

@@ -186,6 +186,7 @@ static struct unique_key read_unique_key(struct fields fields, const struct rela
         element.operator_sql = next_text(&parts);
         element.is_equality = next_flag(&parts);
         element.operator_id = next_number(&parts);
+        element.collation = next_number(&parts);
         key.elements.items[key.elements.count++] = element;
     }
     key.constraint = next_number(&fields);
@@ -269,6 +270,7 @@ static bool read_key(struct fields *fields, struct relation *child, struct forei
     key->on_delete = next_letter(fields);
     key->validated = next_flag(fields);
     key->deferrable = next_flag(fields);
+    key->initially_deferred = next_flag(fields);
     key->has_period = next_flag(fields);
     struct fields operators = next_list(fields);
     struct fields set_on_delete = next_list(fields);

@@ -164,7 +164,8 @@ described_relations AS (
                       || ')' || coalesce(' COLLATE ' || l.collnamespace::regnamespace || '.'
                                          || quote_ident(l.collname), ''),
                   'OPERATOR(' || o.oprnamespace::regnamespace || '.' || o.oprname || ')',
-                  o.oprname = '=' AND l.collisdeterministic IS NOT FALSE, o.oid::int8) ORDER BY n)
+                  o.oprname = '=' AND l.collisdeterministic IS NOT FALSE, o.oid::int8,
+                  l.oid::int8) ORDER BY n)
               FROM generate_series(1, i.indnkeyatts) n
               LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[n - 1])
               LEFT JOIN pg_collation l ON l.oid = i.indcollation[n - 1]
@@ -185,7 +186,7 @@ described_relations AS (
              k.conname, k.confrelid::int8, k.conkey, k.confkey,
              -- By way of JSON, because only PostgreSQL 18 has the column.
              whole ->> 'conenforced' IS DISTINCT FROM 'false',
-             k.confupdtype, k.confdeltype, k.convalidated, k.condeferrable,
+             k.confupdtype, k.confdeltype, k.convalidated, k.condeferrable, k.condeferred,
              whole ->> 'conperiod' = 'true',
              ARRAY(SELECT 'OPERATOR(' || o.oprnamespace::regnamespace || '.' || o.oprname || ')'
                    FROM unnest(k.conpfeqop) WITH ORDINALITY u (id, place)

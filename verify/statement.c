@@ -209,6 +209,7 @@ static bool is_deferrable(const struct catalog *catalog, const char *schema, con
 
 static void read_constraints(struct reader *in)
 {
+    in->reading.value = "";
     for (bool more = !take(in, "all"); more; more = take(in, ",")) {
         const char *schema = NULL;
         const char *name = take_text(in);
@@ -216,7 +217,9 @@ static void read_constraints(struct reader *in)
             schema = name;
         require(in, is_deferrable(in->request->ruleset->catalog, schema, name),
                 "a constraint is out of reach");
+        in->reading.value = arena_printf(in->arena, "%s\n%s\n", in->reading.value, name);
     }
+    describe(in, STATEMENT_SET_CONSTRAINTS, take(in, "deferred") ? MODE_DEFERRED : MODE_IMMEDIATE);
 }
 
 static void read_copy(struct reader *in)

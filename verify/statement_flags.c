@@ -82,7 +82,7 @@ static uint32_t of_tree(struct verifier *verifier, const struct node *root)
 {
     uint32_t flags = of_node(verifier, root);
     FOR_EACH(child, root)
-        flags |= child->tag <= T_LIST ? of_tree(verifier, child) : 0;
+        flags |= child->tag <= T_LIST && !(child->marks & MARK_COPY) ? of_tree(verifier, child) : 0;
     /* What the policy itself calls is in a plan only where the policy's own text is. */
     return root->marks & MARK_POLICY ? flags & ~(uint32_t)STATEMENT_HIDES_DEFINITIONS : flags;
 }

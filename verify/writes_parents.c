@@ -11,6 +11,7 @@
 
 #include <string.h>
 
+#include "plan/deferred_keys.h"
 #include "policy/implied_keys.h"
 #include "policy/key_safety.h"
 #include "policy/ownership.h"
@@ -443,15 +444,20 @@ static bool meets_conditions(const struct claim *claim, struct term test)
                                                  own->visible_when, is_new_value, &row));
 }
 
+static bool is_text(const struct verifier *verifier, const struct node *node, const char *text)
+{
+    const char *own = constant_text(verifier, node);
+    return own && strcmp(own, text) == 0;
+}
+
 /* `starts_with(current_setting('transaction_isolation'), 'read')` */
 static bool has_new_snapshot(const struct verifier *verifier, const struct node *test)
 {
     const struct node *setting = node_argument(test, 0);
-    const char *name = constant_text(verifier, node_argument(setting, 0));
-    const char *start = constant_text(verifier, node_argument(test, 1));
     return calls_built_in(verifier, test, "starts_with") &&
-           calls_built_in(verifier, setting, "current_setting") && name && start &&
-           strcmp(name, "transaction_isolation") == 0 && strcmp(start, "read") == 0;
+           calls_built_in(verifier, setting, "current_setting") &&
+           is_text(verifier, node_argument(setting, 0), "transaction_isolation") &&
+           is_text(verifier, node_argument(test, 1), "read");
 }
 
 /*
@@ -483,6 +489,25 @@ static bool is_unheld(const struct claim *claim, struct term test)
                        calls_built_in(verifier, claim->values[0].origin.node, "nextval")));
 }
 
+/* `textlike(set_config(<missed>, current_setting(<deferred>, true), true), '%<its label>%')` */
+static bool leaves_check_to_proxy(const struct claim *claim, struct node *test)
+{
+    const struct verifier *verifier = claim->store->scope->verifier;
+    const struct node *copy = node_argument(test, 0);
+    const struct node *list = node_argument(copy, 1);
+    bool holds = calls_built_in(verifier, copy, "set_config") && key_can_wait(claim->key) &&
+                 calls_built_in(verifier, list, "current_setting") &&
+                 is_text(verifier, node_argument(copy, 0), MISSED_KEYS) &&
+                 is_text(verifier, node_argument(list, 0), DEFERRED_KEYS) &&
+                 constant_datum(verifier, node_argument(copy, 2)) &&
+                 constant_datum(verifier, node_argument(list, 1)) &&
+                 is_text(verifier, node_argument(test, 1),
+                         arena_printf(verifier->arena, "%%%s%%",
+                                      deferred_key_label(verifier->arena, claim->key)));
+    test->marks |= holds ? MARK_COPY : 0;
+    return holds;
+}
+
 static bool proves(struct claim *claim, struct term test)
 {
     const struct store *store = claim->store;
@@ -501,6 +526,8 @@ static bool proves(struct claim *claim, struct term test)
         return is_null_or_kept(claim, test);
     if (claim->key->role == KEY_UNHELD && node_is_connective(test.node, "and"))
         return is_unheld(claim, test);
+    if (calls_built_in(test.scope->verifier, test.node, "textlike"))
+        return leaves_check_to_proxy(claim, test.node);
     if (!claim->key->parent->ownership)
         return store->updates && ties(claim, test, store->target);
     if (claim->key->has_period)

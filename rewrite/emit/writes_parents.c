@@ -10,6 +10,7 @@
 
 #include <string.h>
 
+#include "plan/deferred_keys.h"
 #include "policy/predicate.h"
 #include "rewrite/emit/writes_cte.h"
 #include "rewrite/model/filter.h"
@@ -192,10 +193,25 @@ static const char *existence_test(const struct parents *parents, const char *con
     return sql_take(parents->write->analysis, &sql);
 }
 
+/* The last arm of a test, which holds while the proxy lets the key wait for COMMIT. */
+static const char *or_deferred(const struct parents *parents)
+{
+    struct analysis *analysis = parents->write->analysis;
+    if (!key_can_wait(parents->key))
+        return "";
+    const char *label = deferred_key_label(analysis->arena, parents->key);
+    if (!strstr(analysis->statement.value, label))
+        analysis->statement.value = sql_printf(analysis, "%s%s", analysis->statement.value, label);
+    return sql_printf(analysis,
+                      " OR pg_catalog.textlike(pg_catalog.set_config('" MISSED_KEYS "', "
+                      "pg_catalog.current_setting('" DEFERRED_KEYS "', true), true), '%%%s%%')",
+                      label);
+}
+
 const char *parents_test(const struct parents *parents, const char *const *values)
 {
-    return sql_printf(parents->write->analysis, "%s%s", null_tests(parents, values),
-                      existence_test(parents, values));
+    return sql_printf(parents->write->analysis, "%s%s%s", null_tests(parents, values),
+                      existence_test(parents, values), or_deferred(parents));
 }
 
 /* EXCEPT, unlike a search for each row, is never planned to take quadratic time. */
@@ -207,9 +223,10 @@ const char *parents_test_all(const struct parents *parents, const char *query)
     const char *alias = text_new_name(parents->write->text, 'k');
     const char *const *values = parents_columns(parents, alias, NULL);
     /* Without OFFSET 0 the test would be made below a DISTINCT, for every row. */
-    return sql_printf(analysis, "NOT EXISTS (SELECT FROM %s WHERE (%s%s) IS NOT TRUE)",
+    return sql_printf(analysis, "NOT EXISTS (SELECT FROM %s WHERE (%s%s%s) IS NOT TRUE)",
                       as_item(parents, sql_printf(analysis, "%s OFFSET 0", query), alias),
-                      null_tests(parents, values), stored_test(parents, values));
+                      null_tests(parents, values), stored_test(parents, values),
+                      or_deferred(parents));
 }
 
 /*

@@ -284,13 +284,18 @@ static bool is_deferrable(const struct analysis *analysis, const PgQuery__RangeV
 /* The server's errors would tell which constraints hidden tables have. */
 static void analyse_set_constraints(struct text *text, const PgQuery__ConstraintsSetStmt *node)
 {
+    struct analysis *analysis = text->analysis;
+    describe(analysis, STATEMENT_SET_CONSTRAINTS, node->deferred ? MODE_DEFERRED : MODE_IMMEDIATE);
+    struct buf names = {0};
     for (size_t i = 0; i < node->n_constraints; i++) {
         const PgQuery__RangeVar *name = node->constraints[i]->range_var;
         text_mark_analysed(text, &name->base);
         if (!is_deferrable(text->analysis, name))
             refuse(text, NO_POSITION, "42704", "unknown-constraint",
                    "deferrable constraint \"%s\" does not exist", name->relname);
+        buf_printf(&names, "\n%s\n", name->relname);
     }
+    analysis->statement.value = sql_take(analysis, &names);
 }
 
 static void analyse_session_statement(struct text *text, const Node *statement)

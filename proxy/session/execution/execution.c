@@ -29,6 +29,7 @@ static bool does_work(const struct template_statement *statement)
     case STATEMENT_COPY_FROM:
     case STATEMENT_EXECUTE:
     case STATEMENT_FETCH:
+    case STATEMENT_SET_CONSTRAINTS:
         return true;
     default:
         return false;
@@ -112,6 +113,33 @@ static bool add_template_step(struct settings *settings, const struct execution 
     return true;
 }
 
+static bool add_encoded_step(struct settings *settings, struct steps *steps, const struct buf *sql,
+                             struct refusal *refusal)
+{
+    if (!sql->length)
+        return true;
+    size_t start = steps->text->length;
+    buf_add(steps->text, sql->data, sql->length);
+    return encode_from(settings, steps->text, start, refusal) && end_step(steps, STEP_HIDDEN);
+}
+
+/* Checks the keys that have waited, or lets those of this write wait. */
+static bool add_deferral_steps(struct settings *settings, const struct execution *execution,
+                               struct steps *steps, bool *grants, struct refusal *refusal)
+{
+    const struct template_statement *statement = ref_statement(execution->ref);
+    const char *labels =
+        ref_statement(execution->target.query ? execution->target : execution->ref)->value;
+    AUTO_BUF struct buf check = {0};
+    AUTO_BUF struct buf constraints = {0};
+    AUTO_BUF struct buf grant = {0};
+    deferral_add_check(settings, statement, execution->flags, &check);
+    *grants = deferral_grant(settings, labels, execution->flags, &constraints, &grant);
+    return add_encoded_step(settings, steps, &check, refusal) &&
+           add_encoded_step(settings, steps, &constraints, refusal) &&
+           add_encoded_step(settings, steps, &grant, refusal);
+}
+
 static void add_closing_steps(struct settings *settings, const struct template_statement *statement,
                               struct steps *steps)
 {
@@ -149,6 +177,9 @@ static bool make_steps(struct settings *settings, const struct execution *execut
         pin_add(settings, steps->text);
         end_step(steps, STEP_HIDDEN);
     }
+    bool grants;
+    if (!add_deferral_steps(settings, execution, steps, &grants, refusal))
+        return false;
     if (counts) {
         limits_add_count_start(steps->text);
         end_step(steps, STEP_HIDDEN);
@@ -163,6 +194,8 @@ static bool make_steps(struct settings *settings, const struct execution *execut
         if (!add_template_step(settings, execution, &statement->steps[i], target, steps, refusal))
             return false;
     }
+    if (grants)
+        add_hidden_step(steps, deferral_end_sql)->counts_misses = true;
     if (staged) {
         copy_add_delete(staged, query->generation, steps->text);
         end_step(steps, STEP_HIDDEN);
@@ -349,6 +382,7 @@ struct reply *execution_expect(struct executor *executor, struct execution *exec
     reply->ends_execution = index + 1 == steps->count;
     reply->step = step->origin;
     reply->essential = step->essential;
+    reply->counts_misses = step->counts_misses;
     reply->kept = steps->target;
     if (step->role != STEP_MAIN)
         return reply;

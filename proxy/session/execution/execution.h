@@ -15,6 +15,7 @@ struct step {
     const struct template_step *origin; /* NULL for one that the proxy adds */
     enum step_role role;
     bool essential;
+    bool counts_misses;
     size_t offset, length;
 };
 
@@ -22,7 +23,7 @@ struct step {
 struct steps {
     struct buf *text;
     uint64_t target; /* the number on the server of what an EXECUTE runs */
-    struct step items[MAX_STEPS + 8];
+    struct step items[MAX_STEPS + 12];
     size_t count;
 };
 

@@ -136,8 +136,10 @@ static enum outcome take_request(struct handlers *handlers, const struct message
     if (rule->is_batch && handlers->queue->first)
         return AGAIN;
     bool opens_transaction = queue_between_transactions(handlers->queue);
-    if (opens_transaction)
+    if (opens_transaction) {
         settings_refresh(handlers->settings);
+        deferral_reset(&handlers->settings->deferral);
+    }
     if (handlers->frontend->checked_bytes < WIRE_HEADER_BYTES + message->length)
         handlers->frontend->checked_bytes = 0;
 

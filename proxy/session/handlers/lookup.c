@@ -36,6 +36,7 @@ enum outcome lookup_consider(struct settings *settings, const struct query_text 
     buf_truncate(lookup->shape, 0);
     if (!settings->frontend->group->pool.prepare_repeated || query->length > MAX_LOOKUP_BYTES ||
         settings->queue->status == STATUS_FAILED || settings->touched ||
+        deferral_is_pending(&settings->deferral) ||
         !may_run_prepared(settings->queue, query->template) ||
         !keys_find(query->sql, lookup->shape, &lookup->keys))
         return DONE;

@@ -101,9 +101,10 @@ static void finish_execution(struct reply_queue *queue, struct execution *execut
     }
 }
 
-static void take_ending(struct reply_queue *queue, struct reply *reply,
+static void take_ending(struct settings *settings, struct reply *reply,
                         const struct message *message)
 {
+    struct reply_queue *queue = settings->queue;
     struct execution *execution = reply->execution;
     struct cursor body = message->body;
     const char *tag = message->type == WIRE_COMMAND_COMPLETE ? cursor_text(&body) : "";
@@ -119,6 +120,8 @@ static void take_ending(struct reply_queue *queue, struct reply *reply,
         if (space)
             snprintf(space, sizeof execution->ending_tag - (size_t)(space - execution->ending_tag),
                      " %" PRId64, execution->count);
+    } else if (reply->counts_misses && wire_tag_count(tag) == 0) {
+        settings->deferral.possible_misses--;
     }
     if (reply->ends_execution)
         finish_execution(queue, execution);
@@ -163,6 +166,22 @@ static void take_description(struct names *names, struct reply *reply,
     complete(queue);
 }
 
+/* A COMMIT that fails ends its transaction, also when it is the proxy's check before it that did.
+ */
+static bool rolls_back_first(struct settings *settings)
+{
+    struct reply_queue *queue = settings->queue;
+    bool is_due = settings->deferral.commit_failed && queue->status == STATUS_FAILED;
+    settings->deferral.commit_failed = false;
+    settings->deferral.status = queue->status;
+    if (is_due) {
+        queue_hidden_statement(queue, "ROLLBACK", NO_STATEMENT);
+        batch_sync(queue);
+        complete(queue);
+    }
+    return is_due;
+}
+
 static void take_ready(struct handlers *handlers, const struct reply *reply, struct cursor body)
 {
     struct reply_queue *queue = handlers->queue;
@@ -172,6 +191,8 @@ static void take_ready(struct handlers *handlers, const struct reply *reply, str
         batch_violation(queue, "the server sent an unknown transaction status");
         return;
     }
+    if (reply->delivery == RELAYED && rolls_back_first(handlers->settings))
+        return;
     if (reply->delivery == READING_SETTINGS && !reply->interrupted)
         settings_finish_reading(handlers->settings);
     if (!reply->interrupted)
@@ -255,7 +276,7 @@ static void take_answer(struct handlers *handlers, struct reply *reply,
             complete(handlers->queue);
     } else if (type == WIRE_COMMAND_COMPLETE || type == WIRE_EMPTY_QUERY ||
                type == WIRE_PORTAL_SUSPENDED) {
-        take_ending(handlers->queue, reply, message);
+        take_ending(handlers->settings, reply, message);
     } else if (reply->request == WIRE_DESCRIBE && type != WIRE_PARAMETER_DESCRIPTION) {
         take_description(handlers->names, reply, message);
     } else if (type == WIRE_PARAMETER_DESCRIPTION && reply->prepared &&

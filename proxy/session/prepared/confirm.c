@@ -223,6 +223,7 @@ static void send_probe(struct settings *settings, struct statement_ref ref, stru
     expect_unseen(queue, WIRE_PARSE, ref);
     queue->last->probe = probe;
     queue->last->verdict_key = key;
+    queue->last->claims_code = ref_statement(ref)->flags & STATEMENT_LEAVES_STATE;
     queue_close_gate(queue, queue->last);
     run_switch(queue, 0, ref);
     queue_target(queue, WIRE_CLOSE, WIRE_PORTAL, SWITCH_PORTAL, SWALLOWED);
@@ -312,7 +313,8 @@ static bool needs_block_of_query(const struct template *template)
         const struct template_statement *statement = &template->statements[i];
         if (statement->kind == STATEMENT_BEGIN)
             break;
-        if (statement->kind == STATEMENT_DECLARE || (statement->flags & STATEMENT_LOCAL) ||
+        if (statement->kind == STATEMENT_DECLARE || statement->kind == STATEMENT_SET_CONSTRAINTS ||
+            (statement->flags & STATEMENT_LOCAL) ||
             (statement->kind == STATEMENT_QUERY &&
              statement->confirmed_in[0] == CONFIRMED_EVERYWHERE))
             return true;
@@ -432,6 +434,13 @@ static void take_verdict(struct settings *settings, const struct reply *reply)
     settings->path_is_guessed |= (news & STATEMENT_MOVES_PATH) != 0;
 }
 
+/* What is queued behind the probe was decided by the rewriter's flags. */
+static bool would_show_waiting_key(const struct settings *settings, const struct reply *reply)
+{
+    return settings->deferral.possible_misses &&
+           reply->probe->verdict.flags & STATEMENT_LEAVES_STATE && !reply->claims_code;
+}
+
 /* After the probe has taken an answer. Returns whether the reply is complete. */
 static bool go_on(struct settings *settings, struct reply *reply)
 {
@@ -445,7 +454,13 @@ static bool go_on(struct settings *settings, struct reply *reply)
     buf_free(&reply->answer);
     if (probe->need == PROBE_NEEDS_NOTHING && probe->verdict.is_confirmed) {
         take_verdict(settings, reply);
-        return true;
+        if (!would_show_waiting_key(settings, reply))
+            return true;
+        struct refusal refusal;
+        refusal_set(&refusal, SQLSTATE_NOT_SUPPORTED, "unchecked-value",
+                    "the statement runs the database's code while a deferred key is unchecked");
+        refusal_hint(&refusal, "Run SET CONSTRAINTS ALL IMMEDIATE first.");
+        reply->refusal = refusal_copy(&refusal);
     }
     if (probe->need == PROBE_NEEDS_NOTHING && !reply->refusal) {
         struct refusal refusal;

@@ -258,7 +258,8 @@ bool prepared_send(struct names *names, struct prepared *prepared, bool announce
     struct buf *key = &names->frontend->group->key;
     assert(backend);
     *number = 0;
-    if (!is_still_allowed(prepared, refusal))
+    if (!is_still_allowed(prepared, refusal) ||
+        !deferral_send_check(names->settings, prepared->ref, refusal))
         return false;
     /* Reading a literal can already run a domain's constraints. */
     reset_note(backend, ref_statement(prepared->ref)->flags);

@@ -56,6 +56,8 @@ struct reply {
     struct buf answer;       /* what the server has said so far */
     uint64_t verdict_key;    /* the circumstances in which it was asked */
     uint64_t outdated_rules; /* their generation, while the probe waits for the next; else 0 */
+    bool claims_code;        /* when the probe was sent, its statement had STATEMENT_LEAVES_STATE */
+    bool counts_misses;      /* it answers deferral_end_sql */
     bool replaces_unnamed;
     bool logged;            /* already */
     bool interrupted;       /* the proxy's own Query was cancelled */

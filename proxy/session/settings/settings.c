@@ -33,6 +33,7 @@ void settings_free(struct settings *settings)
     buf_free(&settings->reported);
     buf_free(&settings->custom);
     path_forget(settings);
+    deferral_reset(&settings->deferral);
 }
 
 /* Leaves out what is not allowed, and returns false if there was any. */
@@ -166,6 +167,7 @@ static bool concerns(const struct template_statement *statement, const char *nam
 void settings_note_statement(struct settings *settings, const struct template_statement *statement)
 {
     path_note_statement(settings, statement);
+    deferral_note_statement(&settings->deferral, statement);
     if (statement->kind == STATEMENT_DISCARD_ALL)
         settings->touched = settings->changed = true;
     else if (!(statement->flags & STATEMENT_CHANGES_SETTINGS))

@@ -3,6 +3,17 @@
 
 #include "proxy/session/queue/queue.h"
 
+/* The foreign keys that wait for the end of this transaction. */
+struct deferral {
+    enum transaction_status status; /* once all that has been sent has succeeded */
+    struct buf modes;               /* pairs, as SET CONSTRAINTS gave them; "" stands for ALL */
+    bool modes_are_unsure;          /* the server's may differ from these */
+    struct buf checks;              /* pairs, with the SQL for each key that has been let wait */
+    size_t possible_misses;         /* writes that are not known to have found every parent */
+    bool is_checked;
+    bool commit_failed; /* and so has yet to roll back */
+};
+
 struct settings {
     struct frontend *frontend;
     struct reply_queue *queue;
@@ -24,7 +35,27 @@ struct settings {
     uint64_t parameters_checksum; /* of those that the client was told */
     bool holds_cursor, cursors_changed;
     bool timeout_is_limit; /* `current` has the limit as its statement_timeout */
+    struct deferral deferral;
 };
+
+/* deferral.c */
+/* Between transactions. */
+void deferral_reset(struct deferral *deferral);
+void deferral_note_statement(struct deferral *deferral, const struct template_statement *statement);
+/*
+ * Returns whether any of a write's keys may wait. If so, `constraints`, unless it stays empty, and
+ * `grant` must be sent before the write, and `deferral_end_sql` after it.
+ */
+MUST_CHECK bool deferral_grant(struct settings *settings, const char *labels, uint32_t flags,
+                               struct buf *constraints, struct buf *grant);
+extern const char deferral_end_sql[];
+bool deferral_is_pending(const struct deferral *deferral);
+/* Gives the check that the caller must send before it runs the statement, if one is due. */
+void deferral_add_check(struct settings *settings, const struct template_statement *statement,
+                        uint32_t flags, struct buf *sql);
+/* Sends it ahead of a Parse or a Bind, since planning a statement can already run its code. */
+MUST_CHECK bool deferral_send_check(struct settings *settings, struct statement_ref ref,
+                                    struct refusal *refusal);
 
 /* path.c */
 void path_use(struct frontend *frontend, const char *path);
