@@ -1,10 +1,50 @@
 /* The columns and rows of an INSERT, or of the one in MERGE. */
+#include <string.h>
+
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/write.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/text/coverage.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/literals.h"
+#include "rewrite/text/sql.h"
+
+/* What a run of subscripts picks. One slice among them makes all of them slices. */
+static const struct column *subscripted(struct analysis *analysis, const struct column *whole,
+                                        bool is_slice)
+{
+    const struct type *type = catalog_base_entry(analysis->catalog, whole->type);
+    if (type && type->element && !is_slice)
+        type = catalog_type_by_id(analysis->catalog, type->element);
+    else if (type && type->extension && strcmp(type->name, "hstore") == 0)
+        type = catalog_type_by_id(analysis->catalog, TYPE_TEXT);
+    if (!type)
+        return NULL;
+    struct column *part = ARENA_NEW(analysis->arena, struct column);
+    *part = (struct column){.type = type->id, .bare_type_sql = sql_type(analysis, type)};
+    return part;
+}
+
+/* Follows `address.lines[1:2]` from the column. Where that leads nowhere, the server says why. */
+static const struct column *part_of(struct analysis *analysis, const struct column *column,
+                                    const PgQuery__ResTarget *target)
+{
+    bool is_slice = false;
+    for (size_t i = 0; column && i < target->n_indirection; i++) {
+        const Node *step = target->indirection[i];
+        if (!NODE_IS(step, A_INDICES)) {
+            const struct relation *fields = catalog_fields(analysis->catalog, column->type);
+            column =
+                fields && tree_string(step) ? relation_column(fields, tree_string(step)) : NULL;
+            is_slice = false;
+            continue;
+        }
+        is_slice |= step->a_indices->is_slice;
+        if (i + 1 == target->n_indirection || !NODE_IS(target->indirection[i + 1], A_INDICES))
+            column = subscripted(analysis, column, is_slice);
+    }
+    return column;
+}
 
 /* The columns that the statement names or implies. */
 static struct row columns_of(const struct write *write, const struct store *store,
@@ -14,9 +54,11 @@ static struct row columns_of(const struct write *write, const struct store *stor
     struct row row = {0};
     for (size_t i = 0; i < store->name_count; i++) {
         const PgQuery__ResTarget *target = store->names[i]->res_target;
+        const struct column *column = relation_column(relation, target->name);
         LIST_ADD(write->analysis->arena, row,
-                 (struct assigned_value){.column = relation_column(relation, target->name),
-                                         .is_partial = target->n_indirection});
+                 (struct assigned_value){.column = column,
+                                         .is_partial = target->n_indirection,
+                                         .part = part_of(write->analysis, column, target)});
     }
     for (size_t i = 0;
          !store->name_count && row.count < implied_count && i < relation->column_count; i++) {
@@ -61,6 +103,7 @@ static void add_row(struct write *write, struct store *store, Node *const *nodes
     for (size_t i = 0; i < row.count && i < store->columns.count; i++) {
         row.items[i].column = store->columns.items[i].column;
         row.items[i].is_partial = store->columns.items[i].is_partial;
+        row.items[i].part = store->columns.items[i].part;
     }
     LIST_ADD(write->analysis->arena, store->values, row);
 }
@@ -123,13 +166,13 @@ static void type_select_list(struct text *text, const PgQuery__SelectStmt *selec
             continue;
         size_t position = position_of(select, query->columns, i, next, row.count);
         next = position + 1;
-        if (position >= row.count || row.items[position].is_partial)
+        if (position >= row.count || !assigned_destination(&row.items[position]))
             continue;
         struct range range = ranges.items[i];
         if (*target->name)
             range.end -= 1 + (token_kind(text, range.end - 2) == TOKEN(AS));
         FACT(text, INPUT_TYPE, range,
-             .name = column_input_type(text->analysis, row.items[position].column));
+             .name = column_input_type(text->analysis, assigned_destination(&row.items[position])));
         /* The cast would name the column after its type, which ORDER BY could then mean. */
         if (!*target->name)
             FACT(text, COLUMN_NAME, range, .name = "?column?");

@@ -57,14 +57,16 @@ static size_t drop_generated_columns(struct text *text, const struct store *stor
 static void type_for_query(struct write *write, struct assigned_value *assigned)
 {
     struct analysis *analysis = write->analysis;
-    const struct type *type = catalog_base_entry(analysis->catalog, assigned->column->type);
+    const struct column *destination = assigned_destination(assigned);
+    const struct type *type =
+        destination ? catalog_base_entry(analysis->catalog, destination->type) : NULL;
     if (assigned->is_default)
         assigned->sql = default_sql(write, assigned->column);
     else if (type && type->category == 'S' && assigned->value.type &&
              assigned->value.type < FIRST_USER_OID)
         assigned_surround(
             analysis, assigned, "CAST(",
-            sql_printf(analysis, " AS %s)", column_input_type(analysis, assigned->column)));
+            sql_printf(analysis, " AS %s)", column_input_type(analysis, destination)));
     else
         assigned_give_type(analysis, assigned);
 }

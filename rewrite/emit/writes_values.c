@@ -16,10 +16,11 @@ void assigned_surround(struct analysis *analysis, struct assigned_value *assigne
 
 void assigned_give_type(struct analysis *analysis, struct assigned_value *assigned)
 {
-    if (assigned->value.type == TYPE_UNKNOWN && !assigned->is_partial)
+    const struct column *destination = assigned_destination(assigned);
+    if (assigned->value.type == TYPE_UNKNOWN && destination)
         assigned_surround(
             analysis, assigned, "CAST(",
-            sql_printf(analysis, " AS %s)", column_input_type(analysis, assigned->column)));
+            sql_printf(analysis, " AS %s)", column_input_type(analysis, destination)));
 }
 
 const char *default_sql(struct write *write, const struct column *column)

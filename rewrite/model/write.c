@@ -32,6 +32,11 @@ bool assigned_is_repeatable(const struct assigned_value *assigned)
            value_is_repeatable(&assigned->value);
 }
 
+const struct column *assigned_destination(const struct assigned_value *assigned)
+{
+    return assigned->is_partial ? assigned->part : assigned->column;
+}
+
 /* A cast to a domain over varchar(n) cuts off what storing would reject. */
 const char *column_input_type(struct analysis *analysis, const struct column *column)
 {

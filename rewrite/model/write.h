@@ -11,9 +11,10 @@ struct assigned_value {
     struct range range; /* the client's tokens, which the columns of a star share; or empty */
     const char *sql;    /* in place of the tokens, or NULL */
     bool is_default;
-    bool was_default; /* before it was spelled out */
-    bool is_partial;  /* it assigns to an element or a field */
-    bool is_current;  /* an UPDATE leaves it alone, so it cannot carry a check */
+    bool was_default;          /* before it was spelled out */
+    bool is_partial;           /* it assigns to an element or a field */
+    const struct column *part; /* in an INSERT, a column of that part's type, if it has one */
+    bool is_current;           /* an UPDATE leaves it alone, so it cannot carry a check */
     bool gives_set;
     bool must_be_tenant;
     bool must_be_short;         /* see write/keys.c */
@@ -141,6 +142,8 @@ struct assigned_value *row_find(struct row row, const struct column *column);
 NEVER_NULL const char *row_names(struct analysis *analysis, struct row row, size_t first);
 /* Whether there is a value, and a copy of its text is sure to give what is stored. */
 bool assigned_is_repeatable(const struct assigned_value *assigned);
+/* What gives an untyped value its type: its column or the part of it; NULL if that is not known. */
+const struct column *assigned_destination(const struct assigned_value *assigned);
 /* The type to give an untyped value, such that storing it then does what storing it would have. */
 NEVER_NULL const char *column_input_type(struct analysis *analysis, const struct column *column);
 /* For a kind of write that the table's rule does not allow. */
