@@ -189,7 +189,11 @@ static void add_query(struct write *write, struct store *store, const PgQuery__S
     store->source = SOURCE_QUERY;
     store->is_open = query.columns.open;
     store->columns = columns_of(write, store, query.columns.count);
-    if (!store->is_open)
+    if (write->level->defines && write->level->defines->is_recursive)
+        refuse(text, write->level->defines->node->location, "42P19", "syntax",
+               "recursive query \"%s\" must not contain data-modifying statements",
+               write->level->defines->node->ctename);
+    else if (!store->is_open)
         check_width(text, store, query.columns.count, NO_POSITION);
     else if (!store->name_count)
         REFUSE_UNCHECKED(text, token_offset(text, store->range.first),

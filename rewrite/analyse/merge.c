@@ -156,6 +156,9 @@ void merge_analyse(struct write *write, const PgQuery__MergeStmt *node)
     size_t on = from_analyse(level, &node->source_relation, 1, write->target->range.end + 1);
     struct item *source = level->visible.items[level->visible.count - 1];
     source->in_join = true;
+    if (source->name && strcmp(source->name, write->target->name) == 0)
+        refuse(text, NO_POSITION, "42712", "syntax", "name \"%s\" specified more than once",
+               source->name);
     level_show(level, write->target);
     struct item_list source_only = {level->visible.items, level->visible.count - 1};
     struct item_list target_only = {level->visible.items + source_only.count, 1};
