@@ -5,8 +5,7 @@
  *
  *     EXISTS (SELECT FROM customers c WHERE c.email = <proposed> AND c.name > 'm' AND <not ours>)
  *
- * the error would spell out a name. The server keeps no tree of a partition's bounds, so any
- * built-in condition on the columns that choose the partition is taken for them.
+ * the error would spell out a name.
  */
 #include "verify/writes_conflicts.h"
 
@@ -89,18 +88,29 @@ static bool is_element(struct side *side, struct node *node, size_t position)
     return is_expression(side, without_collation(node), without_collation(node_item(trees, index)));
 }
 
+/* Whether all of the node was read from the copy of the partition's bounds at this offset. */
+static bool is_read_from(struct side *side, struct node *node, int64_t start)
+{
+    const char *bounds = side->key->partition_sql;
+    int64_t at = node_field(node, "location") ? node_number(node, "location") : -1;
+    bool is_own = !node_is(node, T_VAR) && (!node_is(node, T_CONST) || constant_is_null(node) ||
+                                            constant_datum(side->scope->verifier, node));
+    for (size_t i = 0; !is_own && i < side->table->column_count; i++)
+        is_own = strstr(bounds, side->table->columns[i].name) &&
+                 is_column(side, node, &side->table->columns[i]);
+    FOR_EACH(child, node)
+        is_own = is_own && is_read_from(side, child, start);
+    return is_own && (at < 0 || (at >= start && at < start + (int64_t)strlen(bounds)));
+}
+
+/* The server keeps no tree of a partition's bounds, so they are known by their text. */
 static bool is_bound(struct side *side, struct node *node)
 {
-    bool is_own = !node_is(node, T_VAR);
-    for (size_t i = 0; !is_own && i < side->table->column_count; i++)
-        is_own = strstr(side->key->partition_sql, side->table->columns[i].name) &&
-                 is_column(side, node, &side->table->columns[i]);
-    const struct function *function =
-        catalog_function_by_id(side->scope->verifier->catalog, node_number(node, "funcid"));
-    FOR_EACH(child, node)
-        is_own = is_own && is_bound(side, child);
-    return is_own && !node_is(node, T_SUBLINK) &&
-           (!function || (function->id < FIRST_USER_OID && function->volatility == 'i'));
+    const char *sql = side->scope->verifier->request->sql;
+    const char *copy = strstr(sql, side->key->partition_sql);
+    while (copy && !is_read_from(side, node, copy - sql))
+        copy = strstr(copy + 1, side->key->partition_sql);
+    return copy != NULL;
 }
 
 /* Whether these are the index's predicate and then its partition's bounds, or else just `true`. */
@@ -110,7 +120,8 @@ static bool select_entries(struct side *side, struct node *const *tests, size_t 
     const struct unique_key *key = side->key;
     struct conjuncts own =
         node_conjuncts(verifier->arena, stored_tree(verifier, key->predicate_tree));
-    bool holds = count >= own.count && (own.count || !key->predicate_tree);
+    bool holds =
+        count >= own.count + (bounded && key->partition_sql) && (own.count || !key->predicate_tree);
     for (size_t i = 0; holds && i < count; i++) {
         if (i < own.count)
             holds = is_expression(side, tests[i], own.items[i]);
@@ -146,6 +157,7 @@ static bool conflicts(struct side *stored, const struct scan *proposed, struct n
     const struct node *nulls = node_argument(test, 1);
     bool holds = node_is(equal, T_OPEXPR) &&
                  node_number(equal, "opno") == key->elements.items[position].operator_id &&
+                 node_number(equal, "inputcollid") == key->elements.items[position].collation &&
                  (!key->nulls_conflict ||
                   (node_is_connective(test, "or") && node_is_connective(nulls, "and") &&
                    !node_argument(test, 2) && !node_argument(nulls, 2)));
@@ -268,7 +280,10 @@ static bool spans_tenants(struct side side, const struct foreign_key *const *che
     return !tenant || !compares_as_equal(side.key, tenant);
 }
 
-/* It takes any expression for any other, and so may take in a key that the server does not. */
+/*
+ * The server simplifies both sides before it infers a key, so `(COALESCE(email))` names a plain
+ * column, and a predicate may need no WHERE. An expression is therefore taken for any element.
+ */
 static bool may_be_inferred(struct side side, const struct node *conflict)
 {
     const struct unique_key *key = side.key;
@@ -282,22 +297,23 @@ static bool may_be_inferred(struct side side, const struct node *conflict)
         uint64_t own = 0;
         for (size_t i = 0; i < key->elements.count; i++) {
             const struct column *column = key->elements.items[i].column;
-            if (node_is(var, T_VAR) ? column && column->number == node_number(var, "varattno")
-                                    : !column)
+            if (!node_is(var, T_VAR) || (column && column->number == node_number(var, "varattno")))
                 own |= UINT64_C(1) << i;
         }
         if (!own)
             return false;
         matched |= own;
     }
-    return matched + 1 == UINT64_C(1) << key->elements.count && !key->is_exclusion &&
-           (!key->predicate_tree || node_field(conflict, "arbiterWhere"));
+    return matched + 1 == UINT64_C(1) << key->elements.count && !key->is_exclusion;
 }
 
 static bool trigger_sets(const struct relation *table, const struct column *column)
 {
     const struct column *own = relation_column(table, column->name);
     bool sets = own && own->set_by_trigger && !own->generated;
+    for (size_t i = 0; column->generated && i < table->column_count; i++)
+        sets |=
+            table->columns[i].set_by_trigger && strstr(column->default_sql, table->columns[i].name);
     for (size_t i = 0; table->kind == 'p' && i < table->children.count; i++)
         sets |= trigger_sets(table->children.items[i], column);
     return sets;

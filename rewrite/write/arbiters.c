@@ -111,7 +111,7 @@ static bool may_be_inferred(const PgQuery__InferClause *infer, const struct uniq
         if (!arbiters_name_column(infer, key->elements.items[i].column))
             return false;
     }
-    return !key->is_exclusion && (infer->where_clause || !key->predicate_sql);
+    return !key->is_exclusion;
 }
 
 static void collect(const struct write *write, const struct relation *table, struct arbiters *all)
