@@ -14,6 +14,7 @@
 
 #include <string.h>
 
+#include "policy/predicate.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/writes_parents.h"
 #include "rewrite/model/filter.h"
@@ -28,6 +29,19 @@ struct screen {
     const char *alias; /* of the proposed rows, whose columns are `column1` and so on */
 };
 
+static const char *proposed_value(const struct screen *screen, const struct column *column)
+{
+    const struct relation *table = screen->write->relation;
+    const struct assigned_value *assigned = row_find(screen->row, column);
+    if (column->generated)
+        return column->default_sql;
+    if (same_column(column, ownership_tenant_column(table)))
+        return sql_tenants(screen->analysis, table);
+    return assigned ? sql_printf(screen->analysis, "%s.column%td", screen->alias,
+                                 assigned - screen->row.items + 1)
+                    : "NULL";
+}
+
 /* A FROM item with the proposed row under its columns' names. */
 static const char *proposed_row(const struct screen *screen, const struct arbiter *arbiter)
 {
@@ -37,17 +51,9 @@ static const char *proposed_row(const struct screen *screen, const struct arbite
     AUTO_BUF struct buf generated = {0};
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
-        const struct assigned_value *assigned = row_find(screen->row, column);
         if (!arbiter_reads_column(arbiter, column))
             continue;
-        const char *sql = "NULL";
-        if (column->generated)
-            sql = column->default_sql;
-        else if (column == ownership_tenant_column(table))
-            sql = sql_tenants(analysis, table);
-        else if (assigned)
-            sql = sql_printf(analysis, "%s.column%td", screen->alias,
-                             assigned - screen->row.items + 1);
+        const char *sql = proposed_value(screen, column);
         /* With the column's own modifiers and collation, on which the key's expressions depend. */
         struct buf *list = column->generated ? &generated : &plain;
         buf_printf(list, "%sCAST(%s AS %s)%s%s AS %s", list->length ? ", " : "", sql,
@@ -125,18 +131,55 @@ static const char *meets_stored_row(const struct screen *screen, const struct ar
     return sql_printf(analysis, "EXISTS (%s)", lookup);
 }
 
-/* Inside CASE each lookup stays a subquery that runs for one row, and never becomes a join. */
+/* Whether the key's check is going to pass. That check alone is relied on. */
+static const char *has_parent(const struct screen *screen, const struct foreign_key *key)
+{
+    struct analysis *analysis = screen->analysis;
+    const char *own = text_new_name(screen->text, 'n');
+    const char *parent = text_new_name(screen->text, 'p');
+    AUTO_BUF struct buf values = {0};
+    AUTO_BUF struct buf nulls = {0};
+    AUTO_BUF struct buf match = {0};
+    for (size_t i = 0; i < key->column_count; i++) {
+        buf_printf(&values, "%sCAST(%s AS %s) AS column%zu", i ? ", " : "",
+                   proposed_value(screen, key->columns[i]), key->columns[i]->type_sql, i + 1);
+        if (key != ownership_parent_key(screen->write->relation))
+            buf_printf(&nulls, "%s.column%zu IS NULL OR ", own, i + 1);
+        buf_printf(&match, "%s.%s %s %s.column%zu AND ", parent,
+                   sql_name(analysis, key->parent_columns[i]->name),
+                   predicate_key_equals(analysis->catalog, key, i), own, i + 1);
+    }
+    return sql_printf(analysis,
+                      "(SELECT %sEXISTS (SELECT FROM %s %s WHERE %s%s OFFSET 0) "
+                      "FROM (SELECT %s OFFSET 0) AS %s)",
+                      buf_text(&nulls), filter_parent_name(screen->text, key), parent,
+                      buf_text(&match), filter_for_alias(screen->text, key->parent, parent),
+                      buf_text(&values), own);
+}
+
+/*
+ * Inside CASE each lookup stays a subquery that runs for one row, and never becomes a join. A row
+ * that has its parents is left for the server to skip, after its defaults and its constraints.
+ */
 static const char *row_test(const struct screen *screen)
 {
     const struct arbiters *arbiters = &screen->write->arbiters;
-    const char *failure = failure_sql(screen->write, MARKER_CONFLICT, "");
     AUTO_BUF struct buf whens = {0};
-    for (size_t i = 0; i < arbiters->count; i++) {
-        const struct arbiter *arbiter = &arbiters->items[i];
-        if (arbiters->are_blind ? arbiter->is_foreseen : arbiter->spans_tenants)
+    for (size_t i = 0; !arbiters->are_blind && i < arbiters->count; i++) {
+        if (arbiters->items[i].spans_tenants)
             buf_printf(&whens, " WHEN %s THEN %s",
-                       meets_stored_row(screen, arbiter, arbiters->are_blind),
-                       arbiters->are_blind ? "false" : failure);
+                       meets_stored_row(screen, &arbiters->items[i], false),
+                       failure_sql(screen->write, MARKER_CONFLICT, ""));
+    }
+    size_t spared = arbiters->are_blind ? 0 : arbiters->spared_keys.count;
+    for (size_t i = 0; i < spared; i++)
+        buf_printf(&whens, " %s %s%s", i ? "AND" : "WHEN",
+                   has_parent(screen, arbiters->spared_keys.items[i]),
+                   i + 1 < spared ? "" : " THEN true");
+    for (size_t i = 0; (arbiters->are_blind || spared) && i < arbiters->count; i++) {
+        if (arbiters->items[i].is_foreseen)
+            buf_printf(&whens, " WHEN %s THEN false",
+                       meets_stored_row(screen, &arbiters->items[i], true));
     }
     return whens.length ? sql_printf(screen->analysis, "CASE%s ELSE true END", buf_text(&whens))
                         : "true";

@@ -83,6 +83,8 @@ struct arbiter {
 struct arbiters {
     struct arbiter *items;
     size_t count;
+    /* A row that is skipped needs no parent for these. */
+    LIST_OF(const struct foreign_key *) spared_keys;
     bool are_blind; /* another tenant's conflicting row cannot be looked up beforehand */
 };
 
@@ -122,7 +124,7 @@ struct write {
     struct key_list heirs_keys; /* the same, with a column that only an inheritance child has */
     LIST_OF(const struct column *) short_columns;
     bool may_intercept_rows;  /* a trigger or a rule can drop or change a new row, or its parent */
-    struct arbiters arbiters; /* none unless one of them spans tenants */
+    struct arbiters arbiters; /* none unless one spans tenants, or they spare a key */
 
     /* What emit/ has written so far. */
     bool draws_identity; /* in the statement's own text, for a column that is GENERATED ALWAYS */

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "policy/key_safety.h"
+#include "rewrite/model/safety.h"
 
 static bool has_element(const struct unique_key *key, const char *name, bool as_equal)
 {
@@ -139,7 +140,8 @@ static bool may_name_tenants(const struct write *write)
     const struct column *owner = write->relation->ownership->columns[0];
     for (size_t i = 0; i < write->arbiters.count; i++) {
         const struct arbiter *arbiter = &write->arbiters.items[i];
-        if ((arbiter->spans_tenants || write->arbiters.are_blind) &&
+        if ((arbiter->spans_tenants || write->arbiters.are_blind ||
+             write->arbiters.spared_keys.count) &&
             (arbiter->table->access == ACCESS_NONE ||
              (arbiter->key->predicate_sql && strstr(arbiter->key->predicate_sql, owner->name))))
             return true;
@@ -147,13 +149,42 @@ static bool may_name_tenants(const struct write *write)
     return false;
 }
 
+/* A conflict on the whole foreign key shows that the parent is there. */
+static bool is_spared(const struct write *write, const struct arbiters *all,
+                      const struct foreign_key *key)
+{
+    bool may_lack_parent = false;
+    for (size_t i = 0; i < all->count; i++)
+        may_lack_parent |= !has_whole_key(all->items[i].key, key);
+    bool is_given = false;
+    for (size_t i = 0; may_lack_parent && i < key->column_count; i++) {
+        const struct column *column = key->columns[i];
+        const struct assigned_value *assigned = row_find(write->stores.items[0].columns, column);
+        struct value own = {.type = column->type, .collation = column->collation};
+        struct value parent = {.type = key->parent_columns[i]->type,
+                               .collation = key->parent_columns[i]->collation};
+        is_given |= assigned != NULL;
+        may_lack_parent = (assigned ? !assigned->is_partial && !column->generated
+                                    : column == ownership_tenant_column(write->relation)) &&
+                          safety_of_compared(write->analysis, &parent, &own) &&
+                          safety_of_compared(write->analysis, &own, &parent);
+    }
+    return may_lack_parent && is_given && relation_is_owned(key->parent) && !key->has_period &&
+           key->role == KEY_POINTS;
+}
+
 void arbiters_choose(struct write *write)
 {
     struct arbiters all = {0};
     if (write->conflict && !write->excluded)
         collect(write, write->relation, &all);
+    /* A trigger would have got the row before it was skipped. */
+    for (size_t i = 0; !write->may_intercept_rows && i < write->checked_keys.count; i++) {
+        if (is_spared(write, &all, write->checked_keys.items[i]))
+            LIST_ADD(write->analysis->arena, all.spared_keys, write->checked_keys.items[i]);
+    }
     for (size_t i = 0; i < all.count; i++) {
-        if (all.items[i].spans_tenants)
+        if (all.items[i].spans_tenants || all.spared_keys.count)
             write->arbiters = all;
     }
     if (may_name_tenants(write))
