@@ -269,6 +269,32 @@ static bool are_own_rows(const struct claim *claim, struct scope *query, struct 
     return copies.scope && !copies.row;
 }
 
+/* The same for another INSERT of the statement, which the server always runs to its end. */
+static bool are_rows_of(const struct claim *outer, struct scope *parent, struct node *insert,
+                        struct scope *query, struct scan *rows)
+{
+    struct store store = {.scope = outline_query(query->verifier, parent, insert)};
+    store.target = scope_scan(store.scope, node_number(insert, "resultRelation"));
+    store.table = store.target ? store.target->relation : NULL;
+    if (!store.table || !stores_each_row(&store, outer->key) ||
+        intercepts_rows(outer->store->table))
+        return false;
+    values_read(&store, insert, "targetList");
+    struct claim claim = *outer;
+    claim.store = &store;
+    return are_own_rows(&claim, query, rows);
+}
+
+static bool are_new_rows(const struct claim *claim, struct scope *query, struct scan *rows)
+{
+    struct scope *top = claim->store->scope->parent;
+    bool holds = are_own_rows(claim, query, rows) ||
+                 (top && are_rows_of(claim, top->parent, top->query, query, rows));
+    FOR_EACH(cte, top ? node_field(top->query, "cteList") : NULL)
+        holds = holds || are_rows_of(claim, top, node_field(cte, "ctequery"), query, rows);
+    return holds;
+}
+
 /* An heir's row may have a key that is another tenant's in the table itself. */
 static bool returns_column(struct scope *write, struct node *node, const struct column *column)
 {
@@ -299,7 +325,7 @@ static bool are_written_parents(const struct claim *claim, struct scope *query)
     struct scope *write = outline_scan(rows);
     const struct scan *target = scope_scan(write, node_number(write->query, "resultRelation"));
     if (!target)
-        return are_own_rows(claim, query, rows);
+        return are_new_rows(claim, query, rows);
     /* EXCEPT would take a null for the parent of a null. */
     const struct node *where = outline_where(query);
     bool holds = points_into(claim->key, target->relation) &&

@@ -150,6 +150,17 @@ static const char *test_of_copies(const struct checker *check, const struct pare
     return parents_test(parents, values);
 }
 
+/* Counts the rows that the checker's write proposes as parents. Returns how many there are. */
+static size_t add_new_rows(const struct checker *check, struct parents *parents, struct rows rows)
+{
+    AUTO_BUF struct buf keys = {0};
+    for (size_t i = 0; i < rows.count; i++)
+        add_copies(check, &keys, rows.items[i], check->key->parent_columns);
+    if (keys.length)
+        parents_add_new_rows(parents, buf_text(&keys));
+    return rows.count;
+}
+
 /* One test, carried by the first of them, covers all the rows whose values can be copied. */
 static void check_key(const struct checker *check, const struct store *store,
                       const struct key_check *key)
@@ -158,11 +169,12 @@ static void check_key(const struct checker *check, const struct store *store,
     const struct rows rows = store->checked;
     const struct parents others = parents_of(check->write, key->key, store->updates);
     struct parents parents = others;
-    AUTO_BUF struct buf own = {0};
-    for (size_t i = 0; key->counts_own_rows && i < rows.count; i++)
-        add_copies(check, &own, rows.items[i], key->key->parent_columns);
-    if (own.length)
-        parents_add_own_rows(&parents, buf_text(&own));
+    size_t new_rows = key->counts_own_rows ? add_new_rows(check, &parents, rows) : 0;
+    for (size_t i = 0; i < key->later_parents.count; i++) {
+        struct write *later = key->later_parents.items[i];
+        struct checker of_later = {later, analysis, .key = check->key};
+        new_rows += add_new_rows(&of_later, &parents, later->stores.items[0].checked);
+    }
 
     AUTO_BUF struct buf shared = {0};
     struct assigned_value *carrier = NULL;
@@ -174,7 +186,7 @@ static void check_key(const struct checker *check, const struct store *store,
             carrier = carrier ? carrier : test->carrier;
         } else {
             /* Each such test repeats all rows' keys, so the text would grow with their square. */
-            repeated += rows.count;
+            repeated += new_rows;
             check_row(check, repeated > MAX_OWN_ROWS_REPEATED ? &others : &parents, test);
         }
     }

@@ -72,7 +72,7 @@ static const char *matches(const struct parents *parents, const char *const *col
  * fail, but a trigger or a constraint could report on their row before it does. This reads every
  * tenant's keys, and tells no more than the key's unique index is about to.
  */
-void parents_add_own_rows(struct parents *parents, const char *query)
+void parents_add_new_rows(struct parents *parents, const char *query)
 {
     const struct foreign_key *key = parents->key;
     struct text *text = parents->write->text;

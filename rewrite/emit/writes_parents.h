@@ -11,8 +11,8 @@ struct parents {
 };
 
 struct parents parents_of(struct write *write, const struct foreign_key *key, bool updates);
-/* Counts the rows that this very write proposes as parents. `query` gives their keys. */
-void parents_add_own_rows(struct parents *parents, const char *query);
+/* Counts the rows that this INSERT or a later one proposes as parents. `query` gives their keys. */
+void parents_add_new_rows(struct parents *parents, const char *query);
 
 /* `table.name` for each of the key's columns; without `columns`, `table.column1` and so on. */
 NEVER_NULL const char **parents_columns(const struct parents *parents, const char *table,

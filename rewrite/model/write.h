@@ -42,7 +42,8 @@ struct key_test {
 
 struct key_check {
     const struct foreign_key *key;
-    bool counts_own_rows; /* the new rows can be each other's parents */
+    bool counts_own_rows;                  /* the new rows can be each other's parents */
+    LIST_OF(struct write *) later_parents; /* INSERTs further on, whose rows can be as well */
     LIST_OF(struct key_test) tests;
 };
 

@@ -235,6 +235,19 @@ static void check_key(const struct write *write, struct store *store, const stru
         LIST_ADD(write->analysis->arena, store->key_checks, check);
 }
 
+/* Nothing can read the later write's rows, so the check goes by copies of its values. */
+void checks_add_later_parents(const struct write *write, struct write *later)
+{
+    for (size_t i = 0; !write->may_intercept_rows && i < write->stores.count; i++) {
+        const struct store *store = &write->stores.items[i];
+        for (size_t n = 0; n < store->key_checks.count; n++) {
+            struct key_check *check = &store->key_checks.items[n];
+            if (counts_own_rows(later, check->key) && !later->stores.items[0].is_checked_as_query)
+                LIST_ADD(write->analysis->arena, check->later_parents, later);
+        }
+    }
+}
+
 static void check_value(const struct write *write, struct assigned_value *assigned)
 {
     const struct column *column = assigned->column;

@@ -214,6 +214,8 @@ void writes_decide(struct text *text)
         write->earlier.items = earlier.items;
         write->earlier.count = earlier.count;
         decide(write);
+        for (size_t n = 0; n < earlier.count && !text->analysis->refused; n++)
+            checks_add_later_parents(earlier.items[n], write);
         if (write->level->defines && !write->returning.open)
             LIST_ADD(text->analysis->arena, earlier, write);
     }
