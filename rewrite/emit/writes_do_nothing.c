@@ -143,8 +143,7 @@ static const char *has_parent(const struct screen *screen, const struct foreign_
     for (size_t i = 0; i < key->column_count; i++) {
         buf_printf(&values, "%sCAST(%s AS %s) AS column%zu", i ? ", " : "",
                    proposed_value(screen, key->columns[i]), key->columns[i]->type_sql, i + 1);
-        if (key != ownership_parent_key(screen->write->relation))
-            buf_printf(&nulls, "%s.column%zu IS NULL OR ", own, i + 1);
+        buf_printf(&nulls, "%s.column%zu IS NULL OR ", own, i + 1);
         buf_printf(&match, "%s.%s %s %s.column%zu AND ", parent,
                    sql_name(analysis, key->parent_columns[i]->name),
                    predicate_key_equals(analysis->catalog, key, i), own, i + 1);

@@ -20,6 +20,9 @@ SCHEMA = """
     CREATE TABLE logs (org int DEFAULT 7, day int, n int) PARTITION BY RANGE (day);
     CREATE TABLE early PARTITION OF logs (UNIQUE (n)) FOR VALUES FROM (0) TO (10);
     CREATE TABLE late PARTITION OF logs DEFAULT;
+    CREATE TABLE codes (org int DEFAULT 7, n int);
+    CREATE UNIQUE INDEX ON codes (n) WHERE 1 = 1;
+    CREATE TABLE likes (org int DEFAULT 7, n int, user_id int REFERENCES users, UNIQUE (org, n));
     CREATE TABLE tags (org int DEFAULT 7, name text UNIQUE);
     CREATE FUNCTION fold() RETURNS trigger LANGUAGE plpgsql
         AS 'BEGIN NEW.name := lower(NEW.name); RETURN NEW; END';
@@ -29,6 +32,7 @@ SCHEMA = """
     INSERT INTO slots VALUES (7, '[0,5)');
     INSERT INTO seats VALUES (7, 1, NULL);
     INSERT INTO logs VALUES (7, 1, 1);
+    INSERT INTO likes VALUES (7, 1, 1);
     INSERT INTO tags VALUES (7, 'own');
 """
 OTHERS = """
@@ -39,6 +43,7 @@ OTHERS = """
     INSERT INTO tickets SELECT 9, generate_series(1, 9);
     INSERT INTO seats VALUES (9, 9, NULL);
     INSERT INTO logs VALUES (9, 1, 9);
+    INSERT INTO codes VALUES (9, 9);
     INSERT INTO tags VALUES (9, 'their');
 """
 POLICY = "tenant_column: org\ntables: {cards: {through: user_id}}\n"
@@ -57,6 +62,8 @@ SKIPPED = [
     ("slots (during) VALUES ('[4,6)'), ('[6,10)')", ""),
     ("seats (a) VALUES (1), (2), (2)", ""),
     ("logs (day, n) VALUES (2, 1), (11, 1), (11, 9), (3, 3)", ""),
+    ("likes (n, user_id) VALUES (1, -1), (1, 50), (2, 1), (3, NULL)", "(org, n)"),
+    ("cards VALUES (-1, '1'), (1, '2')", ""),
     ("tags (name) VALUES ('OWN'), ('New')", ""),
 ]
 TAKEN = [
@@ -70,6 +77,8 @@ TAKEN = [
     ("tickets DEFAULT VALUES", ""),
     ("seats (a) VALUES (9)", ""),
     ("logs (day, n) VALUES (2, 9)", ""),
+    ("codes (n) VALUES (9)", "(n)"),
+    ("users (email) VALUES ('their')", "((CASE WHEN true THEN email END))"),
     ("tags (name) VALUES ('THEIR')", ""),
 ]
 

@@ -34,6 +34,14 @@ SCHEMA = """
     CREATE TABLE tags (id int PRIMARY KEY, alias int UNIQUE, org int NOT NULL);
     CREATE TABLE labels (tag int CONSTRAINT by_id REFERENCES tags,
                          FOREIGN KEY (tag) REFERENCES tags (alias) ON UPDATE CASCADE);
+    CREATE TABLE bills (org int NOT NULL, team int REFERENCES teams INITIALLY DEFERRED,
+                        payer int REFERENCES users INITIALLY DEFERRED);
+    CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+    CREATE TABLE handles (org int NOT NULL, handle text, n int);
+    CREATE UNIQUE INDEX any_case ON handles (handle COLLATE ci);
+    CREATE UNIQUE INDEX every_row ON handles (n) WHERE 1 = 1;
+    CREATE TABLE logs (org int NOT NULL, day int, n int) PARTITION BY RANGE (day);
+    CREATE TABLE early PARTITION OF logs (UNIQUE (n)) FOR VALUES FROM (0) TO (10);
 """
 POLICY = """
     schemas: [public]
@@ -106,6 +114,18 @@ WRITES = {
         ("teams.id AS", "teams.id + 1 AS"),
         (r" WHERE ROW\(\w+\) IS NOT NULL", ""),
         (r"\(5, 7\)", "(5, 9)")],
+    "a parent further on": [
+        "WITH n AS (INSERT INTO notes VALUES (1, 5)) INSERT INTO teams (id) VALUES (5)",
+        (r"\(5, 7\)", "(6, 7)"),
+        (r"teams \(id, org\)", "shelves (id, org)"),
+        ("$", " ON CONFLICT (id, org) DO NOTHING")],
+    "a deferred key": [
+        "INSERT INTO bills (team) VALUES (1)",
+        (r"\.\d>%", ".9>%"),
+        ("missed_keys", "other"),
+        ("deferred_keys", "other"),
+        (r"pg_catalog.set_config\('rowfence.missed_keys', (.*?\)), true\)", r"\1"),
+        (r"_keys', true\)", "_keys', (SELECT max(name) > 'm' FROM teams))")],
     "a rounded key": [
         "INSERT INTO fees (rate, n) VALUES (1.4, 1)",
         (r"= CAST\(1.4 AS numeric\(2,0\)\)", "= 1.4"),
@@ -155,6 +175,15 @@ WRITES = {
         ("WHERE CASE", "WHERE CASE WHEN true THEN true"),
         (r"CAST\((_rfs\d+).column1 AS text", r"CAST(\1.column2 AS text"),
         (r" OFFSET 0\) AS _rfs2", ") AS _rfs2")],
+    "do nothing under a collation": [
+        "INSERT INTO handles (handle) VALUES ('a') ON CONFLICT (handle) DO NOTHING",
+        (r"(\(handle\) COLLATE )public.ci(?= OPERATOR)(.*?_0)", r'\1"C"\2 COLLATE "C"')],
+    "do nothing in one partition": [
+        "INSERT INTO logs (day, n) VALUES (1, 1) ON CONFLICT DO NOTHING",
+        ("day < 10", "day < 0"),
+        (r"\(\(day IS NOT NULL.*?< 10\)\)", "true"),
+        (r"\(\(day IS NOT NULL.*?< 10\)\)", r"NOT \g<0>"),
+        (r"\(\(day IS NOT NULL.*?< 10\)\)", r"\g<0> AND false")],
     "a merge": [
         "MERGE INTO users u USING teams t ON u.id = t.id AND u.name::int = 1 WHEN MATCHED AND"
         " t.name = 'x' THEN DELETE WHEN MATCHED THEN UPDATE SET team = t.id, org = 7 WHEN NOT"
@@ -191,6 +220,9 @@ UNCHECKED = {
     "INSERT INTO spans VALUES (7, '[1,2)')": "length of span",
     "INSERT INTO teams VALUES (1, 7) ON CONFLICT DO NOTHING": "teams_pkey",
     "INSERT INTO teams VALUES (1, 7) ON CONFLICT (id) DO NOTHING": "teams_pkey",
+    "INSERT INTO teams VALUES (1, 7) ON CONFLICT ((CASE WHEN true THEN id END)) DO NOTHING":
+        "teams_pkey",
+    "INSERT INTO handles VALUES (7) ON CONFLICT (n) DO NOTHING": "every_row",
     "INSERT INTO logins (org) VALUES (7) ON CONFLICT ON CONSTRAINT one_code DO NOTHING": "one_code",
     "INSERT INTO teams VALUES (1, 7) ON CONFLICT (id) DO UPDATE SET name = 'x' WHERE teams.org = 7":
         "upsert",

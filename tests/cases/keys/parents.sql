@@ -76,7 +76,7 @@ COPY lines (project_id) FROM STDIN \data
   2
 -- refused: another tenant's parent among such rows
 INSERT INTO lines (project_id) SELECT generate_series(1, 3)
--- refused: a deferred key before its parent
+-- refused: a deferred key that owns its row, before its parent
 BEGIN
 INSERT INTO tickets (project_id) VALUES (50)
 -- same: a key that is written back while its parent is gone
@@ -94,3 +94,23 @@ INSERT INTO pages (id, parent_id) SELECT * FROM (VALUES (1, 3), (3, NULL)) v ON 
 INSERT INTO folders (id, parent_id) VALUES (10, (SELECT 11)), (11, (SELECT 1))
 -- same: reading a parent's WITH query that returns nothing
 WITH p AS (INSERT INTO projects (id) VALUES (50)) INSERT INTO tickets (project_id) SELECT 50 FROM p
+
+-- same: children ahead of the parent that the main statement inserts
+WITH t AS (INSERT INTO tickets (project_id, code) VALUES (50, 'new'), (1, NULL), (51, NULL) RETURNING *) INSERT INTO projects (id, code) VALUES (50, 'new'), (51, NULL) RETURNING id, (SELECT count(*) FROM t)
+WITH t AS (INSERT INTO tickets (project_id) SELECT $1 FROM generate_series(1, 3)) INSERT INTO projects (id) VALUES ($1) \bind 52
+-- same: children ahead of a later WITH query's parent
+WITH t AS (UPDATE tickets SET folder_id = 50), l AS (INSERT INTO loans (asset_id) VALUES ((SELECT 50))), f AS (INSERT INTO folders (id) VALUES (50) ON CONFLICT (id) DO UPDATE SET name = NULL), a AS (INSERT INTO assets (id) VALUES (50)) SELECT 1
+-- refused: another tenant's parent ahead of an insert
+WITH t AS (INSERT INTO tickets (project_id) VALUES (3)) INSERT INTO projects (id) VALUES (50)
+-- refused: the same ahead of an insert that skips it
+WITH t AS (INSERT INTO tickets (project_id) VALUES (3) RETURNING 1) INSERT INTO projects (id) VALUES (3) ON CONFLICT DO NOTHING
+-- refused: the same ahead of an insert whose trigger drops it
+WITH n AS (UPDATE nodes SET parent_id = 3) INSERT INTO nodes (id, name) VALUES (3, 'skip')
+
+-- same: a row that is skipped needs no parent
+INSERT INTO tickets (id, project_id, folder_id, code) VALUES (1, 50, NULL, NULL), (2, 1, 3, NULL), (1, 3, NULL, 'no'), (5, 1, 1, 'one') ON CONFLICT DO NOTHING RETURNING id
+INSERT INTO folders (id, parent_id, name) SELECT 5, 3, 'one' ON CONFLICT (name) DO NOTHING
+-- same: a row that is not skipped still needs one
+INSERT INTO tickets (id, project_id) VALUES (1, 3), (5, 3) ON CONFLICT (id) DO NOTHING
+-- same: a skipped row still meets its constraints
+INSERT INTO tickets (id, project_id) VALUES (1, NULL) ON CONFLICT (id) DO NOTHING
