@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 from psycopg import errors
 
-from support import wait_until
+from support import Client, wait_until
 
 # Waits for whoever holds customer 1, by which time the statement has its snapshot.
 AFTER_WAITING = "(SELECT {} FROM customers WHERE id = 1 FOR UPDATE)"
@@ -118,3 +118,28 @@ def test_a_long_list_of_values_is_stored_as_a_short_one(proxy, private, last, is
             connection.execute(sql.replace(last, last.replace("(7", "(3")))
     rewritten = proxy.run("rewrite", "--tenant", 7, "--write", sql, status=0).stdout
     assert (rewritten.count("other-tenant") == 1) == is_uniform
+
+
+PARTS = """
+    CREATE TYPE stop AS (at date, names varchar(3)[]);
+    CREATE DOMAIN checked_stop AS stop CHECK ((VALUE).at IS NOT NULL);
+    CREATE TABLE trips (tenant_id int DEFAULT 7, id serial PRIMARY KEY, legs int[], start stop,
+                        stops stop[], last checked_stop, extra jsonb);
+"""
+
+
+def test_an_untyped_value_takes_the_type_of_a_slice_or_a_field(make_database, make_rowfence):
+    private, shared = make_database(PARTS), make_database(PARTS)
+    url = make_rowfence(shared.url(), "tenant_column: tenant_id").start().token(write=True)
+    with Client(url) as own, Client(private.url()) as right:
+        for rows, *parameters in [
+                ["(legs[1:2], start.at, start.names) SELECT '{1,2}', '2020-01-01', '{a}'"],
+                ["(legs[1], legs[2], start.names[2]) SELECT $1, NULL, $2", "1", "a"],
+                ["(legs[1:1][2], stops[1].names[1:1], stops[2]) SELECT '{{1,2}}', '{a}', '(,{})'"],
+                ["(last.at, extra['a']) SELECT '2020-01-01', '[1]' ORDER BY 1"],
+                ["(legs[1:1], start.names[1]) VALUES ('{1}', 1), ('{2}', 'b') ON CONFLICT DO NOTHING"],
+                ["(start.names[1]) SELECT 'long'"], ["(start.nothing) SELECT '1'"],
+                ["(id[1]) SELECT '1'"]]:
+            sql = f"INSERT INTO trips {rows} RETURNING legs, start, stops, last, extra"
+            got, want = own.send(sql, parameters), right.send(sql, parameters)
+            assert (got.sqlstate, got.rows) == (want.sqlstate, want.rows), (sql, got.message)
