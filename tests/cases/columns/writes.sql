@@ -97,3 +97,13 @@ DELETE FROM posts WHERE id = 2
 
 -- refused: a change of its key
 UPDATE posts SET id = 8 WHERE id = 2
+
+-- same: a write through a view reads the mask
+UPDATE contacts SET name = email WHERE email LIKE '***@%' RETURNING *, contacts
+DELETE FROM contacts WHERE email LIKE 'CAN%' RETURNING *
+-- refused: a masked column written through a view
+UPDATE contacts SET email = 'x'
+-- refused: a write through a view of a hidden column
+UPDATE logins SET name = 'x'
+-- same: a skipped row beside hidden columns needs no parent
+INSERT INTO hooks VALUES (1, 3, '/b') ON CONFLICT (id) DO NOTHING

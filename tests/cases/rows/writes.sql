@@ -301,3 +301,11 @@ UPDATE grants SET fallback_id = 2 RETURNING *
 
 -- refused: any other is not
 UPDATE grants SET role_id = 2 WHERE id = 1
+
+-- same: a skipped row needs no visible parent
+INSERT INTO comments VALUES (1, 3, 'x'), (1, 4, 'y'), (9, 1, 'z') ON CONFLICT DO NOTHING
+INSERT INTO docs (id, owner_id, template_id) VALUES (1, 1, 3) ON CONFLICT (id) DO NOTHING
+-- same: a child ahead of a parent that has conditions
+WITH c AS (INSERT INTO comments VALUES (9, 9, 'x')) INSERT INTO docs (id, owner_id) VALUES (9, 1)
+-- refused: a child ahead of a parent that would not be visible
+WITH c AS (INSERT INTO comments VALUES (9, 9, 'x')) INSERT INTO docs (id, owner_id) VALUES (9, 2)

@@ -3,3 +3,5 @@ INSERT INTO people (id, org_id, name, age, note) VALUES
 SELECT setval('people_id_seq', 100);
 INSERT INTO pets VALUES (1, 1, 'cat', 'own'), (2, 2, 'dog', 'own'), (3, 3, 'cat', 'CANARY');
 INSERT INTO kinds VALUES ('cat'), ('dog');
+INSERT INTO forms VALUES (1, 7, 'open', 'own'), (2, 7, 'sealed', 'CANARY'), (3, 3, 'open', 'CANARY'),
+                         (4, NULL, 'open', 'common');

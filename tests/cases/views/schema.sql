@@ -41,3 +41,7 @@ CREATE VIEW over_ruled AS SELECT * FROM ruled;
 CREATE FUNCTION rename_all() RETURNS trigger LANGUAGE plpgsql AS
     $$ BEGIN UPDATE people SET name = NEW.name; RETURN NEW; END $$;
 CREATE TRIGGER rename_all INSTEAD OF INSERT ON ruled FOR EACH ROW EXECUTE FUNCTION rename_all();
+
+-- The policy has conditions for these rows, and lets none be deleted.
+CREATE TABLE forms (id int PRIMARY KEY, org_id int, state text, title text);
+CREATE VIEW titles AS SELECT id, state, title FROM forms WHERE title <> '' WITH CHECK OPTION;

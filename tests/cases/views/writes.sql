@@ -92,3 +92,14 @@ DELETE FROM all_kinds
 DELETE FROM over_ruled
 -- refused: an INSTEAD OF trigger
 INSERT INTO ruled VALUES (50, 'x')
+
+-- same: a view of a table with conditions
+UPDATE titles SET title = upper(title) WHERE id < 4 RETURNING *
+INSERT INTO titles VALUES (5, 'open', 'new')
+INSERT INTO titles VALUES (6, 'open', '')
+-- hides common: a shared row behind a view
+UPDATE titles SET state = 'shut' RETURNING title
+-- refused: a row that would leave the policy's condition behind a view
+UPDATE titles SET state = 'sealed' WHERE id = 1
+-- refused: a write that the policy forbids behind a view
+DELETE FROM titles
