@@ -61,7 +61,7 @@ SAME = {
     "no parent": ["BEGIN", CHILD, "SELECT * FROM users LEFT JOIN teams t ON t.id = team", "COMMIT"],
     "in one message": [f"BEGIN; {EARLY}; {PARENT}; COMMIT"],
     "no parent in one message": [f"BEGIN; {CHILD}; COMMIT; {PARENT}"],
-    "outside a block": [CHILD],
+    "outside a block": [f"{CHILD};"],
     "after a block": [f"BEGIN; {EARLY}; {PARENT}; COMMIT; UPDATE users SET team = {{key}}"],
     "as Django loads fixtures": [
         "BEGIN", "UPDATE users SET team = 5, room = 6 WHERE id = 2",
