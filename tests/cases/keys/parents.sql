@@ -111,6 +111,6 @@ WITH n AS (UPDATE nodes SET parent_id = 3) INSERT INTO nodes (id, name) VALUES (
 INSERT INTO tickets (id, project_id, folder_id, code) VALUES (1, 50, NULL, NULL), (2, 1, 3, NULL), (1, 3, NULL, 'no'), (5, 1, 1, 'one') ON CONFLICT DO NOTHING RETURNING id
 INSERT INTO folders (id, parent_id, name) SELECT 5, 3, 'one' ON CONFLICT (name) DO NOTHING
 -- same: a row that is not skipped still needs one
-INSERT INTO tickets (id, project_id) VALUES (1, 3), (5, 3) ON CONFLICT (id) DO NOTHING
+INSERT INTO tickets (id, project_id, folder_id) VALUES (1, 1, 3), (5, 1, 3) ON CONFLICT (id) DO NOTHING
 -- same: a skipped row still meets its constraints
 INSERT INTO tickets (id, project_id) VALUES (1, NULL) ON CONFLICT (id) DO NOTHING
