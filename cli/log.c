@@ -45,6 +45,8 @@ struct session {
     struct filter filter;
     struct reader *reader;
     struct screen screen;
+    int output;
+    const char *output_name;
 };
 
 static struct choice choice_of(struct argument_list list)
@@ -143,9 +145,9 @@ static bool choose_colour(const char *when, bool *colour, struct error *error)
 static bool print_output(struct session *session, struct error *error)
 {
     struct buf *out = &session->screen.out;
-    bool written = file_write_all(STDOUT_FILENO, out->data, out->length);
+    bool written = file_write_all(session->output, out->data, out->length);
     buf_truncate(out, 0);
-    return written || error_errno(error, "cannot write the output");
+    return written || error_errno(error, "cannot write %s", session->output_name);
 }
 
 static void on_skip(const char *chain, int64_t file, int64_t line, const char *why, void *context)
@@ -197,7 +199,7 @@ static bool print_summary(struct session *session, struct error *error)
     for (const struct record *record; (record = reader_next(session->reader));)
         summary_add(&summary, record);
     if (session->request->json) {
-        summary_add_json(&summary, SHAPES_BY_TOTAL_TIME, SIZE_MAX, &session->screen.out);
+        summary_add_json(&summary, &session->screen.out);
         buf_add_byte(&session->screen.out, '\n');
     } else {
         listing_add_summary(&session->screen, &summary);
@@ -222,22 +224,53 @@ static void describe_selection(const struct filter *filter, struct buf *out)
     }
 }
 
+/* The second reading reports it. */
+static void ignore_skip(const char *chain, int64_t file, int64_t line, const char *why,
+                        void *context)
+{
+    (void)chain, (void)file, (void)line, (void)why, (void)context;
+}
+
+static bool weigh_records(const struct session *session, struct page *page, struct error *error)
+{
+    struct reader *reader = reader_new(&(struct reader_options){
+        session->state, &session->filter, .only_lines = true, .on_skip = ignore_skip});
+    bool is_readable = reader_refresh(reader, error);
+    for (const struct record *record; is_readable && (record = reader_next(reader));)
+        page_weigh(page, record);
+    reader_free(reader);
+    return is_readable;
+}
+
+static bool print_page(struct session *session, struct page *page, struct error *error)
+{
+    struct buf *out = &session->screen.out;
+    page_begin(out);
+    for (const struct record *record; (record = reader_next(session->reader));) {
+        page_add(page, record, out);
+        if (out->length >= OUTPUT_CHUNK && !print_output(session, error))
+            return false;
+    }
+    AUTO_BUF struct buf selection = {0};
+    describe_selection(&session->filter, &selection);
+    page_end(page, buf_text(&selection), out);
+    return print_output(session, error);
+}
+
 static bool write_page(struct session *session, struct error *error)
 {
-    AUTO_FREE struct page *page = xcalloc(1, sizeof *page);
-    for (const struct record *record; (record = reader_next(session->reader));)
-        page_add(page, record);
-    AUTO_BUF struct buf selection = {0};
-    struct buf *html = &session->screen.out;
-    describe_selection(&session->filter, &selection);
-    page_render(page, buf_text(&selection), html);
-    page_free(page);
-
     const char *path = session->request->html;
-    if (strcmp(path, "-") == 0)
-        return print_output(session, error);
-    /* It holds tenants' SQL, so it starts out as private as the log. */
-    return file_write(path, 0600, html, error);
+    AUTO_CLOSE int file = -1;
+    if (strcmp(path, "-") != 0) {
+        /* It holds tenants' SQL, so it starts out as private as the log. */
+        file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        if (file < 0)
+            return error_errno(error, "cannot write %s", path);
+        session->output = file;
+        session->output_name = path;
+    }
+    CLEANUP(page_free) struct page page = {0};
+    return weigh_records(session, &page, error) && print_page(session, &page, error);
 }
 
 static int read_log(struct session *session)
@@ -275,7 +308,8 @@ static int verify_log(struct session *session)
 
 static int run(const struct log_request *request, struct arguments *arguments)
 {
-    struct session session = {.request = request};
+    struct session session = {
+        .request = request, .output = STDOUT_FILENO, .output_name = "the output"};
     struct error error;
     if (!check_modes(request, &error) || !read_filter(request, &session.filter, &error) ||
         !choose_colour(request->colour, &session.screen.colour, &error))

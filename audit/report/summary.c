@@ -136,11 +136,12 @@ static struct shape_summary *find_shape(struct summary *summary, const struct re
     struct shape_summary *shape = map_get(&summary->shapes, &key, sizeof key);
     bool is_full = !shape && summary->shapes.count >= MOST_SHAPES;
     if (is_full) {
-        key = (struct seal){0};
+        memset(key.hex, '0', sizeof key.hex);
         shape = map_get(&summary->shapes, &key, sizeof key);
     }
     if (!shape) {
         shape = xcalloc(1, sizeof *shape);
+        memcpy(shape->id, key.hex, SUMMARY_SHAPE_ID_LENGTH);
         shape->text = xstrdup(is_full ? "(all further shapes)"
                                       : clip(buf_text(&summary->shape_text), &summary->clipped));
         map_put(&summary->shapes, &key, sizeof key, shape);
@@ -182,7 +183,8 @@ static void add_refusal(struct summary *summary, const struct record *record, co
 }
 
 static void add_statement(struct summary *summary, const struct record *record,
-                          struct tenant_summary *tenant, bool refused, bool failed)
+                          struct shape_summary *shape, struct tenant_summary *tenant, bool refused,
+                          bool failed)
 {
     const struct tally one = {.refused = refused,
                               .failed = failed,
@@ -190,7 +192,7 @@ static void add_statement(struct summary *summary, const struct record *record,
                               .total_us = refused ? 0 : record_count(record, "duration_us")};
     add_to_tally(&summary->tally, &one);
     add_to_tally(&tenant->tally, &one);
-    add_to_tally(&find_shape(summary, record)->tally, &one);
+    add_to_tally(&shape->tally, &one);
     tenant->cross_tenant_writes += refused &&
                                    record_is(record, "rule", CLASSIFY_CROSS_TENANT_RULE) &&
                                    !classify_is_proof(record_text(record, "run"));
@@ -218,21 +220,22 @@ static void add_time(struct summary *summary, int64_t time_us)
     summary->last_us = time_us > summary->last_us ? time_us : summary->last_us;
 }
 
-void summary_add(struct summary *summary, const struct record *record)
+const struct shape_summary *summary_add(struct summary *summary, const struct record *record)
 {
     add_time(summary, record->time_us);
     if (record_is(record, "verdict", "sent"))
-        return;
+        return NULL;
     struct tenant_summary nobody = {0};
     struct tenant_summary *tenant = find_tenant(summary, record);
     tenant = tenant ? tenant : &nobody;
     bool refused = record_is(record, "verdict", "refused");
     bool failed = record_is(record, "verdict", "failed");
     bool is_statement = record_is(record, "type", "statement");
+    struct shape_summary *shape = is_statement ? find_shape(summary, record) : NULL;
 
     if (is_statement || record_is(record, "type", "api")) {
         if (is_statement)
-            add_statement(summary, record, tenant, refused, failed);
+            add_statement(summary, record, shape, tenant, refused, failed);
         tenant->api_calls += !is_statement;
         tenant->api_refused += !is_statement && refused;
         if (refused)
@@ -251,6 +254,7 @@ void summary_add(struct summary *summary, const struct record *record)
         add_up(&tenant->blocked_in_ended_runs, record_count(record, "blocked_attempts"));
     }
     tenant->blocked = MAX(tenant->blocked_targets, tenant->blocked_in_ended_runs);
+    return shape;
 }
 
 bool summary_stands_out(const struct tenant_summary *tenant)
@@ -291,14 +295,6 @@ static int compare_total_times(const void *left_at, const void *right_at)
     return order ? order : strcmp(left->text, right->text);
 }
 
-static int compare_slowest(const void *left_at, const void *right_at)
-{
-    const struct shape_summary *left = *(const void *const *)left_at;
-    const struct shape_summary *right = *(const void *const *)right_at;
-    int order = larger_first(left->tally.slowest_us, right->tally.slowest_us);
-    return order ? order : compare_total_times(left_at, right_at);
-}
-
 static void *sorted(const struct map *map, int (*compare)(const void *, const void *))
 {
     void **values = xcalloc(map->count + 1, sizeof *values);
@@ -319,10 +315,9 @@ const struct rule_summary **summary_rules(const struct summary *summary)
     return sorted(&summary->rules, compare_rules);
 }
 
-const struct shape_summary **summary_shapes(const struct summary *summary, enum shape_order order)
+const struct shape_summary **summary_shapes(const struct summary *summary)
 {
-    return sorted(&summary->shapes,
-                  order == SHAPES_BY_SLOWEST ? compare_slowest : compare_total_times);
+    return sorted(&summary->shapes, compare_total_times);
 }
 
 const struct buf *summary_alert(const struct summary *summary, size_t index)

@@ -8,6 +8,7 @@
 enum {
     SUMMARY_PERIODS = 120,
     SUMMARY_ALERTS = 200,
+    SUMMARY_SHAPE_ID_LENGTH = 16,
 };
 
 /* Of statements. A write counts once, by its outcome. */
@@ -34,6 +35,7 @@ struct tenant_summary {
 };
 
 struct shape_summary {
+    char id[SUMMARY_SHAPE_ID_LENGTH + 1]; /* the same in every report */
     char *text;
     struct tally tally;
 };
@@ -79,7 +81,8 @@ struct summary {
 };
 
 void summary_free(struct summary *summary);
-void summary_add(struct summary *summary, const struct record *record);
+/* Returns the shape that a statement was counted under, or NULL. */
+const struct shape_summary *summary_add(struct summary *summary, const struct record *record);
 
 /* It has an alert, or did what would raise one even if no monitor was running. */
 bool summary_stands_out(const struct tenant_summary *tenant);
@@ -87,12 +90,7 @@ bool summary_stands_out(const struct tenant_summary *tenant);
 /* Each returns an array for free(), of as many as the table has, with the most notable first. */
 NEVER_NULL const struct tenant_summary **summary_tenants(const struct summary *summary);
 NEVER_NULL const struct rule_summary **summary_rules(const struct summary *summary);
-enum shape_order {
-    SHAPES_BY_TOTAL_TIME,
-    SHAPES_BY_SLOWEST
-};
-NEVER_NULL const struct shape_summary **summary_shapes(const struct summary *summary,
-                                                       enum shape_order order);
+NEVER_NULL const struct shape_summary **summary_shapes(const struct summary *summary);
 
 /* The stored line of one of the latest alerts, from 0 for the newest; NULL past the last. */
 const struct buf *summary_alert(const struct summary *summary, size_t index);

@@ -44,6 +44,7 @@ static void add_tenants(const struct summary *summary, struct buf *out)
         add_tally(out, &tenant->tally);
         json_member_integer(out, "cross_tenant_writes", tenant->cross_tenant_writes);
         json_member_integer(out, "blocked", tenant->blocked);
+        json_member_integer(out, "blocked_targets", tenant->blocked_targets);
         json_member_integer(out, "api_calls", tenant->api_calls);
         json_member_integer(out, "api_refused", tenant->api_refused);
         json_member_integer(out, "runs", tenant->runs);
@@ -53,13 +54,13 @@ static void add_tenants(const struct summary *summary, struct buf *out)
     buf_add_byte(out, ']');
 }
 
-static void add_shapes(const struct summary *summary, enum shape_order order, size_t most,
-                       struct buf *out)
+static void add_shapes(const struct summary *summary, struct buf *out)
 {
-    AUTO_FREE const struct shape_summary **shapes = summary_shapes(summary, order);
+    AUTO_FREE const struct shape_summary **shapes = summary_shapes(summary);
     open_array(out, "shapes");
-    for (size_t i = 0; i < summary->shapes.count && i < most; i++) {
+    for (size_t i = 0; i < summary->shapes.count; i++) {
         open_item(out);
+        json_member_text(out, "id", shapes[i]->id);
         json_member_text(out, "shape", shapes[i]->text);
         add_tally(out, &shapes[i]->tally);
         buf_add_byte(out, '}');
@@ -104,8 +105,7 @@ static void add_activity(const struct summary *summary, struct buf *out)
     buf_add_byte(out, ']');
 }
 
-void summary_add_json(const struct summary *summary, enum shape_order order, size_t most_shapes,
-                      struct buf *out)
+void summary_add_json(const struct summary *summary, struct buf *out)
 {
     buf_add_byte(out, '{');
     json_member_integer(out, "v", AUDIT_FORMAT_VERSION);
@@ -126,7 +126,7 @@ void summary_add_json(const struct summary *summary, enum shape_order order, siz
     buf_add_byte(out, ']');
     add_tenants(summary, out);
     add_refusals(summary, out);
-    add_shapes(summary, order, most_shapes, out);
+    add_shapes(summary, out);
     add_activity(summary, out);
     buf_add_byte(out, '}');
 }

@@ -144,7 +144,7 @@ static void add_tally(struct screen *screen, const struct tally *tally)
 
 static void add_shapes(struct screen *screen, const struct summary *summary)
 {
-    AUTO_FREE const struct shape_summary **shapes = summary_shapes(summary, SHAPES_BY_TOTAL_TIME);
+    AUTO_FREE const struct shape_summary **shapes = summary_shapes(summary);
     add_section(screen, "Query shapes, by total time", MOST_SHAPES, summary->shapes.count);
     add_tally_heading(screen, "shape");
     for (size_t i = 0; i < summary->shapes.count && i < MOST_SHAPES; i++) {

@@ -117,6 +117,7 @@ def write_hostile_log(rowfence):
     chain.add(1, verdict="refused", sql=HOSTILE * 500, rule=HOSTILE, reason=HOSTILE)
     chain.add(2, type="blocked", name=HOSTILE)
     chain.add(3, type="alert", message=HOSTILE)
+    chain.add(4, verdict=[1], sql={}, rewritten="x", added=[None, "a"], tables=[7], rows="many")
 
 
 @pytest.mark.parametrize("mode", [[], ["--summary"], ["--json"], ["--summary", "--json"]])
@@ -134,17 +135,20 @@ def test_the_page_in_a_browser(history, cleanup):
     assert page.stat().st_mode & 0o077 == 0
     browser = cleanup.enter_context(Browser())
     browser.open(page)
-    assert len(browser.texts("article")) == 8
-    assert browser.texts("img") == [] and len(browser.texts("script")) == 2
-    assert any(text.startswith("</script><img src=x onerror=alert(1)>\\u001b[2J")
-               for text in browser.texts("article pre"))
-    assert browser.texts("#shapes code")[:2] == ["DELETE FROM customers", "SELECT ? FROM orders o"]
+    for tab in ("tenants", "shapes", "rules", "overview", "records"):
+        browser.click(f"#tab-{tab}")
+        assert any("</script><img src=x" in text for text in browser.texts("main"))
+        assert not re.search("[\x1b\x9b\r\u202e]", browser.evaluate("document.body.innerText"))
+    assert len(browser.texts("tbody tr")) == 10
+    for row in range(1, 11):
+        browser.click(f"tbody tr:nth-child({row} of :not(.details)) .gist")
+        assert len(browser.texts(".details")) == 1
+        assert browser.texts("img") == [] and len(browser.texts("script")) == 1
 
-    browser.type("#search", "ORDERS t1")
-    assert browser.texts("article pre") == [SQL, REWRITTEN]
+    browser.open(page, "tab=records&search=ORDERS+t1")
+    browser.click(".gist")
+    assert browser.texts(".details pre") == [SQL, REWRITTEN]
     assert browser.texts("mark") == ["(public.", " JOIN (SELECT) f ON o.tenant_id = 7)"]
-    browser.click("#tenants tbody tr:last-child button")
-    assert browser.texts("article .badge") == ["failed", "refused", "ok"]
     assert browser.complaints == []
 
     history.run("log", "--tenant", "nobody", "--html", page, status=0)

@@ -79,8 +79,8 @@ def test_alerts_summary_and_page_single_out_a_prober(rowfence, webhook, metrics,
     rowfence.run("log", "--html", page, status=0)
     browser = cleanup.enter_context(Browser())
     browser.open(page)
-    assert browser.texts("#verdict button") == browser.texts(".stands-out button") == ["7"]
-    assert browser.texts("#alerts button") == ["7"] * 3
+    assert browser.texts("#verdict .tenant") == browser.texts(".tenants .urgent .tenant") == ["7"]
+    assert browser.texts(".alerts .tenant") == ["7"] * 3
     assert browser.complaints == []
 
 

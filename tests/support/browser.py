@@ -15,6 +15,7 @@ from .wait import wait_until
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
          "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe", "--hide-scrollbars"]
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowRight": 39, "ArrowDown": 40}
 
 
 class Browser:
@@ -33,6 +34,12 @@ class Browser:
         self.unread = b""
         self.events: list[dict] = []
         self.session: dict[str, str] = {}
+        target = self.call("Target.createTarget", url="about:blank")
+        self.session = self.call("Target.attachToTarget", flatten=True, **target)
+        for domain in ("Runtime", "Log", "Network"):
+            self.call(f"{domain}.enable")
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+        self.emulate()
 
     def __enter__(self) -> "Browser":
         return self
@@ -58,19 +65,34 @@ class Browser:
                 return message["result"]
             self.events.append(message)
 
-    def open(self, page: Path) -> None:
-        self.session = {}
-        target = self.call("Target.createTarget", url="about:blank")
-        self.session = self.call("Target.attachToTarget", flatten=True, **target)
-        for domain in ("Runtime", "Log", "Network"):
-            self.call(f"{domain}.enable")
-        self.events.clear()
-        self.call("Page.navigate", url=page.as_uri())
+    def open(self, page: Path, view: str = "") -> None:
+        """Loads the page afresh. `view` follows the # of its address."""
+        # Another query each time, or a change of view alone would load nothing.
+        self.load("Page.navigate", url=f"{page.as_uri()}?{next(self.ids)}#{view}")
+
+    def load(self, method: str, **parameters: object) -> None:
+        self.evaluate("window.isStale = true")
+        self.call(method, **parameters)
         wait_until(lambda: self.evaluate(
-            "location.protocol === 'file:' && document.readyState === 'complete'"), "the page")
+            "!window.isStale && document.readyState === 'complete'"), "the page")
+
+    def reload(self) -> None:
+        self.load("Page.reload")
+
+    def travel(self, steps: int) -> None:
+        """Back or forward, within the page."""
+        self.evaluate("new Promise((done) => { addEventListener('popstate', () => done());"
+                      f" history.go({steps}); }})")
+
+    def emulate(self, width: int = 1280, scheme: str = "light") -> None:
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=800,
+                  deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setEmulatedMedia",
+                  features=[{"name": "prefers-color-scheme", "value": scheme}])
 
     def evaluate(self, script: str):
-        outcome = self.call("Runtime.evaluate", expression=script, returnByValue=True)
+        outcome = self.call("Runtime.evaluate", expression=script, returnByValue=True,
+                            awaitPromise=True)
         assert "exceptionDetails" not in outcome, outcome
         return outcome["result"].get("value")
 
@@ -79,11 +101,36 @@ class Browser:
                              ".map((found) => found.textContent)")
 
     def click(self, selector: str) -> None:
-        self.evaluate(f"document.querySelector({json.dumps(selector)}).click()")
+        """With the mouse, so the element must be in sight."""
+        x, y = self.evaluate(f"""{{
+            const target = document.querySelector({json.dumps(selector)});
+            target.scrollIntoView({{block: 'nearest'}});
+            const box = target.getClientRects()[0];
+            [box.x + box.width / 2, box.y + box.height / 2] }}""")
+        for event in ("mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=event, x=x, y=y, button="left", clickCount=1)
+
+    def press(self, key: str) -> None:
+        for event in ("keyDown", "keyUp"):
+            self.call("Input.dispatchKeyEvent", type=event, key=key, code=key,
+                      windowsVirtualKeyCode=KEY_CODES[key], text="\r" * (key == "Enter"))
+
+    def choose(self, selector: str, value: str) -> None:
+        """One of a select's options."""
+        assert self.evaluate(f"""{{
+            const select = document.querySelector({json.dumps(selector)});
+            select.focus();
+            select.value = {json.dumps(value)};
+            const isOffered = select.selectedIndex >= 0;
+            select.dispatchEvent(new Event('change'));
+            isOffered }}"""), f"{selector} does not offer {value}"
 
     def type(self, selector: str, text: str) -> None:
         self.evaluate(f"document.querySelector({json.dumps(selector)}).select()")
         self.call("Input.insertText", text=text)
+
+    def count(self, selector: str) -> int:
+        return self.evaluate(f"document.querySelectorAll({json.dumps(selector)}).length")
 
     @property
     def complaints(self) -> list[dict]:

@@ -81,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_lines(state, size, &screen, &summary);
     listing_add_summary(&screen, &summary);
     check_is_safe_to_print(&screen.out);
-    summary_add_json(&summary, SHAPES_BY_SLOWEST, SIZE_MAX, &json);
+    summary_add_json(&summary, &json);
     check_is_json(json.data, json.length);
     summary_free(&summary);
     screen_free(&screen);
