@@ -3,7 +3,7 @@ rowfence_module(audit USES rowfence_common rowfence_state Threads::Threads
                 PACKAGES nettle libcurl libevent_core libevent_extra jansson)
 
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
-# They become one script, in which each uses only those before it.
+# They become one script, in this order.
 set(page_scripts text sqlstates records view totals table record reports controls main)
 list(TRANSFORM page_scripts REPLACE ".+" "${page}/\\0.js")
 rowfence_embed(rowfence_audit page_body ${page}/page.html)
