@@ -143,6 +143,15 @@ static bool is_plain(struct arena *arena, const struct lexeme *token)
                     "distinct from coalesce now current_date current_timestamp");
 }
 
+static bool names_own_function(const struct reader *reader, const struct lexeme *token)
+{
+    const struct function *function =
+        catalog_functions(reader->catalog, name_of(reader->arena, *token));
+    while (function && (function->id < FIRST_USER_OID || function->extension))
+        function = function->next_of_name;
+    return function && lexeme_is(token[1], "(");
+}
+
 /* Returns how many tokens it has read. */
 static size_t read_at(struct reader *reader, const struct lexeme *token)
 {
@@ -169,6 +178,7 @@ static size_t read_at(struct reader *reader, const struct lexeme *token)
         return (size_t)(next - token);
     }
     reader->expression->is_plain &= is_plain(arena, token);
+    reader->expression->calls_function |= names_own_function(reader, token);
     buf_add(&reader->text, token->text, token->length);
     return 1;
 }
@@ -203,6 +213,8 @@ struct policy_expression *expression_read(struct classifier *classifier,
 const char *expression_sql(const struct dialect *dialect,
                            const struct policy_expression *expression, const char *const *values)
 {
+    if (expression->calls_function && dialect->note_call)
+        dialect->note_call(dialect);
     const char *sql = "";
     for (size_t i = 0; i < expression->parts.count; i++) {
         const struct expression_part *part = &expression->parts.items[i];

@@ -29,6 +29,7 @@ struct policy_expression {
     LIST_OF(struct expression_part) parts;
     LIST_OF(const struct column *) columns; /* that it reads, each once */
     bool is_plain; /* it only compares columns, constants and claims, so no row can make it fail */
+    bool calls_function; /* by the name of one of the database's own */
     /* The server's tree, in which a VAR's number is a place in `columns`. NULL if it has none. */
     const char *tree;
 };

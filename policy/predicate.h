@@ -24,6 +24,8 @@ struct dialect {
     const char *(*tenants)(const struct dialect *dialect, const struct ownership *ownership);
     /* The session's claim of this name, as text or NULL. */
     const char *(*claim)(const struct dialect *dialect, const char *name);
+    /* Told when the SQL calls one of the database's functions; or NULL. */
+    void (*note_call)(const struct dialect *dialect);
     bool parents_filter_themselves; /* as under row security */
 };
 

@@ -44,10 +44,16 @@ static const char *claim(const struct dialect *dialect, const char *name)
     return sql_claim(((const struct text *)dialect->context)->analysis, name);
 }
 
+static void note_call(const struct dialect *dialect)
+{
+    ((const struct text *)dialect->context)->analysis->statement.flags |= STATEMENT_LEAVES_STATE;
+}
+
 struct dialect filter_dialect(struct text *text)
 {
-    return (struct dialect){text->analysis->arena, text->analysis->catalog, text, quoted, new_alias,
-                            .tenants = tenants,    .claim = claim};
+    return (struct dialect){
+        text->analysis->arena, text->analysis->catalog, text, quoted, new_alias, .tenants = tenants,
+        .claim = claim,        .note_call = note_call};
 }
 
 const char *filter_parent_name(struct text *text, const struct foreign_key *key)

@@ -26,6 +26,11 @@ SCHEMA = f"""
     CREATE FUNCTION greet() RETURNS trigger LANGUAGE plpgsql AS
         $$ BEGIN RAISE NOTICE '%', team_of(NEW.who); RETURN NEW; END $$;
     CREATE TRIGGER greet BEFORE INSERT ON visits FOR EACH ROW EXECUTE FUNCTION greet();
+    CREATE TABLE calls (LIKE visits INCLUDING DEFAULTS);
+    CREATE CONSTRAINT TRIGGER late AFTER INSERT ON calls INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION greet();
+    CREATE FUNCTION is_known(int) RETURNS bool LANGUAGE sql STABLE AS 'SELECT $1 > 0';
+    CREATE TABLE memos (org int DEFAULT 7, who int, team int REFERENCES teams {DEFERRED});
     CREATE FUNCTION peek() RETURNS trigger LANGUAGE plpgsql AS
         $$ BEGIN RAISE NOTICE '%', (SELECT name FROM teams WHERE id = NEW.team); RETURN NEW; END $$;
     CREATE TRIGGER peek AFTER INSERT ON pins FOR EACH ROW EXECUTE FUNCTION peek();
@@ -40,12 +45,12 @@ OTHERS = """
 """
 POLICY = """
     tenant_column: org
-    tables: {rooms: {through: team}}
+    tables: {rooms: {through: team}, memos: {visible_when: is_known(who)}}
     functions: [team_of, planned_team_of]
 """
 RESTORE = """
     DELETE FROM users WHERE org = 7; DELETE FROM rooms WHERE id <> 9; DELETE FROM visits;
-    DELETE FROM teams WHERE id <> 9;
+    DELETE FROM memos; DELETE FROM teams WHERE id <> 9;
     INSERT INTO teams VALUES (1, 7, 'own'); INSERT INTO users (id, team) VALUES (1, 1);
 """
 THEIRS, MISSING = 9, 8
@@ -101,6 +106,7 @@ SAME = {
                            " DO UPDATE SET team = excluded.team", "COMMIT"],
     "copied": ["BEGIN", "COPY users (id, team) FROM STDIN", "COMMIT"],
     "through a view": ["BEGIN", "INSERT INTO staff VALUES (2, {key})", "COMMIT"],
+    "beside a function of the policy": ["BEGIN", "INSERT INTO memos VALUES (7, 1, 1)", "COMMIT"],
     "code once the parent is there": ["BEGIN", EARLY, PARENT, "INSERT INTO visits (who) VALUES (2)",
                                       "UPDATE users SET team = {key}", "COMMIT"],
 }
@@ -110,6 +116,9 @@ EARLIER = {
     "a unique key": ["INSERT INTO badges (team) VALUES ({key})"],
     "its own trigger": ["INSERT INTO pins (team) VALUES ({key})"],
     "another table's trigger": [CHILD, "INSERT INTO visits (who) VALUES (2)"],
+    "a trigger that was put off": ["INSERT INTO calls (who) VALUES (2)", CHILD,
+                                   "SET CONSTRAINTS late IMMEDIATE"],
+    "a function of the policy": [CHILD, "TABLE memos"],
     "a function": [CHILD, "SELECT team_of(2)"],
     "a function that the planner calls": [CHILD, "SELECT planned_team_of(2)"],
     "a function in the write": [f"{CHILD} RETURNING team_of(2)"],

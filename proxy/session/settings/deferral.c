@@ -118,7 +118,9 @@ void deferral_add_check(struct settings *settings, const struct template_stateme
     struct deferral *deferral = &settings->deferral;
     if (!deferral_is_pending(deferral) || !acts_on_keys(settings, statement, flags))
         return;
-    bool names_keys = statement->kind == STATEMENT_SET_CONSTRAINTS && statement->value[0];
+    /* Once code has run, a name may be that of a trigger which has been put off. */
+    bool names_keys = statement->kind == STATEMENT_SET_CONSTRAINTS && statement->value[0] &&
+                      !settings->queue->backend->ran_code;
     for (struct pair check = {0}; pairs_next(&deferral->checks, &check);) {
         if (!names_keys || strstr(statement->value, strchr(check.name, '\n')))
             buf_printf(sql, "%s%s", sql->length ? " UNION ALL " : "", check.value);
