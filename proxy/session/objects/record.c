@@ -82,8 +82,9 @@ static void write_record(struct frontend *frontend, const struct execution *exec
 {
     struct statement_ref ref = execution->ref.query ? execution->ref : execution->target;
     const struct template_statement *statement = ref_statement(ref);
-    /* The client must not learn the outcome before the record is with the kernel. */
-    bool tells = record->verdict != AUDIT_SENT && statement->kind != STATEMENT_ROLLBACK;
+    /* The client must not learn the outcome before the record is with the kernel, if it ran. */
+    bool tells = record->verdict != AUDIT_SENT && statement->kind != STATEMENT_ROLLBACK &&
+                 !(record->sqlstate && strcmp(record->sqlstate, SQLSTATE_AUDIT_FAILED) == 0);
     if (tells && !frontend->unlogged.any)
         frontend->unlogged = (struct unlogged){.any = true, .from = frontend->client->out.length};
     if (record->verdict == AUDIT_OK &&
