@@ -6,7 +6,7 @@
 
 enum {
     /* Of text. The server's trees and plans can take fifty times as much. */
-    MAX_KEPT_BYTES = 1024 * 1024,
+    MAX_KEPT_BYTES = 512 * 1024, /* a plan can take over 100 times the size of its text */
     /* A statement `EXECUTE p` needs both itself and p. */
     ALWAYS_KEPT = 2
 };
