@@ -105,8 +105,8 @@ def test_the_probes_of_prove_raise_no_alert(rowfence, postgres):
     rowfence.configure(alerts={"block": ["cross_tenant_writes", "refusals"]})
     rowfence.start()
     scratch = f"postgresql://postgres@127.0.0.1:{postgres.port}/postgres"
-    rowfence.run("prove", "--tenant", 7, "--scratch", scratch, "-", input=";".join(PROBES),
-                 status=0)
+    rowfence.run("prove", "--tenant", 7, "--scratch", scratch, "-", status=0,
+                 input=";".join([*PROBES, "SELECT count(*) FROM orders"]))
     with rowfence.connect(9, write=True) as connection:
         refuse(connection, "UPDATE orders SET tenant_id = 7")
     assert wait_until(lambda: alerts(rowfence), "an alert") == [("9", "cross_tenant_writes")]

@@ -1,12 +1,11 @@
 """SQL from inside a sandbox, through a running, a private and a remote proxy."""
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from support import make_certificate, wait_until
+from support import ROOT, make_certificate, wait_until
 from support.sandbox import NO_DATABASE, Sandbox, cgroups_of, needs_namespaces, processes_naming
 
 pytestmark = needs_namespaces
@@ -33,7 +32,7 @@ client.connect().then(() => client.query('{COUNT}'))
     .then(result => console.log(result.rows[0].count)).finally(() => client.end());
 """, ["node"]),
 }
-NODE_MODULES = Path(os.environ.get("NODE_PATH", "/usr/share/nodejs"))
+NODE_MODULES = ROOT / "tests/clients/node_modules"
 MISSING = {"jdbc": not (JDBC.exists() and shutil.which("javac")),
            "node-pg": not (NODE_MODULES / "pg").exists()}
 
