@@ -1,12 +1,13 @@
 #include <stdio.h>
 
 #include "cli/arguments.h"
+#include "cli/setup_rewriter.h"
 #include "setup/init/draft.h"
 
 int command_init(int argc, char **argv)
 {
     struct argument_list schemas = {0};
-    struct draft_options draft = {0};
+    struct draft_options draft = {.rewriters = {setup_rewriter_open, setup_rewriter_close}};
     const struct command_option options[] = {
         {"schema", "NAME", "a schema for tenants; may repeat (default: public, or the largest)",
          .list = &schemas},
@@ -15,8 +16,9 @@ int command_init(int argc, char **argv)
     };
     const struct command_usage usage = {
         "init URL > " CONFIG_DEFAULT_PATH,
-        "Reads a database's schema, and prints a configuration to start from. Tables that it\n"
-        "cannot classify are listed as comments, and stay out of reach.",
+        "Reads a database's schema, and prints a configuration to start from. It hides\n"
+        "columns that look like secrets. Tables that it cannot classify are comments, and stay\n"
+        "out of reach.",
         options, COUNT_OF(options), .most_operands = 1};
     AUTO_ARGUMENTS struct arguments arguments;
     arguments_parse(&arguments, &usage, argc, argv);

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/timerfd.h>
 
 #include "common/clock.h"
 #include "loader/hosts.h"
@@ -35,7 +37,39 @@ static void ignore_notice(void *context, const char *message)
     (void)message;
 }
 
-static bool set_up(PGconn *connection, struct error *error)
+/* 0 when there is no answer. */
+static long server_process(PGconn *connection, int interrupt)
+{
+    struct error ignored;
+    AUTO_RESULT PGresult *result =
+        database_ask(connection, "SELECT pg_catalog.pg_backend_pid()", interrupt, NULL, &ignored);
+    return PQntuples(result) == 1 ? strtol(PQgetvalue(result, 0, 0), NULL, 10) : 0;
+}
+
+/*
+ * Such a pool either changes our process between statements, or lends it to the next client too.
+ * The test sets nothing: even `SET default_transaction_read_only = on` would stay on a connection
+ * that the application then gets.
+ */
+static bool is_transaction_pooler(PGconn *connection, const char *upstream)
+{
+    /* A pooler makes up the process id that it gives at login. */
+    long own = server_process(connection, -1);
+    if (!own || own == PQbackendPID(connection))
+        return false;
+    long again = server_process(connection, -1);
+    if (again && again != own)
+        return true;
+
+    /* A full pool in session mode would keep the second client waiting. */
+    AUTO_DATABASE PGconn *second =
+        hosts_connect(upstream, (struct connection_wishes){.application_name = "rowfence catalog"});
+    AUTO_CLOSE int patience = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    timerfd_settime(patience, 0, &(struct itimerspec){.it_value.tv_sec = 2}, NULL);
+    return server_process(second, patience) == own;
+}
+
+static bool set_up(PGconn *connection, const char *upstream, struct error *error)
 {
     if (PQstatus(connection) != CONNECTION_OK && PQconnectionNeedsPassword(connection))
         return error_set(error,
@@ -44,6 +78,8 @@ static bool set_up(PGconn *connection, struct error *error)
         return fail_with(error, "cannot connect to the upstream server",
                          PQerrorMessage(connection));
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
+    if (is_transaction_pooler(connection, upstream))
+        return error_set(error, POOLER_PROBLEM "; " POOLER_REMEDY);
     AUTO_RESULT PGresult *result = database_query(connection, session_setup, error);
     return result != NULL;
 }
@@ -60,7 +96,7 @@ PGconn *database_connect(const char *upstream, struct error *error)
 
     PGconn *connection =
         hosts_connect(upstream, (struct connection_wishes){.application_name = "rowfence catalog"});
-    if (set_up(connection, error))
+    if (set_up(connection, upstream, error))
         return connection;
     PQfinish(connection);
     return NULL;

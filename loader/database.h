@@ -6,6 +6,10 @@
 #include "common/buf.h"
 #include "common/error.h"
 
+/* Behind one, a session's settings would be left to whichever client came next. */
+#define POOLER_PROBLEM "the upstream is a pooler in transaction or statement mode"
+#define POOLER_REMEDY "name PostgreSQL itself, or a pool in session mode"
+
 /* Read-only, in UTF-8, with search_path set to pg_catalog alone. No error quotes the password. */
 MUST_CHECK PGconn *database_connect(const char *upstream, struct error *error);
 void database_close_at(PGconn **connection);

@@ -232,7 +232,7 @@ described_relations AS (
               UNION ALL SELECT tableoid, oid, true FROM pg_constraint
                         WHERE conrelid = c.oid AND contype = 'c'
               UNION ALL SELECT tableoid, oid, false FROM pg_policy
-                        WHERE polrelid = c.oid AND polname <> 'rowfence'
+                        WHERE polrelid = c.oid AND polname !~ '^rowfence(_update|_delete)?$'
               UNION ALL SELECT 'pg_class'::regclass, indexrelid, false FROM pg_index
                         WHERE indrelid = c.oid
               UNION ALL SELECT 'pg_class'::regclass, c.oid, false WHERE c.relkind IN ('r', 'p')

@@ -7,6 +7,8 @@
 
 /* The setting that `harden --rls` policies read: the session's tenants, as a text[] literal. */
 #define RULESET_TENANTS_SETTING "rowfence.tenants"
+/* Likewise the claims that their conditions read: names and values in turn. */
+#define RULESET_CLAIMS_SETTING "rowfence.claims"
 
 struct ruleset {
     struct catalog *catalog; /* with `access` and `allowed` filled in */

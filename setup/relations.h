@@ -7,3 +7,5 @@ bool relation_is_partition(const struct relation *relation);
 
 /* Whether the key cannot join two tenants' rows, given that both tables' rows have owners. */
 bool key_stays_in_tenant(const struct relation *child, const struct foreign_key *key);
+/* Whether it is a foreign key by itself. */
+bool column_is_foreign(const struct relation *table, const struct column *column);

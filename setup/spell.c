@@ -14,6 +14,16 @@ const char *spell_name(struct arena *arena, const char *name)
     return arena_strdup(arena, text.data);
 }
 
+const char *spell_name_plainly(struct arena *arena, const char *name)
+{
+    size_t length = strlen(name);
+    bool is_bare =
+        islower((uint8_t)name[0]) &&
+        strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == length &&
+        (strncmp(name, "is_", 3) == 0 || (length > 3 && strcmp(name + length - 3, "_id") == 0));
+    return is_bare ? name : spell_name(arena, name);
+}
+
 const char *spell_relation(struct arena *arena, const struct relation *relation)
 {
     return arena_printf(arena, "%s.%s", spell_name(arena, relation->schema),
@@ -70,4 +80,76 @@ const char *spell_yaml(struct arena *arena, const char *text)
         left -= size ? size : 1;
     }
     return arena_printf(arena, "\"%s\"", buf_text(&quoted));
+}
+
+const char *spell_comment(struct arena *arena, const char *text)
+{
+    AUTO_BUF struct buf line = {0};
+    for (size_t left = strlen(text); left > 0;) {
+        uint32_t character;
+        size_t size = utf8_decode(text, left, &character);
+        if (!size || needs_yaml_escape(character))
+            buf_add_byte(&line, '?');
+        else
+            buf_add(&line, text, size);
+        text += size ? size : 1;
+        left -= size ? size : 1;
+    }
+    return arena_strdup(arena, buf_text(&line));
+}
+
+static void add_key(struct buf *out, const char *key, const char *value)
+{
+    if (value)
+        buf_printf(out, "%s%s: %s", out->length ? ", " : "", key, value);
+}
+
+static const char *optional_yaml(struct arena *arena, const char *text)
+{
+    return text ? spell_yaml(arena, text) : NULL;
+}
+
+static const char *yaml_list(struct arena *arena, struct policy_names names)
+{
+    AUTO_BUF struct buf list = {0};
+    for (size_t i = 0; i < names.count; i++)
+        buf_printf(&list, "%s%s", i ? ", " : "", spell_yaml(arena, names.items[i].name));
+    return names.count ? arena_printf(arena, "[%s]", list.data) : NULL;
+}
+
+static const char *yaml_writes(struct arena *arena, unsigned forbidden)
+{
+    struct policy_names allowed = {0};
+    if (!(forbidden & EVENT_INSERT))
+        LIST_ADD(arena, allowed, (struct policy_name){.name = "insert"});
+    if (!(forbidden & EVENT_UPDATE))
+        LIST_ADD(arena, allowed, (struct policy_name){.name = "update"});
+    if (!(forbidden & EVENT_DELETE))
+        LIST_ADD(arena, allowed, (struct policy_name){.name = "delete"});
+    return allowed.count ? yaml_list(arena, allowed) : "false";
+}
+
+const char *spell_rule(struct arena *arena, const struct table_rule *rule,
+                       struct policy_names accepted)
+{
+    AUTO_BUF struct buf masks = {0};
+    for (size_t i = 0; i < rule->masks.count; i++)
+        add_key(&masks, spell_yaml(arena, rule->masked.items[i].name),
+                spell_yaml(arena, rule->masks.items[i].name));
+
+    AUTO_BUF struct buf keys = {0};
+    if (rule->kind == RULE_SHARED || rule->kind == RULE_DENY)
+        add_key(&keys, rule->kind == RULE_SHARED ? "shared" : "deny", "true");
+    add_key(&keys, rule->kind == RULE_THROUGH ? "through" : "tenant_column",
+            optional_yaml(arena, rule->column));
+    add_key(&keys, "references", optional_yaml(arena, rule->references.name));
+    add_key(&keys, "referenced_by", yaml_list(arena, rule->referenced_by));
+    add_key(&keys, "shared_when", optional_yaml(arena, rule->shared_when.name));
+    add_key(&keys, "visible_when", optional_yaml(arena, rule->visible_when.name));
+    add_key(&keys, "hide", yaml_list(arena, rule->hidden));
+    add_key(&keys, "mask", masks.length ? arena_printf(arena, "{%s}", masks.data) : NULL);
+    add_key(&keys, "write",
+            rule->forbidden_writes ? yaml_writes(arena, rule->forbidden_writes) : NULL);
+    add_key(&keys, "accept", yaml_list(arena, accepted));
+    return arena_printf(arena, "%s: {%s}", spell_yaml(arena, rule->table), buf_text(&keys));
 }

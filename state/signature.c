@@ -93,14 +93,17 @@ static void refresh_key(void)
     process.has_complained = failed;
 }
 
-void signature_add(const char *tenants, struct buf *hex)
+void signature_add(const char *tenants, const char *claims, struct buf *hex)
 {
+    AUTO_BUF struct buf message = {0};
+    buf_add(&message, tenants, strlen(tenants) + (*claims != '\0'));
+    buf_add_text(&message, claims);
     uint8_t mac[EVP_MAX_MD_SIZE];
     unsigned length;
     pthread_mutex_lock(&process.lock);
     refresh_key();
     if (process.key.exists && HMAC(EVP_sha256(), process.key.secret, sizeof process.key.secret,
-                                   (const uint8_t *)tenants, strlen(tenants), mac, &length))
+                                   (const uint8_t *)message.data, message.length, mac, &length))
         buf_add_hex(hex, mac, length);
     pthread_mutex_unlock(&process.lock);
 }

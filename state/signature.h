@@ -18,5 +18,8 @@ MUST_CHECK bool signature_export_key(const char *state_dir, struct buf *hex, str
 
 /* Says where this process finds the key. The first call counts. */
 void signature_locate_key(const char *state_dir);
-/* Appends the signature in hexadecimal, or nothing while there is no key. For any thread. */
-void signature_add(const char *tenants, struct buf *hex);
+/*
+ * Appends the signature in hexadecimal, or nothing while there is no key. For any thread. `claims`
+ * is empty when there are none; otherwise it is signed after a NUL, which no setting can hold.
+ */
+void signature_add(const char *tenants, const char *claims, struct buf *hex);

@@ -1,5 +1,7 @@
 #include "setup/check/check.h"
 
+#include <string.h>
+
 #include "loader/database.h"
 #include "setup/check/checker.h"
 
@@ -18,25 +20,56 @@ const char *checker_name(struct checker *checker, const struct relation *relatio
 }
 
 void checker_flag(struct checker *checker, enum severity severity, const char *rule,
-                  const struct relation *relation, const char *problem, const char *remedy)
+                  const struct relation *relation, const char *problem, struct remedy remedy)
 {
     findings_add(checker->report, severity, rule, checker_name(checker, relation), problem, remedy);
 }
 
-const char *checker_rule_advice(struct checker *checker, const struct relation *relation,
-                                const char *rule)
+static struct policy_names copy_names(struct arena *arena, struct policy_names names)
 {
-    const char *name =
-        checker->policy->schemas.count > 1 ? checker_name(checker, relation) : relation->name;
-    return checker_text(checker, "put `%s: {%s}` under `tables`", spell_yaml(checker->arena, name),
-                        rule);
+    struct policy_names copy = {0};
+    for (size_t i = 0; i < names.count; i++)
+        LIST_ADD(arena, copy, names.items[i]);
+    return copy;
 }
 
-const char *checker_accept_advice(struct checker *checker, const struct relation *relation,
-                                  const char *name)
+struct entry checker_entry(struct checker *checker, const struct relation *relation)
 {
-    return checker_rule_advice(
-        checker, relation, checker_text(checker, "accept: [%s]", spell_yaml(checker->arena, name)));
+    const struct policy *policy = checker->policy;
+    const char *names[] = {relation->name, checker_name(checker, relation)};
+    struct entry entry = {.rule.table = names[policy->schemas.count > 1]};
+    for (size_t n = 0; n < COUNT_OF(names); n++) {
+        for (size_t i = 0; i < policy->table_count; i++)
+            if (strcmp(policy->tables[i].table, names[n]) == 0)
+                entry.rule = policy->tables[i];
+        for (size_t i = 0; i < policy->acceptance_count; i++)
+            if (strcmp(policy->acceptances[i].table, names[n]) == 0) {
+                entry.rule.table = names[n];
+                entry.accepted = copy_names(checker->arena, policy->acceptances[i].names);
+            }
+    }
+    entry.rule.hidden = copy_names(checker->arena, entry.rule.hidden);
+    return entry;
+}
+
+const char *checker_entry_text(struct checker *checker, struct entry entry)
+{
+    return spell_rule(checker->arena, &entry.rule, entry.accepted);
+}
+
+const char *checker_denying(struct checker *checker, const struct relation *relation)
+{
+    struct entry entry = checker_entry(checker, relation);
+    entry.rule = (struct table_rule){.table = entry.rule.table, .kind = RULE_DENY};
+    return checker_entry_text(checker, entry);
+}
+
+const char *checker_accepting(struct checker *checker, const struct relation *relation,
+                              const char *name)
+{
+    struct entry entry = checker_entry(checker, relation);
+    LIST_ADD(checker->arena, entry.accepted, (struct policy_name){.name = name});
+    return checker_entry_text(checker, entry);
 }
 
 bool checker_each_row(struct checker *checker, const char *sql, checker_visit *visit,
@@ -53,20 +86,20 @@ const struct relation *checker_relation(const struct checker *checker, struct ro
     return catalog_relation_by_id(checker->catalog, row_oid(row, "relation"));
 }
 
-static bool rewriter_starts(const struct check_rewriter *rewriter, struct findings *report)
+static bool rewriter_starts(const struct setup_rewriter *rewriter, struct findings *report)
 {
     struct template *plan = rewriter->rewrite(rewriter->context, "SELECT");
     bool works = !plan->refusal;
     if (!works)
-        findings_add(report, SEVERITY_ERROR, RULE_NAME_NO_PLANNER, "this host",
-                     plan->refusal->message,
-                     "See the cause on standard error; the kernel must allow seccomp filters.");
+        findings_add(
+            report, SEVERITY_ERROR, RULE_NAME_NO_PLANNER, "this host", plan->refusal->message,
+            advise("See the cause on standard error; the kernel must allow seccomp filters."));
     template_release(plan);
     return works;
 }
 
 bool check_server(const char *upstream, const struct policy *policy,
-                  const struct check_rewriter *rewriter, int64_t pool_size, struct findings *report,
+                  const struct setup_rewriter *rewriter, int64_t pool_size, struct findings *report,
                   struct error *error)
 {
     AUTO_DATABASE PGconn *connection = database_connect(upstream, error);
@@ -77,7 +110,7 @@ bool check_server(const char *upstream, const struct policy *policy,
     for (size_t i = 0; i < ruleset->problems.count; i++)
         findings_add(report, SEVERITY_ERROR, "policy-misfit", policy->file,
                      ruleset->problems.items[i],
-                     "Correct that setting; `rowfence serve` does not start with it.");
+                     advise("Correct that setting; `rowfence serve` does not start with it."));
 
     AUTO_ARENA struct arena arena = {0};
     struct checker checker = {.arena = &arena,
@@ -88,6 +121,10 @@ bool check_server(const char *upstream, const struct policy *policy,
                               .connection = connection,
                               .pool_size = pool_size,
                               .can_plan = rewriter_starts(rewriter, report)};
-    return check_role(&checker, error) && check_tables(&checker, error) &&
-           check_code(&checker, error) && check_keys(&checker, error);
+    check_tables(&checker);
+    check_columns(&checker);
+    return check_role(&checker, error) && check_privileges(&checker, error) &&
+           check_sharing(&checker, error) && check_indexes(&checker, error) &&
+           check_code(&checker, error) && check_unique_keys(&checker, error) &&
+           check_foreign_keys(&checker, error);
 }

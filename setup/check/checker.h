@@ -5,15 +5,19 @@
 #include "policy/ruleset.h"
 #include "setup/check/findings.h"
 #include "setup/relations.h"
+#include "setup/rewriter.h"
+#include "setup/rights.h"
 #include "setup/row.h"
 #include "setup/spell.h"
+
+#define USE_HARDEN "Run the SQL of `rowfence harden`, and name its role in `upstream`."
 
 struct checker {
     struct arena *arena; /* for texts that last as long as the check */
     struct findings *report;
     const struct policy *policy;
     const struct catalog *catalog;
-    const struct check_rewriter *rewriter;
+    const struct setup_rewriter *rewriter;
     PGconn *connection;
     int64_t pool_size;
     bool can_plan;
@@ -24,12 +28,18 @@ NEVER_NULL PRINTF_LIKE(2, 3) const
 /* `schema.name`, as findings and rules name it. */
 NEVER_NULL const char *checker_name(struct checker *checker, const struct relation *relation);
 void checker_flag(struct checker *checker, enum severity severity, const char *rule,
-                  const struct relation *relation, const char *problem, const char *remedy);
-/* "add ... to `tables`", for this rule. */
-NEVER_NULL const char *checker_rule_advice(struct checker *checker, const struct relation *relation,
-                                           const char *rule);
-NEVER_NULL const char *checker_accept_advice(struct checker *checker,
-                                             const struct relation *relation, const char *name);
+                  const struct relation *relation, const char *problem, struct remedy remedy);
+
+/* A copy of the relation's entry under `tables`, or an empty one. Its lists may be added to. */
+struct entry {
+    struct table_rule rule;
+    struct policy_names accepted;
+};
+struct entry checker_entry(struct checker *checker, const struct relation *relation);
+NEVER_NULL const char *checker_entry_text(struct checker *checker, struct entry entry);
+NEVER_NULL const char *checker_denying(struct checker *checker, const struct relation *relation);
+NEVER_NULL const char *checker_accepting(struct checker *checker, const struct relation *relation,
+                                         const char *name);
 
 /* Runs a query and visits each row. */
 typedef void checker_visit(struct checker *checker, struct row row);
@@ -39,7 +49,14 @@ MUST_CHECK bool checker_each_row(struct checker *checker, const char *sql, check
 const struct relation *checker_relation(const struct checker *checker, struct row row);
 
 /* One for each file. */
-MUST_CHECK bool check_tables(struct checker *checker, struct error *error);
-MUST_CHECK bool check_keys(struct checker *checker, struct error *error);
 MUST_CHECK bool check_code(struct checker *checker, struct error *error);
+MUST_CHECK bool check_foreign_keys(struct checker *checker, struct error *error);
+MUST_CHECK bool check_indexes(struct checker *checker, struct error *error);
+MUST_CHECK bool check_privileges(struct checker *checker, struct error *error);
 MUST_CHECK bool check_role(struct checker *checker, struct error *error);
+MUST_CHECK bool check_sharing(struct checker *checker, struct error *error);
+MUST_CHECK bool check_unique_keys(struct checker *checker, struct error *error);
+void check_tables(struct checker *checker);
+void check_columns(struct checker *checker);
+/* Reads both tables whole. */
+void check_crossing_rows(struct checker *checker, const struct foreign_key *key);

@@ -1,4 +1,4 @@
-/* What `rowfence check` found, and how it is printed. */
+/* What `rowfence check` found. */
 #pragma once
 
 #include "common/arena.h"
@@ -10,12 +10,19 @@ enum severity {
     SEVERITY_COUNT,
 };
 
+/* It has at least one part. Where it has both `sql` and `entry`, either cures the finding. */
+struct remedy {
+    const char *advice;
+    const char *sql;   /* whole statements, for the tables' owner */
+    const char *entry; /* of `tables`, in place of the one that is there */
+};
+
 struct finding {
     enum severity severity;
-    const char *rule;   /* a stable name */
+    const char *rule;   /* a stable name; see rules.c */
     const char *object; /* `schema.table`, a role, a file or the like */
     const char *problem;
-    const char *remedy;
+    struct remedy remedy;
     const char *server; /* NULL for the host and for the main upstream */
 };
 
@@ -23,7 +30,8 @@ struct findings {
     struct arena arena;
     const char *const *skipped; /* each RULE, or RULE:OBJECT */
     size_t skipped_count;
-    const char *server; /* given to findings as they are added */
+    const char *only_rule; /* or NULL for all */
+    const char *server;    /* given to findings as they are added */
     LIST_OF(struct finding) list;
     size_t counts[SEVERITY_COUNT];
 };
@@ -33,7 +41,9 @@ void findings_free(struct findings *report);
 bool findings_skips(const struct findings *report, const char *rule, const char *object);
 /* Copies the texts. */
 void findings_add(struct findings *report, enum severity severity, const char *rule,
-                  const char *object, const char *problem, const char *remedy);
+                  const char *object, const char *problem, struct remedy remedy);
 
-void findings_print(const struct findings *report);
-void findings_print_json(const struct findings *report);
+static inline struct remedy advise(const char *advice)
+{
+    return (struct remedy){.advice = advice};
+}

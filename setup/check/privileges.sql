@@ -1,12 +1,17 @@
 -- What the upstream role can do with each table and sequence.
 SELECT c.oid AS relation,
-       has_schema_privilege(c.relnamespace, 'USAGE') AND CASE c.relkind
-           WHEN 'S' THEN has_sequence_privilege(c.oid, 'USAGE, UPDATE')
-           ELSE has_any_column_privilege(c.oid, 'SELECT') END AS may_use,
-       has_any_column_privilege(c.oid, 'INSERT') AND has_any_column_privilege(c.oid, 'UPDATE')
-           AND has_table_privilege(c.oid, 'DELETE') AS may_write,
-       has_schema_privilege(c.relnamespace, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
-           AND has_any_column_privilege(c.oid, 'UPDATE') AS may_lock,
+       has_schema_privilege(c.relnamespace, 'USAGE') AS may_use_schema,
+       CASE c.relkind WHEN 'S' THEN has_sequence_privilege(c.oid, 'USAGE, UPDATE') END AS may_advance,
+       (SELECT string_agg(p, ' ') FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p
+        WHERE has_table_privilege(c.oid, p)) AS on_table,
+       (SELECT string_agg(p || ':' || a.attnum, ' ')
+        FROM pg_attribute a, unnest('{SELECT,INSERT,UPDATE}'::text[]) p
+        WHERE a.attrelid = c.oid AND a.attacl IS NOT NULL
+          AND has_column_privilege(c.oid, a.attnum, p)) AS on_columns,
+       (SELECT string_agg(d.refobjsubid::text, ' ')
+        FROM pg_policy p JOIN pg_depend d ON d.classid = p.tableoid AND d.objid = p.oid
+        WHERE p.polrelid = c.oid AND p.polname = 'rowfence'
+          AND d.refclassid = c.tableoid AND d.refobjid = c.oid) AS policy_columns,
        pg_has_role(c.relowner, 'USAGE') AS is_owner,
        row_security_active(c.oid) AS is_secured,
        EXISTS (SELECT FROM pg_policy p, unnest(p.polroles) r

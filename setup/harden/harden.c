@@ -1,12 +1,17 @@
 #include "setup/harden/harden.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/quote.h"
 #include "common/terminal.h"
 #include "common/utf8.h"
+#include "common/words.h"
+#include "loader/expressions.h"
 #include "loader/rules.h"
 #include "loader/snapshot.h"
+#include "policy/concealment.h"
+#include "policy/expression.h"
 
 extern const char setup_column_rights_sql[];
 extern const char setup_function_rights_sql[];
@@ -25,54 +30,6 @@ void script_comment(struct script *script, const char *format, ...)
     buf_add_text(script->sql, "-- ");
     terminal_add_text(script->sql, text, strlen(text));
     buf_add_byte(script->sql, '\n');
-}
-
-bool script_reads_for_keys(const struct script *script, const struct relation *table)
-{
-    return map_get(&script->key_parents, &table->id, sizeof table->id) != NULL;
-}
-
-typedef LIST_OF(const struct column *) column_list;
-
-static void need_columns(struct script *script, const struct relation *table,
-                         const struct column *const *columns, size_t count)
-{
-    column_list *list = map_get(&script->key_parents, &table->id, sizeof table->id);
-    if (!list) {
-        list = ARENA_NEW(&script->arena, column_list);
-        map_put(&script->key_parents, &table->id, sizeof table->id, list);
-    }
-    for (size_t c = 0; c < count; c++) {
-        bool listed = false;
-        for (size_t i = 0; i < list->count; i++)
-            listed |= list->items[i] == columns[c];
-        if (!listed)
-            LIST_ADD(&script->arena, *list, columns[c]);
-    }
-}
-
-/* The proxy finds the owner of the row that a key points to, even in a table out of reach. */
-static void follow_key(struct script *script, const struct foreign_key *key)
-{
-    const struct relation *parent = key->parent;
-    if (parent->access != ACCESS_NONE || !parent->ownership)
-        return;
-    need_columns(script, parent, key->parent_columns, key->column_count);
-    need_columns(script, parent, parent->ownership->columns, parent->ownership->column_count);
-    if (parent->ownership->parent_key)
-        follow_key(script, parent->ownership->parent_key);
-}
-
-static void find_key_parents(struct script *script)
-{
-    for (size_t i = 0; i < script->catalog->relations.count; i++) {
-        const struct relation *table = script->catalog->relations.items[i];
-        if (relation_is_owned(table) && table->ownership->parent_key)
-            follow_key(script, table->ownership->parent_key);
-        for (size_t k = 0;
-             relation_is_owned(table) && !script->options->read_only && k < table->key_count; k++)
-            follow_key(script, &table->keys[k]);
-    }
 }
 
 static void add_role(struct script *script)
@@ -117,7 +74,17 @@ static void grant_schemas(struct script *script)
 
 static bool is_written(const struct script *script, const struct relation *relation)
 {
-    return relation_is_owned(relation) && relation->kind != 'm' && !script->options->read_only;
+    return relation_takes(relation, EVENT_INSERT | EVENT_UPDATE) && !script->options->read_only;
+}
+
+static bool is_called_by_policy(const struct catalog *catalog, const struct function *function)
+{
+    static const char field[] = "funcid"; /* of a call, and the end of an operator's `opfuncid` */
+    for (size_t i = 0; i < catalog->expressions.count; i++)
+        for (const char *at = catalog->expressions.items[i]->tree; at && (at = strstr(at, field));)
+            if (strtoul(at += strlen(field), NULL, 10) == function->id)
+                return true;
+    return false;
 }
 
 static void grant_functions(struct script *script, const PGresult *functions)
@@ -129,7 +96,8 @@ static void grant_functions(struct script *script, const PGresult *functions)
         const struct relation *user =
             catalog_relation_by_id(script->catalog, row_oid(row, "relation"));
         if (!function || function->id == granted ||
-            !(function->allowed || (user && is_written(script, user))))
+            !(function->allowed || (user && is_written(script, user)) ||
+              is_called_by_policy(script->catalog, function)))
             continue;
         granted = function->id;
         grant_schema(script, function->schema);
@@ -139,94 +107,90 @@ static void grant_functions(struct script *script, const PGresult *functions)
     }
 }
 
-/* The role's present grant of a privilege on single columns. Its index is negative if none. */
-static struct row find_column_grant(const struct script *script, const struct relation *relation,
-                                    const char *privilege)
-{
-    struct row row = {script->column_grants, PQntuples(script->column_grants) - 1};
-    while (row.index >= 0 && (row_oid(row, "relation") != relation->id ||
-                              strcmp(row_text(row, "privilege"), privilege) != 0))
-        row.index--;
-    return row;
-}
-
-/* Whether the operator has granted single columns in place of the whole table. */
-static bool is_narrowed(const struct script *script, const struct relation *relation,
-                        const char *privilege)
-{
-    /* UPDATE on a key alone is what an earlier script granted, while the table was hidden. */
-    struct row lock = find_column_grant(script, relation, "UPDATE");
-    struct row row = find_column_grant(script, relation, privilege);
-    return row.index >= 0 && !row_flag(row, "has_whole_table") &&
-           !(lock.index >= 0 && row_flag(lock, "are_keys"));
-}
-
-static const char *whole_table_privileges(struct script *script, const struct relation *relation)
-{
-    static const char *const privileges[] = {"SELECT", "INSERT", "UPDATE", "DELETE"};
-    size_t count = is_written(script, relation) ? COUNT_OF(privileges) : 1;
-    AUTO_BUF struct buf list = {0};
-    for (size_t i = 0; i < count; i++)
-        if (!is_narrowed(script, relation, privileges[i]))
-            buf_printf(&list, "%s%s", list.length ? ", " : "", privileges[i]);
-    return list.length ? arena_strdup(&script->arena, list.data) : NULL;
-}
-
-/* NULL for none. */
-static const char *privileges_on(struct script *script, const struct relation *relation)
-{
-    if (relation_is_owned(relation) || relation->access == ACCESS_SHARED)
-        return whole_table_privileges(script, relation);
-    /* The proxy reads a view's tables. SELECT on the view would read them as its owner. */
-    if (relation->access == ACCESS_VIEW)
-        return "REFERENCES";
-    const column_list *columns = map_get(&script->key_parents, &relation->id, sizeof relation->id);
-    if (!columns)
-        return NULL;
-    /* Locking a parent's row, as the check of a key does, takes UPDATE on some column. */
-    const char *list = spell_columns(&script->arena, columns->items, columns->count);
-    if (script->options->read_only)
-        return arena_printf(&script->arena, "SELECT (%s)", list);
-    return arena_printf(&script->arena, "SELECT (%s), UPDATE (%s)", list,
-                        spell_columns(&script->arena, columns->items, 1));
-}
-
 static void grant(struct script *script, const char *privileges, const struct relation *relation)
 {
     grant_schema(script, relation->schema);
-    buf_printf(script->sql, "GRANT %s ON %s TO %s;\n", privileges,
-               spell_relation(&script->arena, relation), script->role);
+    if (privileges)
+        buf_printf(script->sql, "GRANT %s ON %s TO %s;\n", privileges,
+                   spell_relation(&script->arena, relation), script->role);
 }
 
-/* REVOKE on a table takes its columns' grants with it. */
-static void restore_column_grants(struct script *script, const struct relation *relation)
+/*
+ * REVOKE on a table takes its columns' grants with it, so the operator's own are made again. Where
+ * they stand in place of the whole table, they are not widened.
+ */
+static void keep_column_grant(struct script *script, struct rights *rights, struct row row)
 {
-    static const char *const privileges[] = {"SELECT", "REFERENCES", "INSERT", "UPDATE"};
-    size_t count = script->options->read_only ? 2 : COUNT_OF(privileges);
-    for (size_t i = 0; i < count; i++) {
-        struct row row = find_column_grant(script, relation, privileges[i]);
-        if (row.index >= 0)
-            grant(script,
-                  arena_printf(&script->arena, "%s (%s)", privileges[i], row_text(row, "columns")),
-                  relation);
+    const struct relation *table = rights->relation;
+    enum privilege privilege = 0;
+    while (strcmp(privilege_names[privilege], row_text(row, "privilege")) != 0)
+        privilege++;
+    unsigned bit = 1U << privilege;
+    if (script->options->read_only &&
+        (privilege == PRIVILEGE_INSERT || privilege == PRIVILEGE_UPDATE))
+        return;
+    bool narrows = !row_flag(row, "has_whole_table") && table->access != ACCESS_NONE;
+    AUTO_BUF struct buf kept = {0};
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        bool is_allowed = !column_is_concealed(column) || rights->on_columns[i] & bit;
+        if (is_allowed && words_contain(row_text(row, "columns"),
+                                        arena_printf(&script->arena, "%d", column->number)))
+            buf_printf(&kept, "%s%s", kept.length ? ", " : "",
+                       spell_name(&script->arena, column->name));
+        rights->on_columns[i] &= narrows ? ~bit : ~0U;
     }
+    rights->on_table &= narrows ? ~bit : ~0U;
+    if (kept.length)
+        grant(script,
+              arena_printf(&script->arena, "%s (%s)", privilege_names[privilege], kept.data),
+              table);
+}
+
+static void explain_hidden_columns(struct script *script, const struct rights *rights)
+{
+    const struct relation *table = rights->relation;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].is_hidden && rights->on_columns[i] & 1U << PRIVILEGE_SELECT)
+            script_comment(script, "%s is hidden, but a filter, a mask or a key's check reads it.",
+                           spell_name(&script->arena, table->columns[i].name));
+}
+
+/* Returns whether the policy needs any. */
+static bool grant_privileges(struct script *script, const struct relation *relation)
+{
+    const struct rights *needed = needs_on(&script->needs, relation);
+    size_t size = relation->column_count * sizeof *needed->on_columns;
+    struct rights rights = {relation, .on_columns = arena_alloc(&script->arena, size + 1, 1)};
+    if (needed) {
+        rights.on_table = needed->on_table;
+        memcpy(rights.on_columns, needed->on_columns, size);
+    }
+    for (struct row row = {script->column_grants, 0}; row.index < PQntuples(row.result);
+         row.index++)
+        if (row_oid(row, "relation") == relation->id)
+            keep_column_grant(script, &rights, row);
+    if (needed) {
+        grant(script, rights_sql(&script->arena, &rights), relation);
+        explain_hidden_columns(script, &rights);
+    }
+    return needed;
 }
 
 static void grant_relation(struct script *script, const struct relation *relation, struct row row)
 {
     const char *name = spell_relation(&script->arena, relation);
-    const char *privileges = privileges_on(script, relation);
-    restore_column_grants(script, relation);
-    if (privileges)
-        grant(script, privileges, relation);
-    else if (relation->access == ACCESS_NONE && row_flag(row, "is_public"))
+    bool is_needed = grant_privileges(script, relation);
+    if (row_flag(row, "is_public") &&
+        (relation->conceals_columns || (!is_needed && relation->access == ACCESS_NONE)))
         script_comment(script, "Every role can use %s. To end that: REVOKE ALL ON %s FROM PUBLIC;",
                        name, name);
-    if (!is_written(script, relation))
+    if (script->options->read_only)
         return;
-    for (size_t i = 0; i < relation->sequences.count && !relation_is_partition(relation); i++)
+    bool draws = is_written(script, relation) && !relation_is_partition(relation);
+    for (size_t i = 0; draws && i < relation->sequences.count; i++)
         grant(script, "USAGE", relation->sequences.items[i]);
-    if (row_text(row, "triggers")[0])
+    if (relation_takes(relation, EVERY_WRITE_EVENT) && row_text(row, "triggers")[0])
         script_comment(script, "Its triggers (%s) run as this role: grant what they use.",
                        row_text(row, "triggers"));
 }
@@ -280,7 +244,7 @@ static bool write_script(struct script *script, PGconn *connection, struct error
         return false;
 
     script->column_grants = columns;
-    find_key_parents(script);
+    script->needs = needs_find(&script->arena, script->catalog, script->options->read_only);
     add_role(script);
     grant_schemas(script);
     grant_functions(script, functions);
@@ -319,10 +283,14 @@ bool harden_script(const char *upstream, const struct policy *policy,
     if (!ruleset)
         return false;
 
-    struct script script = {.options = options, .catalog = ruleset->catalog, .sql = sql};
+    struct script script = {.options = options,
+                            .catalog = ruleset->catalog,
+                            .sql = sql,
+                            .search_path = ruleset->search_path};
     script.role = spell_name(&script.arena, options->role);
-    bool ok = rules_fit(ruleset, error) && write_script(&script, connection, error);
-    map_free(&script.key_parents, NULL);
+    bool ok = expressions_resolve(ruleset, upstream, NULL, error) && rules_fit(ruleset, error) &&
+              write_script(&script, connection, error);
+    needs_free(&script.needs);
     ruleset_free(ruleset);
     map_free(&script.schemas, NULL);
     arena_free(&script.arena);

@@ -11,6 +11,8 @@ SELECT c.oid AS relation, c.relowner::regrole AS owner,
            SELECT FROM pg_policy
            WHERE polrelid = c.oid AND polname = 'rowfence_base' AND polroles = '{0}')
            AS has_own_row_security,
+       EXISTS (SELECT FROM pg_policy WHERE polrelid = c.oid AND polname = 'rowfence'
+                                       AND polroles = ARRAY(TABLE target)) AS is_bound_alone,
        (SELECT string_agg(', ' || r::regrole::text, '')
         FROM pg_policy p, unnest(p.polroles) r
         WHERE p.polrelid = c.oid AND p.polname = 'rowfence'

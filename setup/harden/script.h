@@ -2,6 +2,7 @@
 #pragma once
 
 #include "setup/relations.h"
+#include "setup/rights.h"
 #include "setup/row.h"
 #include "setup/spell.h"
 
@@ -19,13 +20,13 @@ struct script {
     const char *owner;             /* quoted: of what the script makes in rowfence_checks */
     const PGresult *column_grants; /* from column_rights.sql */
     struct buf *sql;
-    struct map key_parents; /* oids of the tables that are out of reach but read to check a key */
-    struct map schemas;     /* names of those granted so far */
+    const char *search_path; /* on which the policy's conditions are read */
+    struct needs needs;
+    struct map schemas; /* names of those granted so far */
 };
 
 /* A comment of one line, whatever names it holds. */
 PRINTF_LIKE(2, 3) void script_comment(struct script *script, const char *format, ...);
-bool script_reads_for_keys(const struct script *script, const struct relation *table);
 
 /* `relations` is the result of relation_rights.sql. */
 void script_add_row_security(struct script *script, const PGresult *relations);

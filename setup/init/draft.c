@@ -4,7 +4,11 @@
 
 #include "common/words.h"
 #include "loader/snapshot.h"
-#include "setup/init/guess.h"
+#include "setup/init/fit.h"
+#include "setup/init/links.h"
+#include "setup/init/owners.h"
+#include "setup/init/refine.h"
+#include "setup/init/tenant_column.h"
 #include "setup/spell.h"
 
 enum {
@@ -20,7 +24,8 @@ static const char harmless_extensions[] =
 struct draft {
     struct arena arena;
     struct catalog *catalog;
-    size_t schema_count;
+    struct buf snapshot;
+    struct policy policy; /* but for its tables */
     struct buf *yaml;
     struct buf *summary;
 };
@@ -97,9 +102,10 @@ static bool write_schemas(struct draft *draft, const struct draft_options *optio
         if (!schema || schema_is_system(schema->name))
             return error_set(error, "database \"%s\" has no schema \"%s\" of its own",
                              catalog->database, options->schemas[i]);
-        if (!schema->allowed)
-            buf_printf(draft->yaml, "%s%s", draft->schema_count++ ? ", " : "",
-                       spell_yaml(&draft->arena, schema->name));
+        if (schema->allowed)
+            continue;
+        buf_printf(draft->yaml, "%s%s", i ? ", " : "", spell_yaml(&draft->arena, schema->name));
+        LIST_ADD(&draft->arena, draft->policy.schemas, (struct policy_name){.name = schema->name});
         schema->allowed = true;
     }
     buf_add_text(draft->yaml, "]\n");
@@ -115,75 +121,117 @@ static bool write_schemas(struct draft *draft, const struct draft_options *optio
 static const char *name_in_policy(struct draft *draft, const char *schema, const char *name)
 {
     struct arena *arena = &draft->arena;
-    return spell_yaml(arena,
-                      draft->schema_count > 1 ? arena_printf(arena, "%s.%s", schema, name) : name);
+    return spell_yaml(
+        arena, draft->policy.schemas.count > 1 ? arena_printf(arena, "%s.%s", schema, name) : name);
 }
 
-static size_t count_verdicts(const struct guess *guess, unsigned verdict)
+static void write_tenant_column(struct draft *draft, struct policy_names guesses)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < guess->tables.count; i++)
-        count += guess->tables.items[i].verdict == verdict;
-    return count;
-}
-
-static void write_tenant_column(struct draft *draft, const struct guess *guess)
-{
-    if (!guess->tenant_column) {
-        buf_add_text(draft->yaml,
-                     "\n# No tenant column was found. A table that has it is filtered by it.\n"
-                     "# tenant_column: tenant_id\n");
+    if (guesses.count == 0) {
+        buf_add_text(draft->yaml, "\n# No tenant column was found.\n# tenant_column: tenant_id\n");
         buf_add_text(draft->summary, "No tenant column was found; name it with --tenant-column.\n");
         return;
     }
-    const char *name = spell_yaml(&draft->arena, guess->tenant_column);
-    buf_add_text(draft->yaml,
-                 "\n# A table that has this column is filtered by it, and needs no rule:\n");
-    for (size_t i = 0; i < guess->tables.count; i++) {
-        const struct relation *table = guess->tables.items[i].table;
-        if (guess->tables.items[i].verdict == GUESS_HAS_COLUMN)
-            buf_printf(draft->yaml, "#   %s\n", name_in_policy(draft, table->schema, table->name));
-    }
-    buf_printf(draft->yaml, "tenant_column: %s\n", name);
+    const char *name = spell_yaml(&draft->arena, guesses.items[0].name);
+    buf_printf(draft->yaml,
+               "\n# It filters each table whose rule names no other owner.\ntenant_column: %s\n",
+               name);
     buf_printf(draft->summary, "Tenant column: %s", name);
-    for (size_t i = 0; i < guess->runners_up.count; i++)
-        buf_printf(draft->summary, "%s%s", i ? ", " : "; --tenant-column picks another, such as ",
-                   spell_yaml(&draft->arena, guess->runners_up.items[i]));
+    for (size_t i = 1; i < guesses.count; i++)
+        buf_printf(draft->summary, "%s%s",
+                   i > 1 ? ", " : "; --tenant-column picks another, such as ",
+                   spell_yaml(&draft->arena, guesses.items[i].name));
     buf_add_text(draft->summary, ".\n");
 }
 
-static void write_rule(struct draft *draft, const struct table_guess *guess)
+static void write_rule(struct draft *draft, const struct draft_table *table)
 {
-    static const char *const keys[] = {[RULE_TENANT_COLUMN] = "tenant_column",
-                                       [RULE_THROUGH] = "through",
-                                       [RULE_SHARED] = "shared",
-                                       [RULE_DENY] = "deny"};
-    const char *rule = arena_printf(
-        &draft->arena, "  %s%s: {%s: %s}", guess->verdict == GUESS_UNSURE ? "# " : "",
-        name_in_policy(draft, guess->table->schema, guess->table->name), keys[guess->kind],
-        guess->column ? spell_yaml(&draft->arena, guess->column) : "true");
-    buf_printf(draft->yaml, "%-*s  # %s\n", COMMENT_COLUMN, rule,
-               guess->why ? guess->why : "nothing ties its rows to a tenant");
+    struct arena *arena = &draft->arena;
+    const char *rule = arena_printf(arena, "  %s%s", table->verdict == VERDICT_LISTED ? "" : "# ",
+                                    spell_rule(arena, &table->rule, (struct policy_names){0}));
+    const char *why = table->why || table->rule.kind != RULE_DENY
+                          ? table->why
+                          : "nothing ties its rows to a tenant";
+    if (why)
+        buf_printf(draft->yaml, "%-*s  # %s\n", COMMENT_COLUMN, rule, spell_comment(arena, why));
+    else
+        buf_printf(draft->yaml, "%s\n", rule);
 }
 
-static void write_tables(struct draft *draft, const struct guess *guess)
+/* Returns how many it has. */
+static size_t write_section(struct draft *draft, const struct draft_tables *tables,
+                            enum verdict verdict, bool views, const char *heading)
 {
-    size_t unsure = count_verdicts(guess, GUESS_UNSURE);
-    buf_add_text(
-        draft->yaml,
-        "\n# A rule is {tenant_column: COLUMN}, {through: FOREIGN_KEY_COLUMN}, {shared: true} or\n"
-        "# {deny: true}. Views and partitions need none.\ntables:\n");
-    for (size_t i = 0; i < guess->tables.count; i++)
-        if (guess->tables.items[i].verdict == GUESS_RULE)
-            write_rule(draft, &guess->tables.items[i]);
-    if (unsure)
-        buf_add_text(draft->yaml, "  # Not classified, and so out of reach until you decide:\n");
-    for (size_t i = 0; i < guess->tables.count; i++)
-        if (guess->tables.items[i].verdict == GUESS_UNSURE)
-            write_rule(draft, &guess->tables.items[i]);
+    size_t count = 0;
+    for (size_t i = 0; i < tables->count; i++) {
+        const struct draft_table *table = &tables->items[i];
+        if (table->verdict != verdict || (table->relation->kind == 'v') != views)
+            continue;
+        if (count++ == 0 && heading)
+            buf_printf(draft->yaml, "\n  # %s\n", heading);
+        write_rule(draft, table);
+    }
+    return count;
+}
+
+static void write_tables(struct draft *draft, const struct draft_tables *tables)
+{
+    buf_add_text(draft->yaml,
+                 "\n# What has no entry under `tables` is out of reach, and so is each "
+                 "new table.\nonly_listed: true\ntables:\n");
+    size_t listed = write_section(draft, tables, VERDICT_LISTED, false, NULL);
+    size_t views = write_section(draft, tables, VERDICT_LISTED, true,
+                                 "Views, which are filtered through their tables.");
+    size_t withheld = write_section(draft, tables, VERDICT_WITHHELD, false,
+                                    "Credentials and sessions, which stay out of reach.");
+    size_t unsure = write_section(draft, tables, VERDICT_UNSURE, false,
+                                  "Not classified, and so out of reach until you decide.");
+    unsure += write_section(draft, tables, VERDICT_UNSURE, true,
+                            "Views that cannot be used under the rules above.");
+    size_t hidden = 0;
+    for (size_t i = 0; i < tables->count; i++)
+        if (tables->items[i].verdict == VERDICT_LISTED)
+            hidden += tables->items[i].rule.hidden.count;
     buf_printf(draft->summary,
-               "Tables: %zu by that column, %zu by a rule, %zu left for you to decide.\n",
-               count_verdicts(guess, GUESS_HAS_COLUMN), count_verdicts(guess, GUESS_RULE), unsure);
+               "Listed: tables %zu, views %zu, hidden columns %zu.\n"
+               "Out of reach: credentials and sessions %zu, left for you to decide %zu.\n"
+               "Secrets are found by name alone. Look for more, above all in JSON columns.\n",
+               listed, views, hidden, withheld, unsure);
+}
+
+static bool draft_tables(struct draft *draft, const struct draft_options *options,
+                         struct error *error)
+{
+    struct draft_tables tables = links_find(&draft->arena, draft->catalog);
+    struct policy_name given = {.name = options->tenant_column};
+    struct policy_names guesses =
+        given.name ? (struct policy_names){&given, 1} : tenant_column_guess(&tables);
+    draft->policy.tenant_column = guesses.count ? guesses.items[0].name : NULL;
+    bool has_column = false;
+    for (size_t i = 0; given.name && i < tables.count; i++)
+        has_column |= relation_column(tables.items[i].relation, given.name) != NULL;
+    size_t owned = owners_settle(&tables, draft->policy.tenant_column);
+    if (given.name && !(has_column && owned))
+        return error_set(error,
+                         "no table has an integer, text or uuid column \"%s\"; names are "
+                         "case-sensitive, and --schema picks the schemas",
+                         given.name);
+    refine_rules(&tables);
+    if (!fit_draft(&tables, draft->policy, &draft->snapshot, options->upstream, options->rewriters,
+                   error))
+        return false;
+    write_tenant_column(draft, guesses);
+    write_tables(draft, &tables);
+    return true;
+}
+
+static void allow_harmless_extensions(struct draft *draft)
+{
+    for (size_t i = 0; i < draft->catalog->extensions.count; i++) {
+        const char *name = draft->catalog->extensions.items[i];
+        if (words_contain(harmless_extensions, name))
+            LIST_ADD(&draft->arena, draft->policy.extensions, (struct policy_name){.name = name});
+    }
 }
 
 static void write_functions(struct draft *draft)
@@ -230,17 +278,9 @@ static bool write_draft(struct draft *draft, const struct draft_options *options
     write_upstream(draft, options->upstream);
     buf_add_text(draft->yaml,
                  "# Holds the signing key, revocations and the audit log.\nstate_dir: state\n");
-    if (!write_schemas(draft, options, error))
+    allow_harmless_extensions(draft);
+    if (!write_schemas(draft, options, error) || !draft_tables(draft, options, error))
         return false;
-
-    struct guess guess = guess_owners(&draft->arena, draft->catalog, options->tenant_column);
-    if (options->tenant_column && count_verdicts(&guess, GUESS_HAS_COLUMN) == 0)
-        return error_set(error,
-                         "no table has an integer, text or uuid column \"%s\"; names are "
-                         "case-sensitive, and --schema picks the schemas",
-                         options->tenant_column);
-    write_tenant_column(draft, &guess);
-    write_tables(draft, &guess);
     write_functions(draft);
     write_extensions(draft);
     buf_add_text(draft->yaml, "\n# limits: {statement_timeout: 30s}\n"
@@ -252,16 +292,14 @@ bool draft_configuration(const struct draft_options *options, struct buf *yaml, 
                          struct error *error)
 {
     AUTO_DATABASE PGconn *connection = database_connect(options->upstream, error);
-    AUTO_BUF struct buf snapshot = {0};
-    if (!connection || !snapshot_read(connection, &snapshot, error))
-        return false;
-    struct draft draft = {.catalog = catalog_parse(snapshot.data, snapshot.length, error),
-                          .yaml = yaml,
-                          .summary = summary};
-    if (!draft.catalog)
-        return false;
-    bool ok = write_draft(&draft, options, error);
-    catalog_free(draft.catalog);
+    struct draft draft = {
+        .policy = {.file = "the draft", .only_listed = true}, .yaml = yaml, .summary = summary};
+    if (connection && snapshot_read(connection, &draft.snapshot, error))
+        draft.catalog = catalog_parse(draft.snapshot.data, draft.snapshot.length, error);
+    bool ok = draft.catalog && write_draft(&draft, options, error);
+    if (draft.catalog)
+        catalog_free(draft.catalog);
+    buf_free(&draft.snapshot);
     arena_free(&draft.arena);
     return ok;
 }

@@ -1,5 +1,4 @@
 """`rowfence harden`: the role can do all that the proxy needs, and its policies hold alone."""
-import hmac
 import json
 
 import psycopg
@@ -7,41 +6,13 @@ import pytest
 
 from support import SHOP, Postgres
 from support.cases import all_cases, find_fault
+from support.harden import harden, is_denied, name_tenants, signature
 from support.stage import Stage
-
-
-def harden(rowfence, database, *arguments, role="", user="postgres"):
-    """Run the script twice, since it must bear that, and return the role."""
-    role = role or f"fence_{database.name}"
-    script = rowfence.run("harden", "--role", role, *arguments, status=0).stdout
-    for _ in range(2):
-        database.execute(script, user=user)
-    return role
-
-
-def signature(rowfence, tenants):
-    key = bytes.fromhex((rowfence.state_dir / "rls-key").read_text().split()[4])
-    return hmac.new(key, tenants.encode(), "sha256").hexdigest()
-
-
-def name_tenants(rowfence, connection, tenants):
-    connection.execute("SELECT set_config('rowfence.tenants', %s, false),"
-                       " set_config('rowfence.signature', %s, false)",
-                       [tenants, signature(rowfence, tenants)])
 
 
 def findings(rowfence, rule):
     report = json.loads(rowfence.run("check", "--json", "--no-host").stdout)["findings"]
     return [finding["problem"] for finding in report if finding["rule"] == rule]
-
-
-def is_denied(connection, sql):
-    try:
-        with connection.transaction(force_rollback=True):
-            connection.execute(sql)
-    except psycopg.errors.InsufficientPrivilege:
-        return True
-    return False
 
 
 def test_the_role_has_no_more_than_the_policy_needs(rowfence, shop):

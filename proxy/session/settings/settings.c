@@ -11,6 +11,7 @@
 
 #include "common/quote.h"
 #include "plan/settings.h"
+#include "policy/expression.h"
 #include "proxy/session/settings/settings.h"
 #include "state/signature.h"
 
@@ -56,6 +57,39 @@ static bool add_checked(const struct frontend *frontend, const struct ruleset *r
     return all;
 }
 
+/* Extends a text[] literal, which is empty until it has an element. */
+static void add_element(struct buf *array, const char *text)
+{
+    bool is_first = !array->length;
+    buf_truncate(array, is_first ? 0 : array->length - 1);
+    buf_add_text(array, is_first ? "{\"" : ",\"");
+    for (const char *at = text; *at; at++) {
+        if (*at == '"' || *at == '\\')
+            buf_add_byte(array, '\\');
+        buf_add_byte(array, *at);
+    }
+    buf_add_text(array, "\"}");
+}
+
+/* Only those that a condition reads: a connection is reset whenever they differ. */
+static void add_claims(const struct catalog *catalog, const struct claims *claims,
+                       struct buf *array)
+{
+    AUTO_BUF struct buf added = {0};
+    for (size_t i = 0; i < catalog->expressions.count; i++) {
+        const struct policy_expression *expression = catalog->expressions.items[i];
+        for (size_t n = 0; !expression->type_sql && n < expression->parts.count; n++) {
+            const char *name = expression->parts.items[n].claim;
+            const char *value = name ? claims_text(claims, name) : NULL;
+            if (!value || claim_list_get(claim_list_in(&added), name))
+                continue;
+            claim_list_add(&added, name, "");
+            add_element(array, name);
+            add_element(array, value);
+        }
+    }
+}
+
 /* What nothing that a client asks for may override. */
 static void add_pinned(const struct frontend *frontend, const struct ruleset *ruleset,
                        struct buf *pairs)
@@ -65,21 +99,17 @@ static void add_pinned(const struct frontend *frontend, const struct ruleset *ru
         pairs_put(pairs, READ_ONLY_SETTING, "on");
     if (!ruleset->catalog->has_rowfence_policies)
         return;
-    AUTO_BUF struct buf array = {0};
-    for (size_t i = 0; i < claims->tenant_count; i++) {
-        buf_add_text(&array, i ? ",\"" : "{\"");
-        for (const char *at = claims->tenants[i]; *at; at++) {
-            if (*at == '"' || *at == '\\')
-                buf_add_byte(&array, '\\');
-            buf_add_byte(&array, *at);
-        }
-        buf_add_byte(&array, '"');
-    }
-    buf_add_byte(&array, '}');
-    pairs_put(pairs, RULESET_TENANTS_SETTING, array.data);
+    AUTO_BUF struct buf tenants = {0};
+    for (size_t i = 0; i < claims->tenant_count; i++)
+        add_element(&tenants, claims->tenants[i]);
+    pairs_put(pairs, RULESET_TENANTS_SETTING, tenants.data);
+    AUTO_BUF struct buf named = {0};
+    add_claims(ruleset->catalog, claims, &named);
+    if (named.length)
+        pairs_put(pairs, RULESET_CLAIMS_SETTING, named.data);
 
     AUTO_BUF struct buf signature = {0};
-    signature_add(array.data, &signature);
+    signature_add(tenants.data, buf_text(&named), &signature);
     if (signature.length)
         pairs_put(pairs, SIGNATURE_SETTING, signature.data);
 }
