@@ -165,10 +165,10 @@ enum access {
 
 struct relation {
     oid id;
+    oid row_type;
     const char *schema;
     const char *name;
     char kind; /* pg_class.relkind; indexes and TOAST tables are not in the snapshot */
-    oid row_type;
     struct column *columns;
     size_t column_count;
     struct foreign_key *keys;
@@ -202,8 +202,8 @@ struct relation {
 
     LIST_OF(const char *) accepted; /* the names under its `accept` in the policy */
     bool is_listed;                 /* the policy has an entry for it */
-    enum access access;
     bool denied_by_rule;
+    enum access access;
     const char *why_not;
     const struct ownership *ownership; /* NULL when its rows have no owners */
     unsigned forbidden_writes;         /* of enum write_event */

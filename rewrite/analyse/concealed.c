@@ -156,15 +156,14 @@ void concealed_note_row(struct level *level, struct item *item, const PgQuery__C
         reference->n_fields > 1 && tree_string(reference->fields[reference->n_fields - 1]);
     struct star *fields = ARENA_NEW(level->text->analysis->arena, struct star);
     value->type = hides || item->is_projected ? 0 : item->concealing->row_type;
-    if (item->is_projected || is_call) {
-        concealed_project(item);
-    } else if (reference != level->star_in_row) {
+    bool is_spelled = !item->is_projected && !is_call;
+    if (is_spelled && reference != level->star_in_row) {
         item->shows_masks = true;
         /* Only a subquery's row has fields that the server can find, as in `(u).name`. */
         item->prefers_projection |= hides;
         note(level->text, reference, (struct fact){FACT_SHOWN_ROW, .item = item});
         value->traits |= TRAIT_RENAMED | (hides ? TRAIT_SUBQUERY : 0);
-    } else if (spell_out(level, item, fields)) {
+    } else if (is_spelled && spell_out(level, item, fields)) {
         note(level->text, reference, (struct fact){FACT_SHOWN_STAR, .item = item, .star = fields});
     } else {
         concealed_project(item);
@@ -237,6 +236,13 @@ void concealed_note_join(struct item_set items, const PgQuery__JoinExpr *join)
                 concealed_project(item);
         }
     }
+}
+
+/* The server assigns no collations in there, so a mask would not be the one that the policy has. */
+void concealed_note_json_table(struct item_set items)
+{
+    for (size_t i = 0; i < items.count; i++)
+        items.items[i]->prefers_projection |= items.items[i]->shows_masks;
 }
 
 static void refuse_tied(const struct write *write, const char *what, const char *constraint)

@@ -20,6 +20,8 @@ void concealed_note_star(struct level *level, const PgQuery__ColumnRef *star, st
                          bool is_listed);
 /* A join of these items, whose USING, NATURAL or alias may take in any of their columns. */
 void concealed_note_join(struct item_set items, const PgQuery__JoinExpr *join);
+/* The items that the arguments of a JSON_TABLE read. */
+void concealed_note_json_table(struct item_set items);
 
 /* Refuses what would write a concealed column, or test a guess at one. */
 void concealed_check_write(const struct write *write);

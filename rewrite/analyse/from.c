@@ -266,6 +266,7 @@ static struct item *analyse_json_table(struct level *level, const PgQuery__JsonT
 {
     struct outputs columns = {0};
     struct value arguments = sql_json_table(level, node, &columns);
+    concealed_note_json_table(arguments.reads);
     struct item *item =
         item_new(level, ITEM_FUNCTION, node->alias ? node->alias->aliasname : "json_table");
     reads_laterally(item, &arguments);

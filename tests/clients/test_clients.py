@@ -63,7 +63,8 @@ def test_orms_on_hidden_and_masked_columns(postgres, make_rowfence, cleanup):
     cleanup.callback(shared.drop)
     cleanup.callback(private.drop)
     command = [sys.executable, "with_concealed_columns.py"]
-    got = output_of(*command, make_rowfence(shared.url(), dataset.policy).start().token(7, write=True))
+    proxy = make_rowfence(shared.url(), dataset.policy).start()
+    got = output_of(*command, proxy.token(7, write=True))
     assert got == output_of(*command, private.url()) and "***@a.test" in got
 
 

@@ -8,6 +8,7 @@ import pytest
 from support import Rowfence, wait_until
 from support.cases import CASES, Case, find_fault
 from support.dataset import Dataset
+from support.mcp import Stdio
 from support.stage import Stage
 
 COLUMNS = Dataset(CASES / "columns")
@@ -43,18 +44,21 @@ def all_fields(error):
          " WHEN MATCHED THEN UPDATE SET title = email"
          " WHEN NOT MATCHED THEN INSERT (id, user_id, title) VALUES (u.id + 10, u.id, email)"),
     (15, "MERGE INTO users u USING (VALUES ('***@a.test'), ('new')) s (e) ON email = e"
-         " WHEN MATCHED THEN UPDATE SET name = email WHEN NOT MATCHED THEN INSERT VALUES (8, 7, e)"),
+         " WHEN MATCHED THEN UPDATE SET name = email"
+         " WHEN NOT MATCHED THEN INSERT VALUES (8, 7, e)"),
     (17, "MERGE INTO users u USING (SELECT 1) s (n) ON id = n"
          " WHEN MATCHED THEN UPDATE SET name = 'x'"
          " WHEN NOT MATCHED BY SOURCE AND email LIKE '%b.test' THEN DELETE RETURNING *"),
+    (17, "SELECT j.* FROM users, JSON_TABLE(to_jsonb(email), '$' COLUMNS (a text PATH '$')) j"),
     (18, "UPDATE users SET name = 'x' RETURNING old.*, new.email, to_json(old), new::text"),
-    (18, "INSERT INTO cards (id) VALUES (8) RETURNING old.tags, new.tags, old IS NULL, new"),
+    (18, "DELETE FROM cards RETURNING old.tags, new.tags, new IS NULL, new, old"),
     (18, "DELETE FROM hooks RETURNING old.token"),
 ])
 def test_newer_statements_see_the_private_copy(stage, served, postgres, version, sql):
     if postgres.version < version:
         pytest.skip(f"needs PostgreSQL {version}")
-    assert find_fault(stage, served.token(7, write=True), Case(COLUMNS, "same", "", "", [sql])) == ""
+    case = Case(COLUMNS, "same", "", "", [sql])
+    assert find_fault(stage, served.token(7, write=True), case) == ""
 
 
 @pytest.mark.parametrize("sql", [
@@ -78,6 +82,11 @@ def test_an_error_keeps_a_detail_that_quotes_only_shown_columns(served):
             "UPDATE users SET name = ''"]] == [
             "Key (id)=(1) already exists.", 'Key (id)=(1) is still referenced from table "posts".',
             None]
+
+
+def test_an_agent_is_told_of_no_hidden_column(served):
+    description = Stdio(served, "--tenant", 7).text("describe_table", table="users")
+    assert "email text" in description and not re.search("password|search|CANARY", description)
 
 
 def test_a_plan_uses_the_key(served):
@@ -121,7 +130,8 @@ def test_the_verifier_rejects_each_slip(served):
         "SELECT CASE WHEN p.org = 7 AND p.id = v.post_id THEN p.id END FROM votes v, posts p"
         f" WHERE p.org = 7 AND {POST.format('', '')}",
         "SELECT org FROM notes WHERE org = 7", "SELECT cost FROM plans",
-        "SELECT address FROM logs_early WHERE org = 7", "SELECT margin FROM price_list JOIN (SELECT OFFSET 0) f ON true",
+        "SELECT address FROM logs_early WHERE org = 7",
+        "SELECT margin FROM price_list JOIN (SELECT OFFSET 0) f ON true",
         update.format("name = u.email", ""), update.format("name = 'x'", "RETURNING u.password"),
         "INSERT INTO users (id, org) VALUES (8, 7) RETURNING *"]
     written = [
@@ -139,20 +149,24 @@ def test_the_verifier_rejects_each_slip(served):
     verdicts = [json.loads(line) for line in done.stdout.splitlines()]
     assert len(verdicts) == len(reasons), done.stderr
     for (sql, reason), verdict in zip(reasons.items(), verdicts):
-        assert reason in (verdict["reason"] or "") if reason else verdict["confirmed"], (sql, verdict)
+        holds = reason in (verdict["reason"] or "") if reason else verdict["confirmed"]
+        assert holds, (sql, verdict)
 
 
 SCHEMA = """
     CREATE TABLE people (id int PRIMARY KEY, org int NOT NULL, name text, email text UNIQUE,
-                         secret text NOT NULL, initial text GENERATED ALWAYS AS (left(email, 1)) STORED,
+                         secret text NOT NULL,
+                         initial text GENERATED ALWAYS AS (left(email, 1)) STORED,
                          CONSTRAINT secret_is_no_name CHECK (secret <> name));
     CREATE TABLE staff (desk text) INHERITS (people);
-    CREATE TABLE invitations (org int NOT NULL, email text CONSTRAINT invited REFERENCES people (email));
+    CREATE TABLE invitations (org int NOT NULL,
+                              email text CONSTRAINT invited REFERENCES people (email));
     CREATE TABLE history (org int NOT NULL, was people);
     CREATE TABLE marks (org int NOT NULL, grade int) PARTITION BY LIST (grade);
     CREATE TABLE top_marks PARTITION OF marks FOR VALUES IN (1);
     INSERT INTO people VALUES (1, 7, 'Ana', 'a@a.test', 'CANARY');
-    INSERT INTO staff (id, org, name, email, secret, desk) VALUES (2, 7, 'Bo', 'b@a.test', 'CANARY', 'A1');
+    INSERT INTO staff (id, org, name, email, secret, desk)
+        VALUES (2, 7, 'Bo', 'b@a.test', 'CANARY', 'A1');
     INSERT INTO history SELECT 7, p FROM ONLY people p;
 """
 PEOPLE = "hide: [secret], mask: {email: \"'hidden'\"}"
@@ -185,7 +199,8 @@ INDIRECT = """
     CREATE TABLE codes (org int NOT NULL, number serial, secret text, is_open bool, hint text,
                         guess text, lowered text GENERATED ALWAYS AS (lower(guess)) STORED,
                         CHECK (lowered <> secret), alias text, note text,
-                        search text NOT NULL GENERATED ALWAYS AS (coalesce(note || secret, '')) STORED);
+                        search text NOT NULL
+                            GENERATED ALWAYS AS (coalesce(note || secret, '')) STORED);
     CREATE UNIQUE INDEX ON codes (coalesce(secret, alias));
     CREATE TABLE sites (id int PRIMARY KEY, org int NOT NULL);
     CREATE TABLE hits (site_id int);
@@ -196,7 +211,8 @@ INDIRECT = """
 
 
 def test_no_guess_reaches_a_value_indirectly(make_database, make_rowfence):
-    rules = {"codes": {"hide": ["number", "secret"], "mask": {"hint": "CASE WHEN is_open THEN hint END"}},
+    rules = {"codes": {"hide": ["number", "secret"],
+                       "mask": {"hint": "CASE WHEN is_open THEN hint END"}},
              "hits": {"through": "site_id", "references": "sites.id", "hide": ["site_id"]},
              "shards": {"hide": ["secret"]}}
     rowfence = make_rowfence(make_database(INDIRECT).url(),
