@@ -7,6 +7,10 @@
 #include "policy/claim.h"
 #include "policy/expression.h"
 
+enum {
+    IMPLICIT_CAST = 2 /* the server's CoercionForm */
+};
+
 static const char *claim_sql(const struct dialect *dialect, const char *name)
 {
     AUTO_BUF struct buf sql = {0};
@@ -46,6 +50,25 @@ static const struct function *volatile_call(const struct catalog *catalog, const
     return NULL;
 }
 
+/*
+ * A plain condition meets every tenant's rows, and is known to be plain only by its words. Under
+ * `CREATE CAST (varchar AS uuid) ... AS IMPLICIT`, `ref = claim('x')::uuid` quotes their values.
+ */
+static bool runs_unwritten_code(const char *tree)
+{
+    for (const char *at = tree; (at = strstr(at, "funcid"));) {
+        at += strlen("funcid");
+        if (strtoul(at, NULL, 10) >= FIRST_USER_OID)
+            return true;
+    }
+    for (const char *at = tree; (at = strstr(at, ":coerceformat"));) {
+        at += strlen(":coerceformat");
+        if (strtoul(at, NULL, 10) == IMPLICIT_CAST)
+            return true;
+    }
+    return false;
+}
+
 static void resolve(struct ruleset *ruleset, const struct dialect *dialect, PGconn *connection,
                     struct map *asked, struct policy_expression *expression)
 {
@@ -64,6 +87,9 @@ static void resolve(struct ruleset *ruleset, const struct dialect *dialect, PGco
     if (function && !expression->type_sql)
         problem = arena_printf(
             arena, "%s() is volatile; a condition can call only stable functions", function->name);
+    else if (expression->is_plain && !expression->type_sql && runs_unwritten_code(buf_text(&tree)))
+        problem = "it would apply a cast or an operator of the database's own; cast the column "
+                  "yourself, or compare it with a value of its type";
     expression->tree = problem || !tree.length ? NULL : arena_strdup(arena, buf_text(&tree));
     if (!expression->tree)
         LIST_ADD(arena, ruleset->problems,

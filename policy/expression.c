@@ -11,6 +11,7 @@ struct reader {
     struct policy_expression *expression;
     LIST_OF(struct lexeme) tokens; /* without comments, and with empty ones before and after */
     struct buf text;               /* since the last part */
+    bool has_coalesce;
 };
 
 enum {
@@ -179,6 +180,7 @@ static size_t read_at(struct reader *reader, const struct lexeme *token)
     }
     reader->expression->is_plain &= is_plain(arena, token);
     reader->expression->calls_function |= names_own_function(reader, token);
+    reader->has_coalesce |= lexeme_is(*token, "coalesce");
     buf_add(&reader->text, token->text, token->length);
     return 1;
 }
@@ -206,6 +208,11 @@ struct policy_expression *expression_read(struct classifier *classifier,
         at += read_at(&reader, &reader.tokens.items[at]);
     end_part(&reader, NULL, NULL);
     buf_free(&reader.text);
+    /* In `coalesce(ends_on, now())` the column is cast, which fails for a date late enough. */
+    for (size_t i = 0; reader.has_coalesce && i < reader.expression->columns.count; i++) {
+        oid type = catalog_base_type(reader.catalog, reader.expression->columns.items[i]->type);
+        reader.expression->is_plain &= type != TYPE_DATE && type != TYPE_TIMESTAMP;
+    }
     LIST_ADD(arena, classifier->catalog->expressions, reader.expression);
     return reader.expression;
 }

@@ -12,7 +12,7 @@
 static void refuse_shared_lock(const struct text *text, size_t at)
 {
     refusal_hint(refuse(text, token_offset(text, at), SQLSTATE_NOT_ALLOWED, "shared-table",
-                        "rows that all tenants share cannot be locked"),
+                        "rows that are shared or read-only cannot be locked"),
                  "Name only your own tables after FOR UPDATE OF.");
 }
 

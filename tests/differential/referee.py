@@ -19,6 +19,7 @@ OTHERS_VALUES = re.compile(r"canary|313370{9}|\{31337}|5800000-01|294276-12-31 2
 PARTICULARS = re.compile(r'"(""|[^"])*"|\d+|(?<=for function )\w+|(?<=pseudo-type )\w+')
 REFUSALS = {"42501", "0A000", "54000", "25006"}
 NOT_ALLOWED, FOREIGN_KEY, UNIQUE_KEY, TIMEOUT = "42501", "23503", "23505", "57014"
+NOT_GROUPED = "42803"
 # Bad values, too many rows, a domain's constraint, and json that cannot be compared.
 FUSE_ERRORS = ("22", "21000", "23514", "42883")
 
@@ -155,6 +156,9 @@ class Referee:
 
     def explain(self, statement: Statement, got: Outcome, want: Outcome) -> Verdict:
         """Of an outcome in which other tenants' rows had no part, though their statistics may."""
+        # A table with concealed columns may have to stand in a subquery, which has no key.
+        if got.sqlstate == NOT_GROUPED and self.shared.watched.shown:
+            return Verdict(REFUSED, generalize(got.reply), got.reply.message)
         if verdict := refusal(got, want):
             # No operator raises the first two.
             if got.sqlstate in (NOT_ALLOWED, FOREIGN_KEY) or \

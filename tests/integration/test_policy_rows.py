@@ -126,6 +126,37 @@ def test_a_generated_column_cannot_carry_a_row_past_a_condition(notes, rule):
             assert client.send(sql).sqlstate == "0A000", sql
 
 
+def test_a_cast_that_a_condition_implies_meets_no_other_tenants_row(make_database, make_rowfence):
+    database = make_database("""
+        CREATE TABLE offers (id int, org int, ends_on date, ref varchar);
+        INSERT INTO offers VALUES (1, 7, NULL), (2, 9, '5874897-01-01')""")
+    database.execute("CREATE CAST (varchar AS uuid) WITH INOUT AS IMPLICIT", user="postgres")
+    rowfence = make_rowfence(database.url(), "tenant_column: org")
+    for condition, words in [("ref = claim('user')::uuid", "a cast or an operator"),
+                             ("coalesce(ends_on, now()) >= now()", "may only compare")]:
+        rowfence.configure(tables={"offers": {"shared_when": condition}})
+        assert words in rowfence.run("serve", status=2, timeout=10).stderr
+    rowfence.configure(tables={"offers": {"visible_when": condition}})
+    with rowfence.start().connect() as connection:
+        assert ids(connection, "offers") == [1]
+
+
+def test_a_deferred_key_cannot_make_a_referenced_row_visible(make_database, make_rowfence):
+    database = make_database("""
+        CREATE TABLE users (id int PRIMARY KEY);
+        CREATE TABLE members (org int, id int PRIMARY KEY,
+                              user_id int REFERENCES users DEFERRABLE INITIALLY DEFERRED);
+        INSERT INTO users VALUES (1), (3); INSERT INTO members VALUES (7, 1, 1), (9, 3, 3)""")
+    proxy = make_rowfence(database.url(), "tenant_column: org",
+                          tables={"users": {"referenced_by": ["members.user_id"]}}).start()
+    with Client(proxy.token(write=True)) as client:
+        for sql in ("INSERT INTO members VALUES (7, 8, 3)", "UPDATE members SET user_id = 3",
+                    "INSERT INTO members VALUES (7, 1, 1), (7, 8, 3) ON CONFLICT DO NOTHING"):
+            client.must("BEGIN")
+            assert client.send(sql).sqlstate == "23503", sql
+            client.must("ROLLBACK")
+
+
 def test_a_reload_narrows_what_an_open_session_sees(notes):
     proxy = notes({}).start()
     with proxy.connect(prepare_threshold=0) as connection:
