@@ -36,9 +36,10 @@ struct scope {
     struct scope *parent;
     struct node *query;
     LIST_OF(struct scan) scans;
-    LIST_OF(struct scope *) ctes; /* each NULL until its walk starts */
-    bool is_correlated;           /* it reads a column of an outer query */
-    bool is_materialized;         /* of an outline */
+    LIST_OF(struct scope *) ctes;     /* each NULL until its walk starts */
+    bool is_correlated;               /* it reads a column of an outer query */
+    bool is_materialized;             /* of an outline */
+    LIST_OF(struct scope *) sublinks; /* likewise: those that a stored value has been traced into */
 
     LIST_OF(struct effects) columns;
     struct effects conditions; /* which the planner may move to an outer query's scans */

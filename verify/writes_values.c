@@ -255,6 +255,21 @@ struct trace {
     bool has_been_cast;  /* to the column's type, or has had it */
 };
 
+/* In a fenced query's column it runs once, so each reference to that column meets the same scans.
+ */
+static struct scope *traced_sublink(struct term sublink)
+{
+    struct scope *scope = sublink.scope;
+    for (size_t i = 0; i < scope->sublinks.count; i++) {
+        if (scope->sublinks.items[i]->query == node_field(sublink.node, "subselect"))
+            return scope->sublinks.items[i];
+    }
+    struct scope *inner = outline_sublink(scope, sublink.node);
+    if (query_is_fenced(scope->query))
+        LIST_ADD(scope->verifier->arena, scope->sublinks, inner);
+    return inner;
+}
+
 static struct value trace_value(struct trace *trace, struct term term);
 
 /* An outer join could put a null in the place of a subquery's column, and so skip its checks. */
@@ -303,7 +318,7 @@ static struct value trace_value(struct trace *trace, struct term term)
         return trace_value(trace, (struct term){term.scope, node_field(check, "result")});
     }
     if (node_number(term.node, "subLinkType") == EXPR_SUBLINK && trace->follows_checks) {
-        struct scope *inner = outline_sublink(term.scope, term.node);
+        struct scope *inner = traced_sublink(term);
         if (gives_a_row(inner))
             return trace_value(trace, column_of(inner, 1));
     }

@@ -67,6 +67,24 @@ def test_a_write_is_checked_against_its_own_sessions_claim(proxy):
             assert client.send("INSERT INTO docs (id, owner_id) VALUES (8, 1)").sqlstate == sqlstate
 
 
+def test_each_row_of_a_long_list_is_checked(proxy):
+    with Client(proxy.token(write=True, claims={"user": 1})) as client:
+        for last_owner, sqlstate in [(1, ""), (2, "42501")]:
+            rows = "".join(f"({id}, 1), " for id in range(100, 300)) + f"(300, {last_owner})"
+            client.must("BEGIN")
+            reply = client.send(f"INSERT INTO docs (id, owner_id) VALUES {rows}")
+            assert reply.sqlstate == sqlstate
+            client.must("ROLLBACK")
+
+
+@pytest.mark.parametrize("fence, status", [(" OFFSET 0", 0), ("", 1)])
+def test_a_value_under_two_checks_must_be_computed_once_for_both(proxy, fence, status):
+    token = ["--tenant", 7, "--write", "--claim", "user=1"]
+    sql = proxy.run("rewrite", *token, "UPDATE docs SET owner_id = random()::int", status=0).stdout
+    before, _, after = sql.rpartition(" OFFSET 0")
+    proxy.run("verify", *token, before + fence + after, status=status)
+
+
 def test_a_token_of_several_tenants(proxy):
     with proxy.connect(7, 9, claims={"user": 1}) as connection:
         assert [ids(connection, table) for table in ("docs", "users", "templates", "drafts")] == [

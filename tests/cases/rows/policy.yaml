@@ -24,6 +24,10 @@ tables:
   invoices: {write: false}
   counters: {write: [update]}
   grants: {accept: [grants_fallback_id_fkey]}
+  teams: {visible_when: "id <> claim('level')::int AND ends_at > now()"}
+  shifts: {through: team_id, references: teams.id}
+  agents: {referenced_by: [shifts.agent_id], shared_when: is_bot, visible_when: "abs(id) <> 4"}
+  salaries: {visible_when: "claim('level') = '2'"}
   doc_owners: {}
   file_levels: {}
   not_yet_created: {deny: true}

@@ -39,6 +39,15 @@ CREATE TABLE invoices (id serial PRIMARY KEY, org int NOT NULL, total int,
                        account_id int REFERENCES accounts ON DELETE CASCADE);
 CREATE TABLE counters (id int PRIMARY KEY, org int NOT NULL, n int);
 
+-- Several keys at once.
+CREATE TABLE teams (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, org int NOT NULL, name text,
+                    ends_at timestamptz DEFAULT '2999-01-01 00:00+00');
+CREATE TABLE agents (id int PRIMARY KEY, is_bot bool, name text) PARTITION BY RANGE (id);
+CREATE TABLE agents_early PARTITION OF agents FOR VALUES FROM (0) TO (100);
+CREATE TABLE shifts (id int PRIMARY KEY, team_id int NOT NULL, agent_id int REFERENCES agents,
+                     parent_id int REFERENCES shifts);
+CREATE TABLE salaries (org int NOT NULL, amount int);
+
 -- These two are not listed.
 CREATE TABLE sessions (org int NOT NULL, token text);
 CREATE TABLE roles (id int PRIMARY KEY, name text);

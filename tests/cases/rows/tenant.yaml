@@ -25,6 +25,10 @@ rows:
   invoices: *own
   counters: *own
   grants: *own
+  teams: org = 7 AND id <> 2
+  shifts: team_id IN (SELECT id FROM teams WHERE org = 7 AND id <> 2)
+  agents: id IN (1, 3)
+  salaries: *own
 
 defaults:
   projects: org
@@ -36,3 +40,5 @@ defaults:
   files: org
   events: org
   grants: org
+  teams: org
+  salaries: org
