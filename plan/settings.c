@@ -19,7 +19,8 @@ static const char any_value[] =
     "escape_string_warning check_function_bodies synchronize_seqscans synchronous_commit "
     "idle_in_transaction_session_timeout "
     "default_transaction_isolation default_transaction_deferrable transaction_isolation "
-    "transaction_deferrable plan_cache_mode jit geqo geqo_threshold cursor_tuple_fraction "
+    "transaction_deferrable plan_cache_mode jit jit_above_cost jit_inline_above_cost "
+    "jit_optimize_above_cost geqo geqo_threshold cursor_tuple_fraction "
     "from_collapse_limit join_collapse_limit enable_async_append enable_bitmapscan "
     "enable_gathermerge enable_hashagg enable_hashjoin enable_incremental_sort "
     "enable_indexonlyscan enable_indexscan enable_material enable_memoize enable_mergejoin "
@@ -34,7 +35,7 @@ static const char only_readable[] =
     "max_index_keys max_function_args block_size lc_collate lc_ctype lc_messages is_superuser "
     "in_hot_standby session_authorization backslash_quote array_nulls transform_null_equals "
     "quote_all_identifiers default_tablespace default_table_access_method max_connections "
-    "max_prepared_transactions idle_session_timeout";
+    "max_prepared_transactions idle_session_timeout " SEQUENCE_VALUES_SETTING;
 
 struct change {
     const struct ruleset *ruleset;
@@ -78,6 +79,15 @@ static bool check_read_only(const struct change *change)
     if (change->request->may_write || means_on(change->value))
         return accept(change);
     return setting_refuse_read_write(change->refusal);
+}
+
+/* Off turns filtering into an error. The policies of `harden --rls` are not the tenant's concern.
+ */
+static bool check_row_security(const struct change *change)
+{
+    buf_add_text(change->out,
+                 change->ruleset->catalog->has_rowfence_policies ? "on" : change->value);
+    return true;
 }
 
 /* Debug messages come from code that sees every tenant's rows. */
@@ -244,8 +254,7 @@ static const struct checked_setting {
     {"hnsw.scan_mem_multiplier", check_scan_memory},
     {"lock_timeout", check_timeout},
     {"max_parallel_workers_per_gather", check_parallel_workers},
-    /* Off only turns row-level security's filtering into an error. */
-    {"row_security", accept},
+    {"row_security", check_row_security},
     {"search_path", check_search_path},
     {"standard_conforming_strings", check_stays_on},
     {"statement_timeout", check_timeout},

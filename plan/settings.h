@@ -4,6 +4,9 @@
 #include "plan/template.h"
 #include "policy/ruleset.h"
 
+/* A JSON object of what the session drew on other connections, by oid; lastval() is under 0. */
+#define SEQUENCE_VALUES_SETTING "rowfence.sequence_values"
+
 /*
  * Appends the value to send in place of `value`; it differs where a limit lowers it or a search
  * path is narrowed. Only `may_write` and the limits of the request count. Needs no parser.

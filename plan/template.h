@@ -113,6 +113,11 @@ enum statement_flag {
     STATEMENT_MOVES_PATH = 1 << 14,
     /* Its RETURNING is only a view's CHECK OPTION, so the client must see no result. */
     STATEMENT_DISCARDS_ROWS = 1 << 20,
+    /* These need what the proxy keeps of the session: currval() or lastval(), and the two views. */
+    STATEMENT_READS_SEQUENCES = 1 << 21,
+    STATEMENT_LISTS_PREPARED = 1 << 22,
+    STATEMENT_LISTS_CURSORS = 1 << 23,
+    STATEMENT_FORGETS_SEQUENCES = 1 << 24, /* DISCARD SEQUENCES or ALL */
 };
 
 /* The flags may be those of an EXPLAIN EXECUTE together with those of what it names. */

@@ -15,12 +15,12 @@ enum {
 };
 
 static const char *const set_names[] = {
-    "built_in",      "pg_class",     "pg_type",         "pg_proc",        "pg_namespace",
-    "pg_constraint", "pg_attrdef",   "pg_trigger",      "pg_rewrite",     "pg_operator",
-    "pg_cast",       "pg_extension", "pg_am",           "pg_collation",   "pg_language",
-    "pg_opclass",    "pg_opfamily",  "pg_ts_config",    "pg_ts_dict",     "pg_partitioned_table",
-    "pg_authid",     "pg_database",  "view_definition", "domain_default", "partition_bounds",
-    "whole_family",  "anything"};
+    "built_in",      "pg_class",     "pg_type",         "pg_proc",           "pg_namespace",
+    "pg_constraint", "pg_attrdef",   "pg_trigger",      "pg_rewrite",        "pg_operator",
+    "pg_cast",       "pg_extension", "pg_am",           "pg_collation",      "pg_language",
+    "pg_opclass",    "pg_opfamily",  "pg_ts_config",    "pg_ts_dict",        "pg_partitioned_table",
+    "pg_authid",     "pg_database",  "view_definition", "domain_default",    "partition_bounds",
+    "whole_family",  "anything",     "dumped_whole",    "dumped_with_parent"};
 
 struct shown_set *shown_set(const struct shown *shown, const char *name)
 {
@@ -103,6 +103,15 @@ static bool is_unusable_view(const struct shown *shown, const struct part *part)
     return false;
 }
 
+static void add_query(struct shown *shown, const struct relation *relation, bool dumps_whole)
+{
+    struct system_query *query = relation->access == ACCESS_SYSTEM
+                                     ? system_relation_query(shown->catalog, relation, dumps_whole)
+                                     : NULL;
+    if (query)
+        map_put(&shown->queries, &relation->id, sizeof relation->id, query);
+}
+
 static void show_relations(struct shown *shown)
 {
     struct catalog *catalog = shown->catalog;
@@ -116,10 +125,7 @@ static void show_relations(struct shown *shown)
                 !relation->sequences.items[n]->conceals_sequence)
                 show(shown, "pg_class", relation->sequences.items[n]->id);
         }
-        struct system_query *query =
-            relation->access == ACCESS_SYSTEM ? system_relation_query(catalog, relation) : NULL;
-        if (query)
-            map_put(&shown->queries, &relation->id, sizeof relation->id, query);
+        add_query(shown, relation, false);
     }
     for (bool changed = true; changed;) {
         changed = false;
@@ -281,6 +287,47 @@ static void show_families(struct shown *shown)
     }
 }
 
+/* Whether what is shown of a relation's definition would not give the rows that tenants see. */
+static bool is_dumped_whole(const struct shown *shown, const struct relation *relation)
+{
+    if (relation->kind == 'v')
+        return relation->access == ACCESS_SHARED ||
+               !shown_has(shown, "view_definition", relation->id);
+    bool is_whole =
+        relation->kind == 'm' || relation->kind == 'f' ||
+        (relation->kind == 'p' && !shown_has(shown, "pg_partitioned_table", relation->id));
+    for (size_t i = 0; i < relation->children.count; i++)
+        is_whole |= !shown_has(shown, relation->kind == 'p' ? "partition_bounds" : "pg_class",
+                               relation->children.items[i]->id);
+    return is_whole;
+}
+
+static void dump_with_parent(struct shown *shown, const struct relation *parent)
+{
+    for (size_t i = 0; i < parent->children.count; i++) {
+        if (shown_has(shown, "pg_class", parent->children.items[i]->id))
+            show(shown, "dumped_with_parent", parent->children.items[i]->id);
+        dump_with_parent(shown, parent->children.items[i]);
+    }
+}
+
+static void show_dump(struct shown *shown)
+{
+    const struct catalog *catalog = shown->catalog;
+    for (size_t i = 0; i < catalog->relations.count; i++) {
+        const struct relation *relation = catalog->relations.items[i];
+        if (relation->id < FIRST_USER_OID || !shown_has(shown, "pg_class", relation->id) ||
+            !is_dumped_whole(shown, relation))
+            continue;
+        show(shown, "dumped_whole", relation->id);
+        dump_with_parent(shown, relation);
+    }
+    if (shown_set(shown, "dumped_whole")->members.count) {
+        add_query(shown, catalog_relation(catalog, "pg_catalog", "pg_class"), true);
+        add_query(shown, catalog_relation(catalog, "pg_catalog", "pg_rewrite"), true);
+    }
+}
+
 static oid oid_at(const struct map_walk *walk)
 {
     oid id;
@@ -351,7 +398,8 @@ struct shown *shown_new(struct catalog *catalog)
     shown->catalog = catalog;
     for (uint32_t i = 0; i < COUNT_OF(set_names); i++) {
         /* initdb also makes the schema public, a superuser and three databases. */
-        bool is_listed = words_contain("pg_namespace pg_authid pg_database", set_names[i]);
+        bool is_listed = words_contain(
+            "pg_namespace pg_authid pg_database dumped_whole dumped_with_parent", set_names[i]);
         LIST_ADD(&catalog->arena, shown->sets,
                  (struct shown_set){set_names[i], i, .floor = is_listed ? 1 : FIRST_USER_OID});
     }
@@ -365,6 +413,7 @@ struct shown *shown_new(struct catalog *catalog)
     show_parts(shown);
     show_families(shown);
     show_anything(shown);
+    show_dump(shown);
     for (size_t i = 0; i < shown->sets.count; i++)
         write_set(&catalog->arena, &shown->sets.items[i]);
     return shown;

@@ -15,6 +15,8 @@
  *   whole_family       relations that are shown with all of their ancestors and descendants
  *   built_in           no more than what initdb made; so is any name that is not known here
  *   anything           all the others together
+ *   dumped_whole       relations that pg_dump has to take for plain tables, to get their rows
+ *   dumped_with_parent the descendants of those
  */
 #pragma once
 

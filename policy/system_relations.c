@@ -69,6 +69,19 @@
     "pg_stat_all_indexes pg_stat_user_indexes pg_statio_all_indexes pg_statio_user_indexes"
 #define ACTIVITY_NAMES "relid indexrelid schemaname relname indexrelname"
 
+/* The proxy lists these in a setting. The server may have a statement under another name, or not. */
+#define OWN_VIEWS "pg_cursors pg_prepared_statements"
+#define OWN_ROWS \
+    " RIGHT JOIN pg_catalog.jsonb_to_recordset(NULLIF(pg_catalog.current_setting('" \
+    OWN_ROWS_SETTING "', true), '')::pg_catalog.jsonb -> '%s') AS own (name pg_catalog.text," \
+    " kept pg_catalog.text, statement pg_catalog.text, made_us pg_catalog.int8," \
+    " from_sql pg_catalog.bool) ON r.name = own.kept"
+
+/* pg_dump is known by its settings. Any client can choose them, so they must unlock no secret. */
+#define DUMPING \
+    "(pg_catalog.current_setting('synchronize_seqscans') = 'off'" \
+    " AND pg_catalog.current_setting('search_path') IN ('', '\"\"'))"
+
 #define EVERY_ROW "true"
 #define NO_ROW NULL
 
@@ -90,10 +103,15 @@ static const struct filter {
     {"pg_constraint", SHOWN(pg_constraint, oid)},
     {"pg_conversion pg_tablespace pg_ts_parser pg_ts_template", SHOWN(built_in, oid)},
     {"pg_database", SHOWN(pg_database, oid)},
-    {"pg_depend", OBJECT(classid, objid) AND OBJECT(refclassid, refobjid)},
+    {"pg_depend",
+     OBJECT(classid, objid) AND "(" OBJECT(refclassid, refobjid) " OR r.deptype = 'e' AND " DUMPING ")"},
     {"pg_description", OBJECT(classoid, objoid)},
     {"pg_enum", SHOWN(pg_type, enumtypid)},
-    {"pg_extension", SHOWN(pg_extension, oid)},
+    /* A type or a function of an extension that is not listed can be restored only with it. */
+    {"pg_extension",
+     "(" SHOWN(pg_extension, oid) " OR " DUMPING AND "(SELECT pg_catalog.bool_or("
+     OBJECT(classid, objid) ") FROM pg_catalog.pg_depend r WHERE refobjid = oid AND deptype = 'e'"
+     " AND refclassid = 'pg_catalog.pg_extension'::pg_catalog.regclass))"},
     {"pg_foreign_server",
      "(SELECT pg_catalog.bool_or(" IN(pg_class, "ftrelid") ")"
      " FROM pg_catalog.pg_foreign_table WHERE ftserver = r.oid)"},
@@ -125,8 +143,10 @@ static const struct filter {
     /* pg_catalog's views */
     {"pg_available_extensions",
      IN(pg_extension, "(SELECT oid FROM pg_catalog.pg_extension WHERE extname = r.name)")},
+    {"pg_cursors", "r.name IS NOT NULL"},
     {"pg_indexes", RELATION(schemaname, indexname)},
     {"pg_matviews", RELATION(schemaname, matviewname)},
+    {"pg_prepared_statements", EVERY_ROW},
     {"pg_roles", SHOWN(pg_authid, oid)},
     {"pg_rules",
      IN(pg_rewrite, "(SELECT oid FROM pg_catalog.pg_rewrite WHERE rulename = r.rulename"
@@ -227,6 +247,13 @@ static const struct mask {
     {"pg_class pg_database", "relfrozenxid relminmxid datfrozenxid datminmxid", NEVER, "'0'"},
     {"pg_attribute", "attoptions attmissingval", NEVER, "NULL"},
     {"pg_sequences", "last_value", NEVER, "NULL"},
+    {"pg_prepared_statements", "generic_plans custom_plans", NEVER, "0"},
+
+    /* The server's copy is rewritten, and may have been made for another client. */
+    {OWN_VIEWS, "name", NEVER, "own.name"},
+    {OWN_VIEWS, "statement", NEVER, "own.statement"},
+    {OWN_VIEWS, "from_sql", NEVER, "own.from_sql"},
+    {OWN_VIEWS, "prepare_time", NEVER, "pg_catalog.to_timestamp(own.made_us / 1e6)"},
 
     /* Text that may name hidden objects or other tenants, or hold secrets */
     {"pg_proc", "prosrc", SHOWN(built_in, oid), "''"},
@@ -253,6 +280,9 @@ static const struct mask {
 
     /* Links to hidden objects */
     {"pg_class", "reltablespace", NEVER, "0"},
+    {"pg_class", "relchecks", "@it = 0",
+     "(SELECT pg_catalog.count(*)::pg_catalog.int2 FROM pg_catalog.pg_constraint"
+     " WHERE conrelid = r.oid AND contype = 'c' AND " IN(pg_constraint, "oid") ")"},
     {"pg_constraint", "conparentid", IN(pg_constraint, "@it"), "0"},
     {"pg_trigger", "tgparentid", IN(pg_trigger, "@it"), "0"},
     {"pg_partitioned_table", "partdefid", IN(pg_class, "@it"), "0"},
@@ -279,6 +309,23 @@ static const struct mask privileges_mask = {
                  " (SELECT pg_catalog.bool_and(" IN(pg_authid, "grantor") AND
                  IN(pg_authid, "grantee") ") FROM pg_catalog.aclexplode(ARRAY[item])))"};
 static const struct mask activity_mask = {.condition = NEVER, .otherwise = "NULL"};
+
+/*
+ * pg_dump stops at a view without a definition and at a gap between columns, and copies no rows
+ * from a partitioned table. So it sees the relations of the set `dumped_whole` as plain tables, and
+ * hidden columns as dropped ones.
+ */
+static const struct filter undumped_rows[] = {
+    {"pg_class", SHOWN(dumped_with_parent, oid)},
+    {"pg_rewrite", SHOWN(dumped_whole, ev_class)},
+};
+static const char *const as_plain_table[][2] = {
+    {"relkind", "'r'"}, {"relreplident", "'d'"}, {"reloptions", "NULL"},
+    {"relhassubclass relhasrules", "false"},
+};
+static const char *const as_dropped_column[][2] = {
+    {"attrelid attnum", NULL}, {"attisdropped attislocal", "true"}, {"attname", "'dropped'"},
+};
 // clang-format on
 
 static const struct mask *mask_for(const struct relation *relation, const struct column *column)
@@ -307,48 +354,86 @@ static void add_for_column(struct buf *sql, const char *text, const struct colum
     buf_add_text(sql, text);
 }
 
+/* A test for the hidden columns, of an expression like COLUMN(). */
+static const char *is_hidden_column(struct catalog *catalog, const char *column)
+{
+    AUTO_BUF struct buf hidden = {0};
+    for (size_t n = 0; n < catalog->relations.count; n++) {
+        const struct relation *table = catalog->relations.items[n];
+        for (size_t k = 0; table->hides_columns && k < table->column_count; k++) {
+            if (table->columns[k].is_hidden && table->access != ACCESS_NONE)
+                buf_printf(&hidden, "%s%lld", hidden.length ? "," : "",
+                           table->id * 65536LL + table->columns[k].number);
+        }
+    }
+    return arena_printf(&catalog->arena, "COALESCE(%s, 0) = ANY ('{%s}'::pg_catalog.int8[])",
+                        column, buf_text(&hidden));
+}
+
+/* `value`, or what pg_dump sees in its place. */
+static const char *for_dump(struct catalog *catalog, const struct relation *relation,
+                            const struct column *column, const char *value, bool dumps_whole)
+{
+    const char *test = NULL;
+    const char *other = NULL;
+    if (dumps_whole && strcmp(relation->name, "pg_class") == 0) {
+        test = DUMPING AND SHOWN(dumped_whole, oid);
+        for (size_t i = 0; i < COUNT_OF(as_plain_table); i++)
+            other =
+                words_contain(as_plain_table[i][0], column->name) ? as_plain_table[i][1] : other;
+    } else if (catalog->conceals_columns && strcmp(relation->name, "pg_attribute") == 0) {
+        test = is_hidden_column(catalog, COLUMN("r.attrelid", "r.attnum"));
+        other = "NULL";
+        for (size_t i = 0; i < COUNT_OF(as_dropped_column); i++)
+            other = words_contain(as_dropped_column[i][0], column->name) ? as_dropped_column[i][1]
+                                                                         : other;
+    }
+    return other ? arena_printf(&catalog->arena, "CASE WHEN %s THEN %s ELSE %s END", test, other,
+                                value)
+                 : value;
+}
+
 static void add_column(struct catalog *catalog, struct buf *sql, const struct relation *relation,
-                       const struct column *column)
+                       const struct column *column, bool dumps_whole)
 {
     const struct mask *mask = mask_for(relation, column);
-    if (!mask) {
-        add_for_column(sql, "@it", column);
+    const char *value = mask ? arena_printf(&catalog->arena, "CASE WHEN %s THEN @it ELSE %s END",
+                                            mask->condition, mask->otherwise)
+                             : "@it";
+    value = for_dump(catalog, relation, column, value, dumps_whole);
+    if (strcmp(value, "@it") == 0) {
+        add_for_column(sql, value, column);
         return;
     }
-    const char *choice = arena_printf(&catalog->arena, "CASE WHEN %s THEN @it ELSE %s END",
-                                      mask->condition, mask->otherwise);
     /* CASE drops a domain. */
     if (catalog_base_type(catalog, column->type) != column->type)
-        choice = arena_printf(&catalog->arena, "CAST(%s AS %s)", choice, column->type_sql);
-    add_for_column(sql, choice, column);
+        value = arena_printf(&catalog->arena, "CAST(%s AS %s)", value, column->type_sql);
+    add_for_column(sql, value, column);
     buf_add_text(sql, " AS ");
     quote_identifier(sql, column->name);
 }
 
-/* What leaves out the rows about hidden columns, each with an AND before it. */
-static const char *without_hidden_columns(struct catalog *catalog, const struct relation *relation)
+/* What leaves out the rows about hidden columns, and those that pg_dump must not see. */
+static const char *narrower(struct catalog *catalog, const struct relation *relation,
+                            bool dumps_whole)
 {
     const char *tests = "";
     for (size_t i = 0; catalog->conceals_columns && i < COUNT_OF(about_columns); i++) {
-        if (!words_contain(about_columns[i].relations, relation->name))
-            continue;
-        AUTO_BUF struct buf hidden = {0};
-        for (size_t n = 0; n < catalog->relations.count; n++) {
-            const struct relation *table = catalog->relations.items[n];
-            for (size_t k = 0; table->hides_columns && k < table->column_count; k++) {
-                if (table->columns[k].is_hidden && table->access != ACCESS_NONE)
-                    buf_printf(&hidden, "%s%lld", hidden.length ? "," : "",
-                               table->id * 65536LL + table->columns[k].number);
-            }
-        }
-        tests = arena_printf(&catalog->arena,
-                             "%s AND COALESCE(%s, 0) <> ALL ('{%s}'::pg_catalog.int8[])", tests,
-                             about_columns[i].rows, buf_text(&hidden));
+        if (words_contain(about_columns[i].relations, relation->name))
+            tests = arena_printf(&catalog->arena, "%s AND (NOT %s%s)", tests,
+                                 is_hidden_column(catalog, about_columns[i].rows),
+                                 strcmp(relation->name, "pg_attribute") == 0 ? " OR " DUMPING : "");
+    }
+    for (size_t i = 0; dumps_whole && i < COUNT_OF(undumped_rows); i++) {
+        if (words_contain(undumped_rows[i].relations, relation->name))
+            tests = arena_printf(&catalog->arena, "%s AND NOT (%s AND %s)", tests, DUMPING,
+                                 undumped_rows[i].rows);
     }
     return tests;
 }
 
-struct system_query *system_relation_query(struct catalog *catalog, const struct relation *relation)
+struct system_query *system_relation_query(struct catalog *catalog, const struct relation *relation,
+                                           bool dumps_whole)
 {
     const struct filter *filter = filters;
     while (!words_contain(filter->relations, relation->name)) {
@@ -363,17 +448,21 @@ struct system_query *system_relation_query(struct catalog *catalog, const struct
         const struct column *column = &relation->columns[i];
         AUTO_BUF struct buf sql = {0};
         if (filter->rows) {
-            add_column(catalog, &sql, relation, column);
+            add_column(catalog, &sql, relation, column, dumps_whole);
         } else { /* The upstream role may not be allowed to read it at all. */
             buf_printf(&sql, "NULL::%s AS ", column->type_sql);
             quote_identifier(&sql, column->name);
         }
         query->columns[i] = arena_strdup(arena, buf_text(&sql));
     }
+    bool is_own = words_contain(OWN_VIEWS, relation->name);
+    query->range_table_size = is_own ? 3 : 1;
     /* The planner takes this to keep half of the rows, and a bare equality to keep next to none. */
-    query->rest = filter->rows ? arena_printf(arena, " FROM %s.%s r WHERE COALESCE(%s%s, false)",
-                                              relation->schema, relation->name, filter->rows,
-                                              without_hidden_columns(catalog, relation))
-                               : " WHERE false";
+    query->rest = filter->rows
+                      ? arena_printf(arena, " FROM %s.%s r%s WHERE COALESCE(%s%s, false)",
+                                     relation->schema, relation->name,
+                                     is_own ? arena_printf(arena, OWN_ROWS, relation->name) : "",
+                                     filter->rows, narrower(catalog, relation, dumps_whole))
+                      : " WHERE false";
     return query;
 }

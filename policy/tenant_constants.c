@@ -69,7 +69,8 @@ static bool ends_expression(struct lexeme token, bool is_query)
     static const char *const anywhere[] = {"AND", "OR", "JOIN", "ON", "USING"};
     static const char *const in_query[] = {",",      "SELECT", "FROM",  "WHERE", "GROUP",
                                            "HAVING", "ORDER",  "LIMIT", "OFFSET"};
-    bool ends = false;
+    /* The server prints a column of that name in lower case. */
+    bool ends = lexeme_is(token, "CYCLE") && *token.text == 'C';
     for (size_t i = 0; i < COUNT_OF(anywhere); i++)
         ends |= lexeme_is(token, anywhere[i]);
     for (size_t i = 0; is_query && i < COUNT_OF(in_query); i++)

@@ -1,2 +1,2 @@
 rowfence_module(proxy USES rowfence_rewriter_pool rowfence_verify rowfence_state rowfence_audit EXCEPT "^rewriters/"
-                PACKAGES libpq libevent_core libssl libcrypto)
+                PACKAGES libpq libevent_core libssl libcrypto jansson)

@@ -110,12 +110,10 @@ bool objects_allow_call(struct verifier *verifier, const struct node *call,
                         const struct function *function)
 {
     struct node *first = node_argument(call, 0);
-    if (words_contain("nextval currval", function->name))
-        return (verifier->request->may_write || strcmp(function->name, "currval") == 0) &&
-               allows_sequence(verifier, first);
-    /* It would give a hidden column's comment too. */
-    if (verifier->catalog->conceals_columns && strcmp(function->name, "col_description") == 0)
-        return false;
+    if (strcmp(function->name, "nextval") == 0)
+        return verifier->request->may_write && allows_sequence(verifier, first);
+    if (strcmp(function->name, "currval") == 0)
+        return shown_holds_value(verifier, first, "pg_class");
     const struct object_function *entry = object_function(function->name);
     if (!entry)
         return settings_allow_call(verifier, call, function->name);

@@ -71,7 +71,8 @@ const struct relation *shown_relation_of(const struct verifier *verifier, const 
     const struct shown *shown = verifier->request->ruleset->shown;
     const struct node *tables = node_field(query, "rtable");
     oid id = node_number(node_first(tables), "relid");
-    if (node_count(tables) != 1 || !id || id >= FIRST_USER_OID || !shown_query(shown, id))
+    if (!id || id >= FIRST_USER_OID || !shown_query(shown, id) ||
+        node_count(tables) != shown_query(shown, id)->range_table_size)
         return NULL;
     /* These can be added from outside the parentheses, and become part of the same query. */
     FOR_EACH(field, query) {

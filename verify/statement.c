@@ -222,6 +222,20 @@ static void read_constraints(struct reader *in)
     describe(in, STATEMENT_SET_CONSTRAINTS, take(in, "deferred") ? MODE_DEFERRED : MODE_IMMEDIATE);
 }
 
+/* No more than reading the tables would take. */
+static void read_lock(struct reader *in)
+{
+    const struct ruleset *ruleset = in->request->ruleset;
+    do {
+        const char *schema = take_text(in);
+        const struct relation *table =
+            take(in, ".") ? catalog_relation(ruleset->catalog, schema, take_text(in)) : NULL;
+        require(in, table && table->id >= FIRST_USER_OID && table->access != ACCESS_NONE,
+                "a table is out of reach");
+    } while (take(in, ","));
+    require(in, take(in, "in access share mode") && at_end(in), "the lock is not a reader's");
+}
+
 static void read_copy(struct reader *in)
 {
     bool is_out = take(in, "(");
@@ -342,6 +356,8 @@ static void read_kind(struct reader *in)
         describe(in, STATEMENT_DEALLOCATE, NULL);
     } else if (take(in, "discard all")) {
         describe(in, STATEMENT_DISCARD_ALL, "");
+    } else if (take(in, "lock table")) {
+        read_lock(in);
     } else if (take(in, "copy")) {
         read_copy(in);
     } else if (take(in, "prepare")) {

@@ -25,6 +25,8 @@ struct backend {
     bool silences_log;   /* so the trees that confirm.c asks for are not written there */
     unsigned cancels_in_flight;
 
+    uint64_t sequence_ticket; /* for sequences.c: whose unsaved values it has, or 0 */
+
     /* For pin.c. */
     bool in_doubt; /* code may have changed how the server reads text */
     bool pinned;   /* but that has been put right for now */

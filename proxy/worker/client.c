@@ -272,6 +272,11 @@ static bool within_log_budget(void *context)
     return !client->awaits_log_budget;
 }
 
+static void wake(void *context)
+{
+    client_wake(context);
+}
+
 const struct session_host client_session_host = {
     rules,
     rewrite,
@@ -286,6 +291,7 @@ const struct session_host client_session_host = {
     check_schema,
     within_log_budget,
     charge_server_log,
+    wake,
 };
 
 static struct client *client_of(struct borrower *borrower)

@@ -6,6 +6,7 @@
 #include "rewrite/analyse/calls_special.h"
 #include "rewrite/analyse/casts.h"
 #include "rewrite/analyse/expression.h"
+#include "rewrite/analyse/sequences.h"
 #include "rewrite/catalogs/catalogs.h"
 #include "rewrite/catalogs/text_search.h"
 #include "rewrite/model/facts.h"
@@ -38,6 +39,9 @@ static void note_call(struct analysis *analysis, const struct function *function
         strstr(function->name, "advisory_lock") ||
         words_contain("random random_normal", function->name))
         analysis->statement.flags |= STATEMENT_LEAVES_STATE;
+    /* pg_trgm's older way to SET pg_trgm.similarity_threshold. */
+    if (function->extension && strcmp(function->name, "set_limit") == 0)
+        analysis->statement.flags |= STATEMENT_CHANGES_SETTINGS;
     if (words_contain("array_sample array_shuffle", function->name))
         analysis->statement.flags |= STATEMENT_SHUFFLES;
     if (is_own && !function->extension && function->may_be_inlined)
@@ -454,6 +458,7 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     struct call call = call_of(level, node, &value);
     if (!call.name.schema || schema_is_system(call.name.schema))
         call.special = calls_check_special(level, node, call.name.name) ||
+                       sequences_call(text, node, call.name.name, call.arguments, &value) ||
                        catalogs_call(level, node, call.name.name, call.arguments, &value);
     else
         text_search_call(text, node, call.name.name, call.arguments, &value);

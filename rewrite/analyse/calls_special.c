@@ -6,47 +6,20 @@
 #include "common/words.h"
 #include "plan/settings.h"
 #include "policy/object_functions.h"
-#include "policy/ownership.h"
-#include "rewrite/analyse/tables.h"
 #include "rewrite/catalogs/names.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/model/settings.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/literals.h"
-#include "rewrite/text/sql.h"
 
 enum {
     TRIAL_CASTS_SINCE = 160000
 };
 
-/* The string under any casts to text, or NULL. */
-static const char *literal_in(const struct text *text, const Node *node)
-{
-    while (NODE_IS(node, TYPE_CAST)) {
-        const PgQuery__TypeName *type = node->type_cast->type_name;
-        if (type->n_typmods || type->n_array_bounds ||
-            !words_contain("text varchar regclass", tree_string(type->names[type->n_names - 1])))
-            return NULL;
-        node = node->type_cast->arg;
-    }
-    return literal_string(text, node);
-}
-
-static const char *first_literal(const struct text *text, const PgQuery__FuncCall *call,
-                                 const char *name)
-{
-    const char *literal = call->n_args ? literal_in(text, call->args[0]) : NULL;
-    if (!literal)
-        refusal_hint(refuse(text, call->location, SQLSTATE_NOT_ALLOWED, "function",
-                            "the first argument of %s must be a string literal", name),
-                     "Write the name in quotes, not as a parameter or an expression.");
-    return literal;
-}
-
 /* A name that is only known at run time is looked up among the readable ones. */
 static void check_current_setting(struct text *text, const PgQuery__FuncCall *call)
 {
-    const char *name = call->n_args ? literal_in(text, call->args[0]) : NULL;
+    const char *name = call->n_args ? literal_under_casts(text, call->args[0]) : NULL;
     if (name)
         settings_check_readable(text, call->location, name);
     else if (call->n_args)
@@ -56,7 +29,11 @@ static void check_current_setting(struct text *text, const PgQuery__FuncCall *ca
 static void check_set_config(struct text *text, const PgQuery__FuncCall *call)
 {
     struct analysis *analysis = text->analysis;
-    const char *name = first_literal(text, call, "set_config");
+    const char *name = call->n_args ? literal_under_casts(text, call->args[0]) : NULL;
+    if (!name)
+        refusal_hint(refuse(text, call->location, SQLSTATE_NOT_ALLOWED, "function",
+                            "the first argument of set_config must be a string literal"),
+                     "Write the name in quotes, not as a parameter or an expression.");
     if (!name || call->n_args != 3)
         return;
     analysis->calls_set_config = true;
@@ -87,48 +64,6 @@ static void check_set_config(struct text *text, const PgQuery__FuncCall *call)
     }
 }
 
-/* pg_get_serial_sequence('orders', 'id') */
-static bool is_sequence_of_own_table(const struct text *text, const Node *node)
-{
-    const PgQuery__FuncCall *call = NODE_IS(node, FUNC_CALL) ? node->func_call : NULL;
-    if (!call || !call->n_args ||
-        strcmp(tree_string(call->funcname[call->n_funcname - 1]), "pg_get_serial_sequence") != 0)
-        return false;
-    const char *written = literal_in(text, call->args[0]);
-    const struct relation *table = written ? tables_find_by_text(text->analysis, written) : NULL;
-    return table && relation_is_owned(table) && !table->conceals_sequence;
-}
-
-/* The whole first argument becomes a literal, so what was noted about its casts is dropped. */
-static void replace_argument(struct text *text, const PgQuery__FuncCall *call, const char *value)
-{
-    struct range range = layout_argument(text, call, 0);
-    while (text->facts.count &&
-           text->facts.items[text->facts.count - 1].range.first >= range.first &&
-           text->facts.items[text->facts.count - 1].range.end <= range.end)
-        text->facts.count--;
-    FACT(text, CHECKED_VALUE, range, .name = value);
-}
-
-static void check_sequence_call(struct text *text, const PgQuery__FuncCall *call, const char *name)
-{
-    struct analysis *analysis = text->analysis;
-    if (strcmp(name, "nextval") == 0) {
-        require_write(text, call->location, "nextval()");
-        analysis->statement.flags |= STATEMENT_WRITES;
-    }
-    if (call->n_args == 1 && is_sequence_of_own_table(text, call->args[0]))
-        return;
-
-    const char *written = first_literal(text, call, name);
-    const struct relation *sequence = written ? tables_find_by_text(analysis, written) : NULL;
-    if (written && (!sequence || sequence->access != ACCESS_SEQUENCE))
-        refuse(text, tree_location(tree_unwrap(&call->args[0]->base)), "42P01",
-               RULE_NAME_UNKNOWN_TABLE, "relation \"%s\" does not exist", written);
-    else if (sequence)
-        replace_argument(text, call, sql_relation(analysis, sequence));
-}
-
 /* pg_input_is_valid(text, 'integer') tries a cast. */
 static void check_trial_cast(struct text *text, const PgQuery__FuncCall *call, const char *name)
 {
@@ -149,8 +84,6 @@ bool calls_check_special(struct level *level, const PgQuery__FuncCall *call, con
         check_current_setting(level->text, call);
     else if (strcmp(name, "set_config") == 0)
         check_set_config(level->text, call);
-    else if (words_contain("nextval currval", name))
-        check_sequence_call(level->text, call, name);
     else if (words_contain("pg_input_is_valid pg_input_error_info", name) &&
              level->text->analysis->catalog->server_version >= TRIAL_CASTS_SINCE)
         check_trial_cast(level->text, call, name);

@@ -1,4 +1,4 @@
-/* The built-ins that name a setting, a sequence or a type, allowed by what they are given. */
+/* The built-ins that name a setting or a type, allowed by what they are given. */
 #pragma once
 
 #include "rewrite/model/scope.h"

@@ -100,6 +100,11 @@ static struct output merge_column(const struct text *text, const struct outputs 
         /* The planner can push a condition into one arm, whatever the others are. */
         if (branches[i].is_aggregate)
             branches[i].traits &= ~(unsigned)TRAIT_FAILS;
+        /* After an oid, a regclass or the like becomes one too, and prints no name. */
+        const struct type *type = catalog_type_by_id(text->analysis->catalog, branches[i].type);
+        if (branches[0].type == TYPE_OID && type && type->category == 'N' &&
+            catalog_type_names_objects(text->analysis->catalog, type->id))
+            value_set_type(text->analysis, &branches[i], TYPE_OID, -1);
     }
     return (struct output){rows[0].items[index].name, value_of_branches(text, branches, count)};
 }

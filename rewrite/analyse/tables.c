@@ -284,6 +284,10 @@ static struct item *catalog_item(struct level *level, const PgQuery__RangeVar *n
     }
     struct item *item = substitute(level, name, relation, (struct fact){.kind = FACT_CATALOG});
     item->holds = HOLDS_SECRETS | HOLDS_COSTLY_FILTER | HOLDS_SHARED;
+    if (strcmp(relation->name, "pg_prepared_statements") == 0)
+        analysis->statement.flags |= STATEMENT_LISTS_PREPARED;
+    if (strcmp(relation->name, "pg_cursors") == 0)
+        analysis->statement.flags |= STATEMENT_LISTS_CURSORS;
     /* A system view is filtered only after its joins, which the client's must not come between. */
     item->fenced = relation->kind == 'v';
     item_take_table_columns(item, relation, name->alias);

@@ -1,7 +1,10 @@
 /* A regclass and its kin print their object's name, so none is ever made of a hidden object. */
+#include <string.h>
+
 #include "rewrite/catalogs/catalogs.h"
 #include "rewrite/catalogs/operands.h"
 #include "rewrite/catalogs/text_search.h"
+#include "rewrite/model/facts.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/literals.h"
 
@@ -48,6 +51,20 @@ static oid only_type(const struct value *values, size_t count)
     return type;
 }
 
+/* '{}' names no role, which the verifier sees more easily of ARRAY[]. */
+static void type_empty_privileges(struct text *text, const Node *const *nodes, struct value *values,
+                                  size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!literal_is_string(nodes[i]) || strcmp(literal_string(text, nodes[i]), "{}") != 0)
+            continue;
+        FACT(text, REPLACED, range_at(token_at(text, nodes[i]->a_const->location)),
+             .name = "CAST(ARRAY[] AS pg_catalog.aclitem[])");
+        value_set_type(text->analysis, &values[i], TYPE_ACLITEM_ARRAY, -1);
+        values[i].traits |= TRAIT_RENAMED | TRAIT_EDITED;
+    }
+}
+
 void catalogs_share_type(struct level *level, const Node *const *nodes, struct value *values,
                          size_t count)
 {
@@ -58,6 +75,8 @@ void catalogs_share_type(struct level *level, const Node *const *nodes, struct v
     if (analysis->refused || type >= FIRST_USER_OID ||
         !catalog_type_names_objects(analysis->catalog, type))
         return;
+    if (type == TYPE_ACLITEM_ARRAY)
+        type_empty_privileges(text, nodes, values, count);
     const struct naming *naming = naming_find(catalog_type_by_id(analysis->catalog, type)->name);
     for (size_t i = 0; naming && i < count; i++) {
         if (!literal_is_string(nodes[i]))

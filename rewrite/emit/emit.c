@@ -135,6 +135,9 @@ static void emit_fact(struct text *text, const struct fact *fact, struct steps *
     case FACT_COPIED_TABLE:
         emit_copy_to(text, range, fact->relation, fact->name);
         break;
+    case FACT_LAST_VALUE:
+        emit_last_value(text, range, fact->relation);
+        break;
     case FACT_OBJECT:
         emit_object(text, range, fact->object);
         break;

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "plan/settings.h"
 #include "rewrite/catalogs/shown.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/text/layout.h"
@@ -173,4 +174,56 @@ void emit_object(struct text *text, struct range range, const struct object_oper
         assert(object->form < COUNT_OF(wraps) && wraps[object->form][0]);
         edit_wrap(text, range, wraps[object->form][0], wraps[object->form][1]);
     }
+}
+
+/* `source` is a sequence, a table with any of its sequences, or NULL for any at all. */
+static bool is_drawn_by(const struct relation *source, const struct relation *relation)
+{
+    bool is_drawn = relation->kind == 'S' && (!source || source == relation);
+    for (size_t i = 0; source && i < source->sequences.count; i++)
+        is_drawn |= source->sequences.items[i] == relation;
+    for (size_t i = 0; i < relation->sequences.count; i++)
+        is_drawn |= is_drawn_by(source, relation->sequences.items[i]);
+    return is_drawn;
+}
+
+static bool may_draw(const struct analysis *analysis, const struct relation *source)
+{
+    uint32_t flags = analysis->statement.flags;
+    bool draws = flags & STATEMENT_LEAVES_STATE;
+    for (size_t i = 0; (flags & STATEMENT_WRITES) && i < analysis->relations.count; i++)
+        draws |= is_drawn_by(source, analysis->relations.items[i]);
+    return draws;
+}
+
+static const char *saved_value(struct analysis *analysis, const char *id)
+{
+    return sql_printf(analysis,
+                      "CAST(pg_catalog.jsonb_object_field_text(CAST(NULLIF(pg_catalog."
+                      "current_setting('" SEQUENCE_VALUES_SETTING
+                      "', true), '') AS pg_catalog.jsonb),"
+                      " CAST(%s AS pg_catalog.text)) AS pg_catalog.int8)",
+                      id);
+}
+
+void emit_last_value(struct text *text, struct range call, const struct relation *source)
+{
+    struct analysis *analysis = text->analysis;
+    /* In `SELECT nextval('s'), currval('s')` the saved value would be one too old. */
+    if (may_draw(analysis, source))
+        return;
+    struct range argument = layout_inside(text, text->parsed->tokens[call.end - 1].partner);
+    if (argument.first == argument.end || (source && source->kind == 'S')) {
+        const char *id = sql_printf(analysis, "%u", source ? source->id : 0);
+        edit_wrap(text, call, sql_printf(analysis, "COALESCE(%s, ", saved_value(analysis, id)),
+                  ")");
+        return;
+    }
+    /* The call's closing parenthesis comes to close the subquery that evaluates its argument. */
+    edit_wrap(text, argument,
+              sql_printf(analysis, "%s)) FROM (SELECT CAST(", kept(analysis, "v", "pg_class")),
+              " AS pg_catalog.oid) OFFSET 0");
+    edit_wrap(text, call,
+              sql_printf(analysis, "COALESCE((SELECT COALESCE(%s, ", saved_value(analysis, "v")),
+              " AS asked (v)))");
 }

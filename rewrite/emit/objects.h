@@ -14,3 +14,5 @@
 #include "rewrite/catalogs/operands.h"
 
 void emit_object(struct text *text, struct range range, const struct object_operand *object);
+/* Lets a call of currval() or lastval() give what its session drew on another connection. */
+void emit_last_value(struct text *text, struct range call, const struct relation *source);

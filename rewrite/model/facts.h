@@ -40,7 +40,8 @@ enum fact_kind {
     FACT_EXPLAIN_OPTIONS,  /* the options in parentheses, with which EXPLAIN would show costs */
     FACT_EXPLAIN_KEYWORDS, /* the same without parentheses, from EXPLAIN itself on */
 
-    FACT_REPLACED, /* the server is to get the SQL `name` in place of these tokens */
+    FACT_LAST_VALUE, /* lastval(), or currval() of `relation`, or of that table's sequence */
+    FACT_REPLACED,   /* the server is to get the SQL `name` in place of these tokens */
 
     FACT_OBJECT, /* an expression that stands for an object of the catalogs */
 

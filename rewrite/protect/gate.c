@@ -58,10 +58,21 @@ bool gate_is_needed(const struct condition *condition)
     return operands[1].is_json_pattern || may_be_index_key(condition);
 }
 
+/* The verifier takes no two queries of a catalog for the same. */
+static bool uses_catalog(const struct analysis *analysis)
+{
+    bool uses = false;
+    for (size_t i = 0; i < analysis->relations.count; i++)
+        uses |= analysis->relations.items[i]->access == ACCESS_SYSTEM;
+    return uses;
+}
+
 /* A subquery then runs twice, and even when no row needs it, which only an index is worth. */
 static bool can_be_repeated(const struct condition *condition, const struct value *operand)
 {
     if (value_has(operand, TRAIT_VOLATILE | TRAIT_LOCKS | TRAIT_IN_PLACE))
+        return false;
+    if (value_has(operand, TRAIT_SUBQUERY) && uses_catalog(condition->level->text->analysis))
         return false;
     return !value_has(operand, TRAIT_SUBQUERY) ||
            (condition->level->depth <= DEEPEST_GATED_SUBQUERY && may_be_index_key(condition));

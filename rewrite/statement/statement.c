@@ -14,15 +14,21 @@
 #include "rewrite/analyse/casts.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/query.h"
+#include "rewrite/analyse/tables.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/model/settings.h"
 #include "rewrite/statement/copy.h"
+#include "rewrite/statement/dump.h"
 #include "rewrite/statement/set.h"
 #include "rewrite/text/coverage.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/qualified_name.h"
 #include "rewrite/text/sql.h"
 #include "rewrite/write/write.h"
+
+enum {
+    ACCESS_SHARE_LOCK = 1
+};
 
 static void refuse_kind(const struct text *text, const char *rule, const char *hint)
 {
@@ -50,7 +56,11 @@ void statement_check_kind(const struct text *text, const Node *statement)
         refuse_kind(text, "statement", "Channels are shared by all tenants. Poll a table instead.");
         break;
     case NODE(LOCK_STMT):
-        refuse_kind(text, "statement", "It would hold up every tenant. Use SELECT ... FOR UPDATE.");
+        /* NOWAIT's error could name a hidden partition. */
+        if (statement->lock_stmt->mode != ACCESS_SHARE_LOCK || statement->lock_stmt->nowait)
+            refuse_kind(text, "statement",
+                        "It would hold up every tenant. Use SELECT ... FOR UPDATE, or only IN "
+                        "ACCESS SHARE MODE without NOWAIT.");
         break;
     case NODE(TRUNCATE_STMT):
         refuse_kind(text, "ddl", "Use DELETE, which removes only your own rows.");
@@ -298,6 +308,30 @@ static void analyse_set_constraints(struct text *text, const PgQuery__Constraint
     analysis->statement.value = sql_take(analysis, &names);
 }
 
+/* It is the lock that reading the tables takes. pg_dump keeps migrations away with it. */
+static void analyse_lock(struct text *text, const PgQuery__LockStmt *node)
+{
+    struct analysis *analysis = text->analysis;
+    struct buf sql = {0};
+    for (size_t i = 0; i < node->n_relations; i++) {
+        const PgQuery__RangeVar *name = node->relations[i]->range_var;
+        const struct relation *table = tables_find(text, name);
+        if (table && table->access == ACCESS_VIEW &&
+            !tables_view_is_usable(analysis->rewriter, table))
+            tables_refuse_unknown(text, name, "it is a view that cannot be used");
+        else if (table && table->access == ACCESS_SYSTEM)
+            refuse_kind(text, "statement", "Lock only your own tables.");
+        /* pg_dump takes these for tables, but the server cannot lock them. */
+        else if (table && (analysis->search_path->count || !strchr("mf", table->kind)))
+            buf_printf(&sql, "%s%s", sql.length ? ", " : "", sql_relation(analysis, table));
+    }
+    const char *tables = sql_take(analysis, &sql);
+    FACT(text, REPLACED, text->range,
+         .name = *tables ? sql_printf(analysis, "LOCK TABLE %s IN ACCESS SHARE MODE", tables)
+                         : "UNLISTEN rowfence");
+    analysis->relations.count = 0; /* none is read */
+}
+
 static void analyse_session_statement(struct text *text, const Node *statement)
 {
     struct analysis *analysis = text->analysis;
@@ -325,9 +359,15 @@ static void analyse_session_statement(struct text *text, const Node *statement)
     case NODE(DISCARD_STMT):
         if (statement->discard_stmt->target == PG_QUERY__DISCARD_MODE__DISCARD_ALL)
             describe(analysis, STATEMENT_DISCARD_ALL, "");
+        if (statement->discard_stmt->target == PG_QUERY__DISCARD_MODE__DISCARD_ALL ||
+            statement->discard_stmt->target == PG_QUERY__DISCARD_MODE__DISCARD_SEQUENCES)
+            analysis->statement.flags |= STATEMENT_FORGETS_SEQUENCES;
         break;
     case NODE(CONSTRAINTS_SET_STMT):
         analyse_set_constraints(text, statement->constraints_set_stmt);
+        break;
+    case NODE(LOCK_STMT):
+        analyse_lock(text, statement->lock_stmt);
         break;
     case NODE(UNLISTEN_STMT):
         break;
@@ -379,6 +419,8 @@ void statement_analyse(struct text *text, const Node *statement)
 {
     struct analysis *analysis = text->analysis;
     analysis->depends_on_literals |= !is_query(statement);
+    if (dump_analyse(text, statement))
+        return;
     if (NODE_IS(statement, COPY_STMT))
         copy_analyse(text, statement->copy_stmt);
     else

@@ -1,5 +1,7 @@
 #include "rewrite/text/literals.h"
 
+#include "common/words.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,4 +94,16 @@ bool literal_equals(const struct text *text, const Node *node, const Node *known
     return wanted && NODE_IS(node, A_CONST) &&
            node->a_const->val_case == known->a_const->val_case &&
            strcmp(literal_text(text, node), wanted) == 0;
+}
+
+const char *literal_under_casts(const struct text *text, const Node *node)
+{
+    while (NODE_IS(node, TYPE_CAST)) {
+        const PgQuery__TypeName *type = node->type_cast->type_name;
+        if (type->n_typmods || type->n_array_bounds ||
+            !words_contain("text varchar regclass", tree_string(type->names[type->n_names - 1])))
+            return NULL;
+        node = node->type_cast->arg;
+    }
+    return literal_string(text, node);
 }

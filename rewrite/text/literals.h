@@ -17,3 +17,5 @@ const char *literal_string(const struct text *text, const Node *node);
 const char *literal_text(const struct text *text, const Node *node);
 /* `known` comes from the catalog. */
 bool literal_equals(const struct text *text, const Node *node, const Node *known);
+/* The string under any casts to text or regclass, or NULL. */
+const char *literal_under_casts(const struct text *text, const Node *node);

@@ -146,7 +146,7 @@ static struct rig *rig_new(struct limits limits)
 {
     static const struct session_host host = {
         rules,      plan,      acquire,      release,           ignore, ignore, NULL, record,
-        record_end, flush_log, check_schema, within_log_budget, charge};
+        record_end, flush_log, check_schema, within_log_budget, charge, ignore};
     static const char *tenants[] = {"7"};
     static const struct claims claims = {.may_write = true, .tenant_count = 1, .tenants = tenants};
     struct rig *rig = xcalloc(1, sizeof *rig);

@@ -162,9 +162,24 @@ static void add_closing_steps(struct settings *settings, const struct template_s
         add_hidden_step(steps, "SET transaction_read_only = on");
 }
 
-static bool make_steps(struct settings *settings, const struct execution *execution,
-                       uint64_t target, struct steps *steps, struct refusal *refusal)
+/* Hands the server what the statement asks about, and only the proxy has kept. */
+static void add_session_steps(struct names *names, uint32_t flags, struct steps *steps)
 {
+    size_t before = steps->text->length;
+    if (flags & STATEMENT_READS_SEQUENCES)
+        sequences_add_values(names->settings, steps->text);
+    if (steps->text->length > before)
+        end_step(steps, STEP_HIDDEN);
+    if (flags & (STATEMENT_LISTS_PREPARED | STATEMENT_LISTS_CURSORS)) {
+        listing_add(names, flags, steps->text);
+        end_step(steps, STEP_HIDDEN);
+    }
+}
+
+static bool make_steps(struct names *names, const struct execution *execution, uint64_t target,
+                       struct steps *steps, struct refusal *refusal)
+{
+    struct settings *settings = names->settings;
     const struct template_statement *statement = ref_statement(execution->ref);
     bool counts =
         settings->frontend->limits.rows_changed && execution->flags & STATEMENT_WRITES_IN_WITH;
@@ -177,6 +192,7 @@ static bool make_steps(struct settings *settings, const struct execution *execut
         pin_add(settings, steps->text);
         end_step(steps, STEP_HIDDEN);
     }
+    add_session_steps(names, execution->flags, steps);
     bool grants;
     if (!add_deferral_steps(settings, execution, steps, &grants, refusal))
         return false;
@@ -230,6 +246,8 @@ static bool check_names(struct names *names, const struct execution *execution,
         return prepared_may_be_added(names, name, refusal);
     case STATEMENT_DEALLOCATE:
         return !name[0] || prepared_find(names, name) || prepared_is_missing(name, refusal);
+    case STATEMENT_DECLARE:
+        return frontend_admit_memory(names->frontend, 0, refusal);
     case STATEMENT_EXECUTE:
         return check_target(execution, refusal);
     case STATEMENT_FETCH:
@@ -326,7 +344,7 @@ struct execution *execution_begin(struct names *names, struct statement_ref ref,
         execution->flags = statement->flags | ref_statement(execution->target)->flags;
     reset_note(names->queue->backend, statement->flags);
     if (accepted && check_names(names, execution, refusal) &&
-        make_steps(names->settings, execution, target, steps, refusal) &&
+        make_steps(names, execution, target, steps, refusal) &&
         announce_write(names->frontend, execution, refusal)) {
         steps->target = target;
         return execution;
@@ -363,8 +381,11 @@ static void apply_to_names(struct names *names, struct execution *execution, str
         settings->cursors_changed = settings->cursors_changed || settings->holds_cursor;
         __attribute__((fallthrough));
     case STATEMENT_DECLARE:
-        if (name[0])
+        if (name[0]) {
             names_set_portal(names, reply, name, NULL);
+            names_set_cursor(names, reply, name,
+                             statement->kind == STATEMENT_DECLARE ? execution->ref.query : NULL);
+        }
         break;
     default:
         break;
@@ -391,6 +412,8 @@ struct reply *execution_expect(struct executor *executor, struct execution *exec
     apply_to_names(executor->names, execution, reply);
     execution_note_effects(executor->settings, statement, execution->flags);
     settings_note_statement(executor->settings, statement);
+    sequences_note_statement(
+        executor->settings, execution->target.query ? ref_statement(execution->target) : statement);
     executor->queue->batch_has_run = true;
     executor->batch_has_work = executor->batch_has_work || does_work(statement);
     if (execution->portal)

@@ -23,7 +23,7 @@ struct step {
 struct steps {
     struct buf *text;
     uint64_t target; /* the number on the server of what an EXECUTE runs */
-    struct step items[MAX_STEPS + 12];
+    struct step items[MAX_STEPS + 14];
     size_t count;
 };
 

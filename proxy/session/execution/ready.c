@@ -76,6 +76,8 @@ bool ready_statement(struct names *names, struct statement_ref ref)
 
 bool ready_connection(struct settings *settings)
 {
+    if (settings->sequences.is_being_saved)
+        return false;
     if (!settings->queue->backend) {
         struct backend *backend = settings->frontend->host->acquire(settings->frontend->context);
         if (!backend) {
@@ -86,7 +88,7 @@ bool ready_connection(struct settings *settings)
     }
     if (!queue_between_transactions(settings->queue))
         return true;
-    reset_for_session(settings->queue);
+    reset_for_session(settings);
     if (settings_reset_connection(settings))
         return false;
     if (settings->parameters_checksum != settings->queue->backend->parameters_checksum) {

@@ -89,6 +89,11 @@ static void end_with(struct reply_queue *queue, const struct wire_report *report
 static void take_own_error(struct handlers *handlers, struct reply *reply,
                            const struct wire_report *report)
 {
+    /* That is done for another session, which then only loses its values. */
+    if (reply->saves_sequences) {
+        reply->interrupted = true;
+        return;
+    }
     if (strcmp(report->fields[FIELD_SQLSTATE], SQLSTATE_CANCELLED) != 0 ||
         handlers->queue->timed_out_us || ++handlers->interruptions > MOST_INTERRUPTIONS) {
         end_with(handlers->queue, report);

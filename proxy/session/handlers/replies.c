@@ -195,6 +195,8 @@ static void take_ready(struct handlers *handlers, const struct reply *reply, str
         return;
     if (reply->delivery == READING_SETTINGS && !reply->interrupted)
         settings_finish_reading(handlers->settings);
+    if (reply->saves_sequences)
+        sequences_finish_saving(handlers->settings, !reply->interrupted);
     if (!reply->interrupted)
         handlers->interruptions = 0;
     if (reply->delivery == RELAYED || reply->delivery == SWALLOWED) {
@@ -271,6 +273,8 @@ static void take_answer(struct handlers *handlers, struct reply *reply,
     } else if (reply_is_own_query(reply)) {
         if (type == WIRE_DATA_ROW && reply->delivery == READING_SETTINGS)
             settings_take_row(handlers->settings, message->body);
+        else if (type == WIRE_DATA_ROW && reply->saves_sequences)
+            sequences_take_row(handlers->settings, message->body);
     } else if (reply->delivery == PROBING) {
         if (confirm_take_answer(handlers->settings, reply, message))
             complete(handlers->queue);

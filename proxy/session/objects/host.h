@@ -34,6 +34,8 @@ struct session_host {
     bool (*within_log_budget)(void *context);
     /* Counts what the server has logged. Returns when the tenant is within its allowance again. */
     int64_t (*charge_server_log)(void *context, size_t bytes);
+    /* Has session_advance() called soon. */
+    void (*wake)(void *context);
 };
 
 /* What the sessions of one thread have in common. Zero it, and keep the first group current. */
@@ -45,6 +47,7 @@ struct session_group {
     bool log_is_failing;
 
     uint64_t last_id;
+    struct map unsaved_sequences; /* a ticket to its session's struct sequences */
     uint64_t recently_parsed[4096];
     struct buf sql, key, shape, rewritten, spans; /* scratch space */
 };

@@ -9,6 +9,7 @@ enum {
 
 void session_group_free(struct session_group *group)
 {
+    map_free(&group->unsaved_sequences, NULL);
     buf_free(&group->sql);
     buf_free(&group->key);
     buf_free(&group->shape);

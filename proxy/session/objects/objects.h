@@ -43,6 +43,7 @@ struct prepared {
     uint64_t id;
     char name[NAME_SIZE];
     struct statement_ref ref;
+    int64_t made_us; /* since the Unix epoch */
     bool by_sql;
     bool shareable;      /* the server's copy may serve other statements with the same text */
     bool repeated;       /* unnamed, but seen before */

@@ -14,6 +14,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "common/lexer.h"
 #include "plan/parameters.h"
 #include "proxy/session/prepared/prepared.h"
@@ -60,6 +61,7 @@ struct prepared *prepared_new(struct frontend *frontend, const char *name, struc
         .references = 1,
         .id = ++frontend->group->last_id,
         .ref = ref_retain(ref),
+        .made_us = name[0] ? clock_wall_us() : 0,
         .by_sql = !types.left,
         .types_size = types.left,
     };

@@ -9,6 +9,7 @@ struct names {
     struct settings *settings;
     struct map statements; /* of struct prepared */
     struct map portals;
+    struct map cursors; /* the struct query_text of each DECLARE; the server may have closed some */
 };
 
 /* names.c */
@@ -22,6 +23,14 @@ void names_set_statement(struct names *names, struct reply *reply, const char *n
 void names_set_portal(struct names *names, struct reply *reply, const char *name,
                       struct portal *portal);
 void names_clear_statements(struct names *names, struct reply *reply);
+/* A NULL text removes it. */
+void names_set_cursor(struct names *names, struct reply *reply, const char *name,
+                      struct query_text *query);
+void names_forget_cursors(struct names *names);
+
+/* listing.c */
+/* Appends the step that must precede a statement with these flags, if it reads either view. */
+void listing_add(struct names *names, uint32_t flags, struct buf *sql);
 
 /* replay.c */
 /* Whether a statement may run from the server's copy, though the client did not prepare it. */

@@ -59,6 +59,7 @@ struct reply {
     bool claims_code;        /* when the probe was sent, its statement had STATEMENT_LEAVES_STATE */
     bool counts_misses;      /* it answers deferral_end_sql */
     bool replaces_unnamed;
+    bool saves_sequences;
     bool logged;            /* already */
     bool interrupted;       /* the proxy's own Query was cancelled */
     struct change *changes; /* made in the hope of success, and undone otherwise */

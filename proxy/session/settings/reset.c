@@ -50,12 +50,14 @@ static void add_new_seed(struct buf *sql)
     buf_printf(sql, "pg_catalog.setseed('0.%016" PRIu64 "')", random % UINT64_C(10000000000000000));
 }
 
-void reset_for_session(struct reply_queue *queue)
+void reset_for_session(struct settings *settings)
 {
+    struct reply_queue *queue = settings->queue;
     struct backend *backend = queue->backend;
+    assert(queue_between_transactions(queue));
+    sequences_take_connection(settings);
     if (backend->last_session == queue->frontend->id)
         return;
-    assert(queue_between_transactions(queue));
     backend->last_session = queue->frontend->id;
     if (!backend->used_sequences && !backend->holds_state)
         return;

@@ -35,6 +35,7 @@ void settings_free(struct settings *settings)
     buf_free(&settings->custom);
     path_forget(settings);
     deferral_reset(&settings->deferral);
+    sequences_free(settings);
 }
 
 /* Leaves out what is not allowed, and returns false if there was any. */
@@ -194,6 +195,13 @@ static bool concerns(const struct template_statement *statement, const char *nam
     return (is_reset(statement) && !statement->name[0]) || strcasecmp(statement->name, name) == 0;
 }
 
+/* pg_settings lists an extension's setting only on a connection that has loaded the extension. */
+static void note_name(struct settings *settings, const char *name)
+{
+    if (strchr(name, '.') && settings->custom.length < MAX_CUSTOM_NAME_BYTES)
+        pairs_put(&settings->custom, name, "");
+}
+
 void settings_note_statement(struct settings *settings, const struct template_statement *statement)
 {
     path_note_statement(settings, statement);
@@ -213,8 +221,7 @@ void settings_note_statement(struct settings *settings, const struct template_st
                     is_reset(statement) ? pairs_get(&settings->defaults, "search_path", "")
                                         : statement->value,
                     statement->flags & STATEMENT_LOCAL);
-    if (strchr(statement->name, '.') && settings->custom.length < MAX_CUSTOM_NAME_BYTES)
-        pairs_put(&settings->custom, statement->name, "");
+    note_name(settings, statement->name);
 }
 
 /* With a statement, only the settings that it resets. The text is all ASCII, and has no secret. */
@@ -367,8 +374,11 @@ void settings_finish_reading(struct settings *settings)
         for (struct pair pair = {0}; pairs_next(&settings->reported, &pair);) {
             const char *unset = strcmp(pair.name, "statement_timeout") == 0 ? "0" : NULL;
             const char *usual = pairs_get(&settings->defaults, pair.name, unset);
-            if (strcmp(pair.name, CURSOR_ROW) != 0 && (!usual || strcmp(usual, pair.value) != 0))
-                pairs_add(&settings->changes, pair.name, pair.value);
+            if (strcmp(pair.name, CURSOR_ROW) == 0 || (usual && strcmp(usual, pair.value) == 0))
+                continue;
+            pairs_add(&settings->changes, pair.name, pair.value);
+            if (setting_is_changeable(pair.name))
+                note_name(settings, pair.name);
         }
         settings->changed = false;
         settings->stale = true;

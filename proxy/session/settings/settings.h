@@ -14,6 +14,17 @@ struct deferral {
     bool commit_failed; /* and so has yet to roll back */
 };
 
+/* What currval() and lastval() give. */
+struct sequences {
+    struct frontend *frontend;
+    struct buf saved; /* as in SEQUENCE_VALUES_SETTING; empty if there never were any */
+    uint64_t ticket;  /* shared with the connection that has newer values; or 0 */
+    struct map drawn; /* the oids of the sequences that those may be of */
+    struct map ever_drawn;
+    bool is_being_saved;   /* by the session that has that connection now */
+    uint64_t saves_ticket; /* of the session for which this one is doing so */
+};
+
 struct settings {
     struct frontend *frontend;
     struct reply_queue *queue;
@@ -36,6 +47,7 @@ struct settings {
     bool holds_cursor, cursors_changed;
     bool timeout_is_limit; /* `current` has the limit as its statement_timeout */
     struct deferral deferral;
+    struct sequences sequences;
 };
 
 /* deferral.c */
@@ -81,9 +93,21 @@ void pin_end_transaction(struct backend *backend);
 void reset_note(struct backend *backend, uint32_t flags);
 /* Between transactions, and before settings_reset_connection(): clears what another session has
  * left. */
-void reset_for_session(struct reply_queue *queue);
+void reset_for_session(struct settings *settings);
 /* For a connection whose reset or settings were interrupted. */
 void reset_again(struct backend *backend);
+
+/* sequences.c */
+void sequences_free(struct settings *settings);
+/* Before the server runs it. */
+void sequences_note_statement(struct settings *settings,
+                              const struct template_statement *statement);
+/* Appends the step, if any, that must precede a statement with STATEMENT_READS_SEQUENCES. */
+void sequences_add_values(const struct settings *settings, struct buf *sql);
+/* Before the connection's reset: saves the values that its last session has left on it. */
+void sequences_take_connection(struct settings *settings);
+void sequences_take_row(struct settings *settings, struct cursor row);
+void sequences_finish_saving(struct settings *settings, bool succeeded);
 
 /* settings.c */
 void settings_free(struct settings *settings);

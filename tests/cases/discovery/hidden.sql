@@ -60,8 +60,6 @@ SELECT pg_stat_get_live_tuples('notes'::regclass)
 SELECT * FROM pg_stat_activity
 -- refused: locks
 SELECT * FROM pg_locks
--- refused: other clients' statements
-SELECT * FROM pg_prepared_statements
 -- refused: a sequence's position
 SELECT pg_sequence_last_value('notes_id_seq')
 

@@ -128,3 +128,11 @@ SELECT count(*) FROM pg_type NATURAL JOIN pg_namespace
 SELECT typname, typinput FROM pg_type NATURAL LEFT JOIN pg_enum WHERE typname = 'int4'
 SELECT a.typname FROM pg_type a JOIN pg_type b USING (typinput, oid) WHERE oid = 23
 SELECT proname FROM pg_proc NATURAL JOIN (SELECT 'int4in'::name AS proname) x
+-- same: a regclass after an oid, and no privileges beside some
+SELECT oid FROM pg_class WHERE relname = 'pg_type' UNION ALL SELECT 'pg_proc'::regclass
+SELECT CASE WHEN relname = 'pg_type' THEN acldefault('r', 0) ELSE '{}' END FROM pg_class WHERE relname = 'pg_proc'
+-- same: a key that a subquery finds in a catalog
+SELECT attname FROM pg_attribute WHERE attrelid = (SELECT oid FROM pg_class WHERE relname = 'notes')
+SELECT typname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid AND attrelid = (SELECT oid FROM pg_class WHERE relname = 'notes')
+SELECT count(*) FROM notes WHERE id < (SELECT relnatts FROM pg_class WHERE relname = 'notes')
+SELECT conname FROM pg_constraint WHERE (SELECT attnum FROM pg_attribute WHERE attrelid = 'notes'::regclass AND attname = 'id') = ANY (conkey) AND conrelid = 'notes'::regclass

@@ -89,6 +89,11 @@ static void release(void *context)
     assert(world->was_garbled || (server->status == STATUS_IDLE && !server->copying));
 }
 
+static void wake(void *context)
+{
+    (void)context;
+}
+
 static void withdraw(void *context)
 {
     struct world *world = context;
@@ -275,6 +280,7 @@ static void start_world(struct world *world, const struct claims *claims)
                                              .check_schema = check_schema,
                                              .within_log_budget = is_within_log_budget,
                                              .charge_server_log = charge,
+                                             .wake = wake,
                                              .record = record,
                                              .record_end = record_end,
                                              .flush_log = flush_log};
