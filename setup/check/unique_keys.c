@@ -99,6 +99,8 @@ static struct remedy narrowing(struct checker *checker, const struct key *key)
         checker, "Unless the application relies on it, make it hold within one %s, on (%s, %s).",
         ownership->parent_key ? "parent row" : "tenant", key->owner,
         row_text(key->row, "definition"));
+    if (!ownership->columns[0]->not_null)
+        advice = checker_text(checker, "%s It then ignores the rows that have no owner.", advice);
     if (row_flag(key->row, "has_dependents") || is_needed_by_policy(key))
         return advise(checker_text(checker, "%s First change what refers to it.", advice));
     return (struct remedy){advice, .sql = narrowing_sql(checker, key, key->owner)};

@@ -188,11 +188,11 @@ static const struct column *find_built_in_flag(struct arena *arena, const struct
     return NULL;
 }
 
-static bool may_be_one_persons(const struct draft_table *table)
+static bool may_be_one_persons(const struct draft_table *table, const struct column *owner)
 {
     for (size_t i = 0; i < table->links.count; i++) {
         const struct link *link = &table->links.items[i];
-        if (link->parent->holds_people && link->is_named_for_parent)
+        if (link->parent->holds_people && link->is_named_for_parent && link->column != owner)
             return true;
     }
     return table->holds_people;
@@ -220,7 +220,7 @@ static void share_built_in_rows(const struct draft_tables *tables, struct draft_
         return;
     const struct column *flag = find_built_in_flag(arena, table->relation);
     const char *is_null = arena_printf(arena, "%s IS NULL", spell_name_plainly(arena, owner->name));
-    if (may_be_one_persons(table) || table->rule.hidden.count) {
+    if (may_be_one_persons(table, owner) || table->rule.hidden.count) {
         table->why = arena_printf(arena, "rows where %s stay hidden", is_null);
     } else if (flag && !owns_others(tables, table)) {
         table->rule.shared_when.name =

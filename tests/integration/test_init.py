@@ -62,7 +62,7 @@ def test_the_tenant_column_is_the_one_that_leads_furthest(draft):
 
 def test_a_schema_in_the_style_of_rails(draft):
     drafted, suggested = draft("""
-        CREATE TABLE accounts (id bigint PRIMARY KEY, hmac_key text);
+        CREATE TABLE accounts (id bigint PRIMARY KEY, email text, hmac_key text);
         CREATE TABLE users (id bigint PRIMARY KEY, email text, encrypted_password text,
                             reset_password_token text, reset_password_sent_at timestamp);
         CREATE TABLE account_users (account_id bigint NOT NULL, user_id bigint NOT NULL,
