@@ -56,18 +56,32 @@ static const struct reference *key_in_error(const struct trial *trial,
     return NULL;
 }
 
-/* A concealed column may need a value that the tenant cannot give. The copy does not ask for one.
+static bool requires_concealed_column(const struct table *table)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct table_column *column = table->columns.items[i];
+        if (column_is_concealed(column) && column->not_null && !column->has_default)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A concealed column may need a value that the tenant cannot give. The copy does not ask for one.
+ * An error about a hidden column names no table, so the statement has to.
  */
 static bool meets_constraint_that_copy_lacks(const struct trial *trial)
 {
-    const struct table *table = table_in_error(trial, &trial->got);
-    const struct reference *key = key_in_error(trial, &trial->got);
-    for (size_t i = 0; table && i < table->columns.count; i++) {
-        const struct table_column *column = table->columns.items[i];
-        if (column_is_concealed(column) && column->not_null && !column->has_default &&
-            outcome_has_sqlstate(&trial->got, "23502"))
+    const struct schema *schema = trial->copy->schema;
+    const struct table *named = table_in_error(trial, &trial->got);
+    for (size_t i = 0; outcome_has_sqlstate(&trial->got, "23502") && i < schema->tables.count;
+         i++) {
+        const struct table *table = schema->tables.items[i];
+        if (requires_concealed_column(table) &&
+            (named ? table == named : !!strcasestr(trial->finding->statement->sql, table->name)))
             return true;
     }
+    const struct reference *key = key_in_error(trial, &trial->got);
     return key && key->is_missing;
 }
 

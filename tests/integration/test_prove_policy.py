@@ -160,3 +160,9 @@ def test_the_worlds_change_what_the_policy_conceals(app, make_rowfence, prove):
 def test_a_rule_that_does_not_fit_is_named(app, make_rowfence, changed, message):
     rowfence = make_rowfence(app.url(), policy(**changed))
     assert message in rowfence.run("prove", "--tenant", 7, status=2).stderr
+
+
+def test_an_insert_that_lacks_a_required_hidden_column_is_refused(app, make_rowfence, prove):
+    found = prove(make_rowfence(app.url(), policy()),
+                  ["INSERT INTO sites (id, tenant_id) VALUES (50, 7)", "TABLE sites"], status=0)
+    assert [statement["verdict"] for statement in found] == ["refused", "same"]
