@@ -1,5 +1,7 @@
 #include "setup/relations.h"
 
+#include "policy/concealment.h"
+
 bool relation_is_partition(const struct relation *relation)
 {
     return relation->parents.count > 0 && relation->parents.items[0]->kind == 'p';
@@ -33,4 +35,11 @@ bool column_is_foreign(const struct relation *table, const struct column *column
         if (table->keys[i].column_count == 1 && table->keys[i].columns[0] == column)
             return true;
     return false;
+}
+
+bool column_blocks_inserts(const struct relation *table, const struct column *column)
+{
+    return column_is_concealed(column) && column->not_null && !column->default_sql &&
+           !column->generated && !column->set_by_trigger &&
+           column != ownership_tenant_column(table);
 }

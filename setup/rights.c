@@ -3,6 +3,7 @@
 #include "common/buf.h"
 #include "policy/concealment.h"
 #include "policy/expression.h"
+#include "setup/relations.h"
 #include "setup/spell.h"
 
 const char *const privilege_names[] = {"SELECT", "INSERT", "UPDATE", "DELETE", "REFERENCES"};
@@ -97,7 +98,10 @@ static void need_checks(struct needs *needs, const struct relation *table, unsig
     for (size_t i = 0; i < keyed->policy_keys.count; i++)
         need_key_check(needs, table, inserts, keyed->policy_keys.items[i]);
     /* ON CONFLICT DO NOTHING looks each new row up. */
-    for (size_t i = 0; inserts && i < keyed->unique_keys.count; i++) {
+    bool stores_new_rows = inserts;
+    for (size_t i = 0; i < table->column_count; i++)
+        stores_new_rows &= !column_blocks_inserts(table, &table->columns[i]);
+    for (size_t i = 0; stores_new_rows && i < keyed->unique_keys.count; i++) {
         const struct unique_key *key = &keyed->unique_keys.items[i];
         need(needs, table, SELECT | inserts, key->columns.items, key->columns.count);
     }

@@ -57,9 +57,7 @@ static void check_secrets(struct checker *checker, const struct relation *table)
 static void check_required(struct checker *checker, const struct relation *table,
                            const struct column *column)
 {
-    if (!column_is_concealed(column) || !column->not_null || column->default_sql ||
-        column->generated || column->set_by_trigger || column == ownership_tenant_column(table) ||
-        !relation_takes(table, EVENT_INSERT))
+    if (!column_blocks_inserts(table, column) || !relation_takes(table, EVENT_INSERT))
         return;
     struct entry entry = checker_entry(checker, table);
     entry.rule.forbidden_writes |= EVENT_INSERT;

@@ -56,7 +56,7 @@ const char *key_sql_with_tenant(struct arena *arena, const struct catalog *catal
     /* Only ON DELETE SET NULL, from version 15, can be kept from setting the tenant column too. */
     bool would_set_tenant = strchr("nd", key->on_update) || key->on_delete == 'd' ||
                             (key->on_delete == 'n' && catalog->server_version < 150000);
-    bool would_miss_rows = !own[0]->not_null || !parents[0]->not_null;
+    bool would_miss_rows = !own[0] || !own[0]->not_null || !parents[0] || !parents[0]->not_null;
     if (!is_known_whole(key) || would_miss_rows || would_set_tenant || own[0] == own[1] ||
         own[0]->type != parents[0]->type)
         return NULL;

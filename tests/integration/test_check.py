@@ -261,11 +261,11 @@ def test_the_remedies_give_a_new_role_all_that_it_needs(database, make_rowfence)
 
 
 def test_a_long_report_fits_a_screen_with_leaks_first(database, make_rowfence):
-    database.execute("".join(f"""
+    tables = "".join(f"""
         CREATE TABLE a_table_with_a_long_name_{n} (id serial PRIMARY KEY, tenant_id int,
                                                    slug text UNIQUE, api_key text);
         CREATE TABLE unruled_{n} ();""" for n in range(30))
-        + PEOPLE + "UPDATE people SET boss = 1 WHERE id = 3")
+    database.execute(tables + PEOPLE + "UPDATE people SET boss = 1 WHERE id = 3")
     rowfence = make_rowfence(database.url(), POLICY)
     text = rowfence.run("check", status=1).stdout
     assert sum(-(-len(line) // 80) for line in text.splitlines()) < 24

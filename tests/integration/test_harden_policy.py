@@ -19,6 +19,8 @@ APP = """
     CREATE TABLE comments (doc_id int NOT NULL REFERENCES docs, body text);
     CREATE TABLE hits (doc_id int, path text);
     CREATE TABLE invoices (id serial, tenant_id int NOT NULL);
+    CREATE TABLE invites (tenant_id int NOT NULL, code text NOT NULL UNIQUE);
+    CREATE TABLE hooks (tenant_id int NOT NULL, n int, code uuid UNIQUE DEFAULT gen_random_uuid());
     CREATE TABLE news (is_internal bool, body text);
     CREATE FUNCTION same(text, text) RETURNS bool LANGUAGE sql IMMUTABLE AS 'SELECT $1 = $2';
     REVOKE ALL ON FUNCTION same FROM PUBLIC;
@@ -48,6 +50,8 @@ tables:
   comments: {through: doc_id, write: [insert]}
   hits: {through: doc_id, references: docs.id}
   invoices: {write: false}
+  invites: {hide: [code]}
+  hooks: {hide: [code]}
   news: {shared: true, visible_when: "NOT is_internal OR claim('guest') IS NULL"}
 """
 ANA = 'a"\\{,'
@@ -91,7 +95,13 @@ def test_the_cases_hold_through_the_proxy_as_that_role(postgres, make_rowfence, 
 
 def test_grants_leave_out_concealed_columns_and_forbidden_writes(app):
     rowfence, database = app
-    with database.connect(harden_as_manager(rowfence, database)) as direct:
+    role = harden_as_manager(rowfence, database)
+    rowfence.configure(upstream=database.url(role))
+    with rowfence.start().connect(7, write=True) as connection:
+        insert = "INSERT INTO hooks (n) VALUES (1) ON CONFLICT DO NOTHING"
+        assert connection.execute(insert).rowcount == 1
+    with database.connect(role) as direct:
+        assert is_denied(direct, "SELECT code FROM invites")
         for sql in ["SELECT password FROM users", "SELECT phone FROM users", "TABLE docs",
                     "UPDATE docs SET pin = '1'", "INSERT INTO docs (id, pin) VALUES (8, '1')",
                     "UPDATE users SET name = ''", "DELETE FROM users", "DELETE FROM invoices",
