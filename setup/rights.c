@@ -104,6 +104,8 @@ static void need_checks(struct needs *needs, const struct relation *table, unsig
     for (size_t i = 0; stores_new_rows && i < keyed->unique_keys.count; i++) {
         const struct unique_key *key = &keyed->unique_keys.items[i];
         need(needs, table, SELECT | inserts, key->columns.items, key->columns.count);
+        /* Where it cannot, it becomes a DO UPDATE of this column that changes no row. */
+        need(needs, table, UPDATE, table->ownership->columns, 1);
     }
     for (size_t i = 0; i < keyed->children.count; i++)
         need_checks(needs, table, inserts, keyed->children.items[i]);
