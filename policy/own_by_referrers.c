@@ -85,7 +85,7 @@ static const char *find_key(struct catalog *catalog, struct relation *relation,
 const char *own_by_referrer(struct catalog *catalog, struct relation *relation,
                             struct column_of referrer)
 {
-    struct foreign_key *key;
+    struct foreign_key *key = NULL;
     const char *why_not = find_key(catalog, relation, referrer, &key);
     if (why_not)
         return why_not;

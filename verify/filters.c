@@ -249,13 +249,14 @@ static struct subject subject_of(struct scope *scope, struct node *condition)
     if (!ownership)
         return subject;
     test = is_joint ? test->next : NULL;
-    if (node_number(test, "booltesttype") == IS_NOT_TRUE &&
+    if (test && node_number(test, "booltesttype") == IS_NOT_TRUE &&
         policy_matches_on(scope, node_field(test, "arg"), ownership->shared_when, subject.scan))
         test = test->next;
     else
         subject.is_writable &= !ownership->shared_when;
-    bool holds =
-        ownership->visible_when ? is_visible_when(scope, test, subject.scan) && !test->next : !test;
+    bool holds = ownership->visible_when
+                     ? test && !test->next && is_visible_when(scope, test, subject.scan)
+                     : !test;
     return holds ? subject : (struct subject){0};
 }
 
