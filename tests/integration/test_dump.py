@@ -18,8 +18,9 @@ SCHEMA = """
     CREATE TABLE plans (id serial PRIMARY KEY, name text);
     CREATE TABLE users (
         id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, tenant_id int NOT NULL,
-        canary_hash text NOT NULL DEFAULT 'CANARY' CHECK (canary_hash <> ''), email citext, phone text,
-        mood mood, home place, reach span, plan_id int REFERENCES plans,
+        canary_hash text NOT NULL DEFAULT 'CANARY' CHECK (canary_hash <> ''),
+        email citext, phone text, mood mood, home place, reach span,
+        plan_id int REFERENCES plans,
         region_id int REFERENCES canary_regions, twice int GENERATED ALWAYS AS (id * 2) STORED);
     COMMENT ON COLUMN users.email IS 'As typed';
     COMMENT ON COLUMN users.canary_hash IS 'CANARY';
@@ -43,7 +44,8 @@ SCHEMA = """
     CREATE TABLE logs_7 PARTITION OF logs FOR VALUES IN (7);
     CREATE TABLE canary_logs PARTITION OF logs FOR VALUES IN (9);
     CREATE INDEX ON logs (id);
-    CREATE TABLE remarks (tenant_id int, log_id int, FOREIGN KEY (tenant_id, log_id) REFERENCES logs);
+    CREATE TABLE remarks (tenant_id int, log_id int,
+                          FOREIGN KEY (tenant_id, log_id) REFERENCES logs);
     CREATE TABLE spread (tenant_id int, n int) PARTITION BY HASH (tenant_id);
     CREATE TABLE spread_0 PARTITION OF spread FOR VALUES WITH (MODULUS 1, REMAINDER 0);
     CREATE TABLE files (tenant_id int, name text);

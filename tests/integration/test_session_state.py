@@ -1,4 +1,4 @@
-"""What PostgreSQL keeps in a connection stays with its client, though another takes the connection."""
+"""What PostgreSQL keeps in a connection stays with its client, though another takes it over."""
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -41,7 +41,8 @@ SCRIPTS = {
     "a parent's key": [
         POST, "INSERT INTO links (post) VALUES (lastval()) RETURNING post",
         "INSERT INTO tags (post) VALUES (currval('posts_id_seq')) RETURNING post",
-        "INSERT INTO tags (post) SELECT currval(pg_get_serial_sequence('posts', 'id')) RETURNING post",
+        "INSERT INTO tags (post) SELECT currval(pg_get_serial_sequence('posts', 'id'))"
+        " RETURNING post",
         "SELECT id FROM posts WHERE id = currval('posts_id_seq')"],
     "drawn again": [
         POST, "SELECT nextval('posts_id_seq'), currval('posts_id_seq'), lastval()", CURRENT,
@@ -141,6 +142,19 @@ def test_a_lost_connection_leaves_no_older_key(make_database, make_rowfence):
         database.execute(f"SELECT pg_terminate_backend({pid})")
         wait_until(lambda: set(backends(database)) - {int(pid)}, "a new connection")
         assert client.send(LAST).sqlstate == "55000"
+
+
+def test_execute_fails_once_a_migration_has_changed_its_columns(make_database, make_rowfence):
+    database = make_database("CREATE TABLE posts (id int, tenant_id int)")
+    with Client(make_rowfence(database.url(), "tenant_column: tenant_id").start().token(
+            write=True)) as client:
+        client.must("PREPARE every AS INSERT INTO posts (id) VALUES (1) RETURNING *;"
+                    "PREPARE ids AS SELECT id FROM posts; EXECUTE every; EXECUTE ids")
+        database.execute("ALTER TABLE posts ADD title text")
+        wait_until(lambda: not client.send("SELECT title FROM posts").sqlstate)
+        assert [client.send("EXECUTE every", extended=extended).sqlstate
+                for extended in (False, True, False)] == ["0A000"] * 3
+        assert client.must("EXECUTE ids") == [("1",)]
 
 
 def test_the_protocols_statements_and_portals_are_listed(databases, proxy):

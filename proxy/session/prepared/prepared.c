@@ -308,5 +308,18 @@ bool prepared_send_target(struct names *names, struct prepared *target, uint64_t
                     "EXECUTE can run only a query or a write, and \"%s\" is neither", target->name);
         return refusal_hint(refusal, "Send the statement itself.");
     }
-    return prepared_send(names, target, false, number, refusal);
+    if (!prepared_send(names, target, false, number, refusal))
+        return false;
+    /* To the server, one that has been rewritten since a migration is a new statement. */
+    if (!target->shape || target->check_shape) {
+        struct reply *reply = queue_target(names->queue, WIRE_DESCRIBE, WIRE_STATEMENT,
+                                           backend_statement_name(*number).text,
+                                           target->shape ? COMPARED : SWALLOWED);
+        reply->prepared = prepared_retain(target);
+        reply->ref = ref_retain(target->ref);
+        reply->kept = *number;
+        if (target->shape)
+            queue_close_gate(names->queue, reply);
+    }
+    return true;
 }
