@@ -108,6 +108,16 @@ def test_case(staged, unprotected, postgres, since, case):
         assert unprotected.why_it_proves_nothing(case) == ""
 
 
+def test_merge_into_a_view(postgres):
+    *cases, newer = read_cases(CASES / "views/merge.cases")
+    dataset = newer.dataset
+    with Stage(postgres, dataset) as stage, \
+            Rowfence(stage.shared.database.url(), dataset.policy) as proxy:
+        url = proxy.start().token(dataset.tenant, write=True)
+        for case in cases + [newer] * (postgres.version >= 17):
+            check((stage, proxy, url), case)
+
+
 @pytest.mark.parametrize("sql", WITHOUT_ALIAS)
 def test_a_subquery_needs_no_alias_on_any_server(staged, sql):
     stage, _, url = staged
