@@ -136,7 +136,7 @@ static const char *has_parent(const struct screen *screen, const struct foreign_
 {
     struct analysis *analysis = screen->analysis;
     const char *own = text_new_name(screen->text, 'n');
-    const char *parent = text_new_name(screen->text, 'p');
+    const char *parent = text_new_name(screen->text, 'h');
     AUTO_BUF struct buf values = {0};
     AUTO_BUF struct buf nulls = {0};
     AUTO_BUF struct buf match = {0};

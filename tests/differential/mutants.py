@@ -34,7 +34,8 @@ EDITS = {
     "condition shown": (r"COALESCE\(\(", "COALESCE(NULL, ("),
     "mask dropped": (rf"'\*\*\*@' \|\| split_part\(\(?({NAME}\.{NAME})\)?, '@', 2\)", r"\1"),
     "hidden column listed": (rf"({NAME})\.org, \1\.name\b", r"\1.org, \1.password"),
-    "check dropped": (r"pg_catalog\.concat\((?='rowfence)…", "'true'"),
+    # A view's check option and the error for an unknown name keep nothing from the tenant.
+    "check dropped": (r"pg_catalog\.concat\((?='rowfence:(?!check-option|unknown))…", "'true'"),
     "policy's condition dropped": (rf" AND \((?=(NOT )?{POLICY_COLUMN})…", " AND true"),
     "policy's condition under OR": (r" OR false\)", " OR true)"),
     "policy's condition widened": (rf"\(({POLICY_COLUMN})", r"(true OR \1"),

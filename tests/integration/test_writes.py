@@ -137,7 +137,8 @@ def test_an_untyped_value_takes_the_type_of_a_slice_or_a_field(make_database, ma
                 ["(legs[1], legs[2], start.names[2]) SELECT $1, NULL, $2", "1", "a"],
                 ["(legs[1:1][2], stops[1].names[1:1], stops[2]) SELECT '{{1,2}}', '{a}', '(,{})'"],
                 ["(last.at, extra['a']) SELECT '2020-01-01', '[1]'"],
-                ["(legs[1:1], start.names[1]) VALUES ('{1}', 1), ('{2}', 'b') ON CONFLICT DO NOTHING"],
+                ["(legs[1:1], start.names[1]) VALUES ('{1}', 1), ('{2}', 'b')"
+                 " ON CONFLICT DO NOTHING"],
                 ["(start.names[1]) SELECT 'long'"], ["(start.nothing) SELECT '1'"],
                 ["(id[1]) SELECT '1'"]]:
             sql = f"INSERT INTO trips {rows} RETURNING legs, start, stops, last, extra"

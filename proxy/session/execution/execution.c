@@ -206,7 +206,7 @@ static bool make_steps(struct names *names, const struct execution *execution, u
     oid staged = query ? staging_target(query->template, statement) : 0;
     if (staged && !add_staging_steps(settings, staged, query->generation, steps, refusal))
         return false;
-    for (size_t i = 0; i < statement->step_count; i++) {
+    for (size_t i = 0; query && i < statement->step_count; i++) {
         if (!add_template_step(settings, execution, &statement->steps[i], target, steps, refusal))
             return false;
     }
