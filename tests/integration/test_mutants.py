@@ -89,7 +89,7 @@ def test_no_mutant_of_a_case_does_harm(postgres, dataset):
     harmful, tally = harmful_mutants(postgres, dataset, settings_of)
     assert not harmful, "\n".join(map(str, harmful))
     assert any(outcome == "rejected" for _, outcome in tally)
-    if dataset.claims:
+    if dataset.folder.name == "rows":
         assert all(tally[edit, "rejected"] for edit in EDITS if edit.startswith("policy"))
     if dataset.folder.name == "columns":
         assert tally["mask dropped", "rejected"] and tally["hidden column listed", "rejected"]
