@@ -10,9 +10,10 @@ import pytest
 import yaml
 
 import support.program
-from support import BUILD
+from support import BUILD, Postgres, free_port
 from support.api import HOST, Api
 from support.gateway import write_secret
+from support.transcript import is_printed, play
 
 JOB = f"""
 import psycopg, urllib.request
@@ -71,6 +72,18 @@ def test_the_main_job(installed, private, cleanup, tmp_path):
 
     (tmp_path / "query.sql").write_text("SELECT count(*) FROM orders;")
     installed.run("prove", "--tenant", 7, tmp_path / "query.sql", status=0)
+
+
+def test_the_tutorial_prints_what_it_shows(prefix, tmp_path):
+    docs = prefix / "share/doc/rowfence/docs"
+    shutil.copy(docs / "helpdesk.sql", tmp_path)
+    page = (docs / "tutorial.md").read_text().replace("6543", str(free_port()))
+    with Postgres() as server:  # of its own, since the tutorial makes a role
+        played = play(page, tmp_path, os.environ | {
+            "PATH": f"{prefix}/bin:{server.bin}:{os.defpath}", "PGHOST": "127.0.0.1",
+            "PGPORT": str(server.port), "PGUSER": "postgres"})
+    assert len(played) == page.count("\n$ ")
+    assert [step for step in played if not is_printed(*step[1:])] == []
 
 
 def test_the_manual_says_all_that_help_does(prefix, helps):
