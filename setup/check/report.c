@@ -196,11 +196,19 @@ static void compose(struct page *page)
                           is_shortened ? " For remedies: --rule RULE, or --all." : ""));
 }
 
+/* What keeps sandboxes from starting is told in full as early as an error: `run` sends users here.
+ */
+static enum severity urgency_of(const struct finding *finding)
+{
+    bool stops_runs = finding->severity == SEVERITY_WARNING && strstr(finding->rule, "sandbox-");
+    return stops_runs ? SEVERITY_ERROR : finding->severity;
+}
+
 static void add_detail_where_it_fits(struct page *page, enum severity severity, enum detail detail)
 {
     for (size_t i = 0; i < page->groups.count; i++) {
         struct group *group = &page->groups.items[i];
-        if (group->findings->severity != severity || group->detail + 1 != detail)
+        if (urgency_of(group->findings) != severity || group->detail + 1 != detail)
             continue;
         group->detail++;
         compose(page);
