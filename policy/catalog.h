@@ -52,6 +52,7 @@ enum {
     TYPE_RECORD = 2249,
     TYPE_ANY = 2276,
     TYPE_UUID = 2950,
+    TYPE_REGCONFIG = 3734,
     TYPE_JSONB = 3802,
 };
 
@@ -60,6 +61,21 @@ enum byte_order {
     BYTE_ORDER_BY_DEFAULT = 'b',     /* with < and >= */
     BYTE_ORDER_BY_COLLATE = 'c',     /* with those, and COLLATE "C" */
     BYTE_ORDER_BY_PATTERN_OPS = 'p', /* with ~<~ and ~>=~ */
+};
+
+/* What the indexes on one column, or on one expression, show and can do. */
+struct indexing {
+    bool is_short;              /* one of them takes no value of hundreds of megabytes */
+    bool is_searchable;         /* GIN or GiST, which find the matches of a pattern */
+    enum byte_order byte_order; /* or 0 */
+};
+
+/* One that every row has been through. */
+struct indexed_expression {
+    const char *sql;
+    const char *trees; /* all of its index's expressions, as the server stores them */
+    size_t position;   /* among those */
+    struct indexing indexing;
 };
 
 struct column {
@@ -77,15 +93,15 @@ struct column {
     oid collation;        /* 0 for the default one, or none */
     bool loose_collation; /* not deterministic */
     bool in_primary_key;
-    bool is_indexed;            /* here or in a descendant */
-    bool is_unique;             /* by itself, among all rows */
-    bool is_short;              /* it is in an index that takes no value of hundreds of megabytes */
-    enum byte_order byte_order; /* or 0 */
-    bool bounds_partitions;     /* is in the key of a table that is partitioned by list or range */
-    bool in_own_check;          /* a CHECK that the table does not inherit names it */
-    bool in_numrange_gist;      /* a GiST index subtracts its numbers from other rows' */
-    bool set_by_trigger;        /* by its source, a BEFORE INSERT trigger may set it */
-    const char *collation_sql;  /* NULL for a type that has none */
+    bool is_indexed; /* here or in a descendant */
+    bool is_unique;  /* by itself, among all rows */
+    struct indexing indexing;
+    bool in_index_predicate;
+    bool bounds_partitions;    /* is in the key of a table that is partitioned by list or range */
+    bool in_own_check;         /* a CHECK that the table does not inherit names it */
+    bool in_numrange_gist;     /* a GiST index subtracts its numbers from other rows' */
+    bool set_by_trigger;       /* by its source, a BEFORE INSERT trigger may set it */
+    const char *collation_sql; /* NULL for a type that has none */
 
     /* What the policy makes of it; see concealment.h. */
     bool is_hidden;
@@ -177,8 +193,7 @@ struct relation {
     LIST_OF(struct relation *) children;
     LIST_OF(struct relation *) sequences; /* that its defaults draw from */
     LIST_OF(const char *) deferrable_constraints;
-    LIST_OF(const char *) indexed_expressions; /* that every row has been through */
-    LIST_OF(const char *) index_trees;         /* lists of the same, as the server stores them */
+    LIST_OF(struct indexed_expression) indexed_expressions;
     const char *view_sql;
     char check_option; /* of a view: 'l' local, 'c' cascaded, or 0 */
     bool is_barrier;   /* security_barrier */

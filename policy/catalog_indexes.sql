@@ -4,6 +4,7 @@ index_keys AS (
            CASE WHEN a.attname IS NULL AND NOT i.is_locked
                 THEN pg_get_indexdef(i.indexrelid, n, false) END AS expression,
            CASE WHEN a.attname IS NULL THEN i.indexprs::text END AS tree,
+           cardinality(array_positions(i.indkey[0:n - 2], 0::int2)) AS earlier_expressions,
            -- Every row has been through it, and through no code that could have an effect.
            i.indisvalid AND i.indpred IS NULL AND NOT EXISTS (
                SELECT FROM pg_depend d
@@ -13,16 +14,19 @@ index_keys AS (
                                  WHERE (e.classid, e.objid, e.deptype) = (d.refclassid, d.refobjid, 'e')))
                AS is_complete,
            i.indisunique AND i.indnkeyatts = 1 AS is_unique,
-           p.amname = 'btree' OR p.opcname = 'gin_trgm_ops' AS limits_length,
+           p.amname = 'btree' OR p.opcname IN ('gin_trgm_ops', 'gist_trgm_ops') AS limits_length,
+           p.amname IN ('gin', 'gist') AS is_searchable,
            CASE WHEN p.amname <> 'btree' THEN NULL
                 WHEN p.opcname IN ('text_pattern_ops', 'varchar_pattern_ops') THEN 'p'
                 WHEN l.collname IN ('C', 'POSIX') AND l.oid = a.attcollation THEN 'b'
                 WHEN l.collname = 'C' THEN 'c'
-                WHEN l.collname = 'default' AND l.oid = a.attcollation AND EXISTS (
+                WHEN l.collname = 'default' AND l.oid = coalesce(a.attcollation, l.oid) AND EXISTS (
                     SELECT FROM pg_database d
                     WHERE datname = current_database()
                       AND CASE to_json(d) ->> 'datlocprovider' WHEN 'b' THEN true WHEN 'i' THEN false
-                               ELSE datcollate IN ('C', 'POSIX') END) THEN 'b' END AS byte_order
+                               ELSE datcollate IN ('C', 'POSIX') END) THEN 'b' END AS byte_order,
+           ARRAY(SELECT found[1]::int FROM regexp_matches(i.indpred::text, ':varattno (\d+)', 'g') found)
+               AS predicate_columns
     FROM indexes i
     CROSS JOIN generate_series(1, i.indnkeyatts) n
     CROSS JOIN LATERAL (SELECT opcname, (SELECT amname FROM pg_am WHERE oid = opcmethod)

@@ -333,27 +333,59 @@ static void mark_indexed(struct relation *table, const char *name)
         mark_indexed(table->parents.items[i], name);
 }
 
+static void read_indexing(struct fields *fields, bool is_complete, struct indexing *indexing)
+{
+    indexing->is_short |= next_flag(fields) && is_complete;
+    indexing->is_searchable |= next_flag(fields);
+    char order = next_letter(fields);
+    indexing->byte_order = order ? (enum byte_order)order : indexing->byte_order;
+}
+
+/* Two indexes on the same expression share an entry. */
+static struct indexing *add_indexed_expression(struct catalog *catalog, struct relation *table,
+                                               struct indexed_expression expression)
+{
+    size_t at = 0;
+    while (at < table->indexed_expressions.count &&
+           strcmp(table->indexed_expressions.items[at].sql, expression.sql) != 0)
+        at++;
+    if (at == table->indexed_expressions.count)
+        LIST_ADD(&catalog->arena, table->indexed_expressions, expression);
+    return &table->indexed_expressions.items[at].indexing;
+}
+
+static void read_predicate_columns(struct fields numbers, struct relation *table)
+{
+    while (has_more(&numbers)) {
+        int64_t number = next_number(&numbers);
+        for (size_t i = 0; i < table->column_count; i++)
+            table->columns[i].in_index_predicate |= table->columns[i].number == number;
+    }
+}
+
 static void read_index_key(struct fields *fields)
 {
     struct relation *table = catalog_relation_by_id(fields->catalog, next_number(fields));
     const char *name = next_optional_text(fields);
-    const char *expression = next_optional_text(fields);
-    const char *tree = next_optional_text(fields);
+    struct indexed_expression expression = {.sql = next_optional_text(fields)};
+    expression.trees = next_optional_text(fields);
+    expression.position = next_number(fields);
     if (!table)
         return;
     mark_indexed(table, name);
     bool is_complete = next_flag(fields) && (table->kind == 'p' || !table->children.count);
-    if (is_complete && expression && tree) {
-        LIST_ADD(&fields->catalog->arena, table->indexed_expressions, expression);
-        LIST_ADD(&fields->catalog->arena, table->index_trees, tree);
-    }
+    bool is_unique = next_flag(fields) && is_complete;
     struct column *column = name ? (struct column *)relation_column(table, name) : NULL;
-    if (!column)
-        return;
-    column->is_unique |= next_flag(fields) && is_complete;
-    column->is_short |= next_flag(fields) && is_complete;
-    char order = next_letter(fields);
-    column->byte_order = order ? (enum byte_order)order : column->byte_order;
+    struct indexing unused = {0};
+    struct indexing *indexing = &unused;
+    if (column) {
+        column->is_unique |= is_unique;
+        indexing = &column->indexing;
+    } else if (is_complete && expression.sql && expression.trees) {
+        indexing = add_indexed_expression(fields->catalog, table, expression);
+    }
+    read_indexing(fields, is_complete, indexing);
+    read_predicate_columns(next_list(fields), table);
 }
 
 static void read_index_keys(struct fields *fields)

@@ -272,7 +272,8 @@ UNION ALL
 SELECT oid, 'u', json_build_array(oid::int8)::text FROM unread
 UNION ALL
 SELECT indrelid, 'i', json_agg(json_build_array(
-    indrelid::int8, attname, expression, tree, is_complete, is_unique, limits_length, byte_order)
+    indrelid::int8, attname, expression, tree, earlier_expressions, is_complete, is_unique,
+    limits_length, is_searchable, byte_order, predicate_columns)
     ORDER BY indexrelid, place)::text
 FROM index_keys GROUP BY indrelid
 UNION ALL

@@ -45,7 +45,7 @@ static struct effects of_stored_column(struct verifier *verifier, const struct s
             continue;
         value.column = column;
         value.digits = total_digits(verifier->catalog, column->type, column->typmod);
-        value.is_short = column->typmod > 0 || column->is_short;
+        value.is_short = column->typmod > 0 || column->indexing.is_short;
         value.traits |= column->loose_collation ? LOOSELY_COLLATED : 0;
         return value;
     }
@@ -378,15 +378,17 @@ static bool is_index_column(struct likeness *likeness, const struct node *var,
 }
 
 /* Every stored row has been through an index's expression, so none fails in it. */
-static bool is_indexed(struct scope *scope, const struct node *node, const struct scan *table)
+static void note_index(struct scope *scope, const struct node *node, struct effects *value)
 {
+    const struct scan *table = value->column ? NULL : value->table;
     for (size_t i = 0; table && i < table->index_expressions.count; i++) {
         struct index_match match = {scope, table, NULL};
         struct likeness likeness = {scope->verifier, is_index_column, .context = &match};
-        if (nodes_are_alike(&likeness, node, table->index_expressions.items[i]))
-            return true;
+        if (nodes_are_alike(&likeness, node, table->index_expressions.items[i])) {
+            value->is_indexed = true;
+            value->is_short |= table->relation->indexed_expressions.items[i].indexing.is_short;
+        }
     }
-    return false;
 }
 
 /* It tells of the rows that it reads as any condition would, but the operator vouches for it. */
@@ -425,7 +427,7 @@ struct effects walk_expression(struct scope *scope, struct node *node)
     oid type = node_type(node);
     value.type = type ? type : value.type;
     value.digits = value.digits ? value.digits : total_digits(catalog, value.type, -1);
-    value.is_indexed |= !value.column && is_indexed(scope, node, value.table);
+    note_index(scope, node, &value);
     if ((value.traits & FAILS) && (value.is_indexed || is_gated(scope, node, &value))) {
         value.traits &= ~(unsigned)(FAILS | SKIPPABLE);
         value.exposes = value.is_indexed ? NULL : value.exposes;

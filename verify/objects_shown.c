@@ -50,7 +50,7 @@ static const struct relation *narrowed(const struct verifier *verifier,
     struct relation *part = ARENA_NEW(verifier->arena, struct relation);
     *part = *whole;
     part->columns = arena_alloc(verifier->arena, whole->column_count, sizeof *part->columns);
-    part->column_count = part->index_trees.count = 0;
+    part->column_count = part->indexed_expressions.count = 0;
     for (size_t i = 0; i < whole->column_count; i++) {
         struct column column = whole->columns[i];
         const struct node *name = node_field(target, "resname");

@@ -138,11 +138,11 @@ static void open_cte(struct scan *scan)
 static void read_index_expressions(struct scan *scan)
 {
     struct arena *arena = scan->scope->verifier->arena;
-    for (size_t i = 0; i < scan->relation->index_trees.count; i++) {
-        const char *text = scan->relation->index_trees.items[i];
+    for (size_t i = 0; i < scan->relation->indexed_expressions.count; i++) {
+        const struct indexed_expression *key = &scan->relation->indexed_expressions.items[i];
         const char *problem;
-        FOR_EACH(expression, tree_read(arena, text, strlen(text), &problem))
-            LIST_ADD(arena, scan->index_expressions, expression);
+        const struct node *trees = tree_read(arena, key->trees, strlen(key->trees), &problem);
+        LIST_ADD(arena, scan->index_expressions, node_item(trees, key->position));
     }
 }
 

@@ -13,7 +13,7 @@ struct scan {
     struct node *rte;
     const struct relation *relation; /* or NULL */
     LIST_OF(struct effects) columns; /* of what is not a relation */
-    LIST_OF(const struct node *) index_expressions;
+    LIST_OF(const struct node *) index_expressions; /* in the order of the relation's */
     LIST_OF(struct mask) masks;
     struct scope *outline; /* see writes_values.h */
 

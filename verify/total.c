@@ -4,6 +4,7 @@
 
 #include "common/words.h"
 #include "verify/constants.h"
+#include "verify/patterns.h"
 
 enum {
     INTEGER_DIGITS = 19,
@@ -22,15 +23,15 @@ static bool is_one_of(const struct catalog *catalog, oid id, const char *names)
     return type && type->id < FIRST_USER_OID && words_contain(names, type->name);
 }
 
-static bool is_citext(const char *extension)
+static bool is_from(const char *extension, const char *names)
 {
-    return extension && strcmp(extension, "citext") == 0;
+    return extension && words_contain(names, extension);
 }
 
 static const struct type *scalar_of(const struct catalog *catalog, oid id)
 {
     const struct type *type = catalog_base_entry(catalog, id);
-    return type && (type->element || type->kind == 'r')
+    return type && (type->element || type->kind == 'r' || type->kind == 'm')
                ? scalar_of(catalog, type->element ? type->element : type->base)
                : type;
 }
@@ -39,7 +40,8 @@ bool total_comparison(const struct catalog *catalog, oid id)
 {
     const struct type *type = scalar_of(catalog, id);
     if (!type || type->id >= FIRST_USER_OID)
-        return type && (type->kind == 'e' || is_citext(type->extension));
+        return type && (type->kind == 'e' || (is_from(type->extension, "citext ltree") &&
+                                              words_contain("citext ltree", type->name)));
     /* These two have no order, which an array of them finds out only when it is compared. */
     return is_one_of(catalog, id, "xid cid") || strncmp(type->name, "reg", 3) == 0 ||
            words_contain(INTEGERS STRINGS "bool char bytea uuid numeric float4 float8 money date "
@@ -97,20 +99,38 @@ static bool compares(const struct call *call, const struct catalog *catalog)
          */
         if (!total_comparison(catalog, call->arguments[i].type) ||
             (type->category == 'S' && !call->collation && !is_one_of(catalog, type->id, "char")) ||
-            (is_citext(type->extension) && !is_short(&call->arguments[i])))
+            (is_from(type->extension, "citext") && !is_short(&call->arguments[i])))
             return false;
     }
     return true;
 }
 
 /* LIKE fails on a pattern that ends in its escape, once the rest of the pattern has matched. */
-static bool matches(const struct call *call, bool ignores_case)
+static bool is_sound_like_pattern(const char *pattern)
 {
-    const char *pattern = text_argument(call, 1);
     size_t length = pattern ? strlen(pattern) : 0;
-    return pattern && length <= LIKE_PATTERN_BYTES && (!length || pattern[length - 1] != '\\') &&
-           call->collation && !(call->arguments[0].traits & LOOSELY_COLLATED) &&
-           (!ignores_case || is_short(&call->arguments[0]));
+    return pattern && length <= LIKE_PATTERN_BYTES && (!length || pattern[length - 1] != '\\');
+}
+
+/* All but LIKE itself make a copy of the text, in wide characters or in trigrams. */
+static bool matches_text(const struct call *call, const struct operator_entry *entry)
+{
+    return call->collation &&
+           !((call->arguments[0].traits | call->arguments[1].traits) & LOOSELY_COLLATED) &&
+           (words_contain("~~ !~~", entry->name) || is_short(&call->arguments[0])) &&
+           ((strstr(entry->name, "~~") && is_sound_like_pattern(text_argument(call, 1))) ||
+            pattern_is_screened(call, entry));
+}
+
+/* Not ltree's on arrays, which fail on a null element. */
+static bool overlaps(const struct call *call, const struct catalog *catalog,
+                     const struct operator_entry *entry)
+{
+    const char *types = "anyarray anyrange anymultirange anyelement";
+    const struct type *left = catalog_type_by_id(catalog, entry->left);
+    return (is_one_of(catalog, entry->left, types) ||
+            (left && strcmp(left->name, "ltree") == 0 && entry->left == entry->right)) &&
+           compares(call, catalog);
 }
 
 static bool is_shallow_json(const struct call *call)
@@ -130,22 +150,23 @@ bool total_operator(const struct call *call, const struct operator_entry *entry,
 {
     const struct catalog *catalog = call->scope->verifier->catalog;
     const char *name = entry->name;
-    if (call->count != 2 || (entry->id >= FIRST_USER_OID && !is_citext(entry->extension)))
+    if (call->count != 2 ||
+        (entry->id >= FIRST_USER_OID && !is_from(entry->extension, "citext ltree pg_trgm")))
         return false;
     /* Privileges have no order, but a NATURAL JOIN of catalogs tests them for equality. */
     if (call->arguments[0].type == TYPE_ACLITEM_ARRAY && words_contain("= <>", name))
         return true;
     if (words_contain("= <> < <= > >= ~<~ ~>=~", name))
         return compares(call, catalog);
-    if (words_contain("~~ !~~ ~~* !~~*", name))
-        return is_one_of(catalog, entry->left, STRINGS) && matches(call, strchr(name, '*'));
+    if (words_contain("~~ !~~ ~~* !~~* ~ ~* % @@", name))
+        return is_one_of(catalog, entry->left, STRINGS) ? matches_text(call, entry)
+                                                        : pattern_is_screened(call, entry);
     /* Not ->>: a small value that holds large numbers can be over 1 GB of text. */
     if (entry->left == TYPE_JSONB)
         return words_contain("-> #> ? ?| ?&", name) ||
                (strcmp(name, "@>") == 0 && is_shallow_json(call));
     if (words_contain("@> <@ &&", name))
-        return entry->left == entry->right &&
-               is_one_of(catalog, entry->left, "anyarray anyrange") && compares(call, catalog);
+        return overlaps(call, catalog, entry);
     uint32_t digits = call->arguments[0].digits + call->arguments[1].digits;
     if (entry->left != TYPE_NUMERIC || entry->right != TYPE_NUMERIC ||
         !words_contain("+ - *", name) || !call->arguments[0].digits || !call->arguments[1].digits ||

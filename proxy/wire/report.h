@@ -45,6 +45,7 @@ enum report_field {
     FIELD_COLUMN = 'c',
     FIELD_TYPE = 'd',
     FIELD_CONSTRAINT = 'n',
+    FIELD_FILE = 'F',
     FIELD_ROUTINE = 'R',
 };
 

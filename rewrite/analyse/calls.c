@@ -484,6 +484,7 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
         struct value own = result_of(&call, function, function->result);
         returned.traits |= own.traits | calls_traits(analysis, function);
         returned.traits |= function->kind == 'f' ? 0 : TRAIT_VARIES | TRAIT_IN_PLACE;
+        returned.traits |= function->volatility == 's' ? TRAIT_STABLE_CALL : 0;
         returned.type = i && returned.type != own.type ? 0 : own.type;
         built_in &= function->id < FIRST_USER_OID;
         aggregates &= function->kind == 'a';

@@ -137,7 +137,10 @@ struct value casts_expression(struct level *level, const PgQuery__TypeCast *cast
     } else if (!is_literal) {
         value_may_fail(&value);
     }
-    if (names_objects)
+    value.is_constant =
+        is_literal && from.is_constant && !names_objects && !value_has(&value, TRAIT_VARIES);
+    /* A text search is repeated for its index, and `'english'::regconfig` with it. */
+    if (names_objects && type != TYPE_REGCONFIG)
         value.traits |= TRAIT_IN_PLACE;
     return value;
 }

@@ -21,6 +21,15 @@ static void note_join_key(const struct value *left, const struct value *right)
         left->item->has_plain_join_key = right->item->has_plain_join_key = true;
 }
 
+static bool has_filtered_table(struct item_set items)
+{
+    for (size_t i = 0; i < items.count; i++) {
+        if (items.items[i]->kind == ITEM_TABLE && (items.items[i]->holds & HOLDS_SECRETS))
+            return true;
+    }
+    return false;
+}
+
 static void record(struct condition condition)
 {
     struct level *level = condition.level;
@@ -28,9 +37,9 @@ static void record(struct condition condition)
     struct value *value = &condition.value;
     /* The planner tests a volatile condition on rows, even once it has folded all columns away. */
     if (value_has(value, TRAIT_VOLATILE) && value_has(value, TRAIT_FAILS)) {
-        if (!(items_holdings(level_own_items(level, value->reads)) & HOLDS_SECRETS))
+        if (!has_filtered_table(level_own_items(level, value->reads)))
             value->reads = set_union(analysis, value->reads, level_visible_items(level));
-        value->comparison = value->fields = NULL;
+        value->comparison = value->fields = value->match = NULL;
         value->is_semi_join = false;
         value_may_fail(value);
     }

@@ -75,7 +75,7 @@ static struct value typed(struct value value, oid type)
 
 static struct value constant(struct analysis *analysis, const PgQuery__AConst *literal)
 {
-    struct value value = {.is_null = literal->isnull};
+    struct value value = {.is_null = literal->isnull, .is_constant = true};
     value_set_type(analysis, &value, literal_type(literal), -1);
     return value;
 }

@@ -13,16 +13,9 @@ struct choice {
     struct chosen_operator chosen;
     bool has_own;                        /* it may be one of the database's own that is allowed */
     const struct operator_entry *denied; /* one that is not allowed, and that it might choose */
-    bool is_exact;
     bool is_viable;
     bool may_exclude; /* naming pg_catalog would rule that out and change nothing else */
 };
-
-static bool is_reviewed(const struct operator_entry *entry)
-{
-    return entry->id < FIRST_USER_OID ||
-           (entry->extension && strcmp(entry->extension, "citext") == 0);
-}
 
 /* An operator in a schema that is out of reach looks as if it did not exist. */
 static bool is_in_play(const struct analysis *analysis, struct qualified_name name,
@@ -123,7 +116,7 @@ static void add_candidate(struct analysis *analysis, struct choice *choice,
                           const struct operator_entry *entry, size_t count)
 {
     choice->chosen.result = count && choice->chosen.result != entry->result ? 0 : entry->result;
-    choice->chosen.built_in &= is_reviewed(entry);
+    choice->chosen.built_in &= safety_is_reviewed(entry);
     choice->has_own |= entry->id >= FIRST_USER_OID;
     choice->chosen.traits |= calls_traits(analysis, entry->function);
     analysis_note_type(analysis, entry->result);
@@ -137,7 +130,7 @@ static struct choice choose(struct analysis *analysis, struct qualified_name nam
     if (exact) {
         add_candidate(analysis, &choice, exact, 0);
         choice.denied = exact->allowed ? NULL : exact;
-        choice.is_exact = true;
+        choice.chosen.is_exact = true;
         return choice;
     }
 
@@ -235,7 +228,7 @@ struct chosen_operator operator_choose(struct text *text, struct qualified_name 
                             "operator does not exist: %s", name.name),
                      "An extension's operators need it to be listed in `extensions`.");
     struct choice choice = choose(text->analysis, name, left, right);
-    if (!choice.denied && !choice.is_exact)
+    if (!choice.denied && !choice.chosen.is_exact)
         exclude_newer_operators(text, &choice, node, name.name);
     if (!choice.denied || (choice.may_exclude && name_the_built_in(text, node, name.name)))
         return choice.chosen;
@@ -251,8 +244,8 @@ bool operator_may_be_own(const struct analysis *analysis, const char *name,
 {
     for (const struct operator_entry *entry = catalog_operators(analysis->catalog, name); entry;
          entry = entry->next_of_name) {
-        if (!is_reviewed(entry) && entry->allowed && name_may_mean(analysis, NULL, entry->schema) &&
-            is_viable(analysis, entry, left, right))
+        if (!safety_is_reviewed(entry) && entry->allowed &&
+            name_may_mean(analysis, NULL, entry->schema) && is_viable(analysis, entry, left, right))
             return true;
     }
     return false;

@@ -9,7 +9,8 @@
 /* What is known of the operator that the server will choose. */
 struct chosen_operator {
     oid result;
-    bool built_in; /* whichever it is; citext's, which were reviewed, count as well */
+    bool built_in; /* whichever it is; those of extensions that were reviewed count as well */
+    bool is_exact; /* neither operand is cast */
     unsigned traits;
 };
 

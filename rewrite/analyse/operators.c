@@ -47,6 +47,17 @@ static void may_fail_beside(const struct analysis *analysis, struct value *side,
         side->traits |= TRAIT_IN_PLACE;
 }
 
+/* The planner computes it whatever the rows hold, so `1 + 3` needs neither a guard nor a gate. */
+static bool is_folded(const struct analysis *analysis, struct chosen_operator choice,
+                      const struct value *left, const struct value *right)
+{
+    if (!left || !left->is_constant || !right->is_constant || !choice.built_in)
+        return false;
+    const struct value pair[] = {*left, *right};
+    return !(choice.traits & TRAIT_VARIES) &&
+           (choice.is_exact || are_numbers(analysis, pair, COUNT_OF(pair)));
+}
+
 /* `node` is NULL unless the operator is written between these two operands. */
 static struct value apply(struct text *text, struct qualified_name name, struct value *left,
                           struct value *right, const PgQuery__AExpr *node, int32_t location)
@@ -75,7 +86,10 @@ static struct value apply(struct text *text, struct qualified_name name, struct 
     calls_set_result(analysis, &value, compares ? TYPE_BOOL : choice.result, NULL);
     value.digits = digits ? digits : value.digits;
     value.is_total = is_total;
-    if (!is_total)
+    value.is_reviewed = choice.built_in;
+    value.is_constant =
+        is_folded(analysis, choice, left, right) && !value_has(&value, TRAIT_VARIES);
+    if (!is_total && !value.is_constant)
         value_may_fail(&value);
     if (left && value.type == TYPE_BOOL && estimates_exposed(analysis, name.name, left, right))
         value.traits |= TRAIT_BOUND;
@@ -125,15 +139,16 @@ static const struct comparison *fields_of(struct analysis *analysis, const PgQue
     return fields;
 }
 
-/* Whether it is an equality that can fail only where a field is marked as failing. */
-static bool is_built_in_equality(const struct analysis *analysis, const struct comparison *fields)
+/* Whether it can fail only where a field is marked as failing. */
+static bool is_built_in_comparison(const struct analysis *analysis, const struct comparison *fields)
 {
+    const char *name = built_in_name(fields->node);
     size_t width = fields->count / 2;
     for (size_t i = 0; i < width; i++) {
-        if (operator_may_be_own(analysis, "=", &fields->operands[i], &fields->operands[width + i]))
+        if (operator_may_be_own(analysis, name, &fields->operands[i], &fields->operands[width + i]))
             return false;
     }
-    return strcmp(built_in_name(fields->node), "=") == 0;
+    return safety_is_comparison(name);
 }
 
 /* Two rows are compared field by field, each pair by an operator of its own. */
@@ -160,8 +175,10 @@ static bool compare_rows(struct level *level, const PgQuery__AExpr *node, Node *
         if (node->kind != KIND(OP))
             continue;
         value->bounds = fields_of(level->text->analysis, node, left, right);
-        value->fields =
-            is_built_in_equality(level->text->analysis, value->bounds) ? value->bounds : NULL;
+        if (!is_built_in_comparison(level->text->analysis, value->bounds))
+            continue;
+        value->comparison = value->bounds;
+        value->fields = strcmp(built_in_name(node), "=") == 0 ? value->bounds : NULL;
     }
     return true;
 }
@@ -209,6 +226,8 @@ static struct value apply_each(struct text *text, const PgQuery__AExpr *node,
             whole.type = part.type;
             whole.digits = part.digits;
             whole.is_total = part.is_total;
+            whole.is_reviewed = part.is_reviewed;
+            whole.is_constant = part.is_constant && node->kind == KIND(OP);
         }
     }
     return whole;
@@ -255,12 +274,14 @@ static void check_list(struct level *level, const PgQuery__AExpr *node,
     bool fits = safety_of_packing(text->analysis, operands + 1, count - 1) ||
                 are_numbers(text->analysis, operands, 1);
     for (size_t i = 1; i < count; i++) {
-        /* Items that read a row are compared one by one; the rest make an array. */
-        if ((fits || operands[i].item) &&
+        /* Items that read a row of this query are compared one by one; the rest make an array. */
+        bool is_packed = !level_own_items(level, operands[i].reads).count;
+        bool is_stored = operands[i].reads.count || value_has(&operands[i], TRAIT_SUBQUERY);
+        if ((!is_packed || (is_stored ? safety_of_packing(text->analysis, &operands[i], 1) : fits)) &&
             safety_of_listed(text->analysis, list, &operands[i], nodes[i]))
             continue;
         value_may_fail(&operands[i]);
-        operands[i].traits |= TRAIT_IN_PLACE; /* a copy would lack the cast */
+        operands[i].traits |= TRAIT_IN_PLACE | TRAIT_COSTLESS; /* a copy would lack the cast */
     }
 }
 
@@ -311,6 +332,9 @@ struct value operators_expression(struct level *level, const PgQuery__AExpr *nod
     if (value.is_total && !has_array && !NODE_IS(node->lexpr, ROW_EXPR) && node->kind != KIND(IN) &&
         node->kind != KIND(DISTINCT) && node->kind != KIND(NOT_DISTINCT))
         value.bounds = comparison;
+    if (value.is_reviewed && !value.is_total &&
+        (node->kind == KIND(OP) || node->kind == KIND(LIKE) || node->kind == KIND(ILIKE)))
+        value.match = comparison;
     if (fails_only_in_operands(analysis, &value, comparison)) {
         comparison->is_equality =
             strcmp(built_in_name(node), "=") == 0 && right_count == 1 && !has_array;

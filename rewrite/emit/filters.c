@@ -58,18 +58,20 @@ static const char *filter_for_scan(const struct item *item)
             : filter_joinable_part(item);
     if (joinable)
         return sql_printf(analysis, "%s AND %s", joinable, filter_for_item(item));
+    /* WHERE CURRENT OF looks for every partition in its cursor's plan, so none may be pruned. */
+    bool keeps_partitions = item->relation->ownership->stays_on_scan &&
+                            item->relation->children.count && may_position_a_write(analysis);
+    const char *filter = keeps_partitions || item->hides_tenant ? filter_with_unseen_tenant(item)
+                                                                : filter_for_item(item);
     if (item->relation->ownership->stays_on_scan)
-        return item->relation->children.count && may_position_a_write(analysis)
-                   ? filter_keeping_partitions(item)
-                   : filter_for_item(item);
+        return filter;
     /* WHERE CURRENT OF needs its cursor's plan to be a bare scan. */
     if (level->is_updatable_cursor && level->items.count == 1)
-        return on_the_scan(analysis, filter_for_item(item));
+        return on_the_scan(analysis, filter);
     if (analysis->early_failures == item->guarded_failures && !analysis->has_shared_view)
-        return filter_for_item(item);
+        return filter;
     /* The join is kept too, since it lets the planner start from the tenant's parent rows. */
-    return sql_printf(analysis, "%s AND %s", filter_for_item(item),
-                      on_the_scan(analysis, filter_for_item(item)));
+    return sql_printf(analysis, "%s AND %s", filter, on_the_scan(analysis, filter_for_item(item)));
 }
 
 void emit_filters(const struct level *level, const char *gates)

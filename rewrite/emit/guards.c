@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "rewrite/emit/edits.h"
+#include "rewrite/emit/patterns.h"
+#include "rewrite/emit/shortcuts.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/model/safety.h"
 #include "rewrite/text/layout.h"
@@ -69,14 +71,19 @@ static void conceal(const struct condition *condition)
 
 static void guard_whole(const struct condition *condition)
 {
-    struct item_set items = condition_own(condition, condition->value.reads);
-    const char *guard = guard_for(condition, items);
-    for (size_t i = 0; i < items.count; i++)
-        items.items[i]->guarded_failures += is_guarded(items.items[i]);
+    const struct condition *whole = condition->whole ? condition->whole : condition;
+    const char *guard = guard_for(condition, condition_own(whole, whole->value.reads));
     if (*guard)
         wrap_in_case(condition, condition->range, guard);
     else
         conceal(condition);
+}
+
+static struct ranges operand_ranges(const struct condition *condition)
+{
+    const struct comparison *comparison = condition->value.comparison;
+    return (comparison->is_by_field ? layout_fields : layout_operands)(
+        condition->level->text, condition->range, comparison->node);
 }
 
 /* Dearer than any plain filter, so a scan tests it later; yet the same for every row. */
@@ -85,10 +92,8 @@ static void guard_whole(const struct condition *condition)
 /* Guards each side on its own, which leaves the equality for a hash, merge or index join. */
 static void guard_operands(const struct condition *condition)
 {
-    const struct value *value = &condition->value;
-    const struct comparison *comparison = value->fields ? value->fields : value->comparison;
-    struct ranges ranges = (value->fields ? layout_fields : layout_operands)(
-        condition->level->text, condition->range, comparison->node);
+    const struct comparison *comparison = condition->value.comparison;
+    struct ranges ranges = operand_ranges(condition);
     for (size_t i = 0; i < ranges.count && i < comparison->count; i++) {
         const struct value *operand = &comparison->operands[i];
         if (!value_has(operand, TRAIT_FAILS) ||
@@ -107,22 +112,32 @@ static const char *depth_test(struct analysis *analysis, const char *pattern)
                       pattern, JSON_PATTERN_DEPTH, JSON_PATTERN_DEPTH);
 }
 
-/* The copies hold what has been put around the operands: their guards, filters and types. */
+/* The copy holds what has been put around the operand: its guard, filters and type. */
+static const char *gated_copy(const struct condition *condition, struct range range)
+{
+    const char *is_reached = emit_leaf_is_reached(condition);
+    if (is_reached)
+        wrap_in_case(condition, range, is_reached);
+    return sql_edited(condition->level->text, range);
+}
+
 static const char *gate_for(const struct condition *condition)
 {
-    const struct text *text = condition->level->text;
+    struct analysis *analysis = condition->level->text->analysis;
     const struct comparison *comparison = condition->value.comparison;
-    struct ranges operands = layout_operands(text, condition->range, comparison->node);
     struct buf gate = {0};
+    if (condition->is_gated_whole)
+        buf_add_text(&gate, gated_copy(condition, condition->range));
+    struct ranges operands =
+        condition->gated.count ? operand_ranges(condition) : (struct ranges){0};
     for (size_t i = 0; i < condition->gated.count && operands.count == comparison->count; i++) {
         size_t at = condition->gated.items[i];
-        const char *copy = sql_edited(text, operands.items[at]);
+        const char *copy = gated_copy(condition, operands.items[at]);
         buf_printf(&gate, "%s%s", i ? ", " : "",
-                   comparison->operands[at].is_json_pattern ? depth_test(text->analysis, copy)
-                                                            : copy);
+                   comparison->operands[at].is_json_pattern ? depth_test(analysis, copy) : copy);
     }
-    return sql_printf(text->analysis, " AND pg_catalog.num_nulls(%s) IS NOT NULL",
-                      sql_take(text->analysis, &gate));
+    return sql_printf(analysis, " AND pg_catalog.num_nulls(%s) IS NOT NULL",
+                      sql_take(analysis, &gate));
 }
 
 static void add_prefix_range(struct text *text, const struct hidden_bound *bound)
@@ -130,13 +145,24 @@ static void add_prefix_range(struct text *text, const struct hidden_bound *bound
     struct analysis *analysis = text->analysis;
     char *next = arena_strdup(analysis->arena, bound->prefix);
     next[strlen(next) - 1]++;
-    const char *mark = bound->order == BYTE_ORDER_BY_PATTERN_OPS ? "~" : "";
-    const char *collate = bound->order == BYTE_ORDER_BY_COLLATE ? " COLLATE pg_catalog.\"C\"" : "";
-    const char *column = sql_copy(text, bound->column);
-    edit_respell(text, bound->like, "(",
-                 sql_printf(analysis, " AND %s %s>=%s (SELECT %s)%s AND %s %s<%s (SELECT %s)%s)",
-                            column, mark, mark, sql_literal(analysis, bound->prefix), collate,
-                            column, mark, mark, sql_literal(analysis, next), collate));
+    const char *range =
+        emit_byte_range(analysis, sql_copy(text, bound->column), bound->order,
+                        sql_printf(analysis, "(SELECT %s)", sql_literal(analysis, bound->prefix)),
+                        sql_printf(analysis, "(SELECT %s)", sql_literal(analysis, next)));
+    edit_respell(text, bound->like, "(", sql_printf(analysis, " AND %s)", range));
+}
+
+/* The first use gives the parameter the type that it would have had beside the column. */
+static void hide_open_parameter(struct text *text, const struct hidden_bound *bound)
+{
+    struct analysis *analysis = text->analysis;
+    const char *sides[] = {sql_printf(analysis, "$%u", bound->value->parameter),
+                           sql_printf(analysis, "NULL::%s", sql_type(analysis, bound->type))};
+    bool is_right = bound->sign.first < bound->range.first;
+    edit_respell(text, bound->range,
+                 sql_printf(analysis, "CASE WHEN (SELECT (%s %s %s) IS NULL) THEN ",
+                            sides[is_right], sql_copy(text, bound->sign), sides[!is_right]),
+                 " END");
 }
 
 static void hide_bound(struct text *text, const struct hidden_bound *bound)
@@ -158,13 +184,41 @@ static void hide_bound(struct text *text, const struct hidden_bound *bound)
         add_prefix_range(text, bound);
 }
 
-const char *emit_condition(const struct condition *condition)
+/* A fenced item gets the key inside its fence. */
+static bool takes_key_here(const struct condition *condition)
+{
+    const struct item *item = condition->key ? condition->key->subject->reads.items[0] : NULL;
+    return item && !item->fenced && !item->fenced_within;
+}
+
+/* Returns its gate. The key comes last, so that a parameter gets its type where it was written. */
+static const char *guard_with_key(const struct condition *condition)
 {
     struct text *text = condition->level->text;
-    for (size_t i = 0; i < condition->hidden_bounds.count; i++)
-        hide_bound(text, &condition->hidden_bounds.items[i]);
+    const struct pattern_key *key = condition->key;
+    /* That saves computing to_tsvector() for each row that the index finds. */
+    if (key->is_searched && key->hazards && !key->subject->output)
+        edit_wrap(text, condition->range,
+                  sql_printf(text->analysis, "%s OR (", emit_key_is_exact(condition)), ")");
+    guard_whole(condition);
+    struct key_sql sql = emit_pattern_key(condition, sql_copy(text, key->subject_range));
+    edit_wrap(text, condition->range, "(", sql_printf(text->analysis, "%s)", sql.test));
+    return sql.gate;
+}
+
+static void emit_part(const struct condition *condition, struct buf *gates)
+{
+    struct text *text = condition->level->text;
+    for (size_t i = 0; i < condition->leaves.count; i++)
+        emit_part(condition->leaves.items[i], gates);
+    for (size_t i = 0; i < condition->hidden_bounds.count; i++) {
+        const struct hidden_bound *bound = &condition->hidden_bounds.items[i];
+        (bound->sign.end ? hide_open_parameter : hide_bound)(text, bound);
+    }
     if (condition->guard == GUARD_OPERANDS || condition->guard == GUARD_COST)
         guard_operands(condition);
+    else if (takes_key_here(condition))
+        buf_add_text(gates, guard_with_key(condition));
     else if (condition->guard == GUARD_WHOLE)
         guard_whole(condition);
     /* The planner moves a HAVING condition into WHERE, unless it holds an aggregate. */
@@ -172,7 +226,21 @@ const char *emit_condition(const struct condition *condition)
         wrap_in_case(condition, condition->range, "pg_catalog.count(*) IS NOT NULL");
     if (condition->is_concealed)
         conceal(condition);
-    const char *gate = condition->gated.count ? gate_for(condition) : "";
+    if (condition->gated.count || condition->is_gated_whole)
+        buf_add_text(gates, gate_for(condition));
+}
+
+const char *emit_condition(const struct condition *condition)
+{
+    struct text *text = condition->level->text;
+    struct buf gates = {0};
+    emit_part(condition, &gates);
+    const char *gate = sql_take(text->analysis, &gates);
+    if (!*gate && (condition->guard == GUARD_WHOLE || condition->guard == GUARD_LEAVES)) {
+        struct item_set items = condition_own(condition, condition->value.reads);
+        for (size_t i = 0; i < items.count; i++)
+            items.items[i]->guarded_failures += is_guarded(items.items[i]);
+    }
     if (*gate && !condition_is_in_outer_join(condition))
         edit_wrap(text, condition->range, "(", sql_printf(text->analysis, ")%s", gate));
     return condition_is_in_outer_join(condition) ? gate : "";

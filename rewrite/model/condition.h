@@ -18,6 +18,7 @@ enum guard {
     GUARD_COST,     /* an operand that reads no row is made dearer than the filter */
     GUARD_OPERANDS, /* each side of a join's key on its own, which keeps hash and index joins */
     GUARD_WHOLE,
+    GUARD_LEAVES, /* of an OR: each test in it on its own, which keeps its indexes and join keys */
     GUARD_GROUPS, /* of HAVING, which is kept out of WHERE */
 };
 
@@ -26,10 +27,32 @@ struct hidden_bound {
     struct range range;
     const struct value *value;
     const struct type *type; /* to give an untyped one; else NULL */
+    /* Of a parameter that the operator takes in several types: `type` is then the other side's. */
+    struct range sign;
     /* Of a LIKE whose pattern starts with fixed text: that text, the LIKE, and its left side. */
     const char *prefix;
     struct range like, column;
     enum byte_order order;
+};
+
+/* A total test that a guarded match implies, for an index to use; see protect/patterns.c. */
+struct pattern_key {
+    const struct operator_entry *entry;
+    const struct value *subject;
+    struct range subject_range, pattern, escape; /* the last may be empty */
+    const char *collation_sql;                   /* of the subject, unless it is the default */
+    bool is_searched;
+    const char *hazards;    /* a regular expression for the patterns that could fail, or NULL */
+    const char *everything; /* the pattern that stands in for those */
+    enum byte_order order;  /* of a B-tree for the range of a LIKE's prefix, or 0 */
+};
+
+/* An earlier part of an OR or an AND that reads no row, and can make a leaf needless. */
+struct shortcut {
+    struct range range;
+    bool is_in_or;
+    size_t count; /* with those after it */
+    const struct shortcut *next;
 };
 
 struct condition {
@@ -51,6 +74,11 @@ struct condition {
     bool is_concealed; /* from the planner, which would estimate it or reduce a full join by it */
     LIST_OF(struct hidden_bound) hidden_bounds;
     LIST_OF(size_t) gated; /* the operands of its comparison that are computed ahead of it */
+    const struct pattern_key *key;
+    LIST_OF(struct condition *) leaves;
+    const struct condition *whole; /* of a leaf, as are the next two */
+    const struct shortcut *shortcuts;
+    bool is_gated_whole;
 };
 
 /* Whether an outer join below the condition can have put nulls in place of the item's row. */

@@ -147,7 +147,7 @@ const char *filter_for_item(const struct item *item)
     return filter_in(filter_dialect(item->level->text), item, item->relation->ownership);
 }
 
-const char *filter_keeping_partitions(const struct item *item)
+const char *filter_with_unseen_tenant(const struct item *item)
 {
     struct dialect dialect = filter_dialect(item->level->text);
     dialect.tenants = tenant_in_subquery;

@@ -33,11 +33,8 @@ NEVER_NULL const char *filter_for_stored_row(struct text *text, const struct rel
                                              const char *alias);
 /* The write predicate for an item that is written or locked, and else the read predicate. */
 NEVER_NULL const char *filter_for_item(const struct item *item);
-/*
- * WHERE CURRENT OF looks for every partition in its cursor's plan. With the tenant in a subquery
- * they stay there, and are skipped only at run time.
- */
-NEVER_NULL const char *filter_keeping_partitions(const struct item *item);
+/* The same with the tenant in a subquery, whose value the planner does not see. */
+NEVER_NULL const char *filter_with_unseen_tenant(const struct item *item);
 /* The EXISTS that `visible_when` keeps the planner from making a join of, once more; or NULL. */
 const char *filter_joinable_part(const struct item *item);
 /* That a `through` table's row belongs to the row of its `joined_parent`. */

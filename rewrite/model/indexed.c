@@ -38,6 +38,15 @@ static const struct value *column_of(const struct match *match, const PgQuery__C
     return value && value->column && value->item == match->table ? value : NULL;
 }
 
+static bool is_varchar(const struct match *match, const Node *node)
+{
+    if (NODE_IS(node, COALESCE_EXPR))
+        return is_varchar(match, node->coalesce_expr->args[0]);
+    const struct value *column =
+        NODE_IS(node, COLUMN_REF) ? column_of(match, node->column_ref) : NULL;
+    return column && column->type == TYPE_VARCHAR;
+}
+
 static bool same_cast(const struct match *match, const Node *client, const PgQuery__TypeCast *index)
 {
     const PgQuery__TypeName *wanted = index->type_name;
@@ -50,11 +59,9 @@ static bool same_cast(const struct match *match, const Node *client, const PgQue
                same_expression(match, client->type_cast->arg, index->arg);
     }
     /* The server prints the casts that it added: on a literal, and from varchar to text. */
-    const struct value *column =
-        NODE_IS(client, COLUMN_REF) ? column_of(match, client->column_ref) : NULL;
     bool is_implicit =
         NODE_IS(client, A_CONST) ||
-        (column && column->type == TYPE_VARCHAR &&
+        (is_varchar(match, client) &&
          strcmp(qualified_name_of(wanted->names, wanted->n_names).name, "text") == 0);
     return is_implicit && same_expression(match, client, index->arg);
 }
@@ -97,34 +104,64 @@ static bool same_expression(const struct match *match, const Node *client, const
     }
 }
 
-static bool has_index_on(struct analysis *analysis, const struct match *match, const Node *node)
+static const struct indexing *index_on(struct analysis *analysis, const struct match *match,
+                                       const Node *node)
 {
     const struct relation *table = match->table->relation;
     for (size_t i = 0; i < table->indexed_expressions.count; i++) {
         const struct parsed *parsed = analysis_parse_query(
-            analysis, sql_printf(analysis, "SELECT %s", table->indexed_expressions.items[i]));
+            analysis, sql_printf(analysis, "SELECT %s", table->indexed_expressions.items[i].sql));
         const PgQuery__SelectStmt *select =
             parsed ? parsed->tree->stmts[0]->stmt->select_stmt : NULL;
         if (select && same_expression(match, node, select->target_list[0]->res_target->val))
-            return true;
+            return &table->indexed_expressions.items[i].indexing;
     }
-    return false;
+    return NULL;
 }
 
-bool indexed_is_total(const struct text *text, const Node *node, const struct value *value)
+static const struct indexing *index_of_expression(const struct text *text, const Node *node,
+                                                  const struct value *value)
 {
     if (value->reads.count != 1 || !value_is_repeatable(value) || value->is_aggregate)
-        return false;
+        return NULL;
     struct match match = {.text = text, .item = value->reads.items[0]};
     for (size_t i = 0; i < match.item->columns.count; i++) {
         const struct value *source = value_source(&match.item->columns.items[i].value);
         if (!source->column || source->item == match.table)
             continue;
         match.table = source->item;
-        if (has_index_on(text->analysis, &match, node))
-            return true;
+        const struct indexing *indexing = index_on(text->analysis, &match, node);
+        if (indexing)
+            return indexing;
     }
-    return false;
+    return NULL;
+}
+
+bool indexed_is_total(const struct text *text, const Node *node, const struct value *value)
+{
+    return index_of_expression(text, node, value);
+}
+
+/* The column in `name::text`, which an index on a varchar or a text serves as well. */
+static const struct column *relabelled_column(const Node *node, const struct value *value)
+{
+    if (!NODE_IS(node, TYPE_CAST) || !NODE_IS(node->type_cast->arg, COLUMN_REF) ||
+        value->type != TYPE_TEXT || value->reads.count != 1)
+        return NULL;
+    const PgQuery__ColumnRef *name = node->type_cast->arg->column_ref;
+    const char *last = tree_string(name->fields[name->n_fields - 1]);
+    const struct output *output = last ? outputs_find(value->reads.items[0]->columns, last) : NULL;
+    const struct column *column = output ? value_source(&output->value)->column : NULL;
+    return column && (column->type == TYPE_TEXT || column->type == TYPE_VARCHAR) ? column : NULL;
+}
+
+struct indexing indexed_how(const struct text *text, const Node *node, const struct value *value)
+{
+    const struct column *column = value_source(value)->column;
+    column = column ? column : relabelled_column(node, value);
+    const struct indexing *indexing =
+        column ? &column->indexing : index_of_expression(text, node, value);
+    return indexing ? *indexing : (struct indexing){0};
 }
 
 bool indexed_may_be_key(const struct value *value)

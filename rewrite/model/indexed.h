@@ -9,5 +9,7 @@
  * computed it on each, so it is total there, and needs no guard that would keep the index from use.
  */
 bool indexed_is_total(const struct text *text, const Node *node, const struct value *value);
+/* Of a table's column, of one that is cast to text, or of such an expression; else all false. */
+struct indexing indexed_how(const struct text *text, const Node *node, const struct value *value);
 /* Whether a condition on this value could be an index's key. */
 bool indexed_may_be_key(const struct value *value);

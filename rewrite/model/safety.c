@@ -10,7 +10,8 @@ enum {
     FLOAT_DIGITS = 30,        /* converts to a real without overflow or underflow */
     ARITHMETIC_DIGITS = 5000, /* far below numeric's limits of 131,072 and 16,383 */
     LONGEST_PATTERN = 256,    /* LIKE recurses once for each % */
-    C_COLLATION = 950,        /* that of the type `name`, and so of the catalogs */
+    LONGEST_JSON = 400, /* nests no deeper than JSON_PATTERN_DEPTH, and is stored in under 4 KB */
+    C_COLLATION = 950,  /* that of the type `name`, and so of the catalogs */
 };
 
 static oid base_of(const struct analysis *analysis, const struct value *value)
@@ -24,12 +25,18 @@ static bool is_citext(const struct catalog *catalog, oid id)
     return type && type->extension && strcmp(type->extension, "citext") == 0;
 }
 
+static bool is_ltree(const struct type *type)
+{
+    return type && type->extension && strcmp(type->extension, "ltree") == 0 &&
+           strcmp(type->name, "ltree") == 0;
+}
+
 /* Changing a text's case, or trimming it, takes some times its size, and fails beyond 1 GB. */
 static bool is_short(const struct analysis *analysis, const struct value *text)
 {
     const struct column *column = value_source(text)->column;
     return base_of(analysis, text) == TYPE_NAME ||
-           (column && (column->typmod > 0 || column->is_short));
+           (column && (column->typmod > 0 || column->indexing.is_short));
 }
 
 /*
@@ -101,6 +108,12 @@ bool safety_of_packing(const struct analysis *analysis, const struct value *valu
     return true;
 }
 
+bool safety_is_reviewed(const struct operator_entry *entry)
+{
+    return entry->id < FIRST_USER_OID ||
+           (entry->extension && words_contain("citext ltree pg_trgm", entry->extension));
+}
+
 bool safety_is_comparison(const char *operator_name)
 {
     return words_contain("= <> < <= > >=", operator_name);
@@ -108,7 +121,8 @@ bool safety_is_comparison(const char *operator_name)
 
 /*
  * The types whose comparisons PostgreSQL marks leakproof, and those that are not marked but were
- * read and cannot fail: numeric, enums, jsonb, citext, and arrays and ranges of any of these.
+ * read and cannot fail: numeric, enums, jsonb, citext, ltree, and arrays and ranges of any of
+ * these.
  */
 static bool compares_safely(const struct catalog *catalog, oid id)
 {
@@ -119,10 +133,10 @@ static bool compares_safely(const struct catalog *catalog, oid id)
     oid element = catalog_base_type(catalog, type->element);
     if (element == TYPE_XID || element == TYPE_CID)
         return false;
-    if (type->element || type->kind == 'r')
+    if (type->element || type->kind == 'r' || type->kind == 'm')
         return compares_safely(catalog, type->element ? type->element : type->base);
     if (type->id >= FIRST_USER_OID)
-        return type->kind == 'e' || is_citext(catalog, type->id);
+        return type->kind == 'e' || is_citext(catalog, type->id) || is_ltree(type);
     return strncmp(type->name, "reg", 3) == 0 ||
            words_contain("int4 int8 text varchar uuid bool timestamptz timestamp date numeric int2 "
                          "float4 float8 bpchar name char bytea oid tid xid cid time timetz "
@@ -254,26 +268,51 @@ static bool is_safe_like(const struct text *text, const struct value *left,
     return length <= LONGEST_PATTERN && (!length || pattern[length - 1] != '\\');
 }
 
-/* A literal is judged here. Any other pattern is marked, and tested before the scan starts. */
+/* A short literal is judged here. Any other pattern is marked, and tested before the scan starts.
+ */
 static bool is_safe_containment(const struct text *text, struct value *pattern, const Node *node)
 {
     const char *json = literal_string(text, NODE_IS(node, TYPE_CAST) ? node->type_cast->arg : node);
-    if (json) {
-        size_t containers = 0;
-        for (; (json = strpbrk(json, "[{")); json++)
-            containers++;
-        if (containers <= JSON_PATTERN_DEPTH)
-            return true;
-    }
+    if (json && strlen(json) <= LONGEST_JSON && !value_has(pattern, TRAIT_FAILS))
+        return true;
     pattern->is_json_pattern = true;
     value_may_fail(pattern);
     return node != NULL;
 }
 
+/* The range type of a range or of a multirange, or NULL. */
+static const struct type *range_of(const struct catalog *catalog, const struct type *type)
+{
+    if (type && type->kind == 'm')
+        return catalog_type_by_id(catalog, type->base);
+    return type && type->kind == 'r' ? type : NULL;
+}
+
+/* Whether @>, <@ and && between these only compare. Not ltree's on arrays, which fail on a null. */
+static bool is_safe_overlap(struct analysis *analysis, const struct value *container,
+                            const struct value *other)
+{
+    const struct catalog *catalog = analysis->catalog;
+    const struct type *type = catalog_base_entry(catalog, container->type);
+    const struct type *other_type = catalog_base_entry(catalog, other->type);
+    const struct type *range = range_of(catalog, type);
+    if (!type || is_ltree(catalog_base_entry(catalog, type->element)) ||
+        !(range || type->element || is_ltree(type)))
+        return false;
+    /* These operators are polymorphic, so the server casts neither side to fit the other. */
+    if (!other_type)
+        return !is_ltree(type) && safety_of_compared(analysis, container, other);
+    bool fits =
+        other_type == type || other->type == TYPE_UNKNOWN ||
+        (range && (range_of(catalog, other_type) == range || other_type->id == range->base));
+    return fits && safety_of_compared(analysis, container, other) &&
+           (!other_type->element || safety_of_compared(analysis, other, container));
+}
+
 bool safety_of_operator(const struct text *text, const char *name, const struct value *left,
                         struct value *right, const Node *right_node, uint32_t *digits)
 {
-    const struct analysis *analysis = text->analysis;
+    struct analysis *analysis = text->analysis;
     oid left_type = base_of(analysis, left);
     oid right_type = base_of(analysis, right);
     if (may_be_converted(analysis, left, right) || may_be_converted(analysis, right, left) ||
@@ -286,12 +325,8 @@ bool safety_of_operator(const struct text *text, const char *name, const struct 
     if (left_type == TYPE_JSONB)
         return words_contain("-> #> ? ?| ?&", name) ||
                (strcmp(name, "@>") == 0 && is_safe_containment(text, right, right_node));
-    if (words_contain("@> <@ &&", name)) {
-        const struct type *type = catalog_type_by_id(analysis->catalog, left_type);
-        return type && (type->element || type->kind == 'r') &&
-               compares_safely(analysis->catalog, left_type) &&
-               (right_type == left_type || right_type == TYPE_UNKNOWN) && !right->is_parameter;
-    }
+    if (words_contain("@> <@ &&", name))
+        return is_safe_overlap(analysis, left, right) || is_safe_overlap(analysis, right, left);
     /* Integers overflow; numerics of bounded size do not. */
     if (!words_contain("+ - *", name) || !left->digits || !right->digits ||
         type_in_common(left_type, right_type) != TYPE_NUMERIC ||

@@ -17,6 +17,8 @@
 /* Containment recurses as deep as its pattern is nested. */
 #define JSON_PATTERN_DEPTH 200
 
+/* Built in, or of an extension whose source was read. */
+bool safety_is_reviewed(const struct operator_entry *entry);
 bool safety_is_comparison(const char *operator_name);
 /* Whether a built-in comparison, with its implicit casts, is safe on `side`'s values. */
 bool safety_of_compared(struct analysis *analysis, const struct value *side,

@@ -27,6 +27,7 @@ enum trait {
     TRAIT_EDITED = 1 << 10, /* it holds an edit that a plain copy of its text would lack */
     TRAIT_LOCKS = 1 << 11,  /* or writes, so that a second evaluation would not be harmless */
     TRAIT_UNQUALIFIED = 1 << 12, /* it names a column without its table */
+    TRAIT_STABLE_CALL = 1 << 13, /* the planner cannot compute it, even with the parameters */
 };
 
 /* That of COLLATE, which beats any other, but only within its own query. */
@@ -52,8 +53,10 @@ struct value {
     bool is_null;
     bool is_row;
     bool is_subquery;
-    bool is_total; /* an operator that adds no failure to those of its operands */
-    bool is_key;   /* a column of its table's primary key */
+    bool is_total;    /* an operator that adds no failure to those of its operands */
+    bool is_reviewed; /* an operator that is built in, or of an extension whose source was read */
+    bool is_constant; /* a literal, or arithmetic on literals, which the planner computes at once */
+    bool is_key;      /* a column of its table's primary key */
     /* Or a window function. Not a trait, since the planner can fold one out of an expression. */
     bool is_aggregate;
     bool is_semi_join;           /* EXISTS, NOT EXISTS or IN, in the form that can become a join */
@@ -64,6 +67,7 @@ struct value {
     const struct output *passes; /* of a derived item's column: the inner one that it is */
     const struct comparison *comparison;
     const struct comparison *bounds; /* when this very comparison has TRAIT_BOUND */
+    const struct comparison *match;  /* of a reviewed operator that is not total, such as ~ */
     const struct value *parts;       /* of AND, OR and NOT */
     const struct comparison *fields; /* of `(a, b) = (c, d)`, with the operands a, b, c and d */
 };

@@ -21,6 +21,8 @@
 #include "common/utf8.h"
 #include "common/words.h"
 #include "rewrite/model/estimates.h"
+#include "rewrite/model/indexed.h"
+#include "rewrite/model/types.h"
 #include "rewrite/text/layout.h"
 #include "rewrite/text/literals.h"
 #include "rewrite/text/qualified_name.h"
@@ -41,8 +43,8 @@ static oid inferred_type(const struct analysis *analysis, const char *name,
     return type == TYPE_CIDR ? TYPE_INET : type;
 }
 
-static bool hide_operand(struct condition *condition, struct range range, const char *name,
-                         const struct value *operand, const struct value *other)
+static bool hide_operand(struct condition *condition, struct range range, struct range sign,
+                         const char *name, const struct value *operand, const struct value *other)
 {
     struct analysis *analysis = condition->level->text->analysis;
     struct hidden_bound bound = {.range = range, .value = operand};
@@ -52,7 +54,15 @@ static bool hide_operand(struct condition *condition, struct range range, const 
         if (!bound.type || bound.type->kind == 'p' ||
             (operand->is_parameter && bound.type->id == TYPE_FLOAT4))
             return false;
+        /* Beside a range, one may be declared as a range, a multirange or an element. */
+        if (operand->is_parameter && words_contain("@> <@ &&", name) &&
+            strchr("rm", bound.type->kind))
+            bound.sign = sign;
     }
+    /* Outside the subquery, the cast of `rate < 1.5` would be left to fail when a row is read. */
+    if (operand->type == TYPE_NUMERIC && !value_has(operand, TRAIT_VARIES) &&
+        type_is_float(catalog_base_type(analysis->catalog, other->type)))
+        bound.type = catalog_type_by_id(analysis->catalog, TYPE_FLOAT8);
     LIST_ADD(analysis->arena, condition->hidden_bounds, bound);
     return true;
 }
@@ -80,16 +90,15 @@ static void read_prefix(const char *pattern, bool is_utf8, struct buf *prefix)
 static void keep_prefix(const struct text *text, const struct comparison *like,
                         struct hidden_bound *bound)
 {
-    const struct column *column = value_source(&like->operands[0])->column;
-    if (!column || !column->byte_order || !literal_is_string(like->node->rexpr) ||
-        !value_is_repeatable(&like->operands[0]) ||
-        (column->type != TYPE_TEXT && column->type != TYPE_VARCHAR))
+    const struct value *subject = &like->operands[0];
+    bound->order = indexed_how(text, like->node->lexpr, subject).byte_order;
+    if (!bound->order || !literal_is_string(like->node->rexpr) || !value_is_repeatable(subject) ||
+        (subject->type != TYPE_TEXT && subject->type != TYPE_VARCHAR))
         return;
     struct buf prefix = {0};
     read_prefix(literal_string(text, like->node->rexpr),
                 strcmp(text->analysis->catalog->encoding, "UTF8") == 0, &prefix);
     bound->prefix = sql_take(text->analysis, &prefix);
-    bound->order = column->byte_order;
 }
 
 static bool hide_operands(struct condition *condition, const struct comparison *comparison,
@@ -113,8 +122,13 @@ static bool hide_operands(struct condition *condition, const struct comparison *
         if (value_has(pair[0], TRAIT_BOUND) || value_has(pair[1], TRAIT_BOUND))
             return false;
         bool is_left = operand == pair[0];
-        if (operand && !hide_operand(condition, ranges.items[is_left ? left : right], name, operand,
-                                     pair[is_left]))
+        /* The left side of BETWEEN can be given only one type. */
+        if (is_left && width == 1 && comparison->count > 2 &&
+            comparison->operands[1].type != comparison->operands[2].type)
+            return false;
+        struct range sign = {ranges.items[left].end, ranges.items[right].first};
+        if (operand && !hide_operand(condition, ranges.items[is_left ? left : right], sign, name,
+                                     operand, pair[is_left]))
             return false;
         /* The left side of BETWEEN is then hidden from both ends. */
         if (is_left && !comparison->is_by_field)

@@ -52,6 +52,8 @@ bool gate_is_needed(const struct condition *condition)
 {
     const struct comparison *comparison = condition->value.comparison;
     const struct value *operands = comparison->operands;
+    if (comparison->is_by_field)
+        return true;
     if (comparison->is_equality && !may_be_carried(condition) &&
         (is_unique(&operands[0]) || is_unique(&operands[1])))
         return false;
@@ -65,17 +67,6 @@ static bool uses_catalog(const struct analysis *analysis)
     for (size_t i = 0; i < analysis->relations.count; i++)
         uses |= analysis->relations.items[i]->access == ACCESS_SYSTEM;
     return uses;
-}
-
-/* A subquery then runs twice, and even when no row needs it, which only an index is worth. */
-static bool can_be_repeated(const struct condition *condition, const struct value *operand)
-{
-    if (value_has(operand, TRAIT_VOLATILE | TRAIT_LOCKS | TRAIT_IN_PLACE))
-        return false;
-    if (value_has(operand, TRAIT_SUBQUERY) && uses_catalog(condition->level->text->analysis))
-        return false;
-    return !value_has(operand, TRAIT_SUBQUERY) ||
-           (condition->level->depth <= DEEPEST_GATED_SUBQUERY && may_be_index_key(condition));
 }
 
 /*
@@ -98,6 +89,22 @@ static bool has_place(const struct condition *condition, const struct value *ope
         !condition->join->first_item && condition->join->end_item + 1 == level->items.count;
     return !level->write && (sees_all || !operand->reads.count ||
                              !value_has(operand, TRAIT_UNQUALIFIED | TRAIT_SUBQUERY));
+}
+
+bool gate_can_hold(const struct condition *condition, const struct value *operand)
+{
+    return !value_has(operand, TRAIT_VOLATILE | TRAIT_LOCKS | TRAIT_IN_PLACE) &&
+           (!value_has(operand, TRAIT_SUBQUERY) ||
+            (condition->level->depth <= DEEPEST_GATED_SUBQUERY &&
+             !uses_catalog(condition->level->text->analysis))) &&
+           has_place(condition, operand);
+}
+
+/* A subquery then runs twice, and even when no row needs it, which only an index is worth. */
+static bool can_be_gated(const struct condition *condition, const struct value *operand)
+{
+    return gate_can_hold(condition, operand) &&
+           (!value_has(operand, TRAIT_SUBQUERY) || may_be_index_key(condition));
 }
 
 /* Whether this side of a join, or one that it is joined to in turn, is in an index that could. */
@@ -131,7 +138,7 @@ bool gate_add_for_join(struct condition *condition)
         bool is_computed = operand->item && operand->item->fenced;
         needed[i] = value_has(operand, TRAIT_FAILS) && !is_computed &&
                     !value_has(key, TRAIT_FAILS) && may_skip_key(condition, key);
-        if (needed[i] && (!can_be_repeated(condition, operand) || !has_place(condition, operand)))
+        if (needed[i] && !can_be_gated(condition, operand))
             return false;
     }
     for (size_t i = 0; i < 2; i++) {
@@ -148,8 +155,7 @@ bool gate_add(struct condition *condition)
         const struct value *operand = &comparison->operands[i];
         if (!value_has(operand, TRAIT_FAILS))
             continue;
-        if (!can_be_repeated(condition, operand) || !has_place(condition, operand) ||
-            condition->gated.count == MAX_GATE_ARGUMENTS) {
+        if (!can_be_gated(condition, operand) || condition->gated.count == MAX_GATE_ARGUMENTS) {
             condition->gated.count = 0;
             break;
         }

@@ -6,6 +6,8 @@
 
 #include "rewrite/model/condition.h"
 
+/* Whether a copy of the operand can be evaluated ahead of the condition. */
+bool gate_can_hold(const struct condition *condition, const struct value *operand);
 /* Whether it is not enough that a scan tests its filter before this comparison. */
 bool gate_is_needed(const struct condition *condition);
 /*

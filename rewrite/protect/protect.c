@@ -13,6 +13,9 @@
  *   a guard   CASE WHEN <filter> THEN <condition> END, for the tables that it can name;
  *   a fence   (SELECT * FROM <item> OFFSET 0), for a subquery or view, whose tables it cannot;
  *   a gate    for an operand that reads no row, so that the condition keeps its index.
+ *
+ * An OR gets these for each test in it from leaves.c, and a guarded match gets a key from
+ * patterns.c.
  */
 #include "rewrite/protect/protect.h"
 
@@ -21,6 +24,9 @@
 #include "rewrite/protect/fence.h"
 #include "rewrite/protect/full_join.h"
 #include "rewrite/protect/gate.h"
+#include "rewrite/protect/joins.h"
+#include "rewrite/protect/leaves.h"
+#include "rewrite/protect/patterns.h"
 #include "rewrite/text/layout.h"
 
 struct protection {
@@ -180,6 +186,8 @@ static enum guard choose(const struct protection *protection, struct condition *
         protect_using(condition);
         return NO_GUARD;
     }
+    if (leaves_protect(condition))
+        return GUARD_LEAVES;
     fence_derived(condition_own(condition, condition->value.feeds));
     if (keeps_join_key(protection, condition) && gate_add_for_join(condition)) {
         fence_costly_items(protection->analysis, true);
@@ -188,8 +196,10 @@ static enum guard choose(const struct protection *protection, struct condition *
     enum guard guard = fails_apart_from_rows(condition)
                            ? protect_row_free_failure(protection, condition)
                            : GUARD_WHOLE;
-    if (guard == GUARD_WHOLE)
+    if (guard == GUARD_WHOLE) {
         fence_derived(condition_own(condition, condition->value.reads));
+        condition->key = patterns_find_key(condition);
+    }
     return guard;
 }
 
@@ -212,4 +222,5 @@ void protect_statement(struct analysis *analysis)
             !bounds_hide(condition))
             condition->is_concealed = true;
     }
+    joins_hide_tenant(analysis);
 }

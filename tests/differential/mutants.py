@@ -7,7 +7,8 @@ from support import Rowfence
 from support.program import Claims, claim_options
 
 NAME = r'(?:\w+|"[^"]+")'
-FILTER = rf"""(?P<item>{NAME}(?:\.{NAME})?)\.(?P<column>{NAME}) = (?P<tenant>7\b|'7')"""
+TENANT = r"(?:7\b|'7')"
+FILTER = rf"""(?P<item>{NAME}(?:\.{NAME})?)\.(?P<column>{NAME}) = (?P<tenant>{TENANT}|\(SELECT {TENANT}\))"""
 PARENT = rf"_rf\d*p\d+\.{NAME} = {NAME}\.{NAME}"
 POLICY_COLUMN = rf"\({NAME}\.{NAME}\)"
 
@@ -43,6 +44,9 @@ EDITS = {
     "policy's shared rows written": (r"\) IS NOT TRUE (OR false|AND)", r") IS NOT NULL \1"),
     "policy's orphans ignored": (r" AND NOT EXISTS \((?=SELECT FROM \S+ _rf\d*p)…", ""),
     "policy's old snapshot taken": (r"pg_catalog\.starts_with\(…", "true"),
+    "pattern not tried": (r"WHERE \(\(''::((?!IS NOT).)* p\) IS NOT NULL", "WHERE true"),
+    "pattern not screened": (r" AND p::pg_catalog\.text !~ E?'[^']*'", ""),
+    "check dropped": (r"pg_catalog\.concat\('rowfence…", "'true'"),
 }
 MOVED = "filter moved"
 STATEMENTS_FOR_EACH_RUN = 1000  # within the 16 MB that `verify` reads

@@ -140,6 +140,40 @@ def test_a_deep_pattern_in_a_parameter_fails_whatever_the_rows_hold(told_apart):
                           [("SELECT FROM orders WHERE meta @> $1 AND <orders>", DEEP)])
 
 
+SEARCHED = """
+CREATE TABLE notes (id int PRIMARY KEY, tenant_id int, body text, words tsvector);
+INSERT INTO notes VALUES (1, 7, 'a', 'a'), (2, 9, 'a', 'a');
+CREATE INDEX ON notes USING gin (body gin_trgm_ops); CREATE INDEX ON notes (body text_pattern_ops);
+CREATE INDEX ON notes USING gin (words); CREATE INDEX ON notes USING gin (to_tsvector('simple', body));
+"""
+LAST = "tenant_id IN (7, 7, 7, 7, 7, 7, 7, 7)"
+
+
+@pytest.mark.parametrize("condition, pattern", [
+    ("body LIKE $1", "%x\\"), ("body ILIKE $1", "X\\"), ("body >= 'x' AND body ~ $1", "("),
+    ("(body < 'x' OR body ~* $1)", "("), ("(body < 'x' OR id = $1::text::int)", "x"),
+    ("(body < 'x' OR $1::text::int = 0)", "x"),
+    ("(body < 'x' OR (SELECT $1::text::int FROM notes LIMIT 1) = 0)", "x"),
+    ("body >= 'x' AND (id, body) > ($1::text::int, '')", "x")])
+def test_no_hidden_row_decides_whether_a_pattern_or_an_arm_fails(told_apart, condition, pattern):
+    assert not told_apart("CREATE EXTENSION pg_trgm;" + SEARCHED,
+                          "UPDATE notes SET body = 'xy' WHERE id = 2",
+                          ["SET plan_cache_mode = force_generic_plan",
+                           (f"SELECT FROM notes WHERE {condition} AND {LAST}", pattern)],
+                          "tenant_column: tenant_id\nextensions: [pg_trgm]\n")
+
+
+def test_text_search_gives_no_notice_about_a_hidden_row(make_database, make_rowfence):
+    database = make_database("CREATE EXTENSION pg_trgm;" + SEARCHED
+                             + "INSERT INTO notes VALUES (3, 9, repeat('x', 3000))")
+    proxy = make_rowfence(database.url(), "tenant_column: tenant_id\n").start()
+    query = "SELECT id FROM notes WHERE to_tsvector('simple', body) IS NULL AND id > 2"
+    with Client(proxy.token(7)) as client, Client(database.url()) as direct:
+        assert "too long" in direct.send(query).message
+        assert not client.send(query).message and not client.send(
+            "SELECT to_tsvector('simple', repeat('x', 3000))").message
+
+
 @pytest.mark.parametrize("cast, condition", [
     ("(varchar AS uuid) WITH INOUT AS IMPLICIT", "note = gen_random_uuid()"),
     ("(varchar AS uuid) WITH INOUT AS IMPLICIT", "note IS DISTINCT FROM NULL::uuid"),

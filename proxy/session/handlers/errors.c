@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/words.h"
 #include "proxy/session/handlers/handlers.h"
 #include "verify/statement_probe.h"
 
@@ -200,6 +201,16 @@ static bool finds_staging_table(const struct reply *reply, const struct wire_rep
            strcmp(notice->fields[FIELD_SQLSTATE], SQLSTATE_DUPLICATE_TABLE) == 0;
 }
 
+/*
+ * Text search runs on hidden rows too, to check what an index has found. So "word is too long to be
+ * indexed" may be about one of those, and one may decide how often a query's stop words are noted.
+ */
+static bool is_from_text_search(const struct wire_report *notice)
+{
+    const char *file = notice->fields[FIELD_FILE];
+    return file && words_contain("ts_parse.c tsquery.c tsquery_cleanup.c", file);
+}
+
 void errors_take(struct handlers *handlers, const struct message *message)
 {
     struct reply *reply = handlers->queue->first;
@@ -218,7 +229,7 @@ void errors_take(struct handlers *handlers, const struct message *message)
     } else if (message->type == WIRE_NOTICE) {
         if (probes)
             confirm_take_notice(handlers->settings, reply, &report);
-        else if (!own && !finds_staging_table(reply, &report))
+        else if (!own && !finds_staging_table(reply, &report) && !is_from_text_search(&report))
             relay(handlers->queue, WIRE_NOTICE, &report);
     } else if (!reply || report_is_fatal(&report)) {
         end_with(handlers->queue, &report);
