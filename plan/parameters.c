@@ -77,7 +77,6 @@ bool parameter_check_next(struct parameter_check *check, oid type, struct refusa
 oid parameter_type_to_send(oid declared)
 {
     enum {
-        TYPE_REGCONFIG = 3734,
         TYPE_REGDICTIONARY = 3769
     };
     return declared == TYPE_REGCONFIG || declared == TYPE_REGDICTIONARY ? TYPE_TEXT : declared;

@@ -253,13 +253,21 @@ static void show_parts(struct shown *shown)
     }
 }
 
+static bool is_partitioned_by_owner(const struct relation *table)
+{
+    for (size_t i = 0; table->ownership && i < table->ownership->column_count; i++) {
+        if (table->ownership->columns[i]->bounds_partitions)
+            return true;
+    }
+    return false;
+}
+
 static bool bounds_are_shown(struct shown *shown, const struct relation *partition)
 {
     for (size_t i = 0; i < partition->parents.count; i++) {
         const struct relation *parent = partition->parents.items[i];
         if (!shown_has(shown, "pg_partitioned_table", parent->id) ||
-            (parent->ownership && parent->ownership->columns[0]->bounds_partitions) ||
-            !bounds_are_shown(shown, parent))
+            is_partitioned_by_owner(parent) || !bounds_are_shown(shown, parent))
             return false;
     }
     return true;

@@ -11,8 +11,8 @@ struct mask {
 struct scan {
     struct scope *scope;
     struct node *rte;
-    const struct relation *relation; /* or NULL */
-    LIST_OF(struct effects) columns; /* of what is not a relation */
+    const struct relation *relation;                /* or NULL */
+    LIST_OF(struct effects) columns;                /* of what is not a relation */
     LIST_OF(const struct node *) index_expressions; /* in the order of the relation's */
     LIST_OF(struct mask) masks;
     struct scope *outline; /* see writes_values.h */

@@ -277,7 +277,8 @@ static void check_list(struct level *level, const PgQuery__AExpr *node,
         /* Items that read a row of this query are compared one by one; the rest make an array. */
         bool is_packed = !level_own_items(level, operands[i].reads).count;
         bool is_stored = operands[i].reads.count || value_has(&operands[i], TRAIT_SUBQUERY);
-        if ((!is_packed || (is_stored ? safety_of_packing(text->analysis, &operands[i], 1) : fits)) &&
+        if ((!is_packed ||
+             (is_stored ? safety_of_packing(text->analysis, &operands[i], 1) : fits)) &&
             safety_of_listed(text->analysis, list, &operands[i], nodes[i]))
             continue;
         value_may_fail(&operands[i]);

@@ -41,7 +41,7 @@ struct item {
     bool uses_system_column;
     bool has_plain_join_key;
     bool fenced;
-    bool hides_tenant; /* from the planner, in its filter; see protect/joins.c */
+    bool hides_tenant;   /* from the planner, in its filter; see protect/joins.c */
     bool is_behind_join; /* where WHERE CURRENT OF cannot find its scan */
     bool fenced_within;  /* the items of `merged` are fenced in its place */
 

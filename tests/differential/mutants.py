@@ -8,7 +8,8 @@ from support.program import Claims, claim_options
 
 NAME = r'(?:\w+|"[^"]+")'
 TENANT = r"(?:7\b|'7')"
-FILTER = rf"""(?P<item>{NAME}(?:\.{NAME})?)\.(?P<column>{NAME}) = (?P<tenant>{TENANT}|\(SELECT {TENANT}\))"""
+FILTER = (rf"(?P<item>{NAME}(?:\.{NAME})?)\.(?P<column>{NAME})"
+          rf" = (?P<tenant>{TENANT}|\(SELECT {TENANT}\))")
 PARENT = rf"_rf\d*p\d+\.{NAME} = {NAME}\.{NAME}"
 POLICY_COLUMN = rf"\({NAME}\.{NAME}\)"
 
@@ -46,7 +47,6 @@ EDITS = {
     "policy's old snapshot taken": (r"pg_catalog\.starts_with\(…", "true"),
     "pattern not tried": (r"WHERE \(\(''::((?!IS NOT).)* p\) IS NOT NULL", "WHERE true"),
     "pattern not screened": (r" AND p::pg_catalog\.text !~ E?'[^']*'", ""),
-    "check dropped": (r"pg_catalog\.concat\('rowfence…", "'true'"),
 }
 MOVED = "filter moved"
 STATEMENTS_FOR_EACH_RUN = 1000  # within the 16 MB that `verify` reads

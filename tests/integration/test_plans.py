@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from differential.mutants import rewrite_all, verify_all
 from support import Client, Rowfence
 
 POLICY = """
@@ -252,3 +253,32 @@ def test_a_join_keeps_the_tenant_in_sight_for_partitions_and_partial_indexes(new
     plan = plan_of(newcomer, "SELECT FROM posts p JOIN visits v ON v.post_id = p.id"
                              " JOIN marks m ON m.post_id = p.id")
     assert "visits_8" not in repr(plan) and "'own'" in repr(plan)
+
+
+def test_the_verifier_takes_no_weaker_screen(database):
+    queries = [f"SELECT FROM docs WHERE {condition}" for condition in (
+        "code ILIKE $1", "code ~ $1", "label ~* $1", "code % $1", "words @@ $1", "path ~ $1")]
+    with Rowfence(database.url(), POLICY) as proxy:
+        intact = list(rewrite_all(proxy, queries).values())
+        weaker = [sql.replace(old, new) for sql in intact for old, new in [
+            ("p) IS NOT NULL", "p) IS NULL"), (" p) IS NOT NULL", " '') IS NOT NULL"),
+            ("::pg_catalog.text !~", "::pg_catalog.text ~"), ("AND p::", "OR p::"),
+            ("AND p::", "AND 'a'::"), ("255", "254"), (' COLLATE pg_catalog."POSIX"', ""),
+            ("SELECT p FROM", "SELECT $1 FROM"), ("num_nulls(", "num_nonnulls("),
+            ("(code) OP", "(filler) OP")] if old in sql]
+        assert all(verdict["confirmed"] for verdict in verify_all(proxy, intact))
+        assert len(weaker) > 40 and not [
+            sql for sql, verdict in zip(weaker, verify_all(proxy, weaker)) if verdict["confirmed"]]
+
+
+def test_what_the_rewriter_takes_as_total_is_confirmed(make_database, make_rowfence):
+    made = make_database("""CREATE TABLE t (tenant_id int, rate float8, pay numeric, name text,
+        meta jsonb); INSERT INTO t VALUES (7, 1, 1, 'a', '{}')""")
+    queries = ["SELECT FROM t WHERE rate < 1.5", "SELECT FROM t WHERE 0.5 * 3 > rate",
+               "SELECT FROM t WHERE 1.0 BETWEEN rate AND pay",
+               f"SELECT FROM t WHERE NOT meta @> '[\"{'x' * 5000}\"]'",
+               "SELECT FROM t o WHERE EXISTS (SELECT FROM t WHERE name IN (o.name, 'b'))",
+               "SELECT FROM t o WHERE EXISTS (SELECT FROM t WHERE tenant_id IN (o.pay, 7))",
+               "SELECT FROM (TABLE t) a, t b WHERE a.name < 'b' || random()"]
+    with Client(make_rowfence(made.url(), "tenant_column: tenant_id").start().token(7)) as tenant:
+        assert [tenant.must(query) for query in queries] == [[()]] * len(queries)
