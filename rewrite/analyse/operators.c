@@ -282,7 +282,7 @@ static void check_list(struct level *level, const PgQuery__AExpr *node,
             safety_of_listed(text->analysis, list, &operands[i], nodes[i]))
             continue;
         value_may_fail(&operands[i]);
-        operands[i].traits |= TRAIT_IN_PLACE | TRAIT_COSTLESS; /* a copy would lack the cast */
+        operands[i].traits |= TRAIT_IN_PLACE; /* a copy would lack the cast */
     }
 }
 

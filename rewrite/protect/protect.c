@@ -100,6 +100,10 @@ static enum guard protect_row_free_failure(const struct protection *protection,
         if (value_has(operand, TRAIT_FAILS) && value_has(operand, TRAIT_COSTLESS) &&
             operand->type == TYPE_UNKNOWN)
             return GUARD_WHOLE;
+        /* What fails may be the array that IN makes of its items, which has no text to wrap. */
+        if (value_has(operand, TRAIT_FAILS) && value_has(operand, TRAIT_IN_PLACE) &&
+            comparison->node->kind == PG_QUERY__A__EXPR__KIND__AEXPR_IN)
+            return GUARD_WHOLE;
     }
     return GUARD_COST;
 }
