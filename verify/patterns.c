@@ -47,20 +47,20 @@ static bool keeps_out(struct likeness *likeness, const struct node *test,
                            pattern);
 }
 
-bool pattern_is_screened(const struct call *call, const struct operator_entry *entry)
+bool pattern_is_screened(const struct verifier *verifier, const struct operator_entry *entry,
+                         oid collation, const struct node *operand)
 {
-    struct likeness likeness = {.verifier = call->scope->verifier};
-    const struct catalog *catalog = likeness.verifier->catalog;
-    const struct node *query = node_field(call->nodes[1], "subselect");
+    struct likeness likeness = {.verifier = verifier};
+    const struct catalog *catalog = verifier->catalog;
+    const struct node *query = node_field(operand, "subselect");
     const struct node *pattern = node_field(node_first(node_field(query, "targetList")), "expr");
-    struct conjuncts tests = node_conjuncts(likeness.verifier->arena,
-                                            node_field(node_field(query, "jointree"), "quals"));
+    struct conjuncts tests =
+        node_conjuncts(verifier->arena, node_field(node_field(query, "jointree"), "quals"));
     const struct node *trial = tests.count ? node_field(tests.items[0], "arg") : NULL;
-    if (!node_is(pattern, T_VAR) || (call->arguments[1].traits & VOLATILE) ||
-        !node_is(trial, T_OPEXPR) || !node_is(tests.items[0], T_NULLTEST) ||
+    if (!node_is(pattern, T_VAR) || !node_is(trial, T_OPEXPR) ||
+        !node_is(tests.items[0], T_NULLTEST) ||
         node_number(tests.items[0], "nulltesttype") == IS_NULL ||
-        node_number(trial, "opno") != entry->id ||
-        node_number(trial, "inputcollid") != call->collation ||
+        node_number(trial, "opno") != entry->id || node_number(trial, "inputcollid") != collation ||
         !nodes_are_alike(&likeness, node_argument(trial, 1), pattern))
         return false;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {

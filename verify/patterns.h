@@ -2,7 +2,8 @@
  */
 #pragma once
 
-#include "verify/total.h"
+#include "verify/verifier.h"
 
-/* Whether the operator cannot fail on account of its right operand. */
-bool pattern_is_screened(const struct call *call, const struct operator_entry *entry);
+/* Whether the operator cannot fail on account of this right operand, which is not volatile. */
+bool pattern_is_screened(const struct verifier *verifier, const struct operator_entry *entry,
+                         oid collation, const struct node *operand);

@@ -112,6 +112,12 @@ static bool is_sound_like_pattern(const char *pattern)
     return pattern && length <= LIKE_PATTERN_BYTES && (!length || pattern[length - 1] != '\\');
 }
 
+static bool is_screened(const struct call *call, const struct operator_entry *entry)
+{
+    return !(call->arguments[1].traits & VOLATILE) &&
+           pattern_is_screened(call->scope->verifier, entry, call->collation, call->nodes[1]);
+}
+
 /* All but LIKE itself make a copy of the text, in wide characters or in trigrams. */
 static bool matches_text(const struct call *call, const struct operator_entry *entry)
 {
@@ -119,7 +125,7 @@ static bool matches_text(const struct call *call, const struct operator_entry *e
            !((call->arguments[0].traits | call->arguments[1].traits) & LOOSELY_COLLATED) &&
            (words_contain("~~ !~~", entry->name) || is_short(&call->arguments[0])) &&
            ((strstr(entry->name, "~~") && is_sound_like_pattern(text_argument(call, 1))) ||
-            pattern_is_screened(call, entry));
+            is_screened(call, entry));
 }
 
 /* Not ltree's on arrays, which fail on a null element. */
@@ -160,7 +166,7 @@ bool total_operator(const struct call *call, const struct operator_entry *entry,
         return compares(call, catalog);
     if (words_contain("~~ !~~ ~~* !~~* ~ ~* % @@", name))
         return is_one_of(catalog, entry->left, STRINGS) ? matches_text(call, entry)
-                                                        : pattern_is_screened(call, entry);
+                                                        : is_screened(call, entry);
     /* Not ->>: a small value that holds large numbers can be over 1 GB of text. */
     if (entry->left == TYPE_JSONB)
         return words_contain("-> #> ? ?| ?&", name) ||
