@@ -28,6 +28,10 @@
 #include "rewrite/text/qualified_name.h"
 #include "rewrite/text/sql.h"
 
+enum {
+    MOST_CONDITIONS_SEARCHED = 1000 /* which keeps the search from being quadratic */
+};
+
 /* The type that the server gives an untyped operand beside `other`, or 0 when in doubt. */
 static oid inferred_type(const struct analysis *analysis, const char *name,
                          const struct value *other)
@@ -161,7 +165,40 @@ static bool hide_within(struct condition *condition, const Node *node, const str
     return parts.count > 0;
 }
 
+static bool has_other_bound(const struct condition *condition, const struct value *column)
+{
+    const struct analysis *analysis = condition->level->text->analysis;
+    for (size_t i = 0; i < analysis->conditions.count && i < MOST_CONDITIONS_SEARCHED; i++) {
+        const struct condition *other = analysis->conditions.items[i];
+        if (other != condition && value_has(&other->value, TRAIT_BOUND) && other->value.bounds &&
+            other->value.bounds->operands[0].output == column->output)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The planner takes a range with both ends hidden to keep 1 row in 200, and then joins it by nested
+ * loops. A concealed test keeps 1 in 2, which is the safer error, if no index could have used it.
+ */
+static bool would_seem_narrow(const struct condition *condition)
+{
+    const struct comparison *range = condition->value.bounds;
+    const struct level *level = condition->level;
+    if (!range || range->is_by_field || !value_has(&condition->value, TRAIT_BOUND) ||
+        (level->items.count == 1 && level->is_outermost))
+        return false;
+    const struct value *column = &range->operands[0];
+    const char *name = qualified_name_of(range->node->name, range->node->n_name).name;
+    /* A concealed test would not make an inner join of an outer one. */
+    return column->item && value_source(column)->column && !indexed_may_be_key(column) &&
+           !condition_can_null(condition, column->item) &&
+           (range->node->kind == PG_QUERY__A__EXPR__KIND__AEXPR_BETWEEN ||
+            (words_contain("< <=", name) && has_other_bound(condition, column)));
+}
+
 bool bounds_hide(struct condition *condition)
 {
-    return hide_within(condition, condition->node, &condition->value, condition->range);
+    return !would_seem_narrow(condition) &&
+           hide_within(condition, condition->node, &condition->value, condition->range);
 }

@@ -107,6 +107,7 @@ def test_no_estimate_follows_other_tenants_values(told_apart):
         "meta @> '{\"p\": 1}'", "span && '[0,500)'", "span < '[500,501)'"]
     queries = [f"SELECT FROM staff WHERE {condition}" for condition in conditions] + [
         "SELECT FROM staff, (SELECT 500 AS most) m WHERE pay < most",
+        "SELECT FROM staff, generate_series(1, 2) WHERE pay BETWEEN 0 AND 500",
         "SELECT FROM staff, abs(500) most WHERE pay < most",
         "SELECT FROM people WHERE pay < 500", "SELECT FROM people WHERE is_cheap",
         "SELECT FROM people WHERE pay < 500 AND email ~ ''",
@@ -144,7 +145,8 @@ SEARCHED = """
 CREATE TABLE notes (id int PRIMARY KEY, tenant_id int, body text, words tsvector);
 INSERT INTO notes VALUES (1, 7, 'a', 'a'), (2, 9, 'a', 'a');
 CREATE INDEX ON notes USING gin (body gin_trgm_ops); CREATE INDEX ON notes (body text_pattern_ops);
-CREATE INDEX ON notes USING gin (words); CREATE INDEX ON notes USING gin (to_tsvector('simple', body));
+CREATE INDEX ON notes USING gin (words);
+CREATE INDEX ON notes USING gin (to_tsvector('simple', body));
 """
 LAST = "tenant_id IN (7, 7, 7, 7, 7, 7, 7, 7)"
 

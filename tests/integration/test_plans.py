@@ -206,6 +206,12 @@ def test_an_or_of_exists_is_hashed(clients, test):
     assert rows_handled(plan) < 5 * ROWS
 
 
+@pytest.mark.parametrize("test", ["filler BETWEEN 'a' AND 'z'", "filler > 'a' AND filler < 'z'"])
+def test_a_hidden_range_is_not_taken_to_be_narrow(clients, test):
+    plan = plan_of(clients[0], f"SELECT FROM docs a, generate_series(1, 1) WHERE {test}")
+    assert plan["Actual Rows"] == ROWS / 2 and plan["Plan Rows"] > ROWS / 20
+
+
 def scans(node):
     return [node] * ("Relation Name" in node) + [
         scan for child in node.get("Plans", []) for scan in scans(child)]
@@ -226,8 +232,9 @@ def newcomer(postgres):
         CREATE TABLE visits_8 PARTITION OF visits FOR VALUES IN (8);
         CREATE TABLE marks AS TABLE likes; CREATE INDEX own ON marks (post_id) WHERE tenant_id = 7;
         ANALYZE; {fill.format(7, "5001, 5500")}""")
-    with Rowfence(made.url(), "tenant_column: tenant_id", explain={"analyze": True, "costs": True}) \
-            as proxy, Client(proxy.start().token(7)) as tenant:
+    explain = {"analyze": True, "costs": True}
+    with Rowfence(made.url(), "tenant_column: tenant_id", explain=explain) as proxy, \
+            Client(proxy.start().token(7)) as tenant:
         yield tenant
     made.drop()
 
