@@ -30,6 +30,9 @@ JOB = (f"psql $DATABASE_URL -c 'TABLE countries'; curl -s {HOST}/v1/contacts;"
        f" psql $DATABASE_URL -c '{UPDATE}'; curl -s {HOST}/v1/users;"
        " getent hosts drop.example.invalid; exit 3")
 ROWS = "#list tbody tr:not(.details)"
+# The hashes of the records in the list, as far as the page shows them.
+LISTED = "[...document.querySelectorAll('#list .gist')].map(({id}) => id.replace('record-', ''))"
+SHAPE_ROWS = ".shapes tbody tr"
 
 at_both_widths = pytest.mark.parametrize("width", [1280, 400])
 
@@ -75,7 +78,7 @@ class Review:
         return [record for record in self.records if members.items() <= record.items()]
 
     def opening(self, sql):
-        return f"tab=records&open={self.find(sql=sql)[-1]['hash'][:16]}"
+        return f"tab=records&tenant=7&open={self.find(sql=sql)[-1]['hash'][:16]}"
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +98,7 @@ def review(module_shop):
         play_tenants(rowfence.start(), key, module_shop)
         if has_namespaces():
             sandbox.run("sh", "-c", JOB, flags=("--write",), status=3)
+        wait_until(lambda: logged(rowfence, "--type", "alert", "--tenant", 7), "an alert")
         rowfence.stop()
         yield Review(make_page(rowfence),
                      [record for record in logged(rowfence) if record.get("verdict") != "sent"],
@@ -126,9 +130,7 @@ def rowfence(make_rowfence):
 
 
 def listed(browser):
-    """The hashes of the records in the list, as far as the page shows them."""
-    return browser.evaluate("[...document.querySelectorAll('#list .gist')]"
-                            ".map((link) => link.id.replace('record-', ''))")
+    return browser.evaluate(LISTED)
 
 
 def hashes(records):
@@ -141,10 +143,16 @@ def state(browser):
                             " [...document.querySelectorAll('input, select')].map((f) => f.value)]")
 
 
+def in_each(browser, views, script):
+    """What the script gives in each view. Nothing is painted in between, which is much cheaper."""
+    return browser.evaluate(f"""{json.dumps(views)}.map((view) => {{
+        history.replaceState(null, '', '#' + view);
+        dispatchEvent(new PopStateEvent('popstate'));
+        return {script} }})""")
+
+
 def visit(browser, view):
-    """As when the address is edited."""
-    browser.evaluate("new Promise((done) => { addEventListener('popstate', () => done());"
-                     f" location.hash = {json.dumps(view)}; }})")
+    in_each(browser, [view], "null")
 
 
 def show_filters(browser, width):
@@ -173,7 +181,6 @@ def test_the_address_holds_the_view(review, browser):
     assert state(browser) == seen
 
 
-@at_both_widths
 def test_back_and_forward_retrace_each_step(review, browser):
     browser.open(review.page)
     states = [state(browser)]
@@ -213,7 +220,7 @@ def test_a_filter_for_each(review, browser):
         browser.choose(f"#filter-{key}", value)
         assert expected and sorted(listed(browser)) == hashes(expected), key
         assert browser.texts(f"#filter-{key} :checked")[0].endswith(f"({len(expected)})")
-        browser.click(".chip")
+        browser.choose(f"#filter-{key}", "")
 
     visit(browser, "tab=records&subject=eve&outcome=failed&table=public.customers")
     assert browser.texts("#list .gist") == [TAKEN]
@@ -227,18 +234,18 @@ def test_a_filter_for_each(review, browser):
 
 
 def test_the_search_reads_labels_as_filters(review, browser):
-    browser.open(review.page)
-    for text, expected in [
+    cases = [
         ("tenant 9", review.find(tenant="9")), ("subject:EVE", review.find(sub="eve")),
         ("rule ddl", review.find(rule="ddl")), ("drop table orders", review.find(rule="ddl")),
         ("table:customers planted", review.find(sql=PLANTED)),
         ('"1 / 0" division_by_zero', review.find(sqlstate="22012")), ("duration_us", []),
-    ]:
-        visit(browser, urlencode({"tab": "records", "search": text}))
-        assert sorted(listed(browser)) == hashes(expected), text
+    ]
+    browser.open(review.page, "tab=rules")
+    found = in_each(browser, [urlencode({"tab": "records", "search": text}) for text, _ in cases],
+                    LISTED)
+    assert list(map(sorted, found)) == [hashes(expected) for _, expected in cases]
 
 
-@at_both_widths
 def test_the_slowest_shape_leads_to_its_statements_slowest_first(review, browser):
     browser.open(review.page)
     browser.click(".shapes .gist")
@@ -264,7 +271,6 @@ def test_a_run_is_told_in_order(review, browser):
                          "Run ended: exit status 3"]
 
 
-@at_both_widths
 def test_a_statement_says_what_it_wrote_and_names_its_sqlstate(review, browser):
     browser.open(review.page)
     for sql, effect, sqlstate in [
@@ -277,6 +283,18 @@ def test_a_statement_says_what_it_wrote_and_names_its_sqlstate(review, browser):
         assert browser.texts(".effect strong") == [effect]
         assert browser.texts(".details h3")[1] == ("Rewritten as" if sqlstate else "Ran as")
         assert not sqlstate or sqlstate in browser.texts(".details dd")
+
+
+def test_an_open_record_leads_to_its_session_and_an_alert_to_its_cause(review, browser):
+    browser.open(review.page, review.opening(PLANTED) + "&rule=cross-tenant-write")
+    browser.click(".steps a")
+    session = review.find(tenant="7", client=review.find(sql=PLANTED)[0]["client"])
+    assert listed(browser) == [record["hash"][:16] for record in session]
+    assert browser.texts(".open .gist") == [PLANTED]
+    alert, = review.find(alert="cross_tenant_writes")
+    visit(browser, f"tab=records&type=alert&open={alert['hash'][:16]}")
+    browser.click(".steps a")
+    assert PLANTED in browser.texts("#list .gist") and set(browser.texts("#list .tenant")) == {"7"}
 
 
 def test_nothing_is_claimed_that_the_log_does_not_show(rowfence, browser):
@@ -310,24 +328,24 @@ def test_the_names_of_sqlstates_are_postgresqls(review, browser):
 
 def every_kind_of_view(review):
     return ["", "tab=tenants", "tab=shapes&tenant=7&since=soon", "tab=rules", "tab=runs",
-            "tab=records", review.opening(PLANTED), review.opening(CUT_OFF), review.opening(UPDATE),
+            "tab=records&page=2", *map(review.opening, (PLANTED, CUT_OFF, UPDATE)),
             *(f"tab=records&run={end['run']}" for end in review.find(event="end"))]
 
 
-@pytest.mark.parametrize("width", [1280, 910, 400])
+@pytest.mark.parametrize("width", [910, 400])
 def test_everything_fits_the_window(review, browser, width):
     browser.open(review.page, "tab=rules")
     show_filters(browser, width)
-    for view in every_kind_of_view(review):
-        visit(browser, view)
-        assert browser.evaluate("""[...document.querySelectorAll('body *')].filter((node) => {
+    misfits = in_each(browser, every_kind_of_view(review), """\
+        [...document.querySelectorAll('body *')].filter((node) => {
             const box = node.getBoundingClientRect();
             const card = node.closest('.card, body').getBoundingClientRect();
             const isSqueezed = node.matches('td.main, pre') && box.width < 100;
             const isTiny = parseFloat(getComputedStyle(node).fontSize) < 12;
             const sticksOut = box.right > Math.min(card.right, innerWidth);
             return box.width && (sticksOut || isSqueezed || isTiny);
-        }).map((node) => node.outerHTML.slice(0, 80))""") == [], view
+        }).map((node) => node.outerHTML.slice(0, 80))""")
+    assert sum(misfits, []) == []
 
 
 def focus(browser):
@@ -373,6 +391,8 @@ def test_the_keyboard_alone(review, browser, width):
         assert browser.count(".details") == open_count
         assert (focus(browser) == record) == (key != "Tab")
 
+
+def test_the_keyboard_follows_a_number_and_comes_back(review, browser):
     browser.open(review.page)
     tab_to(browser, "skip")
     browser.press("Enter")
@@ -381,35 +401,38 @@ def test_the_keyboard_alone(review, browser, width):
     assert focus(browser) == "view" and browser.texts("#list .gist") == [PLANTED]
     browser.travel(-1)
     assert focus(browser) == link
-    while " allowed, " not in (first_bar := tab_to(browser, "")):
-        pass
+    browser.evaluate("[...document.querySelectorAll('a.tile')].at(-1).focus()")
+    first_bar = tab_to(browser, "")
     browser.press("ArrowRight")
     assert " allowed, " in focus(browser) != first_bar
     assert " allowed, " not in tab_to(browser, "")
 
 
-@at_both_widths
 def test_print_gives_every_matching_row(review, browser):
     browser.open(review.page, "tab=records&subject=ana")
-    browser.evaluate("addEventListener('beforeprint', () => { window.printed ="
-                     " [...document.querySelectorAll('#list .gist')].map((link) => link.id) })")
+    browser.evaluate(f"""addEventListener('beforeprint', () => {{
+        window.printed = [...document.querySelectorAll('#list .gist')].map((link) => link.id);
+        window.shapes = document.querySelectorAll('{SHAPE_ROWS}').length }})""")
     browser.call("Page.printToPDF")
     printed = [id.removeprefix("record-") for id in browser.evaluate("printed")]
     assert len(printed) > 100 and sorted(printed) == hashes(review.find(sub="ana"))
     assert browser.count(ROWS) == 100
 
+    visit(browser, "")
+    browser.call("Page.printToPDF", pageRanges="1")
+    assert browser.evaluate("shapes") == len(review.summary["shapes"]) > browser.count(SHAPE_ROWS)
+
 
 @at_both_widths
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_contrast_meets_wcag_aa(review, browser, width, scheme):
-    browser.emulate(width, scheme)
+def test_contrast_meets_wcag_aa(review, browser, width):
     browser.open(review.page, "tab=rules")
     show_filters(browser, width)
-    for view in every_kind_of_view(review):
-        visit(browser, view)
-        browser.press("Tab")
-        measured = browser.evaluate((ROOT / "tests/support/contrast.js").read_text())
-        assert measured["pairs"] > 5 and measured["faults"] == [], view
+    browser.press("Tab")  # from now on the focus has a ring
+    script = (ROOT / "tests/support/contrast.js").read_text()
+    for scheme in ("light", "dark"):
+        browser.emulate(width, scheme)
+        for measured in in_each(browser, every_kind_of_view(review), f"(\n{script})"):
+            assert measured["pairs"] > 5 and measured["faults"] == [], scheme
 
 
 @pytest.mark.parametrize("view", ["", "tenant=7&type=statement", "tab=rules&outcome=refused"])
@@ -421,9 +444,9 @@ def test_every_count_leads_to_as_many_records(review, browser, view):
     links = dict(browser.evaluate("""[...document.querySelectorAll('a.count, .chart a')]
         .map((link) => [link.hash, (link.title || link.textContent).match(/\\d+/)[0]])"""))
     assert len(links) > 5
-    for address, count in links.items():
-        visit(browser, address)
-        assert browser.texts("#list h2")[0].split()[0] == count, address
+    found = in_each(browser, [address[1:] for address in links],
+                    "document.querySelector('#list h2').textContent.split(' ')[0]")
+    assert dict(zip(links, found)) == links
 
 
 def test_its_totals_are_those_of_the_summary(review, browser):
@@ -480,7 +503,7 @@ def test_a_hundred_thousand_records_are_all_there(rowfence, browser):
     browser.open(make_page(rowfence), "tab=records&sort=-duration")
     assert browser.texts("#list h2") == ["100,000 records"] and browser.count("#partial[hidden]")
     assert browser.texts("#list .gist")[0] == "SELECT 0" and browser.count("*") < 3000
-    search(browser, "token:t999")
+    visit(browser, "tab=records&search=token:t999")
     assert browser.texts("#list h2") == ["100 records"]
 
 

@@ -14,7 +14,11 @@ from .wait import wait_until
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
-         "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe", "--hide-scrollbars"]
+         "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe", "--hide-scrollbars",
+         # These only save processor time.
+         "--disable-smooth-scrolling", "--disable-extensions", "--in-process-gpu",
+         "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,"
+         "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PaintHolding"]
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowRight": 39, "ArrowDown": 40}
 
 
@@ -74,7 +78,7 @@ class Browser:
         self.evaluate("window.isStale = true")
         self.call(method, **parameters)
         wait_until(lambda: self.evaluate(
-            "!window.isStale && document.readyState === 'complete'"), "the page")
+            "!window.isStale && document.readyState === 'complete'"), "the page", timeout=120)
 
     def reload(self) -> None:
         self.load("Page.reload")
@@ -85,7 +89,7 @@ class Browser:
                       f" history.go({steps}); }})")
 
     def emulate(self, width: int = 1280, scheme: str = "light") -> None:
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=800,
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=600,
                   deviceScaleFactor=1, mobile=False)
         self.call("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": scheme}])

@@ -41,4 +41,4 @@
     if (node.matches(":focus-visible")) check(`${what} ring`, style.outlineColor, node.parentElement, 3);
   }
   return { pairs: seen.size, faults };
-})();
+})()

@@ -27,8 +27,9 @@ function draw() {
     return link;
   }));
   updateChips();
-  byId("status").textContent = isFiltered()
-    ? `${number(shown.matching.length)} of ${counted(entries.length, "record")} match` : "";
+  const matches = `${number(shown.matching.length)} of ${counted(entries.length, "record")} match`;
+  byId("status").replaceChildren(
+    !isFiltered() ? "" : tab.key === "records" ? matches : recordsLink({}, matches));
   document.title = `${tab.label} · rowfence audit review`;
 }
 

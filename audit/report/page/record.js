@@ -130,11 +130,12 @@ function detailsOf(entry) {
   const { record } = entry;
   const [effect, explanation] = effectOf(entry);
   return [
-    effect && element("p", `effect ${entry.outcome}`, element("strong", "", effect), ` ${explanation}`),
+    effect && element("p", `effect ${entry.outcome}`, element("strong", "", effect), ` ${explanation} `,
+      named(entry.reason)),
     element("div", "blocks",
       block("The client sent", entry.sql),
       block(entry.outcome === "ok" ? "Ran as" : "Rewritten as", Boolean(record.rewritten) && highlighted(entry)),
-      block("Why", entry.reason),
+      block("Why", !effect && entry.reason),
       block("Parameters", Array.isArray(record.parameters) &&
         record.parameters.map((value, index) => `$${index + 1} = ${JSON.stringify(value)}`).join("\n")),
       block("Command", asText(record.command)), block("URL", asText(record.url)),

@@ -127,8 +127,8 @@ function wroteNothing({ outcome, record, reason, sqlstate }) {
 function effectOf(entry) {
   if (entry.type !== "statement" || !entry.outcome) return [];
   if (entry.outcome === "unknown") {
-    return ["It may have been written.", "This write was on its way to the database, and the page " +
-      "holds no outcome for it: it was still running, rowfence stopped, or a filter left that out."];
+    return ["It may have been written.", "This write was on its way to the database, and no outcome " +
+      "is shown: it was still running, rowfence stopped, or this page leaves that record out."];
   }
   if (entry.outcome === "ok") {
     return !entry.isWrite ? [] : [entry.rows < 0 ? "A write." : `Wrote ${counted(entry.rows, "row")}.`,
@@ -136,11 +136,10 @@ function effectOf(entry) {
   }
   if (!wroteNothing(entry)) {
     return ["The log does not show whether anything was written.",
-      "Its session may have ended before the database answered."];
+      `Its session may have ended before the database answered${entry.reason ? ":" : "."}`];
   }
-  return ["Nothing was written.", entry.outcome === "refused"
-    ? "rowfence refused this statement, and it changed no row."
-    : "This statement ended in an error, and it changed no row."];
+  const cause = entry.outcome === "refused" ? "rowfence refused this statement" : "This statement failed";
+  return ["Nothing was written.", entry.reason ? `${cause}:` : `${cause}.`];
 }
 
 const ENDINGS = new Map([

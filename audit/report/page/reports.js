@@ -282,11 +282,19 @@ function runCard(run) {
 const listing = (table, rows, noun = table.noun) =>
   card("list", counted(rows.length, noun), sortedTable(table, rows));
 
+/** @param {Shown} shown */
+function recordList({ matching }) {
+  const list = listing(RECORDS, matching);
+  if (!view.sort && !view.run && matching.some(isRejection) && !matching.every(isRejection)) {
+    list.firstElementChild?.after(element("p", "faint", "The verifier's rejections come first."));
+  }
+  return [runCard(runs.get(view.run)), list];
+}
+
 /** @type {{key: string, label: string, draw: (shown: Shown) => Child[]}[]} */
 const TABS = [
   { key: "", label: "Overview", draw: overview },
-  { key: "records", label: "Records",
-    draw: ({ matching }) => [runCard(runs.get(view.run)), listing(RECORDS, matching)] },
+  { key: "records", label: "Records", draw: recordList },
   { key: "tenants", label: "Tenants", draw: ({ totals }) => [listing(TENANTS, totals.tenants)] },
   { key: "shapes", label: "Shapes", draw: ({ totals }) => [listing(SHAPES, totals.shapes)] },
   { key: "rules", label: "Rules", draw: ({ totals }) => [listing(RULES, totals.refusals, "rule")] },

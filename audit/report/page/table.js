@@ -78,14 +78,14 @@ function inOrder({ columns, usualSort, isUrgent }, rows, sort) {
 }
 
 /**
- * The first rows in the usual order.
+ * The first rows in the usual order; on paper, all.
  * @template Row
  * @param {Table<Row>} table
  * @param {Row[]} rows
  * @param {number} most
  */
 function plainTable(table, rows, most) {
-  return drawTable(table, inOrder(table, rows, "").slice(0, most),
+  return drawTable(table, inOrder(table, rows, "").slice(0, printing.now ? Infinity : most),
     table.columns.map(({ heading, className }) => element("th", className, heading)));
 }
 
