@@ -31,4 +31,4 @@ bool total_comparison(const struct catalog *catalog, oid type);
 bool total_output(const struct catalog *catalog, oid from, oid to);
 /* Whether any number of these fit in one array or row. */
 bool total_packing(const struct catalog *catalog, const struct effects *value);
-uint32_t total_digits(const struct catalog *catalog, oid type, int32_t typmod);
+uint32_t total_digits(const struct catalog *catalog, oid id, int32_t typmod);
