@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(rowfence VERSION 0.1.0 LANGUAGES C)
+project(rowfence VERSION 0.2.0 LANGUAGES C)
 
 include(cmake/Flags.cmake)
 include(cmake/Module.cmake)

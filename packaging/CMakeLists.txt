@@ -56,6 +56,7 @@ install(FILES completion.sh DESTINATION share/bash-completion/completions RENAME
 install(FILES rowfence.service DESTINATION lib/systemd/system)
 install(FILES rowfence.example.yaml DESTINATION share/rowfence)
 install(FILES ${copyright} ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/SECURITY.md
+              ${PROJECT_SOURCE_DIR}/CHANGELOG.md
         DESTINATION share/doc/rowfence)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/rowfence)
 

@@ -1,1 +1,1 @@
-"""Generated statements, run through the proxy and on a private copy. See docs/prove.md."""
+"""Generated statements, run through the proxy and on a private copy. See docs/testing.md."""
