@@ -52,11 +52,22 @@ void conditions_confirm_joins(const struct scope *scope)
                scan_name(unguarded->scan));
 }
 
-bool calls_built_in(const struct verifier *verifier, const struct node *node, const char *name)
+bool calls_built_in(const struct verifier *verifier, const struct node *node, const char *names)
 {
     const struct function *function = catalog_function_by_id(
         verifier->catalog, node_number(node, node_is(node, T_AGGREF) ? "aggfnoid" : "funcid"));
-    return function && function->id < FIRST_USER_OID && strcmp(function->name, name) == 0;
+    return function && function->id < FIRST_USER_OID && words_contain(names, function->name);
+}
+
+bool is_failure(const struct verifier *verifier, const struct node *node)
+{
+    const struct node *call = node_field(node, "arg");
+    const struct node *text = constant_datum(verifier, node_argument(call, 0));
+    /* No boolean is spelt with either initial. */
+    return node_is(node, T_COERCEVIAIO) && node_number(node, "resulttype") == TYPE_BOOL &&
+           calls_built_in(verifier, call, "concat") && text && text->length &&
+           node_number(node_argument(call, 0), "consttype") == TYPE_UNKNOWN &&
+           (text->text[0] == 'r' || text->text[0] == 'a');
 }
 
 /* The pattern in `CASE WHEN jsonb_path_exists(<pattern>, <path>) THEN <an error> END`, or NULL. */
@@ -67,14 +78,7 @@ static const struct node *pattern_of_depth_test(const struct verifier *verifier,
     const struct node *test = node_field(node_argument(node, 0), "expr");
     const struct node *error = node_field(node_argument(node, 0), "result");
     const struct node *datum = constant_datum(verifier, node_argument(test, 1));
-    const struct node *message = node_argument(node_field(error, "arg"), 0);
-    const struct node *text = constant_datum(verifier, message);
-    /* No boolean is spelt with an initial a. */
-    bool fails = node_is(error, T_COERCEVIAIO) && node_number(error, "resulttype") == TYPE_BOOL &&
-                 calls_built_in(verifier, node_field(error, "arg"), "concat") && text &&
-                 text->length && node_number(message, "consttype") == TYPE_UNKNOWN &&
-                 text->text[0] == 'a';
-    return fails && node_is(node, T_CASEEXPR) &&
+    return is_failure(verifier, error) && node_is(node, T_CASEEXPR) &&
                    calls_built_in(verifier, test, "jsonb_path_exists") && !node_argument(test, 2) &&
                    datum && datum->length == sizeof path &&
                    memcmp(datum->text, path, sizeof path) == 0

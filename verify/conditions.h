@@ -21,4 +21,6 @@ const struct gate *conditions_add_gates(const struct verifier *verifier, const s
 /* What the planner's estimators and indexes would do with one comparison of two operands. */
 unsigned conditions_comparison_traits(const struct catalog *catalog, const char *name,
                                       bool is_total, const struct effects operands[2]);
-bool calls_built_in(const struct verifier *verifier, const struct node *node, const char *name);
+bool calls_built_in(const struct verifier *verifier, const struct node *node, const char *names);
+/* Whether it always raises an error. */
+bool is_failure(const struct verifier *verifier, const struct node *node);

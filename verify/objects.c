@@ -17,6 +17,7 @@
 #include "common/words.h"
 #include "policy/object_functions.h"
 #include "policy/ownership.h"
+#include "verify/conditions.h"
 #include "verify/constants.h"
 #include "verify/objects_settings.h"
 #include "verify/objects_shown.h"
@@ -66,13 +67,6 @@ static struct node *printed(const struct verifier *verifier, const struct node *
     return own && strcmp(own, set) == 0 && node_type(name) == TYPE_TEXT ? value : NULL;
 }
 
-static bool calls(const struct verifier *verifier, const struct node *node, const char *name)
-{
-    const struct function *function =
-        catalog_function_by_id(verifier->catalog, node_number(node, "funcid"));
-    return function && function->id < FIRST_USER_OID && strcmp(function->name, name) == 0;
-}
-
 static const struct relation *relation_in(const struct verifier *verifier, struct node *node)
 {
     const struct node *datum = constant_datum(verifier, constant_in(node));
@@ -85,8 +79,8 @@ static const struct relation *relation_in(const struct verifier *verifier, struc
 /* A sequence that tenants may draw on, or `pg_get_serial_sequence(<an owned table>, ...)`. */
 static bool allows_sequence(struct verifier *verifier, struct node *argument)
 {
-    if (calls(verifier, argument, "regclass") &&
-        calls(verifier, node_argument(argument, 0), "pg_get_serial_sequence")) {
+    if (calls_built_in(verifier, argument, "regclass") &&
+        calls_built_in(verifier, node_argument(argument, 0), "pg_get_serial_sequence")) {
         const struct node *name = node_argument(node_argument(argument, 0), 0);
         const struct relation *table = relation_in(verifier, printed(verifier, name, "pg_class"));
         argument->marks |= MARK_UNSEEN;
@@ -102,8 +96,9 @@ static bool is_shown_vector(const struct verifier *verifier, const struct node *
 {
     const struct node *call = node_is(vector, T_COERCEVIAIO) ? node_field(vector, "arg") : NULL;
     const char *separator = constant_text(verifier, node_argument(call, 1));
-    return calls(verifier, call, "array_to_string") && !node_argument(call, 2) && separator &&
-           strcmp(separator, " ") == 0 && shown_holds_value(verifier, node_argument(call, 0), set);
+    return calls_built_in(verifier, call, "array_to_string") && !node_argument(call, 2) &&
+           separator && strcmp(separator, " ") == 0 &&
+           shown_holds_value(verifier, node_argument(call, 0), set);
 }
 
 bool objects_allow_call(struct verifier *verifier, const struct node *call,

@@ -7,6 +7,7 @@
 #include "common/words.h"
 #include "plan/settings.h"
 #include "policy/object_functions.h"
+#include "verify/conditions.h"
 #include "verify/constants.h"
 #include "verify/statement.h"
 
@@ -29,14 +30,11 @@ static bool reads_readable(const struct verifier *verifier, const struct node *c
     if (name)
         return setting_is_readable(name);
     const struct node *list = node_field(node_argument(call, 0), "refexpr");
-    const struct function *function =
-        catalog_function_by_id(verifier->catalog, node_number(list, "funcid"));
     const char *names = text_argument(verifier, list, 0);
     const char *separator = text_argument(verifier, list, 1);
     AUTO_BUF struct buf readable = {0};
     settings_list_readable(&readable);
-    return function && function->id < FIRST_USER_OID &&
-           strcmp(function->name, "string_to_array") == 0 && names && separator &&
+    return calls_built_in(verifier, list, "string_to_array") && names && separator &&
            strcmp(names, buf_text(&readable)) == 0 && strcmp(separator, " ") == 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/words.h"
 #include "plan/shown_sql.h"
+#include "verify/conditions.h"
 #include "verify/constants.h"
 
 /* The server counts bytes in its own encoding. Returns -1 where that cannot be followed. */
@@ -96,11 +97,7 @@ const struct relation *shown_relation_of(const struct verifier *verifier, const 
 static struct node *argument_of(const struct verifier *verifier, const struct node *node,
                                 const char *names)
 {
-    const struct function *function =
-        catalog_function_by_id(verifier->catalog, node_number(node, "funcid"));
-    return function && function->id < FIRST_USER_OID && words_contain(names, function->name)
-               ? node_argument(node, 0)
-               : NULL;
+    return calls_built_in(verifier, node, names) ? node_argument(node, 0) : NULL;
 }
 
 /* Whether the call is `jsonb_path_query_array(x, <the set's path>)`, and then `tail` follows. */

@@ -13,6 +13,7 @@
 
 #include "policy/key_safety.h"
 #include "policy/ownership.h"
+#include "verify/conditions.h"
 #include "verify/constants.h"
 #include "verify/filters.h"
 #include "verify/writes_effects.h"

@@ -108,17 +108,6 @@ static bool gives_a_row(const struct scope *scope)
                       gives_a_row(outline_scan(scan))));
 }
 
-bool is_failure(const struct verifier *verifier, const struct node *node)
-{
-    const struct node *call = node_field(node, "arg");
-    const struct node *text = constant_datum(verifier, node_argument(call, 0));
-    /* No boolean is spelt with either initial. */
-    return node_is(node, T_COERCEVIAIO) && node_number(node, "resulttype") == TYPE_BOOL &&
-           calls_built_in(verifier, call, "concat") && text && text->length &&
-           node_number(node_argument(call, 0), "consttype") == TYPE_UNKNOWN &&
-           (text->text[0] == 'r' || text->text[0] == 'a');
-}
-
 bool is_false(const struct verifier *verifier, const struct node *node)
 {
     const struct node *datum = constant_datum(verifier, node);

@@ -74,8 +74,6 @@ struct node *without_casts_to(const struct catalog *catalog, const struct column
                               struct node *node);
 bool term_is_column(struct term term, const struct scan *scan, int64_t number);
 bool term_is_repeatable(struct term term);
-/* Whether it always raises an error. */
-bool is_failure(const struct verifier *verifier, const struct node *node);
 bool is_false(const struct verifier *verifier, const struct node *node);
 /* A tree from the snapshot; NULL if there is none, or it cannot be read. */
 struct node *stored_tree(const struct verifier *verifier, const char *text);
