@@ -17,6 +17,7 @@
 
 #include "common/words.h"
 #include "policy/concealment.h"
+#include "verify/conditions.h"
 #include "verify/objects.h"
 
 struct types {
@@ -70,6 +71,10 @@ static void confirm_function(struct types *types, const struct node *call, oid i
         !(is_cast && is_allowed_cast(catalog, function)) &&
         !(id < FIRST_USER_OID && objects_allow_call(verifier, call, function)))
         reject(verifier, "function %s.%s is not allowed", function->schema, function->name);
+    /* The first changes stable values during a scan, and the second moves between two fetches. */
+    if (verifier->relies_on_gate &&
+        calls_built_in(verifier, call, "set_config statement_timestamp"))
+        reject(verifier, "with %s, an operand could pass its gate and fail later", function->name);
     add_type(catalog, &types->given, function->result);
     for (size_t i = 0; i < function->argument_count; i++)
         add_type(catalog, &types->given, function->arguments[i]);
@@ -86,9 +91,11 @@ static void confirm_operator(struct verifier *verifier, oid id)
 }
 
 /* The numbers in a field that holds one, or a list of them. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define FOR_EACH_NUMBER(item, field)                                                          \
     for (const struct node *item = (field)->tag == T_LIST ? (field)->first : (field); (item); \
          (item) = (item) == (field) ? NULL : (item)->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void confirm_field(struct types *types, const struct node *node, const struct node *field)
 {

@@ -429,6 +429,7 @@ struct effects walk_expression(struct scope *scope, struct node *node)
     value.digits = value.digits ? value.digits : total_digits(catalog, value.type, -1);
     note_index(scope, node, &value);
     if ((value.traits & FAILS) && (value.is_indexed || is_gated(scope, node, &value))) {
+        scope->verifier->relies_on_gate |= !value.is_indexed;
         value.traits &= ~(unsigned)(FAILS | SKIPPABLE);
         value.exposes = value.is_indexed ? NULL : value.exposes;
     }

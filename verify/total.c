@@ -144,8 +144,10 @@ static bool is_shallow_json(const struct call *call)
     struct likeness likeness = {.verifier = call->scope->verifier};
     for (const struct gate *gate = call->scope->gates; gate; gate = gate->next) {
         if (gate->tests_depth && !(call->arguments[1].traits & VOLATILE) &&
-            nodes_are_alike(&likeness, gate->operand, call->nodes[1]))
+            nodes_are_alike(&likeness, gate->operand, call->nodes[1])) {
+            call->scope->verifier->relies_on_gate = true;
             return true;
+        }
     }
     const struct node *datum = constant_datum(likeness.verifier, constant_in(call->nodes[1]));
     return datum && datum->length <= JSON_PATTERN_BYTES;

@@ -11,6 +11,7 @@ struct verifier {
     struct verdict verdict;
     const struct node *root;
     unsigned policy_depth; /* how many nodes with MARK_POLICY the walk is inside */
+    bool relies_on_gate;
     LIST_OF(const struct relation *) written;
 };
 

@@ -91,12 +91,17 @@ static bool has_place(const struct condition *condition, const struct value *ope
                              !value_has(operand, TRAIT_UNQUALIFIED | TRAIT_SUBQUERY));
 }
 
+/*
+ * An operand that passed its gate could fail later if a setting changed during the scan, or the
+ * clock between two fetches.
+ */
 bool gate_can_hold(const struct condition *condition, const struct value *operand)
 {
-    return !value_has(operand, TRAIT_VOLATILE | TRAIT_LOCKS | TRAIT_IN_PLACE) &&
+    const struct analysis *analysis = condition->level->text->analysis;
+    return !analysis->calls_set_config && !analysis->calls_statement_timestamp &&
+           !value_has(operand, TRAIT_VOLATILE | TRAIT_LOCKS | TRAIT_IN_PLACE) &&
            (!value_has(operand, TRAIT_SUBQUERY) ||
-            (condition->level->depth <= DEEPEST_GATED_SUBQUERY &&
-             !uses_catalog(condition->level->text->analysis))) &&
+            (condition->level->depth <= DEEPEST_GATED_SUBQUERY && !uses_catalog(analysis))) &&
            has_place(condition, operand);
 }
 

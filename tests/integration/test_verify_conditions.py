@@ -1,0 +1,58 @@
+"""Conditions and sorts that a hidden row could make fail: rejected bare, and safe as rewritten."""
+import json
+
+import pytest
+
+from support import Client, Rowfence
+
+SCHEMA = """
+    CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+    CREATE COLLATION plain (provider = icu, locale = 'und');
+    CREATE TYPE address AS (city text COLLATE ci);
+    CREATE TABLE teams (id int PRIMARY KEY, org int NOT NULL, spot point, name text COLLATE plain);
+    CREATE INDEX ON teams USING gist (spot);
+    CREATE VIEW spots AS SELECT id, org, spot FROM teams;
+    CREATE TABLE notes (team int REFERENCES teams, body text, n int, home address, rate float8,
+                        c text COLLATE "C", posix text COLLATE "POSIX");
+    INSERT INTO teams VALUES (1, 7, '(1, 1)'), (2, 9, '(1.7e308, 1.7e308)');
+    INSERT INTO notes VALUES (1, 'own', 1), (2, 'hidden', 1);
+    UPDATE notes SET home = ROW('a'), c = 'a', posix = 'b' WHERE team = 2;
+"""
+POLICY = "tenant_column: org\nextensions: [pg_trgm]\ntables: {notes: {through: team}}"
+FILTER = "EXISTS (SELECT FROM teams t WHERE t.id = notes.team AND t.org = 7) IS TRUE"
+
+
+@pytest.fixture(scope="module")
+def program(postgres):
+    database = postgres.create_database("CREATE EXTENSION pg_trgm;" + SCHEMA)
+    with Rowfence(database.url(), POLICY) as rowfence:
+        rowfence.database = database
+        yield rowfence.start()
+    database.drop()
+
+
+def reason(program, sql):
+    verdict = json.loads(program.run("verify", "--tenant", 7, "--json", sql).stdout)
+    assert not verdict["sqlstate"], verdict
+    return verdict["reason"] or ""
+
+
+def rows(program, *steps):
+    with Client(program.token()) as client:
+        return [client.must(step) for step in steps][-1]
+
+
+def test_a_gate_does_not_vouch_for_what_changes_during_the_scan(program):
+    operand = "current_setting('application_name')::int"
+    query = ("SELECT set_config('application_name', 'x', true) FROM notes"
+             f" WHERE (body = 'own' OR body = 'hidden' AND n = {operand})")
+    assert rows(program, "SET application_name = '1'", query) == [("x",)]
+    assert "gate" in reason(program, f"{query} AND {FILTER} AND num_nulls({operand}) IS NOT NULL")
+
+
+def test_a_gate_does_not_vouch_for_the_clock_between_two_fetches(program):
+    operand = "1 / (statement_timestamp() < now() + '0.5 s')::int"
+    query = f"SELECT 1 FROM notes WHERE (body = 'own' OR body = 'hidden' AND n = {operand})"
+    assert rows(program, "BEGIN", f"DECLARE c CURSOR FOR {query}", "FETCH c",
+                "SELECT pg_sleep(0.6)", "FETCH c") == []
+    assert "gate" in reason(program, f"{query} AND {FILTER} AND num_nulls({operand}) IS NOT NULL")
