@@ -1,5 +1,6 @@
 #include "verify/calls.h"
 
+#include "common/words.h"
 #include "verify/conditions.h"
 
 void calls_add_argument(struct call *call, struct effects *whole, struct node *node,
@@ -32,12 +33,31 @@ static void apply(const struct call *call, const struct function *function, bool
                        (function->id < FIRST_USER_OID || !function->may_be_inlined);
 }
 
+/*
+ * An ordered scan of GiST or SP-GiST measures hidden rows too, and that can fail. It is known not
+ * to for pgvector, and for the plain distance between trigrams.
+ */
+static void confirm_distance(const struct call *call, const struct operator_entry *entry)
+{
+    struct verifier *verifier = call->scope->verifier;
+    const char *harmless = words_contain("<->", entry->name) ? "vector pg_trgm" : "vector";
+    if (!words_contain("<-> <#> <=> ~> |=| <<-> <->> <<<-> <->>> <<->>", entry->name) ||
+        (entry->extension && words_contain(harmless, entry->extension)) || verifier->policy_depth)
+        return;
+    for (size_t i = 0; i < COUNT_OF(call->arguments); i++) {
+        if ((call->arguments[i].traits & SAMPLED) && call->arguments[i].reads)
+            reject(verifier, "an index could measure the distance to a hidden row");
+    }
+}
+
 static void apply_operator(const struct call *call, oid id, bool is_key, struct effects *whole)
 {
     const struct catalog *catalog = call->scope->verifier->catalog;
     const struct operator_entry *entry = catalog_operator_by_id(catalog, id);
     bool is_total = is_key || (entry && total_operator(call, entry, whole));
     apply(call, entry ? entry->function : NULL, is_total, whole);
+    if (entry)
+        confirm_distance(call, entry);
     if (entry && entry->result == TYPE_BOOL && call->count == 2)
         whole->traits |=
             conditions_comparison_traits(catalog, entry->name, is_total, call->arguments);

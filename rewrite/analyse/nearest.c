@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/words.h"
 #include "rewrite/analyse/operator_choice.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/model/indexed.h"
@@ -12,26 +13,45 @@ enum {
     DEEPEST_SEARCH = 5, /* each one makes three more copies of the subqueries inside it */
 };
 
-static bool is_distance(const struct analysis *analysis, const struct comparison *operation)
+static bool is_from(const struct operator_entry *entry, const char *extension)
+{
+    return entry->extension && strcmp(entry->extension, extension) == 0;
+}
+
+static bool is_between_vectors(const struct operator_entry *entry)
+{
+    return is_from(entry, "vector") && entry->result == TYPE_FLOAT8;
+}
+
+/*
+ * An ordered scan of GiST or SP-GiST measures every tenant's entries, and that can fail: between
+ * points it overflows. Only the plain distance between trigrams is known not to.
+ */
+static bool may_fail_in_index(const struct operator_entry *entry)
+{
+    return words_contain("<-> <#> <=> ~> |=| <<-> <->> <<<-> <->>> <<->>", entry->name) &&
+           !(is_from(entry, "pg_trgm") && strcmp(entry->name, "<->") == 0);
+}
+
+static bool may_be(const struct analysis *analysis, const struct comparison *operation,
+                   bool (*is_of_kind)(const struct operator_entry *))
 {
     const char *name = qualified_name_of(operation->node->name, operation->node->n_name).name;
     for (const struct operator_entry *entry = catalog_operators(analysis->catalog, name); entry;
          entry = entry->next_of_name) {
-        if (entry->extension && strcmp(entry->extension, "vector") == 0 &&
-            entry->result == TYPE_FLOAT8 &&
-            value_may_pass(analysis, &operation->operands[0], entry->left) &&
+        if (is_of_kind(entry) && value_may_pass(analysis, &operation->operands[0], entry->left) &&
             value_may_pass(analysis, &operation->operands[1], entry->right))
             return true;
     }
     return false;
 }
 
-static bool reads_owned_rows(const struct value *value)
+static bool reads_secrets(const struct value *value, bool counts_shared)
 {
     for (size_t i = 0; i < value->reads.count; i++) {
         const struct item *item = value->reads.items[i];
         if ((item->holds & HOLDS_SECRETS) &&
-            !(item->relation && item->relation->access == ACCESS_SHARED))
+            (counts_shared || !item->relation || item->relation->access != ACCESS_SHARED))
             return true;
     }
     return false;
@@ -54,14 +74,18 @@ static void note_columns(const Message *message, void *context)
 void nearest_note_operator(struct level *level, const struct comparison *operation)
 {
     struct text *text = level->text;
-    if (text->analysis->refused || !is_distance(text->analysis, operation))
+    if (text->analysis->refused)
+        return;
+    bool of_vectors = may_be(text->analysis, operation, is_between_vectors);
+    if (!of_vectors && !may_be(text->analysis, operation, may_fail_in_index))
         return;
     const Node *nodes[] = {operation->node->lexpr, operation->node->rexpr};
     for (size_t i = 0; i < COUNT_OF(nodes); i++) {
-        if (reads_owned_rows(&operation->operands[i]))
+        if (reads_secrets(&operation->operands[i], !of_vectors))
             note_columns(&nodes[i]->base, text);
     }
-    LIST_ADD(text->analysis->arena, level->distances, operation);
+    if (of_vectors)
+        LIST_ADD(text->analysis->arena, level->distances, operation);
 }
 
 /* Whether it gives the first few rows of its FROM and WHERE, and a copy of those gives the same. */
@@ -134,10 +158,10 @@ static bool may_use_index(const struct level *level, const struct value *stored,
                           const struct value *sought)
 {
     const struct item *item = stored->reads.count == 1 ? stored->reads.items[0] : NULL;
-    return item && item->kind == ITEM_TABLE && reads_owned_rows(stored) && !item->nullable_since &&
-           item->relation->kind != 'f' && !outputs_have(item->columns, "ctid") &&
-           !level->has_join_alias && !sought->reads.count && value_is_repeatable(stored) &&
-           indexed_may_be_key(stored);
+    return item && item->kind == ITEM_TABLE && reads_secrets(stored, false) &&
+           !item->nullable_since && item->relation->kind != 'f' &&
+           !outputs_have(item->columns, "ctid") && !level->has_join_alias && !sought->reads.count &&
+           value_is_repeatable(stored) && indexed_may_be_key(stored);
 }
 
 void nearest_note_search(struct level *level, const PgQuery__SelectStmt *select)

@@ -1,4 +1,4 @@
-/* Finds pgvector's distances, and the searches among them. emit/nearest.c says why. */
+/* Finds distances, and the searches among pgvector's. emit/nearest.c says why. */
 #pragma once
 
 #include "rewrite/model/scope.h"

@@ -24,7 +24,8 @@ enum {
 
 void emit_measured_column(struct text *text, struct range column)
 {
-    edit_wrap(text, column, "CASE WHEN pg_catalog.now() IS NOT NULL THEN ", " END");
+    /* In parentheses, since a subscript may follow. */
+    edit_wrap(text, column, "(CASE WHEN pg_catalog.now() IS NOT NULL THEN ", " END)");
 }
 
 /* LEAST also turns a null, which is no limit, into a number. */

@@ -23,7 +23,7 @@ enum fact_kind {
     FACT_VIEW_ROW,        /* the whole row of the view `item`, which has the view's type */
     FACT_NULLABLE_ROW,    /* that row may be missing, beside an outer join */
     FACT_CATALOG_OID,     /* `tableoid` of the system catalog `item` */
-    FACT_MEASURED_COLUMN, /* this column is part of a distance between vectors */
+    FACT_MEASURED_COLUMN, /* this column is part of a distance, which no index may measure */
     FACT_FAILING_ROWS,    /* a subquery after IN, whose columns can fail */
     FACT_OWN_ROWS_LOCKED, /* a locking clause that has to leave out the shared tables beside `item`
                            */
