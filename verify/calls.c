@@ -91,7 +91,8 @@ void calls_apply(struct call *call, const struct node *node, struct effects *who
     bool sorts = node_field(node, "aggorder") || node_field(node, "aggdistinct");
     bool is_total =
         function && total_function(call, function, whole) &&
-        (!sorts || (call->count == 1 && total_comparison(catalog, call->arguments[0].type)));
+        (!sorts ||
+         (call->count == 1 && total_comparison(catalog, call->arguments[0].type, call->collation)));
     apply(call, function, is_total, whole);
     /* Some have a support function, which estimates them as it would an operator. */
     if (function && function->result == TYPE_BOOL && call->count >= 2)

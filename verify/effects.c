@@ -64,8 +64,7 @@ void effects_fail(struct arena *arena, struct effects *whole)
 
 struct effects effects_computed(const struct effects *value)
 {
-    return (struct effects){.traits = VARIES | READS_ROWS |
-                                      (value->traits & (SAMPLED | LOOSELY_COLLATED)),
+    return (struct effects){.traits = VARIES | READS_ROWS | (value->traits & SAMPLED),
                             .table = value->table,
                             .type = value->type,
                             .digits = value->digits,

@@ -28,8 +28,7 @@ enum {
     SAMPLED = 1 << 4,   /* the planner may have statistics for it, taken from all tenants' rows */
     ESTIMATED = 1 << 5, /* as a condition, it would be tried on those */
     SKIPPABLE = 1 << 6, /* what fails is an index's key, which another index can leave unused */
-    LOOSELY_COLLATED = 1 << 7,
-    CONCEALED = 1 << 15, /* a join's column that holds a hidden or masked one, as it is stored */
+    CONCEALED = 1 << 7, /* a join's column that holds a hidden or masked one, as it is stored */
 };
 
 struct effects {

@@ -46,7 +46,6 @@ static struct effects of_stored_column(struct verifier *verifier, const struct s
         value.column = column;
         value.digits = total_digits(verifier->catalog, column->type, column->typmod);
         value.is_short = column->typmod > 0 || column->indexing.is_short;
-        value.traits |= column->loose_collation ? LOOSELY_COLLATED : 0;
         return value;
     }
     if (number > 0)
@@ -76,7 +75,7 @@ static struct effects of_variable(struct scope *scope, const struct node *var)
 static struct effects after_scans(struct scope *scope, struct effects value)
 {
     effects_add(scope->verifier->arena, &scope->late, &value);
-    return (struct effects){.traits = VARIES | READS_ROWS | (value.traits & LOOSELY_COLLATED),
+    return (struct effects){.traits = VARIES | READS_ROWS,
                             .type = value.type,
                             .digits = value.digits,
                             .is_opaque = true};
@@ -189,7 +188,8 @@ static struct effects of_branches(struct scope *scope, const struct node *node)
         if (!constant_is_null(argument))
             effects_add_branch(scope->verifier->arena, &whole, &branch);
     }
-    if (node_is(node, T_MINMAXEXPR) && !total_comparison(scope->verifier->catalog, whole.type))
+    if (node_is(node, T_MINMAXEXPR) &&
+        !total_comparison(scope->verifier->catalog, whole.type, node_number(node, "inputcollid")))
         effects_fail(scope->verifier->arena, &whole);
     return whole;
 }
@@ -268,7 +268,6 @@ static struct effects of_sublink(struct scope *scope, const struct node *node)
         value.type = kind == ARRAY_SUBLINK && type && type->array ? type->array : column.type;
         value.digits = column.digits;
         value.is_short = column.is_short;
-        value.traits |= column.traits & LOOSELY_COLLATED;
     }
     return value;
 }
@@ -318,7 +317,6 @@ static struct effects of_node(struct scope *scope, struct node *node)
     case T_COLLATEEXPR:
     case T_COERCEVIAIO:
         value = walk_expression(scope, node_field(node, "arg"));
-        value.traits |= node->tag == T_COLLATEEXPR ? LOOSELY_COLLATED : 0;
         if (node->tag == T_COERCEVIAIO)
             calls_convert_by_text(scope->verifier, node, &value);
         return value;
@@ -401,8 +399,7 @@ static struct effects of_policy(struct scope *scope, struct node *node)
         struct effects part = of_policy(scope, child);
         effects_add(scope->verifier->arena, &whole, &part);
     }
-    return (struct effects){.traits =
-                                whole.traits & (VARIES | READS_ROWS | SAMPLED | LOOSELY_COLLATED),
+    return (struct effects){.traits = whole.traits & (VARIES | READS_ROWS | SAMPLED),
                             .reads = whole.reads,
                             .carries = whole.carries,
                             .type = node_type(node)};

@@ -6,6 +6,32 @@
 #include "verify/walk.h"
 #include "verify/writes.h"
 
+/* The parser refuses any other key whose collations conflict, and gives the rest a default. */
+static bool has_collation(const struct node *target)
+{
+    const struct node *key = node_field(target, "expr");
+    return node_is(key, T_SUBLINK)
+               ? has_collation(node_first(node_field(node_field(key, "subselect"), "targetList")))
+               : !node_is(key, T_VAR) || node_number(key, "varcollid");
+}
+
+/* All but UNION ALL compare their rows, which fails on a field of json, say. */
+static bool compares_totally(const struct catalog *catalog, const struct node *operation)
+{
+    bool compares = node_field(operation, "groupClauses") != NULL;
+    FOR_EACH(type, compares ? node_field(operation, "colTypes") : NULL) {
+        if (!total_comparison(catalog, token_number(type), true))
+            return false;
+    }
+    return !operation || (compares_totally(catalog, node_field(operation, "larg")) &&
+                          compares_totally(catalog, node_field(operation, "rarg")));
+}
+
+static void add_failure(const struct scope *scope, struct effects *when)
+{
+    effects_add(scope->verifier->arena, when, &(struct effects){.traits = FAILS | VARIES});
+}
+
 static void walk_targets(struct scope *scope)
 {
     struct verifier *verifier = scope->verifier;
@@ -15,12 +41,15 @@ static void walk_targets(struct scope *scope)
         LIST_ADD(verifier->arena, scope->columns, value);
         /* A parallel plan may compute a key, and sort on it, before the last join. */
         bool is_key = node_number(target, "ressortgroupref") != 0;
-        if (is_key && value.type && !total_comparison(verifier->catalog, value.type))
+        if (is_key && value.type &&
+            !total_comparison(verifier->catalog, value.type, has_collation(target)))
             effects_fail(verifier->arena, &value);
         effects_add(verifier->arena, is_key ? &scope->early : &scope->late, &value);
     }
     if (!node_field(scope->query, "setOperations"))
         return;
+    if (!compares_totally(verifier->catalog, node_field(scope->query, "setOperations")))
+        add_failure(scope, &scope->early);
     /* The select list names only the first arm, and the planner moves conditions into each. */
     for (size_t i = 0; i < scope->columns.count; i++) {
         struct effects column = {.type = scope->columns.items[i].type,
@@ -45,8 +74,7 @@ static void walk_locks(struct scope *scope)
             (scan->relation && !relation_may_be_locked(scan->relation) &&
              !(scan->relation->ownership && node_number(lock, "strength") == LOCK_KEY_SHARE)))
             reject(scope->verifier, "it locks rows that the tenant may not write");
-        struct effects effect = {.traits = FAILS | VARIES};
-        effects_add(scope->verifier->arena, &scope->late, &effect);
+        add_failure(scope, &scope->late);
     }
 }
 
@@ -73,6 +101,10 @@ static void walk_clauses(struct scope *scope)
     FOR_EACH(window, node_field(scope->query, "windowClause")) {
         walk_into(scope, &scope->late, node_field(window, "startOffset"));
         walk_into(scope, &scope->late, node_field(window, "endOffset"));
+        /* A negative or null offset is found out only when the first row is wanted. */
+        if (node_number(scope->query, "hasWindowFuncs") &&
+            (node_field(window, "startOffset") || node_field(window, "endOffset")))
+            add_failure(scope, &scope->late);
     }
 }
 

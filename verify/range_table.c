@@ -49,6 +49,8 @@ struct effects walk_outer_column(const struct scope *inner, size_t index, const 
         value.carries = scans_add(arena, value.carries, as);
         value.exposes = value.traits & FAILS ? scans_add(arena, value.exposes, as) : value.exposes;
     }
+    /* It does not merge every subquery, and then computes nothing from even a constant column. */
+    value.traits |= VARIES;
     value.guarded = NULL;
     value.cost = 0;
     return value;

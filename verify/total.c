@@ -36,9 +36,15 @@ static const struct type *scalar_of(const struct catalog *catalog, oid id)
                : type;
 }
 
-bool total_comparison(const struct catalog *catalog, oid id)
+bool total_comparison(const struct catalog *catalog, oid id, bool has_collation)
 {
     const struct type *type = scalar_of(catalog, id);
+    /*
+     * Text whose collations conflict is refused only when it comes to be compared. Before
+     * PostgreSQL 15 "char" counts as text, though it has no collation.
+     */
+    if (type && type->category == 'S' && !has_collation && !is_one_of(catalog, type->id, "char"))
+        return false;
     if (!type || type->id >= FIRST_USER_OID)
         return type && (type->kind == 'e' || (is_from(type->extension, "citext ltree") &&
                                               words_contain("citext ltree", type->name)));
@@ -93,12 +99,7 @@ static bool compares(const struct call *call, const struct catalog *catalog)
 {
     for (size_t i = 0; i < 2; i++) {
         const struct type *type = scalar_of(catalog, call->arguments[i].type);
-        /*
-         * Text whose collations conflict is refused only when it comes to be compared. Before
-         * PostgreSQL 15 "char" counts as text, though it has no collation.
-         */
-        if (!total_comparison(catalog, call->arguments[i].type) ||
-            (type->category == 'S' && !call->collation && !is_one_of(catalog, type->id, "char")) ||
+        if (!total_comparison(catalog, call->arguments[i].type, call->collation) ||
             (is_from(type->extension, "citext") && !is_short(&call->arguments[i])))
             return false;
     }
@@ -118,11 +119,25 @@ static bool is_screened(const struct call *call, const struct operator_entry *en
            pattern_is_screened(call->scope->verifier, entry, call->collation, call->nodes[1]);
 }
 
+/* A match fails under any other. The snapshot tells which they are only by their columns. */
+static bool is_deterministic(const struct catalog *catalog, oid collation)
+{
+    if (collation < FIRST_USER_OID || !catalog->has_loose_collations)
+        return collation != 0;
+    for (size_t i = 0; i < catalog->relations.count; i++) {
+        const struct relation *table = catalog->relations.items[i];
+        for (size_t n = 0; n < table->column_count; n++) {
+            if (table->columns[n].collation == collation)
+                return !table->columns[n].loose_collation;
+        }
+    }
+    return false;
+}
+
 /* All but LIKE itself make a copy of the text, in wide characters or in trigrams. */
 static bool matches_text(const struct call *call, const struct operator_entry *entry)
 {
-    return call->collation &&
-           !((call->arguments[0].traits | call->arguments[1].traits) & LOOSELY_COLLATED) &&
+    return is_deterministic(call->scope->verifier->catalog, call->collation) &&
            (words_contain("~~ !~~", entry->name) || is_short(&call->arguments[0])) &&
            ((strstr(entry->name, "~~") && is_sound_like_pattern(text_argument(call, 1))) ||
             is_screened(call, entry));
@@ -218,7 +233,8 @@ static bool is_total_unary(const struct call *call, const struct function *funct
     for (size_t i = 0; i < COUNT_OF(unary); i++) {
         if (words_contain(unary[i].names, name) &&
             is_one_of(catalog, function->arguments[0], unary[i].types))
-            return true;
+            return !words_contain("min max", name) ||
+                   total_comparison(catalog, argument->type, call->collation);
     }
     if (function->arguments[0] == TYPE_NUMERIC && argument->digits)
         return adds_up ||

@@ -26,7 +26,7 @@ bool total_operator(const struct call *call, const struct operator_entry *entry,
 bool total_function(const struct call *call, const struct function *function,
                     struct effects *result);
 
-bool total_comparison(const struct catalog *catalog, oid type);
+bool total_comparison(const struct catalog *catalog, oid type, bool has_collation);
 /* A cast that goes by way of the value's text. */
 bool total_output(const struct catalog *catalog, oid from, oid to);
 /* Whether any number of these fit in one array or row. */

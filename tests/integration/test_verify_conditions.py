@@ -72,3 +72,42 @@ def test_a_trigram_distance_keeps_its_index(program):
     sql = "SELECT id FROM teams ORDER BY name <-> 'a' LIMIT 1"
     assert "CASE" not in program.run("rewrite", "--tenant", 7, sql, status=0).stdout
     assert rows(program, sql) == [("1",)]
+
+
+UNCOLLATED = "(SELECT c AS x UNION ALL SELECT posix) s"
+
+
+@pytest.mark.parametrize("condition", [
+    "n = (SELECT count(*) OVER (ROWS -1 PRECEDING))",
+    "n = (SELECT count(*) OVER (ROWS BETWEEN CURRENT ROW AND NULL FOLLOWING))",
+    "n = (SELECT count(*) FROM (SELECT ROW('1'::json) UNION SELECT ROW('1'::json)) s)",
+    "greatest(c, posix) IS NULL",
+    f"(SELECT max(x) FROM {UNCOLLATED}) IS NULL",
+    f"n = (SELECT count(DISTINCT x) FROM {UNCOLLATED})",
+    f"n = (SELECT count(*) FROM (SELECT x FROM {UNCOLLATED} ORDER BY x) t)",
+    f"n = (SELECT count(*) FROM (SELECT FROM {UNCOLLATED} ORDER BY (SELECT x)) t)",
+    "(home).city LIKE (SELECT 'a%')",
+    "n = (SELECT max(1 / z) FROM (SELECT DISTINCT 0 AS z) s)",
+    "n = (SELECT max(1 / z) FROM (SELECT) t LEFT JOIN (SELECT 0 AS z) s ON n = 1)",
+])
+def test_what_only_the_executor_finds_wrong_meets_no_hidden_row(program, condition):
+    query = f"SELECT body FROM notes WHERE (body = 'own' OR body = 'hidden' AND {condition})"
+    with Client(program.database.url()) as direct:
+        assert direct.send(query).sqlstate[:2] in ("22", "42", "0A")
+    assert "hidden row" in reason(program, f"{query} AND {FILTER}")
+    assert rows(program, query) == [("own",)]
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT 1 FROM teams WHERE name LIKE 'a%' OR id = 1",
+    "SELECT 1 FROM notes, (SELECT 1.5 AS most) m WHERE rate < most OR n < most",
+    "SELECT 1 FROM notes, (SELECT 1.5 AS most) m WHERE rate IS DISTINCT FROM most",
+    "SELECT 1 FROM notes, (VALUES (2)) m (most) WHERE n = most - 1",
+    "WITH m AS (SELECT date '2026-01-01' AS d) SELECT 1 FROM notes, m WHERE d + 1 > d AND n = 1",
+    "SELECT 1 FROM notes JOIN (SELECT sum(id) OVER (ROWS 1 PRECEDING) FROM teams) s ON n = sum",
+    "SELECT 1 FROM notes JOIN (SELECT 1 n, ROW(1) UNION SELECT 2, ROW(2)) s USING (n)",
+    "SELECT 1 FROM (SELECT ARRAY[spot] AS every FROM teams) t ORDER BY every[1] <-> point(0, 0)",
+    "SELECT 1 FROM spots a, spots b WHERE a.spot <-> b.spot < 1 GROUP BY a.spot <-> b.spot",
+])
+def test_their_harmless_kin_are_confirmed(program, query):
+    assert rows(program, query) == [("1",)]
