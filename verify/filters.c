@@ -45,18 +45,20 @@ static bool is_column(const struct node *var, const struct column *column)
     return node_is(var, T_VAR) && node_number(var, "varattno") == column->number;
 }
 
-bool filter_is_tenant(const struct verifier *verifier, struct node *node)
+/* `7` or `(SELECT 7)`. Anything more could make the filter dearer than a condition that fails. */
+static bool is_tenant(struct scope *scope, struct node *node)
 {
-    return constant_is_tenant(verifier, constant_in(without_implicit_casts(node)));
+    struct term term = term_unwrapped((struct term){scope, without_implicit_casts(node)});
+    return constant_is_tenant(scope->verifier, term.node);
 }
 
-static bool lists_tenants(const struct verifier *verifier, struct node *array)
+static bool lists_tenants(struct scope *scope, struct node *array)
 {
     FOR_EACH(element, node_field(array, "elements")) {
-        if (!filter_is_tenant(verifier, element))
+        if (!is_tenant(scope, element))
             return false;
     }
-    return node_field(array, "elements") != NULL;
+    return node_field(array, "elements") && scope->verifier->request->tenant_count > 1;
 }
 
 static struct scan *subject_by_column(struct scope *scope, struct node *condition)
@@ -75,9 +77,8 @@ static struct scan *subject_by_column(struct scope *scope, struct node *conditio
     struct node *tenants = node_argument(condition, 1);
     bool is_list = node_is(condition, T_SCALARARRAYOPEXPR);
     if (equals->left != (type == TYPE_VARCHAR ? TYPE_TEXT : type) ||
-        !(is_list ? lists_tenants : filter_is_tenant)(verifier, tenants))
+        !(is_list ? lists_tenants : is_tenant)(scope, tenants))
         return NULL;
-    scan->has_dear_filter |= is_list;
     var->marks |= MARK_POLICY;
     return scan;
 }

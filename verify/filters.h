@@ -16,8 +16,6 @@ bool filter_finds_writable(struct scope *lookup);
 /* The scans whose rows, where the test of a CASE holds, are visible or made up by an outer join. */
 const struct scans *filter_guarded_scans(struct scope *scope, struct node *test);
 
-/* Whether it is one of the tenants, or null. */
-bool filter_is_tenant(const struct verifier *verifier, struct node *node);
 /* Whether the node's operator compares one column of the key as the constraint does. */
 bool filter_is_key_operator(const struct verifier *verifier, const struct node *node,
                             const struct foreign_key *key, size_t position);

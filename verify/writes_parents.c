@@ -100,13 +100,6 @@ static bool compares(const struct claim *claim, size_t position, struct term tes
     const struct foreign_key *key = claim->key;
     struct term sides[2] = {{test.scope, without_implicit_casts(node_argument(test.node, 0))},
                             {test.scope, without_implicit_casts(node_argument(test.node, 1))}};
-    if (is_sublink(sides[1].node, EXPR_SUBLINK)) {
-        struct scope *inner = outline_sublink(test.scope, sides[1].node);
-        const struct node *targets = node_field(inner->query, "targetList");
-        if (inner->scans.count || outline_where(inner) || !outline_has_only(inner, ""))
-            return false;
-        sides[1] = (struct term){inner, node_field(node_first(targets), "expr")};
-    }
     /* Any two deterministic collations agree on what is equal. */
     int64_t collation = node_number(test.node, "inputcollid");
     bool collates = !verifier->catalog->has_loose_collations || collation < FIRST_USER_OID ||
@@ -115,7 +108,8 @@ static bool compares(const struct claim *claim, size_t position, struct term tes
     return node_is(test.node, T_OPEXPR) && collates &&
            filter_is_key_operator(verifier, test.node, key, position) &&
            term_is_column(sides[0], left->scan, left->number) &&
-           value_has_copy(&claim->values[position], key->columns[position], sides[1]);
+           value_has_copy(&claim->values[position], key->columns[position],
+                          term_unwrapped(sides[1]));
 }
 
 /*
@@ -347,13 +341,15 @@ static bool are_written_parents(const struct claim *claim, struct scope *query)
 static bool finds_parents(struct claim *claim, struct scope *lookup)
 {
     struct scan *scan = outline_sole_scan(lookup);
+    /* ties() comes last, since it exempts from the walk whatever it compares. */
     if (!scan || !outline_has_only(lookup, "rowMarks") ||
+        !(scan->relation ? filter_scans_parent(scan->rte, claim->key)
+                         : are_written_parents(claim, outline_scan(scan))) ||
         !ties(claim, (struct term){lookup, outline_where(lookup)}, scan))
         return false;
     if (!scan->relation)
-        return are_written_parents(claim, outline_scan(scan));
-    if (!filter_scans_parent(scan->rte, claim->key) ||
-        (is_owning(claim) && !filter_finds_writable(lookup)))
+        return true;
+    if (is_owning(claim) && !filter_finds_writable(lookup))
         return false;
     admit_parent(lookup, claim->key);
     bool locks = node_field(lookup->query, "rowMarks") != NULL;

@@ -133,6 +133,17 @@ bool is_like_stored(const struct verifier *verifier, const struct node *node,
     return nodes_are_alike(&(struct likeness){verifier, .same_column = is_any_column}, node, tree);
 }
 
+struct term term_unwrapped(struct term term)
+{
+    if (node_number(term.node, "subLinkType") != EXPR_SUBLINK)
+        return term;
+    struct scope *inner = outline_sublink(term.scope, term.node);
+    if (inner->scans.count || outline_where(inner) || !outline_has_only(inner, ""))
+        return term;
+    return (struct term){inner,
+                         node_field(node_first(node_field(inner->query, "targetList")), "expr")};
+}
+
 bool term_is_column(struct term term, const struct scan *scan, int64_t number)
 {
     return scan && scope_scan_of(term.scope, term.node, 0) == scan &&

@@ -72,6 +72,8 @@ bool value_has_copy(const struct value *value, const struct column *column, stru
 
 struct node *without_casts_to(const struct catalog *catalog, const struct column *column,
                               struct node *node);
+/* The x of a bare `(SELECT x)`; or else the term itself. */
+struct term term_unwrapped(struct term term);
 bool term_is_column(struct term term, const struct scan *scan, int64_t number);
 bool term_is_repeatable(struct term term);
 bool is_false(const struct verifier *verifier, const struct node *node);

@@ -111,3 +111,14 @@ def test_what_only_the_executor_finds_wrong_meets_no_hidden_row(program, conditi
 ])
 def test_their_harmless_kin_are_confirmed(program, query):
     assert rows(program, query) == [("1",)]
+
+
+@pytest.mark.parametrize("dear", [
+    "org IN (7, 7, 7, 7, 7, 7, 7, 7)",
+    "org = CASE WHEN id <> 3 AND id <> 4 AND id <> 5 THEN 7 END",
+    "org = (SELECT 7 WHERE id <> 3)",
+])
+def test_a_filter_that_is_made_dear_is_not_taken_for_the_first_test(program, dear):
+    query = "SELECT FROM teams WHERE id = current_setting('TimeZone')::int AND "
+    assert reason(program, query + "org = (SELECT 7)") == ""
+    assert reason(program, query + dear)

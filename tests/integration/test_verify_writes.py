@@ -280,6 +280,15 @@ def test_a_write_without_its_check_is_rejected_for_that(program):
         assert not verdict["confirmed"] and reason in verdict["reason"], (sql, verdict)
 
 
+def test_only_a_parent_is_compared_with_a_key_unexamined(program):
+    sql = rewrite(program, "INSERT INTO users (id, team) VALUES (1, 2)")
+    probe = ("EXISTS (SELECT FROM (SELECT body::int AS n FROM notes WHERE EXISTS (SELECT FROM teams"
+             " WHERE teams.id = notes.team AND teams.org = 7) IS TRUE) s WHERE s.n = 2)")
+    (mutant,) = edited(sql, "THEN 2", f"THEN CASE WHEN {probe} THEN 2"
+                       " WHEN pg_catalog.concat('rowfence:')::boolean THEN NULL END")
+    assert "hidden row of" in str(verdicts(program, [mutant])[0]["reason"])
+
+
 def test_a_key_with_the_tenant_is_checked_for_a_triggers_sake(program):
     sql = rewrite(program, "INSERT INTO seats (team) VALUES (1)")
     assert verdicts(program, [sql])[0]["confirmed"]
