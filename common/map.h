@@ -13,7 +13,7 @@ struct map {
 void map_free(struct map *map, void (*release)(void *value));
 
 /* Keyed with a secret, so that no one can choose bytes that collide. `start` chains several. */
-uint64_t map_hash(uint64_t start, const void *bytes, size_t length);
+uint64_t map_hash(uint64_t start, const void *key, size_t length);
 
 void *map_get(const struct map *map, const void *key, size_t length);
 /* Both return the value that was there, or NULL. */

@@ -11,7 +11,7 @@
 #include "verify/verifier.h"
 
 /* The constant that an expression is, unless it is null; or NULL. */
-struct node *constant_in(struct node *expression);
+struct node *constant_in(struct node *node);
 bool constant_is_null(const struct node *node);
 
 /* These take any node, and fail on what is not a constant of the type with a value to read. */

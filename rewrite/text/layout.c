@@ -384,9 +384,9 @@ struct range layout_argument(const struct text *text, const PgQuery__FuncCall *c
 {
     size_t open = token_at(text, call->location) + 2 * call->n_funcname - 1;
     struct ranges arguments = layout_split_at_commas(text, layout_inside(text, open));
-    if (arguments.count == call->n_args && !NODE_IS(call->args[index], NAMED_ARG_EXPR) &&
-        !call->agg_distinct && !call->func_variadic && !call->n_agg_order &&
-        token_kind(text, open + 1) != TOKEN(ALL))
+    if (index < arguments.count && arguments.count == call->n_args &&
+        !NODE_IS(call->args[index], NAMED_ARG_EXPR) && !call->agg_distinct &&
+        !call->func_variadic && !call->n_agg_order && token_kind(text, open + 1) != TOKEN(ALL))
         return arguments.items[index];
     refuse(text, call->location, SQLSTATE_NOT_SUPPORTED, "function",
            "this function takes only plain arguments, by position");

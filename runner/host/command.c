@@ -161,11 +161,12 @@ bool command_plan(struct plan *plan, struct error *error)
     if (!add_program(plan, error))
         return false;
 
-    bool wrapped = words_contain("env timeout nice nohup stdbuf time", basename(words[0]));
-    for (size_t i = 0; words[i] && (i == 0 || wrapped); i++) {
+    for (size_t i = 0; words[i]; i++) {
         const struct interpreter *interpreter = find_interpreter(words[i]);
         if (interpreter)
             return add_scripts(plan, interpreter, words + i + 1, error);
+        if (!words_contain("env timeout nice nohup stdbuf time", basename(words[0])))
+            break;
     }
     return true;
 }

@@ -27,9 +27,12 @@ static void describe(const struct template *plan, const struct rewrite_request *
                      struct buf *out)
 {
     static const char *const tenants[] = {"7", "8"};
-    const struct template_values values = {
-        request->sql,         tenants, 1U + request->several_tenants, "p1", fuzz_ruleset()->shown,
-        SHOWN_WITHOUT_MEMBERS};
+    const struct template_values values = {.sql = request->sql,
+                                           .tenants = tenants,
+                                           .tenant_count = 1U + request->several_tenants,
+                                           .prepared_name = "p1",
+                                           .shown = fuzz_ruleset()->shown,
+                                           .detail = SHOWN_WITHOUT_MEMBERS};
     for (size_t i = 0; i < plan->statement_count; i++) {
         const struct template_statement *statement = &plan->statements[i];
         assert(request->may_write || !(statement->flags & STATEMENT_WRITES));
