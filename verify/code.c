@@ -17,7 +17,6 @@
 
 #include "common/words.h"
 #include "policy/concealment.h"
-#include "verify/conditions.h"
 #include "verify/objects.h"
 
 struct types {
@@ -71,9 +70,9 @@ static void confirm_function(struct types *types, const struct node *call, oid i
         !(is_cast && is_allowed_cast(catalog, function)) &&
         !(id < FIRST_USER_OID && objects_allow_call(verifier, call, function)))
         reject(verifier, "function %s.%s is not allowed", function->schema, function->name);
-    /* The first changes stable values during a scan, and the second moves between two fetches. */
+    /* Two of these change stable values during a scan, and two can move between fetches. */
     if (verifier->relies_on_gate &&
-        calls_built_in(verifier, call, "set_config statement_timestamp"))
+        words_contain("set_config set_limit statement_timestamp current_schemas", function->name))
         reject(verifier, "with %s, an operand could pass its gate and fail later", function->name);
     add_type(catalog, &types->given, function->result);
     for (size_t i = 0; i < function->argument_count; i++)

@@ -34,6 +34,8 @@ static uint32_t of_call(struct verifier *verifier, const struct node *call,
         return of_built_in(verifier, call, function->name);
     uint32_t flags =
         !function->extension || function->volatility == 'v' ? STATEMENT_LEAVES_STATE : 0;
+    if (function->extension && strcmp(function->name, "set_limit") == 0)
+        flags |= STATEMENT_CHANGES_SETTINGS;
     if (!node_is(call, T_FUNCEXPR) || node_number(call, "funcformat"))
         return flags;
     /* An overload that needs no cast would take the call over. */
@@ -90,5 +92,6 @@ static uint32_t of_tree(struct verifier *verifier, const struct node *root)
 uint32_t statement_flags_of(struct verifier *verifier, const struct node *query)
 {
     return of_tree(verifier, query) | (verifier->verdict.writes ? STATEMENT_WRITES : 0) |
-           (verifier->verdict.runs_code ? STATEMENT_LEAVES_STATE : 0);
+           (verifier->verdict.runs_code ? STATEMENT_LEAVES_STATE : 0) |
+           (verifier->relies_on_gate ? STATEMENT_HAS_GATE : 0);
 }

@@ -228,11 +228,11 @@ static bool read_step(struct probe *probe, const struct probe_subject *subject, 
 
 static bool names_match(const char *claimed, const char *read)
 {
-    size_t length = strlen(claimed);
     /* The server cuts a long name at the end of a character. */
-    return strlen(read) > NAME_BYTES && length > NAME_BYTES - 4
-               ? strncmp(claimed, read, length) == 0
-               : strcmp(claimed, read) == 0;
+    size_t length = strnlen(read, NAME_BYTES);
+    while (((unsigned char)read[length] & 0xC0) == 0x80)
+        length--;
+    return strlen(claimed) == length && strncmp(claimed, read, length) == 0;
 }
 
 static void confirm_claims(struct probe *probe)
@@ -436,8 +436,10 @@ static void confirm_flags(struct probe *probe)
     /* The tag of COPY does not count what its query writes either. */
     seen |= writes && probe->reading.kind == STATEMENT_COPY_TO ? STATEMENT_WRITES_IN_WITH : 0;
     uint32_t needed = STATEMENT_WRITES | STATEMENT_WRITES_IN_WITH | STATEMENT_CHANGES_SETTINGS |
-                      (writes ? 0 : STATEMENT_HIDES_DEFINITIONS);
+                      STATEMENT_HAS_GATE | (writes ? 0 : STATEMENT_HIDES_DEFINITIONS);
     require(probe, !(seen & needed & ~claimed), "it does more than the template says");
+    require(probe, !(seen & STATEMENT_HAS_GATE) || !(probe->reading.flags & STATEMENT_HOLDS_CURSOR),
+            "COMMIT could finish the cursor under other settings than its gate met");
     require(probe, !writes || probe->request.may_write, "it writes with a read-only token");
     require(probe,
             !(probe->reading.flags & STATEMENT_EXPLAINS) || !(seen & STATEMENT_HIDES_DEFINITIONS),

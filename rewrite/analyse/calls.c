@@ -42,6 +42,8 @@ static void note_call(struct analysis *analysis, const struct function *function
     /* pg_trgm's older way to SET pg_trgm.similarity_threshold. */
     if (function->extension && strcmp(function->name, "set_limit") == 0)
         analysis->statement.flags |= STATEMENT_CHANGES_SETTINGS;
+    analysis->varies_between_fetches |=
+        words_contain("statement_timestamp current_schemas", function->name);
     if (words_contain("array_sample array_shuffle", function->name))
         analysis->statement.flags |= STATEMENT_SHUFFLES;
     if (is_own && !function->extension && function->may_be_inlined)

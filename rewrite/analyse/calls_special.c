@@ -80,7 +80,6 @@ static void check_trial_cast(struct text *text, const PgQuery__FuncCall *call, c
 
 bool calls_check_special(struct level *level, const PgQuery__FuncCall *call, const char *name)
 {
-    level->text->analysis->calls_statement_timestamp |= strcmp(name, "statement_timestamp") == 0;
     if (strcmp(name, "current_setting") == 0)
         check_current_setting(level->text, call);
     else if (strcmp(name, "set_config") == 0)

@@ -136,8 +136,7 @@ static const char *gate_for(const struct condition *condition)
         buf_printf(&gate, "%s%s", i ? ", " : "",
                    comparison->operands[at].is_json_pattern ? depth_test(analysis, copy) : copy);
     }
-    return sql_printf(analysis, " AND pg_catalog.num_nulls(%s) IS NOT NULL",
-                      sql_take(analysis, &gate));
+    return sql_gate(analysis, sql_take(analysis, &gate));
 }
 
 static void add_prefix_range(struct text *text, const struct hidden_bound *bound)

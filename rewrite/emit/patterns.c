@@ -95,7 +95,7 @@ static struct key_sql prefix_range(const struct condition *condition, const char
         sql_printf(analysis, " AND (%s = '' OR %s)", low,
                    emit_byte_range(analysis, subject, condition->key->order, hidden(analysis, low),
                                    hidden(analysis, high))),
-        sql_printf(analysis, " AND pg_catalog.num_nulls(%s, %s) IS NOT NULL", low, high)};
+        sql_gate(analysis, sql_printf(analysis, "%s, %s", low, high))};
 }
 
 struct key_sql emit_pattern_key(const struct condition *condition, const char *subject)
@@ -108,5 +108,5 @@ struct key_sql emit_pattern_key(const struct condition *condition, const char *s
     const char *pattern = screened_pattern(condition);
     return (struct key_sql){
         sql_printf(analysis, "%s AND %s", sql.test, matches(condition, subject, pattern)),
-        sql_printf(analysis, "%s AND pg_catalog.num_nulls(%s) IS NOT NULL", sql.gate, pattern)};
+        sql_printf(analysis, "%s%s", sql.gate, sql_gate(analysis, pattern))};
 }

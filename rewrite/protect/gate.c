@@ -92,13 +92,14 @@ static bool has_place(const struct condition *condition, const struct value *ope
 }
 
 /*
- * An operand that passed its gate could fail later if a setting changed during the scan, or the
- * clock between two fetches.
+ * An operand that passed its gate could fail later if its value changed during the scan. The proxy
+ * sees to settings that change between two fetches, but a held cursor is finished by COMMIT.
  */
 bool gate_can_hold(const struct condition *condition, const struct value *operand)
 {
     const struct analysis *analysis = condition->level->text->analysis;
-    return !analysis->calls_set_config && !analysis->calls_statement_timestamp &&
+    return !(analysis->statement.flags & (STATEMENT_CHANGES_SETTINGS | STATEMENT_HOLDS_CURSOR)) &&
+           !analysis->varies_between_fetches &&
            !value_has(operand, TRAIT_VOLATILE | TRAIT_LOCKS | TRAIT_IN_PLACE) &&
            (!value_has(operand, TRAIT_SUBQUERY) ||
             (condition->level->depth <= DEEPEST_GATED_SUBQUERY && !uses_catalog(analysis))) &&

@@ -96,7 +96,7 @@ struct analysis {
     unsigned names_made;
     bool has_whole_row; /* among the column references so far */
     bool calls_set_config;
-    bool calls_statement_timestamp;
+    bool varies_between_fetches;  /* a stable function that it calls, even if no setting changes */
     LIST_OF(uint32_t) parameters; /* the number at each use of one */
     LIST_OF(oid) parameter_types; /* that a use could give to one */
     bool has_shared_view;

@@ -111,3 +111,9 @@ const char *sql_shown_set(struct analysis *analysis, const char *set)
     return hole(analysis, HOLE_SHOWN_SET,
                 shown_set(analysis->rewriter->ruleset->shown, set)->number, 0, 0);
 }
+
+const char *sql_gate(struct analysis *analysis, const char *operands)
+{
+    analysis->statement.flags |= STATEMENT_HAS_GATE;
+    return sql_printf(analysis, " AND pg_catalog.num_nulls(%s) IS NOT NULL", operands);
+}

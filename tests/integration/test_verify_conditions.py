@@ -4,6 +4,8 @@ import json
 import pytest
 
 from support import Client, Rowfence
+from support.wire import SYNC, Wire, bind, execute, parse, run
+from support.wire import query as simple
 
 SCHEMA = """
     CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
@@ -48,6 +50,84 @@ def test_a_gate_does_not_vouch_for_what_changes_during_the_scan(program):
              f" WHERE (body = 'own' OR body = 'hidden' AND n = {operand})")
     assert rows(program, "SET application_name = '1'", query) == [("x",)]
     assert "gate" in reason(program, f"{query} AND {FILTER} AND num_nulls({operand}) IS NOT NULL")
+
+
+def guessing(guess, operand):
+    return f"SELECT 1 FROM notes WHERE (body = 'own' OR body = '{guess}' AND n = {operand})"
+
+
+def outcomes(program, operand, *steps):
+    """The errors of a transaction that guesses a hidden value, and of one that guesses wrong."""
+    errors = []
+    for guess in "hidden", "absent":
+        with Wire(program.token(write=True)) as wire:
+            wire.ask("SET application_name = '1'; BEGIN")
+            replies = [wire.send(step(guessing(guess, operand)) if callable(step) else step).until()
+                       for step in steps]
+        assert any(reply.of("D") for reply in replies), replies
+        errors.append([error["C"] for reply in replies for error in reply.of("E")][:1])
+    return errors
+
+
+def cursor(name="c", options=""):
+    return lambda sql: simple(f"DECLARE {name} NO SCROLL CURSOR {options} FOR {sql}; FETCH {name}")
+
+
+def portal(sql):
+    return parse(sql) + bind(portal="c") + execute("c", 1) + SYNC
+
+
+NAME = "current_setting('application_name')::int"
+THRESHOLD = "1 / (current_setting('pg_trgm.similarity_threshold')::real < 0.5)::int"
+RENAME = "SELECT set_config('application_name', 'x', true)"
+CHANGES = {
+    "SET": (NAME, [], simple("SET LOCAL application_name = 'x'")),
+    "RESET": (NAME, [], simple("RESET ALL")),
+    "set_config": (NAME, [], run(RENAME) + SYNC),
+    "EXECUTE": (NAME, [simple(f"PREPARE p AS {RENAME}")], simple("EXECUTE p")),
+    "an older cursor": (NAME, [simple(f"DECLARE s CURSOR FOR {RENAME}")], simple("FETCH s")),
+    "an older portal": (NAME, [parse(RENAME) + bind(portal="s") + SYNC], simple("FETCH s")),
+    "BEGIN": ("1 / (current_setting('transaction_read_only') = 'off')::int", [],
+              simple("BEGIN READ ONLY")),
+    "set_limit": (THRESHOLD, [simple("SELECT set_limit(0.3)")], simple("SELECT set_limit(0.9)")),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_setting_between_two_fetches_tells_of_no_hidden_row(program, change):
+    operand, before, step = CHANGES[change]
+    for opening in cursor(), portal:
+        for resuming in simple("FETCH c"), execute("c") + SYNC:
+            assert outcomes(program, operand, *before, opening, step, resuming) == [["0A000"]] * 2
+
+
+def test_a_cursor_cannot_be_resumed_under_another_spelling(program):
+    assert outcomes(program, NAME, cursor("é"), simple("SET client_encoding = LATIN1"),
+                    simple(RENAME), execute(b"\xe9") + SYNC) == [["0A000"]] * 2
+
+
+def test_commit_finishes_a_held_cursor_without_a_gate(program):
+    held = cursor(options="WITH HOLD")
+    assert outcomes(program, NAME, held, simple(RENAME), simple("COMMIT")) == [[]] * 2
+    gated = f"{guessing('hidden', NAME)} AND {FILTER} AND num_nulls({NAME}) IS NOT NULL"
+    assert reason(program, f"DECLARE c CURSOR FOR {gated}") == ""
+    assert "gate" in reason(program, f"DECLARE c CURSOR WITH HOLD FOR {gated}")
+
+
+def test_settings_hold_up_no_other_cursor(program):
+    fetch, rename = simple("FETCH c"), simple("SET LOCAL application_name = '2'")
+    assert outcomes(program, "1", cursor(), rename, fetch) == [[]] * 2
+    assert outcomes(program, NAME, cursor(), simple("SAVEPOINT a; ROLLBACK TO a"), fetch, rename,
+                    simple("CLOSE c"), cursor(), fetch) == [[]] * 2
+
+
+def test_a_gate_does_not_vouch_for_the_threshold_or_the_temporary_schema(program):
+    raising = guessing("hidden", THRESHOLD).replace("1", "set_limit(0.9)", 1)
+    assert rows(program, "SELECT set_limit(0.3)", raising) == [("0.9",)]
+    operand = "1 / (cardinality(current_schemas(true)) = 2)::int"
+    assert "gate" in reason(
+        program, f"{guessing('hidden', operand)} AND {FILTER} AND num_nulls({operand}) IS NOT NULL")
+    assert rows(program, guessing("hidden", operand)) == [("1",)]
 
 
 def test_a_gate_does_not_vouch_for_the_clock_between_two_fetches(program):

@@ -45,6 +45,8 @@ FORGERIES = {
     "a path for the proxy to set": forged("SELECT 1", flags=CHANGES_SETTINGS, name="search_path",
                                           value="internal"),
     "a held cursor": forged(f"DECLARE c CURSOR WITH HOLD FOR {OWN}", kind=DECLARE, name="c"),
+    "a gate that the proxy is not told of": forged(
+        f"{OWN} AND id = 1 / pg_backend_pid() AND num_nulls(1 / pg_backend_pid()) IS NOT NULL"),
     "another's statement": forged("EXECUTE rowfence_b", kind=EXECUTE, name="p"),
     "COPY to a file": forged(f"COPY ({OWN}) TO 'stolen'", kind=COPY_TO),
     "COPY into the table": forged("COPY public.events FROM STDIN", "SELECT 1", kind=COPY_FROM,

@@ -35,7 +35,7 @@ struct session *session_new(const struct session_start *start, struct refusal *r
                      .encoding = encoding_utf8,
                      .epoch = 1},
         .queue = {.frontend = frontend, .status = STATUS_IDLE},
-        .settings = {.frontend = frontend, .queue = queue, .sequences = {frontend}},
+        .settings = {.frontend = frontend, .queue = queue, .sequences.frontend = frontend},
         .names = {.frontend = frontend, .queue = queue, .settings = settings},
         .executor = {frontend, queue, settings, .names = &session->names},
         .handlers = {frontend, queue, settings, &session->names, .executor = &session->executor},
@@ -58,7 +58,7 @@ void session_free(struct session *session)
                           "the client left; the outcome is unknown");
     map_free(&session->names.statements, prepared_release);
     map_free(&session->names.portals, portal_release);
-    names_forget_cursors(&session->names);
+    cursors_forget(&session->names);
     dispatch_forget_message(&session->handlers);
     settings_free(&session->settings);
     free(session->frontend.search_path);
@@ -203,7 +203,7 @@ static void offer_backend(struct session *session)
             settings_read(&session->settings);
     } else if (!session->settings.holds_cursor) {
         assert(!queue->count && !queue->syncs_owed && !queue->holding);
-        names_forget_cursors(&session->names);
+        cursors_forget(&session->names);
         queue->backend = NULL;
         session->frontend.host->release(session->frontend.context);
     }

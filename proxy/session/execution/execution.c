@@ -257,12 +257,10 @@ static bool check_names(struct names *names, const struct execution *execution,
     }
     /* FETCH would start the portal, out of sight of the log and the limits. */
     const struct portal *portal = portal_find(names, name);
-    if (!portal || portal->started)
-        return true;
-    const struct template_statement *bound = ref_statement(portal->ref);
-    uint32_t flags = bound->flags | ref_statement(portal->target)->flags;
-    if (bound->kind == STATEMENT_QUERY && !(flags & STATEMENT_WRITES))
-        return true;
+    if (!portal || portal->started ||
+        (ref_statement(portal->ref)->kind == STATEMENT_QUERY &&
+         !(portal_flags(portal) & STATEMENT_WRITES)))
+        return cursors_resume(names, name, refusal);
     return refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "fetch",
                        "portal \"%s\" is not a plain query, so an Execute must start it", name);
 }
@@ -379,13 +377,14 @@ static void apply_to_names(struct names *names, struct execution *execution, str
         break;
     case STATEMENT_CLOSE:
         settings->cursors_changed = settings->cursors_changed || settings->holds_cursor;
-        __attribute__((fallthrough));
-    case STATEMENT_DECLARE:
         if (name[0]) {
             names_set_portal(names, reply, name, NULL);
-            names_set_cursor(names, reply, name,
-                             statement->kind == STATEMENT_DECLARE ? execution->ref.query : NULL);
+            cursors_close(names, reply, name);
         }
+        break;
+    case STATEMENT_DECLARE:
+        names_set_portal(names, reply, name, NULL);
+        cursors_declare(names, reply, execution->ref);
         break;
     default:
         break;
@@ -410,6 +409,7 @@ struct reply *execution_expect(struct executor *executor, struct execution *exec
 
     const struct template_statement *statement = ref_statement(execution->ref);
     apply_to_names(executor->names, execution, reply);
+    cursors_note_effects(executor->names, statement->kind, execution->flags);
     execution_note_effects(executor->settings, statement, execution->flags);
     settings_note_statement(executor->settings, statement);
     sequences_note_statement(

@@ -98,8 +98,10 @@ static struct portal *make_portal(struct names *names, struct prepared *prepared
                                   struct cursor values)
 {
     struct portal *portal = xmalloc(sizeof *portal);
-    *portal = (struct portal){
-        .references = 1, .prepared = prepared_retain(prepared), .target_number = prepared->target};
+    *portal = (struct portal){.references = 1,
+                              .prepared = prepared_retain(prepared),
+                              .target_number = prepared->target,
+                              .settings_version = names->settings_version};
     const struct prepared *target = prepared_named_by(names, prepared->ref);
     if (prepared->by_sql) {
         /* Its statement is a PREPARE, but binding it runs what it prepared. */
@@ -116,14 +118,19 @@ static struct portal *make_portal(struct names *names, struct prepared *prepared
     return portal;
 }
 
+/* The server converts names, so another spelling could run a portal behind the proxy's back. */
+static bool check_portal_name(const char *name, struct refusal *refusal)
+{
+    return encoding_is_ascii(name, strlen(name)) ||
+           refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "portal-name",
+                       "a portal's name must be ASCII");
+}
+
 static bool portal_may_be_added(const struct names *names, const char *name,
                                 struct refusal *refusal)
 {
-    /* The server converts names, so another spelling could run the portal behind the proxy's back.
-     */
-    if (!encoding_is_ascii(name, strlen(name)))
-        return refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "portal-name",
-                           "a portal's name must be ASCII");
+    if (!check_portal_name(name, refusal))
+        return false;
     if (names->portals.count >= MAX_PORTALS)
         return refusal_set(refusal, SQLSTATE_OVER_LIMIT, "portals",
                            "a transaction may keep %d portals open", MAX_PORTALS);
@@ -168,9 +175,7 @@ enum outcome take_bind(struct executor *executor, struct cursor body)
     struct portal *portal = make_portal(executor->names, prepared, body);
     names_set_portal(executor->names, reply, portal_name, portal);
     /* A FETCH can run the portal too, so its effects count from now. */
-    const struct template_statement *statement = ref_statement(portal->ref);
-    execution_note_effects(executor->settings, statement,
-                           statement->flags | ref_statement(portal->target)->flags);
+    execution_note_effects(executor->settings, ref_statement(portal->ref), portal_flags(portal));
     return DONE;
 }
 
@@ -262,7 +267,10 @@ enum outcome take_execute(struct executor *executor, struct cursor body)
         return AGAIN;
 
     struct steps steps;
-    struct execution *execution = execution_begin(executor->names, ref, portal, &steps, &refusal);
+    struct execution *execution =
+        check_portal_name(name, &refusal) && cursors_resume(executor->names, name, &refusal)
+            ? execution_begin(executor->names, ref, portal, &steps, &refusal)
+            : NULL;
     if (!execution)
         return batch_refuse(executor->queue, &refusal, ref);
     execution_send(executor, execution, &steps, &execute);

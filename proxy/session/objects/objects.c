@@ -48,6 +48,11 @@ void prepared_release(void *pointer)
     free(prepared);
 }
 
+uint32_t portal_flags(const struct portal *portal)
+{
+    return ref_statement(portal->ref)->flags | ref_statement(portal->target)->flags;
+}
+
 void portal_release(void *pointer)
 {
     struct portal *portal = pointer;

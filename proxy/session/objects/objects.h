@@ -62,6 +62,7 @@ struct portal {
     struct statement_ref ref;    /* as it was when bound */
     struct statement_ref target; /* what an EXECUTE runs */
     uint64_t target_number;
+    uint64_t settings_version; /* when it was bound */
     bool started;
     int64_t rows, bytes; /* returned so far */
     struct buf bind;     /* its formats and values, when they are logged */
@@ -145,6 +146,8 @@ MUST_CHECK bool frontend_admit_memory(const struct frontend *frontend, size_t mo
 struct prepared *prepared_retain(struct prepared *prepared);
 void prepared_release(void *pointer);
 void portal_release(void *pointer);
+/* Those of its statement, and of what that executes. */
+uint32_t portal_flags(const struct portal *portal);
 void execution_free(struct execution *execution);
 /* Call on asking for a check. If it fails, `checked_bytes` must return to 0. */
 void frontend_await_check(struct frontend *frontend, enum waiting waiting);

@@ -49,8 +49,9 @@ static json_t *cursor_rows(const struct names *names)
 {
     json_t *rows = json_array();
     for (struct map_walk walk = {0}; map_next(&names->cursors, &walk);) {
+        const struct declared_cursor *cursor = walk.value;
         if (!portal_find(names, walk.key))
-            add_row(rows, walk.key, walk.key, (struct statement_ref){walk.value, 0}, NULL);
+            add_row(rows, walk.key, walk.key, cursor->ref, NULL);
     }
     for (struct map_walk walk = {0}; map_next(&names->portals, &walk);) {
         const struct portal *portal = walk.value;

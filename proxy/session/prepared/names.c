@@ -43,20 +43,3 @@ void names_clear_statements(struct names *names, struct reply *reply)
             names_set_statement(names, reply, prepared->name, NULL);
     }
 }
-
-static void release_text(void *query)
-{
-    query_text_release(&(struct query_text *){query});
-}
-
-void names_set_cursor(struct names *names, struct reply *reply, const char *name,
-                      struct query_text *query)
-{
-    undo_set(reply, &names->cursors, release_text, name,
-             ref_retain((struct statement_ref){query, 0}).query);
-}
-
-void names_forget_cursors(struct names *names)
-{
-    map_free(&names->cursors, release_text);
-}

@@ -9,7 +9,13 @@ struct names {
     struct settings *settings;
     struct map statements; /* of struct prepared */
     struct map portals;
-    struct map cursors; /* the struct query_text of each DECLARE; the server may have closed some */
+    struct map cursors;        /* of struct declared_cursor; the server may have closed some */
+    uint64_t settings_version; /* grows with each statement that may change a setting */
+};
+
+struct declared_cursor {
+    struct statement_ref ref;
+    uint64_t settings_version; /* when it was declared */
 };
 
 /* names.c */
@@ -23,10 +29,15 @@ void names_set_statement(struct names *names, struct reply *reply, const char *n
 void names_set_portal(struct names *names, struct reply *reply, const char *name,
                       struct portal *portal);
 void names_clear_statements(struct names *names, struct reply *reply);
-/* A NULL text removes it. */
-void names_set_cursor(struct names *names, struct reply *reply, const char *name,
-                      struct query_text *query);
-void names_forget_cursors(struct names *names);
+
+/* cursors.c */
+void cursors_declare(struct names *names, struct reply *reply, struct statement_ref ref);
+void cursors_close(struct names *names, struct reply *reply, const char *name);
+void cursors_forget(struct names *names);
+/* Call for each statement that is run. */
+void cursors_note_effects(struct names *names, uint32_t kind, uint32_t flags);
+/* Call before each FETCH or Execute, with the name of its cursor or portal. */
+MUST_CHECK bool cursors_resume(struct names *names, const char *name, struct refusal *refusal);
 
 /* listing.c */
 /* Appends the step that must precede a statement with these flags, if it reads either view. */
