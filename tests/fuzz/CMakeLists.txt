@@ -30,8 +30,12 @@ fuzz_target(plan USES plan)
 fuzz_target(request SOURCES gateway/fault.c gateway/http.c gateway/reply.c gateway/request.c
             gateway/scrubber.c gateway/url.c)
 fuzz_target(rewrite USES rewriter SOURCES ${planning})
-fuzz_target(session USES rewriter state SOURCES ${planning} tests/fuzz/server.c
+fuzz_target(session USES rewriter state verify SOURCES ${planning} tests/fuzz/server.c
             proxy/session/*/*.c proxy/pool/backend.c proxy/wire/*.c)
 fuzz_target(token USES state)
 fuzz_target(tree USES rewriter verify SOURCES tests/fuzz/rules.c)
 fuzz_target(wire USES plan SOURCES proxy/wire/*.c)
+
+# It makes the catalog snapshot that some targets start from. test_snapshot.py runs it too.
+add_executable(read-snapshot EXCLUDE_FROM_ALL ../tools/read_snapshot.c)
+target_link_libraries(read-snapshot PRIVATE rowfence_loader)

@@ -2,9 +2,8 @@
 add_executable(shape-check shape_check.c)
 target_link_libraries(shape-check PRIVATE rowfence_cli rowfence_rewriter)
 
-# For tests/integration/test_snapshot.py and scripts/fuzz.
-add_executable(read-snapshot read_snapshot.c)
-target_link_libraries(read-snapshot PRIVATE rowfence_loader)
+# For test_snapshot.py.
+set_target_properties(read-snapshot PROPERTIES EXCLUDE_FROM_ALL OFF)
 
 # For test_verify_proxy.py and test_mutants.py. They are never installed.
 function(faulty_planner name wrapped)
