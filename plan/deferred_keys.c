@@ -64,13 +64,31 @@ static bool has_plain_owner(const struct relation *table)
                                   : ownership->kind == OWNED_BY_COLUMN);
 }
 
-/* The check finds the rows by their tenant column, so row security must not hide any from it. */
+/* `FOREIGN KEY (tenant_id, desk_id) ... ON DELETE SET NULL` takes a row from its tenant. */
+static bool can_be_disowned(const struct relation *table)
+{
+    const struct column *tenant = ownership_tenant_column(table);
+    for (size_t i = 0; !tenant->not_null && i < table->key_count; i++) {
+        const struct foreign_key *key = &table->keys[i];
+        for (size_t n = 0; n < key->column_count; n++) {
+            bool clears = strchr("nd", key->on_update) ||
+                          (strchr("nd", key->on_delete) && key->set_on_delete[n]) ||
+                          (key->on_update == 'c' && !key->parent_columns[n]->not_null);
+            if (clears && (key->columns[n] == tenant || tenant->generated))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The check finds the rows by their tenant column, so they must keep it, and none be hidden. */
 bool key_can_wait(const struct foreign_key *key)
 {
     const struct relation *table = key->child;
     bool can_wait = key->deferrable && key->enforced && !key->has_period &&
-                    ownership_tenant_column(table) && !table->has_row_security &&
-                    !table->parents.count && !table->children.count && has_plain_owner(key->parent);
+                    ownership_tenant_column(table) && !can_be_disowned(table) &&
+                    !table->has_row_security && !table->parents.count && !table->children.count &&
+                    has_plain_owner(key->parent);
     for (size_t i = 0; can_wait && i < key->column_count; i++)
         can_wait = serves_only(key, key->columns[i]);
     return can_wait;

@@ -34,6 +34,17 @@ SCHEMA = f"""
     CREATE FUNCTION peek() RETURNS trigger LANGUAGE plpgsql AS
         $$ BEGIN RAISE NOTICE '%', (SELECT name FROM teams WHERE id = NEW.team); RETURN NEW; END $$;
     CREATE TRIGGER peek AFTER INSERT ON pins FOR EACH ROW EXECUTE FUNCTION peek();
+    CREATE TABLE desks (org int DEFAULT 7, id int, PRIMARY KEY (org, id));
+    CREATE TABLE seats (org int DEFAULT 7, desk int, team int REFERENCES teams {DEFERRED},
+                        FOREIGN KEY (org, desk) REFERENCES desks ON DELETE SET NULL,
+                        UNIQUE (org, desk));
+    CREATE TABLE stools (LIKE seats INCLUDING DEFAULTS,
+                         FOREIGN KEY (team) REFERENCES teams {DEFERRED},
+                         FOREIGN KEY (org, desk) REFERENCES desks ON UPDATE SET NULL);
+    CREATE TABLE benches (LIKE seats INCLUDING DEFAULTS,
+                          FOREIGN KEY (team) REFERENCES teams {DEFERRED},
+                          FOREIGN KEY (org, desk) REFERENCES seats (org, desk) ON UPDATE CASCADE);
+    INSERT INTO desks VALUES (7, 1);
     INSERT INTO teams VALUES (1, 7, 'own');
     INSERT INTO users (id, team) VALUES (1, 1);
 """
@@ -114,6 +125,9 @@ SAME = {
 EARLIER = {
     "the owning key": ["INSERT INTO rooms VALUES (2, {key})"],
     "a unique key": ["INSERT INTO badges (team) VALUES ({key})"],
+    "a row that a DELETE can disown": ["INSERT INTO seats VALUES (7, 1, {key})"],
+    "a row that an UPDATE can disown": ["INSERT INTO stools VALUES (7, 1, {key})"],
+    "a row that is disowned with its parent": ["INSERT INTO benches VALUES (7, NULL, {key})"],
     "its own trigger": ["INSERT INTO pins (team) VALUES ({key})"],
     "another table's trigger": [CHILD, "INSERT INTO visits (who) VALUES (2)"],
     "a trigger that was put off": ["INSERT INTO calls (who) VALUES (2)", CHILD,
