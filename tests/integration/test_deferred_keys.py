@@ -16,6 +16,7 @@ SCHEMA = f"""
                         room int CONSTRAINT "in Zimmer ü" REFERENCES rooms {DEFERRED});
     CREATE TABLE badges (org int DEFAULT 7, team int UNIQUE REFERENCES teams {DEFERRED});
     CREATE TABLE pins (org int DEFAULT 7, team int REFERENCES teams {DEFERRED});
+    CREATE TABLE plans (org int DEFAULT 7, équipe int REFERENCES teams {DEFERRED});
     CREATE TABLE visits (org int DEFAULT 7, who int);
     CREATE VIEW staff AS SELECT id, team FROM users WHERE id < 100 WITH CHECK OPTION;
     CREATE FUNCTION team_of(who int) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
@@ -197,6 +198,15 @@ def test_a_parent_that_another_tenant_comes_to_hold_does_not_count(scene, level,
         shared.execute("DELETE FROM teams WHERE id = 5; INSERT INTO teams VALUES (5, 9)")
         assert client.send("COMMIT").sqlstate == "23503"
     assert shared.execute("SELECT FROM users WHERE team = 5") == []
+
+
+def test_a_check_that_could_not_be_sent_is_still_due(scene):
+    shared, _, url = scene
+    steps = ["PREPARE p AS SELECT team_of(1)", "BEGIN", "INSERT INTO plans VALUES (7, {key})",
+             "SET client_encoding = 'LATIN1'; TABLE pg_prepared_statements", "COMMIT"]
+    replies = play(shared, url, steps, THEIRS)
+    assert [reply.sqlstate for reply in replies[:-1]] == ["", "", "", "", "23503"]
+    assert shared.execute("TABLE plans") == []
 
 
 def test_a_pipeline_cannot_commit_a_key_unchecked(scene):

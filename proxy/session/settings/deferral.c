@@ -138,8 +138,11 @@ bool deferral_send_check(struct settings *settings, struct statement_ref ref,
         deferral_add_check(settings, statement, statement->flags, &sql);
     if (!sql.length)
         return true;
-    if (!settings_encode(settings, sql.data, sql.length, &encoded, refusal))
+    if (!settings_encode(settings, sql.data, sql.length, &encoded, refusal)) {
+        /* The transaction may go on: a listing of statements passes over a refusal. */
+        settings->deferral.is_checked = false;
         return false;
+    }
     queue_hidden_statement(settings->queue, buf_text(&encoded), ref);
     return true;
 }
