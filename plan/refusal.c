@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/utf8.h"
+#include "plan/staging.h"
 
 /* Cuts at a character's boundary, since a client rejects an error that is not valid UTF-8. */
 PRINTF_LIKE(3, 0) static void fill(char *field, size_t size, const char *format, va_list arguments)
@@ -194,6 +195,9 @@ bool server_error_comes_from_code(const char *context)
         "COPY ", "JSON data, line ", "unnamed portal ", "portal \"", "parallel worker"};
     for (const char *line = context; line && *line;
          line += strcspn(line, "\n"), line += *line != 0) {
+        /* The client's COPY is outermost, so any further lines are of the row that it quotes. */
+        if (strncmp(line, "COPY " STAGING_PREFIX, strlen("COPY " STAGING_PREFIX)) == 0)
+            return false;
         bool own = false;
         for (size_t i = 0; i < COUNT_OF(about_own_statement); i++)
             own |= strncmp(line, about_own_statement[i], strlen(about_own_statement[i])) == 0;

@@ -26,7 +26,7 @@ oid staging_target(const struct template *template, const struct template_statem
 
 void staging_add_name(struct buf *out, oid table, uint64_t generation)
 {
-    buf_printf(out, "pg_temp._rowfence_copy_%" PRIu32 "_%" PRIu64, table, generation);
+    buf_printf(out, "pg_temp." STAGING_PREFIX "%" PRIu32 "_%" PRIu64, table, generation);
 }
 
 static void add_type(struct buf *out, const struct column *column)

@@ -46,6 +46,15 @@ def test_a_failed_copy_leaves_no_row_for_the_next(notes, client):
     assert notes.execute("SELECT body FROM notes ORDER BY id") == [("first",), ("second",)]
 
 
+@pytest.mark.parametrize("row", ['"two\nlines"', 'a,"two\nlines"'], ids=["short", "mistyped"])
+def test_an_error_in_a_row_of_several_lines_is_told(notes, client, row):
+    copy = "COPY notes (body, rank) FROM STDIN CSV"
+    with Client(notes.url()) as direct:
+        got, expected = (each.send(copy, copy_data=row).message for each in (client, direct))
+    assert got.partition("CONTEXT")[0] == expected.partition("CONTEXT")[0]
+    assert "line 1" in got or "line 2" in got
+
+
 def test_the_condition_sees_each_default_once(notes, client):
     client.must("COPY notes (body) FROM STDIN WHERE notes.id <> 2 AND rank = 3", "a\nb\nc")
     assert notes.execute("SELECT id, body FROM notes ORDER BY id") == [(1, "a"), (3, "c")]
