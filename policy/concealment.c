@@ -1,5 +1,6 @@
 #include "policy/concealment.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -250,21 +251,52 @@ static void check_partition_key(struct classifier *classifier, const struct part
     }
 }
 
-/* After an INSERT, currval() and lastval() would give the column's value. */
+/* In `nextval('app."it''s"'::regclass)` quotes are doubled, and in `'IDS'::text` case is folded. */
+static bool names_sequence(const char *sql, const char *name)
+{
+    while ((sql = strpbrk(sql, "'.\""))) {
+        const char *at = ++sql;
+        const char *rest = name;
+        for (; *rest && (*at == *rest || tolower((uint8_t)*at) == *rest); rest++)
+            at += strchr("'\"", *rest) && at[1] == *rest ? 2 : 1;
+        if (!*rest && (*at == '\'' || *at == '"'))
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether the column's default names any of them. */
+static bool hide_named(struct catalog *catalog, struct relation *table, const struct column *column,
+                       struct relation *const *candidates, size_t count)
+{
+    bool found = false;
+    for (size_t i = 0; i < count; i++) {
+        struct relation *sequence = candidates[i];
+        if (sequence->kind != 'S' || !names_sequence(column->default_sql, sequence->name))
+            continue;
+        found = true;
+        if (relation_accepts(table, sequence->name))
+            continue;
+        relation_reject(sequence, "it feeds a hidden or masked column");
+        sequence->conceals_sequence = table->conceals_sequence = catalog->conceals_sequences = true;
+    }
+    return found;
+}
+
+/*
+ * After an INSERT, currval() and lastval() would give the column's value. The table's own sequences
+ * leave out that of a domain's default, and one that is named by text.
+ */
 static void hide_sequences(struct classifier *classifier, struct relation *table)
 {
-    for (size_t i = 0; relation_is_owned(table) && i < table->sequences.count; i++) {
-        struct relation *sequence = table->sequences.items[i];
-        for (size_t n = 0; n < table->column_count; n++) {
-            const struct column *column = &table->columns[n];
-            if (!is_secret(table, column) || !column->default_sql ||
-                !strstr(column->default_sql, sequence->name) ||
-                relation_accepts(table, sequence->name))
-                continue;
-            relation_reject(sequence, "it feeds a hidden or masked column");
-            sequence->conceals_sequence = table->conceals_sequence = true;
-            classifier->catalog->conceals_sequences = true;
-        }
+    struct catalog *catalog = classifier->catalog;
+    for (size_t i = 0; relation_is_owned(table) && i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        if (is_secret(table, column) && column->default_sql &&
+            !hide_named(catalog, table, column, table->sequences.items, table->sequences.count) &&
+            strstr(column->default_sql, "nextval(") &&
+            !hide_named(catalog, table, column, catalog->relations.items, catalog->relations.count))
+            catalog->conceals_sequences = true;
     }
 }
 

@@ -20,6 +20,13 @@ SCHEMA = """
         AS $$BEGIN PERFORM nextval('public.posts_id_seq'); RETURN NEW; END$$;
     CREATE TRIGGER skip_key BEFORE INSERT ON drafts FOR EACH ROW EXECUTE FUNCTION skip_key();
     CREATE TABLE others (id int GENERATED ALWAYS AS IDENTITY (START 9000), tenant_id int);
+    CREATE SEQUENCE codes START 700;
+    CREATE DOMAIN code AS int DEFAULT nextval('codes');
+    CREATE TABLE by_domain (tenant_id int DEFAULT 7, id code);
+    CREATE TABLE by_text (tenant_id int DEFAULT 7, id int DEFAULT nextval('public.CODES'::text));
+    CREATE TABLE by_column (tenant_id int DEFAULT 7, id int DEFAULT nextval('codes'));
+    CREATE TABLE by_expression (tenant_id int DEFAULT 7, id int DEFAULT nextval('co' || 'des'));
+    CREATE TABLE "it's" (tenant_id int DEFAULT 7, id serial);
     CREATE TABLE secrets (id serial)"""
 POLICY = "{tenant_column: tenant_id, extensions: [pg_trgm]}"
 POST = "INSERT INTO posts DEFAULT VALUES"
@@ -49,6 +56,9 @@ SCRIPTS = {
         f"BEGIN; {LAST}; {POST}; {LAST}; {CURRENT}; ROLLBACK", LAST,
         f"PREPARE p AS {POST}", "EXECUTE p", CURRENT],
     "drawn by a trigger": [POST, TAG, "INSERT INTO drafts DEFAULT VALUES", LAST, CURRENT],
+    "drawn by a default that is not tied to its sequence": [
+        POST, "INSERT INTO by_domain DEFAULT VALUES", LAST,
+        POST, "INSERT INTO by_text DEFAULT VALUES", LAST],
     "discarded": [POST, f"{LAST}; DISCARD SEQUENCES; {LAST}", CURRENT, TAG, "DISCARD ALL", LAST],
     "a similarity threshold": [
         "SELECT set_limit(0.9)", "SELECT show_limit()", "SET timezone = 'Asia/Tokyo'",
@@ -115,6 +125,16 @@ def test_no_value_of_a_hidden_column_is_saved(databases, make_rowfence):
         assert client.must(f"{CURRENT}, jsonb_path_query(current_setting("
                            "'rowfence.sequence_values')::jsonb, '$.*')") == [(key, key)]
         assert "permission denied for function" in client.send(LAST).message
+
+
+@pytest.mark.parametrize("table, sequence", [("by_domain", "codes"), ("by_text", "codes"),
+                                             ("it's", '"it\'s_id_seq"'), ("by_expression", None)])
+def test_no_default_gives_a_hidden_column_away(databases, make_rowfence, table, sequence):
+    policy = f'{{tenant_column: tenant_id, tables: {{"{table}": {{hide: [id]}}}}}}'
+    with Client(make_rowfence(databases[0].url(), policy).start().token(write=True)) as client:
+        client.must(f'INSERT INTO "{table}" DEFAULT VALUES')
+        assert client.send(LAST).sqlstate == "42501"
+        assert not sequence or client.send("SELECT currval($1)", [sequence]).sqlstate == "42P01"
 
 
 def test_busy_clients_each_get_their_own_key(databases, make_rowfence):

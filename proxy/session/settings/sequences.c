@@ -59,6 +59,12 @@ static void note_relation(struct sequences *sequences, const struct relation *re
         map_put(&sequences->ever_drawn, &relation->id, sizeof relation->id, sequences);
     for (size_t i = 0; i < relation->sequences.count; i++)
         note_relation(sequences, relation->sequences.items[i]);
+    /* A domain's default, for one, changes lastval() by a sequence that is not the table's. */
+    for (size_t i = 0; !sequences->drawn.count && i < relation->column_count; i++) {
+        const char *value = relation->columns[i].default_sql;
+        if (value && strstr(value, "nextval("))
+            map_put(&sequences->drawn, &(oid){0}, sizeof(oid), sequences);
+    }
 }
 
 /* A schema's name may hold a dot too. */
