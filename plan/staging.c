@@ -36,7 +36,8 @@ static void add_type(struct buf *out, const struct column *column)
         buf_printf(out, " COLLATE %s", column->collation_sql);
 }
 
-void staging_add_create(struct buf *out, const struct relation *table, uint64_t generation)
+void staging_add_create(struct buf *out, const struct catalog *catalog,
+                        const struct relation *table, uint64_t generation)
 {
     buf_add_text(out, "CREATE TEMPORARY TABLE IF NOT EXISTS ");
     staging_add_name(out, table->id, generation);
@@ -45,6 +46,10 @@ void staging_add_create(struct buf *out, const struct relation *table, uint64_t 
         quote_identifier(out, table->columns[i].name);
         buf_add_byte(out, ' ');
         add_type(out, &table->columns[i]);
+        /* A domain's default must run only in the INSERT. A plain NULL could fail its checks. */
+        const struct type *type = catalog_type_by_id(catalog, table->columns[i].type);
+        if (type && type->kind == 'd')
+            buf_printf(out, " DEFAULT (NULL::%s[])[1]", table->columns[i].type_sql);
         buf_add_text(out, ", ");
     }
     buf_add_text(out, LINE_COLUMN " bigint DEFAULT pg_catalog.pg_stat_get_xact_tuples_inserted('");

@@ -283,6 +283,17 @@ static bool hide_named(struct catalog *catalog, struct relation *table, const st
     return found;
 }
 
+/* A function that is not an extension's could draw on any sequence. */
+static bool calls_own_function(const struct catalog *catalog, const char *sql)
+{
+    for (size_t i = 0; i < catalog->functions.count; i++) {
+        const struct function *function = catalog->functions.items[i];
+        if (function->id >= FIRST_USER_OID && !function->extension && strstr(sql, function->name))
+            return true;
+    }
+    return false;
+}
+
 /*
  * After an INSERT, currval() and lastval() would give the column's value. The table's own sequences
  * leave out that of a domain's default, and one that is named by text.
@@ -292,10 +303,13 @@ static void hide_sequences(struct classifier *classifier, struct relation *table
     struct catalog *catalog = classifier->catalog;
     for (size_t i = 0; relation_is_owned(table) && i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
-        if (is_secret(table, column) && column->default_sql &&
+        if (!is_secret(table, column) || !column->default_sql)
+            continue;
+        bool draws_on_unknown =
             !hide_named(catalog, table, column, table->sequences.items, table->sequences.count) &&
             strstr(column->default_sql, "nextval(") &&
-            !hide_named(catalog, table, column, catalog->relations.items, catalog->relations.count))
+            !hide_named(catalog, table, column, catalog->relations.items, catalog->relations.count);
+        if (draws_on_unknown || calls_own_function(catalog, column->default_sql))
             catalog->conceals_sequences = true;
     }
 }

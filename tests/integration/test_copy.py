@@ -7,6 +7,9 @@ from support.wait import wait_until
 NOTES = """
     CREATE TYPE mood AS ENUM ('fine');
     CREATE TABLE notes (id serial, tenant_id int DEFAULT 7, body text, rank int DEFAULT 3);
+    CREATE SEQUENCE numbers;
+    CREATE DOMAIN ticket_number AS int NOT NULL DEFAULT nextval('numbers');
+    CREATE TABLE tickets (tenant_id int DEFAULT 7, number ticket_number, body text);
     CREATE TABLE moods (tenant_id int DEFAULT 7, mood mood)"""
 STAGED = "SELECT count(*) FROM pg_class WHERE relpersistence = 't'"
 
@@ -51,8 +54,12 @@ def test_an_error_in_a_row_of_several_lines_is_told(notes, client, row):
     copy = "COPY notes (body, rank) FROM STDIN CSV"
     with Client(notes.url()) as direct:
         got, expected = (each.send(copy, copy_data=row).message for each in (client, direct))
-    assert got.partition("CONTEXT")[0] == expected.partition("CONTEXT")[0]
-    assert "line 1" in got or "line 2" in got
+    assert got == expected and "COPY notes, line" in got
+
+
+def test_a_domains_default_is_computed_once(notes, client):
+    client.must("COPY tickets (body) FROM STDIN", "a\nb")
+    assert notes.execute("SELECT number, body FROM tickets ORDER BY 1") == [(1, "a"), (2, "b")]
 
 
 def test_the_condition_sees_each_default_once(notes, client):

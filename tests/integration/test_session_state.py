@@ -26,6 +26,8 @@ SCHEMA = """
     CREATE TABLE by_text (tenant_id int DEFAULT 7, id int DEFAULT nextval('public.CODES'::text));
     CREATE TABLE by_column (tenant_id int DEFAULT 7, id int DEFAULT nextval('codes'));
     CREATE TABLE by_expression (tenant_id int DEFAULT 7, id int DEFAULT nextval('co' || 'des'));
+    CREATE FUNCTION next_code() RETURNS int LANGUAGE sql AS $$SELECT nextval('public.codes')$$;
+    CREATE TABLE by_function (tenant_id int DEFAULT 7, id int DEFAULT next_code());
     CREATE TABLE "it's" (tenant_id int DEFAULT 7, id serial);
     CREATE TABLE secrets (id serial)"""
 POLICY = "{tenant_column: tenant_id, extensions: [pg_trgm]}"
@@ -128,7 +130,8 @@ def test_no_value_of_a_hidden_column_is_saved(databases, make_rowfence):
 
 
 @pytest.mark.parametrize("table, sequence", [("by_domain", "codes"), ("by_text", "codes"),
-                                             ("it's", '"it\'s_id_seq"'), ("by_expression", None)])
+                                             ("it's", '"it\'s_id_seq"'), ("by_expression", None),
+                                             ("by_function", None)])
 def test_no_default_gives_a_hidden_column_away(databases, make_rowfence, table, sequence):
     policy = f'{{tenant_column: tenant_id, tables: {{"{table}": {{hide: [id]}}}}}}'
     with Client(make_rowfence(databases[0].url(), policy).start().token(write=True)) as client:

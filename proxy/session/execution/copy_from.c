@@ -14,10 +14,10 @@ enum {
     BYTES_PER_COPY = 64,
 };
 
-void copy_add_create(struct backend *backend, const struct relation *table, uint64_t generation,
-                     struct buf *sql)
+void copy_add_create(struct backend *backend, const struct catalog *catalog,
+                     const struct relation *table, uint64_t generation, struct buf *sql)
 {
-    staging_add_create(sql, table, generation);
+    staging_add_create(sql, catalog, table, generation);
     backend->staged_bytes += BYTES_PER_COPY;
     /* While the staging table lasts, no migration could drop a type that it uses. */
     for (size_t i = 0; i < table->column_count; i++)

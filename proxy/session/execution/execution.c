@@ -78,12 +78,12 @@ static bool add_staging_steps(struct settings *settings, oid id, uint64_t genera
                               struct steps *steps, struct refusal *refusal)
 {
     struct backend *backend = settings->queue->backend;
-    const struct relation *table =
-        catalog_relation_by_id(frontend_rules(settings->frontend)->ruleset->catalog, id);
+    const struct catalog *catalog = frontend_rules(settings->frontend)->ruleset->catalog;
+    const struct relation *table = catalog_relation_by_id(catalog, id);
     if (!table)
         return refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "copy", "the table no longer exists");
     size_t start = steps->text->length;
-    copy_add_create(backend, table, generation, steps->text);
+    copy_add_create(backend, catalog, table, generation, steps->text);
     if (!encode_from(settings, steps->text, start, refusal))
         return false;
     end_step(steps, STEP_HIDDEN);

@@ -39,8 +39,8 @@ MUST_CHECK bool ready_statement(struct names *names, struct statement_ref ref);
 MUST_CHECK bool ready_connection(struct settings *settings);
 
 /* copy_from.c: each appends one statement, and the second may append none. */
-void copy_add_create(struct backend *backend, const struct relation *table, uint64_t generation,
-                     struct buf *sql);
+void copy_add_create(struct backend *backend, const struct catalog *catalog,
+                     const struct relation *table, uint64_t generation, struct buf *sql);
 void copy_add_truncate(struct backend *backend, oid table, uint64_t generation, struct buf *sql);
 void copy_add_delete(oid table, uint64_t generation, struct buf *sql);
 /* Whether the connection must drop its staging tables before it waits in the pool. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/words.h"
+#include "plan/staging.h"
 #include "proxy/session/handlers/handlers.h"
 #include "verify/statement_probe.h"
 
@@ -49,6 +50,25 @@ static char *restore_name(const struct reply *reply, const char *message)
     return xasprintf("%.*s%s%s", (int)(found - message), message, own, found + strlen(name.text));
 }
 
+/* Puts the table that a COPY loads in the place of its staging table. */
+static char *restore_table(const struct frontend *frontend, const struct reply *reply,
+                           const char *context)
+{
+    const char *found = context ? strstr(context, STAGING_PREFIX) : NULL;
+    if (!found || !reply || !ref_of(reply).query)
+        return NULL;
+    struct statement_ref ref = ref_of(reply);
+    const struct relation *table =
+        catalog_relation_by_id(frontend_rules(frontend)->ruleset->catalog,
+                               staging_target(ref.query->template, ref_statement(ref)));
+    AUTO_BUF struct buf name = {0};
+    if (!table || !encoding_from_utf8(frontend->encoding, table->name, strlen(table->name), &name))
+        return NULL;
+    const char *numbers = found + strlen(STAGING_PREFIX);
+    return xasprintf("%.*s%s%s", (int)(found - context), context, buf_text(&name),
+                     numbers + strspn(numbers, "0123456789_"));
+}
+
 /* An error can quote a whole value, and would otherwise carry it past the limit on results. */
 static void drop_huge_fields(struct wire_report *report, int64_t bytes_returned)
 {
@@ -74,6 +94,9 @@ static void relay(struct reply_queue *queue, char type, struct wire_report *repo
         copy.fields[FIELD_MESSAGE] = renamed;
     if (!censor_report(queue->frontend, type, &copy))
         return;
+    AUTO_FREE char *context = restore_table(queue->frontend, reply, copy.fields[FIELD_CONTEXT]);
+    if (context)
+        copy.fields[FIELD_CONTEXT] = context;
     drop_huge_fields(&copy, queue->frontend->limits.bytes_returned);
     report_write(&queue->frontend->client->out, type, &copy);
 }
