@@ -359,5 +359,7 @@ def test_a_hidden_schema_looks_missing_to_text_search(make_database, make_rowfen
         for sql in "SET default_text_search_config = '{}.x'", "SELECT public.unaccent('{}.x', '')":
             got, bare = ({each.send(sql.format(schema)).sqlstate for schema in ("audit", "none")}
                          for each in (client, direct))
-            assert (len(got), len(bare)) == (1, 2)
+            # PostgreSQL 18 no longer tells the two apart for a dictionary.
+            tells = sql.startswith("SET") or database.server.version < 18
+            assert len(got) == 1 and (len(bare) == 2 or not tells)
         client.must("SET default_text_search_config = 'pg_catalog.simple'")

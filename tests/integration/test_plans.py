@@ -251,7 +251,7 @@ def test_a_tenant_that_is_newer_than_the_statistics_gets_a_sound_join(newcomer, 
 def test_the_filters_of_a_wide_join_do_not_share_one_constant(newcomer):
     """That would make each pair of its tables look joinable, and the planner try every order."""
     query = "SELECT FROM posts p0" + "".join(
-        f" JOIN posts p{n + 1} ON p{n + 1}.id = p{n}.id" for n in range(8))
+        f" JOIN posts p{n + 1} ON p{n + 1}.id = p{n}.id + 1" for n in range(8))
     found = scans(plan_of(newcomer, query))
     assert len(found) == 9 and sum("tenant_id = 7" in repr(scan) for scan in found) == 1
 

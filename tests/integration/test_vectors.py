@@ -121,6 +121,8 @@ def test_a_large_tenant_keeps_the_index_and_the_order(vectors):
     database, proxy = vectors
     exact = exact_answers(database, LARGE)
     with connect(proxy, LARGE) as client:
+        # The lists are drawn at random, and one alone can hold few of the nearest.
+        client.must("SET ivfflat.probes = 6")
         for search in INDEXED:
             client.must("BEGIN")
             before = int(client.must("SELECT rows_read()")[0][0])

@@ -172,6 +172,8 @@ UNCOLLATED = "(SELECT c AS x UNION ALL SELECT posix) s"
 ])
 def test_what_only_the_executor_finds_wrong_meets_no_hidden_row(program, condition):
     query = f"SELECT body FROM notes WHERE (body = 'own' OR body = 'hidden' AND {condition})"
+    if "LIKE" in condition and program.database.server.version >= 18:
+        pytest.skip("LIKE takes any collation from PostgreSQL 18 on")
     with Client(program.database.url()) as direct:
         assert direct.send(query).sqlstate[:2] in ("22", "42", "0A")
     assert "hidden row" in reason(program, f"{query} AND {FILTER}")
