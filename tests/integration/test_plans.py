@@ -248,10 +248,12 @@ def test_a_tenant_that_is_newer_than_the_statistics_gets_a_sound_join(newcomer, 
     assert rows_handled(plan_of(newcomer, query)) < 5000
 
 
-def test_the_filters_of_a_wide_join_do_not_share_one_constant(newcomer):
+def test_the_filters_of_a_wide_join_do_not_share_one_constant(postgres, newcomer):
     """That would make each pair of its tables look joinable, and the planner try every order."""
     query = "SELECT FROM posts p0" + "".join(
-        f" JOIN posts p{n + 1} ON p{n + 1}.id = p{n}.id + 1" for n in range(8))
+        f" JOIN posts p{n + 1} ON p{n + 1}.id = p{n}.id" for n in range(8))
+    if postgres.version >= 18:
+        newcomer.must("SET enable_self_join_elimination = off")
     found = scans(plan_of(newcomer, query))
     assert len(found) == 9 and sum("tenant_id = 7" in repr(scan) for scan in found) == 1
 
