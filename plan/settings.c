@@ -26,7 +26,9 @@ static const char any_value[] =
     "enable_indexonlyscan enable_indexscan enable_material enable_memoize enable_mergejoin "
     "enable_nestloop enable_parallel_append enable_parallel_hash enable_partition_pruning "
     "enable_partitionwise_aggregate enable_partitionwise_join enable_seqscan enable_sort "
-    "enable_tidscan pg_trgm.similarity_threshold pg_trgm.word_similarity_threshold "
+    "enable_tidscan enable_distinct_reordering enable_group_by_reordering "
+    "enable_presorted_aggregate enable_self_join_elimination "
+    "pg_trgm.similarity_threshold pg_trgm.word_similarity_threshold "
     "pg_trgm.strict_word_similarity_threshold hnsw.ef_search hnsw.iterative_scan "
     "hnsw.max_scan_tuples ivfflat.probes ivfflat.iterative_scan ivfflat.max_probes";
 
