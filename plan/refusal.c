@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "common/utf8.h"
-#include "plan/staging.h"
 
 /* Cuts at a character's boundary, since a client rejects an error that is not valid UTF-8. */
 PRINTF_LIKE(3, 0) static void fill(char *field, size_t size, const char *format, va_list arguments)

@@ -3,6 +3,9 @@
 
 #include "common/base.h"
 
+/* How the name of a staging table starts (staging.h), by which an error is known to be a COPY's. */
+#define STAGING_PREFIX "_rowfence_copy_"
+
 #define SQLSTATE_NOT_ALLOWED "42501"
 #define SQLSTATE_NOT_SUPPORTED "0A000"
 #define SQLSTATE_READ_ONLY "25006"

@@ -5,8 +5,6 @@
 #include "plan/template.h"
 #include "policy/catalog.h"
 
-#define STAGING_PREFIX "_rowfence_copy_"
-
 /* The table that a COPY FROM stages rows for; 0 for any other statement. */
 oid staging_target(const struct template *template, const struct template_statement *statement);
 

@@ -111,8 +111,7 @@ enum statement_flag {
     STATEMENT_RETURNS_NO_ROWS = 1 << 13, /* so no migration changes its result's columns */
     /* Whether it changes search_path is known only once it has run. The verifier finds this. */
     STATEMENT_MOVES_PATH = 1 << 14,
-    /* An operand is safe only while it gives what it gave at its gate: see cursors.c in the proxy.
-     */
+    /* It is safe only while no setting changes: see proxy/session/prepared/cursors.c. */
     STATEMENT_HAS_GATE = 1 << 15,
     /* Its RETURNING is only a view's CHECK OPTION, so the client must see no result. */
     STATEMENT_DISCARDS_ROWS = 1 << 20,

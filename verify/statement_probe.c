@@ -230,7 +230,7 @@ static bool names_match(const char *claimed, const char *read)
 {
     /* The server cuts a long name at the end of a character. */
     size_t length = strnlen(read, NAME_BYTES);
-    while (((unsigned char)read[length] & 0xC0) == 0x80)
+    while (length && ((unsigned char)read[length] & 0xC0) == 0x80)
         length--;
     return strlen(claimed) == length && strncmp(claimed, read, length) == 0;
 }
