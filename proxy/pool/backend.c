@@ -5,8 +5,8 @@
 #include "proxy/wire/pairs.h"
 
 enum {
-    /* Of text. The server's trees and plans can take fifty times as much. */
-    MAX_KEPT_BYTES = 512 * 1024, /* a plan can take over 100 times the size of its text */
+    /* Of text. The server's trees and plans can take over 100 times as much. */
+    MAX_KEPT_BYTES = 512 * 1024,
     /* A statement `EXECUTE p` needs both itself and p. */
     ALWAYS_KEPT = 2
 };

@@ -260,7 +260,7 @@ static bool check_names(struct names *names, const struct execution *execution,
     if (!portal || portal->started ||
         (ref_statement(portal->ref)->kind == STATEMENT_QUERY &&
          !(portal_flags(portal) & STATEMENT_WRITES)))
-        return cursors_resume(names, name, refusal);
+        return cursors_resume(names, name, portal, refusal);
     return refusal_set(refusal, SQLSTATE_NOT_SUPPORTED, "fetch",
                        "portal \"%s\" is not a plain query, so an Execute must start it", name);
 }

@@ -268,7 +268,7 @@ enum outcome take_execute(struct executor *executor, struct cursor body)
 
     struct steps steps;
     struct execution *execution =
-        check_portal_name(name, &refusal) && cursors_resume(executor->names, name, &refusal)
+        check_portal_name(name, &refusal) && cursors_resume(executor->names, name, portal, &refusal)
             ? execution_begin(executor->names, ref, portal, &steps, &refusal)
             : NULL;
     if (!execution)

@@ -46,9 +46,9 @@ void cursors_note_effects(struct names *names, uint32_t kind, uint32_t flags)
         names->settings_version++;
 }
 
-bool cursors_resume(struct names *names, const char *name, struct refusal *refusal)
+bool cursors_resume(struct names *names, const char *name, const struct portal *portal,
+                    struct refusal *refusal)
 {
-    const struct portal *portal = portal_find(names, name);
     const struct declared_cursor *cursor =
         portal ? NULL : map_get(&names->cursors, name, name_length(name));
     if (!portal && !cursor)

@@ -36,8 +36,9 @@ void cursors_close(struct names *names, struct reply *reply, const char *name);
 void cursors_forget(struct names *names);
 /* Call for each statement that is run. */
 void cursors_note_effects(struct names *names, uint32_t kind, uint32_t flags);
-/* Call before each FETCH or Execute, with the name of its cursor or portal. */
-MUST_CHECK bool cursors_resume(struct names *names, const char *name, struct refusal *refusal);
+/* Call before each FETCH or Execute, with its name and what portal_find() gave for that. */
+MUST_CHECK bool cursors_resume(struct names *names, const char *name, const struct portal *portal,
+                               struct refusal *refusal);
 
 /* listing.c */
 /* Appends the step that must precede a statement with these flags, if it reads either view. */
