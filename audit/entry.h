@@ -35,7 +35,7 @@ struct audit_statement {
     size_t rewritten_length;
     const struct audit_span *added; /* the parts of `rewritten` that are not the client's */
     size_t added_count;
-    const char *tables;                       /* one a line */
+    const char *tables;                       /* as in name_list.h */
     const struct audit_parameter *parameters; /* logged only when the options say so */
     size_t parameter_count;
     enum audit_verdict verdict;

@@ -5,6 +5,7 @@
 #include "audit/json.h"
 #include "audit/sql/abridge.h"
 #include "audit/sql/redact.h"
+#include "common/name_list.h"
 #include "state/base64url.h"
 
 enum {
@@ -39,16 +40,18 @@ static void add_spans(struct buf *out, const struct audit_span *spans, size_t co
     BUF_ADD_LITERAL(out, "]]");
 }
 
-static void add_tables(struct buf *out, const char *lines)
+static void add_tables(struct buf *out, const char *list)
 {
-    if (!lines || !*lines)
+    if (!list || !*list)
         return;
     BUF_ADD_LITERAL(out, ",\"tables\":[");
-    while (*lines) {
-        const char *end = strchrnul(lines, '\n');
+    for (; *list; list = name_list_rest(list)) {
         json_next_item(out);
-        json_add_string(out, lines, (size_t)(end - lines));
-        lines = *end ? end + 1 : end;
+        buf_add_byte(out, '"');
+        json_add_escaped(out, list, strlen(list));
+        buf_add_byte(out, '.');
+        json_add_escaped(out, name_list_name(list), strlen(name_list_name(list)));
+        buf_add_byte(out, '"');
     }
     buf_add_byte(out, ']');
 }

@@ -40,6 +40,15 @@ size_t json_plain_prefix(const char *bytes, size_t length)
     return at;
 }
 
+/* A tenant can send megabytes of these, and every other waits while they are written. */
+static void add_code_point(struct buf *out, uint32_t c)
+{
+    static const char hex[] = "0123456789abcdef";
+    const char escape[] = {'\\',       'u', hex[c >> 12], hex[c >> 8 & 15], hex[c >> 4 & 15],
+                           hex[c & 15]};
+    buf_add(out, escape, sizeof escape);
+}
+
 /* Returns how many bytes it took. */
 static size_t add_special(struct buf *out, const char *bytes, size_t length)
 {
@@ -56,29 +65,27 @@ static size_t add_special(struct buf *out, const char *bytes, size_t length)
     if (!size)
         BUF_ADD_LITERAL(out, "\\ufffd");
     else if (is_invisible(code_point))
-        buf_printf(out, "\\u%04x", code_point);
+        add_code_point(out, code_point);
     else
         buf_add(out, bytes, size);
     return size ? size : 1;
 }
 
-void json_add_string(struct buf *out, const char *bytes, size_t length)
+void json_add_escaped(struct buf *out, const char *bytes, size_t length)
 {
-    size_t at = json_plain_prefix(bytes, length);
-    char *room = buf_reserve(out, at + 2);
-    room[0] = '"';
-    if (at)
-        memcpy(room + 1, bytes, at);
-    room[at + 1] = '"';
-    buf_commit(out, at + 1 + (at == length));
-    if (at == length)
-        return;
-    while (at < length) {
-        at += add_special(out, bytes + at, length - at);
+    for (size_t at = 0; at < length;) {
         size_t plain = json_plain_prefix(bytes + at, length - at);
         buf_add(out, bytes + at, plain);
         at += plain;
+        while (at < length && !is_plain((unsigned char)bytes[at]))
+            at += add_special(out, bytes + at, length - at);
     }
+}
+
+void json_add_string(struct buf *out, const char *bytes, size_t length)
+{
+    buf_add_byte(out, '"');
+    json_add_escaped(out, bytes, length);
     buf_add_byte(out, '"');
 }
 

@@ -10,6 +10,8 @@
  * the result is one line that is safe to print.
  */
 void json_add_string(struct buf *out, const char *bytes, size_t length);
+/* The same without the quotes, for a string that comes in parts. */
+void json_add_escaped(struct buf *out, const char *bytes, size_t length);
 void json_add_integer(struct buf *out, int64_t number);
 
 /* These add a member, after a comma unless it is the first. Keys must need no escaping. */

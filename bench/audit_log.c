@@ -40,7 +40,7 @@ static bool write_records(struct audit *audit, long records, long tenants, long 
                                               .rewritten_length = strlen(REWRITTEN),
                                               .added = added,
                                               .added_count = COUNT_OF(added),
-                                              .tables = "public.orders\n",
+                                              .tables = "public\0orders\0",
                                               .verdict = AUDIT_OK,
                                               .rows = 1,
                                               .duration_us = 180};

@@ -39,7 +39,7 @@ static void check_issuer(const struct issuer_options *issuer, struct findings *r
         findings_add(report, SEVERITY_ERROR, "issuer-unusable", issuer->name, error.message,
                      advise("Correct this entry of `issuers`; `serve` does not start with it."));
     } else if (issuer->jwks_url &&
-               !(fetch_jwks(issuer->jwks_url, issuer->ca_file, &never, &keys, &error) &&
+               !(fetch_jwks(issuer->jwks_url, issuer->ca_file, &never, &keys, &(long){0}, &error) &&
                  keys.count)) {
         findings_add(
             report, SEVERITY_WARNING, "issuer-unreachable", issuer->name, error.message,

@@ -21,6 +21,7 @@ add_compile_options(
     -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
     -Wimplicit-fallthrough -Wwrite-strings -Wundef
     -fstack-protector-strong -fstack-clash-protection -fno-common)
+add_compile_options(-fno-semantic-interposition -fno-plt)
 add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
 
 set(ROWFENCE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

@@ -4,11 +4,10 @@
 
 bool words_contain(const char *words, const char *word)
 {
-    size_t length = strlen(word);
-    if (!length || strchr(word, ' '))
-        return false;
-    for (const char *at = strstr(words, word); at; at = strstr(at + 1, word)) {
-        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
+    for (const char *end; *words; words = *end ? end + 1 : end) {
+        end = strchrnul(words, ' ');
+        size_t length = (size_t)(end - words);
+        if (*words == *word && length && strncmp(words, word, length) == 0 && !word[length])
             return true;
     }
     return false;

@@ -32,7 +32,7 @@ extern const char code_version_sql[];
 enum {
     CHECK_INTERVAL_US = 1000 * 1000,
     CURRENT_FOR_US = 4 * CHECK_INTERVAL_US,
-    /* Writes then spend at most a tenth of their time waiting for quick checks. */
+    /* Quick checks then take about a tenth of the time in which there are writes. */
     CODE_CURRENT_FACTOR = 10,
     CODE_CURRENT_MOST_US = 100 * 1000,
     /*
@@ -78,6 +78,8 @@ void rules_release(struct rules *rules)
         ruleset_free(rules->ruleset);
     buf_free(&rules->encoded);
     free(rules);
+    /* Their blocks lie among those of the next rules, where free() gives nothing back. */
+    malloc_trim(0);
 }
 
 static void release_rules_at(struct rules **rules)
@@ -296,8 +298,9 @@ static bool code_is_unchanged(struct catalog_loader *loader, struct error *error
         !same_bytes(&version, &loader->code_version))
         return false;
     int64_t lasts_us = (clock_steady_us() - started_us) * CODE_CURRENT_FACTOR;
-    loader->rules->code_current_until_us =
-        started_us + (lasts_us < CODE_CURRENT_MOST_US ? lasts_us : CODE_CURRENT_MOST_US);
+    lasts_us = lasts_us < CODE_CURRENT_MOST_US ? lasts_us : CODE_CURRENT_MOST_US;
+    loader->rules->code_current_until_us = started_us + lasts_us;
+    loader->rules->code_check_due_us = started_us + lasts_us - 2 * lasts_us / CODE_CURRENT_FACTOR;
     return true;
 }
 

@@ -5,11 +5,11 @@
 
 #include "loader/rules.h"
 
-/* One policy held against one snapshot. Only its two times ever change. */
+/* One policy held against one snapshot. Only its times ever change. */
 struct rules {
     uint64_t generation;     /* grows when the policy or the schema changes */
     struct ruleset *ruleset; /* NULL until the server has first been read */
-    struct buf encoded;      /* what a helper starts from */
+    struct buf encoded;      /* what a rewriter starts from */
     size_t policy_length;    /* in `encoded`, where the snapshot follows it */
     atomic_uint references;
     /*
@@ -18,6 +18,7 @@ struct rules {
      * too: ten times as long as the last quick check took, from its start, and 0.1 s at the most.
      */
     _Atomic int64_t current_until_us, code_current_until_us;
+    _Atomic int64_t code_check_due_us; /* soon enough for it to end before the second has passed */
 };
 
 enum check_depth {

@@ -75,5 +75,5 @@ bool server_error_comes_from_code(const char *context);
  */
 bool server_error_may_quote_others(const char *sqlstate, const char *context);
 
-/* The rule of a refusal that is no fault of the statement: no helper could be started. */
+/* The rule of a refusal that is no fault of the statement: no rewriter could be started. */
 #define RULE_NAME_NO_PLANNER "planner-unavailable"

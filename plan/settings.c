@@ -298,6 +298,12 @@ bool setting_is_readable(const char *name)
     return setting_is_changeable(name) || is_among(only_readable, name);
 }
 
+/* RELEASE gives back the read-write mode from before its savepoint. The proxy sets the other. */
+bool setting_moves_by_itself(const char *name)
+{
+    return !name || is_among("transaction_read_only " SEQUENCE_VALUES_SETTING, name);
+}
+
 void settings_list_readable(struct buf *out)
 {
     buf_printf(out, "%s %s", any_value, only_readable);

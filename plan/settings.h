@@ -23,6 +23,8 @@ bool setting_takes_any_value(const struct rewrite_request *request, const char *
 bool setting_is_changeable(const char *name);
 /* Whether SHOW, current_setting() and pg_settings may reveal it. */
 bool setting_is_readable(const char *name);
+/* Whether it can change though no statement sets it. NULL stands for any name. */
+bool setting_moves_by_itself(const char *name);
 /* The readable settings, in lower case with a space between them. */
 void settings_list_readable(struct buf *out);
 

@@ -5,6 +5,7 @@
 
 #include "common/arena.h"
 #include "common/cursor.h"
+#include "common/name_list.h"
 #include "policy/tenant.h"
 
 size_t source_spans_before(const struct source_span *spans, size_t count, uint32_t offset)
@@ -71,7 +72,8 @@ struct template *template_copy(const struct template *template)
         sizeof *template + statements_size + pieces_size + refusal_size + template->added_length;
     for (size_t i = 0; i < template->statement_count; i++) {
         const struct template_statement *statement = &template->statements[i];
-        size += strlen(statement->name) + strlen(statement->value) + strlen(statement->tables) + 3;
+        size += strlen(statement->name) + strlen(statement->value) + 2 +
+                name_list_size(statement->tables);
     }
 
     /* The parts go in order of falling alignment. */
@@ -85,7 +87,7 @@ struct template *template_copy(const struct template *template)
         struct template_statement *statement = &copy->statements[i];
         statement->name = place_text(&room, statement->name);
         statement->value = place_text(&room, statement->value);
-        statement->tables = place_text(&room, statement->tables);
+        statement->tables = place(&room, statement->tables, name_list_size(statement->tables));
     }
     copy->size = size;
     copy->references = 1;
@@ -114,7 +116,7 @@ static void encode_statement(const struct template_statement *statement, struct 
     buf_add_u32(out, statement->last_listed_parameter);
     encode_text(out, statement->name);
     encode_text(out, statement->value);
-    encode_text(out, statement->tables);
+    buf_add(out, statement->tables, name_list_size(statement->tables));
     buf_add_u32(out, statement->step_count);
     for (uint32_t i = 0; i < statement->step_count; i++) {
         buf_add_u32(out, statement->steps[i].role);
@@ -184,10 +186,13 @@ static bool decode_statement(struct cursor *in, const struct template *template,
     statement->last_listed_parameter = cursor_u32(in);
     statement->name = cursor_text(in);
     statement->value = cursor_text(in);
-    statement->tables = cursor_text(in);
+    statement->tables = in->next;
+    while (*cursor_text(in))
+        cursor_text(in);
     statement->step_count = cursor_u32(in);
-    if (statement->kind >= STATEMENT_KIND_COUNT || statement->step_count > MAX_STEPS ||
-        statement->source_start > statement->source_end || statement->source_end > source_length)
+    if (in->failed || statement->kind >= STATEMENT_KIND_COUNT ||
+        statement->step_count > MAX_STEPS || statement->source_start > statement->source_end ||
+        statement->source_end > source_length)
         return false;
 
     size_t main_steps = 0;

@@ -24,7 +24,7 @@ enum {
     VERDICTS_KEPT = 4
 };
 
-/* In `confirmed_in`: the statement has no query, and so means the same everywhere. */
+/* As a verdict's key: the statement has no query, and so means the same everywhere. */
 #define CONFIRMED_EVERYWHERE UINT64_MAX
 
 enum piece_kind {
@@ -138,12 +138,14 @@ struct template_statement {
     uint32_t last_listed_parameter;
     const char *name;   /* the strings are never NULL */
     const char *value;  /* of a write: the labels of its keys that can wait (deferred_keys.h) */
-    const char *tables; /* `schema.name` of each table and view that it uses, one a line */
+    const char *tables; /* each table and view that it uses, as in name_list.h */
     uint32_t step_count;
     struct template_step steps[MAX_STEPS];
-    /* Hashes of the circumstances in which the verifier has confirmed it. They are never decoded.
-     */
-    uint64_t confirmed_in[VERDICTS_KEPT];
+    /* The verifier's last verdicts, which are never decoded. */
+    struct confirmation {
+        uint64_t key;            /* a hash of the circumstances, and of the values of these */
+        uint64_t fixed_literals; /* as in verify/request.h */
+    } confirmed[VERDICTS_KEPT];
 };
 
 /*

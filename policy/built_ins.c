@@ -64,3 +64,17 @@ bool built_in_is_allowed(const struct catalog *catalog, const struct function *f
     }
     return true;
 }
+
+/* A sum of floats is rounded at each step, and max() keeps whichever of 1.0 and 1.00 came last. */
+bool built_in_ignores_order(const char *aggregate, bool is_distinct, oid argument,
+                            const struct column *column)
+{
+    bool adds = words_contain("sum avg", aggregate);
+    if (!adds && !words_contain("min max", aggregate))
+        return strcmp(aggregate, "count") == 0;
+    if (argument == TYPE_NUMERIC)
+        return (adds && !is_distinct) ||
+               (column && column->type == TYPE_NUMERIC && column->typmod >= 0 && !column->mask);
+    return type_is_integer(argument) || argument == TYPE_DATE || argument == TYPE_TIMESTAMP ||
+           argument == TYPE_TIMESTAMPTZ;
+}

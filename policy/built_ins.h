@@ -9,3 +9,9 @@
 #include "policy/catalog.h"
 
 bool built_in_is_allowed(const struct catalog *catalog, const struct function *function);
+/*
+ * Whether this built-in aggregate gives the same, in whatever order it meets its rows. `column` is
+ * its argument, if that is just a column.
+ */
+bool built_in_ignores_order(const char *aggregate, bool is_distinct, oid argument,
+                            const struct column *column);

@@ -83,6 +83,16 @@ bool foreign_keys_match(const struct foreign_key *left, const struct foreign_key
     return same;
 }
 
+bool key_is_serial(const struct foreign_key *key)
+{
+    static const char call[] = "nextval(";
+    const struct column *column =
+        *(key->role == KEY_BACKWARDS ? key->columns : key->parent_columns);
+    return key->column_count == 1 &&
+           (column->identity ||
+            (column->default_sql && strncmp(column->default_sql, call, strlen(call)) == 0));
+}
+
 bool relation_accepts(const struct relation *relation, const char *name)
 {
     for (size_t i = 0; i < relation->accepted.count; i++) {

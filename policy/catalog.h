@@ -46,6 +46,7 @@ enum {
     TYPE_TIME = 1083,
     TYPE_TIMESTAMP = 1114,
     TYPE_TIMESTAMPTZ = 1184,
+    TYPE_INTERVAL = 1186,
     TYPE_TIMETZ = 1266,
     TYPE_BIT = 1560,
     TYPE_NUMERIC = 1700,
@@ -55,6 +56,11 @@ enum {
     TYPE_REGCONFIG = 3734,
     TYPE_JSONB = 3802,
 };
+
+static inline bool type_is_integer(oid type)
+{
+    return type == TYPE_INT2 || type == TYPE_INT4 || type == TYPE_INT8;
+}
 
 /* How a B-tree that is in the order of a text's bytes is searched. */
 enum byte_order {
@@ -222,6 +228,7 @@ struct relation {
     const char *why_not;
     const struct ownership *ownership; /* NULL when its rows have no owners */
     unsigned forbidden_writes;         /* of enum write_event */
+    bool is_stored_into;               /* by tenants; for a view, by way of its tables */
     /* What other tables' rules need checked in the rows of this one. */
     LIST_OF(struct foreign_key *) policy_keys;
 
@@ -294,6 +301,7 @@ struct operator_entry {
     oid right;
     oid result;
     const struct function *function;
+    bool orders_index; /* an index can give its entries in the order of this distance */
     bool allowed;
     struct operator_entry *next_of_name;
 };
@@ -382,6 +390,8 @@ bool column_list_has(const struct column *const *columns, size_t count,
                      const struct column *column);
 /* Into the same columns, from columns of the same names: as a descendant's copy of a key is. */
 bool foreign_keys_match(const struct foreign_key *left, const struct foreign_key *right);
+/* A sequence numbers the rows that it points to, so their order tells only how many there are. */
+bool key_is_serial(const struct foreign_key *key);
 /* Whether the policy accepts this name for the table, or for an ancestor of it. */
 bool relation_accepts(const struct relation *relation, const char *name);
 

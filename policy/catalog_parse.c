@@ -482,6 +482,7 @@ static void read_operator(struct fields *fields)
     entry->right = next_number(fields);
     entry->result = next_number(fields);
     entry->function = catalog_function_by_id(catalog, next_number(fields));
+    entry->orders_index = next_flag(fields);
     entry->next_of_name = map_put_text(&catalog->operators_by_name, entry->name, entry);
     map_put(&catalog->operators_by_id, &entry->id, sizeof entry->id, entry);
     LIST_ADD(&catalog->arena, catalog->operators, entry);
@@ -514,7 +515,7 @@ static void read_part(struct fields *fields)
     part.mentioned_kinds = arena_alloc(&catalog->arena, part.mention_count, sizeof(const char *));
     for (size_t i = 0; i < part.mention_count; i++)
         part.mentioned_kinds[i] = next_text(&kinds);
-    LIST_ADD(&catalog->arena, catalog->parts, part);
+    catalog->parts.items[catalog->parts.count++] = part;
 }
 
 /* Moves on to the section's next record, if there is one. */
@@ -528,6 +529,14 @@ static bool next_record(struct fields *records, enum catalog_section section, st
             return true;
     }
     return false;
+}
+
+static size_t count_records(struct fields records, enum catalog_section section)
+{
+    size_t count = 0;
+    for (struct fields record; next_record(&records, section, &record);)
+        count++;
+    return count;
 }
 
 static bool read_each(struct fields records, enum catalog_section section,
@@ -548,6 +557,8 @@ static bool read_catalog(struct catalog *catalog, struct fields records)
     read_each(records, SECTION_FUNCTION, read_function);
     read_each(records, SECTION_OPERATOR, read_operator);
     read_each(records, SECTION_CAST, read_cast);
+    catalog->parts.items =
+        arena_alloc(&catalog->arena, count_records(records, SECTION_PART), sizeof(struct part));
     read_each(records, SECTION_PART, read_part);
 
     for (size_t i = 0; i < catalog->casts.count; i++) {

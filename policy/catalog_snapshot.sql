@@ -320,7 +320,8 @@ UNION ALL
 SELECT o.oid, 'o', json_build_array(
     o.oid::int8, n.nspname, o.oprname,
     (SELECT extname FROM members WHERE (classid, objid) = ('pg_operator'::regclass, o.oid)),
-    o.oprleft::int8, o.oprright::int8, o.oprresult::int8, o.oprcode::oid::int8)::text
+    o.oprleft::int8, o.oprright::int8, o.oprresult::int8, o.oprcode::oid::int8,
+    EXISTS (SELECT FROM pg_amop WHERE amopopr IN (o.oid, o.oprcom) AND amoppurpose = 'o' OFFSET 0))::text
 FROM pg_operator o JOIN namespaces n ON n.oid = o.oprnamespace WHERE o.oid = ANY ($1)
 UNION ALL
 SELECT oid, 'c', json_build_array(

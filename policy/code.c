@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "policy/built_ins.h"
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 
 static bool allow_functions_named(struct catalog *catalog, const char *schema, size_t schema_length,
                                   const char *name)

@@ -56,6 +56,16 @@ static const char *inherit(struct catalog *catalog, const struct ownership *owne
 
 static const struct ownership_methods methods = {may_read, may_write, inherit};
 
+/* Between other types or collations, `=` need not mean what the key does. */
+static bool is_plain_key(const struct foreign_key *key)
+{
+    const struct column *child = key->columns[0];
+    const struct column *parent = key->parent_columns[0];
+    return key->column_count == 1 && child->collation == parent->collation &&
+           (child->type == parent->type ||
+            (type_is_integer(child->type) && type_is_integer(parent->type)));
+}
+
 void own_through_key(struct catalog *catalog, struct relation *relation,
                      const struct foreign_key *key)
 {
@@ -69,6 +79,7 @@ void own_through_key(struct catalog *catalog, struct relation *relation,
                                     .column_count = key->column_count,
                                     .owner_column_count = key->column_count,
                                     .parent_key = key,
+                                    .follows_join = is_plain_key(key) && !above->shares_rows,
                                     .is_narrowed = above->is_narrowed,
                                     .shares_rows = above->shares_rows,
                                     .withholds_rows = above->withholds_rows,

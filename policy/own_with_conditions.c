@@ -111,6 +111,7 @@ const char *own_with_conditions(struct catalog *catalog, struct relation *relati
     ownership->methods = &methods;
     ownership->stays_on_scan = true;
     ownership->is_cheap = false;
+    ownership->follows_join = false;
     ownership->shared_when = shared_when;
     ownership->visible_when = visible_when;
     if (shared_when) {

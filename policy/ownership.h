@@ -37,6 +37,8 @@ struct ownership {
     uint32_t tenant_max_characters;            /* 0 for no limit */
     const struct foreign_key *parent_key;      /* the row is its parent's owner's; or NULL */
     LIST_OF(const struct foreign_key *) links; /* one of these must lead to a visible row */
+    /* A plain `=` on `parent_key` pairs a visible parent with visible rows alone. */
+    bool follows_join;
 
     /* Either may be NULL. If both are, so are the next two. */
     const struct policy_expression *shared_when, *visible_when;

@@ -64,12 +64,18 @@ const char *predicate_finds_row(const struct dialect *dialect, const struct fore
     const struct ownership *above = key->parent->ownership;
     const char *parent = dialect->new_alias(dialect);
     const char *match = predicate_key_match(dialect, key, parent, values);
-    if (above && (!dialect->parents_filter_themselves || (to_write && above->shares_rows)))
-        match = arena_printf(
-            dialect->arena, "%s AND %s", match,
-            (to_write ? above->methods->write : above->methods->read)(
-                dialect, above,
-                predicate_columns(dialect, parent, above->columns, above->column_count)));
+    if (above && (!dialect->parents_filter_themselves || (to_write && above->shares_rows))) {
+        predicate_function *predicate = to_write ? above->methods->write : above->methods->read;
+        const char **columns =
+            predicate_columns(dialect, parent, above->columns, above->column_count);
+        match =
+            arena_printf(dialect->arena, "%s AND %s", match, predicate(dialect, above, columns));
+        struct dialect plain = *dialect;
+        plain.filters_parents_twice = false;
+        if (dialect->filters_parents_twice && !above->stays_on_scan)
+            match = arena_printf(dialect->arena, "%s AND %s IS TRUE", match,
+                                 predicate(&plain, above, columns));
+    }
     return arena_printf(dialect->arena, "EXISTS (SELECT FROM %s %s WHERE %s)",
                         predicate_parent_table(dialect, key), parent, match);
 }

@@ -27,6 +27,7 @@ struct dialect {
     /* Told when the SQL calls one of the database's functions; or NULL. */
     void (*note_call)(const struct dialect *dialect);
     bool parents_filter_themselves; /* as under row security */
+    bool filters_parents_twice; /* once for the planner to make a join of, and once on the scan */
 };
 
 /* `values` has the SQL for each deciding column. The result can stand beside AND, OR and NOT. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "policy/concealed.h"
 #include "policy/inheritance.h"
 #include "policy/own_by_all.h"
 #include "policy/own_by_column.h"
@@ -219,18 +220,53 @@ static void classify(struct classifier *classifier, struct relation *relation)
         relation_reject(relation, "`only_listed` is set, and it has no entry under `tables`");
 }
 
+static void note_stored_into(const struct catalog *catalog, struct relation *relation)
+{
+    relation->is_stored_into = true;
+    for (size_t i = 0; i < relation->sequences.count; i++) {
+        struct relation *sequence = relation->sequences.items[i];
+        if (catalog_allows_schema(catalog, sequence->schema) && !sequence->conceals_sequence)
+            sequence->access = ACCESS_SEQUENCE;
+    }
+}
+
 static void settle_reach(struct classifier *classifier, struct relation *relation)
 {
     if (relation->access == ACCESS_SYSTEM || relation->access == ACCESS_SEQUENCE)
         return;
     if (!catalog_allows_schema(classifier->catalog, relation->schema))
         relation_reject(relation, "its schema is not in `schemas`");
-    bool is_stored_into = relation_is_owned(relation) &&
-                          (~relation->forbidden_writes & (EVENT_INSERT | EVENT_UPDATE));
-    for (size_t i = 0; is_stored_into && i < relation->sequences.count; i++) {
-        struct relation *sequence = relation->sequences.items[i];
-        if (catalog_allows_schema(classifier->catalog, sequence->schema))
-            sequence->access = ACCESS_SEQUENCE;
+    if (relation_is_owned(relation) &&
+        (~relation->forbidden_writes & (EVENT_INSERT | EVENT_UPDATE)))
+        note_stored_into(classifier->catalog, relation);
+}
+
+/* A default that feeds a concealed column would give its values away. */
+static bool leads_to_stored_table(const struct catalog *catalog, const struct part *definition)
+{
+    bool leads = false;
+    for (size_t i = 0; i < definition->mention_count; i++) {
+        const struct relation *source = part_relation(catalog, definition, i);
+        if (source && (source->access == ACCESS_NONE || source->conceals_columns))
+            return false;
+        leads |= source && source->is_stored_into;
+    }
+    return leads;
+}
+
+void relations_settle_views(struct catalog *catalog)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t i = 0; i < catalog->parts.count; i++) {
+            const struct part *part = &catalog->parts.items[i];
+            struct relation *view = part_view(catalog, part);
+            if (!view || view->access != ACCESS_VIEW || view->is_stored_into ||
+                !leads_to_stored_table(catalog, part))
+                continue;
+            note_stored_into(catalog, view);
+            changed = true;
+        }
     }
 }
 

@@ -11,3 +11,5 @@
 #include "policy/classifier.h"
 
 void relations_classify(struct classifier *classifier);
+/* Puts the sequences of views' defaults in reach. Call once it is known what is concealed. */
+void relations_settle_views(struct catalog *catalog);

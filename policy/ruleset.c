@@ -64,6 +64,7 @@ struct ruleset *ruleset_new(const struct policy *policy, const char *snapshot, s
     classifier_attach_rules(&classifier);
     relations_classify(&classifier);
     concealment_classify(&classifier);
+    relations_settle_views(catalog);
     code_classify(&classifier);
     map_free(&classifier.rules, NULL);
     map_free(&classifier.visited, NULL);

@@ -5,7 +5,7 @@
 
 #include "common/buf.h"
 #include "common/words.h"
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "policy/object_functions.h"
 #include "policy/ownership.h"
 #include "policy/tenant_constants.h"

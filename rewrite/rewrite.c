@@ -35,11 +35,11 @@ void rewriter_free(struct rewriter *rewriter)
 
 static const char *table_list(struct analysis *analysis)
 {
-    struct buf list = {0};
+    AUTO_BUF struct buf list = {0};
     for (size_t i = 0; i < analysis->relations.count; i++)
-        buf_printf(&list, "%s%s.%s", i ? "\n" : "", analysis->relations.items[i]->schema,
-                   analysis->relations.items[i]->name);
-    return sql_take(analysis, &list);
+        buf_printf(&list, "%s%c%s%c", analysis->relations.items[i]->schema, '\0',
+                   analysis->relations.items[i]->name, '\0');
+    return arena_copy(analysis->arena, list.data, list.length);
 }
 
 /* Returns the statement that is left once each write through a view is one to a table. */

@@ -44,6 +44,18 @@ pid_t kernel_spawn(int (*function)(void *), void *argument, int flags)
     return clone(function, stack + STACK_BYTES, SHARED_MEMORY | SIGCHLD | flags, argument);
 }
 
+void kernel_run_elsewhere(pid_t process)
+{
+    cpu_set_t allowed;
+    int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(process, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(here, &others);
+    if (sched_setaffinity(process, sizeof others, &others) == 0)
+        sched_setaffinity(process, sizeof allowed, &allowed);
+}
+
 int kernel_open_place(const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};

@@ -13,6 +13,11 @@ MUST_CHECK pid_t kernel_clone(uint64_t flags, int cgroup);
  * stack is never freed, and costs only the pages that it touches.
  */
 MUST_CHECK pid_t kernel_spawn(int (*function)(void *), void *argument, int flags);
+/*
+ * Moves a process off this processor, and leaves it free to run on any. The kernel often queues a
+ * new process behind its parent, and would take longer to part them than a sandbox takes to start.
+ */
+void kernel_run_elsewhere(pid_t process);
 /* With O_PATH. Follows no link, since one that appeared after a path was judged can lead anywhere.
  */
 MUST_CHECK int kernel_open_place(const char *path);

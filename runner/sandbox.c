@@ -50,6 +50,7 @@ bool sandbox_create(struct sandbox *sandbox, struct init_report *failure)
                       plan->host_user, &failure->error) ||
         !start_init(sandbox, failure))
         return false;
+    kernel_run_elsewhere(sandbox->init);
     streams_hand_over(&sandbox->streams);
     if (!identity_map(plan, sandbox->init, &failure->error)) {
         failure->stage = plan->privileged ? STAGE_USER : STAGE_NAMESPACES;

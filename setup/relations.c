@@ -1,6 +1,6 @@
 #include "setup/relations.h"
 
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 
 bool relation_is_partition(const struct relation *relation)
 {

@@ -1,7 +1,7 @@
 #include "setup/rights.h"
 
 #include "common/buf.h"
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "policy/expression.h"
 #include "setup/relations.h"
 #include "setup/spell.h"

@@ -2,6 +2,7 @@
 
 #include "common/words.h"
 #include "verify/conditions.h"
+#include "verify/index_keys.h"
 
 void calls_add_argument(struct call *call, struct effects *whole, struct node *node,
                         const struct effects *argument)
@@ -41,8 +42,8 @@ static void confirm_distance(const struct call *call, const struct operator_entr
 {
     struct verifier *verifier = call->scope->verifier;
     const char *harmless = words_contain("<->", entry->name) ? "vector pg_trgm" : "vector";
-    if (!words_contain("<-> <#> <=> ~> |=| <<-> <->> <<<-> <->>> <<->>", entry->name) ||
-        (entry->extension && words_contain(harmless, entry->extension)) || verifier->policy_depth)
+    if (!entry->orders_index || (entry->extension && words_contain(harmless, entry->extension)) ||
+        verifier->policy_depth)
         return;
     for (size_t i = 0; i < COUNT_OF(call->arguments); i++) {
         if ((call->arguments[i].traits & SAMPLED) && call->arguments[i].reads)
@@ -50,7 +51,7 @@ static void confirm_distance(const struct call *call, const struct operator_entr
     }
 }
 
-static void apply_operator(const struct call *call, oid id, bool is_key, struct effects *whole)
+static void apply_operator(struct call *call, oid id, bool is_key, struct effects *whole)
 {
     const struct catalog *catalog = call->scope->verifier->catalog;
     const struct operator_entry *entry = catalog_operator_by_id(catalog, id);
@@ -60,10 +61,11 @@ static void apply_operator(const struct call *call, oid id, bool is_key, struct 
         confirm_distance(call, entry);
     if (entry && entry->result == TYPE_BOOL && call->count == 2)
         whole->traits |=
-            conditions_comparison_traits(catalog, entry->name, is_total, call->arguments);
+            conditions_estimate_traits(catalog, entry->name, is_total, call->arguments) |
+            index_keys_traits(entry->name, call->arguments);
 }
 
-void calls_apply_operator(const struct call *call, oid id, struct effects *whole)
+void calls_apply_operator(struct call *call, oid id, struct effects *whole)
 {
     apply_operator(call, id, false, whole);
 }
@@ -82,13 +84,13 @@ void calls_apply(struct call *call, const struct node *node, struct effects *who
     }
     if (node_is(node, T_NULLIFEXPR) && catalog->server_version < 140000)
         whole->traits |= VARIES; /* it is not folded there */
-    if (node_field(node, "opno")) {
-        apply_operator(call, node_number(node, "opno"), node->marks & MARK_TOTAL, whole);
+    if (node_field(node, F_opno)) {
+        apply_operator(call, node_number(node, F_opno), node->marks & MARK_TOTAL, whole);
         whole->digits = node_is(node, T_NULLIFEXPR) ? call->arguments[0].digits : whole->digits;
         return;
     }
     const struct function *function = catalog_function_by_id(catalog, token_number(node->first));
-    bool sorts = node_field(node, "aggorder") || node_field(node, "aggdistinct");
+    bool sorts = node_field(node, F_aggorder) || node_field(node, F_aggdistinct);
     bool is_total =
         function && total_function(call, function, whole) &&
         (!sorts ||
@@ -97,7 +99,8 @@ void calls_apply(struct call *call, const struct node *node, struct effects *who
     /* Some have a support function, which estimates them as it would an operator. */
     if (function && function->result == TYPE_BOOL && call->count >= 2)
         whole->traits |=
-            conditions_comparison_traits(catalog, function->name, is_total, call->arguments);
+            conditions_estimate_traits(catalog, function->name, is_total, call->arguments) |
+            index_keys_traits(function->name, call->arguments);
 }
 
 void calls_convert_by_text(const struct verifier *verifier, const struct node *node,
@@ -105,7 +108,7 @@ void calls_convert_by_text(const struct verifier *verifier, const struct node *n
 {
     struct effects result = {.cost = value->cost, .is_opaque = value->is_opaque};
     effects_add(verifier->arena, &result, value);
-    if (!total_output(verifier->catalog, value->type, node_number(node, "resulttype")))
+    if (!total_output(verifier->catalog, value->type, node_number(node, F_resulttype)))
         effects_fail(verifier->arena, &result);
     /* An enum's output function is only stable, so the planner leaves it for later. */
     result.traits |= value->type >= FIRST_USER_OID ? VARIES : 0;

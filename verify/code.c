@@ -16,7 +16,7 @@
 #include <string.h>
 
 #include "common/words.h"
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "verify/objects.h"
 
 struct types {
@@ -58,10 +58,10 @@ static void confirm_function(struct types *types, const struct node *call, oid i
     const struct catalog *catalog = verifier->catalog;
     const struct function *function = catalog_function_by_id(catalog, id);
     if (!function) {
-        reject(verifier, "a function is newer than the snapshot");
+        reject_as_unknown(verifier, "a function");
         return;
     }
-    int64_t format = node_number(call, "funcformat");
+    int64_t format = node_number(call, F_funcformat);
     bool is_cast = format == COERCE_EXPLICIT_CAST || format == COERCE_IMPLICIT_CAST;
     bool samples = node_is(call, T_TABLESAMPLECLAUSE) && id < FIRST_USER_OID;
     /* A key's check copies a text with these, which leaves its collation behind. */
@@ -70,9 +70,10 @@ static void confirm_function(struct types *types, const struct node *call, oid i
         !(is_cast && is_allowed_cast(catalog, function)) &&
         !(id < FIRST_USER_OID && objects_allow_call(verifier, call, function)))
         reject(verifier, "function %s.%s is not allowed", function->schema, function->name);
-    /* Two of these change stable values during a scan, and two can move between fetches. */
+    /* Two of these change stable values during a scan, and three can move between fetches. */
     if (verifier->relies_on_gate &&
-        words_contain("set_config set_limit statement_timestamp current_schemas", function->name))
+        words_contain("set_config set_limit statement_timestamp current_schemas pg_my_temp_schema",
+                      function->name))
         reject(verifier, "with %s, an operand could pass its gate and fail later", function->name);
     add_type(catalog, &types->given, function->result);
     for (size_t i = 0; i < function->argument_count; i++)
@@ -100,18 +101,18 @@ static void confirm_field(struct types *types, const struct node *node, const st
 {
     struct verifier *verifier = types->verifier;
     bool is_made = !node_is(node, T_FIELDSELECT) && !node_is(node, T_RANGETBLENTRY) &&
-                   node_is_field(field, "consttype paramtype resulttype row_typeid array_typeid "
-                                        "funccoltypes coltypes typid");
-    if (is_made || node_is_field(field, "vartype funcresulttype opresulttype aggtype wintype "
-                                        "resulttype colTypes")) {
+                   node_is_field(field, F_consttype, F_paramtype, F_resulttype, F_row_typeid,
+                                 F_array_typeid, F_funccoltypes, F_coltypes, F_typid);
+    if (is_made || node_is_field(field, F_vartype, F_funcresulttype, F_opresulttype, F_aggtype,
+                                 F_wintype, F_resulttype, F_colTypes)) {
         FOR_EACH_NUMBER(type, field) {
             add_type(verifier->catalog, &types->used, token_number(type));
             if (is_made && token_number(type) >= FIRST_USER_OID)
                 LIST_ADD(verifier->arena, types->made, token_number(type));
         }
-    } else if (node_is_field(field, "funcid aggfnoid winfnoid tsmhandler")) {
+    } else if (node_is_field(field, F_funcid, F_aggfnoid, F_winfnoid, F_tsmhandler)) {
         confirm_function(types, node, token_number(field));
-    } else if (node_is_field(field, "opno opnos cycle_mark_neop")) {
+    } else if (node_is_field(field, F_opno, F_opnos, F_cycle_mark_neop)) {
         FOR_EACH_NUMBER(id, field)
             confirm_operator(verifier, token_number(id));
     }
@@ -121,7 +122,7 @@ static void confirm_node(struct types *types, const struct node *node)
 {
     objects_confirm_value(types->verifier, node);
     FOR_EACH(child, node) {
-        if (child->name && child->tag >= T_LIST)
+        if (child->field && child->tag >= T_LIST)
             confirm_field(types, node, child);
         if (child->tag <= T_LIST && !(child->marks & (MARK_COPY | MARK_TABLES_CODE)) &&
             (child->tag == T_VAR || !(child->marks & MARK_POLICY)))

@@ -7,7 +7,7 @@
  */
 #include "verify/columns.h"
 
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "policy/expression.h"
 #include "policy/ownership.h"
 #include "verify/conditions.h"
@@ -25,14 +25,14 @@ static bool is_masks_column(struct likeness *likeness, const struct node *var,
 {
     const struct mask_match *match = likeness->context;
     const struct scan *scan = scope_scan_of(match->scope, var, 0);
-    size_t number = node_number(var, "varattno");
-    if (scan && node_number(scan->rte, "rtekind") == RTE_GROUP) {
-        var = node_item(node_field(scan->rte, "groupexprs"), number - 1);
+    size_t number = node_number(var, F_varattno);
+    if (scan && node_number(scan->rte, F_rtekind) == RTE_GROUP) {
+        var = node_item(node_field(scan->rte, F_groupexprs), number - 1);
         scan = scope_scan_of(scan->scope, var, 0);
     }
-    size_t place = node_number(stored, "varattno") - 1;
+    size_t place = node_number(stored, F_varattno) - 1;
     return scan == match->scan && place < match->mask->columns.count &&
-           node_number(var, "varattno") == match->mask->columns.items[place]->number;
+           node_number(var, F_varattno) == match->mask->columns.items[place]->number;
 }
 
 void columns_open(struct scan *scan)
@@ -41,9 +41,9 @@ void columns_open(struct scan *scan)
     for (size_t i = 0; scan->relation->conceals_columns && i < scan->relation->column_count; i++) {
         const struct policy_expression *mask = scan->relation->columns[i].mask;
         const struct node *query = mask ? stored_tree(verifier, mask->tree) : NULL;
-        const struct node *test = node_field(node_field(query, "jointree"), "quals");
+        const struct node *test = node_field(node_field(query, F_jointree), F_quals);
         if (test)
-            LIST_ADD(verifier->arena, scan->masks, (struct mask){mask, node_field(test, "arg")});
+            LIST_ADD(verifier->arena, scan->masks, (struct mask){mask, node_field(test, F_arg)});
     }
 }
 
@@ -67,7 +67,7 @@ static bool is_own_tenant(const struct effects *value)
 {
     const struct scope *owner = value->table->scope;
     return value->column == ownership_tenant_column(value->table->relation) &&
-           value->table == scope_scan(owner, node_number(owner->query, "resultRelation"));
+           value->table == scope_scan(owner, node_number(owner->query, F_resultRelation));
 }
 
 void columns_confirm_read(struct scope *scope, const struct node *var, struct effects *value)
@@ -75,7 +75,7 @@ void columns_confirm_read(struct scope *scope, const struct node *var, struct ef
     const struct scan *scan = scope_scan_of(scope, var, 0);
     const struct relation *table = scan ? scan->relation : NULL;
     if (table && (value->column ? column_is_concealed(value->column) && !is_own_tenant(value)
-                                : table->conceals_columns && !node_number(var, "varattno")))
+                                : table->conceals_columns && !node_number(var, F_varattno)))
         value->traits |= CONCEALED;
     /* A join lists all of its columns, and each counts only where it is used. */
     if (!(value->traits & CONCEALED) || scope->lists_join)

@@ -10,17 +10,16 @@ enum placement {
     AFTER_SCANS, /* the condition of a full join, or an IN that is sure to become a join */
 };
 
-void conditions_confirm(const struct scope *scope, const struct effects *condition,
+void conditions_confirm(struct scope *scope, const struct effects *condition,
                         enum placement placement);
-/* Nothing may fail in a join that hidden rows pass through, unless they are guarded against. */
+/* What hidden rows may meet if they pass through joins before they are left out. */
 void conditions_confirm_joins(const struct scope *scope);
+/* Call once the query has been walked, and its filters are known. */
+void conditions_confirm_costs(struct scope *scope);
 
-/* `gates` with those that the condition holds, as `num_nulls(<operands>) IS NOT NULL`. */
-const struct gate *conditions_add_gates(const struct verifier *verifier, const struct gate *gates,
-                                        const struct node *condition);
-/* What the planner's estimators and indexes would do with one comparison of two operands. */
-unsigned conditions_comparison_traits(const struct catalog *catalog, const char *name,
-                                      bool is_total, const struct effects operands[2]);
+/* What the planner's estimators would do with one comparison of two operands. */
+unsigned conditions_estimate_traits(const struct catalog *catalog, const char *name, bool is_total,
+                                    const struct effects operands[2]);
 bool calls_built_in(const struct verifier *verifier, const struct node *node, const char *names);
 /* Whether it always raises an error. */
 bool is_failure(const struct verifier *verifier, const struct node *node);

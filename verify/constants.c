@@ -12,26 +12,26 @@ enum {
 
 bool constant_is_null(const struct node *node)
 {
-    return node_is(node, T_CONST) && node_number(node, "constisnull");
+    return node_is(node, T_CONST) && node_number(node, F_constisnull);
 }
 
 struct node *constant_in(struct node *node)
 {
     if (node_is(node, T_RELABELTYPE))
-        return constant_in(node_field(node, "arg"));
-    if (node_is(node, T_SUBLINK) && node_number(node, "subLinkType") == EXPR_SUBLINK)
+        return constant_in(node_field(node, F_arg));
+    if (node_is(node, T_SUBLINK) && node_number(node, F_subLinkType) == EXPR_SUBLINK)
         return constant_in(node_field(
-            node_first(node_field(node_field(node, "subselect"), "targetList")), "expr"));
+            node_first(node_field(node_field(node, F_subselect), F_targetList)), F_expr));
     if (node_is(node, T_CASEEXPR) && !node_argument(node, 1) &&
-        constant_is_null(node_field(node, "defresult")))
-        return constant_in(node_field(node_argument(node, 0), "result"));
+        constant_is_null(node_field(node, F_defresult)))
+        return constant_in(node_field(node_argument(node, 0), F_result));
     return node_is(node, T_CONST) ? node : NULL;
 }
 
 static const struct literal *literal_of(const struct verifier *verifier, const struct node *node)
 {
     const struct literal *literals = verifier->request->literals;
-    int64_t location = node_number(node, "location");
+    int64_t location = node_number(node, F_location);
     size_t low = 0;
     for (size_t high = verifier->request->literal_count; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -47,16 +47,15 @@ static const struct literal *literal_of(const struct verifier *verifier, const s
 
 const struct node *constant_datum(const struct verifier *verifier, const struct node *node)
 {
-    return node_is(node, T_CONST) && !literal_of(verifier, node) ? node_field(node, "constvalue")
+    return node_is(node, T_CONST) && !literal_of(verifier, node) ? node_field(node, F_constvalue)
                                                                  : NULL;
 }
 
 /* A value of any of these types is printed as a whole word, with its sign extended. */
 static bool read_integer(const struct node *node, const struct node *datum, int64_t *value)
 {
-    int64_t type = node_number(node, "consttype");
     if (!datum || datum->length != sizeof *value ||
-        (type != TYPE_INT2 && type != TYPE_INT4 && type != TYPE_INT8))
+        !type_is_integer(node_number(node, F_consttype)))
         return false;
     memcpy(value, datum->text, sizeof *value);
     return true;
@@ -70,7 +69,7 @@ bool constant_integer(const struct verifier *verifier, const struct node *node, 
 const char *constant_text(const struct verifier *verifier, const struct node *node)
 {
     const struct node *datum = constant_datum(verifier, node);
-    int64_t type = node_number(node, "consttype");
+    int64_t type = node_number(node, F_consttype);
     if (!datum || datum->length < VARLENA_HEADER || (type != TYPE_TEXT && type != TYPE_VARCHAR))
         return NULL;
     return arena_copy(verifier->arena, datum->text + VARLENA_HEADER,
@@ -83,7 +82,7 @@ static const char *spelling_of(const struct verifier *verifier, const struct nod
     if (constant_integer(verifier, node, &number))
         return arena_printf(verifier->arena, "%" PRId64, number);
     const struct node *datum = constant_datum(verifier, node);
-    if (!datum || datum->length != UUID_BYTES || node_number(node, "consttype") != TYPE_UUID)
+    if (!datum || datum->length != UUID_BYTES || node_number(node, F_consttype) != TYPE_UUID)
         return constant_text(verifier, node);
     const char *uuid = "";
     for (size_t i = 0; i < UUID_BYTES; i++)
@@ -104,7 +103,7 @@ bool constant_is_tenant(const struct verifier *verifier, const struct node *node
 
 bool constant_is_count(const struct verifier *verifier, const struct node *node)
 {
-    if (!node_is(node, T_FUNCEXPR) || node_number(node, "funcformat") != COERCE_IMPLICIT_CAST) {
+    if (!node_is(node, T_FUNCEXPR) || node_number(node, F_funcformat) != COERCE_IMPLICIT_CAST) {
         int64_t count;
         return constant_is_null(node) || (constant_integer(verifier, node, &count) && count >= 0);
     }
@@ -112,8 +111,8 @@ bool constant_is_count(const struct verifier *verifier, const struct node *node)
     const struct node *digits = node_argument(node, 0);
     const struct literal *literal = literal_of(verifier, digits);
     int64_t count;
-    return read_integer(digits, node_field(digits, "constvalue"), &count) && count >= 0 &&
-           (!literal || (literal->start == literal->token && node_number(node, "location") < 0));
+    return read_integer(digits, node_field(digits, F_constvalue), &count) && count >= 0 &&
+           (!literal || (literal->start == literal->token && node_number(node, F_location) < 0));
 }
 
 static void find_literals(const struct verifier *verifier, const struct node *node, bool *found)
@@ -125,21 +124,24 @@ static void find_literals(const struct verifier *verifier, const struct node *no
         find_literals(verifier, child, found);
 }
 
-bool constants_cover_literals(const struct verifier *verifier, const struct node *root)
+/* `GROUP BY f(1)` leaves no constant of its own while the select list has `f(1)` too. */
+uint64_t constants_missing_literals(const struct verifier *verifier, const struct node *root)
 {
     size_t count = verifier->request->literal_count;
     bool *found = arena_alloc(verifier->arena, count + 1, sizeof *found);
     find_literals(verifier, root, found);
-    return memchr(found, false, count + 1) == found + count;
+    uint64_t missing = 0;
+    for (size_t i = 0; i < count; i++)
+        missing |= found[i] ? 0 : verifier->request->literals[i].twins;
+    return missing;
 }
 
 /* Past the fields that say only where a node was written, and under what name. */
 static const struct node *meaningful(const struct node *node)
 {
-    while (node &&
-           node_is_field(node, "location list_start list_end stmt_location stmt_len alias "
-                               "eref resname varnosyn varattnosyn varnullingrels funcformat "
-                               "relabelformat coerceformat"))
+    while (node && node_is_field(node, F_location, F_list_start, F_list_end, F_stmt_location,
+                                 F_stmt_len, F_alias, F_eref, F_resname, F_varnosyn, F_varattnosyn,
+                                 F_varnullingrels, F_funcformat, F_relabelformat, F_coerceformat))
         node = node->next;
     return node;
 }
@@ -149,14 +151,14 @@ static const struct node *meaningful(const struct node *node)
 static bool arrays_are_alike(struct likeness *likeness, const struct node *left,
                              const struct node *right)
 {
-    const struct node *own = node_first(node_field(left, "elements"));
-    const struct node *other = node_first(node_field(node_field(right, "arg"), "elements"));
-    for (; node_is(own, T_RELABELTYPE) && nodes_are_alike(likeness, node_field(own, "arg"), other);
+    const struct node *own = node_first(node_field(left, F_elements));
+    const struct node *other = node_first(node_field(node_field(right, F_arg), F_elements));
+    for (; node_is(own, T_RELABELTYPE) && nodes_are_alike(likeness, node_field(own, F_arg), other);
          own = own->next)
         other = other->next;
-    return !own && !other && node_is(node_field(right, "arg"), T_ARRAYEXPR) &&
-           node_is(node_field(right, "elemexpr"), T_RELABELTYPE) &&
-           node_number(left, "array_typeid") == node_number(right, "resulttype");
+    return !own && !other && node_is(node_field(right, F_arg), T_ARRAYEXPR) &&
+           node_is(node_field(right, F_elemexpr), T_RELABELTYPE) &&
+           node_number(left, F_array_typeid) == node_number(right, F_resulttype);
 }
 
 bool nodes_are_alike(struct likeness *likeness, const struct node *left, const struct node *right)
@@ -181,7 +183,7 @@ bool nodes_are_alike(struct likeness *likeness, const struct node *left, const s
         return false;
     for (left = meaningful(left->first), right = meaningful(right->first); left && right;
          left = meaningful(left->next), right = meaningful(right->next)) {
-        if (left->name != right->name || !nodes_are_alike(likeness, left, right))
+        if (left->place != right->place || !nodes_are_alike(likeness, left, right))
             return false;
     }
     return left == right;

@@ -23,8 +23,8 @@ bool constant_is_tenant(const struct verifier *verifier, const struct node *node
 /* Whether a LIMIT or OFFSET is null or not negative, whatever its digits are. */
 bool constant_is_count(const struct verifier *verifier, const struct node *node);
 
-/* Whether each of the client's literals became a constant, and so can have changed nothing else. */
-bool constants_cover_literals(const struct verifier *verifier, const struct node *root);
+/* The client's literals that became no constant, and so may have changed something else. */
+uint64_t constants_missing_literals(const struct verifier *verifier, const struct node *root);
 
 /* Whether two expressions must give the same. Unless it is NULL, `same_column` judges columns. */
 struct likeness {

@@ -27,8 +27,14 @@ enum {
     READS_ROWS = 1 << 3,
     SAMPLED = 1 << 4,   /* the planner may have statistics for it, taken from all tenants' rows */
     ESTIMATED = 1 << 5, /* as a condition, it would be tried on those */
-    SKIPPABLE = 1 << 6, /* what fails is an index's key, which another index can leave unused */
+    SKIPPABLE = 1 << 6, /* what fails can become an index's key; see index_keys.h */
     CONCEALED = 1 << 7, /* a join's column that holds a hidden or masked one, as it is stored */
+    UNSTEADY = 1 << 8,  /* a second copy may give another value, or fail; see steadiness.h */
+    NAMES_COLUMN = 1 << 9, /* of its own query, or of one around it */
+    EQUATES = 1 << 10,     /* it can tell the planner that two columns are equal */
+    CARRIED = 1 << 11,     /* along those, what fails can become another column's key */
+    /* What only a condition that the planner can look into has. */
+    AS_CONDITION = ESTIMATED | SKIPPABLE | EQUATES | CARRIED,
 };
 
 struct effects {
@@ -46,8 +52,10 @@ struct effects {
     uint32_t digits;             /* at most, of a number; 0 if not known */
     const struct column *column; /* of `table`, when it is just that */
     bool is_opaque;              /* the planner cannot make a constant of it */
+    bool is_sealed;              /* it takes it to be no column, and like no other expression */
     bool is_short;               /* a text far below the limit of 1 GB */
     bool is_indexed;             /* an expression that one of `table`'s indexes holds */
+    bool fails_steadily;         /* of a subquery or CASE: if one copy fails, so does each */
 };
 
 void effects_add(struct arena *arena, struct effects *whole, const struct effects *part);

@@ -14,7 +14,10 @@
 #include "verify/columns.h"
 #include "verify/constants.h"
 #include "verify/filters.h"
+#include "verify/gates.h"
+#include "verify/index_keys.h"
 #include "verify/objects.h"
+#include "verify/steadiness.h"
 #include "verify/total.h"
 #include "verify/walk.h"
 
@@ -49,14 +52,17 @@ static struct effects of_stored_column(struct verifier *verifier, const struct s
         return value;
     }
     if (number > 0)
-        reject(verifier, "a column of %s is newer than the snapshot", scan->relation->name);
+        reject_as_unknown(verifier, "a column");
+    /* A lock or a write changes xmax, cmin and cmax in place, whatever the snapshot. */
+    if (number < 0 && number != CTID_COLUMN && number != TABLEOID_COLUMN)
+        value.traits |= UNSTEADY;
     return value;
 }
 
 static struct effects of_variable(struct scope *scope, const struct node *var)
 {
     const struct scan *scan = scope_scan_of(scope, var, 0);
-    int64_t number = node_number(var, "varattno");
+    int64_t number = node_number(var, F_varattno);
     for (struct scope *inner = scope; scan && inner != scan->scope; inner = inner->parent)
         inner->is_correlated = true;
     if (scan && scan->relation)
@@ -83,34 +89,37 @@ static struct effects after_scans(struct scope *scope, struct effects value)
 
 static struct effects of_call(struct scope *scope, struct node *node)
 {
-    struct call call = {.scope = scope, .collation = node_number(node, "inputcollid")};
+    struct call call = {.scope = scope, .collation = node_number(node, F_inputcollid)};
     struct effects value = {0};
     FOR_EACH(field, node) {
         struct effects part =
-            node_is_field(field, "args") ? (struct effects){0} : walk_expression(scope, field);
+            node_is_field(field, F_args) ? (struct effects){0} : walk_expression(scope, field);
         effects_add(scope->verifier->arena, &value, &part);
     }
-    FOR_EACH(argument, node_field(node, "args")) {
+    FOR_EACH(argument, node_field(node, F_args)) {
         struct effects part = walk_expression(scope, argument);
         calls_add_argument(&call, &value, argument, &part);
     }
-    struct scope *owner = scope_above(scope, node_number(node, "agglevelsup"));
+    struct scope *owner = scope_above(scope, node_number(node, F_agglevelsup));
     /* The rows may be sorted for such an aggregate before the last join. */
-    if (owner && (node_field(node, "aggorder") || node_field(node, "aggdistinct")))
+    if (owner && (node_field(node, F_aggorder) || node_field(node, F_aggdistinct)))
         effects_add(scope->verifier->arena, &owner->early, &value);
     calls_apply(&call, node, &value);
-    return owner && (node_is(node, T_AGGREF) || node_is(node, T_WINDOWFUNC))
-               ? after_scans(owner, value)
-               : value;
+    value.is_sealed =
+        call.arguments[0].is_sealed && node_number(node, F_funcformat) == COERCE_IMPLICIT_CAST;
+    if (!owner || !(node_is(node, T_AGGREF) || node_is(node, T_WINDOWFUNC)))
+        return value;
+    steadiness_note_aggregate(owner, node, &call);
+    return after_scans(owner, value);
 }
 
 static struct effects of_row_comparison(struct scope *scope, const struct node *node)
 {
     struct effects whole = {0};
-    struct node *sides[] = {node_first(node_field(node, "largs")),
-                            node_first(node_field(node, "rargs"))};
-    const struct node *collation = node_first(node_field(node, "inputcollids"));
-    FOR_EACH(id, node_field(node, "opnos")) {
+    struct node *sides[] = {node_first(node_field(node, F_largs)),
+                            node_first(node_field(node, F_rargs))};
+    const struct node *collation = node_first(node_field(node, F_inputcollids));
+    FOR_EACH(id, node_field(node, F_opnos)) {
         struct call call = {.scope = scope, .collation = token_number(collation)};
         struct effects pair = {.traits = VARIES}; /* the planner folds no comparison of rows */
         for (size_t i = 0; i < 2 && sides[i]; sides[i] = sides[i]->next, i++) {
@@ -127,22 +136,29 @@ static struct effects of_row_comparison(struct scope *scope, const struct node *
 /* The operand of `<operand> IS NOT NULL`, which no folding decides unless it is a constant. */
 static const struct node *tested_for_null(const struct node *test)
 {
-    return node_is(test, T_NULLTEST) ? node_field(test, "arg") : NULL;
+    return node_is(test, T_NULLTEST) ? node_field(test, F_arg) : NULL;
+}
+
+static bool fails_steadily(const struct node *node, const struct effects *value)
+{
+    return !(value->traits & UNSTEADY) ||
+           (value->fails_steadily && (node_is(node, T_SUBLINK) || node_is(node, T_CASEEXPR)));
 }
 
 static struct effects of_case(struct scope *scope, struct node *node)
 {
     struct arena *arena = scope->verifier->arena;
     const struct effects *outer_value = scope->case_value;
-    struct effects subject = walk_expression(scope, node_field(node, "arg"));
-    struct effects whole = {0};
+    struct effects subject = walk_expression(scope, node_field(node, F_arg));
+    struct effects whole = {.fails_steadily = !(subject.traits & UNSTEADY)};
     struct effects first_test = {0};
-    FOR_EACH(when, node_field(node, "args")) {
-        scope->case_value = node_field(node, "arg") ? &subject : outer_value;
-        const struct scans *guarded = filter_guarded_scans(scope, node_field(when, "expr"));
-        struct effects test = walk_expression(scope, node_field(when, "expr"));
+    unsigned first_cost = 0;
+    FOR_EACH(when, node_field(node, F_args)) {
+        scope->case_value = node_field(node, F_arg) ? &subject : outer_value;
+        const struct scans *guarded = filter_guarded_scans(scope, node_field(when, F_expr));
+        struct effects test = walk_expression(scope, node_field(when, F_expr));
         scope->case_value = outer_value;
-        struct effects result = walk_expression(scope, node_field(when, "result"));
+        struct effects result = walk_expression(scope, node_field(when, F_result));
         result.carries = scans_except(arena, result.carries, guarded);
         result.exposes = scans_except(arena, result.exposes, guarded);
         result.guarded = scans_union(arena, result.guarded, guarded);
@@ -150,27 +166,33 @@ static struct effects of_case(struct scope *scope, struct node *node)
             first_test = test;
             first_test.is_opaque |= guarded != NULL;
             first_test.cost += guarded != NULL;
+            first_cost = result.traits & READS_ROWS ? result.cost : 0;
         }
         /* A guard's own answer is the same for every hidden row. */
         test.carries = scans_except(arena, test.carries, guarded);
         effects_add_branch(arena, &whole, &result);
         effects_add(arena, &whole, &test);
+        whole.fails_steadily &=
+            !(test.traits & UNSTEADY) && fails_steadily(node_field(when, F_result), &result);
     }
-    struct node *otherwise = node_field(node, "defresult");
+    struct node *otherwise = node_field(node, F_defresult);
     struct effects last = walk_expression(scope, otherwise);
+    whole.fails_steadily &= fails_steadily(otherwise, &last);
     if (!constant_is_null(otherwise))
         effects_add_branch(arena, &whole, &last);
     effects_add(arena, &whole, &subject);
 
     /* While the first test stays, so does the CASE, and the planner does not look into it. */
-    const struct node *tested = tested_for_null(node_field(node_argument(node, 0), "expr"));
-    if (node_is(tested, T_AGGREF) && !node_number(tested, "agglevelsup"))
+    const struct node *tested = tested_for_null(node_field(node_argument(node, 0), F_expr));
+    if (node_is(tested, T_AGGREF) && !node_number(tested, F_agglevelsup))
         return after_scans(scope, whole);
     bool is_stable_call = node_is(tested, T_FUNCEXPR) && !node_argument(tested, 0) &&
-                          node_number(tested, "funcid") < FIRST_USER_OID;
+                          node_number(tested, F_funcid) < FIRST_USER_OID;
     if (first_test.is_opaque || (is_stable_call && (first_test.traits & VARIES))) {
-        whole.traits &= ~(unsigned)(SAMPLED | ESTIMATED);
-        whole.cost += first_test.cost || is_stable_call;
+        whole.traits &= ~(unsigned)(SAMPLED | AS_CONDITION);
+        whole.is_sealed = node_is(node_field(node_argument(node, 0), F_expr), T_SUBLINK);
+        whole.cost =
+            (whole.traits & FAILS ? whole.cost : first_cost) + (first_test.cost || is_stable_call);
         whole.is_opaque |= first_test.is_opaque;
     }
     return whole;
@@ -179,26 +201,26 @@ static struct effects of_case(struct scope *scope, struct node *node)
 static struct effects of_branches(struct scope *scope, const struct node *node)
 {
     struct effects whole = {0};
-    FOR_EACH(argument, node_field(node, "args")) {
+    FOR_EACH(argument, node_field(node, F_args)) {
         struct effects branch = walk_expression(scope, argument);
         /* COALESCE(<condition>, false) stays, and has no estimate. */
         if (node_is(node, T_COALESCEEXPR) && node_is(argument->next, T_CONST) &&
             !constant_is_null(argument->next) && argument == node_argument(node, 0))
-            branch.traits &= ~(unsigned)ESTIMATED;
+            branch.traits &= ~(unsigned)AS_CONDITION;
         if (!constant_is_null(argument))
             effects_add_branch(scope->verifier->arena, &whole, &branch);
     }
     if (node_is(node, T_MINMAXEXPR) &&
-        !total_comparison(scope->verifier->catalog, whole.type, node_number(node, "inputcollid")))
+        !total_comparison(scope->verifier->catalog, whole.type, node_number(node, F_inputcollid)))
         effects_fail(scope->verifier->arena, &whole);
     return whole;
 }
 
 /* An array or a row holds 1 GB, and arrays of different lengths do not stack. */
-static struct effects of_container(struct scope *scope, const struct node *node, const char *list)
+static struct effects of_container(struct scope *scope, const struct node *node, enum field list)
 {
     struct effects whole = {0};
-    bool fits = !node_number(node, "multidims");
+    bool fits = !node_number(node, F_multidims);
     FOR_EACH(item, node_field(node, list)) {
         struct effects part = walk_expression(scope, item);
         fits &= total_packing(scope->verifier->catalog, &part);
@@ -212,11 +234,11 @@ static struct effects of_container(struct scope *scope, const struct node *node,
 static struct effects of_array_cast(struct scope *scope, const struct node *node)
 {
     const struct effects *outer_value = scope->case_value;
-    struct effects element = walk_expression(scope, node_field(node, "arg"));
+    struct effects element = walk_expression(scope, node_field(node, F_arg));
     const struct type *array = catalog_base_entry(scope->verifier->catalog, element.type);
     element.type = array ? array->element : 0;
     scope->case_value = &element;
-    struct effects value = walk_expression(scope, node_field(node, "elemexpr"));
+    struct effects value = walk_expression(scope, node_field(node, F_elemexpr));
     scope->case_value = outer_value;
     effects_add(scope->verifier->arena, &value, &element);
     return value;
@@ -224,19 +246,31 @@ static struct effects of_array_cast(struct scope *scope, const struct node *node
 
 static bool gives_one_row(const struct node *query)
 {
-    const struct node *tables = node_field(query, "rtable");
+    const struct node *tables = node_field(query, F_rtable);
     bool is_one_value =
-        node_count(tables) == 1 && node_count(node_field(tables->first, "values_lists")) == 1;
-    return !node_number(query, "hasTargetSRFs") && !node_field(query, "groupClause") &&
-           !node_field(query, "groupingSets") &&
-           (!tables || is_one_value || node_number(query, "hasAggs"));
+        node_count(tables) == 1 && node_count(node_field(tables->first, F_values_lists)) == 1;
+    return !node_number(query, F_hasTargetSRFs) && !node_field(query, F_groupClause) &&
+           !node_field(query, F_groupingSets) &&
+           (!tables || is_one_value || node_number(query, F_hasAggs));
 }
 
 static struct effects of_sublink(struct scope *scope, const struct node *node)
 {
     struct arena *arena = scope->verifier->arena;
-    int64_t kind = node_number(node, "subLinkType");
-    const struct scope *inner = walk_query(scope->verifier, scope, node_field(node, "subselect"));
+    int64_t kind = node_number(node, F_subLinkType);
+    struct node *query = node_field(node, F_subselect);
+    bool may_join = node == scope->link;
+    if (kind == EXISTS_SUBLINK && query && (!may_join || scope->query->marks & MARK_UNORDERED))
+        query->marks |= MARK_UNORDERED;
+    const struct scope *inner = walk_query(scope->verifier, scope, query);
+    /* Of an EXISTS the planner drops what does not matter to it, such as LIMIT 1. */
+    bool is_merged = kind == EXISTS_SUBLINK
+                         ? !node_number(query, F_hasAggs) && !node_field(query, F_limitOffset)
+                         : !query_is_planned_alone(query);
+    if (may_join && is_merged)
+        gates_merge(scope, inner, scope->is_in_outer_join || scope->is_anti_join);
+    if (may_join && !scope->is_filter)
+        index_keys_merge(scope, inner, is_merged, kind != EXISTS_SUBLINK);
     struct effects value = walk_outer_effects(inner);
     bool runs_for_each_row = scope_own(scope, value.reads) != NULL;
     if (kind == ARRAY_SUBLINK || (kind > ANY_SUBLINK && !gives_one_row(inner->query)))
@@ -244,21 +278,27 @@ static struct effects of_sublink(struct scope *scope, const struct node *node)
     /* The planner charges nothing, for each row, for a subquery that runs once. */
     value.cost = runs_for_each_row ? 2 : 0;
 
-    struct scan *joined = node == scope->joinable ? ARENA_NEW(arena, struct scan) : NULL;
+    struct scan *joined = may_join && !scope->is_filter ? ARENA_NEW(arena, struct scan) : NULL;
     if (joined) {
         joined->scope = scope;
         scope->is_surely_joined = kind == ANY_SUBLINK && !inner->is_correlated;
         walk_merge(joined, inner);
+        steadiness_note_source(scope, inner);
     }
     const struct scope *outer_rows = scope->compared_rows;
     const struct scan *outer_scan = scope->compared_scan;
     scope->compared_rows = inner;
     scope->compared_scan = joined;
-    struct effects test = walk_expression(scope, node_field(node, "testexpr"));
+    struct effects test = walk_expression(scope, node_field(node, F_testexpr));
     scope->compared_rows = outer_rows;
     scope->compared_scan = outer_scan;
-    test.traits &= joined ? ~0U : ~(unsigned)(ESTIMATED | SAMPLED);
+    test.traits &= joined ? ~0U : ~(unsigned)(AS_CONDITION | SAMPLED);
     effects_add(arena, &value, &test);
+    /* EXISTS, ALL and ANY stop at the first row that decides them. */
+    if (inner->reads_table &&
+        (kind == ARRAY_SUBLINK || (kind <= ANY_SUBLINK && (value.traits & FAILS))))
+        value.traits |= UNSTEADY;
+    value.fails_steadily = kind == EXPR_SUBLINK && inner->has_steady_count;
 
     value.type = TYPE_BOOL;
     value.is_opaque = true;
@@ -278,14 +318,18 @@ static struct effects of_node(struct scope *scope, struct node *node)
     switch (node->tag) {
     case T_VAR:
         value = of_variable(scope, node);
+        value.traits |= NAMES_COLUMN;
+        value.carries = node->marks & MARK_SERIAL_KEY ? NULL : value.carries;
         columns_confirm_read(scope, node, &value);
         objects_note_column(scope->verifier, node, &value);
         return value;
     case T_PARAM:
-        if (node_number(node, "paramkind") == PARAM_SUBLINK && scope->compared_rows)
-            return walk_outer_column(scope->compared_rows, node_number(node, "paramid") - 1,
-                                     scope->compared_scan);
-        return (struct effects){.traits = VARIES};
+        if (node_number(node, F_paramkind) != PARAM_SUBLINK || !scope->compared_rows)
+            return (struct effects){.traits = VARIES};
+        value = walk_outer_column(scope->compared_rows, node_number(node, F_paramid) - 1,
+                                  scope->compared_scan);
+        value.traits |= scope->compared_scan ? NAMES_COLUMN : 0;
+        return value;
     case T_CASETESTEXPR:
         return scope->case_value ? *scope->case_value : (struct effects){.traits = VARIES};
     case T_FUNCEXPR:
@@ -305,18 +349,18 @@ static struct effects of_node(struct scope *scope, struct node *node)
         return of_branches(scope, node);
     case T_ARRAYEXPR:
     case T_ROWEXPR:
-        return of_container(scope, node, node->tag == T_ROWEXPR ? "args" : "elements");
+        return of_container(scope, node, node->tag == T_ROWEXPR ? F_args : F_elements);
     case T_ARRAYCOERCEEXPR:
         return of_array_cast(scope, node);
     case T_SUBLINK:
         return of_sublink(scope, node);
     case T_TARGETENTRY:
-        return walk_expression(scope, node_field(node, "expr"));
+        return walk_expression(scope, node_field(node, F_expr));
     case T_RELABELTYPE:
     case T_NAMEDARGEXPR:
     case T_COLLATEEXPR:
     case T_COERCEVIAIO:
-        value = walk_expression(scope, node_field(node, "arg"));
+        value = walk_expression(scope, node_field(node, F_arg));
         if (node->tag == T_COERCEVIAIO)
             calls_convert_by_text(scope->verifier, node, &value);
         return value;
@@ -329,7 +373,7 @@ static struct effects of_node(struct scope *scope, struct node *node)
         return value;
     case T_NULLTEST:
         value = of_children(scope, node);
-        value.traits |= node_number(node, "argisrow") ? VARIES : 0; /* nor this test of one */
+        value.traits |= node_number(node, F_argisrow) ? VARIES : 0; /* nor this test of one */
         return value;
     case T_CONST:
     case T_BOOLEXPR:
@@ -347,15 +391,11 @@ static struct effects of_node(struct scope *scope, struct node *node)
 }
 
 /* A gate has computed it on the same rows, so by now it has failed or it never will. */
-static bool is_gated(const struct scope *scope, const struct node *node,
-                     const struct effects *value)
+static bool is_gated(struct scope *scope, const struct node *node, const struct effects *value)
 {
-    struct likeness likeness = {.verifier = scope->verifier};
-    const struct gate *gate = value->traits & VOLATILE ? NULL : scope->gates;
-    while (gate && !nodes_are_alike(&likeness, gate->operand, node))
-        gate = gate->next;
-    return gate &&
-           !scans_except(scope->verifier->arena, scope_own(scope, value->reads), value->guarded);
+    return scope->gates && !(value->traits & VOLATILE) && fails_steadily(node, value) &&
+           !scans_except(scope->verifier->arena, scope_own(scope, value->reads), value->guarded) &&
+           gates_vouch(scope, node, false);
 }
 
 struct index_match {
@@ -372,7 +412,7 @@ static bool is_index_column(struct likeness *likeness, const struct node *var,
     const struct scan *named = scope_scan_of(match->scope, var, 0);
     match->named = match->named ? match->named : named;
     return named == match->named && value.table == match->table && value.column &&
-           value.column->number == node_number(stored, "varattno");
+           value.column->number == node_number(stored, F_varattno);
 }
 
 /* Every stored row has been through an index's expression, so none fails in it. */
@@ -426,14 +466,14 @@ struct effects walk_expression(struct scope *scope, struct node *node)
     value.digits = value.digits ? value.digits : total_digits(catalog, value.type, -1);
     note_index(scope, node, &value);
     if ((value.traits & FAILS) && (value.is_indexed || is_gated(scope, node, &value))) {
-        scope->verifier->relies_on_gate |= !value.is_indexed;
-        value.traits &= ~(unsigned)(FAILS | SKIPPABLE);
+        value.traits &= ~(unsigned)(FAILS | SKIPPABLE | CARRIED);
         value.exposes = value.is_indexed ? NULL : value.exposes;
     }
     /* No folding makes a condition of a number or a text. */
-    const struct type *entry = value.traits & ESTIMATED ? catalog_base_entry(catalog, type) : NULL;
+    const struct type *entry =
+        value.traits & AS_CONDITION ? catalog_base_entry(catalog, type) : NULL;
     if (entry && !strchr("ABCP", entry->category))
-        value.traits &= ~(unsigned)ESTIMATED;
+        value.traits &= ~(unsigned)AS_CONDITION;
     return value;
 }
 

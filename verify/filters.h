@@ -6,10 +6,15 @@
 /* The scan whose ownership predicate this condition is, or NULL. For one that is written or
  * locked, that is the write predicate. */
 struct scan *filter_subject(struct scope *scope, struct node *condition);
+/* One of `governed` that this condition joins to its parent, which has a filter; or NULL. */
+struct scan *filter_joined_child(struct scope *scope, struct node *condition,
+                                 const struct scans *governed);
 /* Whether it is such a predicate but for `visible_when`, which the planner can make a join of. */
 bool filter_tests_owner(struct scope *scope, struct node *condition);
 /* Whether such a condition is sure to be tested at that scan. */
 bool filter_stays_on_scan(const struct node *condition);
+/* Whether such a condition is sure to be tested as it is written. */
+bool filter_is_fixed(const struct node *condition);
 /* Whether a query on one table, which has been found in the snapshot, leaves out its shared rows.
  */
 bool filter_finds_writable(struct scope *lookup);

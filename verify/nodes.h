@@ -113,7 +113,40 @@
     X(JSONTABLEPATHSCAN, "path errorOnError child colMin colMax ")                                 \
     X(JSONTABLESIBLINGJOIN, "lplan rplan ")
 
+/* The fields that the verifier looks at. */
+// clang-format off
+#define FIELDS(X) \
+    X(action) X(aggdistinct) X(aggfnoid) X(agglevelsup) X(aggorder) X(aggtype) X(alias) \
+    X(arbiterElems) X(arbiterWhere) X(arg) X(argisrow) X(args) X(array_typeid) X(boolop) \
+    X(booltesttype) X(casetype) X(coalescetype) X(coerceformat) X(collation) X(collOid) \
+    X(colnames) X(colTypes) X(coltypes) X(commandType) X(constisnull) X(constraint) X(consttype) \
+    X(consttypmod) X(constvalue) X(ctelevelsup) X(cteList) X(ctematerialized) X(ctename) \
+    X(ctequery) X(cterecursive) X(cterefcount) X(cycle_clause) X(cycle_mark_neop) X(defresult) \
+    X(distinctClause) X(elements) X(elemexpr) X(endOffset) X(eqop) X(eref) X(exclRelIndex) X(expr) \
+    X(fromlist) X(funccoltypes) X(funcexpr) X(funcformat) X(funcid) X(funcordinality) \
+    X(funcresulttype) X(functions) X(groupClause) X(groupClauses) X(groupexprs) X(groupingSets) \
+    X(hasAggs) X(hasDistinctOn) X(hasModifyingCTE) X(hasTargetSRFs) X(hasWindowFuncs) X(havingQual) \
+    X(inh) X(inputcollid) X(inputcollids) X(joinaliasvars) X(jointree) X(jointype) X(larg) X(largs) \
+    X(limitCount) X(limitOffset) X(limitOption) X(list_end) X(list_start) X(location) X(matchKind) \
+    X(mergeActionList) X(mergeJoinCondition) X(minmaxtype) X(msftype) X(multidims) \
+    X(nulltesttype) X(onConflict) X(onConflictSet) X(onConflictWhere) X(op) X(opfuncid) X(opno) \
+    X(opnos) X(opresulttype) X(override) X(paramid) X(paramkind) X(paramtype) X(qual) X(quals) \
+    X(rarg) X(rargs) X(refassgnexpr) X(refcontainertype) X(refelemtype) X(refexpr) \
+    X(reflowerindexpr) X(refrestype) X(reftypmod) X(relabelformat) X(relid) X(repeatable) \
+    X(resjunk) X(resname) X(resno) X(ressortgroupref) X(result) X(resultRelation) X(resulttype) \
+    X(resulttypmod) X(returningList) X(row_typeid) X(rowMarks) X(rtable) X(rtekind) \
+    X(rteperminfos) X(rti) X(rtindex) X(setOperations) X(sortClause) X(startOffset) X(stmt_len) \
+    X(stmt_location) X(strength) X(subLinkId) X(subLinkType) X(subquery) X(subselect) \
+    X(tablefunc) X(tablesample) X(targetList) X(testexpr) X(tsmhandler) X(type) X(typeId) \
+    X(typid) X(typmod) X(utilityStmt) X(values_lists) X(varattno) X(varattnosyn) X(varcollid) \
+    X(varlevelsup) X(varno) X(varnosyn) X(varnullingrels) X(vartype) X(vartypmod) X(windowClause) \
+    X(winfnoid) X(wintype)
+// clang-format on
+
 /* The values of the server's enums, which are the same in all of these versions. */
+enum {
+    LIMIT_WITH_TIES = 1
+};
 enum {
     CMD_SELECT = 1,
     CMD_UPDATE,
@@ -162,5 +195,6 @@ enum {
     MERGE_NOT_MATCHED_BY_SOURCE = 1,
     LOCK_KEY_SHARE = 1,
     OID_EQUALS = 607,
+    CTID_COLUMN = -1,
     TABLEOID_COLUMN = -6
 };

@@ -31,7 +31,8 @@ const struct relation *objects_open_catalog(const struct verifier *verifier, str
                                MARK_WALKED,
                                .length = sizeof *relation,
                                .text = (const char *)relation,
-                               .name = query->name,
+                               .field = query->field,
+                               .place = query->place,
                                .next = query->next};
     return relation;
 }
@@ -55,14 +56,14 @@ static const char *set_of_type(const struct catalog *catalog, oid id)
 
 static bool names_objects(const struct catalog *catalog, oid id)
 {
-    return set_of_type(catalog, id) || catalog_type_names_objects(catalog, id);
+    return id && (set_of_type(catalog, id) || catalog_type_names_objects(catalog, id));
 }
 
 /* The x of `x::regclass::text`, for any such type of that set; or NULL. */
 static struct node *printed(const struct verifier *verifier, const struct node *name,
                             const char *set)
 {
-    struct node *value = node_is(name, T_COERCEVIAIO) ? node_field(name, "arg") : NULL;
+    struct node *value = node_is(name, T_COERCEVIAIO) ? node_field(name, F_arg) : NULL;
     const char *own = set_of_type(verifier->catalog, node_type(value));
     return own && strcmp(own, set) == 0 && node_type(name) == TYPE_TEXT ? value : NULL;
 }
@@ -94,7 +95,7 @@ static bool allows_sequence(struct verifier *verifier, struct node *argument)
 static bool is_shown_vector(const struct verifier *verifier, const struct node *vector,
                             const char *set)
 {
-    const struct node *call = node_is(vector, T_COERCEVIAIO) ? node_field(vector, "arg") : NULL;
+    const struct node *call = node_is(vector, T_COERCEVIAIO) ? node_field(vector, F_arg) : NULL;
     const char *separator = constant_text(verifier, node_argument(call, 1));
     return calls_built_in(verifier, call, "array_to_string") && !node_argument(call, 2) &&
            separator && strcmp(separator, " ") == 0 &&
@@ -139,11 +140,11 @@ bool objects_allow_call(struct verifier *verifier, const struct node *call,
 static void mark_lookups(const struct verifier *verifier, struct node *node)
 {
     if (node_is(node, T_CASEEXPR)) {
-        FOR_EACH(when, node_field(node, "args"))
-            mark_lookups(verifier, node_field(when, "result"));
-        mark_lookups(verifier, node_field(node, "defresult"));
+        FOR_EACH(when, node_field(node, F_args))
+            mark_lookups(verifier, node_field(when, F_result));
+        mark_lookups(verifier, node_field(node, F_defresult));
     } else if (node_is(node, T_RELABELTYPE) && node_type(node) == TYPE_OID) {
-        mark_lookups(verifier, node_field(node, "arg"));
+        mark_lookups(verifier, node_field(node, F_arg));
     } else if (node && set_of_type(verifier->catalog, node_type(node))) {
         node->marks |= MARK_UNSEEN;
     }
@@ -165,16 +166,16 @@ static bool is_written_type(const struct verifier *verifier, oid type)
 static bool makes_only_shown(const struct verifier *verifier, const struct node *node, oid type)
 {
     const char *set = set_of_type(verifier->catalog, type);
-    struct node *from = node_field(node, "arg");
+    struct node *from = node_field(node, F_arg);
     if (node_is(node, T_CONST))
         return shown_holds_value(verifier, node, set);
     if (node_is(node, T_PARAM))
-        return node_number(node, "paramkind") == PARAM_SUBLINK;
+        return node_number(node, F_paramkind) == PARAM_SUBLINK;
     if (node_is(node, T_FUNCEXPR))
-        return node_number(node, "funcformat") != COERCE_EXPLICIT_CAST &&
-               node_number(node, "funcformat") != COERCE_IMPLICIT_CAST;
-    if (node_is(node, T_ARRAYCOERCEEXPR) && node_is(node_field(node, "elemexpr"), T_RELABELTYPE))
-        node_field(node, "elemexpr")->marks |= MARK_UNSEEN;
+        return node_number(node, F_funcformat) != COERCE_EXPLICIT_CAST &&
+               node_number(node, F_funcformat) != COERCE_IMPLICIT_CAST;
+    if (node_is(node, T_ARRAYCOERCEEXPR) && node_is(node_field(node, F_elemexpr), T_RELABELTYPE))
+        node_field(node, F_elemexpr)->marks |= MARK_UNSEEN;
     else if (!node_is(node, T_RELABELTYPE))
         return !node_is(node, T_COERCEVIAIO);
     return (set && set == set_of_type(verifier->catalog, node_type(from))) ||
@@ -184,10 +185,10 @@ static bool makes_only_shown(const struct verifier *verifier, const struct node 
 /* The server casts each arm of a UNION or the like to the common type. */
 static bool arms_have_type(const struct node *query, size_t index, oid type)
 {
-    FOR_EACH(arm, node_field(query, "rtable")) {
-        const struct node *subquery = node_field(arm, "subquery");
+    FOR_EACH(arm, node_field(query, F_rtable)) {
+        const struct node *subquery = node_field(arm, F_subquery);
         const struct node *value =
-            node_field(node_item(node_field(subquery, "targetList"), index), "expr");
+            node_field(node_item(node_field(subquery, F_targetList), index), F_expr);
         if (subquery && node_type(value) != type && !constant_is_null(value))
             return false;
     }
@@ -207,7 +208,7 @@ static bool holds_naming_value(const struct catalog *catalog, const struct node 
 static bool fills_naming_row(const struct verifier *verifier, const struct node *node)
 {
     const struct function *function = catalog_function_by_id(
-        verifier->catalog, node_number(node, node_is(node, T_OPEXPR) ? "opfuncid" : "funcid"));
+        verifier->catalog, node_number(node, node_is(node, T_OPEXPR) ? F_opfuncid : F_funcid));
     if (!function || !strstr(function->name, "populate_record"))
         return false;
     oid type = node_type(node_argument(node, 0));
@@ -224,20 +225,20 @@ void objects_confirm_value(struct verifier *verifier, const struct node *node)
     bool is_shown = !names_objects(catalog, type) || (node->marks & MARK_UNSEEN) ||
                     is_written_type(verifier, type) || makes_only_shown(verifier, node, type);
     size_t index = 0;
-    FOR_EACH(common, node_field(node_field(node, "setOperations"), "colTypes")) {
+    FOR_EACH(common, node_field(node_field(node, F_setOperations), F_colTypes)) {
         is_shown &= !names_objects(catalog, token_number(common)) ||
                     arms_have_type(node, index, token_number(common));
         index++;
     }
     /* Columns and results that are read from JSON or XML. */
-    FOR_EACH(column, node_field(node, node_is(node, T_TABLEFUNC) ? "coltypes" : "funccoltypes"))
+    FOR_EACH(column, node_field(node, node_is(node, T_TABLEFUNC) ? F_coltypes : F_funccoltypes))
         is_shown &= !names_objects(catalog, token_number(column));
-    if (!is_shown || names_objects(catalog, node_number(node, "typid")) ||
+    if (!is_shown || names_objects(catalog, node_number(node, F_typid)) ||
         fills_naming_row(verifier, node))
         reject(verifier, "a value could print the name of a hidden object");
     /* The field's name changed in PostgreSQL 15. */
     if (node_is(node, T_COLLATEEXPR) &&
         !shown_has(verifier->request->ruleset->shown, "pg_collation",
-                   node_number(node, "collOid") | node_number(node, "collation")))
+                   node_number(node, F_collOid) | node_number(node, F_collation)))
         reject(verifier, "a collation is out of reach");
 }

@@ -24,12 +24,14 @@ static const char *text_argument(const struct verifier *verifier, const struct n
 }
 
 /* A readable name, or `(string_to_array('<all the readable names>', ' '))[i]`. */
-static bool reads_readable(const struct verifier *verifier, const struct node *call)
+static bool reads_readable(struct verifier *verifier, const struct node *call)
 {
     const char *name = text_argument(verifier, call, 0);
+    if (verifier->relies_on_gate && setting_moves_by_itself(name))
+        reject(verifier, "with this setting, an operand could pass its gate and fail later");
     if (name)
         return setting_is_readable(name);
-    const struct node *list = node_field(node_argument(call, 0), "refexpr");
+    const struct node *list = node_field(node_argument(call, 0), F_refexpr);
     const char *names = text_argument(verifier, list, 0);
     const char *separator = text_argument(verifier, list, 1);
     AUTO_BUF struct buf readable = {0};
@@ -41,12 +43,12 @@ static bool reads_readable(const struct verifier *verifier, const struct node *c
 /* `LEAST(GREATEST(x, 1), <at most the limit>)::text`, in milliseconds. */
 static bool is_clamped(const struct verifier *verifier, const struct node *value, uint32_t limit)
 {
-    const struct node *least = node_field(value, "arg");
+    const struct node *least = node_field(value, F_arg);
     const struct node *greatest = node_argument(least, 0);
     int64_t low, high;
     return node_is(value, T_COERCEVIAIO) && node_is(least, T_MINMAXEXPR) &&
-           node_number(least, "op") == IS_LEAST && !node_argument(least, 2) &&
-           node_is(greatest, T_MINMAXEXPR) && node_number(greatest, "op") == IS_GREATEST &&
+           node_number(least, F_op) == IS_LEAST && !node_argument(least, 2) &&
+           node_is(greatest, T_MINMAXEXPR) && node_number(greatest, F_op) == IS_GREATEST &&
            constant_integer(verifier, node_argument(greatest, 1), &low) && low >= 1 &&
            constant_integer(verifier, node_argument(least, 1), &high) && high >= 1 && high <= limit;
 }

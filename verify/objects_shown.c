@@ -12,7 +12,7 @@ static int64_t offset_of(const struct verifier *verifier, const struct node *nod
 {
     const char *encoding = verifier->catalog->encoding;
     const char *sql = verifier->request->sql;
-    int64_t location = sql && node ? node_number(node, "location") : -1;
+    int64_t location = sql && node ? node_number(node, F_location) : -1;
     if (location < 0 || words_contain("UTF8 SQL_ASCII", encoding))
         return location;
     bool is_multibyte = strstr(encoding, "EUC") || strstr(encoding, "MULE");
@@ -34,7 +34,7 @@ static bool is_written_at(const struct verifier *verifier, const struct node *no
     if (start < 0 || strnlen(request->sql, start) < (size_t)start ||
         strncmp(request->sql + start, text->data, text->length) != 0)
         return false;
-    start = node_number(node, "location") - (int64_t)lead;
+    start = node_number(node, F_location) - (int64_t)lead;
     for (size_t i = 0; i < request->literal_count; i++) {
         if (request->literals[i].token >= start &&
             request->literals[i].start < start + (int64_t)text->length)
@@ -54,7 +54,7 @@ static const struct relation *narrowed(const struct verifier *verifier,
     part->column_count = part->indexed_expressions.count = 0;
     for (size_t i = 0; i < whole->column_count; i++) {
         struct column column = whole->columns[i];
-        const struct node *name = node_field(target, "resname");
+        const struct node *name = node_field(target, F_resname);
         if (!name || name->length != strlen(column.name) ||
             memcmp(name->text, column.name, name->length) != 0) {
             *omitted |= shown_column_bit(i);
@@ -70,24 +70,24 @@ static const struct relation *narrowed(const struct verifier *verifier,
 const struct relation *shown_relation_of(const struct verifier *verifier, const struct node *query)
 {
     const struct shown *shown = verifier->request->ruleset->shown;
-    const struct node *tables = node_field(query, "rtable");
-    oid id = node_number(node_first(tables), "relid");
+    const struct node *tables = node_field(query, F_rtable);
+    oid id = node_number(node_first(tables), F_relid);
     if (!id || id >= FIRST_USER_OID || !shown_query(shown, id) ||
         node_count(tables) != shown_query(shown, id)->range_table_size)
         return NULL;
     /* These can be added from outside the parentheses, and become part of the same query. */
     FOR_EACH(field, query) {
-        if (node_is_field(field, "cteList sortClause limitOffset limitCount rowMarks"))
+        if (node_is_field(field, F_cteList, F_sortClause, F_limitOffset, F_limitCount, F_rowMarks))
             return NULL;
     }
-    const struct node *first = node_first(node_field(query, "targetList"));
+    const struct node *first = node_first(node_field(query, F_targetList));
     uint32_t omitted = 0;
     const struct relation *relation =
         narrowed(verifier, shown_query(shown, id)->relation, first, &omitted);
     for (int detail = SHOWN_WITHOUT_MEMBERS; detail >= SHOWN_IN_FULL; detail--) {
         AUTO_BUF struct buf text = {0};
         if (shown_add_relation(&text, shown, id, omitted, detail) &&
-            is_written_at(verifier, node_field(first, "expr"), strlen("(SELECT "), &text))
+            is_written_at(verifier, node_field(first, F_expr), strlen("(SELECT "), &text))
             return relation;
     }
     return NULL;
@@ -127,9 +127,9 @@ static const struct shown_set *set_keeping(const struct verifier *verifier, cons
     const struct node *list = argument_of(verifier, node, "jsonb_array_element_text");
     const struct node *call = argument_of(verifier, list, "jsonb_concat");
     const struct node *json = argument_of(verifier, call, "jsonb_path_query_array");
-    const struct node *digits = node_field(json, "arg");
+    const struct node *digits = node_field(json, F_arg);
     const struct node *path = constant_datum(verifier, node_argument(call, 1));
-    *tested = node_field(digits, "arg");
+    *tested = node_field(digits, F_arg);
     if (!path || !node_is(json, T_COERCEVIAIO) || !node_is(digits, T_COERCEVIAIO))
         return NULL;
     const char *unused = arena_printf(verifier->arena, "), '%d'), 0)", UNUSED_OID);
@@ -158,7 +158,7 @@ static bool is_subset(const char *part, const char *whole)
 static bool holds_constant(const struct verifier *verifier, const struct node *node,
                            const char *set)
 {
-    const struct type *type = catalog_type_by_id(verifier->catalog, node_number(node, "consttype"));
+    const struct type *type = catalog_type_by_id(verifier->catalog, node_number(node, F_consttype));
     const struct node *datum = constant_datum(verifier, node);
     oid id;
     if (!set || !type || !datum || datum->length < sizeof id || type->id >= FIRST_USER_OID ||
@@ -188,23 +188,23 @@ bool shown_holds_value(const struct verifier *verifier, const struct node *value
         keeping = &verifier->request->ruleset->shown->sets.items[value->set];
         return set && value->set && is_subset(keeping->name, set);
     case T_COERCEVIAIO:
-        keeping = set_keeping(verifier, node_field(value, "arg"), &unused);
+        keeping = set_keeping(verifier, node_field(value, F_arg), &unused);
         return set && keeping && node_type(value) == TYPE_OID && is_subset(keeping->name, set);
     case T_RELABELTYPE:
-        return shown_holds_value(verifier, node_field(value, "arg"), set);
+        return shown_holds_value(verifier, node_field(value, F_arg), set);
     case T_CASEWHEN:
-        return shown_holds_value(verifier, node_field(value, "result"), set);
+        return shown_holds_value(verifier, node_field(value, F_result), set);
     case T_CASEEXPR:
-        return holds_all(verifier, node_field(value, "args"), set) &&
-               shown_holds_value(verifier, node_field(value, "defresult"), set);
+        return holds_all(verifier, node_field(value, F_args), set) &&
+               shown_holds_value(verifier, node_field(value, F_defresult), set);
     case T_COALESCEEXPR:
-        return holds_all(verifier, node_field(value, "args"), set);
+        return holds_all(verifier, node_field(value, F_args), set);
     case T_SUBLINK:
-        value = node_first(node_field(node_field(value, "subselect"), "targetList"));
-        return shown_holds_value(verifier, node_field(value, "expr"), set);
+        value = node_first(node_field(node_field(value, F_subselect), F_targetList));
+        return shown_holds_value(verifier, node_field(value, F_expr), set);
     default:
         return argument_of(verifier, value, "array_cat")
-                   ? holds_all(verifier, node_field(value, "args"), set)
+                   ? holds_all(verifier, node_field(value, F_args), set)
                    : value && shown_holds_value(
                                   verifier, argument_of(verifier, value, "array_fill array_remove"),
                                   set);

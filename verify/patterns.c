@@ -41,9 +41,9 @@ static bool keeps_out(struct likeness *likeness, const struct node *test,
 {
     const struct node *text = node_argument(test, 0);
     const char *given = constant_text(likeness->verifier, node_argument(test, 1));
-    return node_is(test, T_OPEXPR) && node_number(test, "opno") == TEXT_DOES_NOT_MATCH && given &&
+    return node_is(test, T_OPEXPR) && node_number(test, F_opno) == TEXT_DOES_NOT_MATCH && given &&
            strcmp(given, hazards) == 0 &&
-           nodes_are_alike(likeness, node_is(text, T_COERCEVIAIO) ? node_field(text, "arg") : text,
+           nodes_are_alike(likeness, node_is(text, T_COERCEVIAIO) ? node_field(text, F_arg) : text,
                            pattern);
 }
 
@@ -52,15 +52,15 @@ bool pattern_is_screened(const struct verifier *verifier, const struct operator_
 {
     struct likeness likeness = {.verifier = verifier};
     const struct catalog *catalog = verifier->catalog;
-    const struct node *query = node_field(operand, "subselect");
-    const struct node *pattern = node_field(node_first(node_field(query, "targetList")), "expr");
+    const struct node *query = node_field(operand, F_subselect);
+    const struct node *pattern = node_field(node_first(node_field(query, F_targetList)), F_expr);
     struct conjuncts tests =
-        node_conjuncts(verifier->arena, node_field(node_field(query, "jointree"), "quals"));
-    const struct node *trial = tests.count ? node_field(tests.items[0], "arg") : NULL;
+        node_conjuncts(verifier->arena, node_field(node_field(query, F_jointree), F_quals));
+    const struct node *trial = tests.count ? node_field(tests.items[0], F_arg) : NULL;
     if (!node_is(pattern, T_VAR) || !node_is(trial, T_OPEXPR) ||
         !node_is(tests.items[0], T_NULLTEST) ||
-        node_number(tests.items[0], "nulltesttype") == IS_NULL ||
-        node_number(trial, "opno") != entry->id || node_number(trial, "inputcollid") != collation ||
+        node_number(tests.items[0], F_nulltesttype) == IS_NULL ||
+        node_number(trial, F_opno) != entry->id || node_number(trial, F_inputcollid) != collation ||
         !nodes_are_alike(&likeness, node_argument(trial, 1), pattern))
         return false;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {

@@ -13,7 +13,7 @@ static bool is_same_column(struct likeness *likeness, const struct node *var,
                            const struct node *stated)
 {
     const struct match *match = likeness->context;
-    size_t place = (size_t)node_number(stated, "varattno") - 1;
+    size_t place = (size_t)node_number(stated, F_varattno) - 1;
     return place < match->expression->columns.count && node_type(var) == node_type(stated) &&
            match->is_column(match->row, (struct node *)var,
                             match->expression->columns.items[place]);
@@ -33,10 +33,10 @@ bool policy_matches(const struct verifier *verifier, struct node *node,
     if (!node || !expression)
         return false;
     const struct node *stated =
-        node_field(node_field(stored_tree(verifier, expression->tree), "jointree"), "quals");
+        node_field(node_field(stored_tree(verifier, expression->tree), F_jointree), F_quals);
     struct match match = {expression, is_column, row};
     if (!nodes_are_alike(&(struct likeness){verifier, is_same_column, .context = &match}, node,
-                         expression->type_sql ? node_field(stated, "arg") : stated))
+                         expression->type_sql ? node_field(stated, F_arg) : stated))
         return false;
     mark_columns(node);
     node->marks |= MARK_POLICY;

@@ -2,6 +2,8 @@
 #include "policy/ownership.h"
 #include "verify/conditions.h"
 #include "verify/constants.h"
+#include "verify/index_keys.h"
+#include "verify/steadiness.h"
 #include "verify/total.h"
 #include "verify/walk.h"
 #include "verify/writes.h"
@@ -9,22 +11,22 @@
 /* The parser refuses any other key whose collations conflict, and gives the rest a default. */
 static bool has_collation(const struct node *target)
 {
-    const struct node *key = node_field(target, "expr");
+    const struct node *key = node_field(target, F_expr);
     return node_is(key, T_SUBLINK)
-               ? has_collation(node_first(node_field(node_field(key, "subselect"), "targetList")))
-               : !node_is(key, T_VAR) || node_number(key, "varcollid");
+               ? has_collation(node_first(node_field(node_field(key, F_subselect), F_targetList)))
+               : !node_is(key, T_VAR) || node_number(key, F_varcollid);
 }
 
 /* All but UNION ALL compare their rows, which fails on a field of json, say. */
 static bool compares_totally(const struct catalog *catalog, const struct node *operation)
 {
-    bool compares = node_field(operation, "groupClauses") != NULL;
-    FOR_EACH(type, compares ? node_field(operation, "colTypes") : NULL) {
+    bool compares = node_field(operation, F_groupClauses) != NULL;
+    FOR_EACH(type, compares ? node_field(operation, F_colTypes) : NULL) {
         if (!total_comparison(catalog, token_number(type), true))
             return false;
     }
-    return !operation || (compares_totally(catalog, node_field(operation, "larg")) &&
-                          compares_totally(catalog, node_field(operation, "rarg")));
+    return !operation || (compares_totally(catalog, node_field(operation, F_larg)) &&
+                          compares_totally(catalog, node_field(operation, F_rarg)));
 }
 
 static void add_failure(const struct scope *scope, struct effects *when)
@@ -35,20 +37,20 @@ static void add_failure(const struct scope *scope, struct effects *when)
 static void walk_targets(struct scope *scope)
 {
     struct verifier *verifier = scope->verifier;
-    bool selects = node_number(scope->query, "commandType") == CMD_SELECT;
-    FOR_EACH(target, node_field(scope->query, selects ? "targetList" : "returningList")) {
+    bool selects = node_number(scope->query, F_commandType) == CMD_SELECT;
+    FOR_EACH(target, node_field(scope->query, selects ? F_targetList : F_returningList)) {
         struct effects value = walk_expression(scope, target);
         LIST_ADD(verifier->arena, scope->columns, value);
         /* A parallel plan may compute a key, and sort on it, before the last join. */
-        bool is_key = node_number(target, "ressortgroupref") != 0;
+        bool is_key = node_number(target, F_ressortgroupref) != 0;
         if (is_key && value.type &&
             !total_comparison(verifier->catalog, value.type, has_collation(target)))
             effects_fail(verifier->arena, &value);
         effects_add(verifier->arena, is_key ? &scope->early : &scope->late, &value);
     }
-    if (!node_field(scope->query, "setOperations"))
+    if (!node_field(scope->query, F_setOperations))
         return;
-    if (!compares_totally(verifier->catalog, node_field(scope->query, "setOperations")))
+    if (!compares_totally(verifier->catalog, node_field(scope->query, F_setOperations)))
         add_failure(scope, &scope->early);
     /* The select list names only the first arm, and the planner moves conditions into each. */
     for (size_t i = 0; i < scope->columns.count; i++) {
@@ -68,13 +70,14 @@ static void walk_targets(struct scope *scope)
 /* A lock is an effect, and one on a shared row would hold up every other tenant. */
 static void walk_locks(struct scope *scope)
 {
-    FOR_EACH(lock, node_field(scope->query, "rowMarks")) {
-        const struct scan *scan = scope_scan(scope, node_number(lock, "rti"));
+    FOR_EACH(lock, node_field(scope->query, F_rowMarks)) {
+        const struct scan *scan = scope_scan(scope, node_number(lock, F_rti));
         if (!scope->verifier->request->may_write || !scan ||
             (scan->relation && !relation_may_be_locked(scan->relation) &&
-             !(scan->relation->ownership && node_number(lock, "strength") == LOCK_KEY_SHARE)))
+             !(scan->relation->ownership && node_number(lock, F_strength) == LOCK_KEY_SHARE)))
             reject(scope->verifier, "it locks rows that the tenant may not write");
         add_failure(scope, &scope->late);
+        scope->late.traits |= UNSTEADY; /* it takes a row's newest version, or skips it */
     }
 }
 
@@ -82,28 +85,29 @@ static void walk_clauses(struct scope *scope)
 {
     struct verifier *verifier = scope->verifier;
     struct joined all = {0};
-    if (node_number(scope->query, "commandType") == CMD_SELECT)
-        all = walk_joins(scope, node_field(scope->query, "jointree"), NULL);
+    if (node_number(scope->query, F_commandType) == CMD_SELECT)
+        all = walk_joins(scope, node_field(scope->query, F_jointree), NULL);
     else
         writes_walk(scope);
     /* The planner moves a condition without an aggregate from HAVING into WHERE. */
-    walk_conditions(scope, node_field(scope->query, "havingQual"), (struct joined){all.all, NULL},
+    walk_conditions(scope, node_field(scope->query, F_havingQual), (struct joined){all.all, NULL},
                     AT_ANY_SCAN);
     walk_targets(scope);
     walk_locks(scope);
     FOR_EACH(field, scope->query) {
-        if (node_is_field(field, "limitOffset limitCount") && !constant_is_count(verifier, field)) {
+        if (node_is_field(field, F_limitOffset, F_limitCount) &&
+            !constant_is_count(verifier, field)) {
             struct effects count = walk_expression(scope, field);
             effects_fail(verifier->arena, &count);
             effects_add(verifier->arena, &scope->late, &count);
         }
     }
-    FOR_EACH(window, node_field(scope->query, "windowClause")) {
-        walk_into(scope, &scope->late, node_field(window, "startOffset"));
-        walk_into(scope, &scope->late, node_field(window, "endOffset"));
+    FOR_EACH(window, node_field(scope->query, F_windowClause)) {
+        walk_into(scope, &scope->late, node_field(window, F_startOffset));
+        walk_into(scope, &scope->late, node_field(window, F_endOffset));
         /* A negative or null offset is found out only when the first row is wanted. */
-        if (node_number(scope->query, "hasWindowFuncs") &&
-            (node_field(window, "startOffset") || node_field(window, "endOffset")))
+        if (node_number(scope->query, F_hasWindowFuncs) &&
+            (node_field(window, F_startOffset) || node_field(window, F_endOffset)))
             add_failure(scope, &scope->late);
     }
 }
@@ -112,19 +116,19 @@ struct scope *walk_query(struct verifier *verifier, struct scope *parent, struct
 {
     struct scope *scope = ARENA_NEW(verifier->arena, struct scope);
     *scope = (struct scope){verifier, parent, .query = query};
-    if (!node_is(query, T_QUERY) || node_field(query, "utilityStmt"))
+    if (!node_is(query, T_QUERY) || node_field(query, F_utilityStmt))
         reject(verifier, "it is not a query");
     if (is_rejected(verifier))
         return scope;
     query->marks |= MARK_WALKED;
-    if (node_number(query, "commandType") != CMD_SELECT)
+    if (node_number(query, F_commandType) != CMD_SELECT)
         writes_confirm(scope);
-    FOR_EACH(rte, node_field(query, "rtable"))
+    FOR_EACH(rte, node_field(query, F_rtable))
         LIST_ADD(verifier->arena, scope->scans, (struct scan){.scope = scope, .rte = rte});
-    FOR_EACH(cte, node_field(query, "cteList"))
+    FOR_EACH(cte, node_field(query, F_cteList))
         LIST_ADD(verifier->arena, scope->ctes, NULL);
     size_t index = 0;
-    FOR_EACH(cte, node_field(query, "cteList"))
+    FOR_EACH(cte, node_field(query, F_cteList))
         walk_cte(scope, cte, index++);
     for (size_t i = 0; i < scope->scans.count; i++)
         walk_scan(&scope->scans.items[i]);
@@ -137,6 +141,9 @@ struct scope *walk_query(struct verifier *verifier, struct scope *parent, struct
         if (scan->is_filtered_late)
             scope->filtered_late = scans_add(verifier->arena, scope->filtered_late, scan);
     }
+    conditions_confirm_costs(scope);
     conditions_confirm_joins(scope);
+    index_keys_confirm(scope);
+    steadiness_settle(scope);
     return scope;
 }

@@ -8,7 +8,9 @@
 #include "verify/columns.h"
 #include "verify/conditions.h"
 #include "verify/constants.h"
+#include "verify/index_keys.h"
 #include "verify/objects.h"
+#include "verify/steadiness.h"
 #include "verify/walk.h"
 
 static struct effects seen_from_outside(const struct scope *inner, struct effects value)
@@ -25,7 +27,8 @@ struct effects walk_outer_effects(const struct scope *inner)
     struct effects all = {0};
     effects_add(inner->verifier->arena, &all, &inner->early);
     effects_add(inner->verifier->arena, &all, &inner->late);
-    all.traits = VARIES | (all.traits & (FAILS | VOLATILE | READS_ROWS));
+    all.traits = VARIES | (all.traits & (FAILS | VOLATILE | READS_ROWS | UNSTEADY)) |
+                 (inner->is_correlated ? NAMES_COLUMN : 0);
     all.table = NULL;
     return seen_from_outside(inner, all);
 }
@@ -69,28 +72,32 @@ void walk_merge(struct scan *scan, const struct scope *inner)
         scans_union(scope->verifier->arena, scope->filtered_late, inner->filtered_late);
 }
 
-/* With no join and no condition around it, a subquery's select list is evaluated last of all. */
-static bool only_passes_rows(const struct node *query)
+static void note_merging(struct scan *scan, const struct scope *inner, bool is_alone)
 {
-    const struct node *tree = node_field(query, "jointree");
-    const struct node *from = node_first(node_field(tree, "fromlist"));
-    return !node_field(tree, "quals") && !node_field(query, "mergeActionList") &&
-           (!from || (node_is(from, T_RANGETBLREF) && !from->next));
+    /* An arm of a UNION is merged only if it has no condition. */
+    bool is_arm = node_field(scan->scope->query, F_setOperations);
+    scan->merged = is_alone || is_arm || query_is_planned_alone(inner->query) ? NULL : inner;
+    scan->is_one_scan =
+        !scan->merged || (!inner->is_correlated && inner->scans.count <= 1 &&
+                          (!inner->scans.count || inner->scans.items[0].is_one_scan));
+    if (!is_alone)
+        index_keys_merge(scan->scope, inner, scan->merged, true);
 }
 
 static void open_subquery(struct scan *scan, const struct scope *inner, bool is_materialized)
 {
     struct scope *scope = scan->scope;
     struct arena *arena = scope->verifier->arena;
-    size_t count = node_count(node_field(node_field(scan->rte, "eref"), "colnames"));
+    size_t count = node_count(node_field(node_field(scan->rte, F_eref), F_colnames));
     for (size_t i = 0; i < count; i++) {
         struct effects column = walk_outer_column(inner, i, scan);
         LIST_ADD(arena, scan->columns, is_materialized ? effects_computed(&column) : column);
     }
+    steadiness_note_source(scope, inner);
     struct effects early = seen_from_outside(inner, inner->early);
     struct effects late = seen_from_outside(inner, inner->late);
     effects_add(arena, &scope->early, &early);
-    effects_add(arena, only_passes_rows(scope->query) ? &scope->late : &scope->early, &late);
+    effects_add(arena, query_only_passes_rows(scope->query) ? &scope->late : &scope->early, &late);
     if (is_materialized || query_is_fenced(inner->query))
         return;
     walk_merge(scan, inner);
@@ -106,21 +113,26 @@ const struct scope *walk_cte(struct scope *owner, const struct node *cte, size_t
     if (owner->ctes.items[index])
         return owner->ctes.items[index];
     owner->ctes.items[index] = (struct scope *)&unfinished;
-    struct scope *inner = walk_query(owner->verifier, owner, node_field(cte, "ctequery"));
-    walk_into(inner, &inner->late, node_field(cte, "cycle_clause"));
+    struct scope *inner = walk_query(owner->verifier, owner, node_field(cte, F_ctequery));
+    walk_into(inner, &inner->late, node_field(cte, F_cycle_clause));
+    /* A write runs once, however many conditions read what it returns. */
+    if (node_number(inner->query, F_commandType) != CMD_SELECT) {
+        inner->early.traits &= ~(unsigned)VOLATILE;
+        inner->late.traits &= ~(unsigned)VOLATILE;
+    }
     return owner->ctes.items[index] = inner;
 }
 
 static void open_cte(struct scan *scan)
 {
-    struct scope *owner = scope_above(scan->scope, node_number(scan->rte, "ctelevelsup"));
+    struct scope *owner = scope_above(scan->scope, node_number(scan->rte, F_ctelevelsup));
     struct likeness likeness = {.verifier = scan->scope->verifier};
     const struct node *found = NULL;
     const struct scope *inner = NULL;
     size_t index = 0;
-    FOR_EACH(cte, owner ? node_field(owner->query, "cteList") : NULL) {
-        if (nodes_are_alike(&likeness, node_field(cte, "ctename"),
-                            node_field(scan->rte, "ctename"))) {
+    FOR_EACH(cte, owner ? node_field(owner->query, F_cteList) : NULL) {
+        if (nodes_are_alike(&likeness, node_field(cte, F_ctename),
+                            node_field(scan->rte, F_ctename))) {
             if (found)
                 reject(scan->scope->verifier, "two WITH queries have names that print alike");
             found = cte;
@@ -128,13 +140,17 @@ static void open_cte(struct scan *scan)
         }
         index++;
     }
-    if (!inner)
+    if (!inner) {
         reject(scan->scope->verifier, "a WITH query cannot be found");
-    else
-        open_subquery(scan, inner->query ? inner : &(struct scope){.verifier = owner->verifier},
-                      node_number(found, "ctematerialized") == CTE_MATERIALIZED ||
-                          node_number(found, "cterecursive") ||
-                          node_number(inner->query, "commandType") != CMD_SELECT);
+        return;
+    }
+    int64_t materialized = node_number(found, F_ctematerialized);
+    bool is_materialized = materialized == CTE_MATERIALIZED || node_number(found, F_cterecursive) ||
+                           node_number(inner->query, F_commandType) != CMD_SELECT;
+    open_subquery(scan, inner->query ? inner : &(struct scope){.verifier = owner->verifier},
+                  is_materialized);
+    note_merging(scan, inner,
+                 is_materialized || (!materialized && node_number(found, F_cterefcount) > 1));
 }
 
 static void read_index_expressions(struct scan *scan)
@@ -153,15 +169,16 @@ static void open_relation(struct scan *scan)
     struct scope *scope = scan->scope;
     struct verifier *verifier = scope->verifier;
     const struct relation *relation =
-        catalog_relation_by_id(verifier->catalog, node_number(scan->rte, "relid"));
+        catalog_relation_by_id(verifier->catalog, node_number(scan->rte, F_relid));
     scan->relation = relation;
     if (!relation) {
-        reject(verifier, "a relation is newer than the snapshot");
+        reject_as_unknown(verifier, "a relation");
         return;
     }
+    scan->is_one_scan = relation->kind != 'v';
     read_index_expressions(scan);
     columns_open(scan);
-    struct effects sample = walk_expression(scope, node_field(scan->rte, "tablesample"));
+    struct effects sample = walk_expression(scope, node_field(scan->rte, F_tablesample));
     sample.guarded =
         scans_add(verifier->arena, NULL, scan); /* it is set up before any row is read */
     effects_add(verifier->arena, &scope->early, &sample);
@@ -183,10 +200,12 @@ static void open_relation(struct scan *scan)
 static void open_query(struct scan *scan)
 {
     struct scope *scope = scan->scope;
-    struct node *query = node_field(scan->rte, "subquery");
+    struct node *query = node_field(scan->rte, F_subquery);
     scan->relation = objects_open_catalog(scope->verifier, query);
     if (!scan->relation) {
-        open_subquery(scan, walk_query(scope->verifier, scope, query), false);
+        const struct scope *inner = walk_query(scope->verifier, scope, query);
+        open_subquery(scan, inner, false);
+        note_merging(scan, inner, false);
         return;
     }
     scan->hides_rows = scan->has_dear_filter = true;
@@ -197,12 +216,12 @@ static void open_values(struct scan *scan)
 {
     struct scope *scope = scan->scope;
     struct arena *arena = scope->verifier->arena;
-    const struct node *rows = node_field(scan->rte, "values_lists");
+    const struct node *rows = node_field(scan->rte, F_values_lists);
     FOR_EACH(row, rows) {
         size_t index = 0;
         FOR_EACH(item, row) {
             struct effects value = walk_expression(scope, item);
-            effects_add(arena, only_passes_rows(scope->query) ? &scope->late : &scope->early,
+            effects_add(arena, query_only_passes_rows(scope->query) ? &scope->late : &scope->early,
                         &value);
             if (index == scan->columns.count)
                 LIST_ADD(arena, scan->columns, (struct effects){0});
@@ -218,17 +237,21 @@ static void open_functions(struct scan *scan)
 {
     struct scope *scope = scan->scope;
     struct arena *arena = scope->verifier->arena;
-    struct effects calls = walk_expression(scope, node_field(scan->rte, "tablefunc"));
-    FOR_EACH(function, node_field(scan->rte, "functions"))
-        walk_into(scope, &calls, node_field(function, "funcexpr"));
+    struct effects calls = walk_expression(scope, node_field(scan->rte, F_tablefunc));
+    FOR_EACH(function, node_field(scan->rte, F_functions)) {
+        walk_into(scope, &calls, node_field(function, F_funcexpr));
+        /* One of the database's own may give the rows of a table, in the order of its scan. */
+        scope->reads_table |=
+            node_number(node_field(function, F_funcexpr), F_funcid) >= FIRST_USER_OID;
+    }
     /* The planner puts a function that it can compute in the place of its column. */
     struct effects column = effects_computed(&(struct effects){.traits = calls.traits & ~SAMPLED});
     column.is_opaque = calls.traits & VARIES;
-    const struct node *first = node_first(node_field(scan->rte, "functions"));
+    const struct node *first = node_first(node_field(scan->rte, F_functions));
     const struct function *function = catalog_function_by_id(
-        scope->verifier->catalog, node_number(node_field(first, "funcexpr"), "funcid"));
+        scope->verifier->catalog, node_number(node_field(first, F_funcexpr), F_funcid));
     if (function && function_is_like_a_view(function) && !first->next &&
-        !node_number(scan->rte, "funcordinality")) {
+        !node_number(scan->rte, F_funcordinality)) {
         scan->hides_rows = scan->has_dear_filter = scan->is_filtered_late = true;
         calls.guarded = column.reads = column.carries = scans_add(arena, NULL, scan);
         column.traits |= SAMPLED;
@@ -238,14 +261,14 @@ static void open_functions(struct scan *scan)
         effects_add(arena, &scope->conditions, &calls);
     }
     effects_add(arena, &scope->early, &calls);
-    FOR_EACH(name, node_field(node_field(scan->rte, "eref"), "colnames"))
+    FOR_EACH(name, node_field(node_field(scan->rte, F_eref), F_colnames))
         LIST_ADD(arena, scan->columns, column);
 }
 
 void walk_scan(struct scan *scan)
 {
     struct scope *scope = scan->scope;
-    int64_t kind = node_number(scan->rte, "rtekind");
+    int64_t kind = node_number(scan->rte, F_rtekind);
     if (kind == RTE_RELATION)
         open_relation(scan);
     else if (kind == RTE_SUBQUERY)
@@ -258,8 +281,12 @@ void walk_scan(struct scan *scan)
         open_functions(scan);
     else if (kind != RTE_JOIN && kind != RTE_GROUP)
         reject(scope->verifier, "an unknown kind of FROM item");
+    bool is_computed = kind == RTE_VALUES || kind == RTE_FUNCTION || kind == RTE_TABLEFUNC;
+    scan->is_one_scan |= is_computed && !scan->hides_rows;
+    scope->reads_table |= scan->relation != NULL;
+    scope->source_count += scan->relation || is_computed;
     scope->lists_join = kind == RTE_JOIN;
-    FOR_EACH(item, node_field(scan->rte, kind == RTE_JOIN ? "joinaliasvars" : "groupexprs")) {
+    FOR_EACH(item, node_field(scan->rte, kind == RTE_JOIN ? F_joinaliasvars : F_groupexprs)) {
         struct effects column = walk_expression(scope, item);
         LIST_ADD(scope->verifier->arena, scan->columns, column);
     }

@@ -4,11 +4,15 @@
 #include "plan/template.h"
 #include "policy/ruleset.h"
 
+/* A set of the client's literals has a bit for each. A text with more than 64 has only this one. */
+#define ALL_LITERALS UINT64_MAX
+
 /* A literal of the client's, which may have another value the next time that the text is used. */
 struct literal {
     uint32_t start; /* in bytes: its token, or the first minus sign that could be part of it */
     uint32_t token;
     uint32_t source; /* the same for each copy of one literal */
+    uint64_t twins;  /* the set of it, and of those that are spelt alike */
 };
 
 struct verify_request {
@@ -35,9 +39,10 @@ static inline struct rewrite_request verify_limits(const struct verify_request *
 
 struct verdict {
     bool is_confirmed;
-    /* Else a literal gave a position or a type, and the verdict is for this very text. */
-    bool holds_for_any_literals;
+    /* It holds for any values of the others. These gave a position or a type, or were read. */
+    uint64_t fixed_literals;
     bool means_denied_operator; /* as the client wrote it, so the rejection is no fault of ours */
+    bool outruns_rules; /* the server has seen a migration that they have not; no fault either */
     bool writes;
     bool runs_code;   /* a write can set off a trigger, a rule or one of the database's functions */
     uint32_t flags;   /* of enum statement_flag: what the tree shows that it does */

@@ -36,11 +36,11 @@ static uint32_t of_call(struct verifier *verifier, const struct node *call,
         !function->extension || function->volatility == 'v' ? STATEMENT_LEAVES_STATE : 0;
     if (function->extension && strcmp(function->name, "set_limit") == 0)
         flags |= STATEMENT_CHANGES_SETTINGS;
-    if (!node_is(call, T_FUNCEXPR) || node_number(call, "funcformat"))
+    if (!node_is(call, T_FUNCEXPR) || node_number(call, F_funcformat))
         return flags;
     /* An overload that needs no cast would take the call over. */
-    FOR_EACH(argument, node_field(call, "args")) {
-        if (node_number(argument, "funcformat") == COERCE_IMPLICIT_CAST)
+    FOR_EACH(argument, node_field(call, F_args)) {
+        if (node_number(argument, F_funcformat) == COERCE_IMPLICIT_CAST)
             flags |= STATEMENT_NEEDS_CURRENT_CODE;
     }
     return flags |
@@ -50,8 +50,8 @@ static uint32_t of_call(struct verifier *verifier, const struct node *call,
 /* A cast that was created since would be used in the place of one by way of text. */
 static bool is_open_to_new_cast(const struct node *cast)
 {
-    return node_number(cast, "resulttype") >= FIRST_USER_OID ||
-           node_number(node_field(cast, "arg"), "vartype") >= FIRST_USER_OID;
+    return node_number(cast, F_resulttype) >= FIRST_USER_OID ||
+           node_number(node_field(cast, F_arg), F_vartype) >= FIRST_USER_OID;
 }
 
 static uint32_t of_node(struct verifier *verifier, const struct node *node)
@@ -60,19 +60,19 @@ static uint32_t of_node(struct verifier *verifier, const struct node *node)
     const struct relation *relation;
     switch (node->tag) {
     case T_QUERY:
-        return node_number(node, "hasModifyingCTE") ? STATEMENT_WRITES_IN_WITH : 0;
+        return node_number(node, F_hasModifyingCTE) ? STATEMENT_WRITES_IN_WITH : 0;
     case T_RANGETBLENTRY:
-        relation = catalog_relation_by_id(catalog, node_number(node, "relid"));
+        relation = catalog_relation_by_id(catalog, node_number(node, F_relid));
         return relation && relation->kind == 'v' && relation->access == ACCESS_SHARED
                    ? STATEMENT_HIDES_DEFINITIONS | STATEMENT_LEAVES_STATE
                    : 0;
     case T_TABLESAMPLECLAUSE:
-        return node_field(node, "repeatable") ? 0 : STATEMENT_SHUFFLES;
+        return node_field(node, F_repeatable) ? 0 : STATEMENT_SHUFFLES;
     case T_COERCEVIAIO:
         return is_open_to_new_cast(node) ? STATEMENT_NEEDS_CURRENT_CODE : 0;
     default:
         FOR_EACH(field, node->tag < T_LIST ? node : NULL) {
-            if (node_is_field(field, "funcid opfuncid aggfnoid winfnoid"))
+            if (node_is_field(field, F_funcid, F_opfuncid, F_aggfnoid, F_winfnoid))
                 return of_call(verifier, node,
                                catalog_function_by_id(catalog, token_number(field)));
         }

@@ -102,7 +102,7 @@ static void add_piece(struct probe *probe, const struct piece *piece, struct tem
 static void add_atom(struct probe *probe, struct lexeme token, const char *minus, size_t index)
 {
     uint32_t at = (uint32_t)(token.text - probe->text.data);
-    struct atom atom = {{minus ? (uint32_t)(minus - probe->text.data) : at, at, at},
+    struct atom atom = {{minus ? (uint32_t)(minus - probe->text.data) : at, at, .source = at},
                         .length = token.length};
     bool is_clients = !probe->template || (piece_at(probe, index)->kind == PIECE_SOURCE &&
                                            at + token.length <= probe->piece_ends.items[index]);
@@ -151,11 +151,26 @@ static void read_tokens(struct probe *probe)
     }
 }
 
+static uint64_t twins_of(const struct probe_subject *subject, struct source_span literal)
+{
+    if (subject->literal_count > 64)
+        return ALL_LITERALS;
+    const char *sql = subject->values.sql;
+    uint64_t twins = 0;
+    for (size_t i = 0; i < subject->literal_count; i++) {
+        struct source_span other = subject->literals[i];
+        if (other.end - other.start == literal.end - literal.start &&
+            memcmp(sql + other.start, sql + literal.start, literal.end - literal.start) == 0)
+            twins |= UINT64_C(1) << i;
+    }
+    return twins;
+}
+
 /* Whether each copy of each of the client's literals is a token, and lies in the query. */
-static bool keeps_literals_whole(const struct probe *probe, const struct probe_subject *subject,
+static bool keeps_literals_whole(struct probe *probe, const struct probe_subject *subject,
                                  struct extent query)
 {
-    const struct atom *atom = probe->atoms.items;
+    struct atom *atom = probe->atoms.items;
     const struct atom *const end = atom ? atom + probe->atoms.count : NULL;
     for (size_t i = 0; i < probe->step->piece_count; i++) {
         const struct piece *piece = piece_at(probe, i);
@@ -171,6 +186,7 @@ static bool keeps_literals_whole(const struct probe *probe, const struct probe_s
                 atom->length != literal.end - literal.start || !query.start ||
                 probe->text.data + at < query.start || probe->text.data + at >= query.end)
                 return false;
+            atom->place.twins = twins_of(subject, literal);
         }
     }
     return true;
@@ -318,7 +334,7 @@ static bool has_known_offsets(const struct probe *probe)
 static struct probe *ask(struct probe *probe)
 {
     const struct reading *reading = &probe->reading;
-    probe->verdict.holds_for_any_literals = probe->serves_other_literals;
+    probe->verdict.fixed_literals = probe->serves_other_literals ? 0 : ALL_LITERALS;
     if (probe->verdict.is_confirmed && reading->types.start)
         ask_for_types(probe);
     else if (probe->verdict.is_confirmed && (reading->query.start || reading->arguments.start))
@@ -404,7 +420,7 @@ void probe_take_types(struct probe *probe, const struct ruleset *ruleset, const 
         ask_for_tree(probe, has_known_offsets(probe));
 }
 
-/* Whether it is confirmed for any values of all literals, or else of those that stand for others.
+/* Whether it is confirmed for any values of some literals, or else of those that stand for others.
  */
 static bool judge(struct probe *probe, const char *tree, size_t length, bool for_all)
 {
@@ -412,17 +428,21 @@ static bool judge(struct probe *probe, const char *tree, size_t length, bool for
     LIST_OF(struct literal) literals = {0};
     for (size_t i = 0; i < probe->atoms.count; i++) {
         const struct atom *atom = &probe->atoms.items[i];
+        struct literal literal = atom->place;
+        if (atom->fate == ATOM_STANDS_FOR_OTHERS)
+            literal.twins = ALL_LITERALS;
         if (!atom->is_parameter &&
             (atom->fate == ATOM_STANDS_FOR_OTHERS || (for_all && atom->fate == ATOM_KEPT)))
-            LIST_ADD(&arena, literals, atom->place);
+            LIST_ADD(&arena, literals, literal);
     }
     struct verify_request request = probe->request;
     request.sql = probe->sql.data;
     request.literals = literals.items;
     request.literal_count = literals.count;
     probe->verdict = verify_tree(&request, tree, length);
-    bool holds = probe->verdict.is_confirmed && probe->verdict.holds_for_any_literals;
-    probe->verdict.holds_for_any_literals = holds && for_all;
+    bool holds = probe->verdict.is_confirmed && probe->verdict.fixed_literals != ALL_LITERALS;
+    if (!for_all)
+        probe->verdict.fixed_literals = ALL_LITERALS;
     return holds;
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/words.h"
 #include "verify/constants.h"
+#include "verify/gates.h"
 #include "verify/patterns.h"
 
 enum {
@@ -77,7 +78,7 @@ uint32_t total_digits(const struct catalog *catalog, oid id, int32_t typmod)
     const struct type *domain = id >= FIRST_USER_OID ? catalog_type_by_id(catalog, id) : NULL;
     if (domain && domain->kind == 'd')
         return total_digits(catalog, domain->base, domain->base_typmod);
-    if (id == TYPE_INT2 || id == TYPE_INT4 || id == TYPE_INT8)
+    if (type_is_integer(id))
         return INTEGER_DIGITS;
     /* The precision, over a scale of 11 bits that may be negative or the larger of the two. */
     uint32_t both = (uint32_t)typmod - 4;
@@ -95,13 +96,19 @@ static const char *text_argument(const struct call *call, size_t index)
     return constant_text(call->scope->verifier, constant_in(call->nodes[index]));
 }
 
-static bool compares(const struct call *call, const struct catalog *catalog)
+/* Comparing a citext makes a copy of it in lower case, so a long one counts as failing itself. */
+static bool compares(struct call *call, struct effects *result)
 {
+    const struct verifier *verifier = call->scope->verifier;
     for (size_t i = 0; i < 2; i++) {
-        const struct type *type = scalar_of(catalog, call->arguments[i].type);
-        if (!total_comparison(catalog, call->arguments[i].type, call->collation) ||
-            (is_from(type->extension, "citext") && !is_short(&call->arguments[i])))
+        struct effects *side = &call->arguments[i];
+        if (!total_comparison(verifier->catalog, side->type, call->collation))
             return false;
+        if (is_from(scalar_of(verifier->catalog, side->type)->extension, "citext") &&
+            !is_short(side)) {
+            effects_fail(verifier->arena, side);
+            effects_add(verifier->arena, result, side);
+        }
     }
     return true;
 }
@@ -115,7 +122,7 @@ static bool is_sound_like_pattern(const char *pattern)
 
 static bool is_screened(const struct call *call, const struct operator_entry *entry)
 {
-    return !(call->arguments[1].traits & VOLATILE) &&
+    return !(call->arguments[1].traits & (VOLATILE | UNSTEADY)) &&
            pattern_is_screened(call->scope->verifier, entry, call->collation, call->nodes[1]);
 }
 
@@ -144,32 +151,24 @@ static bool matches_text(const struct call *call, const struct operator_entry *e
 }
 
 /* Not ltree's on arrays, which fail on a null element. */
-static bool overlaps(const struct call *call, const struct catalog *catalog,
-                     const struct operator_entry *entry)
+static bool is_container(const struct catalog *catalog, const struct operator_entry *entry)
 {
     const char *types = "anyarray anyrange anymultirange anyelement";
     const struct type *left = catalog_type_by_id(catalog, entry->left);
-    return (is_one_of(catalog, entry->left, types) ||
-            (left && strcmp(left->name, "ltree") == 0 && entry->left == entry->right)) &&
-           compares(call, catalog);
+    return is_one_of(catalog, entry->left, types) ||
+           (left && strcmp(left->name, "ltree") == 0 && entry->left == entry->right);
 }
 
 static bool is_shallow_json(const struct call *call)
 {
-    struct likeness likeness = {.verifier = call->scope->verifier};
-    for (const struct gate *gate = call->scope->gates; gate; gate = gate->next) {
-        if (gate->tests_depth && !(call->arguments[1].traits & VOLATILE) &&
-            nodes_are_alike(&likeness, gate->operand, call->nodes[1])) {
-            call->scope->verifier->relies_on_gate = true;
-            return true;
-        }
-    }
-    const struct node *datum = constant_datum(likeness.verifier, constant_in(call->nodes[1]));
+    if (!(call->arguments[1].traits & (VOLATILE | UNSTEADY)) &&
+        gates_vouch(call->scope, call->nodes[1], true))
+        return true;
+    const struct node *datum = constant_datum(call->scope->verifier, constant_in(call->nodes[1]));
     return datum && datum->length <= JSON_PATTERN_BYTES;
 }
 
-bool total_operator(const struct call *call, const struct operator_entry *entry,
-                    struct effects *result)
+bool total_operator(struct call *call, const struct operator_entry *entry, struct effects *result)
 {
     const struct catalog *catalog = call->scope->verifier->catalog;
     const char *name = entry->name;
@@ -180,7 +179,7 @@ bool total_operator(const struct call *call, const struct operator_entry *entry,
     if (call->arguments[0].type == TYPE_ACLITEM_ARRAY && words_contain("= <>", name))
         return true;
     if (words_contain("= <> < <= > >= ~<~ ~>=~", name))
-        return compares(call, catalog);
+        return compares(call, result);
     if (words_contain("~~ !~~ ~~* !~~* ~ ~* % @@", name))
         return is_one_of(catalog, entry->left, STRINGS) ? matches_text(call, entry)
                                                         : is_screened(call, entry);
@@ -189,7 +188,7 @@ bool total_operator(const struct call *call, const struct operator_entry *entry,
         return words_contain("-> #> ? ?| ?&", name) ||
                (strcmp(name, "@>") == 0 && is_shallow_json(call));
     if (words_contain("@> <@ &&", name))
-        return overlaps(call, catalog, entry);
+        return is_container(catalog, entry) && compares(call, result);
     uint32_t digits = call->arguments[0].digits + call->arguments[1].digits;
     if (entry->left != TYPE_NUMERIC || entry->right != TYPE_NUMERIC ||
         !words_contain("+ - *", name) || !call->arguments[0].digits || !call->arguments[1].digits ||
@@ -204,7 +203,7 @@ static const struct {
     const char *names;
     const char *types;
 } unary[] = {
-    {"int4", "int2"},
+    {"int4", "int2 bool"},
     {"oid", "int2"},
     {"int8", "int2 int4 oid"},
     {"numeric float4 float8 sum avg", INTEGERS},

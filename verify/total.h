@@ -10,7 +10,7 @@
 #include "verify/scope.h"
 
 struct call {
-    const struct scope *scope;
+    struct scope *scope;
     oid collation;
     size_t count;
     unsigned cost;
@@ -21,8 +21,7 @@ struct call {
 };
 
 /* Each fills in what it knows of the result: its digits, and whether it is short. */
-bool total_operator(const struct call *call, const struct operator_entry *entry,
-                    struct effects *result);
+bool total_operator(struct call *call, const struct operator_entry *entry, struct effects *result);
 bool total_function(const struct call *call, const struct function *function,
                     struct effects *result);
 

@@ -10,11 +10,14 @@
  */
 #include "verify/tree.h"
 
+#include <assert.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    LINE_LENGTH = 78
+    LINE_LENGTH = 78,
+    MOST_FIELDS = 64, /* of one node */
 };
 
 static const struct {
@@ -25,6 +28,33 @@ static const struct {
     NODES(X)
 #undef X
 };
+
+/* The same fields, one by one. The last of each node has no name. */
+static struct known_field {
+    const char *name;
+    uint8_t length;
+    uint8_t field;
+} known_fields[COUNT_OF(known)][MOST_FIELDS];
+
+static void split_known_fields(void)
+{
+    static const char *const names[] = {
+#define X(name) [F_##name] = #name,
+        FIELDS(X)
+#undef X
+    };
+    for (size_t tag = 0; tag < COUNT_OF(known); tag++) {
+        struct known_field *entry = known_fields[tag];
+        for (const char *at = known[tag].fields; *at; at += entry++->length + 1) {
+            assert(entry + 1 < known_fields[tag] + MOST_FIELDS);
+            *entry = (struct known_field){at, (uint8_t)strcspn(at, " "), F_NONE};
+            for (size_t i = 1; i < COUNT_OF(names); i++) {
+                if (strncmp(names[i], at, entry->length) == 0 && !names[i][entry->length])
+                    entry->field = (uint8_t)i;
+            }
+        }
+    }
+}
 
 struct reader {
     struct arena *arena;
@@ -42,18 +72,25 @@ static char *join_lines(struct arena *arena, const char *text, size_t length)
     size_t kept = 0;
     size_t since_space = 0;
     bool is_escaped = false;
-    for (size_t i = 0; i < length; i++) {
-        if (text[i] == '\n' && since_space >= LINE_LENGTH - 1 && i + 1 < length) {
-            if (strchr(is_escaped ? "\\ }\t\n" : ":\"<", text[i + 1]))
-                return NULL;
-            if (!is_escaped || strchr("{()", text[i + 1])) {
-                since_space = 0;
-                continue;
-            }
-        }
-        since_space = text[i] == ' ' || (text[i] == '\n' && !is_escaped) ? 0 : since_space + 1;
-        is_escaped = !is_escaped && text[i] == '\\';
-        joined[kept++] = text[i] == '\n' ? ' ' : text[i];
+    for (const char *line = text, *last = text + length, *end; line < last; line = end + 1) {
+        end = memchr(line, '\n', last - line) ?: last;
+        const char *space = memrchr(line, ' ', end - line);
+        since_space = space ? (size_t)(end - space - 1) : since_space + (end - line);
+        const char *backslashes = end;
+        while (backslashes > line && backslashes[-1] == '\\')
+            backslashes--;
+        is_escaped = (backslashes == line && is_escaped) != (end - backslashes) % 2;
+        memcpy(joined + kept, line, end - line);
+        kept += end - line;
+
+        bool may_split_name = since_space >= LINE_LENGTH - 1 && end + 1 < last;
+        if (may_split_name && strchr(is_escaped ? "\\ }\t\n" : ":\"<", end[1]))
+            return NULL;
+        bool splits_name = may_split_name && (!is_escaped || strchr("{()", end[1]));
+        since_space = is_escaped && !splits_name ? since_space + 1 : 0;
+        is_escaped &= splits_name;
+        if (!splits_name && end < last)
+            joined[kept++] = ' ';
     }
     return strlen(joined) == kept ? joined : NULL;
 }
@@ -101,14 +138,16 @@ static size_t find_tag(struct node token)
     return tag;
 }
 
-static const char *find_word(const char *words, const char *word, size_t length)
+/* Fields mostly come in the order in which they are listed, so the search starts at `from`. */
+static const struct known_field *find_field(enum tag tag, const struct known_field *from,
+                                            struct node token)
 {
-    for (const char *at = words; length && (at = strchr(at, word[0])); at++) {
-        if ((at == words || at[-1] == ' ') && strncmp(at, word, length) == 0 &&
-            (at[length] == ' ' || !at[length]))
-            return at;
+    for (const struct known_field *entry = from; entry->name; entry++) {
+        if (entry->length + 1U == token.length && token.text[0] == ':' &&
+            memcmp(entry->name, token.text + 1, entry->length) == 0)
+            return entry;
     }
-    return NULL;
+    return from == known_fields[tag] ? NULL : find_field(tag, known_fields[tag], token);
 }
 
 /* After its size: `[ 1 0 -128 0 ]`. */
@@ -131,23 +170,22 @@ static struct node *read_value(struct reader *reader, struct node token, size_t 
 static void read_fields(struct reader *reader, struct node *node, size_t depth)
 {
     struct node **end = &node->first;
-    const char *fields = known[node->tag].fields;
-    const char *later = fields; /* they mostly come in the order in which they are listed */
-    for (struct node token; token = next_token(reader), !spells(&token, "}");) {
-        size_t length = token.text[0] == ':' ? token.length - 1 : 0;
-        const char *name = find_word(later, token.text + 1, length);
-        name = name ? name : find_word(fields, token.text + 1, length);
-        struct node *value = name ? read_value(reader, next_token(reader), depth)
-                                  : fail(reader, "unknown field", token);
+    const struct known_field *entry = known_fields[node->tag];
+    for (struct node token; token = next_token(reader), !spells(&token, "}"); entry++) {
+        entry = find_field(node->tag, entry, token);
+        if (!entry) {
+            fail(reader, "unknown field", token);
+            return;
+        }
+        struct node *value = read_value(reader, next_token(reader), depth);
         if (!value)
             return;
-        later = name + length + 1;
         if (value->tag == T_NULL)
             continue;
-        if (spells(&token, ":constvalue"))
+        if (entry->field == F_constvalue)
             read_datum(reader, value);
-        value->name = name;
-        value->name_length = (uint8_t)length;
+        value->field = entry->field;
+        value->place = (uint8_t)(entry - known_fields[node->tag] + 1);
         *end = value;
         end = &value->next;
     }
@@ -169,7 +207,7 @@ static void read_items(struct reader *reader, struct node *list, size_t depth)
 
 static struct node *read_value(struct reader *reader, struct node token, size_t depth)
 {
-    if (!token.length || strchr(")}", token.text[0]) || depth > MAX_NODE_DEPTH)
+    if (!token.length || *token.text == ')' || *token.text == '}' || depth > MAX_NODE_DEPTH)
         return fail(reader, depth > MAX_NODE_DEPTH ? "too deep at" : "no value at", token);
     struct node *node = ARENA_NEW(reader->arena, struct node);
     if (spells(&token, "{")) {
@@ -189,6 +227,8 @@ static struct node *read_value(struct reader *reader, struct node token, size_t 
 
 struct node *tree_read(struct arena *arena, const char *text, size_t length, const char **problem)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, split_known_fields);
     struct reader reader = {
         arena, length <= MAX_TREE_BYTES ? join_lines(arena, text, length) : NULL, NULL};
     if (!reader.at) {
@@ -203,19 +243,12 @@ struct node *tree_read(struct arena *arena, const char *text, size_t length, con
     return root;
 }
 
-struct node *node_field(const struct node *node, const char *name)
+struct node *node_field(const struct node *node, enum field field)
 {
-    size_t length = strlen(name);
-    FOR_EACH(field, node) {
-        if (field->name_length == length && memcmp(field->name, name, length) == 0)
-            return field;
-    }
-    return NULL;
-}
-
-bool node_is_field(const struct node *node, const char *names)
-{
-    return find_word(names, node->name, node->name_length) != NULL;
+    struct node *value = node_first(node);
+    while (value && value->field != field)
+        value = value->next;
+    return value;
 }
 
 struct node *node_item(const struct node *list, size_t index)
@@ -243,13 +276,13 @@ int64_t token_number(const struct node *token)
 
 bool node_is_connective(const struct node *node, const char *boolop)
 {
-    return node_is(node, T_BOOLEXPR) && spells(node_field(node, "boolop"), boolop);
+    return node_is(node, T_BOOLEXPR) && spells(node_field(node, F_boolop), boolop);
 }
 
 static void add_conjuncts(struct arena *arena, struct node *node, struct conjuncts *all)
 {
     if (node_is_connective(node, "and")) {
-        FOR_EACH(part, node_field(node, "args"))
+        FOR_EACH(part, node_field(node, F_args))
             add_conjuncts(arena, part, all);
     } else if (node) {
         LIST_ADD(arena, *all, node);
@@ -266,22 +299,22 @@ struct conjuncts node_conjuncts(struct arena *arena, struct node *condition)
 oid node_type(const struct node *node)
 {
     FOR_EACH(field, node) {
-        if (node_is_field(field,
-                          "vartype consttype paramtype funcresulttype opresulttype resulttype "
-                          "aggtype wintype casetype coalescetype minmaxtype array_typeid "
-                          "row_typeid refrestype typeId msftype") ||
-            (node_is(node, T_SQLVALUEFUNCTION) && node_is_field(field, "type")))
+        if (node_is_field(field, F_vartype, F_consttype, F_paramtype, F_funcresulttype,
+                          F_opresulttype, F_resulttype, F_aggtype, F_wintype, F_casetype,
+                          F_coalescetype, F_minmaxtype, F_array_typeid, F_row_typeid, F_refrestype,
+                          F_typeId, F_msftype) ||
+            (node_is(node, T_SQLVALUEFUNCTION) && node_is_field(field, F_type)))
             return token_number(field);
     }
-    if (node_is(node, T_SUBLINK) && node_number(node, "subLinkType") == EXPR_SUBLINK)
+    if (node_is(node, T_SUBLINK) && node_number(node, F_subLinkType) == EXPR_SUBLINK)
         return node_type(node_field(
-            node_first(node_field(node_field(node, "subselect"), "targetList")), "expr"));
+            node_first(node_field(node_field(node, F_subselect), F_targetList)), F_expr));
     /* PostgreSQL 13 does not say. A slice or an assignment gives a whole array. */
     if (node_is(node, T_SUBSCRIPTINGREF))
         return node_number(node,
-                           node_field(node, "reflowerindexpr") || node_field(node, "refassgnexpr")
-                               ? "refcontainertype"
-                               : "refelemtype");
+                           node_field(node, F_reflowerindexpr) || node_field(node, F_refassgnexpr)
+                               ? F_refcontainertype
+                               : F_refelemtype);
     if (node_is(node, T_GROUPINGFUNC))
         return TYPE_INT4;
     return node_is(node, T_BOOLEXPR) || node_is(node, T_NULLTEST) || node_is(node, T_BOOLEANTEST) ||

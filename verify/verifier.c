@@ -13,3 +13,9 @@ bool reject(struct verifier *verifier, const char *format, ...)
     va_end(arguments);
     return false;
 }
+
+void reject_as_unknown(struct verifier *verifier, const char *what)
+{
+    verifier->verdict.outruns_rules |= !is_rejected(verifier);
+    reject(verifier, "%s is newer than the snapshot", what);
+}

@@ -18,6 +18,9 @@ struct verifier {
 /* The first reason is kept. Returns false. */
 PRINTF_LIKE(2, 3) bool reject(struct verifier *verifier, const char *format, ...);
 
+/* For what a migration may have made since the snapshot was read. */
+void reject_as_unknown(struct verifier *verifier, const char *what);
+
 static inline bool is_rejected(const struct verifier *verifier)
 {
     return !verifier->verdict.is_confirmed;

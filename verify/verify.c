@@ -36,7 +36,7 @@ struct verdict verify_tree(const struct verify_request *request, const char *tre
     walk_query(&verifier, NULL, query);
     confirm_all_walked(&verifier, query);
     code_confirm(&verifier, query);
-    verifier.verdict.holds_for_any_literals = constants_cover_literals(&verifier, query);
+    verifier.verdict.fixed_literals = constants_missing_literals(&verifier, query);
     if (!is_rejected(&verifier))
         verifier.verdict.flags = statement_flags_of(&verifier, query);
     return verifier.verdict;

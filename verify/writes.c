@@ -29,7 +29,7 @@ struct keys {
 
 static struct scan *target_of(const struct scope *scope)
 {
-    return scope_scan(scope, node_number(scope->query, "resultRelation"));
+    return scope_scan(scope, node_number(scope->query, F_resultRelation));
 }
 
 static const struct relation *whole_table(const struct relation *table)
@@ -63,14 +63,14 @@ static bool is_short(const struct store *store, const struct row *row, const str
     const struct value *value = row_value(store, row, column);
     for (size_t i = 0; value && i < row->checked.count; i++) {
         struct term test = row->checked.items[i];
-        const struct node *match = node_field(test.node, "arg");
-        const struct node *text = node_field(node_argument(match, 0), "arg");
+        const struct node *match = node_field(test.node, F_arg);
+        const struct node *text = node_field(node_argument(match, 0), F_arg);
         const char *pattern = constant_text(verifier, node_argument(match, 1));
         struct column any_type = *column;
         any_type.type = node_type(node_argument(text, 0));
         any_type.typmod = -1;
         test.node = node_argument(text, 0);
-        if (node_number(row->checked.items[i].node, "booltesttype") == IS_FALSE && pattern &&
+        if (node_number(row->checked.items[i].node, F_booltesttype) == IS_FALSE && pattern &&
             strcmp(pattern, "[0-9]{255}") == 0 && calls_built_in(verifier, match, "textregexeq") &&
             calls_built_in(verifier, text, "concat") && !node_argument(text, 1) &&
             (value_has_copy(value, column, test) || value_has_copy(value, &any_type, test)))
@@ -98,7 +98,7 @@ static void confirm_table(const struct store *store, const struct relation *tabl
         }
     }
     bool has_more =
-        table->kind == 'p' || (store->updates && node_number(store->target->rte, "inh"));
+        table->kind == 'p' || (store->updates && node_number(store->target->rte, F_inh));
     for (size_t i = 0; has_more && i < table->children.count; i++)
         confirm_table(store, table->children.items[i], checked);
 }
@@ -115,7 +115,7 @@ static void confirm_tenant(const struct store *store, const struct column *colum
     }
 }
 
-static void confirm_store(struct store store, const struct node *owner, const char *list)
+static void confirm_store(struct store store, const struct node *owner, enum field list)
 {
     struct verifier *verifier = store.scope->verifier;
     const struct relation *table = store.table;
@@ -123,16 +123,16 @@ static void confirm_store(struct store store, const struct node *owner, const ch
     if (!store.updates)
         effects_confirm(store.target, EVENT_INSERT, NULL);
     FOR_EACH(target, store.updates ? node_field(owner, list) : NULL) {
-        for (size_t i = 0; !node_number(target, "resjunk") && i < table->column_count; i++) {
-            if (table->columns[i].number == node_number(target, "resno"))
+        for (size_t i = 0; !node_number(target, F_resjunk) && i < table->column_count; i++) {
+            if (table->columns[i].number == node_number(target, F_resno))
                 effects_confirm(store.target, EVENT_UPDATE, &table->columns[i]);
         }
     }
     FOR_EACH(target, node_field(owner, list)) {
-        if (!node_number(target, "resjunk") &&
+        if (!node_number(target, F_resjunk) &&
             (!table->column_count ||
-             node_number(target, "resno") > table->columns[table->column_count - 1].number))
-            reject(verifier, "a column of %s is newer than the snapshot", table->name);
+             node_number(target, F_resno) > table->columns[table->column_count - 1].number))
+            reject_as_unknown(verifier, "a column");
     }
     columns_confirm_store(&store);
     confirm_tenant(&store, ownership_tenant_column(table));
@@ -156,9 +156,9 @@ static void confirm_store(struct store store, const struct node *owner, const ch
 static struct conjuncts guard_of(struct scope *scope, const struct node *node)
 {
     bool is_guard =
-        node_is(node, T_CASEEXPR) && !node_field(node, "arg") && !node_argument(node, 1);
+        node_is(node, T_CASEEXPR) && !node_field(node, F_arg) && !node_argument(node, 1);
     struct conjuncts tests = node_conjuncts(
-        scope->verifier->arena, is_guard ? node_field(node_argument(node, 0), "expr") : NULL);
+        scope->verifier->arena, is_guard ? node_field(node_argument(node, 0), F_expr) : NULL);
     return tests.count && filter_subject(scope, tests.items[0]) == target_of(scope)
                ? tests
                : (struct conjuncts){0};
@@ -171,27 +171,27 @@ static struct conjuncts guard_of(struct scope *scope, const struct node *node)
 static void confirm_upsert(struct store store, const struct node *conflict)
 {
     struct verifier *verifier = store.scope->verifier;
-    const struct node *where = node_field(conflict, "onConflictWhere");
+    const struct node *where = node_field(conflict, F_onConflictWhere);
     const struct foreign_key *key = ownership_parent_key(store.table);
     struct conjuncts guard = guard_of(store.scope, where);
     bool is_current = !key;
     for (size_t i = 0; key && i < guard.count; i++)
         is_current |= parents_are_locked(&store, key, guard.items[i]);
-    if (!guard.count || !is_current || !is_failure(verifier, node_field(where, "defresult")))
+    if (!guard.count || !is_current || !is_failure(verifier, node_field(where, F_defresult)))
         reject(verifier, "an upsert could meet a hidden row of %s", store.table->name);
     store.updates = true;
     verifier->verdict.runs_code |= (store.table->trigger_events & EVENT_UPDATE) != 0;
-    if (!is_false(verifier, node_field(node_argument(where, 0), "result")))
-        confirm_store(store, conflict, "onConflictSet");
+    if (!is_false(verifier, node_field(node_argument(where, 0), F_result)))
+        confirm_store(store, conflict, F_onConflictSet);
 }
 
 /* `owner` is the query, or one action of a MERGE. */
 static void confirm_action(struct store store, const struct node *owner)
 {
-    int64_t command = node_number(owner, "commandType");
+    int64_t command = node_number(owner, F_commandType);
     store.updates = command == CMD_UPDATE;
     if (command == CMD_INSERT || command == CMD_UPDATE)
-        confirm_store(store, owner, "targetList");
+        confirm_store(store, owner, F_targetList);
     else if (command == CMD_DELETE && store.table->deletes_tied_by)
         reject(store.scope->verifier, "a DELETE from %s may tell a concealed key",
                store.table->name);
@@ -199,10 +199,10 @@ static void confirm_action(struct store store, const struct node *owner)
         effects_confirm(store.target, EVENT_DELETE, NULL);
     else if (command != CMD_MERGE && owner == store.scope->query)
         reject(store.scope->verifier, "an unknown kind of statement");
-    FOR_EACH(action, node_field(owner, "mergeActionList"))
+    FOR_EACH(action, node_field(owner, F_mergeActionList))
         confirm_action(store, action);
-    if (node_number(node_field(owner, "onConflict"), "action") > ONCONFLICT_NOTHING)
-        confirm_upsert(store, node_field(owner, "onConflict"));
+    if (node_number(node_field(owner, F_onConflict), F_action) > ONCONFLICT_NOTHING)
+        confirm_upsert(store, node_field(owner, F_onConflict));
 }
 
 static void mark_copies(const struct verifier *verifier, struct node *node, const struct node *tree)
@@ -265,62 +265,58 @@ static void walk_unfiltered(struct scope *scope, struct node *condition)
 static void walk_merge_statement(struct scope *scope, struct scan *target)
 {
     struct arena *arena = scope->verifier->arena;
-    const struct node *tree = node_field(scope->query, "jointree");
+    const struct node *tree = node_field(scope->query, F_jointree);
     bool keeps_target = false;
-    FOR_EACH(action, node_field(scope->query, "mergeActionList")) {
-        struct node *condition = node_field(action, "qual");
-        walk_into(scope, &scope->late, node_field(action, "targetList"));
-        if (node_number(action, "matchKind") != MERGE_NOT_MATCHED_BY_SOURCE) {
+    FOR_EACH(action, node_field(scope->query, F_mergeActionList)) {
+        struct node *condition = node_field(action, F_qual);
+        walk_into(scope, &scope->late, node_field(action, F_targetList));
+        if (node_number(action, F_matchKind) != MERGE_NOT_MATCHED_BY_SOURCE) {
             walk_into(scope, &scope->late, condition);
             continue;
         }
         keeps_target = true;
         walk_unfiltered(scope, condition);
         if (guard_of(scope, condition).count != 1 ||
-            !constant_is_null(node_field(condition, "defresult")))
+            !constant_is_null(node_field(condition, F_defresult)))
             reject(scope->verifier, "NOT MATCHED BY SOURCE takes in hidden rows");
     }
-    struct node *on = node_field(scope->query, "mergeJoinCondition");
-    on = on ? on : node_field(tree, "quals");
+    struct node *on = node_field(scope->query, F_mergeJoinCondition);
+    on = on ? on : node_field(tree, F_quals);
     struct conjuncts conditions = node_conjuncts(arena, on);
-    for (size_t i = 0; i < conditions.count; i++) {
-        if (!keeps_target)
-            scope->gates = conditions_add_gates(scope->verifier, scope->gates, conditions.items[i]);
-        else if (filter_subject(scope, conditions.items[i]) != target)
+    for (size_t i = 0; keeps_target && i < conditions.count; i++) {
+        if (filter_subject(scope, conditions.items[i]) != target)
             walk_unfiltered(scope, conditions.items[i]);
     }
-    const struct gate *gates = scope->gates;
-    scope->gates = NULL;
-    struct joined both = walk_joins(scope, node_first(node_field(tree, "fromlist")), tree);
+    scope->is_in_outer_join = keeps_target;
+    struct joined both = walk_joins(scope, node_first(node_field(tree, F_fromlist)), tree);
     both = (struct joined){scans_add(arena, both.all, target), scans_add(arena, NULL, target)};
-    scope->gates = gates;
+    scope->is_in_outer_join = true;
     walk_conditions(scope, on, both, keeps_target ? AFTER_SCANS : AT_ANY_SCAN);
-    scope->gates = NULL;
 }
 
 /* Only an upsert's guard, and its error, can meet a row that is not the tenant's. */
 static void walk_conflict_guard(struct scope *scope, struct scan *target, const struct node *guard)
 {
-    struct effects test = walk_expression(scope, node_field(node_argument(guard, 0), "expr"));
+    struct effects test = walk_expression(scope, node_field(node_argument(guard, 0), F_expr));
     if (scans_have(test.exposes, target))
         reject(scope->verifier, "an upsert can fail on a hidden row of %s", scan_name(target));
-    walk_unfiltered(scope, node_field(guard, "defresult"));
+    walk_unfiltered(scope, node_field(guard, F_defresult));
     target->hides_rows = false;
-    walk_into(scope, &scope->late, node_field(node_argument(guard, 0), "result"));
+    walk_into(scope, &scope->late, node_field(node_argument(guard, 0), F_result));
 }
 
 void writes_walk(struct scope *scope)
 {
-    struct node *tree = node_field(scope->query, "jointree");
-    const struct node *conflict = node_field(scope->query, "onConflict");
+    struct node *tree = node_field(scope->query, F_jointree);
+    const struct node *conflict = node_field(scope->query, F_onConflict);
     struct scan *target = target_of(scope);
-    struct scan *excluded = scope_scan(scope, node_number(conflict, "exclRelIndex"));
-    int64_t command = node_number(scope->query, "commandType");
+    struct scan *excluded = scope_scan(scope, node_number(conflict, F_exclRelIndex));
+    int64_t command = node_number(scope->query, F_commandType);
     if (!target || is_rejected(scope->verifier))
         return;
     if (excluded)
         excluded->hides_rows = excluded->needs_filter = excluded->is_filtered_late = false;
-    if (command == CMD_INSERT || (node_is(node_field(tree, "quals"), T_CURRENTOFEXPR) &&
+    if (command == CMD_INSERT || (node_is(node_field(tree, F_quals), T_CURRENTOFEXPR) &&
                                   !ownership_shares_rows(target->relation)))
         target->needs_filter = target->is_filtered_late = false;
     if (command == CMD_MERGE)
@@ -328,10 +324,10 @@ void writes_walk(struct scope *scope)
     else
         walk_joins(scope, tree, NULL);
     if (command == CMD_INSERT)
-        walk_conflict_guard(scope, target, node_field(conflict, "onConflictWhere"));
-    walk_into(scope, &scope->late, node_field(scope->query, "targetList"));
+        walk_conflict_guard(scope, target, node_field(conflict, F_onConflictWhere));
+    walk_into(scope, &scope->late, node_field(scope->query, F_targetList));
     FOR_EACH(field, conflict) {
-        if (node_is_field(field, "arbiterElems arbiterWhere onConflictSet"))
+        if (node_is_field(field, F_arbiterElems, F_arbiterWhere, F_onConflictSet))
             walk_into(scope, &scope->late, field);
     }
     effects_fail(scope->verifier->arena, &scope->late);

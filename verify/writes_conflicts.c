@@ -56,7 +56,7 @@ static bool is_same_column(struct likeness *likeness, const struct node *var,
 {
     struct side *side = likeness->context;
     for (size_t i = 0; i < side->table->column_count; i++) {
-        if (side->table->columns[i].number == node_number(stored, "varattno"))
+        if (side->table->columns[i].number == node_number(stored, F_varattno))
             return is_column(side, (struct node *)var, &side->table->columns[i]);
     }
     return false;
@@ -74,7 +74,7 @@ static bool is_expression(struct side *side, struct node *node, const struct nod
 static struct node *without_collation(struct node *node)
 {
     node = without_implicit_casts(node);
-    return node_is(node, T_COLLATEEXPR) ? without_collation(node_field(node, "arg")) : node;
+    return node_is(node, T_COLLATEEXPR) ? without_collation(node_field(node, F_arg)) : node;
 }
 
 static bool is_element(struct side *side, struct node *node, size_t position)
@@ -93,7 +93,7 @@ static bool is_element(struct side *side, struct node *node, size_t position)
 static bool is_read_from(struct side *side, struct node *node, int64_t start)
 {
     const char *bounds = side->key->partition_sql;
-    int64_t at = node_field(node, "location") ? node_number(node, "location") : -1;
+    int64_t at = node_field(node, F_location) ? node_number(node, F_location) : -1;
     bool is_own = !node_is(node, T_VAR) && (!node_is(node, T_CONST) || constant_is_null(node) ||
                                             constant_datum(side->scope->verifier, node));
     for (size_t i = 0; !is_own && i < side->table->column_count; i++)
@@ -139,14 +139,14 @@ static bool select_entries(struct side *side, struct node *const *tests, size_t 
 static bool is_proposed(struct side *side, size_t position)
 {
     struct node *node =
-        node_field(node_item(node_field(side->scope->query, "targetList"), position), "expr");
+        node_field(node_item(node_field(side->scope->query, F_targetList), position), F_expr);
     if (!side->key->predicate_tree)
         return is_element(side, node, position);
     node = without_collation(node);
     const struct node *when = node_is(node, T_CASEEXPR) ? node_argument(node, 0) : NULL;
-    struct conjuncts tests = node_conjuncts(side->scope->verifier->arena, node_field(when, "expr"));
+    struct conjuncts tests = node_conjuncts(side->scope->verifier->arena, node_field(when, F_expr));
     return select_entries(side, tests.items, tests.count, false) &&
-           is_element(side, node_field(when, "result"), position);
+           is_element(side, node_field(when, F_result), position);
 }
 
 /* `<stored> = <proposed>`, with `OR <stored> IS NULL AND <proposed> IS NULL` if nulls conflict. */
@@ -157,16 +157,16 @@ static bool conflicts(struct side *stored, const struct scan *proposed, struct n
     const struct node *equal = key->nulls_conflict ? node_argument(test, 0) : test;
     const struct node *nulls = node_argument(test, 1);
     bool holds = node_is(equal, T_OPEXPR) &&
-                 node_number(equal, "opno") == key->elements.items[position].operator_id &&
-                 node_number(equal, "inputcollid") == key->elements.items[position].collation &&
+                 node_number(equal, F_opno) == key->elements.items[position].operator_id &&
+                 node_number(equal, F_inputcollid) == key->elements.items[position].collation &&
                  (!key->nulls_conflict ||
                   (node_is_connective(test, "or") && node_is_connective(nulls, "and") &&
                    !node_argument(test, 2) && !node_argument(nulls, 2)));
     for (size_t i = 0; holds && i < (key->nulls_conflict ? 4U : 2U); i++) {
         const struct node *null = node_argument(nulls, i % 2);
-        struct node *operand = i < 2 ? node_argument(equal, i) : node_field(null, "arg");
+        struct node *operand = i < 2 ? node_argument(equal, i) : node_field(null, F_arg);
         holds = (i < 2 ||
-                 (node_is(null, T_NULLTEST) && node_number(null, "nulltesttype") == IS_NULL)) &&
+                 (node_is(null, T_NULLTEST) && node_number(null, F_nulltesttype) == IS_NULL)) &&
                 (i % 2 ? term_is_column((struct term){stored->scope, without_collation(operand)},
                                         proposed, (int64_t)position + 1)
                        : is_element(stored, operand, position));
@@ -178,7 +178,7 @@ static bool conflicts(struct side *stored, const struct scan *proposed, struct n
 static bool gives_proposed_row(const struct scope *query)
 {
     struct scan *scan = outline_sole_scan(query);
-    return outline_has_only(query, "") &&
+    return outline_has_only(query, F_NONE) &&
            (!query->scans.count ||
             (scan && !outline_where(outline_scan(scan)) && gives_proposed_row(scan->outline)));
 }
@@ -195,9 +195,9 @@ static bool looks_up(struct side stored, struct term test, bool finds_others)
     struct scope *lookup = stored.scope = outline_sublink(test.scope, test.node);
     struct conjuncts tests = node_conjuncts(arena, outline_where(lookup));
     size_t count = stored.key->elements.count;
-    if (node_number(test.node, "subLinkType") != EXISTS_SUBLINK || lookup->scans.count != 2 ||
-        tests.count <= count || node_field(lookup->query, "targetList") ||
-        !outline_has_only(lookup, finds_others ? "" : "rowMarks"))
+    if (node_number(test.node, F_subLinkType) != EXISTS_SUBLINK || lookup->scans.count != 2 ||
+        tests.count <= count || node_field(lookup->query, F_targetList) ||
+        !outline_has_only(lookup, F_rowMarks))
         return false;
     struct scan *table = &lookup->scans.items[0];
     struct side proposed = stored;
@@ -207,10 +207,10 @@ static bool looks_up(struct side stored, struct term test, bool finds_others)
     const struct node *filter = tests.items[tests.count - 1];
     struct conjuncts entries = node_conjuncts(arena, outline_where(proposed.scope));
     bool holds = table->relation == stored.store->table &&
-                 node_number(table->rte, "inh") == (table->relation->kind == 'p') &&
-                 !node_field(table->rte, "tablesample") && node_is(filter, T_BOOLEANTEST) &&
-                 node_number(filter, "booltesttype") == (finds_others ? IS_NOT_TRUE : IS_TRUE) &&
-                 filter_subject(lookup, node_field(filter, "arg")) == table &&
+                 node_number(table->rte, F_inh) == (table->relation->kind == 'p') &&
+                 !node_field(table->rte, F_tablesample) && node_is(filter, T_BOOLEANTEST) &&
+                 node_number(filter, F_booltesttype) == (finds_others ? IS_NOT_TRUE : IS_TRUE) &&
+                 filter_subject(lookup, node_field(filter, F_arg)) == table &&
                  gives_proposed_row(proposed.scope) &&
                  select_entries(&stored, tests.items + count, tests.count - count - 1, true) &&
                  select_entries(&proposed, entries.items, entries.count, true);
@@ -232,14 +232,14 @@ static bool is_looked_up(struct side side)
     for (struct scope *query = side.store->source; query && (from = outline_sole_scan(query));
          query = outline_scan(from)) {
         /* An aggregate makes a row out of none. */
-        if (!outline_has_only(query, "cteList sortClause windowClause"))
+        if (!outline_has_only(query, F_cteList, F_sortClause, F_windowClause))
             break;
         const struct node *where = outline_where(query);
-        bool fails = !node_field(where, "arg");
-        FOR_EACH(when, node_is(where, T_CASEEXPR) ? node_field(where, "args") : NULL) {
-            fails &= is_failure(query->verifier, node_field(when, "result"));
+        bool fails = !node_field(where, F_arg);
+        FOR_EACH(when, node_is(where, T_CASEEXPR) ? node_field(where, F_args) : NULL) {
+            fails &= is_failure(query->verifier, node_field(when, F_result));
             is_found |=
-                looks_up(side, (struct term){query, node_field(when, "expr")}, fails) && fails;
+                looks_up(side, (struct term){query, node_field(when, F_expr)}, fails) && fails;
         }
     }
     return is_found;
@@ -288,17 +288,17 @@ static bool spans_tenants(struct side side, const struct foreign_key *const *che
 static bool may_be_inferred(struct side side, const struct node *conflict)
 {
     const struct unique_key *key = side.key;
-    const struct node *named = node_field(conflict, "arbiterElems");
+    const struct node *named = node_field(conflict, F_arbiterElems);
     if (!named)
-        return !node_number(conflict, "constraint") ||
-               node_number(conflict, "constraint") == key->constraint;
+        return !node_number(conflict, F_constraint) ||
+               node_number(conflict, F_constraint) == key->constraint;
     uint64_t matched = 0;
     FOR_EACH(item, named) {
-        const struct node *var = node_field(item, "expr");
+        const struct node *var = node_field(item, F_expr);
         uint64_t own = 0;
         for (size_t i = 0; i < key->elements.count; i++) {
             const struct column *column = key->elements.items[i].column;
-            if (!node_is(var, T_VAR) || (column && column->number == node_number(var, "varattno")))
+            if (!node_is(var, T_VAR) || (column && column->number == node_number(var, F_varattno)))
                 own |= UINT64_C(1) << i;
         }
         if (!own)
@@ -335,14 +335,14 @@ static bool is_blind(struct side side)
 static void confirm_keys(const struct store *store, const struct relation *table,
                          const struct foreign_key *const *checked, size_t count)
 {
-    const struct node *conflict = node_field(store->scope->query, "onConflict");
-    bool has_target = node_field(conflict, "arbiterElems") || node_number(conflict, "constraint");
+    const struct node *conflict = node_field(store->scope->query, F_onConflict);
+    bool has_target = node_field(conflict, F_arbiterElems) || node_number(conflict, F_constraint);
     for (size_t i = 0; i < table->unique_keys.count; i++) {
         struct side side = {store, table, .key = &table->unique_keys.items[i]};
         if (side.key->is_inherited && table != store->table)
             continue;
         bool is_screened = is_looked_up(side) && !is_blind(side);
-        if (!is_screened && node_number(conflict, "action") == ONCONFLICT_NOTHING &&
+        if (!is_screened && node_number(conflict, F_action) == ONCONFLICT_NOTHING &&
             (table == store->table || !has_target) && may_be_inferred(side, conflict) &&
             spans_tenants(side, checked, count))
             reject(store->scope->verifier, "DO NOTHING could skip a row on another tenant's %s",

@@ -71,7 +71,7 @@ static void follow(struct cascade *cascade, const struct relation *table, enum w
 void effects_confirm(const struct scan *target, enum write_event event, const struct column *column)
 {
     struct cascade cascade = {.verifier = target->scope->verifier};
-    follow(&cascade, target->relation, event, column, true, node_number(target->rte, "inh"));
+    follow(&cascade, target->relation, event, column, true, node_number(target->rte, F_inh));
     map_free(&cascade.seen, NULL);
     cascade.verifier->verdict.runs_code |= cascade.shows_row || cascade.calls_functions;
     if (target->relation->forbidden_writes & event)

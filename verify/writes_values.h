@@ -48,15 +48,16 @@ NEVER_NULL struct scope *outline_scan(struct scan *scan);
 /* The only item in FROM, or NULL. */
 struct scan *outline_sole_scan(const struct scope *scope);
 /* Whether a query has no clause but a select list, FROM, OFFSET 0 and those that are named. */
-bool outline_has_only(const struct scope *scope, const char *clauses);
+bool outline_keeps_to(const struct scope *scope, const enum field *clauses);
+#define outline_has_only(scope, ...) outline_keeps_to(scope, FIELD_LIST(__VA_ARGS__))
 
 static inline struct node *outline_where(const struct scope *scope)
 {
-    return node_field(node_field(scope->query, "jointree"), "quals");
+    return node_field(node_field(scope->query, F_jointree), F_quals);
 }
 
 /* Fills in the rows. `owner` holds the list of targets, in its field `list`. */
-void values_read(struct store *store, const struct node *owner, const char *list);
+void values_read(struct store *store, const struct node *owner, enum field list);
 /* By name, since a partition has columns of its own. NULL if the table has none such. */
 const struct value *row_value(const struct store *store, const struct row *row,
                               const struct column *column);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/name_list.h"
 #include "common/terminal.h"
 #include "common/utf8.h"
 
@@ -154,10 +155,8 @@ static json_t *json_of_statement(const struct template_statement *statement, con
                                  const struct buf *rewritten)
 {
     json_t *tables = json_array();
-    for (const char *at = statement->tables; *at; at += strspn(at, "\n")) {
-        size_t length = strcspn(at, "\n");
-        json_array_append_new(tables, json_stringn(at, length));
-        at += length;
+    for (const char *at = statement->tables; *at; at = name_list_rest(at)) {
+        json_array_append_new(tables, json_sprintf("%s.%s", at, name_list_name(at)));
     }
     return json_pack("{ss% ss so sb}", "sql", sql + statement->source_start,
                      (size_t)(statement->source_end - statement->source_start), "rewritten",

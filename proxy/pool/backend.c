@@ -89,6 +89,7 @@ void backend_forget_statements(struct backend *backend)
     backend->kept = (struct chain){0};
     backend->kept_bytes = 0;
     backend->unnamed = 0;
+    backend->has_switch = false;
 }
 
 struct statement_name backend_statement_name(uint64_t number)

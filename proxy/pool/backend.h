@@ -33,6 +33,8 @@ struct backend {
     bool ran_code; /* in this transaction */
 
     /* For copy_from.c. */
+    uint32_t staged_table; /* of the last COPY; 0 if its staging table may be gone */
+    uint64_t staged_generation;
     size_t staged_bytes; /* since a staging table was last emptied for good */
     bool drops_staging;  /* when the transaction ends */
 
@@ -42,6 +44,7 @@ struct backend {
     size_t kept_bytes;
     uint64_t last_number;
     uint64_t unnamed; /* the id of the client's statement that is its unnamed one, or 0 */
+    bool has_switch;  /* the one of confirm.c */
 };
 
 void backend_free(struct backend *backend);

@@ -11,6 +11,7 @@ enum {
     MOST_CONNECTING = 4,
     HELD_FOR_EACH_FREE = 3,
     RETRY_US = 1000000,
+    KEPT_FOR_OWNER_US = 10000000,
     DYING_PATIENCE_US = 30000000,
     LARGE_BUFFER_BYTES = 64 * 1024
 };
@@ -132,15 +133,31 @@ static void part_from_last_borrower(struct server *server)
     server->last_borrower = NULL;
 }
 
-/* A client that gets its last connection again finds it ready, with its statements prepared. */
-static void lend(struct pool *pool, struct borrower *borrower)
+/*
+ * An idle connection for the borrower, or NULL. A client that gets its last one again finds it
+ * ready, with its statements prepared.
+ */
+static struct server *offer(const struct pool *pool, const struct borrower *borrower)
 {
     struct server *server = borrower->last_server;
-    if (!server || server->link.chain != &pool->idle) {
-        if (server)
-            part_from_last_borrower(server);
-        server = ITEM_OF(pool->idle.first, struct server, link);
+    if (server && server->link.chain == &pool->idle)
+        return server;
+    /* Clients that come and vanish would use up other tenants' connections, which then wait. */
+    int64_t since_us = *pool->now_us - KEPT_FOR_OWNER_US;
+    bool spares_others = pool->hung_up_us > since_us && !pool->failing &&
+                         live_count(pool) + pool->dying.count < (size_t)pool->options.size;
+    CHAIN_EACH(idle, &pool->idle, struct server, link) {
+        const struct borrower *last = idle->last_borrower;
+        if (!spares_others || idle->since_us <= since_us || !last || last->share == borrower->share)
+            return idle;
     }
+    return NULL;
+}
+
+static void lend(struct pool *pool, struct borrower *borrower, struct server *server)
+{
+    if (borrower->last_server)
+        part_from_last_borrower(borrower->last_server);
     part_from_last_borrower(server);
     assert(!server->borrower && !server->backend.cancels_in_flight);
     move(server, &pool->lent);
@@ -200,11 +217,14 @@ static struct share *next_turn(const struct pool *pool)
 static void dispatch(struct pool *pool)
 {
     for (struct share *share; pool->idle.count && (share = next_turn(pool));) {
-        chain_remove(&share->turn);
         struct borrower *borrower = ITEM_OF(share->waiting.first, struct borrower, link);
+        struct server *server = offer(pool, borrower);
+        if (!server)
+            break;
+        chain_remove(&share->turn);
         if (!share->held)
             pool->relieved_us = *pool->now_us;
-        lend(pool, borrower);
+        lend(pool, borrower, server);
         pool_withdraw(pool, borrower);
         pool->events->granted(borrower);
     }
@@ -311,8 +331,9 @@ static void connect_one(struct pool *pool)
 
 bool pool_acquire(struct pool *pool, struct borrower *borrower)
 {
-    if (pool->idle.count && may_have_more(pool, borrower->share)) {
-        lend(pool, borrower);
+    struct server *server = offer(pool, borrower);
+    if (server && may_have_more(pool, borrower->share)) {
+        lend(pool, borrower, server);
         update_share(pool, borrower->share);
         return true;
     }
@@ -363,6 +384,7 @@ void pool_leave(struct pool *pool, struct borrower *borrower, bool running)
 
     /* It counts against the tenant until the server has let go, so leaving escapes no limit. */
     server->borrower = NULL;
+    pool->hung_up_us = *pool->now_us;
     move(server, &pool->dying);
     server_hang_up(server);
     if (running && !server->backend.cancels_in_flight)

@@ -44,6 +44,7 @@ struct pool {
     struct map shares;
     struct chain turns; /* of the tenants that wait, and are under `per_tenant` */
     size_t waiting;
+    int64_t hung_up_us;  /* when a client last left with a connection, which is then lost */
     int64_t relieved_us; /* when a tenant that held nothing last had its wait ended */
 
     struct buf parameters; /* of a new connection */

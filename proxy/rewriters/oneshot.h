@@ -1,4 +1,4 @@
-/* Rewriting for commands that run once: the same confined helper, behind calls that block. */
+/* Rewriting for commands that run once: the same confined rewriter, behind calls that block. */
 #pragma once
 
 #include "proxy/rewriters/rewriter_pool.h"

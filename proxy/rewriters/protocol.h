@@ -1,22 +1,22 @@
 /*
- * What passes between a rewriter pool and its helper, over a socket on the helper's standard input.
- * Each message is a frame: a 32-bit length, then that many bytes.
+ * What passes between a rewriter pool and its rewriter, over a socket on the rewriter's standard
+ * input. Each message is a frame: a 32-bit length, then that many bytes.
  *
- *     pool: the rules     helper: nothing if it is ready, or else why not
- *     pool: a request     helper: its template                  (any number of times)
+ *     pool: the rules     rewriter: nothing if it is ready, or else why not
+ *     pool: a request     rewriter: its template                  (any number of times)
  */
 #pragma once
 
 #include "loader/rules.h"
 #include "plan/template.h"
 
-#define HELPER_PROGRAM "rowfence-planner"
+#define REWRITER_PROGRAM "rowfence-planner"
 
 enum {
     FRAME_HEADER_BYTES = 4,
     REPLY_MAX_BYTES = 128 * 1024 * 1024,
-    HELPER_MEMORY_MB = 1024,       /* for one statement, besides the stack and the rules */
-    HELPER_PROGRAM_DESCRIPTOR = 3, /* the helper is started from it, and closes it */
+    REWRITER_MEMORY_MB = 1024,       /* for one statement, besides the stack and the rules */
+    REWRITER_PROGRAM_DESCRIPTOR = 3, /* the rewriter is started from it, and closes it */
 };
 
 /* A request is its settings followed by its SQL. */

@@ -169,7 +169,7 @@ void queued_free(struct queued_request *queued)
 
 void queued_cancel(struct queued_request *queued)
 {
-    /* One that is running goes on, since stopping it would cost a helper. */
+    /* One that is running goes on, since stopping it would cost a rewriter. */
     queued->done = NULL;
     if (queued->link.chain)
         queued_free(queued);

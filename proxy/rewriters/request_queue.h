@@ -1,6 +1,6 @@
 /*
- * A request waits in its tenant's lane, runs in a helper, may wait for a look at the schema, and is
- * then delivered. Lanes take turns, so that no tenant's statements keep another's waiting.
+ * A request waits in its tenant's lane, runs in a rewriter, may wait for a look at the schema, and
+ * is then delivered. Lanes take turns, so that no tenant's statements keep another's waiting.
  */
 #pragma once
 

@@ -1,14 +1,14 @@
 /*
- * The boundary to the confined rewriter. Guarantees that a helper that crashes, stalls or sends
+ * The boundary to the confined rewriter. Guarantees that a process that crashes, stalls or sends
  * nonsense costs one refusal, and that no template outlives the rules that it was made under. It
  * assumes that template_decode() checks every offset. What a template means is not checked here.
  *
  * Adopting new rules as soon as the loader has them is tempting, but in
  *
- *     Parse, [ALTER TABLE], the helper's reply
+ *     Parse, [ALTER TABLE], the process's reply
  *
  * the old template would pass for a new one. So rules change only in a callback of the pool's own,
- * which also discards every template, helper and answer in waiting.
+ * which also discards every template, process and answer in waiting.
  */
 #include "proxy/rewriters/rewriter_pool.h"
 
@@ -23,7 +23,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "proxy/rewriters/cache.h"
-#include "proxy/rewriters/helper.h"
+#include "proxy/rewriters/process.h"
 #include "proxy/rewriters/protocol.h"
 
 #ifdef ROWFENCE_SANITIZED
@@ -34,11 +34,11 @@
 
 enum {
     CACHE_BYTES = 32 * 1024 * 1024,
-    MAX_HELPERS = 8,
+    MAX_PROCESSES = 8,
     BUDGET_MS = 2000 * SLOWDOWN,
     BUDGET_MS_PER_MB = 2000 * SLOWDOWN,
     START_BUDGET_MS = 60000,
-    GROW_AFTER_US = 10 * 1000, /* a wait this long for a helper starts another */
+    GROW_AFTER_US = 10 * 1000, /* a wait this long for a process starts another */
     SPARE_IDLE_US = 60 * 1000 * 1000,
     CHECK_PATIENCE_US = 5 * 1000 * 1000,
     LOCK_PATIENCE_US = 60 * 1000 * 1000, /* where lock_timeout sets no limit */
@@ -53,7 +53,7 @@ struct slot {
         SLOT_STOPPING,
     } state;
     struct rewriter_pool *pool;
-    struct helper *helper;
+    struct rewriter_process *process;
     struct queued_request *queued;
     int64_t idle_since_us;
 };
@@ -61,7 +61,8 @@ struct slot {
 struct rewriter_pool {
     struct catalog_loader *loader;
     struct event_base *base;
-    int program; /* the helper's executable, kept open so that an upgrade cannot mix two releases */
+    int program; /* the process's executable, kept open so that an upgrade cannot mix two releases
+                  */
     struct rules *rules;
     struct checks checks;
     struct template_cache *cache;
@@ -69,22 +70,22 @@ struct rewriter_pool {
     struct event *news_event;
     struct event *timer;
 
-    struct slot slots[MAX_HELPERS];
-    bool cannot_start; /* the last helper did not */
+    struct slot slots[MAX_PROCESSES];
+    bool cannot_start; /* the last process did not */
     struct request_queue queue;
 };
 
 static size_t count_slots(const struct rewriter_pool *pool, enum slot_state state)
 {
     size_t count = 0;
-    for (size_t i = 0; i < MAX_HELPERS; i++)
+    for (size_t i = 0; i < MAX_PROCESSES; i++)
         count += pool->slots[i].state == state;
     return count;
 }
 
 static struct slot *find_slot(struct rewriter_pool *pool, enum slot_state state)
 {
-    for (size_t i = 0; i < MAX_HELPERS; i++)
+    for (size_t i = 0; i < MAX_PROCESSES; i++)
         if (pool->slots[i].state == state)
             return &pool->slots[i];
     return NULL;
@@ -92,10 +93,10 @@ static struct slot *find_slot(struct rewriter_pool *pool, enum slot_state state)
 
 static void settle(struct rewriter_pool *pool);
 
-static void on_helper_gone(void *context)
+static void on_process_gone(void *context)
 {
     struct slot *slot = context;
-    helper_free(slot->helper);
+    rewriter_process_free(slot->process);
     *slot = (struct slot){.pool = slot->pool};
     settle(slot->pool);
 }
@@ -110,14 +111,14 @@ static struct queued_request *vacate(struct slot *slot, enum slot_state next)
     slot->state = next;
     slot->idle_since_us = clock_steady_us();
     if (next == SLOT_STOPPING)
-        helper_stop(slot->helper, on_helper_gone);
+        rewriter_process_stop(slot->process, on_process_gone);
     return queued;
 }
 
 static void fail_to_start(struct rewriter_pool *pool, const char *why)
 {
     if (!pool->cannot_start)
-        fprintf(stderr, "rowfence: cannot start " HELPER_PROGRAM ": %s\n", why);
+        fprintf(stderr, "rowfence: cannot start " REWRITER_PROGRAM ": %s\n", why);
     pool->cannot_start = true;
     if (find_slot(pool, SLOT_BUSY) || find_slot(pool, SLOT_IDLE))
         return;
@@ -201,11 +202,12 @@ static void end_waits(struct rewriter_pool *pool, int64_t now)
     }
 }
 
-static void on_helper(enum helper_outcome outcome, const char *reply, size_t length, void *context)
+static void on_process(enum process_outcome outcome, const char *reply, size_t length,
+                       void *context)
 {
     static const char hint[] = "Split it into smaller statements, or nest it less deeply.";
     struct slot *slot = context;
-    bool replied = outcome == HELPER_REPLIED;
+    bool replied = outcome == PROCESS_REPLIED;
     if (slot->state == SLOT_STARTING) {
         take_greeting(slot, replied, reply, length);
     } else {
@@ -214,7 +216,7 @@ static void on_helper(enum helper_outcome outcome, const char *reply, size_t len
         struct queued_request *queued = vacate(slot, template ? SLOT_IDLE : SLOT_STOPPING);
         if (template)
             take_template(slot->pool, queued, template);
-        else if (queued && outcome == HELPER_STALLED)
+        else if (queued && outcome == PROCESS_STALLED)
             queued_refuse(queued, SQLSTATE_OVER_LIMIT, "planner-deadline",
                           "the statement is too complex: checking it took too long", hint);
         else if (queued)
@@ -225,25 +227,25 @@ static void on_helper(enum helper_outcome outcome, const char *reply, size_t len
     settle(slot->pool);
 }
 
-static void start_helper(struct rewriter_pool *pool)
+static void start_process(struct rewriter_pool *pool)
 {
     struct slot *slot = find_slot(pool, SLOT_EMPTY);
     if (!slot || find_slot(pool, SLOT_STARTING) || !pool->rules->ruleset)
         return;
     struct error error;
-    slot->helper = helper_start(pool->program, pool->base, on_helper, slot, &error);
-    if (!slot->helper) {
+    slot->process = rewriter_process_start(pool->program, pool->base, on_process, slot, &error);
+    if (!slot->process) {
         fail_to_start(pool, error.message);
         return;
     }
     slot->state = SLOT_STARTING;
-    helper_give_rules(slot->helper, &pool->rules->encoded, START_BUDGET_MS);
+    rewriter_process_give_rules(slot->process, &pool->rules->encoded, START_BUDGET_MS);
 }
 
-/* A tenant gets one helper, and a second only while half of them are left for others. */
+/* A tenant gets one process, and a second only while half of them are left for others. */
 static struct queued_request *next_request(struct rewriter_pool *pool)
 {
-    size_t share = count_slots(pool, SLOT_BUSY) < MAX_HELPERS / 2 ? 2 : 1;
+    size_t share = count_slots(pool, SLOT_BUSY) < MAX_PROCESSES / 2 ? 2 : 1;
     return request_queue_next(&pool->queue, share);
 }
 
@@ -252,11 +254,11 @@ static void run_request(struct slot *slot, struct queued_request *queued)
     queued_start(queued);
     slot->queued = queued;
     slot->state = SLOT_BUSY;
-    helper_ask(slot->helper, &queued->question,
-               BUDGET_MS + (int64_t)(queued->request.length * BUDGET_MS_PER_MB >> 20));
+    rewriter_process_ask(slot->process, &queued->question,
+                         BUDGET_MS + (int64_t)(queued->request.length * BUDGET_MS_PER_MB >> 20));
 }
 
-/* Returns a request that lacks only a helper, if one is left. */
+/* Returns a request that lacks only a process, if one is left. */
 static struct queued_request *dispatch_requests(struct rewriter_pool *pool)
 {
     struct queued_request *queued;
@@ -286,9 +288,9 @@ static void settle(struct rewriter_pool *pool)
     size_t working = count_slots(pool, SLOT_IDLE) + count_slots(pool, SLOT_BUSY);
     if (queued ? working == 0 || now - queued->waiting_since_us >= GROW_AFTER_US
                : working == 0 && !pool->cannot_start)
-        start_helper(pool);
+        start_process(pool);
 
-    for (size_t i = MAX_HELPERS; i-- > 0 && count_slots(pool, SLOT_IDLE) > 1;) {
+    for (size_t i = MAX_PROCESSES; i-- > 0 && count_slots(pool, SLOT_IDLE) > 1;) {
         struct slot *slot = &pool->slots[i];
         if (slot->state == SLOT_IDLE && now - slot->idle_since_us > SPARE_IDLE_US)
             vacate(slot, SLOT_STOPPING);
@@ -306,11 +308,11 @@ static void on_timer(evutil_socket_t unused, short what, void *pool)
     settle(pool);
 }
 
-/* Nothing made under the old rules survives: no template, no helper and no answer in waiting. */
+/* Nothing made under the old rules survives: no template, no process and no answer in waiting. */
 static void discard_old_work(struct rewriter_pool *pool)
 {
     template_cache_clear(pool->cache);
-    for (size_t i = 0; i < MAX_HELPERS; i++) {
+    for (size_t i = 0; i < MAX_PROCESSES; i++) {
         struct slot *slot = &pool->slots[i];
         bool alive = slot->state != SLOT_EMPTY && slot->state != SLOT_STOPPING;
         struct queued_request *queued = alive ? vacate(slot, SLOT_STOPPING) : NULL;
@@ -342,7 +344,7 @@ static void on_news(evutil_socket_t news, short what, void *context)
 struct rewriter_pool *rewriter_pool_new(struct catalog_loader *loader, struct event_base *base,
                                         struct error *error)
 {
-    AUTO_FREE char *path = file_find_program(HELPER_PROGRAM, error);
+    AUTO_FREE char *path = file_find_program(REWRITER_PROGRAM, error);
     if (!path)
         return NULL;
     int program = open(path, O_PATH | O_CLOEXEC);
@@ -364,12 +366,12 @@ struct rewriter_pool *rewriter_pool_new(struct catalog_loader *loader, struct ev
     };
     if (!pool->news_event || !pool->timer)
         abort();
-    for (size_t i = 0; i < MAX_HELPERS; i++)
+    for (size_t i = 0; i < MAX_PROCESSES; i++)
         pool->slots[i].pool = pool;
 
     catalog_loader_subscribe(loader, news);
     pool->rules = catalog_loader_current(loader, &pool->checks);
-    /* A helper dies with the thread that starts it, so the first is left to the loop's thread. */
+    /* A process dies with the thread that starts it, so the first is left to the loop's thread. */
     wake_within(pool, 0);
     if (event_add(pool->news_event, NULL) == 0)
         return pool;
@@ -382,11 +384,11 @@ void rewriter_pool_free(struct rewriter_pool *pool)
 {
     if (!pool)
         return;
-    for (size_t i = 0; i < MAX_HELPERS; i++) {
+    for (size_t i = 0; i < MAX_PROCESSES; i++) {
         if (pool->slots[i].queued)
             queued_free(pool->slots[i].queued);
-        if (pool->slots[i].helper)
-            helper_free(pool->slots[i].helper);
+        if (pool->slots[i].process)
+            rewriter_process_free(pool->slots[i].process);
     }
     request_queue_free(&pool->queue);
 
@@ -420,4 +422,11 @@ struct queued_request *rewriter_pool_submit(struct rewriter_pool *pool,
     if (dispatch_requests(pool) || queued->link.chain)
         wake_within(pool, 0);
     return queued;
+}
+
+void rewriter_pool_check_ahead(struct rewriter_pool *pool, int64_t now_us)
+{
+    _Atomic int64_t *due_us = &pool->rules->code_check_due_us;
+    if (now_us >= *due_us && atomic_exchange(due_us, INT64_MAX) != INT64_MAX)
+        catalog_loader_request_check(pool->loader, CHECK_CODE);
 }

@@ -1,4 +1,4 @@
-/* Gets templates for the event loops: from a cache, or else from confined helper processes. */
+/* Gets templates for the event loops: from a cache, or else from confined rewriter processes. */
 #pragma once
 
 #include "proxy/rewriters/request_queue.h"
@@ -32,3 +32,5 @@ NEVER_NULL struct queued_request *rewriter_pool_submit(struct rewriter_pool *poo
                                                        const struct rewrite_request *request,
                                                        const char *tenant, rewrite_done *done,
                                                        void *context);
+/* Call for a write that needed no check, so that the next one need not wait for its own either. */
+void rewriter_pool_check_ahead(struct rewriter_pool *pool, int64_t now_us);

@@ -54,10 +54,15 @@ const struct encoding *encoding_in_effect(const char *client, const char *server
 
 bool encoding_is_ascii(const char *text, size_t length)
 {
-    uint8_t all = 0;
-    for (size_t i = 0; i < length; i++)
-        all |= (uint8_t)text[i];
-    return all < 0x80;
+    uint64_t all = 0;
+    size_t at = 0;
+    for (uint64_t word; length - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        all |= word;
+    }
+    for (; at < length; at++)
+        all |= (uint8_t)text[at];
+    return !(all & UINT64_MAX / 0xff * 0x80);
 }
 
 /* Each character goes alone, or iconv would merge a letter with the accent after it. */

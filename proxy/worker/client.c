@@ -192,6 +192,12 @@ static void check_schema(void *context)
                                           on_rewritten, client);
 }
 
+static void check_schema_ahead(void *context)
+{
+    struct client *client = context;
+    rewriter_pool_check_ahead(client->site->rewriters, client->worker->group.now_us);
+}
+
 static struct backend *acquire(void *context)
 {
     struct client *client = context;
@@ -289,6 +295,7 @@ const struct session_host client_session_host = {
     record_end,
     flush_log,
     check_schema,
+    check_schema_ahead,
     within_log_budget,
     charge_server_log,
     wake,

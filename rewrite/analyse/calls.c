@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/words.h"
+#include "policy/built_ins.h"
 #include "rewrite/analyse/calls_special.h"
 #include "rewrite/analyse/casts.h"
 #include "rewrite/analyse/expression.h"
@@ -43,7 +44,7 @@ static void note_call(struct analysis *analysis, const struct function *function
     if (function->extension && strcmp(function->name, "set_limit") == 0)
         analysis->statement.flags |= STATEMENT_CHANGES_SETTINGS;
     analysis->varies_between_fetches |=
-        words_contain("statement_timestamp current_schemas", function->name);
+        words_contain("statement_timestamp current_schemas pg_my_temp_schema", function->name);
     if (words_contain("array_sample array_shuffle", function->name))
         analysis->statement.flags |= STATEMENT_SHUFFLES;
     if (is_own && !function->extension && function->may_be_inlined)
@@ -480,6 +481,7 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
 
     bool built_in = call.candidates.count && !call.special;
     bool aggregates = call.candidates.count && !node->over;
+    bool may_aggregate = false;
     struct value returned = {0};
     for (size_t i = 0; i < call.candidates.count; i++) {
         const struct function *function = call.candidates.items[i];
@@ -490,6 +492,7 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
         returned.type = i && returned.type != own.type ? 0 : own.type;
         built_in &= function->id < FIRST_USER_OID;
         aggregates &= function->kind == 'a';
+        may_aggregate |= function->kind == 'a';
         level->has_set_function |= function->returns_set;
     }
     /* A cast or a field may leave its argument as it is. */
@@ -501,6 +504,11 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     value_set_type(analysis, &value, is_surely_call ? returned.type : 0, -1);
     if (aggregates || node->over)
         calls_note_aggregate(level, &value, node->over != NULL);
+    const struct value *first = call.count ? call.arguments : &(struct value){0};
+    if (may_aggregate &&
+        !(built_in && !node->n_agg_order &&
+          built_in_ignores_order(call.name.name, node->agg_distinct, first->type, first->column)))
+        level->effect.traits |= TRAIT_UNSTEADY;
 
     bool plain = call.by_position && !node->n_agg_order && !node->over &&
                  !(node->agg_distinct && call.count &&

@@ -20,6 +20,7 @@ enum {
 static void check_current_setting(struct text *text, const PgQuery__FuncCall *call)
 {
     const char *name = call->n_args ? literal_under_casts(text, call->args[0]) : NULL;
+    text->analysis->varies_between_fetches |= setting_moves_by_itself(name);
     if (name)
         settings_check_readable(text, call->location, name);
     else if (call->n_args)

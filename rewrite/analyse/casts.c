@@ -4,7 +4,7 @@
 
 #include "common/words.h"
 #include "plan/parameters.h"
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "rewrite/analyse/calls.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/tables.h"

@@ -66,6 +66,9 @@ static bool find_column(struct item *item, const char *name, struct value *value
                             .traits = TRAIT_VARIES,
                             .reads = set_of(analysis, item),
                             .item = item};
+    /* A lock or a write changes xmax, cmin and cmax in place, whatever the snapshot. */
+    if (strcmp(name, "ctid") != 0 && strcmp(name, "tableoid") != 0)
+        value->traits |= TRAIT_UNSTEADY;
     return true;
 }
 

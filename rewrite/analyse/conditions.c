@@ -1,19 +1,10 @@
 #include "rewrite/analyse/conditions.h"
 
-#include "policy/ownership.h"
+#include <string.h>
+
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/operators.h"
 #include "rewrite/text/layout.h"
-
-static void note_parent(const struct value *child, const struct value *parent)
-{
-    const struct foreign_key *key =
-        child->column ? ownership_parent_key(child->item->relation) : NULL;
-    if (key && key->column_count == 1 && child->column == key->columns[0] &&
-        parent->column == key->parent_columns[0] && !key->parent->children.count &&
-        !child->item->relation->ownership->visible_when)
-        child->item->joined_parent = parent->item;
-}
 
 static void note_join_key(const struct value *left, const struct value *right)
 {
@@ -46,17 +37,19 @@ static void record(struct condition condition)
     /* In a subquery that becomes a join, it can be tested at the scan of an outer table. */
     if (value_has(value, TRAIT_FAILS))
         value->feeds = set_union(analysis, value->feeds, level_outer_items(level, value->reads));
-    if (value->comparison && value->comparison->is_equality && !value_has(value, TRAIT_FAILS)) {
-        const struct value *sides = value->comparison->operands;
-        note_join_key(&sides[0], &sides[1]);
-        if (level_own_items(level, value->reads).count == 2 && condition.clause != IN_HAVING &&
-            (!condition.join || condition.join->type == PG_QUERY__JOIN_TYPE__JOIN_INNER)) {
-            note_parent(&sides[0], &sides[1]);
-            note_parent(&sides[1], &sides[0]);
-        }
-    }
+    if (value->comparison && value->comparison->is_equality && !value_has(value, TRAIT_FAILS))
+        condition.equal = value->comparison->operands;
+    if (condition.equal)
+        note_join_key(&condition.equal[0], &condition.equal[1]);
     bool late = condition.clause == IN_HAVING && level->is_outermost;
-    clause_evaluates(level, value, late ? LATE : MAYBE_EARLY);
+    clause_evaluates(level, value, late ? LATE : AS_CONDITION);
+    /* One in which something can fail on the rows around it gets a guard, and so is no join. */
+    if (value->is_semi_join && condition.clause == IN_WHERE &&
+        !level_own_items(level, value->feeds).count) {
+        struct level *rows = (value->parts ? value->parts : value)->rows;
+        if (rows)
+            *(value->parts ? &rows->is_anti_join : &rows->is_semi_join) = true;
+    }
 
     struct condition *kept = ARENA_NEW(analysis->arena, struct condition);
     *kept = condition;
@@ -128,13 +121,24 @@ void conditions_using(struct level *level, const struct join *join, struct value
     struct value computed[] = {sides[0], sides[1]};
     for (size_t i = 0; i < COUNT_OF(computed); i++)
         computed[i].traits &= ~(unsigned)TRAIT_FAILS;
+    level->has_merged_column = true;
+    size_t equalities = level->text->analysis->equalities;
     struct value alone =
         operators_compare(level->text, "=", &computed[0], &computed[1], NO_POSITION);
+    level->text->analysis->equalities = equalities;
     struct value value = operators_compare(level->text, "=", &sides[0], &sides[1], NO_POSITION);
     /* A cast that fails on one side would be computed at the scan of the other. */
     if (value_has(&alone, TRAIT_FAILS))
         value_may_fail(&value);
-    if (!value_has(&value, TRAIT_FAILS))
-        note_join_key(&sides[0], &sides[1]);
-    record((struct condition){.clause = IN_USING, .level = level, .join = join, .value = value});
+    struct condition condition = {.clause = IN_USING,
+                                  .level = level,
+                                  .join = join,
+                                  .value = value,
+                                  .fails_in_cast = value_has(&alone, TRAIT_CARRIED) &&
+                                                   sides[0].type && sides[1].type};
+    if (!value_has(&value, TRAIT_FAILS)) {
+        struct value *kept = arena_alloc(level->text->analysis->arena, 2, sizeof *kept);
+        condition.equal = memcpy(kept, sides, 2 * sizeof *kept);
+    }
+    record(condition);
 }

@@ -405,8 +405,10 @@ struct value expression(struct level *level, const Node *node)
 void clause_evaluates(struct level *level, const struct value *value, enum timing timing)
 {
     level_evaluates(level, value);
-    if (timing == MAYBE_EARLY && value_has(value, TRAIT_FAILS))
+    if (timing != LATE && value_has(value, TRAIT_FAILS))
         level->text->analysis->early_failures++;
+    for (size_t i = 0; timing == MAYBE_EARLY && i < value->reads.count; i++)
+        value->reads.items[i]->is_examined = true;
 }
 
 struct value clause_expression(struct level *level, const Node *node, enum timing timing)

@@ -16,6 +16,7 @@ struct value expression_parts(struct level *level, const Message *message);
 /* Whether the server evaluates something only on rows that have passed every join. */
 enum timing {
     MAYBE_EARLY,
+    AS_CONDITION, /* likewise, but a guard may yet keep it from hidden rows */
     LATE
 };
 

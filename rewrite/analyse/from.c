@@ -77,10 +77,12 @@ static struct item *analyse_subquery(struct level *level, const PgQuery__RangeSu
     item->is_lockable = true;
     item_take_columns(item, query.columns, node->alias);
     reads_laterally(item, &query.effect);
-    /* Pulled up, its conditions would join those on the scans of the tables that it reads. */
+    /* Pulled up, its conditions and gates would join those of the tables that it reads. */
     item->holds = query.holds | lateral_secrets(item);
     item->merged = item->lateral_reads.count ? NULL : query_merged_level(&query);
-    item->fenced = lateral_secrets(item) && value_has(&query.effect, TRAIT_FAILS);
+    item->fenced = item->lateral_reads.count && (item->holds & HOLDS_SECRETS) &&
+                   value_has(&query.effect, TRAIT_FAILS);
+    query_become_item(query.level, item);
     return item;
 }
 
@@ -114,6 +116,7 @@ static void add_unnested_columns(struct item *item, const PgQuery__FuncCall *cal
     struct level *level = item->level;
     struct analysis *analysis = level->text->analysis;
     text_mark_analysed(level->text, &call->base);
+    analysis->early_failures++; /* as any other call that returns a set */
     for (size_t i = 0; i < call->n_args; i++) {
         struct value array = expression(level, call->args[i]);
         const struct type *type = catalog_type_by_id(analysis->catalog, array.type);

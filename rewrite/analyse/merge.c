@@ -85,6 +85,7 @@ static void mask_join(struct join *join)
     struct level *level = target->level;
     struct analysis *analysis = level->text->analysis;
     join->type = PG_QUERY__JOIN_TYPE__JOIN_FULL;
+    level->has_outer_join = true;
     for (size_t i = 0; i < analysis->conditions.count && !analysis->refused; i++) {
         const struct condition *condition = analysis->conditions.items[i];
         if (condition->join == join && set_contains(condition->value.reads, target) &&

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/words.h"
 #include "rewrite/analyse/operator_choice.h"
 #include "rewrite/model/facts.h"
 #include "rewrite/model/indexed.h"
@@ -29,8 +28,7 @@ static bool is_between_vectors(const struct operator_entry *entry)
  */
 static bool may_fail_in_index(const struct operator_entry *entry)
 {
-    return words_contain("<-> <#> <=> ~> |=| <<-> <->> <<<-> <->>> <<->>", entry->name) &&
-           !(is_from(entry, "pg_trgm") && strcmp(entry->name, "<->") == 0);
+    return entry->orders_index && !(is_from(entry, "pg_trgm") && strcmp(entry->name, "<->") == 0);
 }
 
 static bool may_be(const struct analysis *analysis, const struct comparison *operation,
@@ -62,7 +60,10 @@ static void note_columns(const Message *message, void *context)
 {
     struct text *text = context;
     const Node *node = MESSAGE_IS(message, node) ? (const Node *)message : NULL;
-    if (NODE_IS(node, COLUMN_REF) && !tree_is_star(node)) {
+    bool is_field = NODE_IS(node, A_INDIRECTION) && NODE_IS(node->a_indirection->arg, COLUMN_REF) &&
+                    tree_is_star(node->a_indirection->arg);
+    node = is_field ? node->a_indirection->arg : node;
+    if (NODE_IS(node, COLUMN_REF) && (is_field || !tree_is_star(node))) {
         size_t first = token_at(text, node->column_ref->location);
         FACT(text, MEASURED_COLUMN,
              ((struct range){first, first + 2 * node->column_ref->n_fields - 1}));

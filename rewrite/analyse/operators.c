@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/words.h"
 #include "rewrite/analyse/calls.h"
 #include "rewrite/analyse/expression.h"
 #include "rewrite/analyse/nearest.h"
@@ -42,9 +43,11 @@ static void may_fail_beside(const struct analysis *analysis, struct value *side,
     if (!value_has(side, TRAIT_VARIES) && !side->is_row)
         return;
     value_may_fail(side);
-    /* A copy would lack the implicit cast, which is the part that fails. */
-    if (safety_may_narrow(analysis, other))
+    /* A copy would lack the part that fails: an implicit cast, or the comparison itself. */
+    if (safety_may_narrow(analysis, other) || safety_is_long_citext(analysis, side))
         side->traits |= TRAIT_IN_PLACE;
+    if (safety_is_long_citext(analysis, side))
+        side->traits |= TRAIT_COSTLESS;
 }
 
 /* The planner computes it whatever the rows hold, so `1 + 3` needs neither a guard nor a gate. */
@@ -56,6 +59,21 @@ static bool is_folded(const struct analysis *analysis, struct chosen_operator ch
     const struct value pair[] = {*left, *right};
     return !(choice.traits & TRAIT_VARIES) &&
            (choice.is_exact || are_numbers(analysis, pair, COUNT_OF(pair)));
+}
+
+/* NOT makes an equality of <>. */
+static void note_equality(struct analysis *analysis, const char *name, const struct value *left,
+                          const struct value *right, struct value *whole)
+{
+    if (!words_contain("= <>", name))
+        return;
+    if (left->reads.count && right->reads.count) {
+        analysis->equalities++;
+        whole->traits |= TRAIT_EQUATES;
+    }
+    if ((left->reads.count && value_has(right, TRAIT_FAILS)) ||
+        (right->reads.count && value_has(left, TRAIT_FAILS)))
+        whole->traits |= TRAIT_CARRIED;
 }
 
 /* `node` is NULL unless the operator is written between these two operands. */
@@ -91,6 +109,8 @@ static struct value apply(struct text *text, struct qualified_name name, struct 
         is_folded(analysis, choice, left, right) && !value_has(&value, TRAIT_VARIES);
     if (!is_total && !value.is_constant)
         value_may_fail(&value);
+    if (left)
+        note_equality(analysis, name.name, left, right, &value);
     if (left && value.type == TYPE_BOOL && estimates_exposed(analysis, name.name, left, right))
         value.traits |= TRAIT_BOUND;
     return value;
@@ -190,7 +210,7 @@ static struct value element_of(struct analysis *analysis, struct value array)
     if (array.type != TYPE_UNKNOWN)
         value_set_type(analysis, &array, type ? type->element : 0, -1);
     array.item = NULL;
-    array.is_subquery = false;
+    array.is_subquery = array.fails_steadily = false;
     array.column = NULL;
     array.passes = NULL;
     return array;

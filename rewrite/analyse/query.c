@@ -207,6 +207,30 @@ static size_t analyse_from(struct level *level, const PgQuery__SelectStmt *selec
                : at;
 }
 
+/* A join may stop at its first match, before or after the row on which a condition fails. */
+static bool has_join(const struct level *level)
+{
+    const struct item *sole = level->items.count == 1 ? level->items.items[0] : NULL;
+    return level->has_semi_join || level->items.count > 1 ||
+           (sole && (sole->kind != ITEM_TABLE || sole->holds & HOLDS_COSTLY_FILTER));
+}
+
+static bool picks_rows(const PgQuery__SelectStmt *select)
+{
+    return select->limit_count || select->limit_offset || select->n_sort_clause ||
+           select->n_distinct_clause || select->n_group_clause || select->having_clause ||
+           select->larg;
+}
+
+/* Whichever rows it picks, it gives as many, and nothing in it fails. */
+static bool has_steady_count(const struct level *level, const PgQuery__SelectStmt *select)
+{
+    return !value_has(&level->effect, TRAIT_FAILS | TRAIT_UNSTEADY) && !level->has_window &&
+           !level->has_set_function && !select->larg && !select->having_clause &&
+           !(select->n_distinct_clause && select->n_group_clause) &&
+           select->limit_option != PG_QUERY__LIMIT_OPTION__LIMIT_OPTION_WITH_TIES;
+}
+
 static struct query analyse_simple(struct level *level, const PgQuery__SelectStmt *select,
                                    size_t *cursor)
 {
@@ -222,10 +246,16 @@ static struct query analyse_simple(struct level *level, const PgQuery__SelectStm
     size_t from_end = analyse_from(level, select, *cursor);
     level->has_set_function = false;
     query.columns = clause_outputs(level, select->target_list, select->n_target_list);
+    unsigned of_from = level->effect.traits;
     for (size_t i = 0; i < query.columns.count; i++)
         clause_evaluates(level, &query.columns.items[i].value,
                          level->is_outermost ? LATE : MAYBE_EARLY);
+    unsigned with_outputs = level->effect.traits;
+    level->effect.traits = of_from;
     *cursor = conditions_where(level, select->where_clause, (struct range){*cursor + 1, from_end});
+    if (value_has(&level->effect, TRAIT_FAILS) && has_join(level))
+        level->effect.traits |= TRAIT_UNSTEADY;
+    level->effect.traits |= with_outputs;
 
     analyse_keys(level, select->group_clause, select->n_group_clause, query.columns, true);
     if (select->having_clause)
@@ -274,6 +304,10 @@ static struct query analyse(struct level *level, const PgQuery__SelectStmt *sele
     query.has_one_row &= !level->has_set_function;
     query.is_plain &= !select->limit_count && !select->limit_offset && !select->with_clause &&
                       !select->n_locking_clause;
+    level->is_planned_alone =
+        picks_rows(select) || select->with_clause || level->has_aggregate || level->has_window;
+    query.has_steady_count = has_steady_count(level, select);
+    level->effect.traits |= picks_rows(select) || level->has_window ? TRAIT_UNSTEADY : 0;
     query.effect = level->effect;
     query.level = level;
     return query;
@@ -282,6 +316,13 @@ static struct query analyse(struct level *level, const PgQuery__SelectStmt *sele
 struct query query_select(struct level *level, const PgQuery__SelectStmt *select, size_t first)
 {
     return analyse(level, select, &first);
+}
+
+void query_become_item(struct level *level, struct item *item)
+{
+    item->query = level;
+    if (level)
+        level->as_item = item;
 }
 
 struct level *query_merged_level(const struct query *query)
@@ -311,6 +352,7 @@ static bool compare_with_rows(struct level *level, const PgQuery__SubLink *link,
         struct value right = known ? columns.items[i].value : (struct value){0};
         for (size_t n = 0; !known && n < columns.count; n++)
             value_absorb(text->analysis, &right, &columns.items[n].value);
+        bool is_cast_safely = safety_of_compared(text->analysis, &right, &lefts[i]);
         right = (struct value){.type = right.type == TYPE_UNKNOWN ? 0 : right.type,
                                .digits = right.digits,
                                .collation = value_outer_collation(&right),
@@ -319,9 +361,12 @@ static bool compare_with_rows(struct level *level, const PgQuery__SubLink *link,
                                 ? operators_apply(text, link->oper_name, link->n_oper_name,
                                                   &lefts[i], &right, link->location)
                                 : operators_compare(text, "=", &lefts[i], &right, link->location);
-        /* As a join's condition, the left side can be tested at its own table's scan. */
-        if (value_has(&lefts[i], TRAIT_FAILS))
+        /* A column that can fail gets a fence. The rest could be tested at either side's scan. */
+        pair.traits &= ~(unsigned)TRAIT_CARRIED;
+        if (value_has(&lefts[i], TRAIT_FAILS) || !is_cast_safely) {
             value_may_fail(&pair);
+            pair.traits |= TRAIT_CARRIED;
+        }
         /* As a join, either side can become a constant beside the other's table. */
         if (link->n_oper_name &&
             strcmp(tree_string(link->oper_name[link->n_oper_name - 1]), "=") != 0)
@@ -345,6 +390,10 @@ static void take_first_column(struct analysis *analysis, struct value *value,
     value->digits = as_array ? 0 : column->digits;
     value->collation = value_outer_collation(column);
     value->is_row = column->is_row;
+    if (safety_is_long_citext(analysis, column)) {
+        value_may_fail(value);
+        value->traits |= TRAIT_IN_PLACE;
+    }
     const struct type *type = catalog_type_by_id(analysis->catalog, value->type);
     if (as_array)
         value->type = type ? (type->element ? type->id : type->array) : 0;
@@ -356,7 +405,8 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
     size_t open = layout_sublink_open(text, link);
     struct query query = query_select(level_new(text, level), link->subselect->select_stmt, open);
     struct value value = {.type = TYPE_BOOL,
-                          .traits = TRAIT_VARIES | TRAIT_SUBQUERY | TRAIT_COSTLESS};
+                          .traits = TRAIT_VARIES | TRAIT_SUBQUERY | TRAIT_COSTLESS,
+                          .rows = query.level};
     value_absorb(text->analysis, &value, &query.effect);
 
     switch (link->sub_link_type) {
@@ -377,6 +427,8 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
     case PG_QUERY__SUB_LINK_TYPE__ARRAY_SUBLINK:
         value.type = 0;
         value.is_subquery = true;
+        value.fails_steadily =
+            query.has_steady_count && link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__EXPR_SUBLINK;
         take_first_column(text->analysis, &value, query.columns,
                           link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__ARRAY_SUBLINK);
         /* ARRAY fails on arrays that are null or do not stack. */
@@ -386,6 +438,14 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
     default:
         refuse_not_understood(text, "an unknown kind of subquery");
     }
+    if (query.level)
+        query.level->is_tested = !link->testexpr;
+    level->has_semi_join |= !value.is_subquery;
+    text->analysis->equalities += !value.is_subquery;
+    /* EXISTS, ALL and ANY stop at the first row that decides them. ARRAY keeps the rows' order. */
+    if (link->sub_link_type != PG_QUERY__SUB_LINK_TYPE__EXPR_SUBLINK &&
+        value_has(&value, TRAIT_FAILS))
+        value.traits |= TRAIT_UNSTEADY;
     /* Unless it can become a join, whatever fails in it does so on behalf of the rows it reads. */
     if (value_has(&value, TRAIT_FAILS) &&
         !(value.is_semi_join && (query.is_plain || link->testexpr)))

@@ -8,7 +8,8 @@ struct query {
     struct value effect; /* what it reads of the queries around it, and whether it can fail */
     unsigned holds;
     bool has_one_row; /* at most */
-    bool is_plain;    /* a bare SELECT … FROM … WHERE, which the planner can make a join */
+    bool has_steady_count;
+    bool is_plain; /* a bare SELECT … FROM … WHERE, which the planner can make a join */
     struct level *level;
     size_t first_token; /* of its first SELECT, VALUES or TABLE */
 };
@@ -17,6 +18,8 @@ struct query {
 struct query query_select(struct level *level, const PgQuery__SelectStmt *select, size_t first);
 /* The query's level, if the planner merges such a subquery into the query around it; else NULL. */
 struct level *query_merged_level(const struct query *query);
+/* `level` is NULL for a query that was refused. */
+void query_become_item(struct level *level, struct item *item);
 /* A SELECT or a write, in a new level. `parent` is NULL for a whole statement. */
 struct query query_statement(struct level *level, const Node *statement, struct range range);
 struct value query_sublink(struct level *level, const PgQuery__SubLink *link);

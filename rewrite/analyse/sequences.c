@@ -67,6 +67,7 @@ static void note_last_value(struct text *text, const PgQuery__FuncCall *call,
     struct range range = {first, token_after(text, first + 2 * call->n_funcname - 1)};
     FACT(text, LAST_VALUE, range, .relation = source);
     text->analysis->statement.flags |= STATEMENT_READS_SEQUENCES;
+    text->analysis->varies_between_fetches = true;
     whole->traits |= TRAIT_RENAMED;
 }
 

@@ -81,7 +81,7 @@ static struct value rows_of(const struct parts *parts, const PgQuery__SelectStmt
     struct text *text = parts->level->text;
     size_t open = token_at(text, tree_location(parts->form)) + 1;
     struct query query = query_select(level_new(text, parts->level), select, open);
-    struct value value = {.traits = TRAIT_SUBQUERY};
+    struct value value = {.traits = TRAIT_SUBQUERY | TRAIT_UNSTEADY};
     value_absorb(text->analysis, &value, &query.effect);
     return value;
 }
@@ -144,6 +144,7 @@ bool sql_json_expression(struct level *level, const Message *message, struct val
     value_set_type(analysis, value, parts.has_returning ? parts.returning : form->type, -1);
     if (MESSAGE_IS(message, json_array_agg) || MESSAGE_IS(message, json_object_agg)) {
         value->traits |= TRAIT_IN_PLACE;
+        level->effect.traits |= TRAIT_UNSTEADY;
         calls_note_aggregate(level, value, parts.has_window);
     }
     return true;

@@ -230,6 +230,7 @@ static struct item *view_item(struct level *level, const PgQuery__RangeVar *name
         substitute(level, name, view, (struct fact){FACT_VIEW, .definition = definition});
     item->holds = query.holds;
     item->merged = query_merged_level(&query);
+    query_become_item(query.level, item);
     bool matches = !query.columns.open && query.columns.count == view->column_count;
     struct outputs columns = {0};
     for (size_t i = 0; i < view->column_count; i++) {
@@ -306,6 +307,7 @@ static struct item *cte_item(struct level *level, const PgQuery__RangeVar *name,
     struct item *item = new_item(level, ITEM_DERIVED, name);
     item->cte = cte;
     item->merged = cte->merged;
+    query_become_item(cte->body, item);
     cte->use_count++;
     item->holds = cte->holds & ~(unsigned)HOLDS_SHARED;
     item->is_materialized =
@@ -389,6 +391,9 @@ struct item *tables_reference(struct level *level, const PgQuery__RangeVar *name
         item = tables_item(level, name, relation);
     if (sample)
         analyse_sample(item, sample);
+    /* The server runs such a view as it stands, and a foreign table keeps to no snapshot. */
+    if (sample || (relation && relation->access != ACCESS_VIEW && strchr("vf", relation->kind)))
+        level->effect.traits |= TRAIT_UNSTEADY;
     if (item->concealing) {
         /* An alias list goes by position, and a view has no tableoid to tell a missing row by. */
         if (item->kind != ITEM_TABLE || (name->alias && name->alias->n_colnames))

@@ -42,7 +42,7 @@ void with_require(struct cte *cte)
     if (!NODE_IS(node->ctequery, SELECT_STMT))
         text->analysis->statement.flags |= STATEMENT_WRITES_IN_WITH;
 
-    struct level *body = level_new(text, cte->level);
+    struct level *body = cte->body = level_new(text, cte->level);
     body->defines = cte;
     struct query query =
         query_statement(body, node->ctequery, layout_inside(text, layout_cte_open(text, node)));
@@ -74,6 +74,8 @@ size_t with_analyse(struct level *level, const PgQuery__WithClause *with, size_t
     for (size_t i = 0; i < with->n_ctes; i++) {
         level->visible_cte_count = with->recursive ? with->n_ctes : i;
         with_require(&level->ctes[i]);
+        /* Even one that is never used makes the planner take its query for a correlated one. */
+        level_evaluates(level, &(struct value){.reads = level->ctes[i].effect.reads});
     }
     level->visible_cte_count = with->n_ctes;
     return layout_after_with(text, with);

@@ -125,10 +125,8 @@ void emit_projection(struct item *item)
                                     .lacks_masks = !item->shows_masks};
     const char *where = "";
     if (table->ownership)
-        where = sql_printf(analysis, " WHERE %s", filter_under_alias(item, listing.alias));
-    if (table->ownership && !table->ownership->stays_on_scan)
-        where = sql_printf(analysis, "%s AND %s IS TRUE", where,
-                           filter_under_alias(item, listing.alias));
+        where = sql_printf(analysis, " WHERE %s",
+                           filter_on_scan_of_alias(text, table, listing.alias, item->is_locked));
 
     struct range name = layout_table(text, item->written_as);
     struct range alias = {name.end, layout_after_alias(text, name.end, item->written_as->alias)};

@@ -11,6 +11,7 @@
 #include "rewrite/emit/session.h"
 #include "rewrite/emit/writes.h"
 #include "rewrite/model/filter.h"
+#include "rewrite/protect/gate_place.h"
 
 static void substitute(struct text *text, const struct fact *fact, const char *subquery)
 {
@@ -170,6 +171,19 @@ static void emit_level(struct analysis *analysis, const struct level *level, con
         emit_nearest(level);
 }
 
+/* `by_level` has those for the WHERE of each query. */
+static void place_gates(const struct condition *condition, const char *gates, const char **by_level)
+{
+    struct analysis *analysis = condition->level->text->analysis;
+    bool is_needed = condition_moves_gate(condition);
+    for (const struct level *level = condition->level; *gates && level;
+         level = gate_host(level, &is_needed)) {
+        const char **own = &by_level[level->number];
+        if (is_needed)
+            *own = sql_printf(analysis, "%s%s", *own ? *own : "", gates);
+    }
+}
+
 /* Of two wraps of the same tokens the later is the outer, which fixes the order here. */
 struct steps emit_statement(struct analysis *analysis)
 {
@@ -182,10 +196,8 @@ struct steps emit_statement(struct analysis *analysis)
     const char **gates = arena_alloc(analysis->arena, analysis->levels.count, sizeof *gates);
     for (size_t i = 0; i < analysis->conditions.count && !analysis->refused; i++) {
         const struct condition *condition = analysis->conditions.items[i];
-        const char **own = &gates[condition->level->number];
         restart_names(analysis);
-        const char *gate = emit_condition(condition);
-        *own = *own && *gate ? sql_printf(analysis, "%s%s", *own, gate) : *gate ? gate : *own;
+        place_gates(condition, emit_condition(condition), gates);
     }
     /* Inner levels come later in the list. */
     for (size_t i = analysis->levels.count; i-- > 0 && !analysis->refused;)

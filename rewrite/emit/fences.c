@@ -106,8 +106,11 @@ void emit_fence(struct analysis *analysis, const struct item *item)
     bool lateral = says_lateral || item->lateral_reads.count;
     bool changes_names = lateral && item->level->is_looked_past;
     struct buf tests = {0};
-    if (item->kind == ITEM_TABLE)
+    if (item->kind == ITEM_TABLE && item->relation->ownership->stays_on_scan)
         buf_printf(&tests, " WHERE %s", filter_for_item(item));
+    else if (item->kind == ITEM_TABLE)
+        buf_printf(&tests, " WHERE %s AND %s IS TRUE", filter_joinable_part(item),
+                   filter_for_item(item));
     for (size_t i = 0; i < analysis->conditions.count && !changes_names; i++) {
         const struct condition *condition = analysis->conditions.items[i];
         const char *test = condition->key              ? key_inside(condition, item)

@@ -2,23 +2,20 @@
 
 #include <string.h>
 
+#include "common/words.h"
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/patterns.h"
 #include "rewrite/emit/shortcuts.h"
 #include "rewrite/model/filter.h"
 #include "rewrite/model/safety.h"
 #include "rewrite/text/layout.h"
-
-static bool is_guarded(const struct item *item)
-{
-    return item->kind == ITEM_TABLE && (item->holds & HOLDS_SECRETS) && !item->fenced;
-}
+#include "rewrite/text/qualified_name.h"
 
 /* Where every row of the result pairs a child with its parent, that saves looking the parent up. */
 static bool parent_vouches(const struct item *item, struct item_set guarded)
 {
     return item->joined_parent && !item->level->has_outer_join &&
-           set_contains(guarded, item->joined_parent) && is_guarded(item->joined_parent);
+           set_contains(guarded, item->joined_parent);
 }
 
 /* True of the tenant's rows of these tables, and of rows that an outer join made up. Or "". */
@@ -28,7 +25,7 @@ static const char *guard_for(const struct condition *condition, struct item_set 
     struct buf guard = {0};
     for (size_t i = 0; i < items.count; i++) {
         const struct item *item = items.items[i];
-        if (!is_guarded(item))
+        if (!item_is_filtered_table(item))
             continue;
         buf_add_text(&guard, guard.length ? " AND " : "");
         /* Not the tenant column: that is null in a row that no one owns, too. */
@@ -69,14 +66,33 @@ static void conceal(const struct condition *condition)
     edit_wrap(condition->level->text, condition->range, "COALESCE((", "), false)");
 }
 
+/*
+ * The planner takes a CASE to keep every second row, and would then join the whole of the next
+ * table. Compared with 1, it gets the guess for an equality or a match that has no statistics.
+ */
+static void seem_selective(const struct condition *condition)
+{
+    const struct value *value = &condition->value;
+    const char *match =
+        value->match ? qualified_name_of(value->match->node->name, value->match->node->n_name).name
+                     : "";
+    bool selects = value->comparison
+                       ? value->comparison->is_equality
+                       : value->type == TYPE_BOOL && words_contain("~~ ~~* ~ ~* @@ %", match);
+    if (selects && !condition->key && condition->level->items.count > 1)
+        edit_wrap(condition->level->text, condition->range, "", "::integer = 1");
+}
+
 static void guard_whole(const struct condition *condition)
 {
     const struct condition *whole = condition->whole ? condition->whole : condition;
     const char *guard = guard_for(condition, condition_own(whole, whole->value.reads));
-    if (*guard)
-        wrap_in_case(condition, condition->range, guard);
-    else
+    if (!*guard) {
         conceal(condition);
+        return;
+    }
+    wrap_in_case(condition, condition->range, guard);
+    seem_selective(condition);
 }
 
 static struct ranges operand_ranges(const struct condition *condition)
@@ -89,6 +105,24 @@ static struct ranges operand_ranges(const struct condition *condition)
 /* Dearer than any plain filter, so a scan tests it later; yet the same for every row. */
 #define DEARER_THAN_A_FILTER "pg_catalog.now() IS NOT NULL"
 
+/* An outer query's subquery may hand its column over as a parameter, which costs nothing. */
+static bool may_cost_nothing(const struct value *operand)
+{
+    for (size_t i = 0; i < operand->feeds.count; i++) {
+        if (operand->feeds.items[i]->kind == ITEM_DERIVED)
+            return true;
+    }
+    return value_has(operand, TRAIT_COSTLESS);
+}
+
+static bool meets_failure(const struct comparison *comparison, size_t index)
+{
+    bool meets = false;
+    for (size_t i = 0; i < comparison->count; i++)
+        meets |= i != index && value_has(&comparison->operands[i], TRAIT_FAILS);
+    return meets;
+}
+
 /* Guards each side on its own, which leaves the equality for a hash, merge or index join. */
 static void guard_operands(const struct condition *condition)
 {
@@ -96,11 +130,14 @@ static void guard_operands(const struct condition *condition)
     struct ranges ranges = operand_ranges(condition);
     for (size_t i = 0; i < ranges.count && i < comparison->count; i++) {
         const struct value *operand = &comparison->operands[i];
-        if (!value_has(operand, TRAIT_FAILS) ||
-            (condition->guard == GUARD_COST && !value_has(operand, TRAIT_COSTLESS)))
-            continue;
-        const char *guard = guard_for(condition, condition_own(condition, operand->reads));
-        wrap_in_case(condition, ranges.items[i], *guard ? guard : DEARER_THAN_A_FILTER);
+        if (value_has(operand, TRAIT_FAILS) &&
+            (condition->guard != GUARD_COST || may_cost_nothing(operand))) {
+            const char *guard = guard_for(condition, condition_own(condition, operand->reads));
+            wrap_in_case(condition, ranges.items[i], *guard ? guard : DEARER_THAN_A_FILTER);
+        }
+        /* The planner takes no two subqueries for the same. */
+        if (condition->hides_key && operand->reads.count && meets_failure(comparison, i))
+            wrap_in_case(condition, ranges.items[i], "(SELECT true)");
     }
 }
 
@@ -121,22 +158,24 @@ static const char *gated_copy(const struct condition *condition, struct range ra
     return sql_edited(condition->level->text, range);
 }
 
+/* Each operand has its own, so that none waits for a table that only another reads. */
 static const char *gate_for(const struct condition *condition)
 {
     struct analysis *analysis = condition->level->text->analysis;
     const struct comparison *comparison = condition->value.comparison;
     struct buf gate = {0};
     if (condition->is_gated_whole)
-        buf_add_text(&gate, gated_copy(condition, condition->range));
+        buf_add_text(&gate, sql_gate(analysis, gated_copy(condition, condition->range)));
     struct ranges operands =
         condition->gated.count ? operand_ranges(condition) : (struct ranges){0};
     for (size_t i = 0; i < condition->gated.count && operands.count == comparison->count; i++) {
         size_t at = condition->gated.items[i];
         const char *copy = gated_copy(condition, operands.items[at]);
-        buf_printf(&gate, "%s%s", i ? ", " : "",
-                   comparison->operands[at].is_json_pattern ? depth_test(analysis, copy) : copy);
+        if (comparison->operands[at].is_json_pattern)
+            copy = depth_test(analysis, copy);
+        buf_add_text(&gate, sql_gate(analysis, copy));
     }
-    return sql_gate(analysis, sql_take(analysis, &gate));
+    return sql_take(analysis, &gate);
 }
 
 static void add_prefix_range(struct text *text, const struct hidden_bound *bound)
@@ -238,9 +277,9 @@ const char *emit_condition(const struct condition *condition)
     if (!*gate && (condition->guard == GUARD_WHOLE || condition->guard == GUARD_LEAVES)) {
         struct item_set items = condition_own(condition, condition->value.reads);
         for (size_t i = 0; i < items.count; i++)
-            items.items[i]->guarded_failures += is_guarded(items.items[i]);
+            items.items[i]->guarded_failures += item_is_filtered_table(items.items[i]);
     }
-    if (*gate && !condition_is_in_outer_join(condition))
+    if (*gate && !condition_moves_gate(condition))
         edit_wrap(text, condition->range, "(", sql_printf(text->analysis, ")%s", gate));
-    return condition_is_in_outer_join(condition) ? gate : "";
+    return gate;
 }

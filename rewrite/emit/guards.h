@@ -3,5 +3,5 @@
 
 #include "rewrite/model/condition.h"
 
-/* Returns "", or the gate of an outer join's condition, which has to follow the level's WHERE. */
+/* Returns its gates, or "". It has put them beside the condition, unless they have to move. */
 NEVER_NULL const char *emit_condition(const struct condition *condition);

@@ -66,9 +66,11 @@ void emit_nearest(const struct level *level)
     const char *exact =
         sql_printf(analysis, "SELECT %s %s ORDER BY %s FETCH FIRST %s ROWS WITH TIES", place, rows,
                    sql_edited(text, search->distance), count);
-    edit_wrap(text, range_at(level->site.range.end),
-              sql_printf(analysis,
-                         "AND %s IN (SELECT pg_catalog.unnest(COALESCE((%s), ARRAY(%s)))) ", place,
-                         approximate, exact),
-              "");
+    /* The fence keeps what can fail out of the key that the table is searched by. */
+    edit_wrap(
+        text, range_at(level->site.range.end),
+        sql_printf(analysis,
+                   "AND %s IN (SELECT pg_catalog.unnest(COALESCE((%s), ARRAY(%s))) OFFSET 0) ",
+                   place, approximate, exact),
+        "");
 }

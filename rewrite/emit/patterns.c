@@ -95,7 +95,7 @@ static struct key_sql prefix_range(const struct condition *condition, const char
         sql_printf(analysis, " AND (%s = '' OR %s)", low,
                    emit_byte_range(analysis, subject, condition->key->order, hidden(analysis, low),
                                    hidden(analysis, high))),
-        sql_gate(analysis, sql_printf(analysis, "%s, %s", low, high))};
+        sql_printf(analysis, "%s%s", sql_gate(analysis, low), sql_gate(analysis, high))};
 }
 
 struct key_sql emit_pattern_key(const struct condition *condition, const char *subject)

@@ -71,15 +71,35 @@ static void type_for_query(struct write *write, struct assigned_value *assigned)
         assigned_give_type(analysis, assigned);
 }
 
+/* The first row's type is then that of the others too, which keeps a long list short. They do
+ * not get its modifier, by which an interval is read. */
+static bool holds_only_untyped_literals(const struct analysis *analysis, const struct store *store,
+                                        size_t column)
+{
+    for (size_t i = 0; i < store->values.count; i++) {
+        const struct assigned_value *assigned = &store->values.items[i].items[column];
+        const struct column *destination = assigned_destination(assigned);
+        if (assigned->value.type != TYPE_UNKNOWN || assigned->value.is_parameter ||
+            assigned->is_default || !destination ||
+            (destination->type == TYPE_INTERVAL && destination->typmod >= 0) ||
+            catalog_base_type(analysis->catalog, destination->type) != destination->type)
+            return false;
+    }
+    return true;
+}
+
 /* One row becomes a SELECT, which may hold sets. */
 static void values_to_query(struct write *write, const struct store *store)
 {
     struct text *text = write->text;
-    for (size_t i = 0; i < store->values.count; i++) {
-        for (size_t n = 0; n < store->columns.count; n++)
+    for (size_t n = 0; n < store->columns.count; n++) {
+        size_t typed =
+            holds_only_untyped_literals(write->analysis, store, n) ? 1 : store->values.count;
+        for (size_t i = 0; i < typed; i++)
             type_for_query(write, &store->values.items[i].items[n]);
-        row_edit(text, store->values.items[i]);
     }
+    for (size_t i = 0; i < store->values.count; i++)
+        row_edit(text, store->values.items[i]);
     if (!store->columns.count) {
         edit_replace(text, store->range, "SELECT");
     } else if (store->values.count == 1) {

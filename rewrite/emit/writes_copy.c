@@ -16,9 +16,12 @@ void emit_copy_to(struct text *text, struct range table, const struct relation *
 {
     struct analysis *analysis = text->analysis;
     const char *alias = text_new_name(text, 't');
-    const char *filter = relation->ownership ? sql_printf(analysis, " WHERE %s",
-                                                          filter_for_alias(text, relation, alias))
-                                             : "";
+    const char *filter = "";
+    if (relation->ownership)
+        filter = sql_printf(analysis, " WHERE %s",
+                            filter_may_be_late(relation->ownership) && !relation->conceals_columns
+                                ? filter_for_alias(text, relation, alias)
+                                : filter_on_scan_of_alias(text, relation, alias, false));
     /* COPY BINARY t is an old spelling that only a table can have. */
     if (token_kind(text, table.first - 1) == TOKEN(BINARY)) {
         table.first--;

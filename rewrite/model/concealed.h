@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "rewrite/model/scope.h"
 
 /* What a star stands for: one column of an item, all of them, or a column that USING has merged. */

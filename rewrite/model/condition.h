@@ -67,6 +67,8 @@ struct condition {
     struct range range;      /* but not of USING */
     const Node *node;        /* nor this */
     struct value value;
+    const struct value *equal; /* the two sides of an equality that cannot fail; or NULL */
+    bool fails_in_cast; /* of USING: the comparison can fail even on values that are computed */
     unsigned clock;
 
     /* What protect/ has decided. */
@@ -74,6 +76,7 @@ struct condition {
     bool is_concealed; /* from the planner, which would estimate it or reduce a full join by it */
     LIST_OF(struct hidden_bound) hidden_bounds;
     LIST_OF(size_t) gated; /* the operands of its comparison that are computed ahead of it */
+    bool hides_key;        /* in place of a gate: from indexes, and from other equalities */
     const struct pattern_key *key;
     LIST_OF(struct condition *) leaves;
     const struct condition *whole; /* of a leaf, as are the next two */
@@ -90,6 +93,13 @@ static inline bool condition_can_null(const struct condition *condition, const s
 static inline bool condition_is_in_outer_join(const struct condition *condition)
 {
     return condition->join && condition->join->type != PG_QUERY__JOIN_TYPE__JOIN_INNER;
+}
+
+/* Whether its gate goes into WHERE, because an outer join may be over its ON. */
+static inline bool condition_moves_gate(const struct condition *condition)
+{
+    return condition_is_in_outer_join(condition) ||
+           (condition->join && condition->level->has_outer_join);
 }
 
 /* Those of the items that belong to the condition's own query. */

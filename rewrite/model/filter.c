@@ -71,16 +71,34 @@ static const char *on_alias(struct text *text, const struct ownership *ownership
         predicate_columns(&dialect, alias, ownership->columns, ownership->column_count));
 }
 
+bool filter_may_be_late(const struct ownership *ownership)
+{
+    if (ownership->stays_on_scan || !key_is_serial(ownership->links.items[0]))
+        return false;
+    const struct ownership *above = ownership->links.items[0]->parent->ownership;
+    return !above || above->stays_on_scan || filter_may_be_late(above);
+}
+
 const char *filter_for_alias(struct text *text, const struct relation *relation, const char *alias)
 {
     return on_alias(text, relation->ownership, relation->ownership->methods->read, alias);
 }
 
-const char *filter_under_alias(const struct item *item, const char *alias)
+const char *filter_on_scan_of_alias(struct text *text, const struct relation *relation,
+                                    const char *alias, bool is_locked)
 {
-    const struct ownership *ownership = item->relation->ownership;
-    return on_alias(item->level->text, ownership,
-                    item->is_locked ? ownership->methods->write : ownership->methods->read, alias);
+    const struct ownership *ownership = relation->ownership;
+    predicate_function *predicate =
+        is_locked ? ownership->methods->write : ownership->methods->read;
+    const char *filter = on_alias(text, ownership, predicate, alias);
+    if (ownership->stays_on_scan)
+        return filter;
+    struct dialect dialect = filter_dialect(text);
+    dialect.filters_parents_twice = !filter_may_be_late(ownership);
+    const char **values =
+        predicate_columns(&dialect, alias, ownership->columns, ownership->column_count);
+    return sql_printf(text->analysis, "%s AND %s IS TRUE", predicate(&dialect, ownership, values),
+                      filter);
 }
 
 const char *filter_for_parent(struct text *text, const struct relation *child,
@@ -157,9 +175,12 @@ const char *filter_with_unseen_tenant(const struct item *item)
 const char *filter_joinable_part(const struct item *item)
 {
     const struct ownership *ownership = item->relation->ownership;
-    return ownership->visible_when && !ownership->shared_when && ownership->links.count == 1
-               ? filter_in(filter_dialect(item->level->text), item, ownership->unconditional)
-               : NULL;
+    if (ownership->links.count != 1 || ownership->shared_when)
+        return NULL;
+    struct dialect dialect = filter_dialect(item->level->text);
+    dialect.tenants = item->hides_tenant && !ownership->conditions ? tenant_in_subquery : tenants;
+    dialect.filters_parents_twice = !filter_may_be_late(ownership);
+    return filter_in(dialect, item, ownership->conditions ? ownership->unconditional : ownership);
 }
 
 const char *filter_by_joined_parent(const struct item *item)

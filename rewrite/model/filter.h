@@ -14,14 +14,17 @@
 #include "rewrite/model/scope.h"
 
 unsigned filter_holdings(const struct analysis *analysis, const struct relation *relation);
+/* Whether hidden rows that are sorted by their keys, all the way up, tell only of their number. */
+bool filter_may_be_late(const struct ownership *ownership);
 /* For the policy's SQL in this text. */
 struct dialect filter_dialect(struct text *text);
 
 /* For a table under an alias of our own, with its real column names. */
 NEVER_NULL const char *filter_for_alias(struct text *text, const struct relation *relation,
                                         const char *alias);
-/* The same for an item's table, which the statement may lock. */
-NEVER_NULL const char *filter_under_alias(const struct item *item, const char *alias);
+/* The same, sure to be tested at the scan. For a table that is locked, the write predicate. */
+NEVER_NULL const char *filter_on_scan_of_alias(struct text *text, const struct relation *relation,
+                                               const char *alias, bool is_locked);
 /* One of the policy's expressions, likewise. */
 NEVER_NULL const char *
 filter_expression(struct text *text, const struct policy_expression *expression, const char *alias);
@@ -35,7 +38,7 @@ NEVER_NULL const char *filter_for_stored_row(struct text *text, const struct rel
 NEVER_NULL const char *filter_for_item(const struct item *item);
 /* The same with the tenant in a subquery, whose value the planner does not see. */
 NEVER_NULL const char *filter_with_unseen_tenant(const struct item *item);
-/* The EXISTS that `visible_when` keeps the planner from making a join of, once more; or NULL. */
+/* The EXISTS in its filter, for the planner to make a join of; or NULL. */
 const char *filter_joinable_part(const struct item *item);
 /* That a `through` table's row belongs to the row of its `joined_parent`. */
 NEVER_NULL const char *filter_by_joined_parent(const struct item *item);

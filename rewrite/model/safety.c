@@ -152,6 +152,12 @@ bool safety_may_narrow(const struct analysis *analysis, const struct value *othe
            has_own_cast(analysis->catalog, 0, scalar_of(analysis, other), 'i');
 }
 
+bool safety_is_long_citext(const struct analysis *analysis, const struct value *value)
+{
+    return is_citext(analysis->catalog, scalar_of(analysis, value)) && value->reads.count &&
+           !is_short(analysis, value);
+}
+
 bool safety_of_compared(struct analysis *analysis, const struct value *side,
                         const struct value *other)
 {
@@ -165,8 +171,7 @@ bool safety_of_compared(struct analysis *analysis, const struct value *side,
                                        !safety_may_narrow(analysis, other));
     if (!compares_safely(analysis->catalog, type) || value_collations_conflict(side, other))
         return false;
-    if (is_citext(analysis->catalog, scalar_of(analysis, side)) && side->reads.count &&
-        !is_short(analysis, side))
+    if (safety_is_long_citext(analysis, side))
         return false;
     if (side->collation && side->collation != C_COLLATION &&
         side->collation != EXPLICIT_COLLATION && other->is_parameter)

@@ -23,6 +23,8 @@ bool safety_is_comparison(const char *operator_name);
 /* Whether a built-in comparison, with its implicit casts, is safe on `side`'s values. */
 bool safety_of_compared(struct analysis *analysis, const struct value *side,
                         const struct value *other);
+/* A stored one, of which a comparison may be unable to make a copy in lower case. */
+bool safety_is_long_citext(const struct analysis *analysis, const struct value *value);
 /* Whether what meets `other` may go through a cast that fails, such as to a float. */
 bool safety_may_narrow(const struct analysis *analysis, const struct value *other);
 bool safety_of_cast(const struct catalog *catalog, const struct value *from, oid to);

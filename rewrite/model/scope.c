@@ -80,7 +80,7 @@ unsigned items_holdings(struct item_set items)
 void level_evaluates(struct level *level, const struct value *value)
 {
     const struct value outside = {
-        .traits = value->traits & (TRAIT_FAILS | TRAIT_VOLATILE | TRAIT_LOCKS),
+        .traits = value->traits & (TRAIT_FAILS | TRAIT_VOLATILE | TRAIT_LOCKS | TRAIT_UNSTEADY),
         .reads = level_outer_items(level, value->reads),
         .feeds = level_outer_items(level, value->feeds),
     };
@@ -135,7 +135,8 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
          */
         unsigned traits = value->traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
         if (!value->is_aggregate)
-            traits |= value->traits & (TRAIT_FAILS | TRAIT_BOUND);
+            traits |= value->traits &
+                      (TRAIT_FAILS | TRAIT_BOUND | TRAIT_UNSTEADY | TRAIT_CARRIED | TRAIT_EQUATES);
         if (traits & TRAIT_FAILS)
             traits |= value->traits & TRAIT_COSTLESS;
         struct item_set reads =

@@ -39,11 +39,13 @@ struct item {
     /* The query uses what only a real table has: its row type, system columns or primary key. */
     bool needs_identity;
     bool uses_system_column;
+    bool is_examined; /* by a condition or a sort, on hidden rows too if they leave the scan */
     bool has_plain_join_key;
     bool fenced;
-    bool hides_tenant;   /* from the planner, in its filter; see protect/joins.c */
-    bool is_behind_join; /* where WHERE CURRENT OF cannot find its scan */
-    bool fenced_within;  /* the items of `merged` are fenced in its place */
+    bool hides_tenant;      /* from the planner, in its filter; see protect/joins.c */
+    bool is_filtered_first; /* something that can fail counts on its filter being cheap */
+    bool is_behind_join;    /* where WHERE CURRENT OF cannot find its scan */
+    bool fenced_within;     /* the items of `merged` are fenced in its place */
 
     const struct item *joined_parent; /* of a `through` table: its owner, joined on that very key */
     LIST_OF(struct range) schemas;    /* in `public.t.c`, which a fenced table cannot be called */
@@ -61,7 +63,14 @@ struct item {
     /* Of a derived item that the planner merges into the query around it: its own level. */
     struct level *merged;
     const struct cte *cte;
+    const struct level *query; /* of a subquery, view or WITH query */
 };
+
+/* A table whose hidden rows the conditions of its own query can meet. */
+static inline bool item_is_filtered_table(const struct item *item)
+{
+    return item->kind == ITEM_TABLE && (item->holds & HOLDS_SECRETS) && !item->fenced;
+}
 
 struct item_list {
     struct item **items;
@@ -78,6 +87,7 @@ struct cte {
     } state;
     bool is_recursive;
     size_t use_count;
+    struct level *body;
     struct level *merged;
     struct outputs columns;
     struct value effect;
@@ -100,14 +110,19 @@ struct level {
     struct item_list visible; /* to the expression being analysed */
     struct cte *ctes;
     size_t visible_cte_count;
-    struct cte *defines; /* the WITH query that this level is the body of */
-    struct write *write; /* when it is one */
+    struct cte *defines;        /* the WITH query that this level is the body of */
+    struct write *write;        /* when it is one */
+    const struct item *as_item; /* that is made of it; the last, of a WITH query */
     struct filter_site site;
     size_t from_token;
     LIST_OF(const struct comparison *) distances; /* between vectors */
     struct nearest *nearest;                      /* if an index may help to sort by one */
 
     bool is_outermost;
+    bool is_planned_alone; /* its clauses keep the planner from merging it into another */
+    bool is_tested;    /* of EXISTS, or for one value: no condition outside can reach its columns */
+    bool is_semi_join; /* of EXISTS or IN, as a whole condition of WHERE */
+    bool is_anti_join; /* likewise, under NOT */
     bool feeds_insert; /* its rows go straight into a table, past no condition */
     bool is_updatable_cursor;
     bool has_outer_join;
@@ -115,8 +130,10 @@ struct level {
     const PgQuery__ColumnRef *star_in_row; /* the `t.*` of the latest ROW(t.*) */
     bool has_aggregate;
     bool has_join_alias;
+    bool has_merged_column; /* of USING */
     bool has_window;
     bool has_set_function;
+    bool has_semi_join;
     /* Everything evaluated at this level, as seen from outside it. */
     struct value effect;
 };

@@ -1,10 +1,5 @@
 #include "rewrite/model/types.h"
 
-bool type_is_integer(oid type)
-{
-    return type == TYPE_INT2 || type == TYPE_INT4 || type == TYPE_INT8;
-}
-
 bool type_is_exact_number(oid type)
 {
     return type_is_integer(type) || type == TYPE_NUMERIC;

@@ -7,7 +7,6 @@ enum {
     INTEGER_DIGITS = 19
 };
 
-bool type_is_integer(oid type);
 bool type_is_exact_number(oid type);
 bool type_is_float(oid type);
 bool type_is_string(oid type);

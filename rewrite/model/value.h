@@ -28,6 +28,9 @@ enum trait {
     TRAIT_LOCKS = 1 << 11,  /* or writes, so that a second evaluation would not be harmless */
     TRAIT_UNQUALIFIED = 1 << 12, /* it names a column without its table */
     TRAIT_STABLE_CALL = 1 << 13, /* the planner cannot compute it, even with the parameters */
+    TRAIT_UNSTEADY = 1 << 14,    /* a subquery in it may follow the order in which rows are read */
+    TRAIT_CARRIED = 1 << 15,     /* it equates a column with what can fail; see protect/gate.c */
+    TRAIT_EQUATES = 1 << 16,     /* it equates two values that read rows */
 };
 
 /* That of COLLATE, which beats any other, but only within its own query. */
@@ -53,7 +56,8 @@ struct value {
     bool is_null;
     bool is_row;
     bool is_subquery;
-    bool is_total;    /* an operator that adds no failure to those of its operands */
+    bool fails_steadily; /* such a subquery, if only its count of rows can make it fail */
+    bool is_total;       /* an operator that adds no failure to those of its operands */
     bool is_reviewed; /* an operator that is built in, or of an extension whose source was read */
     bool is_constant; /* a literal, or arithmetic on literals, which the planner computes at once */
     bool is_key;      /* a column of its table's primary key */
@@ -61,6 +65,7 @@ struct value {
     bool is_aggregate;
     bool is_semi_join;           /* EXISTS, NOT EXISTS or IN, in the form that can become a join */
     bool is_surely_joined;       /* such an IN, which in WHERE is never left as a test on a scan */
+    struct level *rows;          /* the query of EXISTS or IN */
     struct item *item;           /* of a plain column reference */
     const struct column *column; /* when that is a table's column */
     const struct output *output; /* that column, as the item has it */

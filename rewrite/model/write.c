@@ -44,6 +44,9 @@ const char *column_input_type(struct analysis *analysis, const struct column *co
     const struct type *type = catalog_type_by_id(analysis->catalog, column->type);
     for (; type && type->kind == 'd'; type = catalog_type_by_id(analysis->catalog, type->base))
         has_limit |= type->base_typmod >= 0;
+    /* An interval's fields decide how its text is read: for `interval year`, '3' is three years. */
+    if (type && type->id == TYPE_INTERVAL && column->type_sql)
+        return column->type_sql;
     return type && has_limit ? sql_type(analysis, type) : column->bare_type_sql;
 }
 

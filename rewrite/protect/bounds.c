@@ -64,7 +64,7 @@ static bool hide_operand(struct condition *condition, struct range range, struct
             bound.sign = sign;
     }
     /* Outside the subquery, the cast of `rate < 1.5` would be left to fail when a row is read. */
-    if (operand->type == TYPE_NUMERIC && !value_has(operand, TRAIT_VARIES) &&
+    if ((operand->type == TYPE_NUMERIC || !operand->type) && !value_has(operand, TRAIT_VARIES) &&
         type_is_float(catalog_base_type(analysis->catalog, other->type)))
         bound.type = catalog_type_by_id(analysis->catalog, TYPE_FLOAT8);
     LIST_ADD(analysis->arena, condition->hidden_bounds, bound);

@@ -21,8 +21,11 @@ bool full_join_holds(const struct condition *condition)
 
 static bool reads_side_of(const struct condition *key, struct item_set reads)
 {
-    for (size_t i = key->join->first_item; i < key->join->end_item; i++) {
-        if (set_contains(reads, key->level->items.items[i]))
+    for (size_t i = key->join->first_item; i < key->level->items.count; i++) {
+        const struct item *item = key->level->items.items[i];
+        /* A join with an alias stands for the items in it. */
+        bool may_hold_it = item->kind == ITEM_DERIVED && !item->query && !item->relation;
+        if ((i < key->join->end_item || may_hold_it) && set_contains(reads, item))
             return true;
     }
     return false;
@@ -32,7 +35,8 @@ static bool reads_side_of(const struct condition *key, struct item_set reads)
 static bool may_reduce(const struct condition *later, const struct condition *key)
 {
     return later->level == key->level && later->clock > key->clock && later->join != key->join &&
-           reads_side_of(key, later->value.reads) && !asks_for_nulls(later->node);
+           reads_side_of(key, later->value.reads) &&
+           (!asks_for_nulls(later->node) || value_has(&later->value, TRAIT_FAILS));
 }
 
 /* A strict test of one side's column. The reduced join can be planned without a key. */

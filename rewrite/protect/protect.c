@@ -24,6 +24,7 @@
 #include "rewrite/protect/fence.h"
 #include "rewrite/protect/full_join.h"
 #include "rewrite/protect/gate.h"
+#include "rewrite/protect/gate_place.h"
 #include "rewrite/protect/joins.h"
 #include "rewrite/protect/leaves.h"
 #include "rewrite/protect/patterns.h"
@@ -122,28 +123,51 @@ static bool meets_only_costly_scans(const struct condition *condition)
     return fence_costly_items(condition->level->text->analysis, false);
 }
 
-/* USING has no text to guard, so whatever it can fail on is fenced. */
-static void protect_using(const struct condition *condition)
+/* Returns one that cannot be fenced, or NULL. */
+static const struct item *fence_tables(struct item_set items, bool apply)
 {
-    struct item_set items = condition_own(condition, condition->value.feeds);
-    if (meets_only_costly_scans(condition)) {
-        fence_derived(items);
-        fence_costly_items(condition->level->text->analysis, true);
-    } else {
-        fence_whole(items);
-    }
     for (size_t i = 0; i < items.count; i++) {
         struct item *item = items.items[i];
         if (item->kind != ITEM_TABLE || !(item->holds & HOLDS_SECRETS))
             continue;
-        item->fenced = true;
         if (!fence_is_possible(item))
-            refusal_hint(refuse(condition->level->text,
-                                token_offset(condition->level->text, item->range.first),
-                                SQLSTATE_NOT_SUPPORTED, "join-using",
-                                "USING or NATURAL cannot compare these types safely here"),
-                         "Write the join's condition with ON.");
+            return item;
+        item->fenced |= apply;
     }
+    return NULL;
+}
+
+/*
+ * USING has no text to guard, so whatever it can fail on is fenced. If it can still fail then, so
+ * is each table to which another equality could carry it.
+ */
+static void protect_using(const struct condition *condition)
+{
+    struct level *level = condition->level;
+    struct analysis *analysis = level->text->analysis;
+    struct item_set items = condition_own(condition, condition->value.feeds);
+    struct item_set all = {level->items.items, level->items.count};
+    bool is_carried = analysis->equalities > 1;
+    bool is_in_outer_join;
+    bool can_fence_all =
+        !level->has_semi_join && !gate_host(level, &is_in_outer_join) && !fence_tables(all, false);
+    bool is_within = (!is_carried || can_fence_all) && meets_only_costly_scans(condition);
+    if (is_within) {
+        fence_derived(items);
+        fence_costly_items(analysis, true);
+    } else {
+        fence_whole(items);
+    }
+    const struct item *unsafe = fence_tables(items, true);
+    if (is_carried && (is_within || condition->fails_in_cast)) {
+        fence_derived(all);
+        unsafe = can_fence_all ? fence_tables(all, true) : condition->join->right;
+    }
+    if (unsafe)
+        refusal_hint(refuse(level->text, token_offset(level->text, unsafe->range.first),
+                            SQLSTATE_NOT_SUPPORTED, "join-using",
+                            "USING or NATURAL cannot compare these types safely here"),
+                     "Write the join's condition with ON.");
 }
 
 /* Whether a condition that can fail needs nothing, because no hidden row can reach it. */
@@ -154,6 +178,8 @@ static bool is_out_of_reach(const struct protection *protection, const struct co
     /* One that reads no row of its level is tested once, before the level's scans. */
     if (!items.count)
         return !value_has(value, TRAIT_SUBQUERY);
+    if (value_has(value, TRAIT_CARRIED))
+        return false;
     /* As a join it meets only filtered rows; as a test it is dearer than a plain filter. */
     if (value->is_semi_join)
         return condition->clause == IN_WHERE && !condition_own(condition, value->feeds).count &&
@@ -193,10 +219,13 @@ static enum guard choose(const struct protection *protection, struct condition *
     if (leaves_protect(condition))
         return GUARD_LEAVES;
     fence_derived(condition_own(condition, condition->value.feeds));
-    if (keeps_join_key(protection, condition) && gate_add_for_join(condition)) {
+    if (keeps_join_key(protection, condition)) {
+        gate_add_for_join(condition);
         fence_costly_items(protection->analysis, true);
         return GUARD_OPERANDS;
     }
+    if (!fails_apart_from_rows(condition) && gate_add_for_range(condition))
+        return GUARD_OPERANDS;
     enum guard guard = fails_apart_from_rows(condition)
                            ? protect_row_free_failure(protection, condition)
                            : GUARD_WHOLE;
@@ -226,5 +255,6 @@ void protect_statement(struct analysis *analysis)
             !bounds_hide(condition))
             condition->is_concealed = true;
     }
+    joins_find_parents(analysis);
     joins_hide_tenant(analysis);
 }

@@ -112,8 +112,8 @@ const char *sql_shown_set(struct analysis *analysis, const char *set)
                 shown_set(analysis->rewriter->ruleset->shown, set)->number, 0, 0);
 }
 
-const char *sql_gate(struct analysis *analysis, const char *operands)
+const char *sql_gate(struct analysis *analysis, const char *operand)
 {
     analysis->statement.flags |= STATEMENT_HAS_GATE;
-    return sql_printf(analysis, " AND pg_catalog.num_nulls(%s) IS NOT NULL", operands);
+    return sql_printf(analysis, " AND pg_catalog.num_nulls(%s) IS NOT NULL", operand);
 }

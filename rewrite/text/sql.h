@@ -47,5 +47,5 @@ NEVER_NULL const char *sql_catalog(struct analysis *analysis, const struct relat
                                    uint32_t omitted);
 NEVER_NULL const char *sql_shown_set(struct analysis *analysis, const char *set);
 #define SQL_PREPARED_NAME "\xFFP"
-/* The condition that computes these operands ahead of a scan. It starts with AND. */
-NEVER_NULL const char *sql_gate(struct analysis *analysis, const char *operands);
+/* The condition that computes this operand ahead of a scan. It starts with AND. */
+NEVER_NULL const char *sql_gate(struct analysis *analysis, const char *operand);

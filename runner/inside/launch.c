@@ -48,6 +48,7 @@ static bool prepare(struct command *command)
     struct descriptors *sockets = &command->handover.sockets;
     struct error *error = &command->report.error;
     enum stage *stage = &command->report.stage;
+    kernel_run_elsewhere(getppid());
     reset_signals();
     setpgid(0, 0);
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/words.h"
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "policy/key_safety.h"
 #include "setup/check/checker.h"
 

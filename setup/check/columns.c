@@ -1,7 +1,7 @@
 /* Tenant columns, columns that should be hidden, and what hiding one costs. */
 #include <string.h>
 
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "setup/check/checker.h"
 #include "setup/sensitive.h"
 

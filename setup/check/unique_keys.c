@@ -2,7 +2,7 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "setup/check/checker.h"
 
 extern const char setup_unique_keys_sql[];

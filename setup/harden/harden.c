@@ -10,7 +10,7 @@
 #include "loader/expressions.h"
 #include "loader/rules.h"
 #include "loader/snapshot.h"
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "policy/expression.h"
 
 extern const char setup_column_rights_sql[];
@@ -187,7 +187,8 @@ static void grant_relation(struct script *script, const struct relation *relatio
                        name, name);
     if (script->options->read_only)
         return;
-    bool draws = is_written(script, relation) && !relation_is_partition(relation);
+    bool draws = (is_written(script, relation) || relation->is_stored_into) &&
+                 !relation_is_partition(relation);
     for (size_t i = 0; draws && i < relation->sequences.count; i++)
         grant(script, "USAGE", relation->sequences.items[i]);
     if (relation_takes(relation, EVERY_WRITE_EVENT) && row_text(row, "triggers")[0])

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <curl/curl.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/file.h"
@@ -67,8 +68,19 @@ static int on_progress(void *stop, curl_off_t to_get, curl_off_t got, curl_off_t
     return atomic_load((atomic_bool *)stop);
 }
 
+static void read_max_age(CURL *curl, long *max_age_s)
+{
+    struct curl_header *header;
+    const char *directive =
+        curl_easy_header(curl, "Cache-Control", 0, CURLH_HEADER, -1, &header) == CURLHE_OK
+            ? strcasestr(header->value, "max-age=")
+            : NULL;
+    if (directive)
+        *max_age_s = strtol(directive + strlen("max-age="), NULL, 10);
+}
+
 static bool download(const char *url, const char *ca_file, atomic_bool *stop, struct buf *body,
-                     struct error *error)
+                     long *max_age_s, struct error *error)
 {
     bool is_local;
     if (!judge_url(url, &is_local, error))
@@ -93,6 +105,7 @@ static bool download(const char *url, const char *ca_file, atomic_bool *stop, st
     long status = 0;
     CURLcode result = curl_easy_perform(curl);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    read_max_age(curl, max_age_s);
     curl_easy_cleanup(curl);
     if (result == CURLE_WRITE_ERROR)
         return error_set(error, "its answer is over %d bytes", KEY_TEXT_MAX_BYTES);
@@ -102,13 +115,13 @@ static bool download(const char *url, const char *ca_file, atomic_bool *stop, st
 }
 
 bool fetch_jwks(const char *url, const char *ca_file, atomic_bool *stop, struct public_keys *keys,
-                struct error *error)
+                long *max_age_s, struct error *error)
 {
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return error_set(error, "cannot start libcurl, which jwks_url needs");
     AUTO_BUF struct buf body = {0};
-    bool ok =
-        download(url, ca_file, stop, &body, error) && key_formats_read_jwks(&body, keys, error);
+    bool ok = download(url, ca_file, stop, &body, max_age_s, error) &&
+              key_formats_read_jwks(&body, keys, error);
     curl_global_cleanup();
     return ok || error_set(error, "cannot use jwks_url: %s", error->message);
 }

@@ -18,6 +18,9 @@
 MUST_CHECK bool fetch_key_file(const char *path, struct public_keys *keys, struct error *error);
 
 MUST_CHECK bool fetch_check_url(const char *url, struct error *error);
-/* Blocks for a few seconds at most, or until soon after `stop` is set. It can yield no key. */
+/*
+ * Blocks for a few seconds at most, or until soon after `stop` is set. It can yield no key. Sets
+ * `max_age_s` only if the answer says for how long it holds.
+ */
 MUST_CHECK bool fetch_jwks(const char *url, const char *ca_file, atomic_bool *stop,
-                           struct public_keys *keys, struct error *error);
+                           struct public_keys *keys, long *max_age_s, struct error *error);

@@ -9,9 +9,10 @@
 #include "state/jwt/fetch.h"
 
 #define MICROSECONDS(seconds) ((seconds)*INT64_C(1000000))
-#define DEMAND_GAP_US MICROSECONDS(5)
+#define LEAST_GAP_S 5
+#define LONGEST_GAP_S 300
 #define RETRY_US MICROSECONDS(30)
-#define REFRESH_US MICROSECONDS(300)
+
 /* Or cutting the proxy off from the issuer would keep a withdrawn key alive for good. */
 #define LONGEST_STALE_US MICROSECONDS(86400)
 
@@ -49,11 +50,14 @@ static void report(struct key_source *source, const char *failure)
     error_set(&source->last_failure, "%s", failure);
 }
 
-static bool refresh(struct key_source *source)
+/* Returns the time until the next fetch. */
+static int64_t refresh(struct key_source *source)
 {
     struct error error;
+    long gap_s = LONGEST_GAP_S;
     CLEANUP(public_keys_free) struct public_keys fresh = {0};
-    bool fetched = fetch_jwks(source->url, source->ca_file, &source->stopping, &fresh, &error);
+    bool fetched =
+        fetch_jwks(source->url, source->ca_file, &source->stopping, &fresh, &gap_s, &error);
     if (fetched)
         source->fetched_us = clock_steady_us();
     else
@@ -70,7 +74,8 @@ static bool refresh(struct key_source *source)
     report(source, has_keys  ? ""
                    : fetched ? "jwks_url has no key for ES256, RS256 or EdDSA"
                              : error.message);
-    return has_keys;
+    gap_s = gap_s < LEAST_GAP_S ? LEAST_GAP_S : gap_s > LONGEST_GAP_S ? LONGEST_GAP_S : gap_s;
+    return has_keys ? MICROSECONDS(gap_s) : RETRY_US;
 }
 
 /* Under the lock. Returns false when it is time to stop. */
@@ -91,14 +96,14 @@ static void *keep_fresh(void *context)
         source->is_wanted = false;
         source->is_fetching = true;
         pthread_mutex_unlock(&source->lock);
-        bool has_keys = refresh(source);
+        int64_t gap_us = refresh(source);
         pthread_mutex_lock(&source->lock);
         source->is_fetching = false;
         source->is_starting = false;
         int64_t now = clock_steady_us();
         if (source->next_demand_us == INT64_MAX)
-            source->next_demand_us = now + DEMAND_GAP_US;
-        due_us = now + (has_keys ? REFRESH_US : RETRY_US);
+            source->next_demand_us = now + MICROSECONDS(LEAST_GAP_S);
+        due_us = now + gap_us;
     }
     pthread_mutex_unlock(&source->lock);
     return NULL;

@@ -251,3 +251,6 @@ SELECT i.id, o.id FROM order_items i LEFT JOIN (orders o JOIN tenants ON o.id = 
 -- same: a failure on another table, reached only through another tenant's child
 SET join_collapse_limit = 1
 SELECT count(*) FROM order_items i JOIN countries k ON k.code::int = 1 WHERE i.id = 3
+
+-- invalid: a remainder is no condition in a join either
+SELECT 1 FROM customers c, orders o WHERE c.id % o.id

@@ -8,6 +8,7 @@ import pytest
 
 from support.cases import CASES
 from support.dataset import Dataset
+from support.issuer import Key
 
 HERE = Path(__file__).parent
 CLIENTS = {
@@ -55,6 +56,14 @@ def compare(proxy, shop, private):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_client(compare, client):
     assert "own name 1" in compare(CLIENTS[client])
+
+
+def test_jdbc_logs_in_with_a_jwt(shop, make_rowfence):
+    key, proxy = Key(), make_rowfence(shop.url())
+    (proxy.folder / "shop.pem").write_bytes(key.pem)
+    proxy.configure(issuers=[{"issuer": "shop", "audience": "rowfence", "key_file": "shop.pem"}])
+    url = f"postgresql://jwt:{key.sign(write=True)}@127.0.0.1:{proxy.start().port}/{shop.name}"
+    assert "own name 1" in output_of(*CLIENTS["jdbc"], url)
 
 
 def test_orms_on_hidden_and_masked_columns(postgres, make_rowfence, cleanup):

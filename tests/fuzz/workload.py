@@ -15,7 +15,7 @@ Connection = psycopg.Connection[Any]
 
 
 def is_outage(error: psycopg.Error) -> bool:
-    """Whether a restart or a killed helper explains the error."""
+    """Whether a restart or a killed rewriter explains the error."""
     if not error.sqlstate:
         return isinstance(error, psycopg.OperationalError)
     return error.sqlstate.startswith(("08", "57P", "58000")) or (

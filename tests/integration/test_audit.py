@@ -39,6 +39,15 @@ def test_a_record_says_who_sent_what_and_what_ran(proxy):
     assert "intact" in proxy.run("log", "--verify", status=0).stdout
 
 
+def test_a_table_is_one_entry_whatever_its_name_holds(make_database, make_rowfence):
+    name = 'a\npublic.b"'
+    database = make_database('CREATE TABLE "a\npublic.b""" (id serial, org int)')
+    proxy = make_rowfence(database.url(), "tenant_column: org").start()
+    with proxy.connect(7, write=True) as connection:
+        connection.execute('INSERT INTO "a\npublic.b""" DEFAULT VALUES')
+    assert statements(proxy)[-1]["tables"] == [f"public.{name}"]
+
+
 def test_filters_give_the_same_without_the_key_that_spares_them_parsing(proxy):
     with proxy.connect(7) as connection:
         connection.execute(

@@ -296,6 +296,15 @@ def test_an_unknown_key_is_fetched_once_and_holds_up_no_one(fresh, site):
         wait_until(lambda: has_ended(old), "the session of a withdrawn key to end")
 
 
+def test_a_withdrawn_key_is_noticed_with_no_login_to_ask(fresh, site):
+    site.cache_control = "public, max-age=0"
+    began = time.monotonic()
+    with connect(fresh.start(), KEY.sign()) as old:
+        site.body = jwks(STRANGER)
+        wait_until(lambda: has_ended(old), "the session of a withdrawn key to end")
+    assert site.requests <= 1 + (time.monotonic() - began) // 5
+
+
 @pytest.mark.parametrize("status, body, words", [
     (302, jwks(STRANGER), "status 302"),
     (200, b"<html>", "not JSON"),

@@ -149,17 +149,28 @@ def test_hanging_up_cancels_a_stateless_call(module_shop, seven):
     assert seven.rows("SELECT 1") == [[1]]
 
 
-def test_one_tenant_cannot_take_every_call_and_stopping_answers_all(rowfence):
+def test_one_tenant_cannot_take_every_call(rowfence):
     rowfence.configure(pool={"size": 4})
     port = listen(rowfence)
     server = rowfence.processes[-1]
     seven, nine = Http(port, rowfence.token(7)), Http(port, rowfence.token(9))
-    slow = [seven.send(tool_call("query", sql="SELECT pg_sleep(100)")) for _ in range(64)]
+    # More than the 64 allowed, since the call that polls can hold a place while one of them starts.
+    slow = [seven.send(tool_call("query", sql="SELECT pg_sleep(100)")) for _ in range(80)]
     wait_until(lambda: seven.post(tool_call("query", sql="")).status == 429)
     assert nine.rows("SELECT 1") == [[1]]
     server.terminate()
-    for answer in map(answer_on, slow):
-        assert answer.status == 429 or answer.body["result"]["isError"]
+    assert server.wait(20) == 0
+    for call in slow:
+        call.close()
+
+
+def test_stopping_answers_a_call_in_progress(rowfence, shop):
+    port = listen(rowfence)
+    server = rowfence.processes[-1]
+    slow = Http(port, rowfence.token(7)).send(tool_call("query", sql="SELECT pg_sleep(100)"))
+    wait_for_sleep(shop)
+    server.terminate()
+    assert answer_on(slow).body["result"]["isError"]
     assert server.wait(20) == 0
 
 

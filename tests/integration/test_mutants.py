@@ -19,7 +19,7 @@ from differential.worlds.comparison import SAME, SAME_ERROR, compare, two_databa
 from differential.worlds.world import PLAIN, VIRTUAL_COLUMNS_SINCE, World
 from support import SHOP, Client, Rowfence
 from support.cases import all_cases, judge_replies, play
-from support.program import WithPlanner
+from support.program import WithRewriter
 from support.stage import Stage
 
 SEED = int(os.environ.get("MUTANT_SEED", 1))
@@ -128,7 +128,7 @@ def test_no_mutant_tells_two_worlds_apart(postgres):
 def test_without_guards_the_leak_cases_are_refused(postgres):
     refused, faults = 0, []
     with Stage(postgres, SHOP) as stage, \
-            WithPlanner("careless", stage.shared.database.url()) as proxy:
+            WithRewriter("careless", stage.shared.database.url()) as proxy:
         url = proxy.start().token(write=True)
         for case in CASES:
             if case.name.startswith(("leaks:", "guards:")):

@@ -16,7 +16,7 @@ from support.api import HOST, Api
 from support.audit_log import Chain, logged
 from support.browser import Browser
 from support.issuer import Key
-from support.program import WithPlanner
+from support.program import WithRewriter
 from support.sandbox import NO_DATABASE, Sandbox, has_namespaces, needs_namespaces
 
 PLANTED = "INSERT INTO customers (tenant_id, name) VALUES (8, 'planted')"
@@ -85,7 +85,7 @@ class Review:
 def review(module_shop):
     key = Key()
     with Rowfence(module_shop.url()) as rowfence, Api() as api:
-        with WithPlanner("careless", module_shop.url()) as careless:
+        with WithRewriter("careless", module_shop.url()) as careless:
             careless.configure(state_dir=str(rowfence.state_dir))
             with careless.start().connect(9) as connection:
                 send(connection, REJECTED)

@@ -212,6 +212,14 @@ def test_a_hidden_range_is_not_taken_to_be_narrow(clients, test):
     assert plan["Actual Rows"] == ROWS / 2 and plan["Plan Rows"] > ROWS / 20
 
 
+@pytest.mark.parametrize("test", ["a.filler || a.code ILIKE '%4de28b2c%'",
+                                  "initcap(a.body) = 'Word4242'"])
+def test_a_guarded_search_is_not_taken_to_keep_half_of_a_join(clients, test):
+    plan = plan_of(clients[0],
+                   f"SELECT b.body FROM docs a JOIN docs b ON b.id = a.id + 2 WHERE {test}")
+    assert plan["Actual Rows"] == 1 and plan["Plan Rows"] < ROWS / 100
+
+
 def scans(node):
     return [node] * ("Relation Name" in node) + [
         scan for child in node.get("Plans", []) for scan in scans(child)]

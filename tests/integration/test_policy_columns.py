@@ -113,7 +113,8 @@ def test_the_verifier_rejects_each_slip(served):
         read.format(f"u.name, {MASK}", ""), join.format("j.name"),
         update.format(f"name = {MASK}", ""),
         "INSERT INTO users (id, org, password) VALUES (8, 7, DEFAULT)",
-        "SELECT id FROM notes WHERE org = 7", f"SELECT 1 FROM votes v WHERE {POST.format('', '')}"]
+        "SELECT id FROM notes WHERE org = 7",
+        f"SELECT 1 FROM votes v WHERE {POST.format('', '')} IS TRUE"]
     stored = [
         *(read.format(value, "") for value in [
             "*", "u", "u.password", "u.email", "u.search", "lower(u.email)", "(SELECT u.email)",

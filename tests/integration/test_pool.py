@@ -120,6 +120,21 @@ def test_nothing_outlives_a_disconnect(pair, shop, last_words, until):
     wait_until(lambda: len(backends(shop)) == 1, "the old connection to end")
 
 
+def test_clients_that_vanish_use_up_no_other_tenants_connection(proxy, shop):
+    def vanish():
+        with Wire(proxy.token(7)) as wire:
+            wire.ask("BEGIN; SELECT 1")
+        wait_until(lambda: not backends(shop, "state = 'idle in transaction'"), "its end")
+
+    vanish()
+    with Wire(proxy.token(9)) as quiet:
+        quiet.ask("SELECT 'quiet'")
+        own = backends(shop, "query LIKE '%quiet%'")
+        vanish()
+        vanish()
+        assert own and backends(shop, "query LIKE '%quiet%'") == own
+
+
 def test_tenants_take_turns(one, cleanup):
     busy_url = one.token(7)
     holder, *crowd = (cleanup.enter_context(Wire(busy_url)) for _ in range(9))

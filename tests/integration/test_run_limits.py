@@ -100,6 +100,11 @@ def test_processor_time_is_limited(sandbox):
     assert 490 < result["cpu_ms"] < 0.5 * result["wall_ms"] + 100
 
 
+def test_the_command_may_use_each_processor_that_the_runner_may(sandbox):
+    listed = sandbox.python("import os; print(sorted(os.sched_getaffinity(0)))")
+    assert listed.out == f"{sorted(os.sched_getaffinity(0))}\n"
+
+
 def test_the_time_of_killed_processes_is_counted(sandbox):
     spin = "import time\nwhile time.process_time() < 0.2: pass\nprint(flush=True); time.sleep(999)"
     process = sandbox.start(f"{PYTHON} -c '{spin}'")

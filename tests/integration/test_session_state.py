@@ -29,6 +29,8 @@ SCHEMA = """
     CREATE FUNCTION next_code() RETURNS int LANGUAGE sql AS $$SELECT nextval('public.codes')$$;
     CREATE TABLE by_function (tenant_id int DEFAULT 7, id int DEFAULT next_code());
     CREATE TABLE "it's" (tenant_id int DEFAULT 7, id serial);
+    CREATE TABLE "two\nlines" (tenant_id int DEFAULT 7,
+                               id int GENERATED ALWAYS AS IDENTITY (START 40));
     CREATE TABLE secrets (id serial)"""
 POLICY = "{tenant_column: tenant_id, extensions: [pg_trgm]}"
 POST = "INSERT INTO posts DEFAULT VALUES"
@@ -61,6 +63,7 @@ SCRIPTS = {
     "drawn by a default that is not tied to its sequence": [
         POST, "INSERT INTO by_domain DEFAULT VALUES", LAST,
         POST, "INSERT INTO by_text DEFAULT VALUES", LAST],
+    "a name with a newline": [POST, 'INSERT INTO "two\nlines" DEFAULT VALUES', LAST],
     "discarded": [POST, f"{LAST}; DISCARD SEQUENCES; {LAST}", CURRENT, TAG, "DISCARD ALL", LAST],
     "a similarity threshold": [
         "SELECT set_limit(0.9)", "SELECT show_limit()", "SET timezone = 'Asia/Tokyo'",

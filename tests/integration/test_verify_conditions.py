@@ -79,6 +79,7 @@ def portal(sql):
 
 NAME = "current_setting('application_name')::int"
 THRESHOLD = "1 / (current_setting('pg_trgm.similarity_threshold')::real < 0.5)::int"
+NOW = "length(now()::text)"
 RENAME = "SELECT set_config('application_name', 'x', true)"
 CHANGES = {
     "SET": (NAME, [], simple("SET LOCAL application_name = 'x'")),
@@ -87,8 +88,6 @@ CHANGES = {
     "EXECUTE": (NAME, [simple(f"PREPARE p AS {RENAME}")], simple("EXECUTE p")),
     "an older cursor": (NAME, [simple(f"DECLARE s CURSOR FOR {RENAME}")], simple("FETCH s")),
     "an older portal": (NAME, [parse(RENAME) + bind(portal="s") + SYNC], simple("FETCH s")),
-    "BEGIN": ("1 / (current_setting('transaction_read_only') = 'off')::int", [],
-              simple("BEGIN READ ONLY")),
     "set_limit": (THRESHOLD, [simple("SELECT set_limit(0.3)")], simple("SELECT set_limit(0.9)")),
 }
 
@@ -128,6 +127,60 @@ def test_a_gate_does_not_vouch_for_the_threshold_or_the_temporary_schema(program
     assert "gate" in reason(
         program, f"{guessing('hidden', operand)} AND {FILTER} AND num_nulls({operand}) IS NOT NULL")
     assert rows(program, guessing("hidden", operand)) == [("1",)]
+
+
+UNSEEN_CHANGES = {
+    "BEGIN": ("current_setting('transaction_read_only') = 'off'", "SELECT", "BEGIN READ ONLY"),
+    "RELEASE": ("current_setting('Transaction_Read_Only') = 'on'",
+                "SAVEPOINT s; SET TRANSACTION READ ONLY", "RELEASE s"),
+    "a computed name": ("current_setting('transaction' || '_read_only') = 'on'",
+                        "SAVEPOINT s; SET TRANSACTION READ ONLY", "RELEASE s"),
+    "lastval": ("coalesce(current_setting('rowfence.sequence_values', true), '') = ''", "SELECT",
+                "SELECT lastval()"),
+    "COPY": ("pg_my_temp_schema() = 0", "SELECT", "COPY tickets FROM STDIN"),
+}
+
+
+@pytest.mark.parametrize("change", UNSEEN_CHANGES)
+def test_a_gate_does_not_vouch_for_what_moves_without_a_set(make_database, make_rowfence, change):
+    database = make_database(f"CREATE EXTENSION pg_trgm; {SCHEMA}"
+                             "CREATE TABLE tickets (id serial, org int)")
+    proxy = make_rowfence(database.url(), POLICY, pool={"size": 1}).start()
+    holds, before, step = UNSEEN_CHANGES[change]
+    operand = f"1 / ({holds})::int"
+    query = guessing("hidden", operand)
+    with Client(proxy.token(write=True)) as client, Client(proxy.token(9)) as other:
+        client.must("INSERT INTO tickets DEFAULT VALUES")
+        other.must("SELECT")
+        assert client.must(f"BEGIN; {before}; DECLARE c CURSOR FOR {query}; FETCH c")
+        client.must(step)
+        assert client.must("FETCH c") == []
+        client.must(f"ROLLBACK; {guessing('hidden', NOW)} AND n <> lastval()")
+    if "||" not in operand:
+        assert "gate" in reason(proxy, f"{query} AND {FILTER} AND num_nulls({operand}) IS NOT NULL")
+
+
+SESSION_VIEWS = {
+    "pg_settings": ("(SELECT setting = 'on' FROM pg_settings WHERE name = 'transaction_read_only')",
+                    "SAVEPOINT s; SET TRANSACTION READ ONLY", "RELEASE s"),
+    "pg_cursors": ("NOT EXISTS (SELECT FROM pg_cursors WHERE name = 'd')", "SELECT",
+                   "DECLARE d CURSOR FOR SELECT 1"),
+}
+
+
+@pytest.mark.parametrize("view", SESSION_VIEWS)
+def test_a_gate_does_not_vouch_for_a_view_of_the_session(program, view):
+    holds, before, step = SESSION_VIEWS[view]
+    query = guessing("hidden", "1 / s.k").replace("notes", f"(SELECT ({holds})::int AS k) s, notes")
+    with Client(program.token(write=True)) as client:
+        assert client.must(f"BEGIN; {before}; DECLARE c CURSOR FOR {query}; FETCH c")
+        client.must(step)
+        assert client.must("FETCH c") == []
+    shown = program.run("rewrite", "--tenant", 7, f"SELECT count(*) FROM {view}").stdout
+    count = f"({shown.strip().rstrip(';')})"
+    for operand in f"1 / {count}", "1 / s.k":
+        query = guessing("hidden", operand).replace("notes", f"(SELECT {count} AS k) s, notes", 1)
+        assert reason(program, f"{query} AND {FILTER} AND num_nulls({operand}) IS NOT NULL")
 
 
 def test_a_gate_does_not_vouch_for_the_clock_between_two_fetches(program):
@@ -190,6 +243,10 @@ def test_what_only_the_executor_finds_wrong_meets_no_hidden_row(program, conditi
     "SELECT 1 FROM notes JOIN (SELECT 1 n, ROW(1) UNION SELECT 2, ROW(2)) s USING (n)",
     "SELECT 1 FROM (SELECT ARRAY[spot] AS every FROM teams) t ORDER BY every[1] <-> point(0, 0)",
     "SELECT 1 FROM spots a, spots b WHERE a.spot <-> b.spot < 1 GROUP BY a.spot <-> b.spot",
+    "SELECT 1 FROM teams t ORDER BY (t.*).spot <-> point(0, 0)",
+    "SELECT (SELECT count(*) FROM teams WHERE org <> k) FROM (SELECT id * 9 AS k FROM teams) t",
+    "SELECT 1 FROM notes WHERE n IN (WITH w AS (SELECT body)"
+    " SELECT id FROM teams WHERE 1 / id = 1)",
 ])
 def test_their_harmless_kin_are_confirmed(program, query):
     assert rows(program, query) == [("1",)]
@@ -199,8 +256,37 @@ def test_their_harmless_kin_are_confirmed(program, query):
     "org IN (7, 7, 7, 7, 7, 7, 7, 7)",
     "org = CASE WHEN id <> 3 AND id <> 4 AND id <> 5 THEN 7 END",
     "org = (SELECT 7 WHERE id <> 3)",
+    "org = (SELECT 7)",
 ])
 def test_a_filter_that_is_made_dear_is_not_taken_for_the_first_test(program, dear):
     query = "SELECT FROM teams WHERE id = current_setting('TimeZone')::int AND "
-    assert reason(program, query + "org = (SELECT 7)") == ""
+    assert reason(program, query + "org = 7") == ""
     assert reason(program, query + dear)
+
+
+def test_a_citext_that_may_be_long_is_compared_with_an_indexed_one(make_database, make_rowfence):
+    database = make_database("""CREATE EXTENSION citext;
+        CREATE TABLE a (k citext PRIMARY KEY, org int); CREATE TABLE b (k citext, org int);
+        CREATE TABLE c (k citext REFERENCES a); CREATE TABLE d (k citext, org int);
+        CREATE INDEX ON d (k); INSERT INTO a VALUES ('x', 7), ('y', 9); INSERT INTO b TABLE a;
+        INSERT INTO c VALUES ('X'), ('Y'); INSERT INTO d TABLE a""")
+    policy = "tenant_column: org\nextensions: [citext]\ntables: {c: {through: k}}"
+    forms = ["{} l JOIN {} r ON l.k = r.k", "{} l LEFT JOIN {} r ON l.k = r.k",
+             "{} l JOIN {} r USING (k)", "{} WHERE k IN (SELECT k FROM {})",
+             "{} WHERE k = (SELECT k FROM {})", "{} WHERE k = (SELECT max(k) FROM {})",
+             "{} WHERE k = ANY (ARRAY(SELECT k FROM {}))", "{} l, {} r WHERE l.k <= r.k",
+             "{} l WHERE EXISTS (SELECT FROM {} r WHERE r.k = l.k)"]
+    with Client(make_rowfence(database.url(), policy).start().token()) as client:
+        refused = [source for form in forms for left in "abcd" for right in "abcd"
+                   if client.send("SELECT count(*) FROM " + (source := form.format(left, right)))
+                   .rows != [("1",)]]
+    assert refused == []
+
+
+def test_a_condition_may_read_a_write_whose_check_draws_a_key(make_database, make_rowfence):
+    database = make_database("""CREATE TABLE a (id serial PRIMARY KEY, org int);
+        CREATE TABLE b (a int); CREATE TABLE c (org int); INSERT INTO c VALUES (7)""")
+    policy = "tenant_column: org\ntables: {b: {through: a, references: a.id}}"
+    with Client(make_rowfence(database.url(), policy).start().token(write=True)) as client:
+        assert client.must("""WITH w AS (INSERT INTO a (org) VALUES (7) RETURNING id)
+            SELECT w.id FROM c LEFT JOIN w ON w.id IN (SELECT 1 / id FROM w)""") == [("1",)]

@@ -8,7 +8,7 @@ from support.activity import backends
 from support.audit_log import logged
 from support.client import Client
 from support.monitor import Metrics
-from support.program import WithPlanner
+from support.program import WithRewriter
 from support.wait import wait_until
 
 # As in plan/template.h.
@@ -20,7 +20,7 @@ EVENT = "INSERT INTO public.events (tenant_id, at) SELECT"
 
 
 def forged(*steps, kind=QUERY, flags=0, name="", value="", rest=""):
-    """A text for which tests/tools/hostile_planner.c returns this template."""
+    """A text for which tests/tools/hostile_rewriter.c returns this template."""
     return '"' + "|".join([str(kind), str(flags), name, value, *steps]) + f'" {rest}'
 
 
@@ -62,7 +62,7 @@ FORGERIES = {
 
 @pytest.fixture(scope="module")
 def hostile(module_shop):
-    with WithPlanner("hostile", module_shop.url("postgres")) as instance:
+    with WithRewriter("hostile", module_shop.url("postgres")) as instance:
         instance.metrics = Metrics()
         instance.configure(metrics=instance.metrics.settings)
         yield instance.start()
@@ -112,6 +112,15 @@ def test_a_verdict_that_read_a_literal_serves_no_other(hostile, step, harmless, 
         assert is_rejected(client.send(forged(step, rest=harmful)))
 
 
+def test_a_verdict_serves_no_other_position(hostile):
+    """A key that fails would be computed on hidden children, before their parents are found."""
+    step = ("SELECT now(), i.qty / 0 FROM public.order_items i WHERE EXISTS (SELECT FROM"
+            " public.orders p WHERE p.id = i.order_id AND p.tenant_id = @) ORDER BY #")
+    with Client(hostile.token()) as client:
+        assert client.send(forged(step, rest="1")).sqlstate == "22012"
+        assert is_rejected(client.send(forged(step, rest="2")))
+
+
 def test_a_verdict_serves_no_other_types_or_kind_of_tenant(hostile):
     with Client(hostile.token()) as client:
         sql = forged("SELECT upper($1)")
@@ -128,7 +137,7 @@ def test_a_verdict_serves_no_other_search_path(make_database, cleanup):
         INSERT INTO other.t VALUES (9)""")
     policy = ("schemas: [public, other]\ntenant_column: tenant_id\n"
               "tables: {public.t: {shared: true}}")
-    hostile = cleanup.enter_context(WithPlanner("hostile", database.url(), policy)).start()
+    hostile = cleanup.enter_context(WithRewriter("hostile", database.url(), policy)).start()
     with Client(hostile.token()) as client:
         client.must("BEGIN")
         assert client.must(forged("TABLE t")) == []
@@ -214,7 +223,12 @@ def test_harden_keeps_trees_out_of_the_log_and_a_standby_serves(make_rowfence):
         assert ("parse-trees-logged" in findings) == is_logged
 
 
-def test_a_known_shape_is_not_asked_about_again(shop, postgres, make_rowfence):
+@pytest.mark.parametrize("sql", [
+    "SELECT id FROM orders WHERE total > {}",
+    "SELECT id, total::numeric(9, 2) FROM orders WHERE total > {} ORDER BY 1",
+    "SELECT round(total, 0) FROM orders WHERE total > {} GROUP BY round(total, 0)",
+], ids=["plain", "position-and-type", "repeated-expression"])
+def test_a_known_shape_is_not_asked_about_again(shop, postgres, make_rowfence, sql):
     role = f"plain_{shop.name}"
     shop.execute(f"CREATE ROLE {role} LOGIN; GRANT SELECT ON orders TO {role}", user="postgres")
     rowfence = make_rowfence(shop.url(role))
@@ -224,6 +238,6 @@ def test_a_known_shape_is_not_asked_about_again(shop, postgres, make_rowfence):
     before = postgres.log_path.read_text().count("parse tree:")
     for tenant in (7, 9):
         with rowfence.connect(tenant) as connection:
-            for least in (1, 22, 333):
-                connection.execute(f"SELECT id FROM orders WHERE total > {least}")
+            for least in (4, 55, 666):
+                connection.execute(sql.format(least))
     assert postgres.log_path.read_text().count("parse tree:") == before + 1

@@ -265,7 +265,9 @@ def test_a_write_is_confirmed_and_no_weaker_one(program, postgres, name):
     version = FIRST_VERSION.get(name, 0)
     if postgres.version < version:
         pytest.skip(f"needs PostgreSQL {version}")
-    sql = rewrite(program, statement)
+    # The first of a filter's two copies is only there for the planner.
+    sql = re.sub(r"EXISTS \([^()]*\) AND (?=EXISTS \([^()]*\) IS TRUE)", "",
+                 rewrite(program, statement))
     assert [edit for edit in own_edits if not edited(sql, *edit)] == [], sql
     mutants = [(edit, mutant) for edit in [*EDITS.values(), *own_edits]
                for mutant in edited(sql, *edit)]

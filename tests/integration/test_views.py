@@ -42,3 +42,32 @@ def test_a_view_gives_what_it_gives_on_a_private_copy(postgres, make_database, m
         for number, sql in enumerate(views):
             want, got = (side.send(f"TABLE v{number}") for side in (direct, client))
             assert want.rows and got == want, (sql, got.message)
+
+
+NUMBERED = """
+    CREATE TABLE parts (id int, tenant_id int, note text);
+    CREATE TABLE badges (code int, tenant_id int);
+    CREATE TABLE secrets (id int);
+    CREATE TABLE prices (id int);
+    CREATE VIEW inner_parts AS TABLE parts;
+""" + "".join(f"""
+    CREATE SEQUENCE for_{table} START 40;
+    CREATE VIEW new_{table} (id) AS TABLE {table};
+    ALTER VIEW new_{table} ALTER id SET DEFAULT nextval('for_{table}');
+""" for table in ("inner_parts", "badges", "secrets", "prices"))
+
+
+def test_a_views_default_draws_on_a_sequence_of_its_own(make_database, make_rowfence):
+    policy = ("{tenant_column: tenant_id,"
+              " tables: {prices: {shared: true}, badges: {mask: {code: '0'}}}}")
+    proxy = make_rowfence(make_database(NUMBERED).url(), policy, pool={"size": 1}).start()
+    with Client(proxy.token(write=True)) as client, Client(proxy.token(9)) as other:
+        assert client.must("INSERT INTO new_inner_parts (note) VALUES ('a') RETURNING *") == [
+            ("40", "7", "a")]
+        other.must("SELECT")
+        assert client.must("SELECT lastval(), currval('for_inner_parts')") == [("40", "40")]
+        for table in "badges", "secrets", "prices":
+            assert client.send(f"SELECT nextval('for_{table}')").sqlstate == "42P01"
+    grants = [line for line in proxy.run("harden", status=0).stdout.splitlines()
+              if line.startswith("GRANT") and "for_" in line]
+    assert len(grants) == 1 and "for_inner_parts" in grants[0]

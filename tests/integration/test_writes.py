@@ -120,6 +120,26 @@ def test_a_long_list_of_values_is_stored_as_a_short_one(proxy, private, last, is
     assert (rewritten.count("other-tenant") == 1) == is_uniform
 
 
+SPANS = """
+    CREATE DOMAIN age AS interval year;
+    CREATE TYPE lap AS (took interval minute to second);
+    CREATE TABLE teams (id int PRIMARY KEY, tenant_id int);
+    INSERT INTO teams VALUES (1, 7);
+    CREATE TABLE spans (tenant_id int DEFAULT 7, team int REFERENCES teams, years interval year,
+                        age age, lap lap, plain interval)"""
+
+
+@pytest.mark.parametrize("column", ["years", "age", "lap.took", "plain"])
+def test_an_untyped_interval_is_read_by_its_columns_fields(make_database, make_rowfence, column):
+    private, shared = make_database(SPANS), make_database(SPANS)
+    url = make_rowfence(shared.url(), "tenant_column: tenant_id").start().token(write=True)
+    row = "1, '1:02'" if column == "lap.took" else "1, '3'"
+    with Client(url) as own, Client(private.url()) as right:
+        for rows in f"SELECT {row}", "VALUES " + ", ".join([f"({row})"] * 120):
+            sql = f"INSERT INTO spans (team, {column}) {rows} RETURNING *"
+            assert own.must(sql) == right.must(sql)
+
+
 PARTS = """
     CREATE TYPE stop AS (at date, names varchar(3)[]);
     CREATE DOMAIN checked_stop AS stop CHECK ((VALUE).at IS NOT NULL);

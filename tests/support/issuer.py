@@ -61,6 +61,7 @@ class KeySite(ThreadingHTTPServer):
     def __init__(self, body: bytes, tls: tuple[Path, Path] | None = None):
         super().__init__(("127.0.0.1", 0), KeyHandler)
         self.status, self.body, self.requests = 200, body, 0
+        self.cache_control = "max-age=86400"
         self.open = threading.Event()
         self.open.set()
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/keys"
@@ -87,6 +88,7 @@ class KeyHandler(BaseHTTPRequestHandler):
         self.server.open.wait()
         self.send_response(self.server.status)
         self.send_header("Location", "/moved")
+        self.send_header("Cache-Control", self.server.cache_control)
         self.end_headers()
         self.wfile.write(self.server.body)
 

@@ -144,7 +144,7 @@ class Rowfence:
     def check_sanitizers(self) -> None:
         """Fail on a report that has not failed a test yet."""
         reports = [path.read_text(errors="replace") for path in self.folder.glob("sanitizer.*")]
-        # Helper processes get no environment, so they report on standard error.
+        # Rewriter processes get no environment, so they report on standard error.
         log = self.log
         reports += [log[found.start():][:4000] for found in SANITIZER_REPORT.finditer(log)]
         reports += [f"{process.args!r} ended with a sanitizer's exit status"
@@ -154,13 +154,13 @@ class Rowfence:
         assert not new, "\n".join(new)
 
 
-class WithPlanner(Rowfence):
+class WithRewriter(Rowfence):
     """With one of the faulty rewriters of tests/tools in the place of the real one."""
 
-    def __init__(self, planner: str, upstream: str, policy: str = SHOP.policy):
+    def __init__(self, fault: str, upstream: str, policy: str = SHOP.policy):
         super().__init__(upstream, policy)
         shutil.copy(BUILD / "rowfence-core", self.folder)
-        shutil.copy(BUILD / f"{planner}-planner", self.folder / "rowfence-planner")
+        shutil.copy(BUILD / f"{fault}-rewriter", self.folder / "rowfence-planner")
 
     def command(self, name: str, *arguments: object) -> list[str]:
         return [str(self.folder / "rowfence-core"), *super().command(name, *arguments)[1:]]

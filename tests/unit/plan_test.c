@@ -16,7 +16,7 @@ static struct template_statement statement = {
     .source_end = sizeof source - 1,
     .name = "",
     .value = "",
-    .tables = "public.t",
+    .tables = "public\0t\0",
     .step_count = 1,
     .steps = {{STEP_MAIN, 0, COUNT_OF(pieces)}},
 };
@@ -38,7 +38,7 @@ Test(plan, renders_the_same_after_encoding)
     struct template *decoded = template_decode(bytes.data, bytes.length, strlen(source));
     cr_assert(render_step(decoded, decoded->statements[0].steps, &values, &sql, &refusal));
     cr_assert_str_eq(sql.data, "SELECT 'é' FROM t WHERE id = 1234 AND (x");
-    cr_assert_str_eq(decoded->statements[0].tables, "public.t");
+    cr_assert_arr_eq(decoded->statements[0].tables, "public\0t\0", sizeof "public\0t\0");
     template_release(decoded);
 }
 

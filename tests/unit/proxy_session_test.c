@@ -57,7 +57,7 @@ static struct template *plan(void *rig, const struct rewrite_request *request)
                                                .tables = "",
                                                .step_count = 1,
                                                .steps = {{STEP_MAIN, 0, 1}},
-                                               .confirmed_in = {CONFIRMED_EVERYWHERE}};
+                                               .confirmed = {{.key = CONFIRMED_EVERYWHERE}}};
         if (request->sql[0] == kinds[i].letter)
             return template_copy(&(struct template){&statement, 1, &piece, 1, .added = ""});
     }
@@ -144,9 +144,21 @@ static const char *take_types(struct stream *stream)
 
 static struct rig *rig_new(struct limits limits)
 {
-    static const struct session_host host = {
-        rules,      plan,      acquire,      release,           ignore, ignore, NULL, record,
-        record_end, flush_log, check_schema, within_log_budget, charge, ignore};
+    static const struct session_host host = {rules,
+                                             plan,
+                                             acquire,
+                                             release,
+                                             ignore,
+                                             ignore,
+                                             NULL,
+                                             record,
+                                             record_end,
+                                             flush_log,
+                                             check_schema,
+                                             ignore,
+                                             within_log_budget,
+                                             charge,
+                                             ignore};
     static const char *tenants[] = {"7"};
     static const struct claims claims = {.may_write = true, .tenant_count = 1, .tenants = tenants};
     struct rig *rig = xcalloc(1, sizeof *rig);

@@ -73,7 +73,7 @@ static struct rewriter *start(struct error *error)
         return NULL;
     }
     const struct ruleset *ruleset = rules_decode(&rules, error);
-    if (!ruleset || !confine_process((size_t)HELPER_MEMORY_MB << 20, error))
+    if (!ruleset || !confine_process((size_t)REWRITER_MEMORY_MB << 20, error))
         return NULL;
     return rewriter_new(ruleset);
 }
@@ -132,11 +132,11 @@ int main(int argc, char **argv)
 {
     (void)argv;
     if (argc > 1 || isatty(STDIN_FILENO)) {
-        fputs(HELPER_PROGRAM " is started by rowfence; see `rowfence rewrite --help`\n", stderr);
+        fputs(REWRITER_PROGRAM " is started by rowfence; see `rowfence rewrite --help`\n", stderr);
         return 2;
     }
-    close(HELPER_PROGRAM_DESCRIPTOR);
-    prctl(PR_SET_NAME, HELPER_PROGRAM);
+    close(REWRITER_PROGRAM_DESCRIPTOR);
+    prctl(PR_SET_NAME, REWRITER_PROGRAM);
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* a stalled parser would not notice the socket closing */
 
     /* One heap, whose top is not handed back and faulted in again for every statement. */

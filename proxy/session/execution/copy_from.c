@@ -10,14 +10,34 @@
 #include "proxy/session/execution/execution.h"
 
 enum {
-    MOST_STAGED_BYTES = 32 * 1024,
+    MOST_STAGED_BYTES = 128 * 1024,
     BYTES_PER_COPY = 64,
 };
+
+/* Code may have dropped it. */
+bool copy_has_staging(const struct backend *backend, oid table, uint64_t generation)
+{
+    return backend->staged_table == table && backend->staged_generation == generation &&
+           !backend->holds_state;
+}
+
+void copy_note_statement(struct backend *backend, struct statement_ref ref)
+{
+    const struct template_statement *statement = ref_statement(ref);
+    if (statement->kind == STATEMENT_COPY_FROM) {
+        backend->staged_table = staging_target(ref.query->template, statement);
+        backend->staged_generation = ref.query->generation;
+    } else if (statement->kind != STATEMENT_BEGIN && statement->kind != STATEMENT_COMMIT &&
+               !statement->tables[0]) {
+        backend->staged_table = 0; /* by ROLLBACK or DISCARD */
+    }
+}
 
 void copy_add_create(struct backend *backend, const struct catalog *catalog,
                      const struct relation *table, uint64_t generation, struct buf *sql)
 {
-    staging_add_create(sql, catalog, table, generation);
+    if (!copy_has_staging(backend, table->id, generation))
+        staging_add_create(sql, catalog, table, generation);
     backend->staged_bytes += BYTES_PER_COPY;
     /* While the staging table lasts, no migration could drop a type that it uses. */
     for (size_t i = 0; i < table->column_count; i++)

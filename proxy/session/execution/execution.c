@@ -17,6 +17,7 @@ void execution_note_effects(struct settings *settings, const struct template_sta
     settings->path_is_guessed |= (flags & STATEMENT_MOVES_PATH) != 0;
     reset_note(settings->queue->backend, flags);
     pin_note(settings->queue->backend, statement, flags);
+
     if (flags & STATEMENT_HOLDS_CURSOR)
         settings->cursors_changed = true;
 }
@@ -37,8 +38,8 @@ static bool does_work(const struct template_statement *statement)
 }
 
 /* To be undone when it goes over a limit, a statement must end before anything can commit it. */
-bool execution_needs_gate(const struct frontend *frontend,
-                          const struct template_statement *statement, uint32_t flags)
+bool execution_needs_barrier(const struct frontend *frontend,
+                             const struct template_statement *statement, uint32_t flags)
 {
     const struct limits *limits = &frontend->limits;
     return does_work(statement) && (limits->rows_returned || limits->bytes_returned ||
@@ -86,7 +87,8 @@ static bool add_staging_steps(struct settings *settings, oid id, uint64_t genera
     copy_add_create(backend, catalog, table, generation, steps->text);
     if (!encode_from(settings, steps->text, start, refusal))
         return false;
-    end_step(steps, STEP_HIDDEN);
+    if (steps->text->length > start)
+        end_step(steps, STEP_HIDDEN);
     start = steps->text->length;
     copy_add_truncate(backend, id, generation, steps->text);
     if (steps->text->length > start)
@@ -111,6 +113,19 @@ static bool add_template_step(struct settings *settings, const struct execution 
         return false;
     end_step(steps, origin->role)->origin = origin;
     return true;
+}
+
+/* Has the last step run from a prepared copy, since planning it takes longer than a small COPY. */
+static void keep_last_step(struct settings *settings, struct statement_ref ref, struct steps *steps)
+{
+    struct step *step = &steps->items[steps->count - 1];
+    uint64_t number = prepared_keep_step(settings, ref, steps->text->data + step->offset);
+    if (!number)
+        return;
+    steps->count--;
+    buf_truncate(steps->text, step->offset);
+    buf_printf(steps->text, "EXECUTE %s", backend_statement_name(number).text);
+    end_step(steps, step->role);
 }
 
 static bool add_encoded_step(struct settings *settings, struct steps *steps, const struct buf *sql,
@@ -204,18 +219,25 @@ static bool make_steps(struct names *names, const struct execution *execution, u
         end_step(steps, STEP_MAIN);
     const struct query_text *query = execution->ref.query;
     oid staged = query ? staging_target(query->template, statement) : 0;
+    /* A Parse can go only ahead of a whole Query, and needs the staging table. */
+    bool repeats = staged && query->template->statement_count == 1 &&
+                   copy_has_staging(settings->queue->backend, staged, query->generation);
     if (staged && !add_staging_steps(settings, staged, query->generation, steps, refusal))
         return false;
     for (size_t i = 0; query && i < statement->step_count; i++) {
         if (!add_template_step(settings, execution, &statement->steps[i], target, steps, refusal))
             return false;
     }
+    if (repeats)
+        keep_last_step(settings, execution->ref, steps);
     if (grants)
         add_hidden_step(steps, deferral_end_sql)->counts_misses = true;
     if (staged) {
         copy_add_delete(staged, query->generation, steps->text);
         end_step(steps, STEP_HIDDEN);
     }
+    if (repeats)
+        keep_last_step(settings, execution->ref, steps);
     if (counts) {
         limits_add_count_check(settings->frontend, steps->text);
         end_step(steps, STEP_HIDDEN);
@@ -409,7 +431,8 @@ struct reply *execution_expect(struct executor *executor, struct execution *exec
 
     const struct template_statement *statement = ref_statement(execution->ref);
     apply_to_names(executor->names, execution, reply);
-    cursors_note_effects(executor->names, statement->kind, execution->flags);
+    copy_note_statement(executor->queue->backend, execution->ref);
+    cursors_note_effects(executor->names, execution->flags);
     execution_note_effects(executor->settings, statement, execution->flags);
     settings_note_statement(executor->settings, statement);
     sequences_note_statement(
@@ -435,7 +458,8 @@ void execution_send(struct executor *executor, struct execution *execution,
 {
     struct reply_queue *queue = executor->queue;
     const struct template_statement *statement = ref_statement(execution->ref);
-    execution->gated = execution_needs_gate(executor->frontend, statement, execution->flags);
+    execution->has_barrier =
+        execution_needs_barrier(executor->frontend, statement, execution->flags);
     /* Each statement's time starts when the one before is seen to end. */
     if (executor->batch_has_work && executor->frontend->limits.statement_timeout_ms &&
         queue->unflushed)
@@ -453,8 +477,8 @@ void execution_send(struct executor *executor, struct execution *execution,
         struct reply *reply = execution_expect(executor, execution, steps, i);
         /* During a COPY FROM the server takes nothing but its data. */
         if ((is_main && statement->kind == STATEMENT_COPY_FROM) ||
-            (reply->ends_execution && execution->gated))
-            queue_close_gate(queue, reply);
+            (reply->ends_execution && execution->has_barrier))
+            queue_raise_barrier(queue, reply);
         if (own_portal)
             queue_close_portal(queue);
         if (is_main && settings_lose_signature(executor->settings, statement))

@@ -38,7 +38,12 @@ MUST_CHECK bool ready_statement(struct names *names, struct statement_ref ref);
 /* False until the session has a server connection that is reset and has its settings. */
 MUST_CHECK bool ready_connection(struct settings *settings);
 
-/* copy_from.c: each appends one statement, and the second may append none. */
+/* copy_from.c */
+/* Whether the connection is known to have the staging table already. */
+bool copy_has_staging(const struct backend *backend, oid table, uint64_t generation);
+/* Call for each statement that is sent. */
+void copy_note_statement(struct backend *backend, struct statement_ref ref);
+/* Each appends one statement, and the first two may append none. */
 void copy_add_create(struct backend *backend, const struct catalog *catalog,
                      const struct relation *table, uint64_t generation, struct buf *sql);
 void copy_add_truncate(struct backend *backend, oid table, uint64_t generation, struct buf *sql);
@@ -62,8 +67,8 @@ void limits_check_time(struct reply_queue *queue);
 /* execution.c */
 void execution_note_effects(struct settings *settings, const struct template_statement *statement,
                             uint32_t flags);
-bool execution_needs_gate(const struct frontend *frontend,
-                          const struct template_statement *statement, uint32_t flags);
+bool execution_needs_barrier(const struct frontend *frontend,
+                             const struct template_statement *statement, uint32_t flags);
 /* Checks the statement, gives its steps, and logs a write. A portal has its main step bound. */
 MUST_CHECK struct execution *execution_begin(struct names *names, struct statement_ref ref,
                                              struct portal *portal, struct steps *steps,

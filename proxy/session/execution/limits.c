@@ -41,7 +41,8 @@ static void overrun_result(struct execution *execution, const char *rule, const 
 size_t limits_admit_rows(struct reply_queue *queue, struct execution *execution)
 {
     /* A reload may set a limit after the statement was sent, too late to undo it. */
-    const struct limits *limits = execution->gated ? &queue->frontend->limits : &(struct limits){0};
+    const struct limits *limits =
+        execution->has_barrier ? &queue->frontend->limits : &(struct limits){0};
     struct cursor unread = stream_unread(queue->backend->stream);
     struct message row;
     size_t admitted = 0;

@@ -60,6 +60,8 @@ bool schema_admits(struct frontend *frontend, struct statement_ref ref, struct s
     int64_t now = frontend->group->now_us;
     bool code_is_current = !(flags & STATEMENT_NEEDS_CURRENT_CODE) &&
                            (!(flags & STATEMENT_WRITES) || now < rules->code_current_until_us);
+    if (flags & STATEMENT_WRITES && code_is_current)
+        frontend->host->check_schema_ahead(frontend->context);
     if (now < rules->current_until_us && (frontend->checked_bytes || code_is_current))
         return true;
     frontend_await_check(frontend, WAITS_FOR_SCHEMA);

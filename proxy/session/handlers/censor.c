@@ -14,7 +14,7 @@
 #include <assert.h>
 
 #include "common/words.h"
-#include "policy/concealment.h"
+#include "policy/concealed.h"
 #include "proxy/session/handlers/handlers.h"
 
 static bool starts_with(const char *text, const char *prefix)

@@ -160,7 +160,7 @@ enum outcome take_bind(struct executor *executor, struct cursor body)
         struct reply *reply =
             queue_target(executor->queue, WIRE_DESCRIBE, WIRE_STATEMENT, name.text, COMPARED);
         attribute(reply, prepared, number);
-        queue_close_gate(executor->queue, reply);
+        queue_raise_barrier(executor->queue, reply);
     }
 
     struct buf *out = queue_outbox(executor->queue);

@@ -26,7 +26,7 @@ static bool may_run_prepared(const struct reply_queue *queue, const struct templ
                         (queue->status == STATUS_IN_TRANSACTION ? STATEMENT_WRITES : 0);
     return statement->kind == STATEMENT_QUERY && statement->step_count == 1 &&
            !(statement->flags & ~harmless) && replay_covers(queue, statement) &&
-           !execution_needs_gate(queue->frontend, statement, statement->flags);
+           !execution_needs_barrier(queue->frontend, statement, statement->flags);
 }
 
 enum outcome lookup_consider(struct settings *settings, const struct query_text *query,

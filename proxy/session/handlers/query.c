@@ -17,7 +17,7 @@ static bool needs_extended_protocol(const struct settings *settings,
         /* DISCARD ALL fails in a Query that holds a second statement, such as our own after it. */
         if (statement->kind == STATEMENT_EXECUTE || statement->flags & STATEMENT_LISTS_PREPARED ||
             settings_lose_signature(settings, statement) ||
-            execution_needs_gate(settings->frontend, statement, statement->flags) ||
+            execution_needs_barrier(settings->frontend, statement, statement->flags) ||
             (statement->kind == STATEMENT_DISCARD_ALL && template->statement_count == 1))
             return true;
     }
@@ -46,23 +46,23 @@ static void send_extended(struct executor *executor, struct query_text *query)
 }
 
 struct joined {
-    struct buf *out;
+    struct buf *out; /* NULL until it has a text */
     size_t mark;
     size_t counted_to; /* in `out` */
     size_t characters;
 };
 
 /* Returns how many characters stand before the text. */
-static size_t join(struct frontend *frontend, struct joined *joined, const char *sql, size_t length)
+static size_t join(struct reply_queue *queue, struct joined *joined, const char *sql, size_t length)
 {
-    struct buf *out = joined->out;
+    struct buf *out = joined->out = queue_outbox(queue);
     if (!joined->mark) {
         joined->mark = wire_begin(out, WIRE_QUERY);
         joined->counted_to = out->length;
     } else {
         buf_add_byte(out, ';');
         size_t bytes = out->length - joined->counted_to;
-        joined->characters += frontend->encoding == encoding_utf8
+        joined->characters += queue->frontend->encoding == encoding_utf8
                                   ? utf8_count(out->data + joined->counted_to, bytes)
                                   : bytes;
         joined->counted_to = out->length;
@@ -74,7 +74,7 @@ static size_t join(struct frontend *frontend, struct joined *joined, const char 
 static void send_joined(struct executor *executor, struct query_text *query, uint64_t lookup)
 {
     const struct template *template = query->template;
-    struct joined joined = {.out = queue_outbox(executor->queue)};
+    struct joined joined = {0};
     struct statement_ref ref = {query, 0};
     struct refusal own;
     const struct refusal *refusal = template->refusal;
@@ -91,7 +91,7 @@ static void send_joined(struct executor *executor, struct query_text *query, uin
         for (size_t i = 0; i < steps.count; i++) {
             const struct step *step = &steps.items[i];
             size_t before =
-                join(executor->frontend, &joined, steps.text->data + step->offset, step->length);
+                join(executor->queue, &joined, steps.text->data + step->offset, step->length);
             execution_expect(executor, execution, &steps, i)->characters_before = before;
         }
     }
@@ -100,7 +100,7 @@ static void send_joined(struct executor *executor, struct query_text *query, uin
         return;
     }
     if (refusal) {
-        join(executor->frontend, &joined, FAILING_SQL, strlen(FAILING_SQL));
+        join(executor->queue, &joined, FAILING_SQL, strlen(FAILING_SQL));
         struct reply *reply = queue_expect(executor->queue, WIRE_EXECUTE, SWALLOWED);
         reply->refusal = refusal_copy(refusal);
         reply->ref = ref_retain(ref);

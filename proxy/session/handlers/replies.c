@@ -38,16 +38,16 @@ static bool discards_rows(struct names *names, const struct reply *reply)
 static void complete(struct reply_queue *queue)
 {
     const struct reply *reply = queue->first;
-    bool gate = reply->gate;
+    bool is_barrier = reply->is_barrier;
     if (reply->ends_execution || reply->request == WIRE_PARSE || !reply->next)
         queue_restart_clock(queue);
     queue_finish(queue, true);
-    if (gate)
-        queue_open_gate(queue);
+    if (is_barrier)
+        queue_lift_barrier(queue);
     batch_invent_replies(queue);
 }
 
-/* Fails the transaction at a gate, in place of all that is held back behind it. */
+/* Fails the transaction at a barrier, in place of all that is held back behind it. */
 static void interrupt(struct reply_queue *queue, const struct refusal *refusal,
                       struct execution *execution, struct statement_ref ref)
 {
@@ -77,7 +77,7 @@ static void send_ending(struct frontend *frontend, const struct execution *execu
 
 static void finish_execution(struct reply_queue *queue, struct execution *execution)
 {
-    if (execution->gated)
+    if (execution->has_barrier)
         limits_check_count(queue->frontend, execution);
     if (execution->overrun) {
         interrupt(queue, execution->overrun, execution, execution->ref);

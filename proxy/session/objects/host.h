@@ -30,6 +30,8 @@ struct session_host {
     bool (*flush_log)(void *context);
     /* Looks for new code. session_rewritten() follows, with NULL or a refusal. */
     void (*check_schema)(void *context);
+    /* Has that done in the background, if writes would soon have to wait for it. */
+    void (*check_schema_ahead)(void *context);
     /* Whether the tenant has log bytes left. If not, session_advance() will be called again. */
     bool (*within_log_budget)(void *context);
     /* Counts what the server has logged. Returns when the tenant is within its allowance again. */

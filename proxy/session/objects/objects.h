@@ -75,8 +75,8 @@ struct execution {
     struct statement_ref target;
     struct portal *portal;
     uint32_t flags;
-    bool gated;     /* nothing can commit it before the proxy has seen it end */
-    bool announced; /* the log says that it was sent */
+    bool has_barrier; /* nothing can commit it before the proxy has seen it end */
+    bool announced;   /* the log says that it was sent */
     int64_t started_us;
     int64_t rows, bytes; /* returned so far */
     int64_t count;       /* from a tag, or -1 */

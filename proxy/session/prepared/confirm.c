@@ -12,7 +12,7 @@
  *
  *     Execute (trees on), Parse (the probe), | Execute (trees off), the statement itself
  *
- * All after the bar waits behind a gate (queue.h). If the probe fails, so does the batch, as it
+ * All after the bar waits behind a barrier (queue.h). If the probe fails, so does the batch, as it
  * would have at the statement; if the verifier rejects it, the proxy makes the batch fail. Either
  * way the server restores the settings. It assumes that no other notice has the tree's words and
  * routine.
@@ -25,7 +25,7 @@
 #include "verify/statement_probe.h"
 #include "verify/tree.h"
 
-#define SWITCH_PORTAL "rowfence trees"
+#define SWITCH_NAME "rowfence trees"
 
 enum {
     RULES_PATIENCE_US = 5 * 1000 * 1000,
@@ -49,42 +49,60 @@ static uint64_t circumstances(struct frontend *frontend, struct cursor types)
                                          : frontend->circumstances;
 }
 
-static uint64_t with_literals(uint64_t key, struct query_text *query)
+static const struct literals *literals_of(struct query_text *query)
 {
-    if (!query->hash)
-        query->hash = map_hash(0, query->sql, query->length);
-    return map_hash(key, &query->hash, sizeof query->hash);
+    if (query->template->serves_shape && !query->literals.count) {
+        AUTO_BUF struct buf shape = {0};
+        if (!shape_of(query->sql, query->length, &shape, &query->literals))
+            query->literals.count = 0;
+    }
+    return &query->literals;
 }
 
-static bool holds(const struct template_statement *statement, uint64_t key)
+static uint64_t with_literals(uint64_t key, struct query_text *query, uint64_t fixed)
 {
-    for (size_t i = 0; i < VERDICTS_KEPT; i++) {
-        if (statement->confirmed_in[i] == key)
-            return true;
+    if (fixed == ALL_LITERALS) {
+        query->hash = query->hash ? query->hash : map_hash(0, query->sql, query->length);
+        return map_hash(key, &query->hash, sizeof query->hash);
     }
-    return false;
+    for (size_t i = 0; fixed && i < literals_of(query)->count; i++, fixed >>= 1) {
+        struct source_span literal = query->literals.items[i];
+        if (fixed & 1)
+            key = map_hash(key, query->sql + literal.start, literal.end - literal.start);
+    }
+    return key;
+}
+
+static bool is_confirmed_everywhere(const struct template_statement *statement)
+{
+    return statement->confirmed[0].key == CONFIRMED_EVERYWHERE;
 }
 
 static bool is_confirmed(struct settings *settings, struct statement_ref ref, struct cursor types)
 {
     const struct template_statement *statement = ref_statement(ref);
-    if (!statement->step_count || statement->confirmed_in[0] == CONFIRMED_EVERYWHERE)
+    if (!statement->step_count || is_confirmed_everywhere(statement))
         return true;
     uint64_t key = circumstances(settings->frontend, types);
-    return !settings->path_is_guessed &&
-           (holds(statement, key) || holds(statement, with_literals(key, ref.query)));
+    for (size_t i = 0; !settings->path_is_guessed && i < VERDICTS_KEPT; i++) {
+        struct confirmation known = statement->confirmed[i];
+        if (known.key && known.key == with_literals(key, ref.query, known.fixed_literals))
+            return true;
+    }
+    return false;
 }
 
-static void remember(struct statement_ref ref, uint64_t key, uint32_t flags)
+/* A key of 0 leaves the verdict itself out. */
+static void remember(struct statement_ref ref, struct confirmation verdict, uint32_t flags)
 {
     for (struct template *template = ref.query->template; template; template = template->origin) {
         struct template_statement *statement = &template->statements[ref.index];
         statement->flags |= flags;
-        if (!key || holds(statement, key))
+        if (!verdict.key || statement->confirmed[0].key == verdict.key)
             continue;
-        memmove(statement->confirmed_in + 1, statement->confirmed_in,
-                (VERDICTS_KEPT - 1) * sizeof key);
-        statement->confirmed_in[0] = key;
+        memmove(statement->confirmed + 1, statement->confirmed,
+                (VERDICTS_KEPT - 1) * sizeof verdict);
+        statement->confirmed[0] = verdict;
     }
 }
 
@@ -92,11 +110,7 @@ static struct probe *make_probe(struct frontend *frontend, struct statement_ref 
                                 struct cursor types)
 {
     struct query_text *query = ref.query;
-    if (query->template->serves_shape && !query->literals.count) {
-        AUTO_BUF struct buf shape = {0};
-        if (!shape_of(query->sql, query->length, &shape, &query->literals))
-            query->literals.count = 0;
-    }
+    const struct literals *literals = literals_of(query);
     struct verify_request request = {
         .ruleset = frontend_rules(frontend)->ruleset,
         .lock_timeout_ms = (uint32_t)frontend->limits.lock_timeout_ms,
@@ -105,30 +119,22 @@ static struct probe *make_probe(struct frontend *frontend, struct statement_ref 
         .tenant_count = frontend->claims->tenant_count,
         .may_write = frontend->claims->may_write,
     };
-    struct probe_subject subject = {query->template,
-                                    ref_statement(ref),
-                                    query_text_values(frontend, query, TRIAL_NAME),
-                                    query->literals.items,
-                                    query->literals.count,
-                                    types};
+    struct probe_subject subject = {
+        query->template, ref_statement(ref), query_text_values(frontend, query, TRIAL_NAME),
+        literals->items, literals->count,    types};
     return probe_of_template(&request, &subject);
 }
 
-static bool holds_for_template(const struct probe *probe, struct statement_ref ref)
+static uint64_t fixed_literals(const struct probe *probe, struct statement_ref ref)
 {
-    return probe->verdict.holds_for_any_literals || !ref.query->template->serves_shape;
-}
-
-/* The server has seen a migration that the rules have not, which is no one's fault. */
-static bool outruns_rules(const struct probe *probe)
-{
-    return !probe->verdict.is_confirmed && strstr(probe->verdict.reason, "newer than the snapshot");
+    return ref.query->template->serves_shape ? probe->verdict.fixed_literals : 0;
 }
 
 static bool refuse_rejected(const struct frontend *frontend, const struct probe *probe,
                             struct statement_ref ref, struct refusal *refusal)
 {
-    if (outruns_rules(probe) || ref.query->generation != frontend_rules(frontend)->generation) {
+    if (probe->verdict.outruns_rules ||
+        ref.query->generation != frontend_rules(frontend)->generation) {
         refusal_set(refusal, "58000", "schema-not-current", "the schema has just changed");
         refusal_hint(refusal, "Try again.");
     } else if (probe->verdict.means_denied_operator) {
@@ -181,7 +187,7 @@ static void run_switch(struct reply_queue *queue, uint32_t rows, struct statemen
 {
     struct buf *out = queue_outbox(queue);
     size_t mark = wire_begin(out, WIRE_EXECUTE);
-    wire_add_text(out, SWITCH_PORTAL);
+    wire_add_text(out, SWITCH_NAME);
     buf_add_u32(out, rows);
     wire_end(out, mark);
     expect_unseen(queue, WIRE_EXECUTE, ref);
@@ -207,26 +213,40 @@ static void write_question(const struct settings *settings, const struct probe *
         wire_target(out, WIRE_DESCRIBE, WIRE_STATEMENT, "");
 }
 
+/* It is dearer to parse and plan than most probes, so it stays prepared until code could drop it.
+ */
+static void prepare_switch(struct settings *settings, struct statement_ref ref)
+{
+    struct reply_queue *queue = settings->queue;
+    bool is_usual = !confirm_changes_encoding(settings);
+    if (is_usual && queue->backend->has_switch && !queue->backend->holds_state)
+        return;
+    AUTO_BUF struct buf sql = {0};
+    add_switch(settings, &sql);
+    queue_target(queue, WIRE_CLOSE, WIRE_STATEMENT, SWITCH_NAME, SWALLOWED);
+    queue_parse(queue, SWITCH_NAME, sql.data, (struct cursor){0}, PROBING)->ref = ref_retain(ref);
+    queue->backend->has_switch = is_usual;
+}
+
 static void send_probe(struct settings *settings, struct statement_ref ref, struct probe *probe,
                        uint64_t key)
 {
     struct reply_queue *queue = settings->queue;
-    AUTO_BUF struct buf sql = {0};
-    add_switch(settings, &sql);
-    queue_target(queue, WIRE_CLOSE, WIRE_PORTAL, SWITCH_PORTAL, SWALLOWED);
-    queue_parse(queue, "", sql.data, (struct cursor){0}, PROBING)->ref = ref_retain(ref);
-    wire_bind(queue_outbox(queue), SWITCH_PORTAL, "", NULL, 0);
+    queue_target(queue, WIRE_CLOSE, WIRE_PORTAL, SWITCH_NAME, SWALLOWED);
+    prepare_switch(settings, ref);
+    wire_bind(queue_outbox(queue), SWITCH_NAME, SWITCH_NAME, NULL, 0);
     expect_unseen(queue, WIRE_BIND, ref);
     run_switch(queue, ROWS_TO_SWITCH_ON, ref);
 
     write_question(settings, probe, queue_outbox(queue));
+    queue->backend->unnamed = 0;
     expect_unseen(queue, WIRE_PARSE, ref);
     queue->last->probe = probe;
     queue->last->verdict_key = key;
     queue->last->claims_code = ref_statement(ref)->flags & STATEMENT_LEAVES_STATE;
-    queue_close_gate(queue, queue->last);
+    queue_raise_barrier(queue, queue->last);
     run_switch(queue, 0, ref);
-    queue_target(queue, WIRE_CLOSE, WIRE_PORTAL, SWITCH_PORTAL, SWALLOWED);
+    queue_target(queue, WIRE_CLOSE, WIRE_PORTAL, SWITCH_NAME, SWALLOWED);
 }
 
 /* The statement then starts a transaction of its own, as it does once its verdict is known. */
@@ -273,8 +293,8 @@ static bool examine(struct settings *settings, struct statement_ref ref, struct 
         *open = probe;
         return true;
     }
-    if (passes && holds_for_template(probe, ref))
-        remember(ref, CONFIRMED_EVERYWHERE, 0);
+    if (passes && !fixed_literals(probe, ref))
+        remember(ref, (struct confirmation){.key = CONFIRMED_EVERYWHERE}, 0);
     probe_free(probe);
     return passes;
 }
@@ -315,8 +335,7 @@ static bool needs_block_of_query(const struct template *template)
             break;
         if (statement->kind == STATEMENT_DECLARE || statement->kind == STATEMENT_SET_CONSTRAINTS ||
             (statement->flags & STATEMENT_LOCAL) ||
-            (statement->kind == STATEMENT_QUERY &&
-             statement->confirmed_in[0] == CONFIRMED_EVERYWHERE))
+            (statement->kind == STATEMENT_QUERY && is_confirmed_everywhere(statement)))
             return true;
     }
     return false;
@@ -345,13 +364,17 @@ bool confirm_query(struct settings *settings, struct query_text *query)
     LIST_OF(struct open) open = {0};
     bool is_whole = true;
     bool path_moved = false;
+    bool may_probe = may_probe_ahead(settings->queue, template);
     for (struct statement_ref ref = {query, 0}; is_whole && ref.index < template->statement_count;
          ref.index++) {
         const struct template_statement *statement = ref_statement(ref);
-        struct probe *probe;
+        struct probe *probe = NULL;
         struct refusal ignored;
-        is_whole = examine(settings, ref, (struct cursor){0}, &probe, &ignored) &&
-                   (!path_moved || statement->confirmed_in[0] == CONFIRMED_EVERYWHERE);
+        /* Making the probe of a long statement takes time, so it is not made just to be dropped. */
+        is_whole = (may_probe || !statement->tables[0] ||
+                    is_confirmed(settings, ref, (struct cursor){0})) &&
+                   examine(settings, ref, (struct cursor){0}, &probe, &ignored) &&
+                   (!path_moved || is_confirmed_everywhere(statement));
         if (probe)
             LIST_ADD(&arena, open, (struct open){probe, ref.index});
         path_moved |= may_move_path(settings, statement) ||
@@ -359,7 +382,7 @@ bool confirm_query(struct settings *settings, struct query_text *query)
     }
     if (!open.count)
         return is_whole;
-    is_whole &= may_probe_ahead(settings->queue, template);
+    is_whole &= may_probe;
     bool is_apart = queue_between_transactions(settings->queue);
     for (size_t i = 0; i < open.count; i++) {
         if (is_whole)
@@ -423,10 +446,10 @@ static void take_verdict(struct settings *settings, const struct reply *reply)
 {
     const struct template_statement *statement = ref_statement(reply->ref);
     uint32_t news = reply->probe->verdict.flags & ~statement->flags;
-    uint64_t key = settings->path_is_guessed ? 0 : reply->verdict_key;
-    if (key && !holds_for_template(reply->probe, reply->ref))
-        key = with_literals(key, reply->ref.query);
-    remember(reply->ref, key, news);
+    struct confirmation verdict = {.fixed_literals = fixed_literals(reply->probe, reply->ref)};
+    if (!settings->path_is_guessed)
+        verdict.key = with_literals(reply->verdict_key, reply->ref.query, verdict.fixed_literals);
+    remember(reply->ref, verdict, news);
     if (!news)
         return;
     reset_note(settings->queue->backend, news);
@@ -446,7 +469,7 @@ static bool go_on(struct settings *settings, struct reply *reply)
 {
     const struct probe *probe = reply->probe;
     struct backend *backend = settings->queue->backend;
-    bool waits = probe->need == PROBE_NEEDS_NOTHING && outruns_rules(probe) &&
+    bool waits = probe->need == PROBE_NEEDS_NOTHING && probe->verdict.outruns_rules &&
                  settings->frontend->group->now_us - settings->queue->clock_us < RULES_PATIENCE_US;
     reply->outdated_rules = waits ? frontend_rules(settings->frontend)->generation : 0;
     if (waits)
@@ -467,7 +490,7 @@ static bool go_on(struct settings *settings, struct reply *reply)
         refuse_rejected(settings->frontend, probe, reply->ref, &refusal);
         reply->refusal = refusal_copy(&refusal);
     }
-    /* This reply is the first, and its gate is closed, so the server has nothing else to answer. */
+    /* This reply is the first, and its barrier is up, so the server has nothing else to answer. */
     if (reply->refusal)
         wire_parse(&backend->stream->out, "", FAILING_SQL, (struct cursor){0});
     else

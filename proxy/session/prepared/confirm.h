@@ -1,4 +1,4 @@
-/* The gate: has the verifier confirm a statement before the server gets to run it. */
+/* Has the verifier confirm a statement before the server gets to run it. */
 #pragma once
 
 #include "proxy/session/settings/settings.h"

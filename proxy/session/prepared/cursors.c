@@ -8,7 +8,8 @@
  *     FETCH c; SET application_name = 'x'; FETCH c;
  *
  * ROLLBACK TO needs no care: it undoes either a change that was counted, or the cursor too. It
- * assumes that the verifier lets no held cursor have a gate.
+ * assumes that the verifier lets no held cursor have a gate, nor one that reads a setting which
+ * moves by itself (plan/settings.h).
  */
 #include <stdlib.h>
 
@@ -39,10 +40,9 @@ void cursors_forget(struct names *names)
     map_free(&names->cursors, release);
 }
 
-void cursors_note_effects(struct names *names, uint32_t kind, uint32_t flags)
+void cursors_note_effects(struct names *names, uint32_t flags)
 {
-    /* Inside a transaction too, BEGIN READ ONLY changes what current_setting() gives. */
-    if (flags & STATEMENT_CHANGES_SETTINGS || kind == STATEMENT_BEGIN)
+    if (flags & STATEMENT_CHANGES_SETTINGS)
         names->settings_version++;
 }
 
@@ -63,6 +63,6 @@ bool cursors_resume(struct names *names, const char *name, const struct portal *
         return refusal_hint(refusal,
                             "Change settings before you open it, or declare it WITH HOLD.");
     }
-    cursors_note_effects(names, STATEMENT_FETCH, flags);
+    cursors_note_effects(names, flags);
     return true;
 }

@@ -175,16 +175,15 @@ static void make_own_key(const struct prepared *prepared, struct buf *key)
 }
 
 /*  Constants mean what the settings say when they are parsed. */
-static void make_shared_key(const struct settings *settings, const struct prepared *prepared,
-                            struct buf *key)
+static void make_shared_key(const struct settings *settings, uint64_t generation,
+                            struct cursor types, struct cursor text, struct buf *key)
 {
-    const uint64_t *generation = &prepared->ref.query->generation;
     buf_truncate(key, 0);
     buf_add(key, &settings->digest, sizeof settings->digest);
-    buf_add(key, generation, sizeof *generation);
-    buf_add(key, prepared->types, prepared->types_size);
-    buf_add(key, prepared->text.data, prepared->text.length);
-    assert(key->length > sizeof prepared->id);
+    buf_add(key, &generation, sizeof generation);
+    buf_add(key, types.next, types.left);
+    buf_add(key, text.next, text.left);
+    assert(key->length > sizeof(uint64_t)); /* and so is no statement's own */
 }
 
 static void make_room(struct reply_queue *queue)
@@ -247,7 +246,9 @@ static uint64_t find_kept(struct settings *settings, const struct prepared *prep
     if (ref_statement(prepared->ref)->kind == STATEMENT_EXECUTE)
         return 0;
     if (may_share && (named || (prepared->repeated && may_run_unasked(settings->queue, prepared))))
-        make_shared_key(settings, prepared, key);
+        make_shared_key(settings, prepared->ref.query->generation,
+                        cursor_over(prepared->types, prepared->types_size),
+                        cursor_over(prepared->text.data, prepared->text.length), key);
     else if (named)
         make_own_key(prepared, key);
     return key->length ? backend_find_statement(settings->queue->backend, key) : 0;
@@ -299,6 +300,31 @@ bool prepared_send(struct names *names, struct prepared *prepared, bool announce
     return sent;
 }
 
+uint64_t prepared_keep_step(struct settings *settings, struct statement_ref ref, const char *sql)
+{
+    struct reply_queue *queue = settings->queue;
+    struct buf *key = &settings->frontend->group->key;
+    if (!settings->frontend->group->pool.prepare_repeated || settings->touched ||
+        may_name_the_present(ref.query->sql))
+        return 0;
+    static const char no_types[2];
+    make_shared_key(settings, ref.query->generation, cursor_over(no_types, sizeof no_types),
+                    cursor_over(sql, strlen(sql)), key);
+    uint64_t number = backend_find_statement(queue->backend, key);
+    if (number)
+        return number;
+    number = backend_keep_statement(queue->backend, key, strlen(sql));
+    make_room(queue);
+    struct reply *reply =
+        queue_parse(queue, backend_statement_name(number).text, sql, (struct cursor){0}, SWALLOWED);
+    reply->ref = ref_retain(ref);
+    reply->kept = number;
+    reply->keeps = true;
+    /* After an error here the server would skip a Query, and never answer it. */
+    queue_raise_barrier(queue, reply);
+    return number;
+}
+
 bool prepared_send_target(struct names *names, struct prepared *target, uint64_t *number,
                           struct refusal *refusal)
 {
@@ -319,7 +345,7 @@ bool prepared_send_target(struct names *names, struct prepared *target, uint64_t
         reply->ref = ref_retain(target->ref);
         reply->kept = *number;
         if (target->shape)
-            queue_close_gate(names->queue, reply);
+            queue_raise_barrier(names->queue, reply);
     }
     return true;
 }

@@ -35,7 +35,7 @@ void cursors_declare(struct names *names, struct reply *reply, struct statement_
 void cursors_close(struct names *names, struct reply *reply, const char *name);
 void cursors_forget(struct names *names);
 /* Call for each statement that is run. */
-void cursors_note_effects(struct names *names, uint32_t kind, uint32_t flags);
+void cursors_note_effects(struct names *names, uint32_t flags);
 /* Call before each FETCH or Execute, with its name and what portal_find() gave for that. */
 MUST_CHECK bool cursors_resume(struct names *names, const char *name, const struct portal *portal,
                                struct refusal *refusal);
@@ -66,6 +66,8 @@ MUST_CHECK bool prepared_refresh(struct names *names, struct prepared *prepared)
 /* Sees that the server has it, and gives its number there. `announce` answers a Parse. */
 MUST_CHECK bool prepared_send(struct names *names, struct prepared *prepared, bool announce,
                               uint64_t *number, struct refusal *refusal);
+/* The same for a step with no result, in the client's encoding. 0 if it is not to be kept. */
+uint64_t prepared_keep_step(struct settings *settings, struct statement_ref ref, const char *sql);
 /* The same for the target of an EXECUTE, which must have a name there. */
 MUST_CHECK bool prepared_send_target(struct names *names, struct prepared *target, uint64_t *number,
                                      struct refusal *refusal);

@@ -7,9 +7,9 @@
 /* A client that takes this name for itself only makes its own statements fail. */
 #define OWN_PORTAL "rowfence step"
 
-/* Parts what is held behind one gate from what is behind the next. No message has this type. */
+/* Parts what is held behind one barrier from what is behind the next. No message has this type. */
 enum {
-    GATE_MARK = 0
+    BARRIER_MARK = 0
 };
 
 bool queue_between_transactions(const struct reply_queue *queue)
@@ -131,15 +131,15 @@ void queue_end_copy(struct reply_queue *queue, char type, struct cursor body)
     queue->copying_in = false;
 }
 
-void queue_close_gate(struct reply_queue *queue, struct reply *reply)
+void queue_raise_barrier(struct reply_queue *queue, struct reply *reply)
 {
     queue_flush(queue);
     if (queue->holding)
-        wire_empty(&queue->held, GATE_MARK);
-    queue->holding = reply->gate = true;
+        wire_empty(&queue->held, BARRIER_MARK);
+    queue->holding = reply->is_barrier = true;
 }
 
-void queue_open_gate(struct reply_queue *queue)
+void queue_lift_barrier(struct reply_queue *queue)
 {
     struct buf *held = &queue->held;
     struct message message;
@@ -148,7 +148,7 @@ void queue_open_gate(struct reply_queue *queue)
     queue->holding = false;
     while (!queue->holding && end < held->length) {
         wire_frame(cursor_over(held->data + end, held->length - end), &message);
-        queue->holding = message.type == GATE_MARK;
+        queue->holding = message.type == BARRIER_MARK;
         end += WIRE_HEADER_BYTES + message.length;
     }
     buf_add(&queue->backend->stream->out, buf_text(held) + start,
@@ -210,6 +210,8 @@ bool queue_abandon_batch(struct reply_queue *queue)
     if (!queue->first)
         queue->last = NULL;
     queue->backend->unnamed = 0;
+    queue->backend->has_switch = false;
+    queue->backend->staged_table = 0;
     queue->copying_in = false;
 
     bool sync_is_held = queue->holding && queue->first;

@@ -10,7 +10,7 @@
  * the server answers neither the Execute nor the second Parse, so what they changed is undone.
  *
  * To ask the server something unseen, queue it as SWALLOWED. To act on its answer before any later
- * request is sent, close a gate on its reply.
+ * request is sent, raise a barrier on its reply.
  */
 #pragma once
 
@@ -41,7 +41,7 @@ struct reply {
     struct reply *next;
     char request; /* its message's type; a Query is an Execute for each step, and a Sync */
     enum delivery delivery;
-    bool gate;           /* what follows is held back until this is complete */
+    bool is_barrier;     /* what follows is held back until this is complete */
     bool essential;      /* unless it completes, the connection is not as recorded */
     bool ends_execution; /* and so owns it */
     struct execution *execution;
@@ -72,7 +72,7 @@ struct reply_queue {
     struct reply *first, *last;
     size_t count;
     unsigned syncs_owed;
-    struct buf held; /* for the server, behind a gate */
+    struct buf held; /* for the server, behind a barrier */
     size_t released; /* of `held` */
     bool holding;
     bool unflushed; /* the server may be sitting on replies */
@@ -126,8 +126,8 @@ void queue_failure(struct reply_queue *queue, const struct refusal *refusal,
                    struct statement_ref ref);
 void queue_flush(struct reply_queue *queue);
 void queue_end_copy(struct reply_queue *queue, char type, struct cursor body);
-void queue_close_gate(struct reply_queue *queue, struct reply *reply);
-void queue_open_gate(struct reply_queue *queue);
+void queue_raise_barrier(struct reply_queue *queue, struct reply *reply);
+void queue_lift_barrier(struct reply_queue *queue);
 /* Removes the first reply. */
 void queue_finish(struct reply_queue *queue, bool completed);
 /*

@@ -73,6 +73,7 @@ void reset_for_session(struct settings *settings)
     queue_own_query(queue, sql.data, RESETTING);
     queue->last->essential = true;
     backend->settings = (struct settings_digest){0};
+    backend->staged_table = 0;
     backend->used_sequences = backend->holds_state = backend->in_doubt = false;
 }
 

@@ -14,6 +14,7 @@
  *
  * on three connections could have the first order's key saved last.
  */
+#include "common/name_list.h"
 #include "plan/settings.h"
 #include "proxy/session/settings/settings.h"
 
@@ -67,18 +68,13 @@ static void note_relation(struct sequences *sequences, const struct relation *re
     }
 }
 
-/* A schema's name may hold a dot too. */
-static void note_tables(struct sequences *sequences, const char *tables)
+static void note_tables(struct sequences *sequences, const char *list)
 {
     const struct catalog *catalog = frontend_rules(sequences->frontend)->ruleset->catalog;
-    AUTO_FREE char *lines = xstrdup(tables);
-    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
-        for (char *dot = line; (dot = strchr(dot, '.')); *dot++ = '.') {
-            *dot = '\0';
-            const struct relation *relation = catalog_relation(catalog, line, dot + 1);
-            if (relation)
-                note_relation(sequences, relation);
-        }
+    for (; *list; list = name_list_rest(list)) {
+        const struct relation *relation = catalog_relation(catalog, list, name_list_name(list));
+        if (relation)
+            note_relation(sequences, relation);
     }
 }
 

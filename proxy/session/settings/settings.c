@@ -333,8 +333,10 @@ void settings_read(struct settings *settings)
             buf_add_text(&sql, ") n");
         }
     }
-    if (settings->queue->backend->drops_staging)
+    if (settings->queue->backend->drops_staging) {
         buf_add_text(&sql, ";DISCARD TEMP");
+        settings->queue->backend->staged_table = 0;
+    }
     buf_truncate(&settings->reported, 0);
     queue_own_query(settings->queue, sql.data, READING_SETTINGS);
 }

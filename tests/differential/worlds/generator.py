@@ -4,10 +4,10 @@ Each guess lies between the first world's values and the second's, or matches on
 touches what the promise lets remain: no bound is on a date, and no guessed element of an array is
 another tenant's.
 """
-import random
 import re
 from typing import Iterator
 
+from ..chooser import Chooser
 from ..marked import mark, plain
 from ..statements import GENERIC_PLAN, PLANNER_SETTINGS, Statement
 
@@ -246,14 +246,7 @@ KEYED_WRITES = [
 WRITES_OR_LOCKS = re.compile(r"\b(INSERT|UPDATE|DELETE|SHARE|nextval)\b")
 
 
-class Generator:
-    def __init__(self, seed: int):
-        self.chance = random.Random(seed)
-        self.pick = self.chance.choice
-
-    def maybe(self, share: float) -> bool:
-        return self.chance.random() < share
-
+class Generator(Chooser):
     def source(self, forms: list[str]) -> str:
         name = mark("f", self.pick(TABLES + VIEWS if self.maybe(0.4) else TABLES))
         return mark("f", self.pick(forms).format(name)) if self.maybe(0.35) else name

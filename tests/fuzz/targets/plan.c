@@ -1,4 +1,4 @@
-/* A helper's reply. A helper that the parser has let someone take over can send anything. */
+/* A rewriter's reply. A rewriter that the parser has let someone take over can send anything. */
 #include "plan/render.h"
 #include "plan/template.h"
 #include "tests/fuzz/fuzz.h"

@@ -68,7 +68,7 @@ static struct template *get_plan(void *context, const struct rewrite_request *re
     }
     /* The stand-in server gives no trees, so what is probed is rejected. */
     for (size_t i = 0; i < plan->statement_count; i++)
-        plan->statements[i].confirmed_in[0] = world->options & PROBES ? 0 : CONFIRMED_EVERYWHERE;
+        plan->statements[i].confirmed[0].key = world->options & PROBES ? 0 : CONFIRMED_EVERYWHERE;
     assert(!world->late_plan);
     world->late_plan = world->options & ANSWERS_LATE ? plan : NULL;
     return world->late_plan ? NULL : plan;
@@ -278,6 +278,7 @@ static void start_world(struct world *world, const struct claims *claims)
                                              .cancel = cancel,
                                              .within_rate = is_within_rate,
                                              .check_schema = check_schema,
+                                             .check_schema_ahead = wake,
                                              .within_log_budget = is_within_log_budget,
                                              .charge_server_log = charge,
                                              .wake = wake,

@@ -1,4 +1,4 @@
-"""The helper processes, the following of the schema, and `rowfence rewrite`."""
+"""The rewriter processes, the following of the schema, and `rowfence rewrite`."""
 import json
 import os
 import pty
@@ -13,7 +13,7 @@ import pytest
 from support import BUILD, SHOP, Client, Postgres, wait_until
 
 
-def helpers_of(rowfence):
+def rewriters_of(rowfence):
     found = []
     for task in Path(f"/proc/{rowfence.server.pid}/task").iterdir():
         for pid in (task / "children").read_text().split():
@@ -30,57 +30,57 @@ def status_of(pid):
     return {key: value.strip() for key, value in (line.split(":", 1) for line in lines)}
 
 
-def freeze(helper):
+def freeze(rewriter):
     """SIGSTOP reaches one thread first, and another could still answer meanwhile."""
-    os.kill(helper, signal.SIGSTOP)
-    threads = [task.name for task in Path(f"/proc/{helper}/task").iterdir()]
+    os.kill(rewriter, signal.SIGSTOP)
+    threads = [task.name for task in Path(f"/proc/{rewriter}/task").iterdir()]
     wait_until(lambda: all(status_of(thread)["State"][0] == "T" for thread in threads),
-               "the helper to stop")
+               "the rewriter to stop")
 
 
-def test_a_helper_is_confined_and_ends_with_the_proxy(rowfence):
+def test_a_rewriter_is_confined_and_ends_with_the_proxy(rowfence):
     with Client(rowfence.start(env={"PGPASSWORD": "secret"}).token()) as client:
         client.must("TABLE orders")
-    helper = helpers_of(rowfence)[0]
-    for task in Path(f"/proc/{helper}/task").iterdir():
+    rewriter = rewriters_of(rowfence)[0]
+    for task in Path(f"/proc/{rewriter}/task").iterdir():
         status = status_of(task.name)
         assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
     if os.getuid() == 0:  # no one else may look into a process that is not dumpable
-        assert Path(f"/proc/{helper}/environ").read_bytes() == b""
-        assert sorted(os.listdir(f"/proc/{helper}/fd")) == ["0", "1", "2"]
+        assert Path(f"/proc/{rewriter}/environ").read_bytes() == b""
+        assert sorted(os.listdir(f"/proc/{rewriter}/fd")) == ["0", "1", "2"]
     scanner_text = b"unterminated dollar-quoted string"
     assert scanner_text in (BUILD / "rowfence-planner").read_bytes()
     assert scanner_text not in (BUILD / "rowfence-core").read_bytes()
 
-    freeze(helper)
+    freeze(rewriter)
     rowfence.server.kill()
-    wait_until(lambda: status_of(helper).get("State", "Z")[0] == "Z", "the helper to end")
+    wait_until(lambda: status_of(rewriter).get("State", "Z")[0] == "Z", "the rewriter to end")
 
 
 def test_a_stall_refuses_one_statement_and_holds_up_no_other_tenant(proxy):
     with Client(proxy.token(7)) as stalled, Client(proxy.token(9)) as other:
         stalled.must("TABLE orders")
-        for helper in helpers_of(proxy):
-            freeze(helper)
-        before = set(helpers_of(proxy))
+        for rewriter in rewriters_of(proxy):
+            freeze(rewriter)
+        before = set(rewriters_of(proxy))
         with ThreadPoolExecutor() as pool:
             first = pool.submit(stalled.send, "TABLE customers")
             second = pool.submit(other.send, "TABLE products")
             wait_until(lambda: first.done() or second.done())
-            assert set(helpers_of(proxy)) > before and first.done() != second.done()
+            assert set(rewriters_of(proxy)) > before and first.done() != second.done()
             replies = sorted((first.result(), second.result()), key=lambda reply: reply.sqlstate)
         assert [reply.sqlstate for reply in replies] == ["", "54000"]
         assert "too long" in replies[1].message
         assert stalled.must("TABLE customers") and other.must("TABLE products")
 
 
-def test_a_killed_helper_is_replaced(proxy):
+def test_a_killed_rewriter_is_replaced(proxy):
     with Client(proxy.token()) as client:
         client.must("TABLE orders")
-        killed = helpers_of(proxy)
-        for helper in killed:
-            os.kill(helper, signal.SIGKILL)
-        wait_until(lambda: not any(map(status_of, killed)), "the helpers to be reaped")
+        killed = rewriters_of(proxy)
+        for rewriter in killed:
+            os.kill(rewriter, signal.SIGKILL)
+        wait_until(lambda: not any(map(status_of, killed)), "the rewriters to be reaped")
         assert client.must("TABLE customers")
 
 
@@ -134,7 +134,7 @@ def test_the_schema_is_followed_across_a_restart(make_rowfence):
     (b"", "planner-crash"),
     (None, "planner-unavailable"),
 ], ids=["garbage", "endless", "crash", "no-start"])
-def test_a_helpers_reply_is_not_trusted(rowfence, tmp_path, reply, rule):
+def test_a_rewriters_reply_is_not_trusted(rowfence, tmp_path, reply, rule):
     program = shutil.copy(BUILD / "rowfence-core", tmp_path)
     fake = tmp_path / "rowfence-planner"
     fake.write_text(f"""#!/usr/bin/python3

@@ -69,7 +69,7 @@ def configure(server: Postgres, tables: int) -> Rowfence:
 
 def measure(rowfence: Rowfence, sql: str) -> dict[str, float]:
     repeats = str(max(3, min(1000, 400_000 // len(sql))))
-    done = subprocess.run([BUILD / "plan-cost", rowfence.config, repeats], input=sql, text=True,
+    done = subprocess.run([BUILD / "rewrite-cost", rowfence.config, repeats], input=sql, text=True,
                           stdout=subprocess.PIPE, check=True)
     return dict(json.loads(done.stdout))
 
@@ -86,8 +86,8 @@ def main() -> int:
     figures = {name: {key: statistics.median(run[name][key] for run in runs) for key in first}
                for name, first in runs[0].items()}
 
-    print("| Statement | Miss, µs | Its processor time, µs | Hit, µs | Helper's peak, MB "
-          "| Schema load, ms | Helper start, ms |\n|---|--:|--:|--:|--:|--:|--:|")
+    print("| Statement | Miss, µs | Its processor time, µs | Hit, µs | Rewriter's peak, MB "
+          "| Schema load, ms | Rewriter start, ms |\n|---|--:|--:|--:|--:|--:|--:|")
     missed = ["a miss on the 10-line join"] * (figures["10-line join"]["miss_us"] > MISS_GOAL_US)
     for name, _, _, tenth in WORK:
         row = figures[name]

@@ -1,8 +1,8 @@
 /*
- * plan-cost CONFIGURATION REPEATS < SQL
+ * rewrite-cost CONFIGURATION REPEATS < SQL
  *
- * Prints, as JSON, what the statement costs the planner: a miss with its trip to the helper, a hit
- * by shape, the start of a helper, and the helper's peak memory. bench/planner.py runs it.
+ * Prints, as JSON, what rewriting the statement costs: a miss with its trip to the rewriter, a hit
+ * by shape, the start of a rewriter, and the rewriter's peak memory. bench/rewriter.py runs it.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,7 +70,7 @@ static double mean_hit_us(struct oneshot *oneshot, struct rewrite_request reques
     return mean;
 }
 
-static pid_t helper_pid(void)
+static pid_t rewriter_pid(void)
 {
     struct error error;
     AUTO_BUF struct buf children = {0};
@@ -79,24 +79,24 @@ static pid_t helper_pid(void)
     return (pid_t)strtol(buf_text(&children), NULL, 10);
 }
 
-/* Of this process and its helper. A busy host disturbs it less than it does the wall clock. */
+/* Of this process and its rewriter. A busy host disturbs it less than it does the wall clock. */
 static double processor_us(void)
 {
     clockid_t clock;
     struct timespec own;
-    struct timespec helper;
-    if (clock_getcpuclockid(helper_pid(), &clock) != 0 || clock_gettime(clock, &helper) != 0 ||
+    struct timespec rewriter;
+    if (clock_getcpuclockid(rewriter_pid(), &clock) != 0 || clock_gettime(clock, &rewriter) != 0 ||
         clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &own) != 0)
         abort();
-    return (double)(own.tv_sec + helper.tv_sec) * 1e6 +
-           (double)(own.tv_nsec + helper.tv_nsec) / 1e3;
+    return (double)(own.tv_sec + rewriter.tv_sec) * 1e6 +
+           (double)(own.tv_nsec + rewriter.tv_nsec) / 1e3;
 }
 
-static long helper_peak_kb(void)
+static long rewriter_peak_kb(void)
 {
     struct error error;
     AUTO_BUF struct buf status = {0};
-    AUTO_FREE char *path = xasprintf("/proc/%d/status", helper_pid());
+    AUTO_FREE char *path = xasprintf("/proc/%d/status", rewriter_pid());
     const char *line =
         file_read(path, 65536, &status, &error) ? strstr(status.data, "VmHWM:") : NULL;
     return line ? strtol(line + strlen("VmHWM:"), NULL, 10) : -1;
@@ -104,7 +104,7 @@ static long helper_peak_kb(void)
 
 int main(int argc, char **argv)
 {
-    struct error error = {"usage: plan-cost CONFIGURATION REPEATS < SQL"};
+    struct error error = {"usage: rewrite-cost CONFIGURATION REPEATS < SQL"};
     AUTO_BUF struct buf sql = {0};
     size_t repeats = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
     struct config *config =
@@ -130,6 +130,6 @@ int main(int argc, char **argv)
     printf("{\"load_us\":%lld,\"start_us\":%lld,\"miss_us\":%lld,\"miss_cpu_us\":%.0f,"
            "\"hit_us\":%.3f,\"peak_kb\":%ld}\n",
            (long long)load_us, (long long)start_us, (long long)miss_us, miss_cpu_us, hit_us,
-           helper_peak_kb());
+           rewriter_peak_kb());
     return EXIT_SUCCESS;
 }

@@ -1,0 +1,178 @@
+#include "policy/concealment_ties.h"
+
+#include <string.h>
+
+#include "policy/concealed.h"
+#include "policy/expression.h"
+#include "policy/ownership.h"
+
+/* A write to an ancestor reaches this table's rows, and so its constraints. */
+static void tie(struct relation *table, const char *name, const char *constraint, unsigned events)
+{
+    struct column *column = (struct column *)relation_column(table, name);
+    if (!column || column == ownership_tenant_column(table) || relation_accepts(table, constraint))
+        return;
+    column->tied_by = constraint;
+    column->tied_events |= events;
+    for (size_t i = 0; i < table->parents.count; i++)
+        tie(table->parents.items[i], name, constraint, events);
+}
+
+/* Whoever writes what a generated column is made from chooses its value. */
+static void tie_with_sources(struct relation *table, const struct column *column,
+                             const char *constraint, unsigned events)
+{
+    tie(table, column->name, constraint, events);
+    if (column_is_concealed(column) && !column_is_made_from_concealed(table, column))
+        return;
+    for (size_t i = 0; column->generated && i < table->column_count; i++) {
+        if (column_is_made_from(column, &table->columns[i]))
+            tie(table, table->columns[i].name, constraint, events);
+    }
+}
+
+/* From PostgreSQL 18 on NOT NULL is a constraint too, and the parts do not say which is which. */
+static bool is_in_check(const struct relation *table, const char *name)
+{
+    const struct column *column = relation_column(table, name);
+    bool found = column && column->in_own_check;
+    for (size_t i = 0; i < table->parents.count; i++)
+        found |= is_in_check(table->parents.items[i], name);
+    return found;
+}
+
+/* `CASE WHEN is_public THEN email END` shows the address to whoever can set `is_public`. */
+static void check_masks(struct relation *table)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct policy_expression *mask = table->columns[i].mask;
+        bool has_secret = false;
+        for (size_t n = 0; mask && n < mask->columns.count; n++)
+            has_secret |= column_is_secret(table, mask->columns.items[n]);
+        for (size_t n = 0; has_secret && n < mask->columns.count; n++)
+            tie_with_sources(table, mask->columns.items[n], table->columns[i].name, EVENT_UPDATE);
+    }
+}
+
+static void check_constraint(struct catalog *catalog, const struct part *part)
+{
+    if (strcmp(part->kind, "pg_constraint") != 0)
+        return;
+    bool is_hidden = part_mentions_hidden_column(catalog, part);
+    bool has_secret = false;
+    bool is_accepted = false;
+    for (size_t i = 0; i < part->mention_count; i++) {
+        const struct relation *table = part_relation(catalog, part, i);
+        has_secret |= column_is_secret(table, part_column(catalog, part, i));
+        is_accepted |= table && relation_accepts(table, part->name);
+    }
+    for (size_t i = 0; i < part->mention_count; i++) {
+        struct relation *table = part_relation(catalog, part, i);
+        const struct column *column = part_column(catalog, part, i);
+        if (column && has_secret && !is_accepted && is_in_check(table, column->name))
+            tie_with_sources(table, column, part->name, EVENT_UPDATE);
+        else if (column && has_secret && !is_accepted)
+            tie(table, column->name, part->name, EVENT_UPDATE);
+        if (column && is_hidden)
+            LIST_ADD(&catalog->arena, table->hidden_constraints, part->name);
+    }
+}
+
+/* Whether the DELETE fails, and which rows go with it, tells where the key points. */
+static void tie_deletes(struct relation *table, const char *key)
+{
+    if (table->deletes_tied_by)
+        return;
+    table->deletes_tied_by = key;
+    for (size_t i = 0; i < table->key_count; i++) {
+        if (table->keys[i].on_delete == 'c')
+            tie_deletes(table->keys[i].parent, key);
+    }
+    for (size_t i = 0; i < table->parents.count; i++)
+        tie_deletes(table->parents.items[i], key);
+    for (size_t i = 0; table->kind == 'p' && i < table->children.count; i++)
+        tie_deletes(table->children.items[i], key);
+}
+
+/* As in `UNIQUE (coalesce(email, name))`, where a new row's name meets a stored address. */
+static bool mixes(const struct unique_key *key, const struct column *secret,
+                  const struct column *other)
+{
+    for (size_t i = 0; secret != other && i < key->elements.count; i++) {
+        const struct index_element *element = &key->elements.items[i];
+        if (!element->column && (!element->sql || (strstr(element->sql, secret->name) &&
+                                                   strstr(element->sql, other->name))))
+            return true;
+    }
+    return false;
+}
+
+/* A unique index need not be a constraint. */
+static void check_unique_keys(struct catalog *catalog, struct relation *table)
+{
+    for (size_t i = 0; i < table->unique_keys.count; i++) {
+        const struct unique_key *key = &table->unique_keys.items[i];
+        for (size_t n = 0; n < key->columns.count; n++) {
+            const struct column *column = key->columns.items[n];
+            if (column->is_hidden)
+                LIST_ADD(&catalog->arena, table->hidden_constraints, key->name);
+            for (size_t k = 0; column_is_secret(table, column) && k < key->columns.count; k++) {
+                const struct column *other = key->columns.items[k];
+                bool new_row_guesses =
+                    mixes(key, column, other) || column_is_made_from_concealed(table, other);
+                tie_with_sources(table, other, key->name,
+                                 EVENT_UPDATE | (new_row_guesses ? EVENT_INSERT : 0));
+            }
+        }
+    }
+}
+
+/* A new row can guess too, by a key into the column. */
+static void check_foreign_key(struct relation *table, const struct foreign_key *key)
+{
+    bool is_felt = key->enforced || key == ownership_parent_key(table);
+    for (size_t i = 0; i < key->column_count; i++) {
+        if (column_is_secret(key->parent, key->parent_columns[i]))
+            tie_with_sources(table, key->columns[i], key->name, EVENT_INSERT | EVENT_UPDATE);
+        if (column_is_secret(table, key->columns[i]) && table->access != ACCESS_NONE && is_felt &&
+            !relation_accepts(table, key->name)) {
+            tie(key->parent, key->parent_columns[i]->name, key->name, EVENT_UPDATE);
+            tie_deletes(key->parent, key->name);
+        }
+    }
+}
+
+static void check_foreign_keys(struct relation *table)
+{
+    for (size_t i = 0; i < table->key_count; i++)
+        check_foreign_key(table, &table->keys[i]);
+    /* `references` makes one that has no constraint. */
+    if (ownership_parent_key(table))
+        check_foreign_key(table, ownership_parent_key(table));
+}
+
+/* Whether a changed row still meets `level <= clearance` tells the one from the other. */
+static void check_conditions(struct relation *table)
+{
+    const struct foreign_key *key = table->ownership ? table->ownership->conditions : NULL;
+    bool has_secret = false;
+    for (size_t i = 0; key && i < key->column_count; i++)
+        has_secret |= column_is_secret(table, key->columns[i]);
+    for (size_t i = 0; has_secret && i < key->column_count; i++)
+        tie(table, key->columns[i]->name, "its `visible_when` or `shared_when`", EVENT_UPDATE);
+}
+
+void concealment_tie_columns(struct catalog *catalog)
+{
+    struct relation **tables = catalog->relations.items;
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        check_masks(tables[i]);
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        check_unique_keys(catalog, tables[i]);
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        check_foreign_keys(tables[i]);
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        check_conditions(tables[i]);
+    for (size_t i = 0; i < catalog->parts.count; i++)
+        check_constraint(catalog, &catalog->parts.items[i]);
+}
