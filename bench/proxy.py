@@ -15,7 +15,8 @@ from bench.proxying.rig import Rig, describe_machine  # noqa: E402
 PARTS = {"analytic": rows.analytic, "point": rows.point_select, "write": rows.read_write,
          "result": rows.large_result, "unseen": rows.unseen_statement, "idle": rows.idle_clients,
          "schema": reflection.reflection, "neighbour": neighbour.neighbour,
-         "copy": rows.small_copy, "columns": rows.concealed_columns, "growth": growth.growth}
+         "copy": rows.small_copy, "insert": rows.long_insert, "columns": rows.concealed_columns,
+         "growth": growth.growth}
 
 
 def main() -> None:

@@ -81,6 +81,10 @@ WHERE o.placed_at >= '2025-10-01' [[AND o.tenant_id = 7]] GROUP BY 1 ORDER BY 1;
 SELECT count(*) FROM order_items i JOIN orders o ON o.id = i.order_id
 WHERE i.qty * i.price > o.total / 2 [[AND o.tenant_id = 7]];
 
+-- a through table with a condition
+SELECT o.status, count(*) FROM orders o JOIN order_items i ON i.order_id = o.id
+WHERE o.placed_at >= '2025-10-01' AND i.qty <> 1 [[AND o.tenant_id = 7]] GROUP BY 1 ORDER BY 1;
+
 -- four tables
 SELECT p.category, c.country_code, sum(i.qty * i.price)
 FROM order_items i JOIN orders o ON o.id = i.order_id JOIN products p ON p.id = i.product_id

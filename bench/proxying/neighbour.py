@@ -1,6 +1,7 @@
 """What a hostile neighbour costs a quiet tenant."""
 import multiprocessing
 import time
+from functools import partial
 from statistics import quantiles
 from typing import Callable
 
@@ -34,7 +35,7 @@ def neighbour(rig: Rig, effort: Effort) -> Result:
         deadline = time.monotonic() + effort.seconds
         return percentile_99(url, lambda: time.monotonic() < deadline)
 
-    def beside() -> float:
+    def beside(url: str) -> float:
         # A process, since a thread would hold up the measuring one.
         process = multiprocessing.get_context("fork").Process(target=hostile.play, args=[seconds])
         process.start()
@@ -44,9 +45,14 @@ def neighbour(rig: Rig, effort: Effort) -> Result:
             process.join()
             assert process.exitcode == 0, "the neighbour failed"
 
-    times = interleave(min(effort.repeats, 5), {"alone": alone, "beside": beside})
+    # The neighbour also takes the processors, which a direct connection feels as well.
+    times = interleave(min(effort.repeats, 5), {"alone": alone, "beside": partial(beside, url),
+                                                "direct": partial(beside, rig.database.url())})
     proxy.stop()
     ratio = times["beside"].median / times["alone"].median
     return Result([["99th percentile beside a hostile neighbour", times["beside"].show("ms", 2),
                     "rowfence without it", times["alone"].show("ms", 2), f"{ratio:.2f}×",
-                    verdict("within 2×", ratio <= 2)]])
+                    verdict("within 2×", ratio <= 2)],
+                   ["the same", times["beside"].show("ms", 2), "a direct connection beside it",
+                    times["direct"].show("ms", 2),
+                    f"{times['beside'].median / times['direct'].median:.2f}×", ""]])

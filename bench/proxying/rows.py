@@ -143,7 +143,7 @@ def analytic(rig: Rig, effort: Effort) -> Result:
     return Result(
         [[work, own_mean, HAND, f"{mean(HAND):.1f} ms",
           f"{over_hand:.2f}×, median {median(ratios):.2f}×, worst {worst:.2f}×",
-          verdict("within 1.1×, none above 2×", over_hand <= 1.1 and worst <= 2)],
+          verdict("1.05× and 1.5×", median(ratios) <= 1.05 and worst <= 1.5)],
          [work, own_mean, RLS, f"{mean(RLS):.1f} ms", f"{over_rls:.2f}×",
           verdict("within 1.0×", over_rls <= 1)]],
         table(["Analytic query", "rowfence", "Hand-written", "Row-level security"],
@@ -207,6 +207,27 @@ def small_copy(rig: Rig, effort: Effort) -> Result:
     ratio = times["own"].median / times["direct"].median
     return Result([["COPY of 10 rows", times["own"].show("ms", 2), "a direct connection",
                     times["direct"].show("ms", 2), f"{ratio:.2f}×",
+                    verdict("at most 2×", ratio <= 2)]])
+
+
+def long_insert(rig: Rig, effort: Effort) -> Result:
+    """Each text has a row less than the last, so no cache has seen it."""
+    counts = iter(range(50_000, 0, -1))
+
+    def duration(url: str) -> float:
+        rows = ", ".join(
+            f"({TENANT}, {TENANT + 250 * (n % rig.customers_per_tenant)}, '2026-01-01', 'row {n}')"
+            for n in range(next(counts)))
+        with Wire(url) as wire:
+            wire.ask("BEGIN")
+            return milliseconds(
+                wire, f"INSERT INTO events (tenant_id, customer_id, at, kind) VALUES {rows}")
+
+    times = interleave(effort.repeats, {"own": partial(duration, rig.url),
+                                        "direct": partial(duration, rig.database.url())})
+    ratio = times["own"].median / times["direct"].median
+    return Result([["INSERT of 50,000 rows", times["own"].show("ms"), "a direct connection",
+                    times["direct"].show("ms"), f"{ratio:.2f}×",
                     verdict("at most 2×", ratio <= 2)]])
 
 
