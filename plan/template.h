@@ -113,6 +113,8 @@ enum statement_flag {
     STATEMENT_MOVES_PATH = 1 << 14,
     /* It is safe only while no setting changes: see proxy/session/prepared/cursors.c. */
     STATEMENT_HAS_GATE = 1 << 15,
+    /* It could use an unordered index: see proxy/session/settings/index_scans.c. */
+    STATEMENT_NO_INDEX_SCANS = 1 << 16,
     /* Its RETURNING is only a view's CHECK OPTION, so the client must see no result. */
     STATEMENT_DISCARDS_ROWS = 1 << 20,
     /* These need what the proxy keeps of the session: currval() or lastval(), and the two views. */

@@ -73,6 +73,15 @@ bool column_list_has(const struct column *const *columns, size_t count, const st
     return false;
 }
 
+bool columns_in_unordered_index(const struct column *const *columns, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (columns[i]->in_unordered_index)
+            return true;
+    }
+    return false;
+}
+
 bool foreign_keys_match(const struct foreign_key *left, const struct foreign_key *right)
 {
     bool same = left->parent == right->parent && left->role == right->role &&

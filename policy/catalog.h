@@ -103,6 +103,7 @@ struct column {
     bool is_unique;  /* by itself, among all rows */
     struct indexing indexing;
     bool in_index_predicate;
+    bool in_unordered_index;   /* GiST, SP-GiST, hash or the like; here or in a descendant */
     bool bounds_partitions;    /* is in the key of a table that is partitioned by list or range */
     bool in_own_check;         /* a CHECK that the table does not inherit names it */
     bool in_numrange_gist;     /* a GiST index subtracts its numbers from other rows' */
@@ -210,6 +211,7 @@ struct relation {
     LIST_OF(struct unique_key) unique_keys;
     unsigned trigger_events;
     bool has_expression_index;
+    bool has_unordered_index;
     bool has_before_insert_trigger;
     bool calls_functions; /* the database's own, in a default, a constraint, an index or a policy */
     bool checks_call_functions;
@@ -388,6 +390,7 @@ const struct operator_entry *catalog_operator_by_id(const struct catalog *catalo
 const struct column *relation_column(const struct relation *relation, const char *name);
 bool column_list_has(const struct column *const *columns, size_t count,
                      const struct column *column);
+bool columns_in_unordered_index(const struct column *const *columns, size_t count);
 /* Into the same columns, from columns of the same names: as a descendant's copy of a key is. */
 bool foreign_keys_match(const struct foreign_key *left, const struct foreign_key *right);
 /* A sequence numbers the rows that it points to, so their order tells only how many there are. */

@@ -26,7 +26,14 @@ index_keys AS (
                       AND CASE to_json(d) ->> 'datlocprovider' WHEN 'b' THEN true WHEN 'i' THEN false
                                ELSE datcollate IN ('C', 'POSIX') END) THEN 'b' END AS byte_order,
            ARRAY(SELECT found[1]::int FROM regexp_matches(i.indpred::text, ':varattno (\d+)', 'g') found)
-               AS predicate_columns
+               AS predicate_columns,
+           -- These give rows in the order of their keys or of the table, or only by a distance.
+           CASE WHEN p.amname NOT IN ('btree', 'gin', 'brin', 'bloom', 'hnsw', 'ivfflat') THEN ARRAY(
+               SELECT attname FROM pg_attribute
+               WHERE attrelid = i.indrelid AND (
+                   attnum = ANY (i.indkey)
+                   OR concat(i.indexprs, i.indpred) LIKE '%:varattno ' || attnum || ' %')
+               ORDER BY attnum) END AS unordered_columns
     FROM indexes i
     CROSS JOIN generate_series(1, i.indnkeyatts) n
     CROSS JOIN LATERAL (SELECT opcname, (SELECT amname FROM pg_am WHERE oid = opcmethod)

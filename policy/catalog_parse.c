@@ -333,6 +333,15 @@ static void mark_indexed(struct relation *table, const char *name)
         mark_indexed(table->parents.items[i], name);
 }
 
+static void mark_unordered(struct relation *table, const char *name)
+{
+    struct column *column = (struct column *)relation_column(table, name);
+    if (column)
+        column->in_unordered_index = table->has_unordered_index = true;
+    for (size_t i = 0; i < table->parents.count; i++)
+        mark_unordered(table->parents.items[i], name);
+}
+
 static void read_indexing(struct fields *fields, bool is_complete, struct indexing *indexing)
 {
     indexing->is_short |= next_flag(fields) && is_complete;
@@ -386,6 +395,8 @@ static void read_index_key(struct fields *fields)
     }
     read_indexing(fields, is_complete, indexing);
     read_predicate_columns(next_list(fields), table);
+    for (struct fields names = next_list(fields); has_more(&names);)
+        mark_unordered(table, next_text(&names));
 }
 
 static void read_index_keys(struct fields *fields)

@@ -11,6 +11,7 @@
 #include "rewrite/emit/writes_view.h"
 #include "rewrite/model/concealed.h"
 #include "rewrite/protect/protect.h"
+#include "rewrite/statement/index_scans.h"
 #include "rewrite/statement/lookup.h"
 #include "rewrite/statement/statement.h"
 #include "rewrite/text/coverage.h"
@@ -73,6 +74,7 @@ static void rewrite_statement(struct text *source, const Node *statement, struct
     if (!analysis->refused)
         protect_statement(analysis);
     concealed_choose_projections(analysis);
+    index_scans_classify(analysis);
     struct steps steps = emit_statement(analysis);
     for (size_t i = 0; i < steps.count && !analysis->refused; i++)
         draft_add_step(draft, analysis, steps.items[i].role, steps.items[i].sql);

@@ -1,6 +1,7 @@
 #include "verify/calls.h"
 
-#include "common/words.h"
+#include <string.h>
+
 #include "verify/conditions.h"
 #include "verify/index_keys.h"
 
@@ -34,15 +35,11 @@ static void apply(const struct call *call, const struct function *function, bool
                        (function->id < FIRST_USER_OID || !function->may_be_inlined);
 }
 
-/*
- * An ordered scan of GiST or SP-GiST measures hidden rows too, and that can fail. It is known not
- * to for pgvector, and for the plain distance between trigrams.
- */
+/* An ordered scan of GiST or SP-GiST measures hidden rows, and breaks ties by where they lie. */
 static void confirm_distance(const struct call *call, const struct operator_entry *entry)
 {
     struct verifier *verifier = call->scope->verifier;
-    const char *harmless = words_contain("<->", entry->name) ? "vector pg_trgm" : "vector";
-    if (!entry->orders_index || (entry->extension && words_contain(harmless, entry->extension)) ||
+    if (!entry->orders_index || (entry->extension && strcmp(entry->extension, "vector") == 0) ||
         verifier->policy_depth)
         return;
     for (size_t i = 0; i < COUNT_OF(call->arguments); i++) {

@@ -32,6 +32,7 @@ void conditions_confirm(struct scope *scope, const struct effects *condition,
         reject(verifier, "a condition can fail on a hidden row of %s", scan_name(exposed->scan));
     if (condition->traits & ESTIMATED)
         reject(verifier, "the planner would try a condition on all tenants' values");
+    verifier->reads_unordered_key |= (condition->traits & UNORDERED_KEY) != 0;
     if (!(condition->traits & FAILS) || placement == AFTER_SCANS)
         return;
 

@@ -30,9 +30,10 @@ enum {
     SKIPPABLE = 1 << 6, /* what fails can become an index's key; see index_keys.h */
     CONCEALED = 1 << 7, /* a join's column that holds a hidden or masked one, as it is stored */
     UNSTEADY = 1 << 8,  /* a second copy may give another value, or fail; see steadiness.h */
-    NAMES_COLUMN = 1 << 9, /* of its own query, or of one around it */
-    EQUATES = 1 << 10,     /* it can tell the planner that two columns are equal */
-    CARRIED = 1 << 11,     /* along those, what fails can become another column's key */
+    NAMES_COLUMN = 1 << 9,   /* of its own query, or of one around it */
+    EQUATES = 1 << 10,       /* it can tell the planner that two columns are equal */
+    CARRIED = 1 << 11,       /* along those, what fails can become another column's key */
+    UNORDERED_KEY = 1 << 12, /* as a condition, it can lead to a scan of an unordered index */
     /* What only a condition that the planner can look into has. */
     AS_CONDITION = ESTIMATED | SKIPPABLE | EQUATES | CARRIED,
 };

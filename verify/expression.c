@@ -44,6 +44,8 @@ static struct effects of_stored_column(struct verifier *verifier, const struct s
         const struct column *column = &scan->relation->columns[i];
         if (column->generated == 'v' && (column->number == number || !number))
             effects_fail(verifier->arena, &value);
+        if (own && column->in_unordered_index && (column->number == number || !number))
+            value.traits |= UNORDERED_KEY;
         if (column->number != number)
             continue;
         value.column = column;
@@ -439,7 +441,8 @@ static struct effects of_policy(struct scope *scope, struct node *node)
         struct effects part = of_policy(scope, child);
         effects_add(scope->verifier->arena, &whole, &part);
     }
-    return (struct effects){.traits = whole.traits & (VARIES | READS_ROWS | SAMPLED),
+    return (struct effects){.traits =
+                                whole.traits & (VARIES | READS_ROWS | SAMPLED | UNORDERED_KEY),
                             .reads = whole.reads,
                             .carries = whole.carries,
                             .type = node_type(node)};

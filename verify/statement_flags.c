@@ -93,5 +93,6 @@ uint32_t statement_flags_of(struct verifier *verifier, const struct node *query)
 {
     return of_tree(verifier, query) | (verifier->verdict.writes ? STATEMENT_WRITES : 0) |
            (verifier->verdict.runs_code ? STATEMENT_LEAVES_STATE : 0) |
-           (verifier->relies_on_gate ? STATEMENT_HAS_GATE : 0);
+           (verifier->relies_on_gate ? STATEMENT_HAS_GATE : 0) |
+           (verifier->reads_unordered_key ? STATEMENT_NO_INDEX_SCANS : 0);
 }

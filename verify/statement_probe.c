@@ -456,7 +456,8 @@ static void confirm_flags(struct probe *probe)
     /* The tag of COPY does not count what its query writes either. */
     seen |= writes && probe->reading.kind == STATEMENT_COPY_TO ? STATEMENT_WRITES_IN_WITH : 0;
     uint32_t needed = STATEMENT_WRITES | STATEMENT_WRITES_IN_WITH | STATEMENT_CHANGES_SETTINGS |
-                      STATEMENT_HAS_GATE | (writes ? 0 : STATEMENT_HIDES_DEFINITIONS);
+                      STATEMENT_HAS_GATE | STATEMENT_NO_INDEX_SCANS |
+                      (writes ? 0 : STATEMENT_HIDES_DEFINITIONS);
     require(probe, !(seen & needed & ~claimed), "it does more than the template says");
     require(probe, !(seen & STATEMENT_HAS_GATE) || !(probe->reading.flags & STATEMENT_HOLDS_CURSOR),
             "COMMIT could finish the cursor under other settings than its gate met");

@@ -12,6 +12,7 @@ struct verifier {
     const struct node *root;
     unsigned policy_depth; /* how many nodes with MARK_POLICY the walk is inside */
     bool relies_on_gate;
+    bool reads_unordered_key; /* in a condition */
     LIST_OF(const struct relation *) written;
 };
 

@@ -147,3 +147,11 @@ void wire_bind(struct buf *out, const char *portal, const char *statement,
     buf_add_u16(out, 0); /* result formats */
     wire_end(out, mark);
 }
+
+void wire_execute(struct buf *out, const char *portal, uint32_t rows)
+{
+    size_t mark = wire_begin(out, WIRE_EXECUTE);
+    wire_add_text(out, portal);
+    buf_add_u32(out, rows);
+    wire_end(out, mark);
+}

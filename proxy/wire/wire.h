@@ -114,6 +114,8 @@ void wire_parse(struct buf *out, const char *name, const char *sql, struct curso
 /* Values and results are text. */
 void wire_bind(struct buf *out, const char *portal, const char *statement,
                const struct cursor *values, size_t count);
+/* 0 asks for all rows. */
+void wire_execute(struct buf *out, const char *portal, uint32_t rows);
 void wire_parameter_status(struct buf *out, const char *name, const char *value);
 
 /* The number that ends a tag such as `INSERT 0 3`, or -1. */

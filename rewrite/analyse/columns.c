@@ -135,6 +135,7 @@ static struct value anything_in_scope(struct level *level)
     for (size_t i = 0; i < value.reads.count; i++) {
         const struct relation *relation = value.reads.items[i]->relation;
         analysis_note_type(analysis, relation ? relation->row_type : 0);
+        value.traits |= whole_item(value.reads.items[i]).traits & TRAIT_UNORDERED_KEY;
     }
     analysis->has_whole_row = true;
     value_may_fail(&value);

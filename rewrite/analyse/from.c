@@ -288,7 +288,8 @@ static struct value using_column(struct item *side, const char *name)
     struct value any = {.traits = TRAIT_VARIES};
     any.reads = side->kind == ITEM_JOIN ? level_visible_items(side->level) : set_of(analysis, side);
     for (size_t i = 0; i < side->columns.count; i++)
-        any.traits |= side->columns.items[i].value.traits & TRAIT_NAMES_OBJECTS;
+        any.traits |=
+            side->columns.items[i].value.traits & (TRAIT_NAMES_OBJECTS | TRAIT_UNORDERED_KEY);
     return any;
 }
 

@@ -12,23 +12,16 @@ enum {
     DEEPEST_SEARCH = 5, /* each one makes three more copies of the subqueries inside it */
 };
 
-static bool is_from(const struct operator_entry *entry, const char *extension)
-{
-    return entry->extension && strcmp(entry->extension, extension) == 0;
-}
-
 static bool is_between_vectors(const struct operator_entry *entry)
 {
-    return is_from(entry, "vector") && entry->result == TYPE_FLOAT8;
+    return entry->extension && strcmp(entry->extension, "vector") == 0 &&
+           entry->result == TYPE_FLOAT8;
 }
 
-/*
- * An ordered scan of GiST or SP-GiST measures every tenant's entries, and that can fail: between
- * points it overflows. Only the plain distance between trigrams is known not to.
- */
-static bool may_fail_in_index(const struct operator_entry *entry)
+/* An ordered scan of GiST or SP-GiST measures hidden rows, and breaks ties by where they lie. */
+static bool orders_index(const struct operator_entry *entry)
 {
-    return entry->orders_index && !(is_from(entry, "pg_trgm") && strcmp(entry->name, "<->") == 0);
+    return entry->orders_index;
 }
 
 static bool may_be(const struct analysis *analysis, const struct comparison *operation,
@@ -78,7 +71,7 @@ void nearest_note_operator(struct level *level, const struct comparison *operati
     if (text->analysis->refused)
         return;
     bool of_vectors = may_be(text->analysis, operation, is_between_vectors);
-    if (!of_vectors && !may_be(text->analysis, operation, may_fail_in_index))
+    if (!of_vectors && !may_be(text->analysis, operation, orders_index))
         return;
     const Node *nodes[] = {operation->node->lexpr, operation->node->rexpr};
     for (size_t i = 0; i < COUNT_OF(nodes); i++) {

@@ -133,7 +133,8 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
          * The planner may put a column's expression in place of a reference to it, so one that can
          * fail still can. An aggregate's stays behind, in the query that groups.
          */
-        unsigned traits = value->traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION);
+        unsigned traits =
+            value->traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION | TRAIT_UNORDERED_KEY);
         if (!value->is_aggregate)
             traits |= value->traits &
                       (TRAIT_FAILS | TRAIT_BOUND | TRAIT_UNSTEADY | TRAIT_CARRIED | TRAIT_EQUATES);
@@ -174,6 +175,9 @@ void item_take_table_columns(struct item *item, const struct relation *relation,
         /* The server puts a virtual column's expression in place of each use of it. */
         if (column->generated == 'v' || column->mask)
             value.traits |= TRAIT_FAILS | TRAIT_COSTLESS;
+        if (relation->ownership &&
+            (column->mask ? relation->has_unordered_index : column->in_unordered_index))
+            value.traits |= TRAIT_UNORDERED_KEY;
         if (!column->is_hidden)
             columns.items[columns.count++] = (struct output){column->name, value};
     }

@@ -31,6 +31,7 @@ enum trait {
     TRAIT_UNSTEADY = 1 << 14,    /* a subquery in it may follow the order in which rows are read */
     TRAIT_CARRIED = 1 << 15,     /* it equates a column with what can fail; see protect/gate.c */
     TRAIT_EQUATES = 1 << 16,     /* it equates two values that read rows */
+    TRAIT_UNORDERED_KEY = 1 << 17, /* it reads a column of an unordered index */
 };
 
 /* That of COLLATE, which beats any other, but only within its own query. */

@@ -195,16 +195,11 @@ def test_a_gate_does_not_vouch_for_the_clock_between_two_fetches(program):
     "SELECT id FROM teams WHERE {} ORDER BY spot <-> point(0, 0) LIMIT 1",
     "SELECT id FROM (SELECT id, point(0, 0) <-> spot AS far FROM teams WHERE {}) s ORDER BY far",
     "SELECT id FROM (SELECT id, spot FROM teams WHERE {}) s ORDER BY spot <-> '(0, 0)'::point",
+    "SELECT id FROM teams WHERE {} ORDER BY name <-> 'a' LIMIT 1",
 ])
 def test_no_index_measures_the_distance_to_a_hidden_row(program, query):
     assert rows(program, "SET enable_sort = off", query.format("true")) == [("1",)]
     assert "distance" in reason(program, query.format("org = 7"))
-
-
-def test_a_trigram_distance_keeps_its_index(program):
-    sql = "SELECT id FROM teams ORDER BY name <-> 'a' LIMIT 1"
-    assert "CASE" not in program.run("rewrite", "--tenant", 7, sql, status=0).stdout
-    assert rows(program, sql) == [("1",)]
 
 
 UNCOLLATED = "(SELECT c AS x UNION ALL SELECT posix) s"

@@ -255,6 +255,12 @@ static bool check_target(const struct execution *execution, struct refusal *refu
     if (statement->flags & STATEMENT_EXPLAINS && execution->flags & STATEMENT_HIDES_DEFINITIONS)
         return refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "explain",
                            "EXPLAIN would show the inside of a shared view or a listed function");
+    /* Its arguments are computed before it is planned, and could turn index scans on again. */
+    if (statement->flags & STATEMENT_CHANGES_SETTINGS &&
+        execution->flags & STATEMENT_NO_INDEX_SCANS)
+        return refusal_set(
+            refusal, SQLSTATE_NOT_SUPPORTED, "execute",
+            "an argument of this EXECUTE cannot change a setting; use SET before it");
     return true;
 }
 
@@ -453,6 +459,17 @@ static void send_execute(struct reply_queue *queue, const struct message *execut
         memset(out->data + out->length - sizeof(uint32_t), 0, sizeof(uint32_t));
 }
 
+static void send_step(struct reply_queue *queue, const struct execution *execution, const char *sql,
+                      const struct step *step, bool avoids_index_scans)
+{
+    if (avoids_index_scans)
+        index_scans_disable(queue, execution->ref);
+    queue_bind_portal(queue, sql, execution->ref, step->origin);
+    if (avoids_index_scans)
+        index_scans_restore(queue, execution->ref);
+    queue_run_portal(queue, step->role == STEP_MAIN);
+}
+
 void execution_send(struct executor *executor, struct execution *execution,
                     const struct steps *steps, const struct message *execute)
 {
@@ -465,13 +482,18 @@ void execution_send(struct executor *executor, struct execution *execution,
         queue->unflushed)
         queue_flush(queue);
 
+    /* A plain query is planned at its Bind, and the code that it runs then keeps its own plans. */
+    bool avoids_index_scans = execution->flags & STATEMENT_NO_INDEX_SCANS;
+    bool is_plain = statement->kind == STATEMENT_QUERY && !(statement->flags & STATEMENT_EXPLAINS);
+    if (avoids_index_scans && !is_plain)
+        index_scans_disable(queue, execution->ref);
     for (size_t i = 0; i < steps->count; i++) {
         const struct step *step = &steps->items[i];
         bool is_main = step->role == STEP_MAIN;
         bool own_portal = !is_main || !execute;
         if (own_portal)
-            queue_run_portal(queue, steps->text->data + step->offset, execution->ref, step->origin,
-                             is_main);
+            send_step(queue, execution, steps->text->data + step->offset, step,
+                      avoids_index_scans && is_plain && is_main);
         else
             send_execute(queue, execute, flags_discard_rows(execution->flags));
         struct reply *reply = execution_expect(executor, execution, steps, i);
@@ -484,4 +506,6 @@ void execution_send(struct executor *executor, struct execution *execution,
         if (is_main && settings_lose_signature(executor->settings, statement))
             settings_restore_signature(executor->settings);
     }
+    if (avoids_index_scans && !is_plain)
+        index_scans_restore(queue, execution->ref);
 }

@@ -163,6 +163,9 @@ enum outcome take_bind(struct executor *executor, struct cursor body)
         queue_raise_barrier(executor->queue, reply);
     }
 
+    bool avoids_index_scans = ref_statement(prepared->ref)->flags & STATEMENT_NO_INDEX_SCANS;
+    if (avoids_index_scans)
+        index_scans_disable(executor->queue, prepared->ref);
     struct buf *out = queue_outbox(executor->queue);
     size_t mark = wire_begin(out, WIRE_BIND);
     wire_add_text(out, portal_name);
@@ -171,6 +174,8 @@ enum outcome take_bind(struct executor *executor, struct cursor body)
     wire_end(out, mark);
     struct reply *reply = queue_expect(executor->queue, WIRE_BIND, RELAYED);
     attribute(reply, prepared, number);
+    if (avoids_index_scans)
+        index_scans_restore(executor->queue, prepared->ref);
 
     struct portal *portal = make_portal(executor->names, prepared, body);
     names_set_portal(executor->names, reply, portal_name, portal);

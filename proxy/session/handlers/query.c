@@ -15,7 +15,8 @@ static bool needs_extended_protocol(const struct settings *settings,
     for (size_t i = 0; i < template->statement_count; i++) {
         const struct template_statement *statement = &template->statements[i];
         /* DISCARD ALL fails in a Query that holds a second statement, such as our own after it. */
-        if (statement->kind == STATEMENT_EXECUTE || statement->flags & STATEMENT_LISTS_PREPARED ||
+        if (statement->kind == STATEMENT_EXECUTE ||
+            statement->flags & (STATEMENT_LISTS_PREPARED | STATEMENT_NO_INDEX_SCANS) ||
             settings_lose_signature(settings, statement) ||
             execution_needs_barrier(settings->frontend, statement, statement->flags) ||
             (statement->kind == STATEMENT_DISCARD_ALL && template->statement_count == 1))

@@ -256,7 +256,7 @@ static const char *answers_to(const struct reply *reply)
     case WIRE_DESCRIBE:
         return "tTn";
     case WIRE_EXECUTE:
-        return reply->delivery == RELAYED ? "CTDIsGHdc" : "CTD";
+        return reply->delivery == RELAYED ? "CTDIsGHdc" : "CTDs";
     case WIRE_SYNC:
         return "Z";
     default:

@@ -185,11 +185,7 @@ static void expect_unseen(struct reply_queue *queue, char request, struct statem
 
 static void run_switch(struct reply_queue *queue, uint32_t rows, struct statement_ref ref)
 {
-    struct buf *out = queue_outbox(queue);
-    size_t mark = wire_begin(out, WIRE_EXECUTE);
-    wire_add_text(out, SWITCH_NAME);
-    buf_add_u32(out, rows);
-    wire_end(out, mark);
+    wire_execute(queue_outbox(queue), SWITCH_NAME, rows);
     expect_unseen(queue, WIRE_EXECUTE, ref);
 }
 

@@ -73,8 +73,8 @@ void queue_close_portal(struct reply_queue *queue)
     queue_target(queue, WIRE_CLOSE, WIRE_PORTAL, OWN_PORTAL, SWALLOWED);
 }
 
-void queue_run_portal(struct reply_queue *queue, const char *sql, struct statement_ref ref,
-                      const struct template_step *step, bool describe)
+void queue_bind_portal(struct reply_queue *queue, const char *sql, struct statement_ref ref,
+                       const struct template_step *step)
 {
     queue_close_portal(queue); /* which an error may have left open */
     struct reply *parsed = queue_parse(queue, "", sql, (struct cursor){0}, SWALLOWED);
@@ -84,16 +84,20 @@ void queue_run_portal(struct reply_queue *queue, const char *sql, struct stateme
     parsed->ref = ref_retain(ref);
     bound->ref = ref_retain(ref);
     parsed->step = bound->step = step;
+}
+
+void queue_run_portal(struct reply_queue *queue, bool describe)
+{
     if (describe)
         queue_target(queue, WIRE_DESCRIBE, WIRE_PORTAL, OWN_PORTAL, COLUMNS);
-    static const char execute[] = OWN_PORTAL "\0" /* all rows */ "\0\0\0";
-    wire_message(queue_outbox(queue), WIRE_EXECUTE, execute, sizeof execute);
+    wire_execute(queue_outbox(queue), OWN_PORTAL, 0);
 }
 
 struct reply *queue_hidden_statement(struct reply_queue *queue, const char *sql,
                                      struct statement_ref ref)
 {
-    queue_run_portal(queue, sql, ref, NULL, false);
+    queue_bind_portal(queue, sql, ref, NULL);
+    queue_run_portal(queue, false);
     struct reply *reply = queue_expect(queue, WIRE_EXECUTE, SWALLOWED);
     reply->ref = ref_retain(ref);
     queue_close_portal(queue);

@@ -115,10 +115,12 @@ NEVER_NULL struct reply *queue_parse(struct reply_queue *queue, const char *name
 NEVER_NULL struct reply *queue_target(struct reply_queue *queue, char type, char kind,
                                       const char *name, enum delivery delivery);
 void queue_close_portal(struct reply_queue *queue);
-/* Runs a text in the proxy's own portal. The caller queues the Execute's reply, and closes it. */
-void queue_run_portal(struct reply_queue *queue, const char *sql, struct statement_ref ref,
-                      const struct template_step *step, bool describe);
-/* Both, for a statement whose result no one gets. Returns the reply to its Execute. */
+/* Puts a text into the proxy's own portal. */
+void queue_bind_portal(struct reply_queue *queue, const char *sql, struct statement_ref ref,
+                       const struct template_step *step);
+/* The caller queues the Execute's reply, and closes the portal. */
+void queue_run_portal(struct reply_queue *queue, bool describe);
+/* All three, for a statement whose result no one gets. Returns the reply to its Execute. */
 struct reply *queue_hidden_statement(struct reply_queue *queue, const char *sql,
                                      struct statement_ref ref);
 void queue_own_query(struct reply_queue *queue, const char *sql, enum delivery delivery);

@@ -264,9 +264,7 @@ static void send_signature(struct reply_queue *queue, const char *signature)
     queue->backend->unnamed = 0;
     wire_bind(out, SIGNATURE_PORTAL, "",
               &(struct cursor){.next = signature, .left = strlen(signature)}, 1);
-
-    static const char execute[] = SIGNATURE_PORTAL "\0" /* all rows */ "\0\0\0";
-    wire_message(out, WIRE_EXECUTE, execute, sizeof execute);
+    wire_execute(out, SIGNATURE_PORTAL, 0);
 }
 
 static void set_signature(struct settings *settings)

@@ -79,6 +79,10 @@ void path_note_statement(struct settings *settings, const struct template_statem
  * changed. */
 void path_end_transaction(struct settings *settings);
 
+/* index_scans.c: these go around whatever plans a statement with STATEMENT_NO_INDEX_SCANS. */
+void index_scans_disable(struct reply_queue *queue, struct statement_ref ref);
+void index_scans_restore(struct reply_queue *queue, struct statement_ref ref);
+
 /* pin.c */
 void pin_note(struct backend *backend, const struct template_statement *statement, uint32_t flags);
 bool pin_is_due(const struct reply_queue *queue, const struct template_statement *statement);
