@@ -20,6 +20,7 @@
 enum {
     MAX_HEADER_BYTES = 64 * 1024, /* a token for a thousand tenants fits */
     IDLE_S = 30,
+    LAST_REPLIES_S = 5,
     ACCEPT_PAUSE_US = 10 * 1000,
     STATUS_FORBIDDEN = 403,
     STATUS_WRONG_MEDIA_TYPE = 415,
@@ -170,9 +171,8 @@ static void on_request(struct evhttp_request *request, void *context)
 
 static void stop_if_done(const struct http_server *server)
 {
-    const struct timeval for_last_replies = {.tv_usec = 20 * 1000};
     if (server->is_stopping && !server->calls->running.count)
-        event_base_loopexit(server->base, &for_last_replies);
+        event_base_loopbreak(server->base);
 }
 
 static void on_finished(evutil_socket_t pipe, short events, void *context)
@@ -234,6 +234,13 @@ static bool configure(struct http_server *server, struct evhttp *http)
     return true;
 }
 
+/* Runs until nothing can be done without waiting. The limit is for a flood of new requests. */
+static void send_last_replies(struct event_base *base)
+{
+    event_base_loopexit(base, &(struct timeval){.tv_sec = LAST_REPLIES_S});
+    event_base_loop(base, EVLOOP_NONBLOCK);
+}
+
 bool http_serve(struct calls *calls, int signals, struct error *error)
 {
     struct http_server server = {calls->server->options->http, calls, .base = event_base_new()};
@@ -250,6 +257,7 @@ bool http_serve(struct calls *calls, int signals, struct error *error)
         fprintf(stderr, "rowfence: listening on %s://%s" PATH "\n",
                 server.options->tls ? "https" : "http", server.options->listen);
         event_base_dispatch(server.base);
+        send_last_replies(server.base);
     }
     event_free(finished);
     evhttp_free(http);

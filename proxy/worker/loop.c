@@ -36,7 +36,9 @@ static void sweep(struct worker *worker)
     worker_refresh_credentials(worker);
     CHAIN_EACH(client, &worker->admitted, struct client, link) {
         channel_trim(&client->channel, 0);
-        if (client->awaits_log_budget || stream_unread(&client->channel.stream).left)
+        /* A login need not go on waiting for a pool that has filled up since. */
+        if (client->awaits_log_budget || stream_unread(&client->channel.stream).left ||
+            pool_is_exhausted(&client->site->pool, &client->borrower))
             client_wake(client);
         if (!admit_check(client, wall, worker->must_recheck, &reason))
             client_end(client, &reason);

@@ -1,5 +1,6 @@
 """One tenant's trouble, or one server's, stays its own."""
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -88,6 +89,24 @@ def test_a_tenants_only_transaction_is_not_reclaimed_but_its_idle_cursor_is(note
         assert answer(proxy.token(7)) == "53300"
         assert holder.ask("COMMIT").of("C") == ["COMMIT"]
         assert answer(proxy.token(7)) == "of 7"
+
+
+def test_a_login_stops_waiting_once_its_tenants_share_is_taken(notes, network, make_rowfence):
+    metrics = Metrics()
+    proxy = make_rowfence(by_way_of(network, notes.url()), POLICY, metrics=metrics.settings,
+                          pool={"size": 2, "per_tenant": 1}).start()
+    metrics.wait_for('server_connections{state="idle"}', 1)
+    network.mode = "swallow"  # so the pool's second connection stays on its way
+    with Wire(proxy.token(9)) as other, Wire(proxy.token(7)) as first, \
+            ThreadPoolExecutor() as threads:
+        other.ask("BEGIN")
+        first.send(query("BEGIN"))
+        metrics.wait_for("clients_waiting", 1)
+        login = threads.submit(Wire, proxy.token(7))
+        metrics.wait_for("clients_waiting", 2)
+        other.ask("COMMIT")
+        login.result().close()
+        assert first.until().kinds == "CZ"
 
 
 def test_a_hung_host_is_left_for_the_next(notes, network, make_rowfence, postgres):

@@ -1,6 +1,7 @@
 """`rowfence mcp --listen`: who is served, and as whom."""
 import json
 import ssl
+from select import select
 from urllib.parse import urlsplit
 
 import pytest
@@ -149,28 +150,18 @@ def test_hanging_up_cancels_a_stateless_call(module_shop, seven):
     assert seven.rows("SELECT 1") == [[1]]
 
 
-def test_one_tenant_cannot_take_every_call(rowfence):
+def test_one_tenant_cannot_take_every_call_and_stopping_answers_all(rowfence):
     rowfence.configure(pool={"size": 4})
     port = listen(rowfence)
     server = rowfence.processes[-1]
     seven, nine = Http(port, rowfence.token(7)), Http(port, rowfence.token(9))
-    # More than the 64 allowed, since the call that polls can hold a place while one of them starts.
-    slow = [seven.send(tool_call("query", sql="SELECT pg_sleep(100)")) for _ in range(80)]
-    wait_until(lambda: seven.post(tool_call("query", sql="")).status == 429)
+    calls = [seven.send(tool_call("query", sql="SELECT pg_sleep(100)")) for _ in range(64 + 1)]
+    refused, = wait_until(lambda: [call for call in calls if select([call.sock], [], [], 0)[0]])
+    calls.remove(refused)
+    assert answer_on(refused).status == 429
     assert nine.rows("SELECT 1") == [[1]]
     server.terminate()
-    assert server.wait(20) == 0
-    for call in slow:
-        call.close()
-
-
-def test_stopping_answers_a_call_in_progress(rowfence, shop):
-    port = listen(rowfence)
-    server = rowfence.processes[-1]
-    slow = Http(port, rowfence.token(7)).send(tool_call("query", sql="SELECT pg_sleep(100)"))
-    wait_for_sleep(shop)
-    server.terminate()
-    assert answer_on(slow).body["result"]["isError"]
+    assert all(answer_on(call).body["result"]["isError"] for call in calls)
     assert server.wait(20) == 0
 
 
