@@ -3,6 +3,8 @@ import pytest
 
 from support import Client, Rowfence
 from support.program import WithRewriter
+from support.wire import Wire
+from support.wire import query as simple
 
 SCHEMA = """
     CREATE EXTENSION btree_gist;
@@ -127,6 +129,22 @@ def test_only_the_planner_sees_the_settings(program, extended):
         assert client.must(f"SELECT {shown}") == [("on", "off")]
         client.must("COMMIT")
         assert client.must(f"SELECT {shown}") == [("on", "off")]
+
+
+@pytest.mark.parametrize("text", [
+    "DECLARE c CURSOR FOR SELECT code FROM logs WHERE code = 1 {own}; FETCH c",
+    "SET LOCAL application_name = 'x';"
+    " SELECT current_setting('application_name') FROM logs WHERE code = 1 {own}",
+    "SET LOCAL work_mem = '1MB'; DELETE FROM logs WHERE code = 1 {own}; SELECT 1 / 0",
+])
+def test_the_statements_of_one_query_still_form_a_block(program, text):
+    answers = []
+    for url, own in (program.database.url(), "AND org = 7"), (program.token(write=True), ""):
+        with Wire(url) as wire:
+            replies = [wire.send(simple(sql)).until() for sql in (
+                text.format(own=own), "SELECT count(*), current_setting('work_mem') FROM logs")]
+        answers.append([[reply.of(kind) for kind in "DCNZ"] for reply in replies])
+    assert answers[0] == answers[1]
 
 
 def test_an_argument_cannot_turn_index_scans_on_again(program):

@@ -149,10 +149,10 @@ def test_busy_clients_each_get_their_own_key(databases, make_rowfence):
 
     def work(_):
         with Wire(url) as wire:
-            for _ in range(25):
+            for _ in range(100):
                 wire.ask(POST)
-                key = wire.ask(f"{POST} RETURNING id").value
-                assert wire.send(run(LAST), SYNC).until().value == key
+                wire.send(run(f"{POST} RETURNING id"), SYNC, run(LAST), SYNC)
+                assert wire.until().value == wire.until().value
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(work, range(8)))

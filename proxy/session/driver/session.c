@@ -112,6 +112,8 @@ void session_rewritten(struct session *session, struct template *template)
 void session_attach(struct session *session, struct backend *backend)
 {
     queue_attach(&session->queue, backend);
+    /* At once, or the connection's last session could go on before its values are saved. */
+    (void)!ready_connection(&session->settings);
 }
 
 void session_reject(struct session *session, const struct refusal *refusal)

@@ -78,9 +78,9 @@ bool ready_statement(struct names *names, struct statement_ref ref)
 
 bool ready_connection(struct settings *settings)
 {
-    if (settings->sequences.is_being_saved)
-        return false;
     if (!settings->queue->backend) {
+        if (settings->sequences.is_being_saved)
+            return false;
         struct backend *backend = settings->frontend->host->acquire(settings->frontend->context);
         if (!backend) {
             settings->frontend->waiting = WAITS_FOR_BACKEND;
@@ -90,6 +90,8 @@ bool ready_connection(struct settings *settings)
     }
     if (!queue_between_transactions(settings->queue))
         return true;
+    if (!sequences_take_connection(settings))
+        return false;
     reset_for_session(settings);
     if (settings_reset_connection(settings))
         return false;

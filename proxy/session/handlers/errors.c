@@ -188,7 +188,7 @@ static void take_error(struct names *names, struct reply *reply, struct wire_rep
     struct execution before_execution = {.ref = reply->ref, .count = -1};
     struct execution *execution = failed_execution(reply);
     if (execution && ref_statement(execution->ref)->kind == STATEMENT_COMMIT)
-        names->settings->deferral.commit_failed = true;
+        names->settings->deferral.ends_with_batch = true;
     execution = execution ? execution : &before_execution;
 
     struct refusal refusal;

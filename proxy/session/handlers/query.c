@@ -25,10 +25,27 @@ static bool needs_extended_protocol(const struct settings *settings,
     return false;
 }
 
+/* Several statements of one Query form a transaction block. Sent in parts, they need a BEGIN. */
+static bool lacks_block(const struct reply_queue *queue, const struct template *template)
+{
+    bool is_needed = false;
+    for (size_t i = 0; i < template->statement_count; i++) {
+        if (statement_controls_transaction(&template->statements[i]))
+            return false;
+        is_needed |= statement_needs_block(&template->statements[i]);
+    }
+    return is_needed && template->statement_count > 1 && queue_between_transactions(queue);
+}
+
 static void send_extended(struct executor *executor, struct query_text *query)
 {
     const struct template *template = query->template;
     struct statement_ref ref = {query, 0};
+    bool makes_block = lacks_block(executor->queue, template);
+    if (makes_block) {
+        queue_hidden_statement(executor->queue, "BEGIN", ref);
+        executor->settings->deferral.ends_with_batch = true;
+    }
     for (; ref.index < template->statement_count; ref.index++) {
         struct steps steps;
         struct refusal refusal;
@@ -44,6 +61,9 @@ static void send_extended(struct executor *executor, struct query_text *query)
     }
     if (template->refusal)
         batch_refuse(executor->queue, template->refusal, ref);
+    else if (makes_block)
+        queue_hidden_statement(executor->queue, "COMMIT",
+                               (struct statement_ref){query, ref.index - 1});
 }
 
 struct joined {

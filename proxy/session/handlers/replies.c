@@ -166,13 +166,12 @@ static void take_description(struct names *names, struct reply *reply,
     complete(queue);
 }
 
-/* A COMMIT that fails ends its transaction, also when it is the proxy's check before it that did.
- */
+/* The proxy's check may fail ahead of a COMMIT, or a statement in a block that the proxy began. */
 static bool rolls_back_first(struct settings *settings)
 {
     struct reply_queue *queue = settings->queue;
-    bool is_due = settings->deferral.commit_failed && queue->status == STATUS_FAILED;
-    settings->deferral.commit_failed = false;
+    bool is_due = settings->deferral.ends_with_batch && queue->status == STATUS_FAILED;
+    settings->deferral.ends_with_batch = false;
     settings->deferral.status = queue->status;
     if (is_due) {
         queue_hidden_statement(queue, "ROLLBACK", NO_STATEMENT);

@@ -14,7 +14,6 @@
  * client drew. Since every client that may have drawn is followed by a new seed, each one starts
  * from a state that no other has seen.
  */
-#include <assert.h>
 #include <inttypes.h>
 #include <openssl/rand.h>
 #include <stdlib.h>
@@ -54,8 +53,6 @@ void reset_for_session(struct settings *settings)
 {
     struct reply_queue *queue = settings->queue;
     struct backend *backend = queue->backend;
-    assert(queue_between_transactions(queue));
-    sequences_take_connection(settings);
     if (backend->last_session == queue->frontend->id)
         return;
     backend->last_session = queue->frontend->id;

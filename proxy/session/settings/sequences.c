@@ -146,19 +146,9 @@ void sequences_add_values(const struct settings *settings, struct buf *sql)
                    sequences->saved.data);
 }
 
-void sequences_take_connection(struct settings *settings)
+static void save_for_last_session(struct settings *settings)
 {
-    struct sequences *own = &settings->sequences;
     struct backend *backend = settings->queue->backend;
-    if (backend->sequence_ticket == own->ticket)
-        return;
-    /* The connection that had its values is closed, or busy with a cancel. */
-    if (own->ticket) {
-        settle(own);
-        forget(own);
-    }
-    if (!backend->sequence_ticket)
-        return;
     struct sequences *owner = owner_of(settings->frontend, backend->sequence_ticket);
     backend->sequence_ticket = backend->last_session = 0;
     if (!owner)
@@ -172,7 +162,23 @@ void sequences_take_connection(struct settings *settings)
     buf_add_text(&sql, ";SELECT pg_catalog.current_setting('" SEQUENCE_VALUES_SETTING "')");
     queue_own_query(settings->queue, sql.data, RESETTING);
     settings->queue->last->saves_sequences = owner->is_being_saved = true;
-    own->saves_ticket = owner->ticket;
+    settings->sequences.saves_ticket = owner->ticket;
+}
+
+bool sequences_take_connection(struct settings *settings)
+{
+    struct sequences *own = &settings->sequences;
+    const struct backend *backend = settings->queue->backend;
+    if (backend->sequence_ticket == own->ticket)
+        return true;
+    if (backend->sequence_ticket)
+        save_for_last_session(settings);
+    /* The connection that had its values is closed, or busy with a cancel. */
+    if (own->ticket && !own->is_being_saved) {
+        settle(own);
+        forget(own);
+    }
+    return !own->is_being_saved;
 }
 
 void sequences_take_row(struct settings *settings, struct cursor row)

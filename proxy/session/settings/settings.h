@@ -11,7 +11,7 @@ struct deferral {
     struct buf checks;              /* pairs, with the SQL for each key that has been let wait */
     size_t possible_misses;         /* writes that are not known to have found every parent */
     bool is_checked;
-    bool commit_failed; /* and so has yet to roll back */
+    bool ends_with_batch; /* a COMMIT is on its way, so a failure must roll back too */
 };
 
 /* What currval() and lastval() give. */
@@ -108,8 +108,11 @@ void sequences_note_statement(struct settings *settings,
                               const struct template_statement *statement);
 /* Appends the step, if any, that must precede a statement with STATEMENT_READS_SEQUENCES. */
 void sequences_add_values(const struct settings *settings, struct buf *sql);
-/* Before the connection's reset: saves the values that its last session has left on it. */
-void sequences_take_connection(struct settings *settings);
+/*
+ * As soon as the session has a connection: saves the values that its last session has left on it.
+ * False while the session's own are being saved elsewhere.
+ */
+MUST_CHECK bool sequences_take_connection(struct settings *settings);
 void sequences_take_row(struct settings *settings, struct cursor row);
 void sequences_finish_saving(struct settings *settings, bool succeeded);
 
