@@ -30,6 +30,8 @@ static void apply(const struct call *call, const struct function *function, bool
         effects_fail(call->scope->verifier->arena, whole);
     whole->traits |= VARIES | (!function || function->volatility == 'v' ? VOLATILE : 0);
     whole->cost = call->cost + 1;
+    whole->traits |=
+        function && function->id >= FIRST_USER_OID && function->may_be_inlined ? REORDERED : 0;
     /* `x = true` is folded to x, and a function in SQL may drop its argument. */
     whole->is_opaque = call->has_opaque_argument && function && function->result != TYPE_BOOL &&
                        (function->id < FIRST_USER_OID || !function->may_be_inlined);

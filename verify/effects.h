@@ -34,8 +34,9 @@ enum {
     EQUATES = 1 << 10,       /* it can tell the planner that two columns are equal */
     CARRIED = 1 << 11,       /* along those, what fails can become another column's key */
     UNORDERED_KEY = 1 << 12, /* as a condition, it can lead to a scan of an unordered index */
+    REORDERED = 1 << 13, /* as a condition, its AND or OR may reach what it would skip as a value */
     /* What only a condition that the planner can look into has. */
-    AS_CONDITION = ESTIMATED | SKIPPABLE | EQUATES | CARRIED,
+    AS_CONDITION = ESTIMATED | SKIPPABLE | EQUATES | CARRIED | REORDERED,
 };
 
 struct effects {

@@ -170,6 +170,7 @@ static struct effects of_case(struct scope *scope, struct node *node)
             first_test.cost += guarded != NULL;
             first_cost = result.traits & READS_ROWS ? result.cost : 0;
         }
+        test.traits &= ~(unsigned)REORDERED; /* no folding makes it the value */
         /* A guard's own answer is the same for every hidden row. */
         test.carries = scans_except(arena, test.carries, guarded);
         effects_add_branch(arena, &whole, &result);
@@ -297,8 +298,7 @@ static struct effects of_sublink(struct scope *scope, const struct node *node)
     test.traits &= joined ? ~0U : ~(unsigned)(AS_CONDITION | SAMPLED);
     effects_add(arena, &value, &test);
     /* EXISTS, ALL and ANY stop at the first row that decides them. */
-    if (inner->reads_table &&
-        (kind == ARRAY_SUBLINK || (kind <= ANY_SUBLINK && (value.traits & FAILS))))
+    if (kind == ARRAY_SUBLINK ? inner->reads_table : kind <= ANY_SUBLINK && (value.traits & FAILS))
         value.traits |= UNSTEADY;
     value.fails_steadily = kind == EXPR_SUBLINK && inner->has_steady_count;
 
@@ -374,11 +374,15 @@ static struct effects of_node(struct scope *scope, struct node *node)
         value.traits |= VARIES;
         return value;
     case T_NULLTEST:
+        /* The planner computes no test of a row, and makes an AND of it. */
         value = of_children(scope, node);
-        value.traits |= node_number(node, F_argisrow) ? VARIES : 0; /* nor this test of one */
+        value.traits |= node_number(node, F_argisrow) ? VARIES | REORDERED : 0;
+        return value;
+    case T_BOOLEXPR:
+        value = of_children(scope, node);
+        value.traits |= node_is_connective(node, "not") ? 0 : REORDERED;
         return value;
     case T_CONST:
-    case T_BOOLEXPR:
     case T_BOOLEANTEST:
     case T_FIELDSELECT:
     case T_LIST:
@@ -468,15 +472,17 @@ struct effects walk_expression(struct scope *scope, struct node *node)
     value.type = type ? type : value.type;
     value.digits = value.digits ? value.digits : total_digits(catalog, value.type, -1);
     note_index(scope, node, &value);
-    if ((value.traits & FAILS) && (value.is_indexed || is_gated(scope, node, &value))) {
-        value.traits &= ~(unsigned)(FAILS | SKIPPABLE | CARRIED);
-        value.exposes = value.is_indexed ? NULL : value.exposes;
-    }
     /* No folding makes a condition of a number or a text. */
     const struct type *entry =
         value.traits & AS_CONDITION ? catalog_base_entry(catalog, type) : NULL;
     if (entry && !strchr("ABCP", entry->category))
         value.traits &= ~(unsigned)AS_CONDITION;
+    /* A gate computes `a AND f OR b AND f` as written, but a scan tests `f AND (a OR b)`. */
+    if ((value.traits & (FAILS | REORDERED)) == FAILS &&
+        (value.is_indexed || is_gated(scope, node, &value))) {
+        value.traits &= ~(unsigned)(FAILS | SKIPPABLE | CARRIED);
+        value.exposes = value.is_indexed ? NULL : value.exposes;
+    }
     return value;
 }
 

@@ -158,6 +158,19 @@ static const char *gated_copy(const struct condition *condition, struct range ra
     return sql_edited(condition->level->text, range);
 }
 
+/* Beside a constant, the planner makes a condition of a boolean, and reorders its AND and OR. */
+static bool may_become_condition(const struct analysis *analysis,
+                                 const struct comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->count && !comparison->is_by_field; i++) {
+        const struct type *type =
+            catalog_base_entry(analysis->catalog, comparison->operands[i].type);
+        if (type && !strchr("ABCPX", type->category))
+            return false;
+    }
+    return true;
+}
+
 /* Each operand has its own, so that none waits for a table that only another reads. */
 static const char *gate_for(const struct condition *condition)
 {
@@ -170,6 +183,8 @@ static const char *gate_for(const struct condition *condition)
         condition->gated.count ? operand_ranges(condition) : (struct ranges){0};
     for (size_t i = 0; i < condition->gated.count && operands.count == comparison->count; i++) {
         size_t at = condition->gated.items[i];
+        if (may_become_condition(analysis, comparison))
+            wrap_in_case(condition, operands.items[at], DEARER_THAN_A_FILTER);
         const char *copy = gated_copy(condition, operands.items[at]);
         if (comparison->operands[at].is_json_pattern)
             copy = depth_test(analysis, copy);

@@ -148,10 +148,28 @@ static bool hide_operands(struct condition *condition, const struct comparison *
     return true;
 }
 
+/* Concealed whole, `(a.total > 100) = b.is_large` would be no key for a hash or a full join. */
+static bool hide_sides(struct condition *condition, const struct comparison *equality,
+                       struct range range)
+{
+    const struct text *text = condition->level->text;
+    struct ranges ranges = layout_operands(text, range, equality->node);
+    size_t before = condition->hidden_bounds.count;
+    for (size_t i = 0; ranges.count == equality->count && i < ranges.count; i++) {
+        if (value_has(&equality->operands[i], TRAIT_BOUND))
+            LIST_ADD(text->analysis->arena, condition->hidden_bounds,
+                     (struct hidden_bound){ranges.items[i], .value = &equality->operands[i]});
+    }
+    return condition->hidden_bounds.count > before;
+}
+
 static bool hide_within(struct condition *condition, const Node *node, const struct value *value,
                         struct range range)
 {
     if (!value_has(value, TRAIT_BOUND))
+        return true;
+    if (value->comparison && value->comparison->is_equality && !value->comparison->is_by_field &&
+        hide_sides(condition, value->comparison, range))
         return true;
     if (value->bounds)
         return hide_operands(condition, value->bounds, range);

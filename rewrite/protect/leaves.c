@@ -50,7 +50,8 @@ static void protect_leaf(struct condition *whole, const struct condition *part, 
     *leaf = *part;
     LIST_ADD(arena, whole->leaves, leaf);
     if (!value_has(&leaf->value, TRAIT_FAILS) || (may_gate && gate_leaf(leaf))) {
-        leaf->is_concealed = !bounds_hide(leaf);
+        /* The planner would take a gated leaf apart, and reach what its gate has skipped. */
+        leaf->is_concealed = !bounds_hide(leaf) || leaf->is_gated_whole;
         return;
     }
     leaf->guard = GUARD_WHOLE;

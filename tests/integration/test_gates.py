@@ -121,3 +121,23 @@ def test_the_rewriter_gates_no_subquery_that_the_verifier_doubts(large, subquery
         for use in USES:
             query = "SELECT count(*) FROM " + use.format(f"({subquery})")
             assert not client.send(query).sqlstate, query
+
+
+FAILS = "now()::text::int = 1"
+REPEATED = f"now() IS NULL AND {FAILS} OR current_date IS NULL AND {FAILS}"
+
+
+@pytest.mark.parametrize("test", [
+    f"NOT NOT ({REPEATED})", f"({REPEATED}) = true", f"CASE WHEN true THEN {REPEATED} END",
+    f"coalesce({REPEATED})", f"(n > 0 OR true) = ({REPEATED})",
+    f"NOT ((now() IS NOT NULL OR {FAILS}) AND (current_date IS NOT NULL OR {FAILS}))",
+])
+def test_the_planner_does_not_reach_what_a_gate_has_skipped(large, test):
+    """It takes the part that each arm repeats out of an OR, and tests that first."""
+    query = "SELECT 1 FROM notes WHERE (body = 'own' OR body = '{}' AND {})"
+    with Client(large.token()) as client:
+        for guess in "hidden", "absent":
+            assert client.must(query.format(guess, test)) == [("1",)]
+    gated = REPEATED if test.startswith("(n") else test
+    assert reason(large, f"{query.format('hidden', test)} AND {FILTER}"
+                         f" AND num_nulls({gated}) IS NOT NULL")

@@ -199,6 +199,21 @@ def test_a_join_key_in_each_arm_of_an_or_is_still_a_join_key(clients, arm):
     assert rows_handled(plan_of(tenant, query)) < 5 * ROWS
 
 
+@pytest.mark.parametrize("join", [
+    "(SELECT id > 100 AS big FROM docs WHERE id < 200 {0}) a"
+    " FULL JOIN (SELECT id < 9 AS big FROM docs WHERE id < 20 {0}) b ON a.big = b.big",
+    "(SELECT * FROM docs WHERE true {0}) a FULL JOIN (SELECT * FROM docs WHERE true {0}) b"
+    " ON CASE WHEN a.id > 100 THEN a.id END = b.id",
+    "(SELECT * FROM docs WHERE true {0}) a JOIN (SELECT * FROM docs WHERE true {0}) b"
+    " ON CASE WHEN a.code > 'a' THEN a.id END = CASE WHEN b.id < 900 THEN b.id END",
+])
+def test_a_join_key_with_a_bound_inside_is_still_a_join_key(clients, join):
+    tenant, direct = clients
+    query = f"SELECT count(*) FROM {join}"
+    assert tenant.must(query.format("")) == direct.must(query.format("AND tenant_id = 7"))
+    assert rows_handled(plan_of(tenant, query.format(""))) < 10 * ROWS
+
+
 @pytest.mark.parametrize("test", ["b.id < 100 + 3", "b.at < now() - interval '1 day'"])
 def test_an_or_of_exists_is_hashed(clients, test):
     exists = f"EXISTS (SELECT FROM docs b WHERE b.filler = a.body AND {test})"

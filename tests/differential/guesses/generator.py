@@ -1,4 +1,4 @@
-"""Statements in which a guess at a hidden value stands beside an operand that always fails.
+"""Statements in which a guess at a hidden value stands beside an operand that fails if it is reached.
 
 No row of the tenant's matches either guess. So if the error comes with only one of them, the
 planner has let a hidden row decide whether the operand is computed. The forms are those by which it
@@ -41,6 +41,24 @@ FAILURES = [
     "1 / t.zero", "1 / t.zero", "(SELECT 1 / t.zero)", "1 / (t.zero + u.zero)", "1 / u.zero",
     "1 / coalesce(t.zero, 0)", "1 / (" + mark("P", "'0'") + "::int * (SELECT 1))",
 ]
+# These fail only if the planner reorders them, or takes out the part that each arm repeats.
+DORMANT = [
+    "NOT NOT ({never} AND {fails} OR {nor} AND {fails})",
+    "NOT (({always} OR {fails}) AND (NOT {nor} OR {fails}))",
+    "({never} AND {fails} OR {nor} AND {fails}) = true",
+    "CASE WHEN true THEN {never} AND {fails} OR {nor} AND {fails} END",
+    "(x.m > 0 AND NOT ({always} OR {fails}) OR x.m < 0 AND NOT (NOT {nor} OR {fails}))",
+    "(ROW({never} AND {fails} OR {nor} AND {fails})).f1",
+    "(ROW(now(), {fails}) IS NULL OR ROW(current_date, {fails}) IS NULL) = true",
+    "(x.m > 0) = ({never} AND {fails} OR {nor} AND {fails})",
+    "(x.m > 0 OR true) = ({never} AND {fails} OR {nor} AND {fails})",
+    "({never} AND {fails} OR {nor} AND {fails}) IN (x.m IS NOT NULL OR true)",
+    "coalesce({never} AND {fails} OR {nor} AND {fails})",
+]
+DORMANT_PARTS = {"never": "now() IS NULL", "nor": "current_date IS NULL",
+                 "always": "now() IS NOT NULL"}
+ROW_FREE_FAILURES = ["now()::text::int = 1", "now()::text::int = 1", "1 / (SELECT 0) = 1",
+                     "1 / t.zero = 1"]
 COLUMNS = ["x.n", "x.n", "x.n", "x.m", "x.m", "x.id", "x.id", "x.org", "t.id", "u.id"]
 DISGUISES = ["coalesce({0})", "CASE WHEN true THEN {0} END", "(ROW({0})).f1", "{0}::bigint",
              "{0} + 0", "CASE WHEN (SELECT true) THEN {0} END", "{0}::numeric"]
@@ -108,8 +126,11 @@ class Generator(Chooser):
         key = self.pick(DISGUISES).format(key) if self.maybe(0.2) else key
         form = self.pick(COMPARISONS[:5] if self.maybe(0.4) else COMPARISONS)
         failing, guess = form.format(key=key, value=self.pick(FAILURES)), self.pick(GUESSES)
+        is_dormant = self.maybe(0.1)
+        if is_dormant:
+            failing = self.pick(DORMANT).format(**DORMANT_PARTS, fails=self.pick(ROW_FREE_FAILURES))
         tests = [failing, guess]
-        if self.maybe(0.12):
+        if self.maybe(0.6 if is_dormant else 0.12):
             tests = [f"(x.body = 'x' OR {guess} AND {failing})", "true"]
         tests += self.chance.sample(TIES, self.pick([0, 0, 1, 1, 2]))
         self.chance.shuffle(tests)
