@@ -2,7 +2,7 @@ tenant: 7
 claims: {most: 1000000}
 rows:
   orgs: id = 7
-  regions: id < 10
+  regions: id NOT IN (11, 12)
   accounts: tenant_id = 7 AND coalesce(big, 0) < 1000000
   parts: tenant_id = 7
   tickets: tenant_id = 7
