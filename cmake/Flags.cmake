@@ -21,8 +21,8 @@ add_compile_options(
     -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
     -Wimplicit-fallthrough -Wwrite-strings -Wundef
     -fstack-protector-strong -fstack-clash-protection -fno-common)
-add_compile_options(-fno-semantic-interposition -fno-plt)
-add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
+add_compile_options(-fno-semantic-interposition -fno-plt -ffunction-sections -fdata-sections)
+add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections)
 
 set(ROWFENCE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(ROWFENCE_SANITIZE)

@@ -44,6 +44,7 @@ void runner_diagnose(const struct runner_options *options, struct diagnosis *dia
     if (!try_sandbox(&sandbox, &report))
         add_finding(diagnosis, report.stage, &report.error, true);
 
+    cgroup_close(&sandbox.cgroup);
     sandbox_destroy(&sandbox);
     streams_finish(&sandbox.streams);
     cgroup_remove(&sandbox.cgroup);

@@ -109,9 +109,9 @@ static void note_usage(const struct run *run)
     const struct sandbox *sandbox = &run->sandbox;
     struct run_result *result = run->result;
     int64_t written = sandbox->streams.written;
-    int64_t peak = cgroup_peak_memory(&sandbox->cgroup);
     result->output_bytes = written < sandbox->streams.limit ? written : sandbox->streams.limit;
-    result->peak_memory = peak >= 0 ? peak : sandbox->usage.ru_maxrss * 1024;
+    if (result->peak_memory < 0)
+        result->peak_memory = sandbox->usage.ru_maxrss * 1024;
     result->cpu_us = microseconds(sandbox->usage.ru_utime) + microseconds(sandbox->usage.ru_stime);
     memcpy(result->weak, sandbox->plan.weak, sizeof result->weak);
 }
@@ -150,6 +150,9 @@ static void run_planned(struct run *run)
     enum outcome outcome = run->result->outcome;
     if (outcome == OUTCOME_EXIT || outcome == OUTCOME_SIGNAL || outcome == OUTCOME_ABORTED)
         supervise_check_limits(run);
+    run->result->peak_memory = cgroup_peak_memory(&sandbox->cgroup);
+    cgroup_close(&sandbox->cgroup);
+    sandbox_destroy(sandbox);
     note_usage(run);
     cgroup_remove(&sandbox->cgroup);
 }

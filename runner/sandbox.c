@@ -62,12 +62,14 @@ bool sandbox_create(struct sandbox *sandbox, struct init_report *failure)
 
 void sandbox_start(const struct sandbox *sandbox)
 {
-    struct start_order order;
+    static const enum limit limits[] = {LIMIT_CPUS, LIMIT_MEMORY, LIMIT_TASKS};
+    const struct cgroup_member *members = sandbox->cgroup.members;
+    struct start_order order = {.limits_cpu = members[LIMIT_CPUS].entrance >= 0};
     memcpy(order.weak, sandbox->plan.weak, sizeof order.weak);
     struct descriptors entrances = {0};
-    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
-        if (sandbox->cgroup.members[i].entrance >= 0)
-            entrances.items[entrances.count++] = sandbox->cgroup.members[i].entrance;
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        if (members[limits[i]].entrance >= 0)
+            entrances.items[entrances.count++] = members[limits[i]].entrance;
     }
     /* Hanging up ends a sandbox that is still waiting, and sandbox_hear() tells how it ended. */
     if (!descriptors_send(sandbox->control, &order, sizeof order, &entrances))
@@ -100,5 +102,6 @@ void sandbox_destroy(struct sandbox *sandbox)
         kill(sandbox->init, SIGKILL);
         TEMP_FAILURE_RETRY(wait4(sandbox->init, NULL, 0, &sandbox->usage));
     }
+    sandbox->init = -1;
     close_at(&sandbox->control);
 }

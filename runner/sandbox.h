@@ -28,5 +28,5 @@ void sandbox_order(const struct sandbox *sandbox, int order);
 /* Waits for the next report. False when the sandbox has ended without one. */
 MUST_CHECK bool sandbox_hear(const struct sandbox *sandbox, struct init_report *report,
                              struct descriptors *descriptors);
-/* Kills whatever still runs in it, and waits until that is gone. */
+/* Kills whatever still runs in it, and waits until that is gone. It may be called again. */
 void sandbox_destroy(struct sandbox *sandbox);

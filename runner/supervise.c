@@ -36,6 +36,7 @@ struct supervisor {
     int64_t next_check_us;
     int ending_signal; /* what the runner was told to end by, or 0 */
     bool has_swept;
+    bool is_empty; /* the first process alone is left, and is exiting */
 };
 
 static PRINTF_LIKE(3, 4) bool conclude(struct run_result *result, enum outcome outcome,
@@ -144,6 +145,7 @@ static bool hear(struct supervisor *supervisor)
         supervise_note_failure(result, &report);
         return true;
     }
+    supervisor->is_empty = true;
     result->outcome = WIFEXITED(report.status) ? OUTCOME_EXIT : OUTCOME_SIGNAL;
     result->code = WIFEXITED(report.status) ? WEXITSTATUS(report.status) : WTERMSIG(report.status);
     return true;
@@ -237,7 +239,8 @@ void supervise(struct run *run)
     sandbox_start(&run->sandbox);
     while (!take_turn(&supervisor))
         continue;
-    sandbox_destroy(&run->sandbox);
+    if (!supervisor.is_empty)
+        sandbox_destroy(&run->sandbox);
 
     for (int i = 0; i < LATE_QUERIES; i++) {
         if (!watch_dns(&supervisor.watch, supervisor.watched[WATCH_DNS].fd))

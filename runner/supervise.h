@@ -19,7 +19,7 @@ struct run {
     struct listener_group listeners[LISTENER_KINDS];
 };
 
-/* Settles the result's outcome, and destroys the sandbox. */
+/* Settles the result's outcome, and ends all in the sandbox but for its first process. */
 void supervise(struct run *run);
 void supervise_note_failure(struct run_result *result, const struct init_report *failure);
 /* Whether a limit other than time has been passed. If so, that becomes the outcome. */

@@ -118,7 +118,8 @@ static bool set_limit(const struct cgroup_member *member, enum limit limit, int6
         return limit_memory(member->folder, member->parent.unified, value);
     if (limit == LIMIT_CPUS)
         return limit_cpus(member->folder, member->parent.unified, value);
-    return kernel_set(member->folder, "pids.max", "%" PRId64, value + 1); /* one is the init's */
+    /* The sandbox's first process is born in a cgroup of version 2, and counts there. */
+    return kernel_set(member->folder, "pids.max", "%" PRId64, value + member->parent.unified);
 }
 
 static bool create_member(struct cgroup *cgroup, enum limit limit, int64_t value,
@@ -198,12 +199,19 @@ int64_t cgroup_peak_memory(const struct cgroup *cgroup)
     return kernel_get_number(memory->folder, peak, "");
 }
 
-void cgroup_remove(struct cgroup *cgroup)
+void cgroup_close(struct cgroup *cgroup)
 {
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
-        close_at(&cgroup->members[i].folder);
-        close_at(&cgroup->members[i].entrance);
+        struct cgroup_member *member = &cgroup->members[i];
+        close_at(&member->folder);
+        close_at(&member->entrance);
+        if (member->parent.folder)
+            rmdir(path_join(&cgroup->arena, member->parent.folder, cgroup->janitor.name));
     }
+}
+
+void cgroup_remove(struct cgroup *cgroup)
+{
     janitor_finish(&cgroup->janitor);
     arena_free(&cgroup->arena);
 }

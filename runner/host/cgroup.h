@@ -32,5 +32,7 @@ MUST_CHECK bool cgroup_complete(struct cgroup *cgroup, const struct runner_optio
 bool cgroup_ran_out_of_memory(const struct cgroup *cgroup);
 /* -1 when the kernel does not say. */
 int64_t cgroup_peak_memory(const struct cgroup *cgroup);
-/* Call once every process in it has ended. */
+/* Also removes those that are empty, which need not wait for the sandbox's first process. */
+void cgroup_close(struct cgroup *cgroup);
+/* Call after that, once every process in it has ended. */
 void cgroup_remove(struct cgroup *cgroup);

@@ -12,6 +12,7 @@ enum {
 /* The run is on record. With it come the entrances of the version 1 cgroups. */
 struct start_order {
     bool weak[LIMIT_COUNT];
+    bool limits_cpu; /* the first of them does */
 };
 
 /* What was being done when the set-up failed, which says what the host lacks. */
@@ -29,7 +30,7 @@ struct init_report {
     enum {
         REPORT_FAILED,  /* `status` is for the runner to exit with */
         REPORT_STARTED, /* with descriptors, in the order below */
-        REPORT_ENDED,   /* `status` is the command's wait status */
+        REPORT_ENDED,   /* and so has all that it started; `status` is its wait status */
     } kind;
     int status;
     enum stage stage;

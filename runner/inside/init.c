@@ -75,10 +75,9 @@ static bool take_streams(struct init *init, const struct streams *streams, struc
            error_errno(error, "cannot leave the runner's descriptors behind");
 }
 
-/* Courtesies to the host, which are skipped where its /proc is read-only. */
-static void yield_to_host(void)
+/* This and the OOM score are courtesies, which are skipped where the host's /proc is read-only. */
+static void limit_inotify(void)
 {
-    kernel_set(AT_FDCWD, "/proc/self/oom_score_adj", "%d", OOM_SCORE_ADJUSTMENT);
     kernel_set(AT_FDCWD, "/proc/sys/user/max_inotify_instances", "%d", INOTIFY_INSTANCES);
     kernel_set(AT_FDCWD, "/proc/sys/user/max_inotify_watches", "%d", INOTIFY_WATCHES);
 }
@@ -113,10 +112,11 @@ static bool build(struct init *init, const struct streams *streams)
     *stage = STAGE_NAMESPACES;
     if (!take_streams(init, streams, error) || !watch_signals(init, error))
         return false;
-    yield_to_host();
+    kernel_set(AT_FDCWD, "/proc/self/oom_score_adj", "%d", OOM_SCORE_ADJUSTMENT);
     await_build_order(init);
     if (!launch_begin(&init->command, plan, init->control, error))
         return false;
+    limit_inotify();
     /* Still as the runner's user, who can reach the paths. */
     *stage = STAGE_REQUEST;
     if (!rootfs_open_binds(plan, error))
@@ -136,7 +136,8 @@ static bool release_command(struct init *init, const struct launch_handover *han
     struct error *error = &init->report.error;
     struct init_report started = {.kind = REPORT_STARTED};
     init->report.stage = STAGE_CGROUP;
-    if (!confine_to_cgroups(&handover->entrances, error))
+    /* The others would have nothing to limit, and can be removed while this process exits. */
+    if (!confine_to_cgroups(&handover->cpu_entrance, error))
         return false;
     init->report.stage = STAGE_NAMESPACES;
     AUTO_CLOSE int network = ioctl(handover->sockets.items[SLOT_DATABASE], SIOCGSKNS);
@@ -163,11 +164,15 @@ static bool start_command(struct init *init)
 }
 
 /* The kernel would kill the others when this process exits, but would not count their time. */
-static noreturn void end_sandbox(void)
+static noreturn void end_sandbox(const struct init *init)
 {
     kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0)
         continue;
+    /* Exiting takes the mounts down, and meanwhile the runner can do its part. */
+    close_range(STDOUT_FILENO, STDERR_FILENO, 0);
+    if (init->report.kind == REPORT_ENDED)
+        tell_runner(init);
     _exit(EXIT_SUCCESS);
 }
 
@@ -175,7 +180,7 @@ static void pass_signal_on(const struct init *init, pid_t command)
 {
     char number;
     if (read(init->control, &number, 1) != 1)
-        end_sandbox();
+        end_sandbox(init);
     /* A terminal sends these two to a whole job. */
     bool to_job = number == SIGINT || number == SIGQUIT;
     if (!to_job || kill(-command, number) != 0)
@@ -192,14 +197,13 @@ static noreturn void tend(struct init *init, pid_t command, int signals)
         struct signalfd_siginfo received;
         if (read(signals, &received, sizeof received) > 0 && received.ssi_signo == SIGALRM &&
             received.ssi_code == SI_KERNEL)
-            end_sandbox();
+            end_sandbox(init);
         int status;
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
             if (ended != command)
                 continue;
             init->report = (struct init_report){.kind = REPORT_ENDED, .status = status};
-            tell_runner(init);
-            end_sandbox();
+            end_sandbox(init);
         }
     }
 }

@@ -31,6 +31,8 @@ static void await_start_order(struct command *command)
         sizeof order)
         _exit(EXIT_FAILURE);
     memcpy(command->plan->weak, order.weak, sizeof order.weak);
+    command->handover.cpu_entrance =
+        (struct descriptors){{command->handover.entrances.items[0]}, order.limits_cpu};
 }
 
 static void reset_signals(void)

@@ -19,8 +19,9 @@
 
 /* Descriptors that are the caller's once launch_await() has returned. */
 struct launch_handover {
-    struct descriptors sockets;   /* in the slots that control.h lists */
-    struct descriptors entrances; /* of the version 1 cgroups */
+    struct descriptors sockets;      /* in the slots that control.h lists */
+    struct descriptors cpu_entrance; /* one of the following, or none */
+    struct descriptors entrances;    /* of the version 1 cgroups */
 };
 
 struct launch {
