@@ -30,6 +30,10 @@ static void apply(const struct call *call, const struct function *function, bool
         effects_fail(call->scope->verifier->arena, whole);
     whole->traits |= VARIES | (!function || function->volatility == 'v' ? VOLATILE : 0);
     whole->cost = call->cost + 1;
+    if (function && function->returns_set)
+        call->scope->magnitude += function->id < FIRST_USER_OID && function->result != TYPE_NUMERIC
+                                      ? MAGNITUDE_OF_SERIES
+                                      : MAGNITUDE_OF_ANY_SET;
     whole->traits |=
         function && function->id >= FIRST_USER_OID && function->may_be_inlined ? REORDERED : 0;
     /* `x = true` is folded to x, and a function in SQL may drop its argument. */

@@ -3,6 +3,18 @@
 
 #include "verify/scope.h"
 
+/*
+ * A query's magnitude bounds the planner's estimate of its cost, as a power of ten. Past 308 that
+ * is infinite, the cost for each row is then NaN, and a scan tests such a condition before any
+ * other.
+ */
+enum {
+    MAGNITUDE_OF_TABLE = 12,
+    MAGNITUDE_OF_SERIES = 20,
+    MAGNITUDE_OF_ANY_SET = 100, /* the planner's own cap on a number of rows */
+    MOST_MAGNITUDE = 240, /* the rest is for the cost of one row, and the policy's subqueries */
+};
+
 enum placement {
     AT_ANY_SCAN,
     /* An EXISTS or IN in WHERE: a join, or else a test that is dearer than a plain filter. */

@@ -48,6 +48,7 @@ void effects_add(struct arena *arena, struct effects *whole, const struct effect
         whole->cost = part->cost;
     }
     whole->traits |= part->traits;
+    whole->magnitude = part->magnitude > whole->magnitude ? part->magnitude : whole->magnitude;
     whole->reads = scans_union(arena, whole->reads, part->reads);
     whole->carries = scans_union(arena, whole->carries, part->carries);
     whole->exposes = scans_union(arena, whole->exposes, part->exposes);

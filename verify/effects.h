@@ -47,6 +47,7 @@ struct effects {
     const struct scans *exposes; /* what fails may get a value from their hidden rows */
     const struct scans *guarded; /* nothing fails until their rows are known to be visible */
     unsigned cost;               /* in calls, at least, if the planner keeps what fails */
+    unsigned magnitude;          /* of its dearest subquery; see conditions.h */
     const struct scan *table;    /* one of the tables whose columns it reads, or NULL */
 
     /* These describe the whole alone. */

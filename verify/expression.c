@@ -280,10 +280,12 @@ static struct effects of_sublink(struct scope *scope, const struct node *node)
         effects_fail(arena, &value);
     /* The planner charges nothing, for each row, for a subquery that runs once. */
     value.cost = runs_for_each_row ? 2 : 0;
+    value.magnitude += inner->magnitude;
 
     struct scan *joined = may_join && !scope->is_filter ? ARENA_NEW(arena, struct scan) : NULL;
     if (joined) {
         joined->scope = scope;
+        scope->magnitude += inner->magnitude;
         scope->is_surely_joined = kind == ANY_SUBLINK && !inner->is_correlated;
         walk_merge(joined, inner);
         steadiness_note_source(scope, inner);

@@ -47,6 +47,7 @@ static void walk_condition(struct scope *scope, struct node *condition, struct j
     bool is_filter = scope->is_filter = subject || filter_tests_owner(scope, condition);
     const struct node *link = scope->link = joinable_sublink(condition);
     scope->is_anti_join = link && link != condition;
+    unsigned magnitude = scope->magnitude;
     struct effects value = walk_expression(scope, condition);
     scope->gates = gates;
 
@@ -61,6 +62,7 @@ static void walk_condition(struct scope *scope, struct node *condition, struct j
              !(value.traits & VOLATILE))
         placement = AFTER_SCANS;
     conditions_confirm(scope, &value, placement);
+    value.magnitude -= scope->magnitude - magnitude; /* a joined subquery counts only once */
     /* Merged into an outer query, it may be tested at any of that one's scans that it reads. */
     if (value.traits & FAILS)
         value.exposes =

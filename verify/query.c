@@ -133,6 +133,7 @@ struct scope *walk_query(struct verifier *verifier, struct scope *parent, struct
     for (size_t i = 0; i < scope->scans.count; i++)
         walk_scan(&scope->scans.items[i]);
     walk_clauses(scope);
+    scope->magnitude += node_field(query, F_groupingSets) ? MAGNITUDE_OF_TABLE : 0;
 
     for (size_t i = 0; i < scope->scans.count; i++) {
         const struct scan *scan = &scope->scans.items[i];

@@ -94,6 +94,8 @@ static void open_subquery(struct scan *scan, const struct scope *inner, bool is_
         LIST_ADD(arena, scan->columns, is_materialized ? effects_computed(&column) : column);
     }
     steadiness_note_source(scope, inner);
+    /* Each use of a WITH query counts, so a chain of them could wrap the sum around. */
+    scope->magnitude += 1 + (inner->magnitude > MOST_MAGNITUDE ? MOST_MAGNITUDE : inner->magnitude);
     struct effects early = seen_from_outside(inner, inner->early);
     struct effects late = seen_from_outside(inner, inner->late);
     effects_add(arena, &scope->early, &early);
@@ -285,6 +287,8 @@ void walk_scan(struct scan *scan)
     scan->is_one_scan |= is_computed && !scan->hides_rows;
     scope->reads_table |= scan->relation != NULL;
     scope->source_count += scan->relation || is_computed;
+    if (scan->relation || (is_computed && kind != RTE_FUNCTION) || kind == RTE_CTE)
+        scope->magnitude += MAGNITUDE_OF_TABLE;
     scope->lists_join = kind == RTE_JOIN;
     FOR_EACH(item, node_field(scan->rte, kind == RTE_JOIN ? F_joinaliasvars : F_groupexprs)) {
         struct effects column = walk_expression(scope, item);

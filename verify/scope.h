@@ -80,6 +80,7 @@ struct scope {
     struct effects late;
     const struct scans *filtered_late; /* here, or in what the planner may merge into this query */
 
+    unsigned magnitude;                 /* of its tables, and of subqueries that may be joined */
     const struct scans *filtered_first; /* what fails counts on their filters being cheap */
     LIST_OF(struct reliance) reliances;
     struct index_keys keys;

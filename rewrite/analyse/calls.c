@@ -482,6 +482,7 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     bool built_in = call.candidates.count && !call.special;
     bool aggregates = call.candidates.count && !node->over;
     bool may_aggregate = false;
+    bool gives_set = false;
     struct value returned = {0};
     for (size_t i = 0; i < call.candidates.count; i++) {
         const struct function *function = call.candidates.items[i];
@@ -494,7 +495,12 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
         aggregates &= function->kind == 'a';
         may_aggregate |= function->kind == 'a';
         level->has_set_function |= function->returns_set;
+        gives_set |= function->returns_set;
     }
+    if (gives_set)
+        analysis->magnitude += built_in && returned.type && returned.type != TYPE_NUMERIC
+                                   ? 2 * MAGNITUDE_OF_ITEM
+                                   : MAGNITUDE_OF_ANY_SET;
     /* A cast or a field may leave its argument as it is. */
     if (is_surely_call)
         value.traits &= ~(unsigned)TRAIT_NAMES_OBJECTS;

@@ -26,8 +26,13 @@ static void record(struct condition condition)
     struct level *level = condition.level;
     struct analysis *analysis = level->text->analysis;
     struct value *value = &condition.value;
-    /* The planner tests a volatile condition on rows, even once it has folded all columns away. */
-    if (value_has(value, TRAIT_VOLATILE) && value_has(value, TRAIT_FAILS)) {
+    /*
+     * The planner tests a volatile condition on rows, even once it has folded all columns away. And
+     * it tests one whose cost has overflowed ahead of the filter.
+     */
+    if (value_has(value, TRAIT_FAILS) &&
+        (value_has(value, TRAIT_VOLATILE) ||
+         (value_has(value, TRAIT_VAST) && !value->is_surely_joined))) {
         if (!has_filtered_table(level_own_items(level, value->reads)))
             value->reads = set_union(analysis, value->reads, level_visible_items(level));
         value->comparison = value->fields = value->match = NULL;

@@ -403,11 +403,13 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
 {
     struct text *text = level->text;
     size_t open = layout_sublink_open(text, link);
+    size_t magnitude = text->analysis->magnitude;
     struct query query = query_select(level_new(text, level), link->subselect->select_stmt, open);
     struct value value = {.type = TYPE_BOOL,
                           .traits = TRAIT_VARIES | TRAIT_SUBQUERY | TRAIT_COSTLESS,
                           .rows = query.level};
     value_absorb(text->analysis, &value, &query.effect);
+    value.traits |= text->analysis->magnitude - magnitude > VAST_MAGNITUDE ? TRAIT_VAST : 0;
 
     switch (link->sub_link_type) {
     case PG_QUERY__SUB_LINK_TYPE__EXISTS_SUBLINK:

@@ -309,6 +309,7 @@ static struct item *cte_item(struct level *level, const PgQuery__RangeVar *name,
     item->merged = cte->merged;
     query_become_item(cte->body, item);
     cte->use_count++;
+    analysis->magnitude += cte->magnitude;
     item->holds = cte->holds & ~(unsigned)HOLDS_SHARED;
     item->is_materialized =
         cte->is_recursive || !NODE_IS(cte->node->ctequery, SELECT_STMT) ||

@@ -44,11 +44,14 @@ void with_require(struct cte *cte)
 
     struct level *body = cte->body = level_new(text, cte->level);
     body->defines = cte;
+    size_t magnitude = text->analysis->magnitude;
     struct query query =
         query_statement(body, node->ctequery, layout_inside(text, layout_cte_open(text, node)));
     cte->columns =
         outputs_renamed(text->analysis, query.columns, node->aliascolnames, node->n_aliascolnames);
     cte->effect = query.effect;
+    magnitude = text->analysis->magnitude - magnitude;
+    cte->magnitude = magnitude > VAST_MAGNITUDE ? VAST_MAGNITUDE : magnitude;
     /* A write runs when a row first needs it, or else last, and the order can be seen. */
     if (!NODE_IS(node->ctequery, SELECT_STMT)) {
         cte->effect.traits |= TRAIT_FAILS | TRAIT_LOCKS;

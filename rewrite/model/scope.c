@@ -8,6 +8,7 @@ struct level *level_new(struct text *text, struct level *parent)
     *level =
         (struct level){.text = text, .parent = parent, .depth = parent ? parent->depth + 1 : 0};
     level->number = text->analysis->levels.count;
+    text->analysis->magnitude++;
     LIST_ADD(text->analysis->arena, text->analysis->levels, level);
     return level;
 }
@@ -20,6 +21,7 @@ struct item *item_new(struct level *level, enum item_kind kind, const char *name
     item->name_visible = name != NULL;
     item->columns_visible = true;
     LIST_ADD(arena, level->items, item);
+    level->text->analysis->magnitude += MAGNITUDE_OF_ITEM;
     return item;
 }
 
@@ -136,8 +138,8 @@ void item_take_columns(struct item *item, struct outputs columns, const PgQuery_
         unsigned traits =
             value->traits & (TRAIT_NAMES_OBJECTS | TRAIT_LOOSE_COLLATION | TRAIT_UNORDERED_KEY);
         if (!value->is_aggregate)
-            traits |= value->traits &
-                      (TRAIT_FAILS | TRAIT_BOUND | TRAIT_UNSTEADY | TRAIT_CARRIED | TRAIT_EQUATES);
+            traits |= value->traits & (TRAIT_FAILS | TRAIT_BOUND | TRAIT_UNSTEADY | TRAIT_CARRIED |
+                                       TRAIT_EQUATES | TRAIT_VAST);
         if (traits & TRAIT_FAILS)
             traits |= value->traits & TRAIT_COSTLESS;
         struct item_set reads =

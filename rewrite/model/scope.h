@@ -72,6 +72,12 @@ static inline bool item_is_filtered_table(const struct item *item)
     return item->kind == ITEM_TABLE && (item->holds & HOLDS_SECRETS) && !item->fenced;
 }
 
+enum {
+    MAGNITUDE_OF_ITEM = 15,
+    MAGNITUDE_OF_ANY_SET = 100,
+    VAST_MAGNITUDE = 180, /* less than the verifier's, which also counts what is added */
+};
+
 struct item_list {
     struct item **items;
     size_t count;
@@ -87,6 +93,7 @@ struct cte {
     } state;
     bool is_recursive;
     size_t use_count;
+    size_t magnitude; /* what its body added to the analysis's */
     struct level *body;
     struct level *merged;
     struct outputs columns;

@@ -32,6 +32,7 @@ enum trait {
     TRAIT_CARRIED = 1 << 15,     /* it equates a column with what can fail; see protect/gate.c */
     TRAIT_EQUATES = 1 << 16,     /* it equates two values that read rows */
     TRAIT_UNORDERED_KEY = 1 << 17, /* it reads a column of an unordered index */
+    TRAIT_VAST = 1 << 18,          /* a subquery in it may cost more than the planner can count */
 };
 
 /* That of COLLATE, which beats any other, but only within its own query. */
