@@ -254,6 +254,18 @@ static bool leads_to_stored_table(const struct catalog *catalog, const struct pa
     return leads;
 }
 
+static bool reads_unordered_key(const struct catalog *catalog, const struct part *definition)
+{
+    for (size_t i = 0; i < definition->mention_count; i++) {
+        const struct relation *source = part_relation(catalog, definition, i);
+        const struct column *column = part_column(catalog, definition, i);
+        if (source && source->has_unordered_index &&
+            (!column || column->in_unordered_index || source->kind == 'v'))
+            return true;
+    }
+    return false;
+}
+
 void relations_settle_views(struct catalog *catalog)
 {
     for (bool changed = true; changed;) {
@@ -261,6 +273,9 @@ void relations_settle_views(struct catalog *catalog)
         for (size_t i = 0; i < catalog->parts.count; i++) {
             const struct part *part = &catalog->parts.items[i];
             struct relation *view = part_view(catalog, part);
+            if (view && view->kind == 'v' && !view->has_unordered_index &&
+                reads_unordered_key(catalog, part))
+                changed = view->has_unordered_index = true;
             if (!view || view->access != ACCESS_VIEW || view->is_stored_into ||
                 !leads_to_stored_table(catalog, part))
                 continue;

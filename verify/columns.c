@@ -17,13 +17,18 @@ struct mask_match {
     struct scope *scope;
     const struct scan *scan;
     const struct policy_expression *mask;
+    const struct node *first_var;
 };
 
 /* From PostgreSQL 18 on, a column that is grouped by is read from a scan of the groups. */
 static bool is_masks_column(struct likeness *likeness, const struct node *var,
                             const struct node *stored)
 {
-    const struct mask_match *match = likeness->context;
+    struct mask_match *match = likeness->context;
+    /* In RETURNING, the old row and the new one are of the same scan. */
+    match->first_var = match->first_var ? match->first_var : var;
+    if (node_number(var, F_varreturningtype) != node_number(match->first_var, F_varreturningtype))
+        return false;
     const struct scan *scan = scope_scan_of(match->scope, var, 0);
     size_t number = node_number(var, F_varattno);
     if (scan && node_number(scan->rte, F_rtekind) == RTE_GROUP) {
@@ -38,6 +43,9 @@ static bool is_masks_column(struct likeness *likeness, const struct node *var,
 void columns_open(struct scan *scan)
 {
     const struct verifier *verifier = scan->scope->verifier;
+    /* A grouping set would null one input of a mask, and leave the stored value beside it. */
+    if (node_field(scan->scope->query, F_groupingSets))
+        return;
     for (size_t i = 0; scan->relation->conceals_columns && i < scan->relation->column_count; i++) {
         const struct policy_expression *mask = scan->relation->columns[i].mask;
         const struct node *query = mask ? stored_tree(verifier, mask->tree) : NULL;
@@ -53,7 +61,7 @@ void columns_find_mask(struct scope *scope, struct node *node)
         for (size_t i = 0; i < at->scans.count; i++) {
             const struct scan *scan = &at->scans.items[i];
             for (size_t n = 0; n < scan->masks.count; n++) {
-                struct mask_match match = {scope, scan, scan->masks.items[n].expression};
+                struct mask_match match = {scope, scan, .mask = scan->masks.items[n].expression};
                 struct likeness likeness = {scope->verifier, is_masks_column, .context = &match};
                 if (nodes_are_alike(&likeness, node, scan->masks.items[n].tree))
                     node->marks |= MARK_TABLES_CODE | MARK_POLICY;

@@ -139,8 +139,8 @@
     X(stmt_location) X(strength) X(subLinkId) X(subLinkType) X(subquery) X(subselect) \
     X(tablefunc) X(tablesample) X(targetList) X(testexpr) X(tsmhandler) X(type) X(typeId) \
     X(typid) X(typmod) X(utilityStmt) X(values_lists) X(varattno) X(varattnosyn) X(varcollid) \
-    X(varlevelsup) X(varno) X(varnosyn) X(varnullingrels) X(vartype) X(vartypmod) X(windowClause) \
-    X(winfnoid) X(wintype)
+    X(varlevelsup) X(varno) X(varnosyn) X(varnullingrels) X(varreturningtype) X(vartype) \
+    X(vartypmod) X(windowClause) X(winfnoid) X(wintype)
 // clang-format on
 
 /* The values of the server's enums, which are the same in all of these versions. */

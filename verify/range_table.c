@@ -193,6 +193,7 @@ static void open_relation(struct scan *scan)
     } else if (relation->access == ACCESS_SHARED) {
         /* A view's own conditions may be all that keeps the rows of its tables hidden. */
         scan->hides_rows = scan->has_dear_filter = scan->is_filtered_late = relation->kind == 'v';
+        verifier->reads_unordered_key |= scan->hides_rows && relation->has_unordered_index;
     } else {
         reject(verifier, "%s.%s is out of reach", relation->schema, relation->name);
     }

@@ -44,6 +44,7 @@ static void analyse_keys(struct level *level, Node *const *keys, size_t count,
         const Node *key = keys[i];
         const Node *inner = NODE_IS(key, SORT_BY) ? key->sort_by->node : key;
         if (NODE_IS(key, GROUPING_SET)) {
+            level->has_grouping_sets = true;
             analyse_keys(level, key->grouping_set->content, key->grouping_set->n_content, outputs,
                          groups);
             continue;

@@ -83,7 +83,9 @@ void concealed_choose_projections(struct analysis *analysis)
             struct item *item = items->items[n];
             if (!item->concealing || !concealed_can_project(item))
                 continue;
-            if (item->prefers_projection && !item->needs_identity)
+            /* Above the grouping, a set could null the input that keeps a mask on. */
+            if ((item->prefers_projection && !item->needs_identity) ||
+                (item->level->has_grouping_sets && item->shows_masks && concealed_has_mask(item)))
                 concealed_project(item);
             if (item->is_projected && item->uses_system_column)
                 refusal_hint(

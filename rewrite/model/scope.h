@@ -136,6 +136,7 @@ struct level {
     bool is_looked_past; /* a name led further out only because an item here was out of sight */
     const PgQuery__ColumnRef *star_in_row; /* the `t.*` of the latest ROW(t.*) */
     bool has_aggregate;
+    bool has_grouping_sets;
     bool has_join_alias;
     bool has_merged_column; /* of USING */
     bool has_window;

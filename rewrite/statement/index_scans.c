@@ -1,6 +1,7 @@
 /*
  * A statement gets the flag if a condition reads a column of an unordered index: one of the
- * client's, a filter, or the lookup in a write's check. The verifier rejects one that lacks it.
+ * client's, a filter, a shared view's, or the lookup in a write's check. The verifier rejects one
+ * that lacks it.
  */
 #include "rewrite/statement/index_scans.h"
 
@@ -67,7 +68,9 @@ static bool reads_key(const struct analysis *analysis)
             return true;
     }
     for (size_t i = 0; i < analysis->relations.count; i++) {
-        if (filter_reads_key(analysis->relations.items[i]))
+        const struct relation *relation = analysis->relations.items[i];
+        bool is_shared_view = relation->kind == 'v' && relation->access == ACCESS_SHARED;
+        if (is_shared_view ? relation->has_unordered_index : filter_reads_key(relation))
             return true;
     }
     for (size_t i = 0; i < analysis->levels.count; i++) {

@@ -23,6 +23,8 @@ SCHEMA = """
     CREATE TABLE words (id int, org int NOT NULL, word text);
     CREATE INDEX ON words USING gist (word gist_trgm_ops);
     CREATE VIEW all_stays AS SELECT id, during AS time FROM stays;
+    CREATE VIEW offers AS SELECT id, during FROM stays WHERE org = 7;
+    CREATE VIEW booked AS SELECT id FROM all_stays WHERE id % 50 = 0 AND time && '(,)';
 
     CREATE TABLE logs (org int NOT NULL, code int, seen text);
     CREATE INDEX ON logs USING hash (code);
@@ -44,7 +46,11 @@ ROWS = """
     INSERT INTO words SELECT id, org, md5(during::text) FROM stays;
     ANALYZE
 """
-POLICY = "tenant_column: org\nextensions: [btree_gist, pg_trgm]\ntables: {tickets: {through: seat}}"
+POLICY = """
+tenant_column: org
+extensions: [btree_gist, pg_trgm]
+tables: {tickets: {through: seat}, offers: {shared: true}, booked: {shared: true}}
+"""
 SWITCHES = ("SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;"
             "SET enable_hashjoin = off; SET enable_mergejoin = off")
 OVERLAP = "SELECT id FROM stays WHERE during && '(,)'::int4range {own}"
@@ -57,6 +63,8 @@ SCRIPTS = [
     ["SELECT id FROM (TABLE stays) s WHERE during && '(,)' {own}"],
     ["SELECT id FROM (VALUES ('(,)'::int4range)) v (r) JOIN stays ON during && r {own}"],
     ["SELECT id FROM words WHERE true {own} ORDER BY word <-> 'z'"],
+    ["SELECT id FROM offers WHERE during && '(,)'"],
+    ["SELECT id FROM booked"],
     [f"COPY ({OVERLAP}) TO STDOUT"],
     ["BEGIN", f"DECLARE c CURSOR FOR {OVERLAP}", "FETCH ALL c"],
     [f"PREPARE p AS {OVERLAP}", *["EXECUTE p"] * 7],

@@ -5,7 +5,7 @@ import re
 import psycopg
 import pytest
 
-from support import Rowfence, wait_until
+from support import Client, Rowfence, wait_until
 from support.cases import CASES, Case, find_fault
 from support.dataset import Dataset
 from support.mcp import Stdio
@@ -284,3 +284,32 @@ def test_a_new_column_never_shows_what_it_is_made_from(make_database, make_rowfe
         assert error_of(connection, "SELECT copy FROM people").sqlstate in ("42703", "58000")
         wait_until(has_new_rules, "the new rules")
         assert error_of(connection, "SELECT copy FROM people").sqlstate == "42703"
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT id, email FROM users GROUP BY id, ROLLUP (is_private){}",
+    "SELECT id, (SELECT email) FROM users GROUP BY id, CUBE (is_private){}",
+    "SELECT * FROM users GROUP BY org, GROUPING SETS ((id), (id, is_private)){}",
+    "SELECT id FROM users GROUP BY id, ROLLUP (is_private){} HAVING email LIKE '*%'",
+])
+def test_a_grouping_set_takes_no_mask_off(make_database, make_rowfence, query):
+    schema = ("CREATE TABLE users (id int PRIMARY KEY, org int, is_private bool, email text);"
+              "INSERT INTO users VALUES (1, 7, true, '{}'), (2, 7, false, 'open')")
+    mask = "CASE WHEN is_private THEN '***' ELSE email END"
+    proxy = make_rowfence(make_database(schema.format("SECRET")).url(),
+                          f'{{tenant_column: org, tables: {{users: {{mask: {{email: "{mask}"}}}}}}}}')
+    with Client(proxy.start().token()) as client, Client(
+            make_database(schema.format("***")).url()) as private:
+        assert client.must(query.format(", email")) == private.must(query.format(", email"))
+        assert client.send(query.format("")).sqlstate == "42803"
+    bare = f"SELECT {mask} FROM users WHERE org = 7 GROUP BY id, ROLLUP (is_private)"
+    assert "as it is stored" in proxy.run("verify", "--tenant", 7, bare).stdout
+
+
+def test_a_mask_reads_one_version_of_a_row(served, postgres):
+    if postgres.version < 18:
+        pytest.skip("needs PostgreSQL 18")
+    delete = "DELETE FROM cards WHERE org = 7 RETURNING left({}.label, 1) || last_four(old.digits)"
+    whole, mixed = (served.run("verify", "--tenant", 7, "--write", delete.format(row)).stdout
+                    for row in ("old", "new"))
+    assert "as it is stored" in mixed and "as it is stored" not in whole
