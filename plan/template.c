@@ -21,12 +21,6 @@ size_t source_spans_before(const struct source_span *spans, size_t count, uint32
     return low;
 }
 
-bool statement_needs_block(const struct template_statement *statement)
-{
-    return statement->kind == STATEMENT_DECLARE || statement->kind == STATEMENT_SET_CONSTRAINTS ||
-           statement->flags & STATEMENT_LOCAL;
-}
-
 bool statement_controls_transaction(const struct template_statement *statement)
 {
     return statement->kind >= STATEMENT_BEGIN && statement->kind <= STATEMENT_ROLLBACK_TO;

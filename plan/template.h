@@ -188,8 +188,6 @@ size_t source_spans_before(const struct source_span *spans, size_t count, uint32
 bool statement_controls_transaction(const struct template_statement *statement);
 /* Whether it holds any other kind of statement. */
 bool template_uses_schema(const struct template *template);
-/* Whether the server may object to it outside a transaction block. */
-bool statement_needs_block(const struct template_statement *statement);
 
 /* Counting is not atomic: a template stays on one thread. A new template has one reference. */
 struct template *template_retain(struct template *template);

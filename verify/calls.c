@@ -34,8 +34,10 @@ static void apply(const struct call *call, const struct function *function, bool
         call->scope->magnitude += function->id < FIRST_USER_OID && function->result != TYPE_NUMERIC
                                       ? MAGNITUDE_OF_SERIES
                                       : MAGNITUDE_OF_ANY_SET;
-    whole->traits |=
-        function && function->id >= FIRST_USER_OID && function->may_be_inlined ? REORDERED : 0;
+    if (function && function->id >= FIRST_USER_OID && function->may_be_inlined)
+        whole->traits |= REORDERED;
+    else if (function && function->result != TYPE_BOOL)
+        whole->traits &= ~(unsigned)REORDERED; /* its arguments stay values */
     /* `x = true` is folded to x, and a function in SQL may drop its argument. */
     whole->is_opaque = call->has_opaque_argument && function && function->result != TYPE_BOOL &&
                        (function->id < FIRST_USER_OID || !function->may_be_inlined);

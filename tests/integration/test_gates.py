@@ -141,3 +141,10 @@ def test_the_planner_does_not_reach_what_a_gate_has_skipped(large, test):
     gated = REPEATED if test.startswith("(n") else test
     assert reason(large, f"{query.format('hidden', test)} AND {FILTER}"
                          f" AND num_nulls({gated}) IS NOT NULL")
+
+
+def test_an_and_in_an_argument_keeps_its_gate(large):
+    past = "now() - interval '1 day' < now()"
+    with Client(large.token()) as client:
+        assert client.must("SELECT body FROM notes WHERE n = ANY ("
+                           f"array_positions(ARRAY[{past} AND {past}], true))") == [("own",)]

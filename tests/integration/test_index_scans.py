@@ -143,6 +143,7 @@ def test_only_the_planner_sees_the_settings(program, extended):
     "DECLARE c CURSOR FOR SELECT code FROM logs WHERE code = 1 {own}; FETCH c",
     "SET LOCAL application_name = 'x';"
     " SELECT current_setting('application_name') FROM logs WHERE code = 1 {own}",
+    "LOCK logs IN ACCESS SHARE MODE; SELECT code FROM logs WHERE code = 1 {own}",
     "SET LOCAL work_mem = '1MB'; DELETE FROM logs WHERE code = 1 {own}; SELECT 1 / 0",
 ])
 def test_the_statements_of_one_query_still_form_a_block(program, text):

@@ -28,13 +28,11 @@ static bool needs_extended_protocol(const struct settings *settings,
 /* Several statements of one Query form a transaction block. Sent in parts, they need a BEGIN. */
 static bool lacks_block(const struct reply_queue *queue, const struct template *template)
 {
-    bool is_needed = false;
     for (size_t i = 0; i < template->statement_count; i++) {
         if (statement_controls_transaction(&template->statements[i]))
             return false;
-        is_needed |= statement_needs_block(&template->statements[i]);
     }
-    return is_needed && template->statement_count > 1 && queue_between_transactions(queue);
+    return template->statement_count > 1 && queue_between_transactions(queue);
 }
 
 static void send_extended(struct executor *executor, struct query_text *query)

@@ -329,7 +329,8 @@ static bool needs_block_of_query(const struct template *template)
         const struct template_statement *statement = &template->statements[i];
         if (statement->kind == STATEMENT_BEGIN)
             break;
-        if (statement_needs_block(statement) ||
+        if (statement->kind == STATEMENT_DECLARE || statement->kind == STATEMENT_SET_CONSTRAINTS ||
+            (statement->flags & STATEMENT_LOCAL) ||
             (statement->kind == STATEMENT_QUERY && is_confirmed_everywhere(statement)))
             return true;
     }
