@@ -24,7 +24,7 @@ static const char any_value[] =
     "from_collapse_limit join_collapse_limit enable_async_append enable_bitmapscan "
     "enable_gathermerge enable_hashagg enable_hashjoin enable_incremental_sort "
     "enable_indexonlyscan enable_indexscan enable_material enable_memoize enable_mergejoin "
-    "enable_nestloop enable_parallel_append enable_parallel_hash enable_partition_pruning "
+    "enable_nestloop enable_parallel_append enable_parallel_hash "
     "enable_partitionwise_aggregate enable_partitionwise_join enable_seqscan enable_sort "
     "enable_tidscan enable_distinct_reordering enable_group_by_reordering "
     "enable_presorted_aggregate enable_self_join_elimination "
@@ -259,6 +259,7 @@ static const struct checked_setting {
     {"row_security", check_row_security},
     {"search_path", check_search_path},
     {"standard_conforming_strings", check_stays_on},
+    {"enable_partition_pruning", check_stays_on}, /* or a plan would name every tenant's */
     {"statement_timeout", check_timeout},
     {"transaction_read_only", check_read_only},
     {"transaction_timeout", check_transaction_timeout},

@@ -11,6 +11,7 @@
 #include "rewrite/emit/writes_view.h"
 #include "rewrite/model/concealed.h"
 #include "rewrite/protect/protect.h"
+#include "rewrite/statement/explain.h"
 #include "rewrite/statement/index_scans.h"
 #include "rewrite/statement/lookup.h"
 #include "rewrite/statement/statement.h"
@@ -67,7 +68,7 @@ static void rewrite_statement(struct text *source, const Node *statement, struct
     casts_check_statement(text);
     concealed_choose_projections(analysis);
     concealed_hide_masks_from_explain(analysis);
-    statement_check_explain(text);
+    explain_check(text);
     lookup_classify(analysis, statement);
     for (size_t i = 0; i < analysis->texts.count; i++)
         text_check_analysed(analysis->texts.items[i]);

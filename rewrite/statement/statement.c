@@ -266,16 +266,6 @@ static void analyse_explain(struct text *text, const PgQuery__ExplainStmt *node)
     }
 }
 
-void statement_check_explain(const struct text *text)
-{
-    uint32_t flags = text->analysis->statement.flags;
-    if ((flags & STATEMENT_EXPLAINS) && (flags & STATEMENT_HIDES_DEFINITIONS))
-        refusal_hint(
-            refuse(text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "explain",
-                   "EXPLAIN would show the inside of a shared view, a mask or a function in SQL"),
-            "Explain the statement without it.");
-}
-
 static bool is_deferrable(const struct analysis *analysis, const PgQuery__RangeVar *name)
 {
     for (size_t i = 0; i < analysis->catalog->relations.count; i++) {

@@ -7,6 +7,3 @@
 void statement_check_kind(const struct text *text, const Node *statement);
 /* Analyses a statement and fills in the analysis's `statement`. */
 void statement_analyse(struct text *text, const Node *statement);
-
-/* Once all of the statement is known. */
-void statement_check_explain(const struct text *text);

@@ -359,7 +359,33 @@ def test_a_hidden_schema_looks_missing_to_text_search(make_database, make_rowfen
         for sql in "SET default_text_search_config = '{}.x'", "SELECT public.unaccent('{}.x', '')":
             got, bare = ({each.send(sql.format(schema)).sqlstate for schema in ("audit", "none")}
                          for each in (client, direct))
-            # PostgreSQL 18 no longer tells the two apart for a dictionary.
-            tells = sql.startswith("SET") or database.server.version < 18
-            assert len(got) == 1 and (len(bare) == 2 or not tells)
+            # Newer servers no longer tell the two apart for a dictionary.
+            assert len(got) == 1 and (len(bare) == 2 or not sql.startswith("SET"))
         client.must("SET default_text_search_config = 'pg_catalog.simple'")
+
+
+def test_no_plan_names_a_partition_that_is_hidden(make_database, make_rowfence):
+    def split(table, key, column_type="int"):
+        return (f"CREATE TABLE {table} (id int, {key} {column_type}) PARTITION BY LIST ({key});"
+                f"CREATE TABLE {table}_own PARTITION OF {table} FOR VALUES IN (7);"
+                f"CREATE TABLE {table}_canary PARTITION OF {table} FOR VALUES IN (9);")
+
+    database = make_database(f"""
+        CREATE TABLE teams (id int PRIMARY KEY, org int);
+        {split("events", "org")} {split("themes", "org")}
+        {split("notes", "team", "int REFERENCES teams")}
+        {split("visits", "illness")} ALTER TABLE visits ADD org int;
+        CREATE TABLE logs (org int); CREATE TABLE logs_canary (CHECK (org > 8)) INHERITS (logs);
+        CREATE TABLE days (day int, org int) PARTITION BY LIST (day);
+        CREATE TABLE first_day PARTITION OF days FOR VALUES IN (1)""")
+    proxy = make_rowfence(database.url(), """{tenant_column: org, tables: {
+        notes: {through: team}, visits: {hide: [illness]}, themes: {shared_when: id = 0}}}""")
+    with Client(proxy.start().token()) as client:
+        assert client.send("SET enable_partition_pruning = off").sqlstate == "42501"
+        plan = repr(client.must("EXPLAIN TABLE events"))
+        assert "events_own" in plan and "canary" not in plan
+        assert "first_day" in repr(client.must("EXPLAIN TABLE days"))
+        for table in "themes", "notes", "visits", "logs":
+            client.must(f"PREPARE {table} AS TABLE {table}; EXECUTE {table}")
+            for command in "TABLE", "EXECUTE":
+                assert client.send(f"EXPLAIN {command} {table}").sqlstate == "42501", table

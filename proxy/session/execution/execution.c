@@ -254,7 +254,8 @@ static bool check_target(const struct execution *execution, struct refusal *refu
         return prepared_is_missing(statement->name, refusal);
     if (statement->flags & STATEMENT_EXPLAINS && execution->flags & STATEMENT_HIDES_DEFINITIONS)
         return refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "explain",
-                           "EXPLAIN would show the inside of a shared view or a listed function");
+                           "EXPLAIN would show the inside of a shared view, a mask or a function "
+                           "in SQL, or a hidden partition");
     /* Its arguments are computed before it is planned, and could turn index scans on again. */
     if (statement->flags & STATEMENT_CHANGES_SETTINGS &&
         execution->flags & STATEMENT_NO_INDEX_SCANS)
