@@ -6,6 +6,11 @@
 #include "policy/expression.h"
 #include "policy/ownership.h"
 
+/* Goes beside the events of a tie. A NULL conflicts with no row and needs no parent. */
+enum {
+    EXCEPT_NULL = 1
+};
+
 /* A write to an ancestor reaches this table's rows, and so its constraints. */
 static void tie(struct relation *table, const char *name, const char *constraint, unsigned events)
 {
@@ -13,7 +18,8 @@ static void tie(struct relation *table, const char *name, const char *constraint
     if (!column || column == ownership_tenant_column(table) || relation_accepts(table, constraint))
         return;
     column->tied_by = constraint;
-    column->tied_events |= events;
+    column->tied_events |= events & EVERY_WRITE_EVENT;
+    column->is_tied_as_null |= !(events & EXCEPT_NULL);
     for (size_t i = 0; i < table->parents.count; i++)
         tie(table->parents.items[i], name, constraint, events);
 }
@@ -27,7 +33,7 @@ static void tie_with_sources(struct relation *table, const struct column *column
         return;
     for (size_t i = 0; column->generated && i < table->column_count; i++) {
         if (column_is_made_from(column, &table->columns[i]))
-            tie(table, table->columns[i].name, constraint, events);
+            tie(table, table->columns[i].name, constraint, events & EVERY_WRITE_EVENT);
     }
 }
 
@@ -72,7 +78,7 @@ static void check_constraint(struct catalog *catalog, const struct part *part)
         if (column && has_secret && !is_accepted && is_in_check(table, column->name))
             tie_with_sources(table, column, part->name, EVENT_UPDATE);
         else if (column && has_secret && !is_accepted)
-            tie(table, column->name, part->name, EVENT_UPDATE);
+            tie(table, column->name, part->name, EVENT_UPDATE | EXCEPT_NULL);
         if (column && is_hidden)
             LIST_ADD(&catalog->arena, table->hidden_constraints, part->name);
     }
@@ -120,8 +126,11 @@ static void check_unique_keys(struct catalog *catalog, struct relation *table)
                 const struct column *other = key->columns.items[k];
                 bool new_row_guesses =
                     mixes(key, column, other) || column_is_made_from_concealed(table, other);
+                bool null_conflicts =
+                    key->nulls_conflict || key->expression_trees || other->in_index_predicate;
                 tie_with_sources(table, other, key->name,
-                                 EVENT_UPDATE | (new_row_guesses ? EVENT_INSERT : 0));
+                                 EVENT_UPDATE | (new_row_guesses ? EVENT_INSERT : 0) |
+                                     (null_conflicts ? 0 : EXCEPT_NULL));
             }
         }
     }

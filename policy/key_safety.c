@@ -115,6 +115,18 @@ static bool is_in_policy_key(const struct foreign_key *key, const struct relatio
     return is_in;
 }
 
+static bool sets_tied_column(const struct foreign_key *key, enum write_event event)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        const struct column *column = key->columns[i];
+        if ((column->tied_events & EVENT_UPDATE) &&
+            (event == EVENT_UPDATE || key->set_on_delete[i]) &&
+            (action_on(key, event) != 'n' || column->is_tied_as_null))
+            return true;
+    }
+    return false;
+}
+
 /* What the policy would not let the session do to the child's rows by a statement of its own. */
 static const char *oversteps_policy(const struct foreign_key *key, enum write_event event)
 {
@@ -123,6 +135,8 @@ static const char *oversteps_policy(const struct foreign_key *key, enum write_ev
     if (key->child->forbidden_writes & (deletes ? EVENT_DELETE : EVENT_UPDATE))
         return deletes ? "would delete from a table that takes no DELETE"
                        : "would update a table that takes no UPDATE";
+    if (!deletes && sets_tied_column(key, event))
+        return "sets a column that could tell of a hidden or masked value";
     if (!ownership)
         return NULL;
     if (is_owning_key(key) ? conditions_withhold_rows(ownership) : ownership->withholds_rows)
