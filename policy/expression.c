@@ -1,6 +1,7 @@
 #include "policy/expression.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #include "common/lexer.h"
 #include "common/words.h"
@@ -215,6 +216,22 @@ struct policy_expression *expression_read(struct classifier *classifier,
     }
     LIST_ADD(arena, classifier->catalog->expressions, reader.expression);
     return reader.expression;
+}
+
+static bool is_only_words(const char *sql, const char *words)
+{
+    sql += strspn(sql, "() ");
+    size_t length = strlen(words);
+    return strncasecmp(sql, words, length) == 0 && !sql[length + strspn(sql + length, "() ")];
+}
+
+bool expression_is_null_test(const struct policy_expression *expression,
+                             const struct column *column)
+{
+    const struct expression_part *parts = expression->parts.items;
+    return expression->parts.count == 2 && parts[0].column &&
+           expression->columns.items[0] == column && is_only_words(parts[0].sql, "") &&
+           is_only_words(parts[1].sql, "is null");
 }
 
 const char *expression_sql(const struct dialect *dialect,

@@ -42,6 +42,10 @@ struct policy_expression *expression_read(struct classifier *classifier,
                                           const struct relation *relation, const char *key,
                                           struct policy_name text, const struct column *masked);
 
+/* Whether it says `column IS NULL`, and no more. */
+bool expression_is_null_test(const struct policy_expression *expression,
+                             const struct column *column);
+
 /* `values` has the SQL for each of its `columns`. */
 NEVER_NULL const char *expression_sql(const struct dialect *dialect,
                                       const struct policy_expression *expression,

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "policy/own_with_conditions.h"
+#include "policy/expression.h"
+#include "policy/ownership.h"
 
 /* By its columns, since a partition or an heir has a copy of its parent's key. */
 static bool is_owning_key(const struct foreign_key *key)
@@ -127,6 +128,31 @@ static bool sets_tied_column(const struct foreign_key *key, enum write_event eve
     return false;
 }
 
+/* A partition or an heir may be out of reach by name, and still be read through its parent. */
+static bool is_shared(const struct relation *table)
+{
+    bool shared = table->access == ACCESS_SHARED;
+    for (size_t i = 0; i < table->parents.count; i++)
+        shared |= is_shared(table->parents.items[i]);
+    return shared;
+}
+
+/*
+ * A hidden or shared row can point to one that the session changes. But a row takes after the
+ * parent that it is owned through, and a key that holds a NULL points nowhere.
+ */
+static bool reaches_withheld_rows(const struct foreign_key *key)
+{
+    const struct ownership *ownership = key->child->ownership;
+    if (is_owning_key(key))
+        return ownership->visible_when || ownership->shared_when;
+    bool skips_shared_rows =
+        ownership->shared_when &&
+        expression_is_null_test(ownership->shared_when, ownership->tenant_column) &&
+        column_list_has(key->columns, key->column_count, ownership->tenant_column);
+    return ownership->is_narrowed || (ownership->shares_rows && !skips_shared_rows);
+}
+
 /* What the policy would not let the session do to the child's rows by a statement of its own. */
 static const char *oversteps_policy(const struct foreign_key *key, enum write_event event)
 {
@@ -138,8 +164,8 @@ static const char *oversteps_policy(const struct foreign_key *key, enum write_ev
     if (!deletes && sets_tied_column(key, event))
         return "sets a column that could tell of a hidden or masked value";
     if (!ownership)
-        return NULL;
-    if (is_owning_key(key) ? conditions_withhold_rows(ownership) : ownership->withholds_rows)
+        return is_shared(key->child) ? "would change a shared table" : NULL;
+    if (reaches_withheld_rows(key))
         return "could change rows that `visible_when` hides or `shared_when` shares";
     if (!deletes && (overlap(key, ownership->conditions) ||
                      (action_on(key, event) != 'n' && is_in_policy_key(key, key->child))))

@@ -82,7 +82,6 @@ void own_through_key(struct catalog *catalog, struct relation *relation,
                                     .follows_join = is_plain_key(key) && !above->shares_rows,
                                     .is_narrowed = above->is_narrowed,
                                     .shares_rows = above->shares_rows,
-                                    .withholds_rows = above->withholds_rows,
                                     .is_read_only = above->is_read_only};
     LIST_ADD(&catalog->arena, ownership->links, key);
     relation->ownership = ownership;

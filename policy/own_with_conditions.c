@@ -124,18 +124,9 @@ const char *own_with_conditions(struct catalog *catalog, struct relation *relati
                               visible_when->columns.count);
         ownership->is_narrowed = true;
     }
-    ownership->withholds_rows |= conditions_withhold_rows(ownership);
     ownership->conditions = check_of(arena, relation, ownership);
     relation->ownership = ownership;
     return ownership->conditions->column_count > MAX_KEY_COLUMNS
                ? arena_printf(arena, "its conditions read more than %d columns", MAX_KEY_COLUMNS)
                : NULL;
-}
-
-bool conditions_withhold_rows(const struct ownership *ownership)
-{
-    const struct policy_expression *shared = ownership->shared_when;
-    bool shares_by_tenant =
-        shared && shared->columns.count == 1 && reads(shared, ownership->tenant_column);
-    return ownership->visible_when || (shared && !shares_by_tenant);
 }

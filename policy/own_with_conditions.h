@@ -21,6 +21,3 @@ const char *own_with_conditions(struct catalog *catalog, struct relation *relati
                                 const struct policy_expression *visible_when);
 /* What a row that is stored must meet. `values` has the SQL for each deciding column. */
 predicate_function conditions_of_stored_row;
-/* Whether they keep a session from changing some of its tenant's rows. `tenant_id IS NULL` does
- * not. */
-bool conditions_withhold_rows(const struct ownership *ownership);

@@ -46,9 +46,8 @@ struct ownership {
     const struct ownership *unconditional;
 
     /* These also follow from the tables that it is owned through. */
-    bool is_narrowed;    /* a session may see only some of its tenant's rows */
-    bool shares_rows;    /* it may see rows that it must not change */
-    bool withholds_rows; /* it must not change some rows that are its tenant's own */
+    bool is_narrowed; /* a session may see only some of its tenant's rows */
+    bool shares_rows; /* it may see rows that it must not change */
     bool is_read_only;
 };
 

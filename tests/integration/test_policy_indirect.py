@@ -76,3 +76,53 @@ def test_no_action_opens_a_mask(serve, action, write):
 def test_an_action_may_set_a_null_that_tells_nothing(serve, index, sqlstate):
     _, _, client = serve(LEADS.format("ON DELETE SET NULL") + index, {"leads": {"hide": ["phone"]}})
     assert client.send("DELETE FROM staff").sqlstate == sqlstate
+
+
+TEMPLATES = """
+    CREATE TABLE orgs (org int PRIMARY KEY);
+    CREATE TABLE authors (id int PRIMARY KEY, org int);
+    CREATE TABLE templates (id int PRIMARY KEY, org int, author int);
+    CREATE TABLE fields (template int REFERENCES templates ON DELETE CASCADE, author int);
+    CREATE TABLE pages (org int, template int REFERENCES templates ON DELETE CASCADE);
+    INSERT INTO orgs VALUES (7), (9); INSERT INTO authors VALUES (1, 7);
+    INSERT INTO templates VALUES (1, {}, 1); INSERT INTO fields VALUES (1, 1);
+    INSERT INTO pages VALUES (9, 1);
+    ALTER TABLE {} ADD CONSTRAINT acts FOREIGN KEY {};
+"""
+BY_AUTHOR = "(author) REFERENCES authors ON DELETE CASCADE"
+BY_ORG = "(org) REFERENCES orgs ON DELETE CASCADE"
+BUILT_IN = {"templates": {"shared_when": "org IS NULL"}, "fields": {"through": "template"}}
+
+
+@pytest.mark.parametrize("org, child, key, rules", [
+    ("NULL", "templates", BY_AUTHOR, BUILT_IN),
+    ("NULL", "templates", BY_AUTHOR.replace("CASCADE", "SET NULL"), BUILT_IN),
+    ("NULL", "fields", BY_AUTHOR, BUILT_IN),
+    (7, "templates", BY_ORG, {"templates": {"shared_when": "org = 7"}}),
+    (7, "templates", BY_ORG, {"templates": {"shared_when": "NOT org IS NULL"}}),
+    (7, "templates", BY_ORG, {"templates": {"shared_when": "org IS NULL = false"}}),
+    ("NULL", "fields", BY_AUTHOR, {"fields": {"shared": True}})])
+def test_no_action_changes_what_another_tenant_sees(serve, org, child, key, rules):
+    _, proxy, client = serve(TEMPLATES.format(org, child, key), rules)
+    delete = f"DELETE FROM {'orgs' if key == BY_ORG else 'authors'} WHERE org = 7"
+    with Client(proxy.token(9)) as other:
+        def seen():
+            return [other.must(f"TABLE {table}") for table in (child, "pages")]
+        before = seen()
+        reply = client.send(delete)
+        assert seen() == before and all(before)
+    assert reply.sqlstate == REFUSED and not is_confirmed(proxy, delete)
+
+
+@pytest.mark.parametrize("key, rule, parent", [
+    (BY_ORG, {"shared_when": "org IS NULL"}, "orgs"),
+    (BY_ORG, {"shared_when": "( templates.org is  null )"}, "orgs"),
+    (BY_AUTHOR, {"shared_when": "org IS NULL", "accept": ["acts"]}, "authors")])
+def test_an_action_that_meets_no_shared_row_runs(serve, key, rule, parent):
+    schema = TEMPLATES.format("NULL", "templates", key) + """
+        UPDATE templates SET author = NULL;
+        INSERT INTO templates VALUES (2, 7, 1); INSERT INTO fields VALUES (2)"""
+    database, _, client = serve(schema, BUILT_IN | {"templates": rule})
+    client.must(f"DELETE FROM {parent}")
+    assert database.execute("SELECT id FROM templates UNION ALL SELECT template FROM fields") == [
+        (1,), (1,)]
