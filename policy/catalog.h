@@ -84,6 +84,12 @@ struct indexed_expression {
     struct indexing indexing;
 };
 
+/* An index that computes something for each row. A partition's part of one is not listed. */
+struct computing_index {
+    const char *name;
+    const char *trees; /* its expressions, its predicate, and a VAR for each generated column */
+};
+
 struct column {
     const char *name;
     int16_t number; /* pg_attribute.attnum */
@@ -202,6 +208,7 @@ struct relation {
     LIST_OF(struct relation *) sequences; /* that its defaults draw from */
     LIST_OF(const char *) deferrable_constraints;
     LIST_OF(struct indexed_expression) indexed_expressions;
+    LIST_OF(struct computing_index) computing_indexes;
     const char *view_sql;
     char check_option; /* of a view: 'l' local, 'c' cascaded, or 0 */
     bool is_barrier;   /* security_barrier */

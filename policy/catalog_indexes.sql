@@ -33,8 +33,16 @@ index_keys AS (
                WHERE attrelid = i.indrelid AND (
                    attnum = ANY (i.indkey)
                    OR concat(i.indexprs, i.indpred) LIKE '%:varattno ' || attnum || ' %')
-               ORDER BY attnum) END AS unordered_columns
+               ORDER BY attnum) END AS unordered_columns,
+           x.relname AS index_name,
+           -- What is computed for an entry, once for each index. A generated column counts.
+           CASE WHEN n = 1 AND NOT x.relispartition THEN nullif(concat(i.indexprs, i.indpred, (
+               SELECT string_agg('{VAR :varattno ' || attnum || ' }', '' ORDER BY attnum)
+               FROM pg_attribute
+               WHERE attrelid = i.indrelid AND attnum = ANY (i.indkey) AND attgenerated <> '')), '')
+               END AS computed_trees
     FROM indexes i
+    CROSS JOIN LATERAL (SELECT relname, relispartition FROM pg_class WHERE oid = i.indexrelid OFFSET 0) x
     CROSS JOIN generate_series(1, i.indnkeyatts) n
     CROSS JOIN LATERAL (SELECT opcname, (SELECT amname FROM pg_am WHERE oid = opcmethod)
                         FROM pg_opclass WHERE oid = i.indclass[n - 1] OFFSET 0) p

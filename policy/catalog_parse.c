@@ -397,6 +397,10 @@ static void read_index_key(struct fields *fields)
     read_predicate_columns(next_list(fields), table);
     for (struct fields names = next_list(fields); has_more(&names);)
         mark_unordered(table, next_text(&names));
+    struct computing_index index = {.name = next_text(fields)};
+    index.trees = next_optional_text(fields);
+    if (index.trees)
+        LIST_ADD(&fields->catalog->arena, table->computing_indexes, index);
 }
 
 static void read_index_keys(struct fields *fields)

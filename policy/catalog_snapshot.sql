@@ -273,7 +273,8 @@ SELECT oid, 'u', json_build_array(oid::int8)::text FROM unread
 UNION ALL
 SELECT indrelid, 'i', json_agg(json_build_array(
     indrelid::int8, attname, expression, tree, earlier_expressions, is_complete, is_unique,
-    limits_length, is_searchable, byte_order, predicate_columns, unordered_columns)
+    limits_length, is_searchable, byte_order, predicate_columns, unordered_columns, index_name,
+    computed_trees)
     ORDER BY indexrelid, place)::text
 FROM index_keys GROUP BY indrelid
 UNION ALL
