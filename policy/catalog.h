@@ -120,9 +120,9 @@ struct column {
     bool is_hidden;
     const struct policy_expression *mask; /* or NULL */
     const char *mask_text;                /* as it was written */
-    const char *tied_by;  /* a constraint or a mask that reads it with a concealed column */
-    unsigned tied_events; /* the writes to it that are refused for that reason */
-    bool is_tied_as_null; /* even setting it to NULL could tell something */
+    const char *tied_by;                  /* the name of what reads it with a concealed column */
+    unsigned tied_events;                 /* the writes to it that are refused for that reason */
+    bool is_tied_as_null;                 /* even setting it to NULL could tell something */
 };
 
 struct rewrite_rule {

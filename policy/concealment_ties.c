@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "common/words.h"
 #include "policy/concealed.h"
 #include "policy/expression.h"
 #include "policy/ownership.h"
+#include "policy/tree_text.h"
 
 /* Goes beside the events of a tie. A NULL conflicts with no row and needs no parent. */
 enum {
@@ -57,6 +59,98 @@ static void check_masks(struct relation *table)
             has_secret |= column_is_secret(table, mask->columns.items[n]);
         for (size_t n = 0; has_secret && n < mask->columns.count; n++)
             tie_with_sources(table, mask->columns.items[n], table->columns[i].name, EVENT_UPDATE);
+    }
+}
+
+/*
+ * Whether storing this step's result works alike for all values, short of a text of 1 GB. Under
+ * NOT NULL, `CASE WHEN guess <> secret THEN 1 END` does not.
+ */
+static bool cannot_fail(const struct catalog *catalog, const char *node, bool not_null)
+{
+    const struct function *function =
+        catalog_function_by_id(catalog, tree_text_number(node, "funcid"));
+    const struct operator_entry *entry =
+        catalog_operator_by_id(catalog, tree_text_number(node, ":opno"));
+    if (tree_text_is(node, "OPEXPR FUNCEXPR"))
+        return function && function->id < FIRST_USER_OID &&
+               (words_contain("textcat lower upper btrim ltrim rtrim left right", function->name) ||
+                (entry && words_contain("= <> < <= > >=", entry->name)));
+    return tree_text_is(node, "VAR CONST RELABELTYPE COALESCEEXPR NULLTEST") ||
+           (!not_null && tree_text_is(node, "BOOLEXPR CASEEXPR CASEWHEN"));
+}
+
+/* `price - cost` overflows from a price on that tells the cost. */
+static void check_generated_columns(const struct catalog *catalog, struct relation *table)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        bool is_computed_on_write = column->generated != 'v' || column->not_null;
+        bool can_fail = false;
+        bool has_secret = false;
+        for (size_t n = 0; column->generated && n < table->column_count; n++)
+            has_secret |= column_is_secret(table, &table->columns[n]) &&
+                          column_is_made_from(column, &table->columns[n]);
+        for (const char *at = column->default_tree; has_secret && (at = tree_text_next(at)); at++)
+            can_fail |= !cannot_fail(catalog, at, column->not_null);
+        if (can_fail && is_computed_on_write)
+            tie_with_sources(table, column, column->name, EVENT_UPDATE);
+    }
+}
+
+static void tie_in_partitions(struct relation *table, const char *name, const char *constraint)
+{
+    const struct column *column = relation_column(table, name);
+    if (column)
+        tie_with_sources(table, column, constraint, EVENT_UPDATE);
+    for (size_t i = 0; table->kind == 'p' && i < table->children.count; i++)
+        tie_in_partitions(table->children.items[i], name, constraint);
+}
+
+/*
+ * Even what cannot fail tells something here: `name || secret` fits in an entry only if it
+ * compresses, and an entry that is too long fails only where `price > cost` holds. Columns that
+ * meet only in AND and OR are not compared with each other.
+ */
+static void check_index(struct relation *table, const struct computing_index *index)
+{
+    for (const char *at = index->trees; (at = tree_text_next(at));) {
+        if (tree_text_is(at, "BOOLEXPR")) {
+            at++;
+            continue;
+        }
+        bool has_secret = false;
+        for (size_t i = 0; i < table->column_count; i++)
+            has_secret |= column_is_secret(table, &table->columns[i]) &&
+                          tree_text_reads(at, &table->columns[i]);
+        for (size_t i = 0; has_secret && i < table->column_count; i++) {
+            if (tree_text_reads(at, &table->columns[i]))
+                tie_in_partitions(table, table->columns[i].name, index->name);
+        }
+        at = tree_text_end(at);
+    }
+}
+
+static void check_computed(const struct catalog *catalog, struct relation *table)
+{
+    for (size_t i = 0; i < table->computing_indexes.count; i++)
+        check_index(table, &table->computing_indexes.items[i]);
+    check_generated_columns(catalog, table);
+}
+
+/* Under `PARTITION BY RANGE ((price - cost))`, a row moves or fits nowhere from some price on. */
+static void check_partition_key(const struct catalog *catalog, const struct part *part)
+{
+    if (strcmp(part->kind, "pg_partitioned_table") != 0)
+        return;
+    struct relation *table = catalog_relation_by_id(catalog, part->id);
+    bool has_secret = false;
+    for (size_t i = 0; table && i < part->mention_count; i++)
+        has_secret |= column_is_secret(table, part_column(catalog, part, i));
+    for (size_t i = 0; has_secret && i < part->mention_count; i++) {
+        const struct column *column = part_column(catalog, part, i);
+        if (column)
+            tie_in_partitions(table, column->name, table->name);
     }
 }
 
@@ -174,6 +268,10 @@ static void check_conditions(struct relation *table)
 void concealment_tie_columns(struct catalog *catalog)
 {
     struct relation **tables = catalog->relations.items;
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        check_computed(catalog, tables[i]);
+    for (size_t i = 0; i < catalog->parts.count; i++)
+        check_partition_key(catalog, &catalog->parts.items[i]);
     for (size_t i = 0; i < catalog->relations.count; i++)
         check_masks(tables[i]);
     for (size_t i = 0; i < catalog->relations.count; i++)

@@ -1,7 +1,8 @@
 /*
- * Guarantees that no write can test a guess at a concealed value. A column that a constraint, a
- * mask or a condition compares with one is tied to it, and the rewriter and the verifier refuse the
- * writes that `tied_events` names. Assumes that it is settled which columns are concealed.
+ * Guarantees that no write can test a guess at a concealed value. A column that meets one in a
+ * constraint, a mask, a condition or a stored expression is tied to it, and the rewriter and the
+ * verifier refuse the writes that `tied_events` names, also those of a key's action. Assumes that
+ * it is settled which columns are concealed.
  *
  *     UPDATE users SET name = 'guess'      beside CHECK (name <> password)
  */

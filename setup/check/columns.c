@@ -73,14 +73,13 @@ static void check_tied(struct checker *checker, const struct relation *table,
 {
     if (column->tied_by && !column_is_concealed(column) &&
         relation_takes(table, column->tied_events))
-        checker_flag(
-            checker, SEVERITY_NOTE, "concealed-column-blocks-writes", table,
-            checker_text(checker,
-                         "Writes to %s are refused: constraint \"%s\" would test a guess at a "
-                         "hidden or masked value.",
-                         spell_name(checker->arena, column->name), column->tied_by),
-            (struct remedy){"Accept the constraint if that tells nothing of use.",
-                            .entry = checker_accepting(checker, table, column->tied_by)});
+        checker_flag(checker, SEVERITY_NOTE, "concealed-column-blocks-writes", table,
+                     checker_text(checker,
+                                  "Writes to %s are refused: \"%s\" would test a guess at a "
+                                  "hidden or masked value.",
+                                  spell_name(checker->arena, column->name), column->tied_by),
+                     (struct remedy){"Accept it if that tells nothing of use.",
+                                     .entry = checker_accepting(checker, table, column->tied_by)});
 }
 
 static void check_tied_deletes(struct checker *checker, const struct relation *table)

@@ -126,3 +126,86 @@ def test_an_action_that_meets_no_shared_row_runs(serve, key, rule, parent):
     client.must(f"DELETE FROM {parent}")
     assert database.execute("SELECT id FROM templates UNION ALL SELECT template FROM fields") == [
         (1,), (1,)]
+
+
+GOODS = """
+    CREATE DOMAIN amount AS int CHECK (VALUE >= 0);
+    CREATE TABLE goods (org int NOT NULL, price int, cost int, name text, code text, note text{}) {};
+"""
+IN_ONE_PARTITION = """PARTITION BY LIST (org);
+    CREATE TABLE part (note text, code text, name text, cost int, price int, org int NOT NULL);
+    ALTER TABLE goods ATTACH PARTITION part FOR VALUES IN (7)"""
+SECRETS = {"hide": ["cost", "code"]}
+LONG = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, {}) n)"
+
+
+def generated(kind, expression, rest=""):
+    return GOODS.format(f", made {kind} GENERATED ALWAYS AS ({expression}) STORED", rest)
+
+
+def indexed(index, layout=""):
+    return GOODS.format("", f"{layout}; CREATE INDEX made ON goods {index}")
+
+
+# Each assignment works on one of the two secrets, and fails on the other.
+GUESSES = {
+    "overflow": (generated("int", "price - cost"), "price = -2147483600"),
+    "domain": (generated("amount", "price - cost"), "price = 50"),
+    "length": (generated("varchar(40)", "name || code"), "name = 'guess'"),
+    "not null": (generated("int NOT NULL", "CASE WHEN price <> cost THEN 1 END"), "price = 90"),
+    "indexed column": (generated("text", "name || code", "; CREATE INDEX made ON goods (made)"),
+                       f"name = {LONG.format(83)}"),
+    "index entry": (indexed("((name || code))"), f"name = {LONG.format(83)}"),
+    "range": (indexed("USING gist (int4range(price, cost))"), "price = 50"),
+    "partial": (indexed("(org, (price - cost)) WHERE org > 0"), "price = -2147483600"),
+    "predicate": (indexed("(note) WHERE org > 0 AND price < cost AND price > 20"),
+                  f"price = 50, note = {LONG.format(200)}"),
+    "partitioned": (indexed("((price - cost))", IN_ONE_PARTITION), "price = -2147483600"),
+    "partition key": (GOODS.format("", "PARTITION BY LIST ((price > cost));"
+                                       "CREATE TABLE part PARTITION OF goods FOR VALUES IN (false)"),
+                      "price = 50"),
+}
+
+
+@pytest.mark.parametrize("name", GUESSES)
+def test_an_update_goes_alike_whatever_the_secret(serve, name):
+    schema, assignment = GUESSES[name]
+    schema += "INSERT INTO goods (org, price, cost, name, code) VALUES (7, {}, 10, '', '')".format(
+        100 if name == "domain" else 0)
+    update = f"UPDATE goods SET {assignment} WHERE org = 7"
+
+    def in_both_worlds(rule):
+        database, proxy, client = serve(schema, {"goods": rule})
+        first = outcome(client, update)
+        database.execute("UPDATE goods SET cost = 90, code = md5('a') || left(md5('b'), 8)")
+        client.must("UPDATE goods SET note = 'free'")
+        return proxy, first, outcome(client, update)
+
+    proxy, first, second = in_both_worlds(SECRETS)
+    assert first == second
+    assert not is_confirmed(proxy, f"UPDATE goods SET {assignment.split()[0]} = NULL WHERE org = 7")
+    _, first, second = in_both_worlds({"hide": SECRETS["hide"] + ["made"] * ("GENERATED" in schema),
+                                       "accept": ["made", "goods"]})
+    assert first != second
+
+
+def test_a_partition_has_the_ties_of_its_parents_index(serve):
+    _, _, client = serve(indexed("((price - cost))", IN_ONE_PARTITION),
+                         {"goods": SECRETS, "part": {"tenant_column": "org"}})
+    client.must("UPDATE part SET name = ''")
+    assert client.send("UPDATE part SET price = 1").sqlstate == REFUSED
+
+
+def test_what_compares_nothing_with_a_secret_leaves_writes_alone(serve):
+    _, _, client = serve(GOODS.format("""
+        , label text GENERATED ALWAYS AS (lower(trim(name) || ' ' || coalesce(code, ''))) STORED
+        , pays bool GENERATED ALWAYS AS (price > cost AND note IS NULL) STORED
+        , doubled int GENERATED ALWAYS AS (cost * 2) STORED
+        , taxed int GENERATED ALWAYS AS (price * 2) STORED""", """;
+        CREATE INDEX ON goods (name, code, doubled, taxed) INCLUDE (price);
+        CREATE INDEX ON goods (lower(name), lower(code), (price + 1));
+        CREATE INDEX ON goods (code) WHERE note IS NULL;
+        CREATE INDEX ON goods (name) WHERE price > 0 AND (cost IS NULL OR NOT note = 'x');
+        INSERT INTO goods VALUES (7, 1, 1, 'a', 'b')"""), {"goods": SECRETS})
+    assert client.must("UPDATE goods SET price = 2, name = 'c', note = 'd' RETURNING *") == [
+        ("7", "2", "c", "d", "4")]
