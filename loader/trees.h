@@ -3,6 +3,12 @@
 
 #include "loader/database.h"
 
+/* The server's CoercionForm. */
+enum {
+    EXPLICIT_CAST = 1,
+    IMPLICIT_CAST = 2,
+};
+
 MUST_CHECK PGconn *trees_connect(const char *upstream, const char *search_path,
                                  struct error *error);
 /* Replaces the contents of `tree`. */

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from support import Client
+from support import Client, wait_until
 
 REFUSED = "42501"
 
@@ -209,3 +209,68 @@ def test_what_compares_nothing_with_a_secret_leaves_writes_alone(serve):
         INSERT INTO goods VALUES (7, 1, 1, 'a', 'b')"""), {"goods": SECRETS})
     assert client.must("UPDATE goods SET price = 2, name = 'c', note = 'd' RETURNING *") == [
         ("7", "2", "c", "d", "4")]
+
+
+VISITS = """
+    CREATE DOMAIN moment AS timestamptz(0);
+    CREATE TABLE visits (org int, seen timestamptz, left_at moment, born date, name text, pin int,
+                         score float8, times timestamptz[]);
+    INSERT INTO visits VALUES (7, '2020-01-01 13:37+00', '2020-01-01 13:37+00', '1980-12-31',
+                               'Ana', 1234, 1.26, '{2020-01-01 13:37+00}');
+    CREATE FUNCTION is_admin(text) RETURNS bool STABLE LANGUAGE sql AS 'SELECT $1 = ''0''';
+    CREATE FUNCTION day_of(timestamptz) RETURNS date STABLE LANGUAGE sql AS 'SELECT $1::date';
+"""
+
+
+def test_a_mask_that_a_setting_could_undo_does_not_fit(make_database, make_rowfence):
+    rowfence = make_rowfence(make_database(VISITS).url(), "tenant_column: org")
+    for column, mask, cause in [
+            ("seen", "date_trunc('day', seen)", "date_trunc()"),
+            ("seen", "seen::date", "date()"),
+            ("born", "seen", "date()"),
+            ("born", "day_of(seen)", "day_of()"),
+            ("seen", "CASE WHEN seen > claim('day')::timestamptz THEN seen END", "a conversion"),
+            ("name", "CASE WHEN seen > '2020-01-01 14:00' THEN name END", "a constant"),
+            ("name", "CASE WHEN born > '01/02/2020' THEN name END", "a constant"),
+            ("name", "left(born::text, 4)", "a conversion"),
+            ("name", "left(concat(born), 4)", "concat()"),
+            ("name", "left(score::text, 3)", "a conversion"),
+            ("name", "left((times::text[])[1], 10)", "a conversion"),
+            ("name", "CASE WHEN born < current_date THEN name END", "the current date"),
+            ("name", "CASE WHEN seen < now() - interval '9 days' THEN name END",
+             "timestamptz_mi_interval()"),
+            ("name", "left(name, length(current_setting('TimeZone')))", "current_setting()")]:
+        hidden = [name for name in ("seen", "born", "score", "times") if name != column]
+        rowfence.configure(tables={"visits": {"hide": hidden, "mask": {column: mask}}})
+        said = rowfence.run("serve", status=2, timeout=10).stderr
+        assert f"mask: {column}: {cause}" in said and "undo the mask" in said, mask
+
+
+@pytest.mark.parametrize("masks", [
+    {"seen": "date_trunc('day', seen, 'UTC')", "born": "date_trunc('year', born::timestamp)",
+     "left_at": "date_trunc('day', left_at AT TIME ZONE 'UTC')",
+     "name": "concat(left(name, 1), '*', pin / 100, extract(year FROM born)::int::text)",
+     "pin": "left(pin::text, 2)::int", "score": "round(score::numeric, 1)"},
+    {"seen": "date_trunc('day', seen AT TIME ZONE 'UTC') AT TIME ZONE 'UTC'",
+     "left_at": "CASE WHEN left_at > '2020-01-01 00:00+00' THEN NULL::moment END",
+     "score": "floor(score + random() / 2)",
+     "born": "CASE WHEN born > (now() AT TIME ZONE 'UTC')::date THEN born END",
+     "name": "CASE WHEN is_admin(claim('user')) OR now() - seen < interval '30 days' THEN name"
+             " ELSE format('%s', encode(sha256(convert_to(name, 'UTF8')), 'hex')) END"}])
+def test_a_mask_that_fits_shows_the_same_under_any_setting(serve, masks):
+    _, _, client = serve(VISITS, {"visits": {"mask": masks}})
+    read = ("SELECT extract(epoch FROM seen), extract(day FROM left_at), born - '1970-01-01',"
+            " name, pin, score FROM visits")
+    seen = [outcome(client, f"SET TimeZone = '{zone}'; SET DateStyle = {style}", read)[1]
+            for zone, style in [("UTC+13:37", "ISO"), ("UTC+13:38", "German")]]
+    assert seen[0] == seen[1] and seen[0][1]
+
+
+def test_a_mask_that_a_migration_unsettles_shows_nothing(serve):
+    database, proxy, client = serve(
+        "CREATE TABLE visits (org int, seen timestamp); INSERT INTO visits VALUES (7, now())",
+        {"visits": {"mask": {"seen": "date_trunc('day', seen)"}}})
+    client.must("TABLE visits")
+    database.execute("ALTER TABLE visits ALTER seen TYPE timestamptz")
+    wait_until(lambda: "TimeZone" in proxy.log, "the report")
+    assert client.send("TABLE visits").sqlstate == REFUSED
