@@ -189,6 +189,17 @@ static void show_code(struct shown *shown)
     }
 }
 
+/* With its expression, anyone could compute the stored value from the other columns. */
+static bool generates_masked_column(const struct catalog *catalog, const struct part *part)
+{
+    for (size_t i = 0; strcmp(part->kind, "pg_attrdef") == 0 && i < part->mention_count; i++) {
+        const struct column *column = part_column(catalog, part, i);
+        if (column && column->generated && column->mask)
+            return true;
+    }
+    return false;
+}
+
 static bool mentions_hidden(struct shown *shown, const struct part *part)
 {
     for (size_t i = 0; i < part->mention_count; i++) {
@@ -197,7 +208,8 @@ static bool mentions_hidden(struct shown *shown, const struct part *part)
                        part->mentioned[i]))
             return true;
     }
-    return part_mentions_hidden_column(shown->catalog, part);
+    return part_mentions_hidden_column(shown->catalog, part) ||
+           generates_masked_column(shown->catalog, part);
 }
 
 static void hide_with_children(struct shown *shown, const struct relation *relation)

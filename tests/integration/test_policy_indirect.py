@@ -1,5 +1,6 @@
 """What the server does on a statement's behalf: a key's action, a stored expression, a mask."""
 import json
+import subprocess
 
 import pytest
 
@@ -274,3 +275,15 @@ def test_a_mask_that_a_migration_unsettles_shows_nothing(serve):
     database.execute("ALTER TABLE visits ALTER seen TYPE timestamptz")
     wait_until(lambda: "TimeZone" in proxy.log, "the report")
     assert client.send("TABLE visits").sqlstate == REFUSED
+
+
+def test_a_restore_does_not_compute_what_a_mask_covers(serve, postgres, make_database):
+    _, proxy, _ = serve("""
+        CREATE TABLE cards (org int, id int, twice int GENERATED ALWAYS AS (id * 2) STORED,
+                            token text GENERATED ALWAYS AS (md5(id::text || 'CANARY')) STORED);
+        INSERT INTO cards VALUES (7, 1)""", {"cards": {"mask": {"token": "right(token, 2)"}}})
+    dump = subprocess.check_output([postgres.bin / "pg_dump", "--no-owner", proxy.token()])
+    copy = make_database()
+    subprocess.run([postgres.bin / "psql", "-Xqv", "ON_ERROR_STOP=1", copy.url()], input=dump,
+                   check=True)
+    assert copy.execute("TABLE cards") == [(7, 1, 2, None)] and b"CANARY" not in dump
