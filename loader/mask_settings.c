@@ -1,10 +1,30 @@
 #include "loader/mask_settings.h"
 
+#include <ctype.h>
 #include <string.h>
 
+#include "common/lexer.h"
 #include "common/words.h"
 #include "loader/trees.h"
 #include "policy/tree_text.h"
+
+enum {
+    MAX_ABBREVIATION = 10 /* of a time zone in a constant; the server's TOKMAXLEN */
+};
+
+/* From PostgreSQL 18 on, `SET TimeZone = '<UTC>+13:37'` changes what 'UTC' means, or any name. */
+static bool clients_define_zones(const struct catalog *catalog)
+{
+    return catalog->server_version >= 180000;
+}
+
+static bool takes_zone_name(const struct function *function)
+{
+    return function->id < FIRST_USER_OID &&
+           (function->argument_count == 3
+                ? words_contain("date_trunc date_add date_subtract", function->name)
+                : strcmp(function->name, "timezone") == 0 && function->arguments[0] == TYPE_TEXT);
+}
 
 /* No setting changes how it is read or printed, or what it is equal to. */
 static bool is_steady_type(const struct catalog *catalog, oid id)
@@ -42,14 +62,13 @@ static bool follows_setting(const struct catalog *catalog, const char *node,
     oid result = type_of(node);
     if (tree_text_is(node, "SQLVALUEFUNCTION"))
         return result != TYPE_TIMESTAMPTZ && result != TYPE_NAME;
+    if (function && takes_zone_name(function))
+        return clients_define_zones(catalog);
     if (function ? function->volatility == 'i' || !function->argument_count
                  : !tree_text_is(node, "COERCEVIAIO ROWCOMPAREEXPR XMLEXPR JSONCONSTRUCTOREXPR"))
         return false;
     if (function && function->id >= FIRST_USER_OID)
         return !has_steady_arguments(catalog, node);
-    /* The third argument names the zone. It is marked immutable from PostgreSQL 16 on. */
-    if (function && strcmp(function->name, "date_trunc") == 0 && function->argument_count == 3)
-        return false;
     const struct type *type = catalog_base_entry(catalog, result);
     return (function && strcmp(function->name, "current_setting") == 0) ||
            !has_steady_arguments(catalog, node) ||
@@ -70,23 +89,53 @@ static const char *below_last_cast(const struct catalog *catalog, const char *no
     return node;
 }
 
-/* Between them, they differ from any server's own in all that decides how a constant is read. */
-static const char *const other_settings[] = {
-    "SET TimeZone = 'UTC+13:37'; SET DateStyle = DMY; SET IntervalStyle = sql_standard",
-    "SET DateStyle = MDY; SET IntervalStyle = postgres"};
-
-/* The server reads '2020-01-01 14:00' anew under each client's time zone. */
-static bool has_unsteady_constant(PGconn *connection, const char *query, const char *tree)
+static bool differs_under(PGconn *connection, const char *settings, const char *query,
+                          const char *tree)
 {
-    bool differs = false;
-    for (size_t i = 0; i < COUNT_OF(other_settings); i++) {
-        AUTO_BUF struct buf other = {0};
-        AUTO_RESULT PGresult *set = PQexec(connection, other_settings[i]);
-        AUTO_RESULT PGresult *parsed = trees_parse(connection, query, NULL, 0, &other);
-        differs |= PQresultStatus(set) != PGRES_COMMAND_OK || strcmp(buf_text(&other), tree) != 0;
-    }
+    AUTO_BUF struct buf other = {0};
+    AUTO_RESULT PGresult *set = PQexec(connection, settings);
+    PQclear(trees_parse(connection, query, NULL, 0, &other));
     PQclear(PQexec(connection, "RESET TimeZone; RESET DateStyle; RESET IntervalStyle"));
-    return differs;
+    return PQresultStatus(set) != PGRES_COMMAND_OK || strcmp(buf_text(&other), tree) != 0;
+}
+
+/* Any word of a constant may be a zone, as in '2020-01-01T14:00Z'. */
+static bool has_zone_name(struct arena *arena, PGconn *connection, const char *query,
+                          const char *tree)
+{
+    struct lexer lexer = lexer_over(query, strlen(query));
+    for (struct lexeme token; (token = lexer_next(&lexer)).kind != LEXEME_END;) {
+        bool is_string = token.kind == LEXEME_STRING || token.kind == LEXEME_SPECIAL_STRING;
+        for (size_t at = 0, length; is_string && at < token.length; at += length + 1) {
+            for (length = 0;
+                 at + length < token.length && isalpha((uint8_t)token.text[at + length]);)
+                length++;
+            if (length && length <= MAX_ABBREVIATION &&
+                differs_under(connection,
+                              arena_printf(arena, "SET TimeZone = '<%.*s>+13:37'", (int)length,
+                                           token.text + at),
+                              query, tree))
+                return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * The server reads '2020-01-01 14:00' anew under each client's settings. One of these two differs
+ * from any server's own in each.
+ */
+static bool has_unsteady_constant(struct catalog *catalog, PGconn *connection, const char *query,
+                                  const char *tree)
+{
+    return differs_under(connection,
+                         "SET TimeZone = 'UTC+13:37'; SET DateStyle = DMY; "
+                         "SET IntervalStyle = sql_standard",
+                         query, tree) ||
+           differs_under(connection, "SET DateStyle = MDY; SET IntervalStyle = postgres", query,
+                         tree) ||
+           (clients_define_zones(catalog) &&
+            has_zone_name(&catalog->arena, connection, query, tree));
 }
 
 const char *mask_settings_problem(struct catalog *catalog, PGconn *connection, const char *query,
@@ -101,17 +150,18 @@ const char *mask_settings_problem(struct catalog *catalog, PGconn *connection, c
             return arena_printf(
                 &catalog->arena,
                 "%s%s follows a setting such as TimeZone or DateStyle, which a client could vary "
-                "to undo the mask; use IMMUTABLE steps, as in date_trunc('day', seen AT TIME ZONE "
-                "'UTC') AT TIME ZONE 'UTC' for a timestamptz, or date_trunc('year', "
-                "born::timestamp) for a date",
+                "to undo the mask; use IMMUTABLE steps and give a zone as an offset, as in "
+                "date_trunc('day', seen AT TIME ZONE INTERVAL '0') AT TIME ZONE INTERVAL '0' for a "
+                "timestamptz, or date_trunc('year', born::timestamp) for a date",
                 function                               ? function->name
                 : tree_text_is(at, "SQLVALUEFUNCTION") ? "the current date or local time"
                                                        : "a conversion",
                 function ? "()" : "");
     }
-    return has_unsteady_constant(connection, query, tree)
+    return has_unsteady_constant(catalog, connection, query, tree)
                ? "a constant in it follows a setting such as TimeZone or DateStyle, which a client "
-                 "could vary to undo the mask; write dates as ISO 8601, times with their offset, "
+                 "could vary to undo the mask; write dates as ISO 8601, times with a numeric "
+                 "offset, "
                  "as in '2020-01-31 00:00+00', and a sign on each part of an interval"
                : NULL;
 }

@@ -131,7 +131,8 @@ def test_an_action_that_meets_no_shared_row_runs(serve, key, rule, parent):
 
 GOODS = """
     CREATE DOMAIN amount AS int CHECK (VALUE >= 0);
-    CREATE TABLE goods (org int NOT NULL, price int, cost int, name text, code text, note text{}) {};
+    CREATE TABLE goods (org int NOT NULL, price int, cost int, name text, code text,
+                        note text{}) {};
 """
 IN_ONE_PARTITION = """PARTITION BY LIST (org);
     CREATE TABLE part (note text, code text, name text, cost int, price int, org int NOT NULL);
@@ -163,7 +164,7 @@ GUESSES = {
                   f"price = 50, note = {LONG.format(200)}"),
     "partitioned": (indexed("((price - cost))", IN_ONE_PARTITION), "price = -2147483600"),
     "partition key": (GOODS.format("", "PARTITION BY LIST ((price > cost));"
-                                       "CREATE TABLE part PARTITION OF goods FOR VALUES IN (false)"),
+                                       "CREATE TABLE part PARTITION OF goods FOR VALUES IN ('f')"),
                       "price = 50"),
 }
 
@@ -190,6 +191,15 @@ def test_an_update_goes_alike_whatever_the_secret(serve, name):
     assert first != second
 
 
+def test_a_virtual_column_is_computed_on_a_write_only_to_check_it(serve, postgres):
+    if postgres.version < 18:
+        pytest.skip("needs PostgreSQL 18")
+    for kind, sqlstate in [("int", ""), ("int NOT NULL", REFUSED)]:
+        schema = generated(kind, "price - cost").replace("STORED", "VIRTUAL")
+        _, _, client = serve(schema + "INSERT INTO goods VALUES (7, 0, 90)", {"goods": SECRETS})
+        assert client.send("UPDATE goods SET price = -2147483600").sqlstate == sqlstate
+
+
 def test_a_partition_has_the_ties_of_its_parents_index(serve):
     _, _, client = serve(indexed("((price - cost))", IN_ONE_PARTITION),
                          {"goods": SECRETS, "part": {"tenant_column": "org"}})
@@ -212,6 +222,7 @@ def test_what_compares_nothing_with_a_secret_leaves_writes_alone(serve):
         ("7", "2", "c", "d", "4")]
 
 
+AT_UTC = "AT TIME ZONE INTERVAL '0'"
 VISITS = """
     CREATE DOMAIN moment AS timestamptz(0);
     CREATE TABLE visits (org int, seen timestamptz, left_at moment, born date, name text, pin int,
@@ -248,23 +259,37 @@ def test_a_mask_that_a_setting_could_undo_does_not_fit(make_database, make_rowfe
 
 
 @pytest.mark.parametrize("masks", [
-    {"seen": "date_trunc('day', seen, 'UTC')", "born": "date_trunc('year', born::timestamp)",
-     "left_at": "date_trunc('day', left_at AT TIME ZONE 'UTC')",
+    {"seen": f"date_trunc('day', seen {AT_UTC})", "born": "date_trunc('year', born::timestamp)",
+     "left_at": f"date_trunc('day', left_at {AT_UTC})",
      "name": "concat(left(name, 1), '*', pin / 100, extract(year FROM born)::int::text)",
      "pin": "left(pin::text, 2)::int", "score": "round(score::numeric, 1)"},
-    {"seen": "date_trunc('day', seen AT TIME ZONE 'UTC') AT TIME ZONE 'UTC'",
+    {"seen": f"date_trunc('day', seen {AT_UTC}) {AT_UTC}",
      "left_at": "CASE WHEN left_at > '2020-01-01 00:00+00' THEN NULL::moment END",
      "score": "floor(score + random() / 2)",
-     "born": "CASE WHEN born > (now() AT TIME ZONE 'UTC')::date THEN born END",
+     "born": f"CASE WHEN born > (now() {AT_UTC})::date THEN born END",
      "name": "CASE WHEN is_admin(claim('user')) OR now() - seen < interval '30 days' THEN name"
              " ELSE format('%s', encode(sha256(convert_to(name, 'UTF8')), 'hex')) END"}])
 def test_a_mask_that_fits_shows_the_same_under_any_setting(serve, masks):
     _, _, client = serve(VISITS, {"visits": {"mask": masks}})
-    read = ("SELECT extract(epoch FROM seen), extract(day FROM left_at), born - '1970-01-01',"
+    read = ("SELECT extract(day FROM seen), extract(day FROM left_at), born - '1970-01-01',"
             " name, pin, score FROM visits")
     seen = [outcome(client, f"SET TimeZone = '{zone}'; SET DateStyle = {style}", read)[1]
             for zone, style in [("UTC+13:37", "ISO"), ("UTC+13:38", "German")]]
     assert seen[0] == seen[1] and seen[0][1]
+
+
+@pytest.mark.parametrize("mask", [
+    "date_trunc('day', seen AT TIME ZONE 'UTC')", "date_trunc('day', seen, 'Etc/UTC')",
+    "CASE WHEN seen > '2020-01-01T00:00Z' THEN now() END"])
+def test_a_zones_name_fits_only_where_no_client_can_redefine_it(postgres, make_database,
+                                                                make_rowfence, mask):
+    rowfence = make_rowfence(make_database(VISITS).url(), "tenant_column: org",
+                             tables={"visits": {"mask": {"seen": mask}}})
+    if postgres.version >= 18:
+        assert "undo the mask" in rowfence.run("serve", status=2, timeout=10).stderr
+    else:
+        with Client(rowfence.start().token()) as client:
+            assert client.must("SELECT count(seen) FROM visits") == [("1",)]
 
 
 def test_a_mask_that_a_migration_unsettles_shows_nothing(serve):
