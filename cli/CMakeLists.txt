@@ -12,6 +12,7 @@ find_library(nettle_archive libnettle.a)
 find_library(yaml_archive libyaml.a)
 add_executable(rowfence main.c)
 target_link_libraries(rowfence PRIVATE pg_query::headers)
+target_link_options(rowfence PRIVATE -Wl,--gc-sections)
 if(ROWFENCE_STATIC_RUNNER AND NOT ROWFENCE_SANITIZE AND c_archive AND nettle_archive
    AND yaml_archive)
     # By file, because linking the targets would bring their shared libraries along.

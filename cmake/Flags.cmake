@@ -22,7 +22,7 @@ add_compile_options(
     -Wimplicit-fallthrough -Wwrite-strings -Wundef
     -fstack-protector-strong -fstack-clash-protection -fno-common)
 add_compile_options(-fno-semantic-interposition -fno-plt -ffunction-sections -fdata-sections)
-add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections)
+add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
 
 set(ROWFENCE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(ROWFENCE_SANITIZE)
