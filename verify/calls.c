@@ -111,7 +111,9 @@ void calls_apply(struct call *call, const struct node *node, struct effects *who
 void calls_convert_by_text(const struct verifier *verifier, const struct node *node,
                            struct effects *value)
 {
-    struct effects result = {.cost = value->cost, .is_opaque = value->is_opaque};
+    struct effects result = {.cost = value->cost,
+                             .is_opaque =
+                                 value->is_opaque && node_number(node, F_resulttype) != TYPE_BOOL};
     effects_add(verifier->arena, &result, value);
     if (!total_output(verifier->catalog, value->type, node_number(node, F_resulttype)))
         effects_fail(verifier->arena, &result);

@@ -15,6 +15,14 @@ enum {
     MOST_MAGNITUDE = 240, /* the rest is for the cost of one row, and the policy's subqueries */
 };
 
+/*
+ * In a plan that nearly fills the server's stack, any step can fail. WITH queries that read each
+ * other make one deeper than the server could parse. Each join, window and query counts as one.
+ */
+enum {
+    MOST_DEPTH = 1000
+};
+
 enum placement {
     AT_ANY_SCAN,
     /* An EXISTS or IN in WHERE: a join, or else a test that is dearer than a plain filter. */

@@ -49,6 +49,7 @@ void effects_add(struct arena *arena, struct effects *whole, const struct effect
     }
     whole->traits |= part->traits;
     whole->magnitude = part->magnitude > whole->magnitude ? part->magnitude : whole->magnitude;
+    whole->depth = part->depth > whole->depth ? part->depth : whole->depth;
     whole->reads = scans_union(arena, whole->reads, part->reads);
     whole->carries = scans_union(arena, whole->carries, part->carries);
     whole->exposes = scans_union(arena, whole->exposes, part->exposes);

@@ -35,6 +35,7 @@ enum {
     CARRIED = 1 << 11,       /* along those, what fails can become another column's key */
     UNORDERED_KEY = 1 << 12, /* as a condition, it can lead to a scan of an unordered index */
     REORDERED = 1 << 13, /* as a condition, its AND or OR may reach what it would skip as a value */
+    DEAR = 1 << 14,      /* its cost can swallow the difference between two indexes' */
     /* What only a condition that the planner can look into has. */
     AS_CONDITION = ESTIMATED | SKIPPABLE | EQUATES | CARRIED | REORDERED,
 };
@@ -48,6 +49,7 @@ struct effects {
     const struct scans *guarded; /* nothing fails until their rows are known to be visible */
     unsigned cost;               /* in calls, at least, if the planner keeps what fails */
     unsigned magnitude;          /* of its dearest subquery; see conditions.h */
+    unsigned depth;              /* of its deepest one, likewise */
     const struct scan *table;    /* one of the tables whose columns it reads, or NULL */
 
     /* These describe the whole alone. */

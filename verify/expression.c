@@ -89,6 +89,14 @@ static struct effects after_scans(struct scope *scope, struct effects value)
                             .is_opaque = true};
 }
 
+static bool may_become_sort(const struct scope *owner, const struct node *call)
+{
+    return node_is(call, T_AGGREF) && node_count(node_field(call, F_args)) == 1 &&
+           !node_field(call, F_aggfilter) && !node_field(call, F_aggorder) &&
+           (node_number(call, F_aggfnoid) >= FIRST_USER_OID ||
+            calls_built_in(owner->verifier, call, "min max bool_and bool_or every"));
+}
+
 static struct effects of_call(struct scope *scope, struct node *node)
 {
     struct call call = {.scope = scope, .collation = node_number(node, F_inputcollid)};
@@ -106,6 +114,10 @@ static struct effects of_call(struct scope *scope, struct node *node)
     /* The rows may be sorted for such an aggregate before the last join. */
     if (owner && (node_field(node, F_aggorder) || node_field(node, F_aggdistinct)))
         effects_add(scope->verifier->arena, &owner->early, &value);
+    /* The planner makes `WHERE x IS NOT NULL ORDER BY x LIMIT 1` of min(x). */
+    if (owner && (value.traits & FAILS) && scope_own(owner, value.reads) &&
+        may_become_sort(owner, node))
+        reject(scope->verifier, "an aggregate's argument could be tested on a hidden row");
     calls_apply(&call, node, &value);
     value.is_sealed =
         call.arguments[0].is_sealed && node_number(node, F_funcformat) == COERCE_IMPLICIT_CAST;
@@ -171,6 +183,7 @@ static struct effects of_case(struct scope *scope, struct node *node)
             first_cost = result.traits & READS_ROWS ? result.cost : 0;
         }
         test.traits &= ~(unsigned)REORDERED; /* no folding makes it the value */
+        test.traits &= guarded ? ~(unsigned)DEAR : ~0U;
         /* A guard's own answer is the same for every hidden row. */
         test.carries = scans_except(arena, test.carries, guarded);
         effects_add_branch(arena, &whole, &result);
@@ -275,12 +288,10 @@ static struct effects of_sublink(struct scope *scope, const struct node *node)
     if (may_join && !scope->is_filter)
         index_keys_merge(scope, inner, is_merged, kind != EXISTS_SUBLINK);
     struct effects value = walk_outer_effects(inner);
-    bool runs_for_each_row = scope_own(scope, value.reads) != NULL;
     if (kind == ARRAY_SUBLINK || (kind > ANY_SUBLINK && !gives_one_row(inner->query)))
         effects_fail(arena, &value);
-    /* The planner charges nothing, for each row, for a subquery that runs once. */
-    value.cost = runs_for_each_row ? 2 : 0;
-    value.magnitude += inner->magnitude;
+    /* It may run only once, which costs nothing for each row. */
+    value.cost = 0;
 
     struct scan *joined = may_join && !scope->is_filter ? ARENA_NEW(arena, struct scan) : NULL;
     if (joined) {
@@ -298,7 +309,14 @@ static struct effects of_sublink(struct scope *scope, const struct node *node)
     scope->compared_rows = outer_rows;
     scope->compared_scan = outer_scan;
     test.traits &= joined ? ~0U : ~(unsigned)(AS_CONDITION | SAMPLED);
+    /* The join may be with a constant, and then is a condition of a scan. */
+    if (joined)
+        conditions_confirm(scope, &test, AT_ANY_SCAN);
     effects_add(arena, &value, &test);
+    value.magnitude += inner->magnitude;
+    value.depth += inner->depth;
+    bool is_subplan = inner->is_correlated || node_field(node, F_testexpr);
+    value.traits |= is_subplan && value.magnitude >= MAGNITUDE_OF_SERIES ? DEAR : 0;
     /* EXISTS, ALL and ANY stop at the first row that decides them. */
     if (kind == ARRAY_SUBLINK ? inner->reads_table : kind <= ANY_SUBLINK && (value.traits & FAILS))
         value.traits |= UNSTEADY;

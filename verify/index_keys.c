@@ -62,7 +62,7 @@ static void note_equated(struct scope *scope, struct node *part)
         LIST_ADD(arena, scope->keys.equated, (struct equated){at->scan, 0, part});
 }
 
-/* An index that gives one row is never intersected with another. */
+/* An index that gives one row is not intersected with another, unless both plans seem as dear. */
 static bool is_unskippable(struct equated key, const struct node *condition, bool is_skippable)
 {
     const struct node *var =
@@ -95,6 +95,7 @@ void index_keys_note_condition(struct scope *scope, struct node *condition,
     bool equates = may_be_join || (effects->traits & EQUATES);
     bool is_plain = is_one_equality(scope, condition);
     keys->equalities += equates;
+    keys->has_dear_test |= (effects->traits & DEAR) != 0;
     for (size_t i = 0; equates && i <= is_plain; i++)
         note_equated(scope, is_plain ? node_argument(condition, i) : condition);
     if (!(effects->traits & (SKIPPABLE | CARRIED)))
@@ -111,6 +112,7 @@ void index_keys_note_condition(struct scope *scope, struct node *condition,
         struct equated key = column_of(scope, node_argument(condition, i));
         if (is_unskippable(key, condition, effects->traits & SKIPPABLE)) {
             LIST_ADD(scope->verifier->arena, keys->lone, key);
+            keys->has_unique_key |= key.scan->hides_rows;
             limit_equalities(&keys->outer_limit, too_many);
             return;
         }
@@ -128,6 +130,8 @@ void index_keys_merge(struct scope *scope, const struct scope *inner, bool is_me
     if (is_merged)
         note_outer_key(scope, inner->keys.outer);
     keys->hides_rows |= inner->keys.hides_rows;
+    keys->has_unique_key |= inner->keys.has_unique_key;
+    keys->has_dear_test |= inner->keys.has_dear_test || (inner->late.traits & DEAR);
     keys->has_skippable |= inner->keys.has_skippable || (is_merged && inner->keys.outer == scope);
     /* Only whether there are two matters, and WITH queries can double the count at each step. */
     keys->equalities += inner->keys.equalities > 2 ? 2 : inner->keys.equalities;
@@ -161,7 +165,7 @@ void index_keys_confirm(struct scope *scope)
     bool is_carried = keys->limit && keys->equalities >= keys->limit;
     for (size_t i = 0; i < keys->lone.count; i++)
         is_carried |= !is_lone(scope, keys->lone.items[i]);
-    keys->has_skippable |= is_carried;
+    keys->has_skippable |= is_carried || (keys->has_unique_key && keys->has_dear_test);
     if (keys->hides_rows && keys->has_skippable)
         reject(scope->verifier, "a hidden row can decide whether an index's key is computed");
 }

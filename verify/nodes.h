@@ -116,7 +116,7 @@
 /* The fields that the verifier looks at. */
 // clang-format off
 #define FIELDS(X) \
-    X(action) X(aggdistinct) X(aggfnoid) X(agglevelsup) X(aggorder) X(aggtype) X(alias) \
+    X(action) X(aggdistinct) X(aggfilter) X(aggfnoid) X(agglevelsup) X(aggorder) X(aggtype) X(alias) \
     X(arbiterElems) X(arbiterWhere) X(arg) X(argisrow) X(args) X(array_typeid) X(boolop) \
     X(booltesttype) X(casetype) X(coalescetype) X(coerceformat) X(collation) X(collOid) \
     X(colnames) X(colTypes) X(coltypes) X(commandType) X(constisnull) X(constraint) X(consttype) \
@@ -189,6 +189,7 @@ enum {
     IS_NOT_TRUE = 1,
     IS_FALSE = 2,
     PARAM_MULTIEXPR = 3,
+    SETOP_UNION = 1,
     SETOP_EXCEPT = 3,
     OVERRIDING_USER_VALUE = 1,
     ONCONFLICT_NOTHING = 1,

@@ -29,6 +29,26 @@ static bool compares_totally(const struct catalog *catalog, const struct node *o
                           compares_totally(catalog, node_field(operation, F_rarg)));
 }
 
+/* The arms of a UNION run side by side. */
+static unsigned depth_of_operation(const struct node *operation)
+{
+    return node_is(operation, T_SETOPERATIONSTMT)
+               ? (node_number(operation, F_op) != SETOP_UNION) +
+                     depth_of_operation(node_field(operation, F_larg)) +
+                     depth_of_operation(node_field(operation, F_rarg))
+               : 0;
+}
+
+static void confirm_depth(struct scope *scope)
+{
+    const struct node *operation = node_field(scope->query, F_setOperations);
+    scope->depth = 1 + (operation ? depth_of_operation(operation) : scope->source_count) +
+                   node_count(node_field(scope->query, F_windowClause));
+    if (scope->depth + scope->early.depth > MOST_DEPTH ||
+        scope->depth + scope->late.depth > MOST_DEPTH)
+        reject(scope->verifier, "its plan would be over %d steps deep", MOST_DEPTH);
+}
+
 static void add_failure(const struct scope *scope, struct effects *when)
 {
     effects_add(scope->verifier->arena, when, &(struct effects){.traits = FAILS | VARIES});
@@ -142,6 +162,7 @@ struct scope *walk_query(struct verifier *verifier, struct scope *parent, struct
         if (scan->is_filtered_late)
             scope->filtered_late = scans_add(verifier->arena, scope->filtered_late, scan);
     }
+    confirm_depth(scope);
     conditions_confirm_costs(scope);
     conditions_confirm_joins(scope);
     index_keys_confirm(scope);

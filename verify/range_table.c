@@ -97,6 +97,8 @@ static void open_subquery(struct scan *scan, const struct scope *inner, bool is_
     /* Each use of a WITH query counts, so a chain of them could wrap the sum around. */
     scope->magnitude += 1 + (inner->magnitude > MOST_MAGNITUDE ? MOST_MAGNITUDE : inner->magnitude);
     struct effects early = seen_from_outside(inner, inner->early);
+    early.depth =
+        inner->depth + (early.depth > inner->late.depth ? early.depth : inner->late.depth);
     struct effects late = seen_from_outside(inner, inner->late);
     effects_add(arena, &scope->early, &early);
     effects_add(arena, query_only_passes_rows(scope->query) ? &scope->late : &scope->early, &late);
@@ -149,8 +151,12 @@ static void open_cte(struct scan *scan)
     int64_t materialized = node_number(found, F_ctematerialized);
     bool is_materialized = materialized == CTE_MATERIALIZED || node_number(found, F_cterecursive) ||
                            node_number(inner->query, F_commandType) != CMD_SELECT;
-    open_subquery(scan, inner->query ? inner : &(struct scope){.verifier = owner->verifier},
-                  is_materialized);
+    /* A recursive query's own rows are estimated by its first arm, with no cap before 14. */
+    struct scope earlier_round = {.verifier = owner->verifier,
+                                  .magnitude = owner->verifier->catalog->server_version < 140000
+                                                   ? MOST_MAGNITUDE
+                                                   : MAGNITUDE_OF_ANY_SET};
+    open_subquery(scan, inner->query ? inner : &earlier_round, is_materialized);
     note_merging(scan, inner,
                  is_materialized || (!materialized && node_number(found, F_cterefcount) > 1));
 }
@@ -231,9 +237,11 @@ static void open_values(struct scan *scan)
             effects_add_branch(arena, &scan->columns.items[index++], &value);
         }
     }
-    /* The planner merges one row into the query, and scans any more. */
-    for (size_t i = 0; node_item(rows, 1) && i < scan->columns.count; i++)
+    /* The planner merges one row into the query. It scans any more, or under ANY makes an array. */
+    for (size_t i = 0; node_item(rows, 1) && i < scan->columns.count; i++) {
         scan->columns.items[i] = effects_computed(&scan->columns.items[i]);
+        scan->columns.items[i].is_opaque = false;
+    }
 }
 
 static void open_functions(struct scan *scan)
@@ -249,10 +257,10 @@ static void open_functions(struct scan *scan)
     }
     /* The planner puts a function that it can compute in the place of its column. */
     struct effects column = effects_computed(&(struct effects){.traits = calls.traits & ~SAMPLED});
-    column.is_opaque = calls.traits & VARIES;
     const struct node *first = node_first(node_field(scan->rte, F_functions));
     const struct function *function = catalog_function_by_id(
         scope->verifier->catalog, node_number(node_field(first, F_funcexpr), F_funcid));
+    column.is_opaque = !first || (function && function->returns_set);
     if (function && function_is_like_a_view(function) && !first->next &&
         !node_number(scan->rte, F_funcordinality)) {
         scan->hides_rows = scan->has_dear_filter = scan->is_filtered_late = true;

@@ -59,6 +59,8 @@ struct index_keys {
     /* These count what is merged into the query. */
     bool hides_rows;
     bool has_skippable;
+    bool has_dear_test;
+    bool has_unique_key; /* that can fail, and has no gate */
     size_t equalities;
     size_t limit;              /* this many of them are too many; 0 for none */
     const struct scope *outer; /* the nearest for whose columns what fails could be a key */
@@ -81,6 +83,7 @@ struct scope {
     const struct scans *filtered_late; /* here, or in what the planner may merge into this query */
 
     unsigned magnitude;                 /* of its tables, and of subqueries that may be joined */
+    unsigned depth;                     /* in steps of its plan, but for its subqueries */
     const struct scans *filtered_first; /* what fails counts on their filters being cheap */
     LIST_OF(struct reliance) reliances;
     struct index_keys keys;

@@ -410,7 +410,11 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
                           .traits = TRAIT_VARIES | TRAIT_SUBQUERY | TRAIT_COSTLESS,
                           .rows = query.level};
     value_absorb(text->analysis, &value, &query.effect);
-    value.traits |= text->analysis->magnitude - magnitude > VAST_MAGNITUDE ? TRAIT_VAST : 0;
+    magnitude = text->analysis->magnitude - magnitude;
+    value.traits |= magnitude > VAST_MAGNITUDE ? TRAIT_VAST : 0;
+    text->analysis->has_dear_subquery |=
+        (link->testexpr || value.reads.count) &&
+        (magnitude > MAGNITUDE_OF_ITEM + 1 || (query.holds & HOLDS_COSTLY_FILTER));
 
     switch (link->sub_link_type) {
     case PG_QUERY__SUB_LINK_TYPE__EXISTS_SUBLINK:

@@ -309,7 +309,10 @@ static struct item *cte_item(struct level *level, const PgQuery__RangeVar *name,
     item->merged = cte->merged;
     query_become_item(cte->body, item);
     cte->use_count++;
-    analysis->magnitude += cte->magnitude;
+    /* Its own rows are estimated by its first arm, with no cap before PostgreSQL 14. */
+    analysis->magnitude += cte->state != CTE_STARTED                    ? cte->magnitude
+                           : analysis->catalog->server_version < 140000 ? VAST_MAGNITUDE
+                                                                        : MAGNITUDE_OF_ANY_SET;
     item->holds = cte->holds & ~(unsigned)HOLDS_SHARED;
     item->is_materialized =
         cte->is_recursive || !NODE_IS(cte->node->ctequery, SELECT_STMT) ||

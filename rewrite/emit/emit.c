@@ -58,6 +58,9 @@ static void emit_fact(struct text *text, const struct fact *fact, struct steps *
     case FACT_TABLE_SCHEMA:
         edit_respell(text, range, sql_printf(analysis, "%s.", sql_name(analysis, fact->name)), "");
         break;
+    case FACT_FAILING_EXTREME:
+        edit_respell(text, range, "", " FILTER (WHERE true)");
+        break;
     case FACT_BUILT_IN_OPERATOR:
         edit_respell(text, range, "OPERATOR(pg_catalog.", ")");
         break;

@@ -9,6 +9,7 @@
 enum fact_kind {
     /* These mean the same in any place, so a copy of their tokens repeats them. */
     FACT_FUNCTION_SCHEMA, /* the function is the one in the schema `name` */
+    FACT_FAILING_EXTREME, /* min() or the like, whose argument must not become a condition */
     FACT_BUILT_IN_OPERATOR,
 
     FACT_TABLE_SCHEMA,    /* the table is the one in the schema `name` */

@@ -50,13 +50,15 @@ static bool keeps_type(const struct analysis *analysis, const struct value *key,
            (!other->collation || other->collation == key->collation);
 }
 
-/* An index that gives one row is never intersected with another. */
+/* An index that gives one row is not intersected with another, unless both plans seem as dear. */
 bool lone_key_is(const struct condition *condition, size_t side)
 {
+    const struct analysis *analysis = condition->level->text->analysis;
     const struct value *key = &condition->value.comparison->operands[side];
     const struct value *other = &condition->value.comparison->operands[!side];
     return key->column && key->item->level == condition->level && !key->item->concealing &&
-           keeps_type(condition->level->text->analysis, key, other) &&
-           (key->column->is_unique || !item_is_filtered_table(key->item)) &&
+           keeps_type(analysis, key, other) &&
+           ((key->column->is_unique && !analysis->has_dear_subquery) ||
+            !item_is_filtered_table(key->item)) &&
            !lone_key_may_be_carried(condition, key);
 }

@@ -100,9 +100,10 @@ struct analysis {
     LIST_OF(uint32_t) parameters; /* the number at each use of one */
     LIST_OF(oid) parameter_types; /* that a use could give to one */
     bool has_shared_view;
-    size_t magnitude;      /* grows by the powers of ten of the rows that each source may have */
-    size_t equalities;     /* between columns, and subqueries that can become joins */
-    size_t early_failures; /* expressions that can fail before the last join has been made */
+    size_t magnitude;       /* grows by the powers of ten of the rows that each source may have */
+    bool has_dear_subquery; /* that may run for each row, and reads more than one plain table */
+    size_t equalities;      /* between columns, and subqueries that can become joins */
+    size_t early_failures;  /* expressions that can fail before the last join has been made */
 };
 
 /*

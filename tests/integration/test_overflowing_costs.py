@@ -88,3 +88,15 @@ def test_a_subquery_of_many_tables_still_runs(program, tables):
                      f"p.id = (SELECT id {inner})", f"p.n >= ALL (SELECT id {inner})",
                      f"p.n = 5 OR p.id = (SELECT id {inner} AND t.n = p.n)"):
             assert client.must(f"SELECT email FROM people p WHERE {test}") == [("own",)], test
+
+
+def test_the_rows_of_a_recursive_query_count_too(program):
+    def query(guess):
+        inner = statement(FORMS["range"], nested("w", 4), guess).removeprefix(WITH)
+        return (WITH.replace("WITH", "WITH RECURSIVE").replace("a a4", "a a4 WHERE now() IS NULL")
+                + ", r (x) AS (SELECT x FROM b UNION ALL"
+                f" (WITH w AS MATERIALIZED (SELECT x FROM r) {inner})) SELECT * FROM r LIMIT 1")
+
+    with Client(program.token()) as client:
+        client.must("SET jit = off")
+        assert [client.send(query(guess)).sqlstate for guess in ("hidden", "absent")] == ["", ""]
