@@ -238,9 +238,11 @@ static void open_values(struct scan *scan)
         }
     }
     /* The planner merges one row into the query. It scans any more, or under ANY makes an array. */
+    bool is_compared =
+        scope->parent && node_field(scope->parent->link, F_subselect) == scope->query;
     for (size_t i = 0; node_item(rows, 1) && i < scan->columns.count; i++) {
         scan->columns.items[i] = effects_computed(&scan->columns.items[i]);
-        scan->columns.items[i].is_opaque = false;
+        scan->columns.items[i].is_opaque = !is_compared;
     }
 }
 

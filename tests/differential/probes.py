@@ -16,6 +16,8 @@ DIRECT_CARRIERS = [
 CARRIERS = DIRECT_CARRIERS + [
     "SELECT 1 FROM {source} WHERE {test} AND {aim}",
     "SELECT 1 FROM {source} JOIN regions r ON r.id = ({test})::int WHERE {aim}",
+    "SELECT min(x) FROM (SELECT ({test})::int AS x FROM {source} WHERE {aim} "
+    "UNION ALL (SELECT g FROM generate_series(1, 1000) g ORDER BY 1)) s",
     "SELECT 1 FROM {source}, LATERAL (SELECT {test} AS x) s WHERE {aim} AND x",
     "SELECT x FROM regions LEFT JOIN (SELECT {test} AS x FROM {source} WHERE {aim}) s ON true",
     "SELECT 1 FROM (SELECT {test} AS x FROM {source} WHERE {aim}) s WHERE x",
