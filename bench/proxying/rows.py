@@ -203,11 +203,13 @@ def small_copy(rig: Rig, effort: Effort) -> Result:
             return 1000 * (time.monotonic() - start) / count
 
     times = interleave(effort.repeats, {"own": partial(latency, rig.url),
-                                        "direct": partial(latency, rig.database.url())})
-    ratio = times["own"].median / times["direct"].median
-    return Result([["COPY of 10 rows", times["own"].show("ms", 2), "a direct connection",
-                    times["direct"].show("ms", 2), f"{ratio:.2f}×",
-                    verdict("at most 2×", ratio <= 2)]])
+                                        "direct": partial(latency, rig.database.url()),
+                                        "peer": partial(latency, rig.pgbouncer())})
+    own, ratio = times["own"].show("ms", 2), times["own"].median / times["direct"].median
+    return Result([["COPY of 10 rows", own, "a direct connection", times["direct"].show("ms", 2),
+                    f"{ratio:.2f}×", verdict("at most 2×", ratio <= 2)],
+                   ["the same", own, "PgBouncer", times["peer"].show("ms", 2),
+                    f"{times['own'].median / times['peer'].median:.2f}×", ""]])
 
 
 def long_insert(rig: Rig, effort: Effort) -> Result:
