@@ -247,6 +247,7 @@ struct relation {
     bool conceals_columns;   /* hides or masks some */
     bool conceals_sequence;  /* is, or draws on, a sequence that feeds a concealed column */
     bool has_misfit_columns; /* its `hide` or `mask` does not fit, so what to conceal is unknown */
+    bool has_concealed_bounds;   /* a partition below a key that reads a concealed column */
     const char *concealed_use;   /* by which a view's definition reads what is concealed; or NULL */
     const char *deletes_tied_by; /* a key by which a DELETE would tell a concealed value; or NULL */
     LIST_OF(const char *) hidden_constraints;
