@@ -148,10 +148,10 @@ static void check_partition_key(struct classifier *classifier, const struct part
     }
 }
 
-/* A view whose definition the server runs as it stands, on the stored values. */
+/* A view whose definition the server runs, or has run, as it stands, on the stored values. */
 static bool is_read_as_stored(const struct relation *view)
 {
-    return view->access == ACCESS_SHARED;
+    return view->access == ACCESS_SHARED || relation_is_owned(view);
 }
 
 /* The name of a concealed column that the definition uses, or of a table whose rows it passes. */
@@ -175,8 +175,10 @@ static const char *concealed_use(const struct catalog *catalog, const struct par
             continue;
         else if (column && column_is_concealed(column))
             use = column->name;
+        else if (source->has_misfit_columns || (has_whole_row && source->conceals_columns))
+            use = source->name;
         else
-            use = has_whole_row && source->conceals_columns ? source->name : source->concealed_use;
+            use = source->concealed_use;
         if (use && !relation_accepts(view, use))
             return use;
     }
@@ -193,9 +195,10 @@ static bool check_view(struct catalog *catalog, const struct part *part)
         return false;
     if (is_read_as_stored(view))
         relation_reject(view, arena_printf(&catalog->arena,
-                                           "it is shared, and would show what is hidden or masked "
+                                           "it is %s, and would show what is hidden or masked "
                                            "by way of \"%s\"; put that name under its `accept` if "
                                            "it does not",
+                                           view->kind == 'm' ? "materialized" : "shared",
                                            view->concealed_use));
     return true;
 }
