@@ -128,6 +128,26 @@ static void check_family(struct classifier *classifier, struct relation *relatio
                             child->schema, child->name));
 }
 
+/*
+ * An ancestor that conceals less is out of reach by now. Yet a shared view can read the rows
+ * through it, and its sequences, indexes and partition key apply to them.
+ */
+static void hide_in_ancestors(struct classifier *classifier, struct relation *relation)
+{
+    for (size_t i = 0; relation->conceals_columns && i < relation->parents.count; i++) {
+        struct relation *parent = relation->parents.items[i];
+        for (size_t n = 0; n < parent->column_count; n++) {
+            struct column *above = &parent->columns[n];
+            const struct column *own = relation_column(relation, above->name);
+            above->is_hidden |= own && column_is_concealed(own) && !above->mask;
+            parent->conceals_columns |= above->is_hidden;
+        }
+        parent->has_misfit_columns |= relation->has_misfit_columns;
+        parent->conceals_columns |= relation->has_misfit_columns;
+        hide_in_ancestors(classifier, parent);
+    }
+}
+
 static void hide_partitions(struct classifier *classifier, const struct relation *table)
 {
     for (size_t i = 0; i < table->children.count; i++) {
@@ -210,8 +230,9 @@ void concealment_classify(struct classifier *classifier)
         apply_rules(classifier, catalog->relations.items[i], catalog->relations.items[i]);
     if (!catalog->conceals_columns)
         return;
+    /* What is hidden in an ancestor can have copies of its own. */
     static void (*const passes[])(struct classifier *, struct relation *) = {
-        hide_copies, check_family, concealment_hide_sequences};
+        hide_copies, check_family, hide_in_ancestors, hide_copies, concealment_hide_sequences};
     for (size_t pass = 0; pass < COUNT_OF(passes); pass++) {
         for (size_t i = 0; i < catalog->relations.count; i++)
             passes[pass](classifier, catalog->relations.items[i]);

@@ -49,12 +49,21 @@ static bool calls_own_function(const struct catalog *catalog, const char *sql)
     return false;
 }
 
+/* From PostgreSQL 17 on, a partition draws on the sequence of its parent's identity column. */
+static bool holds_owned_table(const struct relation *table)
+{
+    bool holds = relation_is_owned(table);
+    for (size_t i = 0; !holds && i < table->children.count; i++)
+        holds = holds_owned_table(table->children.items[i]);
+    return holds;
+}
+
 void concealment_hide_sequences(struct classifier *classifier, struct relation *table)
 {
     struct catalog *catalog = classifier->catalog;
-    for (size_t i = 0; relation_is_owned(table) && i < table->column_count; i++) {
+    for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
-        if (!column_is_secret(table, column) || !column->default_sql)
+        if (!column_is_secret(table, column) || !column->default_sql || !holds_owned_table(table))
             continue;
         bool draws_on_unknown =
             !hide_named(catalog, table, column, table->sequences.items, table->sequences.count) &&

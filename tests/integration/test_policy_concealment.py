@@ -55,3 +55,34 @@ def test_renaming_a_hidden_column_opens_no_copy_of_it(make_database, make_rowfen
     wait_until(lambda: "no column" in proxy.log, "the report")
     with Client(proxy.token()) as client:
         assert not client.send('TABLE "copy"').rows
+
+
+def test_a_parent_out_of_reach_passes_on_no_secret_of_a_partition(serve):
+    _, client = serve("""
+        CREATE TABLE top (id int, org int, secret int) PARTITION BY RANGE (id);
+        CREATE TABLE middle PARTITION OF top DEFAULT PARTITION BY RANGE (id);
+        CREATE TABLE leaf PARTITION OF middle DEFAULT;
+        CREATE INDEX ON top ((id - secret));
+        INSERT INTO top VALUES (1, 7, 4242);
+        CREATE VIEW named AS SELECT id, secret FROM top;
+        CREATE VIEW whole AS SELECT to_jsonb(top) FROM top;
+        CREATE VIEW harmless AS SELECT id FROM top""",
+                      {"leaf": {"hide": ["secret"]}} |
+                      dict.fromkeys(["named", "whole", "harmless"], {"shared": True}),
+                      only_listed=True)
+    assert not client.send("TABLE named").rows and not client.send("TABLE whole").rows
+    assert client.must("TABLE harmless") == [("1",)]
+    assert client.must("TABLE leaf") == [("1", "7")]
+    assert client.send("UPDATE leaf SET id = -2147483600").sqlstate == REFUSED
+
+
+def test_a_denied_parents_sequence_tells_no_hidden_key(serve, postgres):
+    if postgres.version < 17:
+        pytest.skip("needs PostgreSQL 17")
+    _, client = serve("""
+        CREATE TABLE top (id int GENERATED ALWAYS AS IDENTITY, org int, k int)
+            PARTITION BY LIST (k);
+        CREATE TABLE leaf PARTITION OF top DEFAULT""",
+                      {"top": {"deny": True}, "leaf": {"tenant_column": "org", "hide": ["id"]}})
+    client.must("BEGIN; INSERT INTO leaf (k) VALUES (1)")
+    assert not client.send("SELECT lastval()").rows
