@@ -152,6 +152,7 @@ static void hide_partitions(struct classifier *classifier, const struct relation
 {
     for (size_t i = 0; i < table->children.count; i++) {
         struct relation *partition = table->children.items[i];
+        partition->has_concealed_bounds = true;
         if (partition->access != ACCESS_NONE && !classifier_rule(classifier, partition))
             relation_reject(partition, "its bounds tell the values of a hidden or masked column");
         hide_partitions(classifier, partition);

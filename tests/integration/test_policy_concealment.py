@@ -86,3 +86,16 @@ def test_a_denied_parents_sequence_tells_no_hidden_key(serve, postgres):
                       {"top": {"deny": True}, "leaf": {"tenant_column": "org", "hide": ["id"]}})
     client.must("BEGIN; INSERT INTO leaf (k) VALUES (1)")
     assert not client.send("SELECT lastval()").rows
+
+
+@pytest.mark.parametrize("hidden, is_named", [("illness", False), ("note", True)])
+def test_an_error_names_no_partition_of_a_concealed_key(serve, hidden, is_named):
+    _, client = serve("""
+        CREATE TABLE cases (id int NOT NULL, org int, illness text, note text)
+            PARTITION BY LIST (org);
+        CREATE TABLE own PARTITION OF cases FOR VALUES IN (7) PARTITION BY LIST (illness);
+        CREATE TABLE cases_flu PARTITION OF own (UNIQUE (id)) FOR VALUES IN ('flu');
+        INSERT INTO cases VALUES (1, 7, 'flu'), (2, 7, 'flu')""", {"cases": {"hide": [hidden]}})
+    for value, sqlstate in [("NULL", "23502"), ("1", "23505")]:
+        reply = client.send(f"UPDATE cases SET id = {value}")
+        assert (reply.sqlstate, "flu" in reply.message) == (sqlstate, is_named)

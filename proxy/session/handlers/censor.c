@@ -47,10 +47,13 @@ static bool is_in_reach(const struct relation *table)
     return table && table->access != ACCESS_NONE;
 }
 
-/* The partition that the client's own row went to is no secret, even if it cannot be named. */
+/*
+ * The partition that the client's own row went to is no secret, even if it cannot be named, unless
+ * a concealed value chose it.
+ */
 static bool belongs_to_table_in_reach(const struct relation *table)
 {
-    while (table && !is_in_reach(table) && table->parents.count &&
+    while (table && !is_in_reach(table) && !table->has_concealed_bounds && table->parents.count &&
            table->parents.items[0]->kind == 'p')
         table = table->parents.items[0];
     return is_in_reach(table);
