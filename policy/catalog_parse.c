@@ -368,7 +368,7 @@ static void read_predicate_columns(struct fields numbers, struct relation *table
     while (has_more(&numbers)) {
         int64_t number = next_number(&numbers);
         for (size_t i = 0; i < table->column_count; i++)
-            table->columns[i].in_index_predicate |= table->columns[i].number == number;
+            table->columns[i].in_index_predicate |= !number || table->columns[i].number == number;
     }
 }
 

@@ -141,6 +141,12 @@ mentions (owner, kind, id, name, class, object, attnum) AS (
     -- pg_depend leaves out a whole row. The number is MENTIONS_WHOLE_ROW.
     UNION SELECT ev_class, 'view_definition', ev_class, NULL, 'pg_class'::regclass, ev_class, 32767
           FROM rules WHERE ev_type = '1' AND strpos(ev_action::text, ':varattno 0 ') > 0
+    -- In a constraint, an index or a partition key, a whole row stands for every column.
+    UNION SELECT p.owner, p.kind, p.id, p.name, 'pg_class'::regclass, e.relation, a.attnum
+          FROM expressions e JOIN parts p USING (kind, id),
+               LATERAL (SELECT attnum FROM pg_attribute
+                        WHERE attrelid = e.relation AND attnum > 0 AND NOT attisdropped OFFSET 0) a
+          WHERE e.kind <> 'pg_trigger' AND strpos(e.tree, ':varattno 0 ') > 0
     -- A view's rule holds its definition, for which pg_views stands here.
     UNION SELECT ev_class, 'pg_rewrite', oid, NULL, 'pg_views'::regclass, ev_class, 0 FROM rules
           WHERE ev_type = '1'

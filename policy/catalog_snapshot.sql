@@ -38,7 +38,10 @@ index_columns AS NOT MATERIALIZED (
         UNION SELECT d.refobjsubid FROM pg_depend d
               WHERE (d.classid, d.objid) = ('pg_class'::regclass, i.indexrelid)
                 AND ARRAY[d.refclassid, d.refobjid] = ARRAY[d.classid, i.indrelid]
-                AND (i.indexprs IS NOT NULL OR i.indpred IS NOT NULL)) AS u (attnum)
+                AND (i.indexprs IS NOT NULL OR i.indpred IS NOT NULL)
+        UNION SELECT attnum FROM pg_attribute
+              WHERE attrelid = i.indrelid AND attnum > 0 AND NOT attisdropped
+                AND strpos(concat(i.indexprs, i.indpred), ':varattno 0 ') > 0) AS u (attnum)
     WHERE i.indrelid >= 16384
 ),
 -- GiST measures a numrange against the stored ones by subtracting their bounds.
@@ -124,7 +127,7 @@ described_relations AS (
              a.attidentity, a.attgenerated, a.attnotnull,
              nullif(a.attcollation, 100)::int8, coalesce(NOT k.collisdeterministic, false),
              a.attnum = ANY (numbers.in_primary_key), a.attnum = ANY (numbers.bounding),
-             a.attnum = ANY (numbers.checked), a.attnum = ANY (numbers.subtracted),
+             ARRAY[a.attnum, 0::int2] && numbers.checked, a.attnum = ANY (numbers.subtracted),
              -- A trigger assigns to it or to all of NEW, or has its name as an argument.
              CASE WHEN g.before_insert_source IS NOT NULL THEN
                  g.before_insert_source ~* (

@@ -198,10 +198,12 @@ static void tie_deletes(struct relation *table, const char *key)
 static bool mixes(const struct unique_key *key, const struct column *secret,
                   const struct column *other)
 {
+    bool has_whole_row = key->expression_trees && strstr(key->expression_trees, ":varattno 0 ");
     for (size_t i = 0; secret != other && i < key->elements.count; i++) {
         const struct index_element *element = &key->elements.items[i];
-        if (!element->column && (!element->sql || (strstr(element->sql, secret->name) &&
-                                                   strstr(element->sql, other->name))))
+        if (!element->column &&
+            (!element->sql || has_whole_row ||
+             (strstr(element->sql, secret->name) && strstr(element->sql, other->name))))
             return true;
     }
     return false;

@@ -99,3 +99,24 @@ def test_an_error_names_no_partition_of_a_concealed_key(serve, hidden, is_named)
     for value, sqlstate in [("NULL", "23502"), ("1", "23505")]:
         reply = client.send(f"UPDATE cases SET id = {value}")
         assert (reply.sqlstate, "flu" in reply.message) == (sqlstate, is_named)
+
+
+ROWS = """
+    CREATE TABLE w (id int, org int, low int, secret int) {};
+    CREATE FUNCTION gap(w) RETURNS int IMMUTABLE LANGUAGE plpgsql
+        AS 'BEGIN RETURN $1.low - $1.secret; END';
+    {};
+    INSERT INTO w VALUES (1, 7, 5000, 4242), (2, 7, 1, 0);
+"""
+
+
+@pytest.mark.parametrize("layout, reader", [
+    ("", "ALTER TABLE w ADD CHECK (to_jsonb(w) -> 'low' > to_jsonb(w) -> 'secret')"),
+    ("", "CREATE UNIQUE INDEX ON w (org) WHERE gap(w) = 1"),
+    ("", "CREATE UNIQUE INDEX ON w (gap(w))"),
+    ("", "CREATE INDEX ON w ((1 / (gap(w) - 1)::float8)) WHERE id = 1"),
+    ("PARTITION BY LIST ((w IS NULL))", "CREATE TABLE part PARTITION OF w DEFAULT")])
+def test_a_whole_row_counts_as_every_column(serve, layout, reader):
+    _, client = serve(ROWS.format(layout, reader), {"w": {"hide": ["secret"]}})
+    assert {client.send(f"UPDATE w SET low = {guess} WHERE id = 1").sqlstate
+            for guess in (4242, 4243, 4244)} == {REFUSED}
