@@ -98,13 +98,14 @@ static void check_generated_columns(const struct catalog *catalog, struct relati
     }
 }
 
-static void tie_in_partitions(struct relation *table, const char *name, const char *constraint)
+static void tie_in_partitions(struct relation *table, const char *name, const char *constraint,
+                              unsigned events)
 {
     const struct column *column = relation_column(table, name);
     if (column)
-        tie_with_sources(table, column, constraint, EVENT_UPDATE);
+        tie_with_sources(table, column, constraint, events);
     for (size_t i = 0; table->kind == 'p' && i < table->children.count; i++)
-        tie_in_partitions(table->children.items[i], name, constraint);
+        tie_in_partitions(table->children.items[i], name, constraint, events);
 }
 
 /*
@@ -125,7 +126,7 @@ static void check_index(struct relation *table, const struct computing_index *in
                           tree_text_reads(at, &table->columns[i]);
         for (size_t i = 0; has_secret && i < table->column_count; i++) {
             if (tree_text_reads(at, &table->columns[i]))
-                tie_in_partitions(table, table->columns[i].name, index->name);
+                tie_in_partitions(table, table->columns[i].name, index->name, EVENT_UPDATE);
         }
         at = tree_text_end(at);
     }
@@ -150,7 +151,7 @@ static void check_partition_key(const struct catalog *catalog, const struct part
     for (size_t i = 0; has_secret && i < part->mention_count; i++) {
         const struct column *column = part_column(catalog, part, i);
         if (column)
-            tie_in_partitions(table, column->name, table->name);
+            tie_in_partitions(table, column->name, table->name, EVENT_UPDATE);
     }
 }
 
@@ -238,10 +239,10 @@ static void check_foreign_key(struct relation *table, const struct foreign_key *
     bool is_felt = key->enforced || key == ownership_parent_key(table);
     for (size_t i = 0; i < key->column_count; i++) {
         if (column_is_secret(key->parent, key->parent_columns[i]))
-            tie_with_sources(table, key->columns[i], key->name, EVENT_INSERT | EVENT_UPDATE);
-        if (column_is_secret(table, key->columns[i]) && table->access != ACCESS_NONE && is_felt &&
-            !relation_accepts(table, key->name)) {
-            tie(key->parent, key->parent_columns[i]->name, key->name, EVENT_UPDATE);
+            tie_in_partitions(table, key->columns[i]->name, key->name, EVENT_INSERT | EVENT_UPDATE);
+        if (column_is_secret(key->child, key->columns[i]) && table->access != ACCESS_NONE &&
+            is_felt && !relation_accepts(table, key->name)) {
+            tie_in_partitions(key->parent, key->parent_columns[i]->name, key->name, EVENT_UPDATE);
             tie_deletes(key->parent, key->name);
         }
     }
@@ -251,7 +252,11 @@ static void check_foreign_keys(struct relation *table)
 {
     for (size_t i = 0; i < table->key_count; i++)
         check_foreign_key(table, &table->keys[i]);
-    /* `references` makes one that has no constraint. */
+    /* `referenced_by` and `references` make keys that have no constraint. */
+    for (size_t i = 0; i < table->policy_keys.count; i++) {
+        if (table->policy_keys.items[i]->role == KEY_POINTS)
+            check_foreign_key(table, table->policy_keys.items[i]);
+    }
     if (ownership_parent_key(table))
         check_foreign_key(table, ownership_parent_key(table));
 }

@@ -120,3 +120,32 @@ def test_a_whole_row_counts_as_every_column(serve, layout, reader):
     _, client = serve(ROWS.format(layout, reader), {"w": {"hide": ["secret"]}})
     assert {client.send(f"UPDATE w SET low = {guess} WHERE id = 1").sqlstate
             for guess in (4242, 4243, 4244)} == {REFUSED}
+
+
+@pytest.mark.parametrize("table", ["invites", "invites_0", "notes", "old_notes"])
+def test_a_referrer_without_a_foreign_key_confirms_no_guess(serve, table):
+    _, client = serve("""
+        CREATE TABLE users (email text PRIMARY KEY);
+        CREATE TABLE invites (org int, email text) PARTITION BY HASH (org);
+        CREATE TABLE invites_0 PARTITION OF invites FOR VALUES WITH (modulus 1, remainder 0);
+        CREATE TABLE notes (org int, email text); CREATE TABLE old_notes () INHERITS (notes);
+        INSERT INTO users VALUES ('ana@x'); INSERT INTO invites VALUES (7, 'ana@x')""", {
+        "users": {"referenced_by": ["invites.email", "notes.email"], "mask": {"email": "'***'"}}})
+    assert {client.send(f"INSERT INTO {table} (email) VALUES ('{guess}')").sqlstate
+            for guess in ("ana@x", "bo@x")} == {REFUSED}
+    client.must(f"INSERT INTO {table} (email) VALUES (NULL)")
+
+
+@pytest.mark.parametrize("key, rule", [("", {"through": "room", "references": "rooms.id"}),
+                                       ("REFERENCES rooms", {})])
+def test_a_partition_does_not_tell_where_a_hidden_key_points(serve, key, rule):
+    _, client = serve(f"""
+        CREATE TABLE rooms (id int PRIMARY KEY, org int, name text) PARTITION BY HASH (id);
+        CREATE TABLE rooms_0 PARTITION OF rooms FOR VALUES WITH (modulus 1, remainder 0);
+        CREATE TABLE guests (org int, room int {key});
+        INSERT INTO rooms VALUES (1, 7), (2, 7); INSERT INTO guests VALUES (7, 2)""",
+                      {"guests": rule | {"hide": ["room"]}})
+    for room in (1, 2):
+        client.send(f"UPDATE rooms_0 SET id = id + 10 WHERE id = {room}")
+    assert client.must("SELECT id FROM rooms ORDER BY 1") == [("1",), ("2",)]
+    client.must("UPDATE rooms_0 SET name = 'Blue'")
