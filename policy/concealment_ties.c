@@ -139,7 +139,71 @@ static void check_computed(const struct catalog *catalog, struct relation *table
     check_generated_columns(catalog, table);
 }
 
-/* Under `PARTITION BY RANGE ((price - cost))`, a row moves or fits nowhere from some price on. */
+static bool has_secret_among(const struct relation *table, const struct column *const *columns,
+                             size_t count)
+{
+    bool found = false;
+    for (size_t i = 0; i < count; i++)
+        found |= column_is_secret(table, columns[i]);
+    return found;
+}
+
+static bool has_own_key_on_secret(const struct relation *parent, const struct relation *partition)
+{
+    bool found = false;
+    for (size_t i = 0; i < partition->unique_keys.count; i++) {
+        const struct unique_key *key = &partition->unique_keys.items[i];
+        found |= !key->is_inherited &&
+                 has_secret_among(partition, key->columns.items, key->columns.count);
+    }
+    for (size_t i = 0; i < partition->key_count; i++) {
+        const struct foreign_key *key = &partition->keys[i];
+        bool is_own = true;
+        for (size_t n = 0; n < parent->key_count; n++)
+            is_own &= !foreign_keys_match(key, &parent->keys[n]);
+        found |= is_own && has_secret_among(partition, key->columns, key->column_count);
+    }
+    for (size_t i = 0; i < partition->referencing_keys.count; i++) {
+        const struct foreign_key *key = partition->referencing_keys.items[i];
+        found |= has_secret_among(key->child, key->columns, key->column_count);
+    }
+    return found;
+}
+
+static bool has_own_test(const struct relation *parent, const struct relation *partition,
+                         const struct column *column)
+{
+    const struct column *above = relation_column(parent, column->name);
+    bool found = !above || column->in_own_check || column->bounds_partitions ||
+                 column->not_null != above->not_null ||
+                 (column->generated &&
+                  strcmp(column->default_sql, above->default_sql ? above->default_sql : "") != 0);
+    for (size_t i = 0; i < partition->computing_indexes.count; i++) {
+        for (const char *at = partition->computing_indexes.items[i].trees;
+             (at = tree_text_next(at)); at = tree_text_end(at))
+            found |= tree_text_reads(at, column);
+    }
+    return found;
+}
+
+/* What the table itself asks of a secret holds wherever the row goes, so that tells nothing. */
+static bool partitions_test_secret(const struct relation *table)
+{
+    bool found = false;
+    for (size_t i = 0; !found && i < table->children.count; i++) {
+        const struct relation *partition = table->children.items[i];
+        found = has_own_key_on_secret(table, partition) || partitions_test_secret(partition);
+        for (size_t n = 0; n < partition->column_count; n++)
+            found |= column_is_secret(partition, &partition->columns[n]) &&
+                     has_own_test(table, partition, &partition->columns[n]);
+    }
+    return found;
+}
+
+/*
+ * Under `PARTITION BY RANGE ((price - cost))`, a row moves or fits nowhere from some price on. And
+ * whether it can move to a partition with `CHECK (cost > 100)` tells about the cost under any key.
+ */
 static void check_partition_key(const struct catalog *catalog, const struct part *part)
 {
     if (strcmp(part->kind, "pg_partitioned_table") != 0)
@@ -148,10 +212,13 @@ static void check_partition_key(const struct catalog *catalog, const struct part
     bool has_secret = false;
     for (size_t i = 0; table && i < part->mention_count; i++)
         has_secret |= column_is_secret(table, part_column(catalog, part, i));
-    for (size_t i = 0; has_secret && i < part->mention_count; i++) {
+    bool moves_tell = table && partitions_test_secret(table);
+    for (size_t i = 0; i < part->mention_count; i++) {
         const struct column *column = part_column(catalog, part, i);
-        if (column)
+        if (column && has_secret)
             tie_in_partitions(table, column->name, table->name, EVENT_UPDATE);
+        else if (column && moves_tell)
+            tie_with_sources(table, column, table->name, EVENT_UPDATE);
     }
 }
 
@@ -265,9 +332,7 @@ static void check_foreign_keys(struct relation *table)
 static void check_conditions(struct relation *table)
 {
     const struct foreign_key *key = table->ownership ? table->ownership->conditions : NULL;
-    bool has_secret = false;
-    for (size_t i = 0; key && i < key->column_count; i++)
-        has_secret |= column_is_secret(table, key->columns[i]);
+    bool has_secret = key && has_secret_among(table, key->columns, key->column_count);
     for (size_t i = 0; has_secret && i < key->column_count; i++)
         tie(table, key->columns[i]->name, "its `visible_when` or `shared_when`", EVENT_UPDATE);
 }

@@ -149,3 +149,39 @@ def test_a_partition_does_not_tell_where_a_hidden_key_points(serve, key, rule):
         client.send(f"UPDATE rooms_0 SET id = id + 10 WHERE id = {room}")
     assert client.must("SELECT id FROM rooms ORDER BY 1") == [("1",), ("2",)]
     client.must("UPDATE rooms_0 SET name = 'Blue'")
+
+
+STAGES = """
+    CREATE TABLE known (n int PRIMARY KEY); INSERT INTO known VALUES (500);
+    CREATE TABLE deals (id int, org int, stage int, secret int) PARTITION BY LIST (stage);
+    CREATE TABLE open PARTITION OF deals FOR VALUES IN (1);
+    CREATE TABLE won PARTITION OF deals FOR VALUES IN (2) {};
+    INSERT INTO deals VALUES (1, 7, 1, {}), (2, 7, 1, 500);
+"""
+
+
+@pytest.mark.parametrize("more, secret", [
+    ("; ALTER TABLE won ADD CHECK (secret > 100)", 50),
+    ("; ALTER TABLE won ALTER secret SET NOT NULL", "NULL"),
+    ("; ALTER TABLE won ADD UNIQUE (secret); INSERT INTO won VALUES (3, 7, 2, 50)", 50),
+    ("; ALTER TABLE won ADD FOREIGN KEY (secret) REFERENCES known", 50),
+    ("; CREATE INDEX ON won ((1 / secret))", 0),
+    ("PARTITION BY LIST (secret); CREATE TABLE big PARTITION OF won FOR VALUES IN (500)", 50),
+    ("PARTITION BY LIST (id); CREATE TABLE big PARTITION OF won (CHECK (secret > 100)) DEFAULT",
+     50)])
+def test_a_move_between_partitions_goes_alike_whatever_the_secret(serve, more, secret):
+    def moves(rule):
+        _, client = serve(STAGES.format(more, secret), {"deals": rule, "known": {"shared": True}})
+        return {client.send(f"UPDATE deals SET stage = 2 WHERE id = {n}").sqlstate for n in (1, 2)}
+    assert moves({"hide": ["secret"]}) == {REFUSED}
+    assert len(moves({"hide": ["secret"], "accept": ["deals"]})) == 2
+
+
+def test_a_row_moves_between_partitions_that_ask_the_same_of_a_secret(serve):
+    _, client = serve(STAGES.format("""; ALTER TABLE won ADD CHECK (id > 0), ADD UNIQUE (id);
+        ALTER TABLE deals ADD CHECK (secret > 100), ALTER secret SET NOT NULL,
+                          ADD FOREIGN KEY (secret) REFERENCES known;
+        CREATE INDEX ON deals ((1 / secret)); CREATE INDEX ON won (secret)""", 500),
+                      {"deals": {"hide": ["secret"]}, "known": {"shared": True}})
+    client.must("UPDATE deals SET stage = 2")
+    assert client.must("SELECT count(*) FROM won") == [("2",)]
