@@ -189,15 +189,21 @@ static void show_code(struct shown *shown)
     }
 }
 
-/* With its expression, anyone could compute the stored value from the other columns. */
-static bool generates_masked_column(const struct catalog *catalog, const struct part *part)
+/*
+ * With a generated column's expression, anyone could compute the stored value. A constant default
+ * is the stored value of every row that is older than the column. One such as now() tells nothing,
+ * and an ORM leaves the column out of an INSERT if it sees a default.
+ */
+static bool fills_masked_column(const struct catalog *catalog, const struct part *part)
 {
+    const struct column *filled = NULL;
     for (size_t i = 0; strcmp(part->kind, "pg_attrdef") == 0 && i < part->mention_count; i++) {
         const struct column *column = part_column(catalog, part, i);
-        if (column && column->generated && column->mask)
-            return true;
+        if (column && (!filled || column->generated))
+            filled = column;
     }
-    return false;
+    return filled && filled->mask &&
+           (filled->generated || !filled->default_tree || strstr(filled->default_tree, "{CONST"));
 }
 
 static bool mentions_hidden(struct shown *shown, const struct part *part)
@@ -209,7 +215,7 @@ static bool mentions_hidden(struct shown *shown, const struct part *part)
             return true;
     }
     return part_mentions_hidden_column(shown->catalog, part) ||
-           generates_masked_column(shown->catalog, part);
+           fills_masked_column(shown->catalog, part);
 }
 
 static void hide_with_children(struct shown *shown, const struct relation *relation)

@@ -185,3 +185,20 @@ def test_a_row_moves_between_partitions_that_ask_the_same_of_a_secret(serve):
                       {"deals": {"hide": ["secret"]}, "known": {"shared": True}})
     client.must("UPDATE deals SET stage = 2")
     assert client.must("SELECT count(*) FROM won") == [("2",)]
+
+
+def test_no_catalog_shows_what_a_masked_column_was_filled_with(serve, postgres, make_database):
+    proxy, client = serve("""
+        CREATE TABLE keys (org int, name text DEFAULT 'new'); INSERT INTO keys VALUES (7);
+        ALTER TABLE keys ADD code text NOT NULL DEFAULT 'CANARY',
+                         ADD seen timestamptz DEFAULT now()
+    """, {"keys": {"mask": {"code": "'***'", "seen": "NULL"}}})
+    assert dict(client.must("SELECT column_name, column_default FROM information_schema.columns"
+                            " WHERE table_name = 'keys'")) == {
+        "org": None, "name": "'new'::text", "code": None, "seen": "now()"}
+    client.must("INSERT INTO keys (name) VALUES ('second')")
+    dump = subprocess.check_output([postgres.bin / "pg_dump", "--no-owner", proxy.token()])
+    copy = make_database()
+    subprocess.run([postgres.bin / "psql", "-Xqv", "ON_ERROR_STOP=1", copy.url()], input=dump,
+                   check=True)
+    assert copy.execute("SELECT code FROM keys") == [("***",)] * 2 and b"CANARY" not in dump
