@@ -8,6 +8,7 @@
 #include "policy/claim.h"
 #include "policy/concealed.h"
 #include "policy/expression.h"
+#include "policy/tree_text.h"
 
 static const char *claim_sql(const struct dialect *dialect, const char *name)
 {
@@ -48,6 +49,14 @@ static const struct function *volatile_call(const struct catalog *catalog, const
     return NULL;
 }
 
+/* As from varchar[] to text[]. The step for each element comes after the array. */
+static bool relabels_elements(const char *node)
+{
+    const char *array = tree_text_is(node, "ARRAYCOERCEEXPR") ? tree_text_next(node + 1) : NULL;
+    const char *step = array ? tree_text_next(tree_text_end(array)) : NULL;
+    return step && tree_text_is(step, "RELABELTYPE");
+}
+
 /*
  * A plain condition meets every tenant's rows, and is known to be plain only by its words. Under
  * `CREATE CAST (varchar AS uuid) ... AS IMPLICIT`, `ref = claim('x')::uuid` quotes their values.
@@ -59,9 +68,8 @@ static bool runs_unwritten_code(const char *tree)
         if (strtoul(at, NULL, 10) >= FIRST_USER_OID)
             return true;
     }
-    for (const char *at = tree; (at = strstr(at, ":coerceformat"));) {
-        at += strlen(":coerceformat");
-        if (strtoul(at, NULL, 10) == IMPLICIT_CAST)
+    for (const char *at = tree; (at = tree_text_next(at)); at++) {
+        if (tree_text_number(at, ":coerceformat") == IMPLICIT_CAST && !relabels_elements(at))
             return true;
     }
     return false;

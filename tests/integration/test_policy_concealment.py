@@ -202,3 +202,12 @@ def test_no_catalog_shows_what_a_masked_column_was_filled_with(serve, postgres, 
     subprocess.run([postgres.bin / "psql", "-Xqv", "ON_ERROR_STOP=1", copy.url()], input=dump,
                    check=True)
     assert copy.execute("SELECT code FROM keys") == [("***",)] * 2 and b"CANARY" not in dump
+
+
+def test_a_condition_can_search_an_array_of_varchar(serve):
+    _, client = serve("""
+        CREATE TABLE posts (id int, org int, tags varchar(6)[]);
+        INSERT INTO posts VALUES (1, 9, '{public}'), (2, 9, '{draft}')""",
+                      {"posts": {"shared_when": "'public' = ANY(tags)"}})
+    assert client.must("SELECT id FROM posts") == [("1",)]
+    assert client.send("INSERT INTO posts (tags) VALUES ('{public}')").sqlstate == REFUSED
