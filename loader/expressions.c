@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/mask_settings.h"
+#include "loader/expression_settings.h"
 #include "loader/trees.h"
 #include "policy/claim.h"
 #include "policy/concealed.h"
@@ -75,12 +75,13 @@ static bool runs_unwritten_code(const char *tree)
     return false;
 }
 
-static bool is_mask_of_secret(const struct policy_expression *expression)
+/* A condition does, and so does a mask that reads a concealed column. */
+static bool keeps_secret(const struct policy_expression *expression)
 {
-    bool has_secret = false;
-    for (size_t i = 0; expression->type_sql && i < expression->columns.count; i++)
-        has_secret |= column_is_secret(expression->relation, expression->columns.items[i]);
-    return has_secret;
+    bool keeps = !expression->type_sql;
+    for (size_t i = 0; i < expression->columns.count; i++)
+        keeps |= column_is_secret(expression->relation, expression->columns.items[i]);
+    return keeps;
 }
 
 static void resolve(struct ruleset *ruleset, const struct dialect *dialect, PGconn *connection,
@@ -90,7 +91,7 @@ static void resolve(struct ruleset *ruleset, const struct dialect *dialect, PGco
     /* Each of a table's partitions has the same question. */
     const char *query = query_for(dialect, expression);
     const struct policy_expression *same = map_put(asked, query, strlen(query), expression);
-    if (same && same->tree && is_mask_of_secret(same) == is_mask_of_secret(expression)) {
+    if (same && same->tree && keeps_secret(same) == keeps_secret(expression)) {
         expression->tree = same->tree;
         return;
     }
@@ -104,8 +105,9 @@ static void resolve(struct ruleset *ruleset, const struct dialect *dialect, PGco
     else if (expression->is_plain && !expression->type_sql && runs_unwritten_code(buf_text(&tree)))
         problem = "it would apply a cast or an operator of the database's own; cast the column "
                   "yourself, or compare it with a value of its type";
-    else if (!problem && is_mask_of_secret(expression))
-        problem = mask_settings_problem(ruleset->catalog, connection, query, buf_text(&tree));
+    else if (!problem && keeps_secret(expression))
+        problem = expression_settings_problem(ruleset->catalog, connection, query, buf_text(&tree),
+                                              expression->type_sql != NULL);
     expression->tree = problem || !tree.length ? NULL : arena_strdup(arena, buf_text(&tree));
     if (!expression->tree)
         LIST_ADD(arena, ruleset->problems,

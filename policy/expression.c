@@ -154,6 +154,28 @@ static bool names_own_function(const struct reader *reader, const struct lexeme 
     return function && lexeme_is(token[1], "(");
 }
 
+/* How many tokens it has, if they start here. In `phrase`, a lone quote stands for an offset. */
+static size_t match(struct arena *arena, const struct lexeme *token, const char *phrase)
+{
+    size_t count = 0;
+    for (size_t length; *phrase; phrase += length + (phrase[length] == ' '), count++) {
+        length = strcspn(phrase, " ");
+        const struct lexeme *next = token + count;
+        if (*phrase == '\''
+                ? next->kind != LEXEME_STRING || strspn(next->text, "'+-:0123456789") < next->length
+                : !lexeme_is(*next, arena_copy(arena, phrase, length)))
+            return 0;
+    }
+    return count;
+}
+
+/* What `localtimestamp` and `current_date` would be in a fixed zone. Neither reads a row. */
+static size_t clock_length(struct arena *arena, const struct lexeme *token)
+{
+    size_t count = match(arena, token, "( now ( ) at time zone interval ' ) :: date");
+    return count ? count : match(arena, token, "now ( ) at time zone interval '");
+}
+
 /* Returns how many tokens it has read. */
 static size_t read_at(struct reader *reader, const struct lexeme *token)
 {
@@ -165,6 +187,11 @@ static size_t read_at(struct reader *reader, const struct lexeme *token)
         end_part(reader, NULL, unquoted(arena, token[2]));
         return 4;
     }
+    size_t count = clock_length(arena, token);
+    for (size_t i = 0; i < count; i++)
+        buf_printf(&reader->text, "%s%.*s", i ? " " : "", (int)token[i].length, token[i].text);
+    if (count)
+        return count;
     bool is_qualified = strcmp(name_of(arena, *token), relation->name) == 0 &&
                         !lexeme_is(token[-1], ".") && lexeme_is(token[1], ".");
     const struct column *column = is_qualified ? relation_column(relation, name_of(arena, token[2]))

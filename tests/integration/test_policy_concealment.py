@@ -211,3 +211,54 @@ def test_a_condition_can_search_an_array_of_varchar(serve):
                       {"posts": {"shared_when": "'public' = ANY(tags)"}})
     assert client.must("SELECT id FROM posts") == [("1",)]
     assert client.send("INSERT INTO posts (tags) VALUES ('{public}')").sqlstate == REFUSED
+
+
+POSTS = """
+    CREATE EXTENSION ltree; CREATE TYPE state AS ENUM ('live', 'draft');
+    CREATE TABLE posts (id int, org int, due timestamptz, due_utc timestamp, day date, state state,
+                        label varchar(9), owner int, token uuid, path ltree,
+                        deleted_at timestamptz);
+    INSERT INTO posts
+    SELECT id, {}, due, due AT TIME ZONE 'UTC', due, state::state, state, id, NULL, id::text::ltree,
+           CASE id WHEN 2 THEN due END
+    FROM (VALUES (1, now() - interval '2 days', 'live'), (2, now() + interval '2 days', 'draft'))
+         AS given (id, due, state);
+"""
+NOW_UTC = "now() AT TIME ZONE INTERVAL '0'"
+
+
+@pytest.mark.parametrize("key, condition", [
+    ("shared_when", "due_utc <= now()"), ("visible_when", "due_utc <= now()"),
+    ("shared_when", "day <= current_date"), ("shared_when", "due < '2020-01-01'"),
+    ("shared_when", "deleted_at IS NULL AND day < '01/02/2020'"),
+    ("visible_when", "due::date < '2020-01-01' AND deleted_at IS NULL"),
+    ("visible_when", "due > now() - interval '30 days'"),
+    ("visible_when", "due > now() - interval '1 month 1 hour'"),
+    ("visible_when", "due > now() - owner * interval '1 day'"),
+    ("visible_when", "due_utc > now() - interval '1 hour'")])
+def test_a_condition_that_a_setting_could_move_does_not_fit(make_database, make_rowfence, key,
+                                                            condition):
+    rowfence = make_rowfence(make_database(POSTS.format(9)).url(), "tenant_column: org",
+                             tables={"posts": {key: condition}})
+    assert "could vary to reach other rows" in rowfence.run("serve", status=2, timeout=5).stderr
+
+
+@pytest.mark.parametrize("key, org, conditions", [
+    ("shared_when", 9, [
+        "deleted_at IS NULL", "owner = claim('user')::int",
+        "token = claim('token')::uuid OR id = 1",
+        "due <= now()", "due <= current_timestamp AND due > '2020-01-01 00:00+00'",
+        "state IN ('live')", "label IN ('live', 'old')", f"due_utc <= {NOW_UTC}",
+        f"day <= ({NOW_UTC})::date"]),
+    ("visible_when", 7, [
+        "due < now() - interval '24 hours'", "now() - due > interval '1 day'",
+        f"due_utc < {NOW_UTC} - interval '1 day'", "path <@ claim('user')::ltree",
+        "state::text || owner = 'live' || claim('user')"])])
+def test_a_condition_that_fits_gives_the_same_rows_in_any_zone(serve, key, org, conditions):
+    for condition in conditions:
+        proxy, client = serve(POSTS.format(org), {"posts": {key: condition}})
+        for zone in ("UTC-167", "UTC+167"):
+            client.must(f"SET TimeZone = '{zone}'")
+            assert client.must("SELECT id FROM posts") == [("1",)], condition
+        client.must("UPDATE posts SET due = due, due_utc = due_utc, day = day")
+        proxy.stop()

@@ -247,6 +247,8 @@ def test_a_mask_that_a_setting_could_undo_does_not_fit(make_database, make_rowfe
             ("name", "left(born::text, 4)", "a conversion"),
             ("name", "left(concat(born), 4)", "concat()"),
             ("name", "left(score::text, 3)", "a conversion"),
+            ("name", "split_part((now() - seen)::text, ' ', 1)", "a conversion"),
+            ("name", "left(sha256(name::bytea)::text, 6)", "a conversion"),
             ("name", "left((times::text[])[1], 10)", "a conversion"),
             ("name", "CASE WHEN born < current_date THEN name END", "the current date"),
             ("name", "CASE WHEN seen < now() - interval '9 days' THEN name END",

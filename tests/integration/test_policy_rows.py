@@ -154,6 +154,7 @@ def test_a_cast_that_a_condition_implies_meets_no_other_tenants_row(make_databas
                              ("coalesce(ends_on, now()) >= now()", "may only compare")]:
         rowfence.configure(tables={"offers": {"shared_when": condition}})
         assert words in rowfence.run("serve", status=2, timeout=10).stderr
+    condition = "coalesce(ends_on, '9999-01-01'::timestamp) >= '2020-01-01'"
     rowfence.configure(tables={"offers": {"visible_when": condition}})
     with rowfence.start().connect() as connection:
         assert ids(connection, "offers") == [1]

@@ -1,6 +1,7 @@
-#include "loader/mask_settings.h"
+#include "loader/expression_settings.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/lexer.h"
@@ -55,6 +56,35 @@ static bool has_steady_arguments(const struct catalog *catalog, const char *node
     return true;
 }
 
+/*
+ * The length of a day follows the client's zone, whose summer time can be days ahead, but that of
+ * an hour does not. An interval is printed as its bytes: eight of time, and eight of days and
+ * months.
+ */
+static bool shifts_by_hours(const char *node, const struct function *function)
+{
+    if (function->id >= FIRST_USER_OID ||
+        !words_contain("timestamptz_pl_interval timestamptz_mi_interval", function->name))
+        return false;
+    const char *moment = tree_text_next(node + 1);
+    const char *interval = moment ? tree_text_next(tree_text_end(moment)) : NULL;
+    char *at = interval && tree_text_is(interval, "CONST") ? strpbrk(interval, "[}") : NULL;
+    if (!at || *at++ != '[')
+        return false;
+    for (size_t i = 0; i < 2 * sizeof(int64_t); i++) {
+        if (strtol(at, &at, 10) != 0 && i >= sizeof(int64_t))
+            return false;
+    }
+    return true;
+}
+
+/* Only how these are printed may follow a setting. */
+static bool is_read_steadily(const struct type *type)
+{
+    return words_contain("bytea float4 float8", type->name) ||
+           (type->id >= FIRST_USER_OID && type->kind == 'b' && !type->element);
+}
+
 /* Being STABLE is not enough: so is concat(), which follows a setting only to print a date. */
 static bool follows_setting(const struct catalog *catalog, const char *node,
                             const struct function *function)
@@ -64,7 +94,8 @@ static bool follows_setting(const struct catalog *catalog, const char *node,
         return result != TYPE_TIMESTAMPTZ && result != TYPE_NAME;
     if (function && takes_zone_name(function))
         return clients_define_zones(catalog);
-    if (function ? function->volatility == 'i' || !function->argument_count
+    if (function ? function->volatility == 'i' || !function->argument_count ||
+                       shifts_by_hours(node, function)
                  : !tree_text_is(node, "COERCEVIAIO ROWCOMPAREEXPR XMLEXPR JSONCONSTRUCTOREXPR"))
         return false;
     if (function && function->id >= FIRST_USER_OID)
@@ -72,8 +103,7 @@ static bool follows_setting(const struct catalog *catalog, const char *node,
     const struct type *type = catalog_base_entry(catalog, result);
     return (function && strcmp(function->name, "current_setting") == 0) ||
            !has_steady_arguments(catalog, node) ||
-           (type && !is_steady_type(catalog, result) &&
-            !words_contain("bytea float4 float8", type->name));
+           (type && !is_steady_type(catalog, result) && !is_read_steadily(type));
 }
 
 /* The last step may place a time in the client's zone, since that drops nothing. */
@@ -138,11 +168,21 @@ static bool has_unsteady_constant(struct catalog *catalog, PGconn *connection, c
             has_zone_name(&catalog->arena, connection, query, tree));
 }
 
-const char *mask_settings_problem(struct catalog *catalog, PGconn *connection, const char *query,
-                                  const char *tree)
+static const char mask_repair[] =
+    "undo the mask; use IMMUTABLE steps and give a zone as an offset, as in "
+    "date_trunc('day', seen AT TIME ZONE INTERVAL '0') AT TIME ZONE INTERVAL '0' for a "
+    "timestamptz, or date_trunc('year', born::timestamp) for a date";
+static const char condition_repair[] =
+    "reach other rows; use IMMUTABLE steps, and compare a timestamptz with now(), a timestamp with "
+    "now() AT TIME ZONE INTERVAL '0', and a date with (now() AT TIME ZONE INTERVAL '0')::date; "
+    "give an interval in hours, as in now() - interval '720 hours'";
+
+const char *expression_settings_problem(struct catalog *catalog, PGconn *connection,
+                                        const char *query, const char *tree, bool is_mask)
 {
-    const char *test = strstr(tree, "{NULLTEST");
-    const char *at = test ? below_last_cast(catalog, tree_text_next(test + 1)) : NULL;
+    const char *at = strstr(tree, is_mask ? "{NULLTEST" : "{FROMEXPR");
+    if (at && is_mask)
+        at = below_last_cast(catalog, tree_text_next(at + 1));
     for (; at; at = tree_text_next(at + 1)) {
         const struct function *function =
             catalog_function_by_id(catalog, tree_text_number(at, "funcid"));
@@ -150,18 +190,18 @@ const char *mask_settings_problem(struct catalog *catalog, PGconn *connection, c
             return arena_printf(
                 &catalog->arena,
                 "%s%s follows a setting such as TimeZone or DateStyle, which a client could vary "
-                "to undo the mask; use IMMUTABLE steps and give a zone as an offset, as in "
-                "date_trunc('day', seen AT TIME ZONE INTERVAL '0') AT TIME ZONE INTERVAL '0' for a "
-                "timestamptz, or date_trunc('year', born::timestamp) for a date",
+                "to %s",
                 function                               ? function->name
                 : tree_text_is(at, "SQLVALUEFUNCTION") ? "the current date or local time"
                                                        : "a conversion",
-                function ? "()" : "");
+                function ? "()" : "", is_mask ? mask_repair : condition_repair);
     }
-    return has_unsteady_constant(catalog, connection, query, tree)
-               ? "a constant in it follows a setting such as TimeZone or DateStyle, which a client "
-                 "could vary to undo the mask; write dates as ISO 8601, times with a numeric "
-                 "offset, "
-                 "as in '2020-01-31 00:00+00', and a sign on each part of an interval"
-               : NULL;
+    if (!has_unsteady_constant(catalog, connection, query, tree))
+        return NULL;
+    return arena_printf(
+        &catalog->arena,
+        "a constant in it follows a setting such as TimeZone or DateStyle, which a "
+        "client could vary to %s; write dates as ISO 8601, times with a numeric "
+        "offset, as in '2020-01-31 00:00+00', and a sign on each part of an interval",
+        is_mask ? "undo the mask" : "reach other rows");
 }
