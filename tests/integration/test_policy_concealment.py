@@ -122,6 +122,13 @@ def test_a_whole_row_counts_as_every_column(serve, layout, reader):
             for guess in (4242, 4243, 4244)} == {REFUSED}
 
 
+def test_a_new_row_cannot_guess_by_a_unique_key_on_the_whole_row(serve):
+    key = "CREATE UNIQUE INDEX ON w (org, gap(w)); ALTER TABLE w ALTER secret SET DEFAULT 0"
+    _, client = serve(ROWS.format("", key), {"w": {"hide": ["secret"]}})
+    assert {client.send(f"INSERT INTO w (low) VALUES ({5000 - guess})").sqlstate
+            for guess in (4242, 4243)} == {REFUSED}
+
+
 @pytest.mark.parametrize("table", ["invites", "invites_0", "notes", "old_notes"])
 def test_a_referrer_without_a_foreign_key_confirms_no_guess(serve, table):
     _, client = serve("""
