@@ -170,32 +170,46 @@ static bool has_own_key_on_secret(const struct relation *parent, const struct re
     return found;
 }
 
-static bool has_own_test(const struct relation *parent, const struct relation *partition,
-                         const struct column *column)
+/* `lower(secret)` and `WHERE secret IS NULL` take any row. */
+static bool index_tests(const struct catalog *catalog, const char *trees,
+                        const struct column *column)
+{
+    bool found = false;
+    for (const char *at = trees; (at = tree_text_next(at));) {
+        const char *end = tree_text_is(at, "BOOLEXPR") ? at + 1 : tree_text_end(at);
+        bool reads = end > at + 1 && tree_text_reads(at, column);
+        for (; reads && at && at < end; at = tree_text_next(at + 1))
+            found |= !cannot_fail(catalog, at, false) ||
+                     (tree_text_is(at, "VAR") && !tree_text_reads(at, column));
+        at = end;
+    }
+    return found;
+}
+
+static bool has_own_test(const struct catalog *catalog, const struct relation *parent,
+                         const struct relation *partition, const struct column *column)
 {
     const struct column *above = relation_column(parent, column->name);
     bool found = !above || column->in_own_check || column->bounds_partitions ||
                  column->not_null != above->not_null ||
                  (column->generated &&
-                  strcmp(column->default_sql, above->default_sql ? above->default_sql : "") != 0);
-    for (size_t i = 0; i < partition->computing_indexes.count; i++) {
-        for (const char *at = partition->computing_indexes.items[i].trees;
-             (at = tree_text_next(at)); at = tree_text_end(at))
-            found |= tree_text_reads(at, column);
-    }
+                  (!above->generated || strcmp(column->default_sql, above->default_sql) != 0));
+    for (size_t i = 0; i < partition->computing_indexes.count; i++)
+        found |= index_tests(catalog, partition->computing_indexes.items[i].trees, column);
     return found;
 }
 
 /* What the table itself asks of a secret holds wherever the row goes, so that tells nothing. */
-static bool partitions_test_secret(const struct relation *table)
+static bool partitions_test_secret(const struct catalog *catalog, const struct relation *table)
 {
     bool found = false;
     for (size_t i = 0; !found && i < table->children.count; i++) {
         const struct relation *partition = table->children.items[i];
-        found = has_own_key_on_secret(table, partition) || partitions_test_secret(partition);
+        found =
+            has_own_key_on_secret(table, partition) || partitions_test_secret(catalog, partition);
         for (size_t n = 0; n < partition->column_count; n++)
             found |= column_is_secret(partition, &partition->columns[n]) &&
-                     has_own_test(table, partition, &partition->columns[n]);
+                     has_own_test(catalog, table, partition, &partition->columns[n]);
     }
     return found;
 }
@@ -212,7 +226,7 @@ static void check_partition_key(const struct catalog *catalog, const struct part
     bool has_secret = false;
     for (size_t i = 0; table && i < part->mention_count; i++)
         has_secret |= column_is_secret(table, part_column(catalog, part, i));
-    bool moves_tell = table && partitions_test_secret(table);
+    bool moves_tell = table && partitions_test_secret(catalog, table);
     for (size_t i = 0; i < part->mention_count; i++) {
         const struct column *column = part_column(catalog, part, i);
         if (column && has_secret)

@@ -188,7 +188,8 @@ def test_a_row_moves_between_partitions_that_ask_the_same_of_a_secret(serve):
     _, client = serve(STAGES.format("""; ALTER TABLE won ADD CHECK (id > 0), ADD UNIQUE (id);
         ALTER TABLE deals ADD CHECK (secret > 100), ALTER secret SET NOT NULL,
                           ADD FOREIGN KEY (secret) REFERENCES known;
-        CREATE INDEX ON deals ((1 / secret)); CREATE INDEX ON won (secret)""", 500),
+        CREATE INDEX ON deals ((1 / secret)); CREATE INDEX ON won (secret);
+        CREATE INDEX ON won ((id + 1)) WHERE id > 0 AND secret IS NULL""", 500),
                       {"deals": {"hide": ["secret"]}, "known": {"shared": True}})
     client.must("UPDATE deals SET stage = 2")
     assert client.must("SELECT count(*) FROM won") == [("2",)]
