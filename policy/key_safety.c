@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "policy/concealed.h"
 #include "policy/expression.h"
 #include "policy/ownership.h"
 
@@ -94,26 +95,61 @@ static bool copies_unchecked_value(const struct foreign_key *key)
     return false;
 }
 
-static bool overlap(const struct foreign_key *key, const struct foreign_key *other)
+/* By name, since a descendant has columns of its own. */
+static bool has_column(const struct foreign_key *key, const struct column *column)
 {
-    for (size_t i = 0; other && i < key->column_count; i++) {
-        for (size_t n = 0; n < other->column_count; n++) {
-            if (strcmp(key->columns[i]->name, other->columns[n]->name) == 0)
-                return true;
-        }
+    for (size_t i = 0; key && i < key->column_count; i++) {
+        if (strcmp(key->columns[i]->name, column->name) == 0)
+            return true;
     }
     return false;
 }
 
 /* A partition may have a key of its own, on a column that the policy checks in the whole table. */
-static bool is_in_policy_key(const struct foreign_key *key, const struct relation *table)
+static bool is_in_policy_key(const struct relation *table, const struct column *column)
 {
     bool is_in = false;
     for (size_t i = 0; i < table->policy_keys.count; i++)
-        is_in |= overlap(key, table->policy_keys.items[i]);
+        is_in |= has_column(table->policy_keys.items[i], column);
     for (size_t i = 0; i < table->parents.count; i++)
-        is_in |= is_in_policy_key(key, table->parents.items[i]);
+        is_in |= is_in_policy_key(table->parents.items[i], column);
     return is_in;
+}
+
+bool column_is_checked(const struct relation *table, const struct column *column)
+{
+    for (size_t i = 0; i < table->key_count; i++) {
+        const struct foreign_key *key = &table->keys[i];
+        if (has_column(key, column) &&
+            (key_is_sealed(key) || (key->enforced && key->parent->ownership)))
+            return true;
+    }
+    return ownership_depends_on(table, column) || is_in_policy_key(table, column);
+}
+
+static bool sets_deciding_column(const struct foreign_key *key, enum write_event event)
+{
+    for (size_t i = 0; i < key->column_count; i++) {
+        if (has_column(key->child->ownership->conditions, key->columns[i]) ||
+            (action_on(key, event) != 'n' && is_in_policy_key(key->child, key->columns[i])))
+            return true;
+    }
+    return false;
+}
+
+/* Even SET NULL can give any value to a column like `coalesce(project / 1000, 9)`. */
+static bool regenerates_checked_column(const struct foreign_key *key, enum write_event event)
+{
+    const struct relation *table = key->child;
+    for (size_t i = 0; i < key->column_count; i++) {
+        for (size_t n = 0; n < table->column_count; n++) {
+            if ((event == EVENT_UPDATE || key->set_on_delete[i]) && table->columns[n].generated &&
+                column_is_made_from(&table->columns[n], key->columns[i]) &&
+                column_is_checked(table, &table->columns[n]))
+                return true;
+        }
+    }
+    return false;
 }
 
 static bool sets_tied_column(const struct foreign_key *key, enum write_event event)
@@ -167,9 +203,10 @@ static const char *oversteps_policy(const struct foreign_key *key, enum write_ev
         return is_shared(key->child) ? "would change a shared table" : NULL;
     if (reaches_withheld_rows(key))
         return "could change rows that `visible_when` hides or `shared_when` shares";
-    if (!deletes && (overlap(key, ownership->conditions) ||
-                     (action_on(key, event) != 'n' && is_in_policy_key(key, key->child))))
+    if (!deletes && sets_deciding_column(key, event))
         return "sets a column that decides who sees a row";
+    if (!deletes && regenerates_checked_column(key, event))
+        return "changes a generated column, where it could lead to another tenant";
     return NULL;
 }
 
