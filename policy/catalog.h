@@ -111,6 +111,7 @@ struct column {
     bool in_index_predicate;
     bool in_unordered_index;   /* GiST, SP-GiST, hash or the like; here or in a descendant */
     bool bounds_partitions;    /* is in the key of a table that is partitioned by list or range */
+    bool in_partition_key;     /* of this very table, by any method */
     bool in_own_check;         /* a CHECK that the table does not inherit names it */
     bool in_numrange_gist;     /* a GiST index subtracts its numbers from other rows' */
     bool set_by_trigger;       /* by its source, a BEFORE INSERT trigger may set it */

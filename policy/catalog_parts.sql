@@ -138,6 +138,9 @@ mentions (owner, kind, id, name, class, object, attnum) AS (
           FROM pg_partitioned_table p
           JOIN pg_depend d ON (d.classid, d.objid) = ('pg_class'::regclass, p.partrelid)
           WHERE p.partrelid = ANY ($1) AND d.deptype = 'i' AND d.refobjid = d.objid
+    UNION SELECT partrelid, 'pg_partitioned_table', partrelid, NULL, 'pg_class'::regclass, partrelid, attnum
+          FROM pg_partitioned_table JOIN pg_attribute ON attrelid = partrelid AND attnum > 0 AND NOT attisdropped
+          WHERE partrelid = ANY ($1) AND strpos(partexprs::text, ':varattno 0 ') > 0
     -- pg_depend leaves out a whole row. The number is MENTIONS_WHOLE_ROW.
     UNION SELECT ev_class, 'view_definition', ev_class, NULL, 'pg_class'::regclass, ev_class, 32767
           FROM rules WHERE ev_type = '1' AND strpos(ev_action::text, ':varattno 0 ') > 0
