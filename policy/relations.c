@@ -10,6 +10,7 @@
 #include "policy/own_by_referrers.h"
 #include "policy/own_through_key.h"
 #include "policy/own_with_conditions.h"
+#include "policy/partitions.h"
 #include "policy/predicate.h"
 
 static void classify(struct classifier *classifier, struct relation *relation);
@@ -290,6 +291,7 @@ void relations_classify(struct classifier *classifier)
     /* Each pass needs the one before it done for every relation. */
     static void (*const passes[])(struct classifier *, struct relation *) = {
         classify, inheritance_check_family, settle_reach, inheritance_hide_partition};
+    partitions_mark_keys(classifier->catalog);
     for (size_t pass = 0; pass < COUNT_OF(passes); pass++) {
         for (size_t i = 0; i < classifier->catalog->relations.count; i++)
             passes[pass](classifier, classifier->catalog->relations.items[i]);

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "policy/key_safety.h"
+#include "policy/partitions.h"
 
 struct cascade {
     struct verifier *verifier;
@@ -28,17 +29,22 @@ const struct relation *partition_parent(const struct relation *table)
 
 static bool acts(const struct foreign_key *key, enum write_event event, const struct column *column)
 {
-    bool is_changed = !column;
+    bool is_changed = event == EVENT_DELETE;
     for (size_t i = 0; column && i < key->column_count; i++)
         is_changed |= key->parent_columns[i]->generated ||
                       strcmp(key->parent_columns[i]->name, column->name) == 0;
     return is_changed && key_acts_on(key, event);
 }
 
-/* Only a table that a statement names runs its rules. In any other, a row may change partitions. */
+/*
+ * Only a table that a statement names runs its rules. In any other, a row may change partitions.
+ * A DELETE that has a column is such a move, which an update of that column causes.
+ */
 static void follow(struct cascade *cascade, const struct relation *table, enum write_event event,
                    const struct column *column, bool is_named, bool with_heirs)
 {
+    const struct catalog *catalog = cascade->verifier->catalog;
+    bool is_move = event == EVENT_DELETE && column;
     const uintptr_t id[] = {(uintptr_t)table, event, (uintptr_t)column, is_named, with_heirs};
     if (map_put(&cascade->seen, id, sizeof id, cascade))
         return;
@@ -51,7 +57,13 @@ static void follow(struct cascade *cascade, const struct relation *table, enum w
     cascade->shows_row |= (table->trigger_events & (column && !is_named ? ~0U : event)) ||
                           (event != EVENT_DELETE && table->checks_call_functions);
     cascade->calls_functions |= event != EVENT_DELETE && table->calls_functions;
+    if (event == EVENT_UPDATE && update_moves_rows(table, column))
+        follow(cascade, table, EVENT_DELETE, column, false, false);
+    if (is_move && move_tied_by(catalog, table))
+        cascade->unaccepted = "a key on a concealed column";
     for (const struct relation *whole = table; whole; whole = partition_parent(whole)) {
+        if (is_move && !move_counts_as_delete(catalog, whole))
+            break;
         for (size_t i = 0; i < whole->referencing_keys.count; i++) {
             const struct foreign_key *key = whole->referencing_keys.items[i];
             if (!acts(key, event, column))

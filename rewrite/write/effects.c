@@ -8,13 +8,14 @@
 #include "rewrite/write/effects.h"
 
 #include "policy/key_safety.h"
+#include "policy/partitions.h"
 #include "rewrite/text/sql.h"
 
 /* A change to a table's rows. */
 struct change {
     const struct relation *table;
     enum write_event event;
-    const struct column *column;   /* of an update */
+    const struct column *column;   /* of an update; see also is_move() */
     bool is_named;                 /* rules apply only to the table that a statement names */
     const struct foreign_key *key; /* whose action this is, or NULL */
     enum write_event cause;        /* of that action */
@@ -36,6 +37,12 @@ static void add(struct changes *changes, struct change change)
         LIST_ADD(changes->analysis->arena, changes->list, change);
 }
 
+/* A row leaves its partition, because of an update of the column. */
+static bool is_move(const struct change *change)
+{
+    return change->event == EVENT_DELETE && change->column;
+}
+
 /* A trigger can change any column, but that is its author's doing. */
 static bool changes_parent_key(const struct change *change, const struct foreign_key *key)
 {
@@ -49,6 +56,8 @@ static bool changes_parent_key(const struct change *change, const struct foreign
 
 static void add_actions(struct changes *changes, struct change change, const struct relation *table)
 {
+    if (is_move(&change) && !move_counts_as_delete(changes->analysis->catalog, table))
+        return;
     for (size_t i = 0; i < table->referencing_keys.count; i++) {
         const struct foreign_key *key = table->referencing_keys.items[i];
         if (!key_acts_on(key, change.event) || !changes_parent_key(&change, key))
@@ -79,6 +88,8 @@ static struct changes changes_from(struct analysis *analysis, struct change firs
     for (size_t i = 0; i < changes.list.count; i++) {
         struct change change = changes.list.items[i];
         add_actions(&changes, change, change.table);
+        if (change.event == EVENT_UPDATE && update_moves_rows(change.table, change.column))
+            add(&changes, (struct change){change.table, EVENT_DELETE, .column = change.column});
         if (change.table->kind == 'p' || (with_heirs && !change.key))
             add_children(&changes, change);
     }
@@ -143,6 +154,20 @@ static void refuse_unaccepted(const struct write *write, const struct relation *
     refusal_reason(refusal, "%s", cause);
 }
 
+static void check_move(const struct write *write, const struct change *change)
+{
+    const char *tie = move_tied_by(write->analysis->catalog, change->table);
+    if (is_move(change) && tie) {
+        struct refusal *refusal =
+            refuse(write->text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "not-accepted",
+                   "rows cannot move to another partition, because that would tell of a value "
+                   "that is not shown");
+        refusal_hint(refusal, "The audit log names the key. The operator can put it under its "
+                              "table's `accept` in the policy.");
+        refusal_reason(refusal, "%s reads a hidden or masked column", tie);
+    }
+}
+
 static void check_change(const struct write *write, const struct change *change)
 {
     const struct relation *table = change->table;
@@ -154,6 +179,7 @@ static void check_change(const struct write *write, const struct change *change)
     const char *hazard = change->key ? key_action_hazard(change->key, change->cause) : NULL;
     if (hazard)
         refuse_unaccepted(write, table, "foreign key", change->key->name, hazard);
+    check_move(write, change);
 }
 
 void effects_check(const struct write *write, enum write_event event, const struct column *column)

@@ -76,3 +76,85 @@ def test_an_action_changes_any_other_generated_column(serve):
     _, _, client = serve(made_from_project(MADE), {})
     client.must(RENUMBER)
     assert client.must("SELECT made FROM items") == [("3",)]
+
+
+def tickets(method="LIST (state)", bounds=("IN (1)", "IN (2, 3)"), key=""):
+    return f"""
+        CREATE TABLE states (id int PRIMARY KEY, org int); INSERT INTO states VALUES (1, 7);
+        CREATE TABLE tickets (id int, org int NOT NULL, title text,
+                              state int REFERENCES states ON UPDATE CASCADE {key})
+            PARTITION BY {method};
+        CREATE TABLE opened PARTITION OF tickets FOR VALUES {bounds[0]};
+        CREATE TABLE closed PARTITION OF tickets FOR VALUES {bounds[1]};
+        CREATE UNIQUE INDEX ON opened (id);
+        INSERT INTO tickets VALUES (1, 7, '', 1); INSERT INTO states VALUES (3, 7);
+    """
+
+
+NOTES = """
+    CREATE TABLE notes (org int, owner int, ticket int REFERENCES opened (id) ON DELETE CASCADE);
+    INSERT INTO notes VALUES (7, 2, 1);
+"""
+OWN_NOTES = {"notes": {"visible_when": "owner = claim('user')::int"}}
+CLOSE = "UPDATE tickets SET state = 3"
+LAYOUTS = {
+    "list": (),
+    "hash": ("HASH (state)", ("WITH (MODULUS 2, REMAINDER 0)", "WITH (MODULUS 2, REMAINDER 1)")),
+    "expression": ("LIST ((state > 1))", ("IN (false)", "IN (true)")),
+    "whole row": ("LIST ((tickets IS NOT NULL))", ("IN (true)", "IN (false)")),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_moving_row_takes_no_hidden_row_with_it(serve, layout):
+    served = serve(tickets(*LAYOUTS[layout]) + NOTES, OWN_NOTES)
+    assert_stopped(served, f"{CLOSE}, title = NULL", "notes")
+
+
+@pytest.mark.parametrize("sql", [
+    "UPDATE states SET id = 2 WHERE id = 1",
+    "MERGE INTO tickets USING (SELECT) s ON true WHEN MATCHED THEN UPDATE SET state = 3"])
+def test_a_cascade_and_a_merge_move_rows_too(serve, postgres, sql):
+    if "MERGE" in sql and postgres.version < 15:
+        pytest.skip("needs MERGE")
+    assert_stopped(serve(tickets() + NOTES, OWN_NOTES), sql, "notes")
+
+
+def test_a_row_moves_below_the_table_that_is_named(serve):
+    above = """CREATE TABLE everything (LIKE tickets) PARTITION BY LIST (org);
+               ALTER TABLE everything ATTACH PARTITION tickets DEFAULT;"""
+    served = _, _, client = serve(tickets() + above + NOTES, OWN_NOTES)
+    assert_stopped(served, "UPDATE everything SET state = 3", "notes")
+    assert client.must("UPDATE everything SET org = 7, title = 'a' RETURNING title") == [("a",)]
+    assert client.must("UPDATE opened SET state = 1 RETURNING id") == [("1",)]
+
+
+def test_a_moving_row_hands_no_child_to_another_tenant(serve):
+    served = serve(tickets() + """
+        INSERT INTO tickets VALUES (2, 9, '', 1);
+        CREATE TABLE files (ticket int DEFAULT 2 REFERENCES opened (id) ON DELETE SET DEFAULT);
+        INSERT INTO files VALUES (1)""", {"files": {"through": "ticket"}})
+    assert_stopped(served, CLOSE, "files")
+
+
+def test_a_moving_row_does_not_tell_where_a_hidden_key_points(serve):
+    assert_stopped(serve(tickets() + NOTES, {"notes": {"hide": ["ticket"]}}), CLOSE, "notes")
+
+
+def test_a_moving_row_takes_the_tenants_own_rows_with_it(serve):
+    _, _, client = serve(tickets() + NOTES, {})
+    client.must(CLOSE)
+    assert client.must("TABLE notes") == []
+
+
+def test_a_key_into_the_whole_table_takes_a_move_as_the_server_does(serve, postgres):
+    served = database, _, client = serve(tickets(key=", UNIQUE (id, state)") + """
+        CREATE TABLE notes (org int, ticket int, state int, FOREIGN KEY (ticket, state)
+            REFERENCES tickets (id, state) ON DELETE CASCADE ON UPDATE CASCADE);
+        INSERT INTO notes VALUES (7, 1, 1);
+        ALTER TABLE tickets DROP CONSTRAINT tickets_state_fkey""", {"notes": {"write": ["update"]}})
+    if postgres.version < 15:
+        assert_stopped(served, CLOSE, "notes")
+    else:
+        client.must(CLOSE)
+        assert database.execute("TABLE notes") == [(7, 1, 3)]

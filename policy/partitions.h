@@ -1,0 +1,22 @@
+/*
+ * What a write does in the partitions and heirs of the table that it names.
+ *
+ * Guarantees that whoever follows a write learns of what only a descendant shows. Assumes that a
+ * trigger which changes a partition key is meant to. Judging an UPDATE as one is not enough:
+ *
+ *     UPDATE tickets SET state = 'done'
+ *
+ * deletes a row from `tickets_open`, which runs the ON DELETE actions of the keys into it.
+ */
+#pragma once
+
+#include "policy/catalog.h"
+
+void partitions_mark_keys(struct catalog *catalog);
+
+/* Whether updating the column of this name can move a row among the table's own partitions. */
+bool update_moves_rows(const struct relation *table, const struct column *column);
+/* Whether the keys into this table take a row that moves to another partition as deleted. */
+bool move_counts_as_delete(const struct catalog *catalog, const struct relation *table);
+/* A key by which a row that leaves this table would tell a concealed value; or NULL. */
+const char *move_tied_by(const struct catalog *catalog, const struct relation *table);
