@@ -1,5 +1,7 @@
 #include "policy/own_with_conditions.h"
 
+#include "common/lexer.h"
+
 static const char *sql_of(const struct dialect *dialect, const struct ownership *ownership,
                           const struct policy_expression *expression, const char *const *values)
 {
@@ -100,6 +102,56 @@ static struct foreign_key *check_of(struct arena *arena, struct relation *relati
     return key;
 }
 
+static bool names_time(const char *sql)
+{
+    static const char *const words[] = {"now",       "current_date", "current_timestamp",
+                                        "date",      "time",         "timetz",
+                                        "timestamp", "timestamptz",  "interval"};
+    struct lexer lexer = lexer_over(sql, strlen(sql));
+    for (struct lexeme token; (token = lexer_next(&lexer)).kind != LEXEME_END;) {
+        for (size_t i = 0; i < COUNT_OF(words); i++) {
+            if (lexeme_is(token, words[i]))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool holds_time(const struct catalog *catalog, oid id)
+{
+    const struct type *type = catalog_base_entry(catalog, id);
+    return !type || strchr("DT", type->category) ||
+           (type->element && holds_time(catalog, type->element));
+}
+
+static bool starts_null_test(const char *sql)
+{
+    struct lexer lexer = lexer_over(sql, strlen(sql));
+    if (!lexeme_is(lexer_next(&lexer), "is"))
+        return false;
+    struct lexeme next = lexer_next(&lexer);
+    return lexeme_is(lexeme_is(next, "not") ? lexer_next(&lexer) : next, "null");
+}
+
+/*
+ * A write is checked in the writer's session. Under `guest = claim('user')` that says nothing of
+ * who else gets the row, and has pointed keys to it. Any comparison of times counts, since a
+ * constant can be 'today', or follow the client's TimeZone or DateStyle.
+ */
+static bool differs_by_session(const struct catalog *catalog,
+                               const struct policy_expression *condition)
+{
+    for (size_t i = 0; i < condition->parts.count; i++) {
+        const struct expression_part *part = &condition->parts.items[i];
+        if (part->claim || names_time(part->sql) ||
+            (part->column &&
+             holds_time(catalog, condition->columns.items[part->column - 1]->type) &&
+             !starts_null_test(part[1].sql)))
+            return true;
+    }
+    return false;
+}
+
 const char *own_with_conditions(struct catalog *catalog, struct relation *relation,
                                 const struct policy_expression *shared_when,
                                 const struct policy_expression *visible_when)
@@ -118,6 +170,7 @@ const char *own_with_conditions(struct catalog *catalog, struct relation *relati
         ownership_add_columns(arena, ownership, shared_when->columns.items,
                               shared_when->columns.count);
         ownership->shares_rows = true;
+        ownership->is_read_only |= differs_by_session(catalog, shared_when);
     }
     if (visible_when) {
         ownership_add_columns(arena, ownership, visible_when->columns.items,

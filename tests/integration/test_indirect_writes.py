@@ -158,3 +158,40 @@ def test_a_key_into_the_whole_table_takes_a_move_as_the_server_does(serve, postg
     else:
         client.must(CLOSE)
         assert database.execute("TABLE notes") == [(7, 1, 3)]
+
+
+POSTS = """
+    CREATE TABLE posts (id int PRIMARY KEY, org int, guest text, due timestamptz, is_public bool);
+    CREATE TABLE parts (post int REFERENCES posts ON DELETE CASCADE ON UPDATE CASCADE);
+    CREATE TABLE links (org int, post int REFERENCES posts ON DELETE CASCADE ON UPDATE CASCADE);
+    INSERT INTO posts VALUES (1, 7, '2');
+"""
+
+
+def shared_when(condition):
+    return {"posts": {"shared_when": condition}, "parts": {"through": "post"}}
+
+
+def test_a_row_that_a_claim_shares_takes_no_write(serve):
+    served = _, proxy, _ = serve(POSTS, shared_when("guest = claim('user')"))
+    with Client(proxy.token(9, write=True, claims={"user": 2})) as guest:
+        guest.must("INSERT INTO links (post) VALUES (1)")
+    assert_stopped(served, "UPDATE posts SET id = 4", "links")
+    assert_stopped(served, "DELETE FROM posts", "links")
+    assert_stopped(served, "INSERT INTO posts VALUES (2, 7, '2')", "posts")
+    assert_stopped(served, "INSERT INTO parts VALUES (1)", "parts")
+
+
+@pytest.mark.parametrize("condition", [
+    "due <= now()", "due < 'today'", "due < '2020-01-01'", "due IS NOT NULL AND due < CURRENT_DATE",
+    "is_public AND now() > '2999-01-01'", "is_public AND 'today'::date > '2999-01-01'"])
+def test_no_write_leaves_a_row_for_the_clock_to_share(serve, condition):
+    served = serve(POSTS, shared_when(condition))
+    assert_stopped(served, "INSERT INTO posts VALUES (2, 7, '', '2999-01-01', true)", "posts")
+
+
+@pytest.mark.parametrize("condition", ["due IS NOT NULL", "is_public OR guest = 'now'"])
+def test_a_condition_that_is_the_same_for_all_leaves_writes_alone(serve, condition):
+    _, _, client = serve(POSTS, shared_when(condition))
+    client.must("INSERT INTO posts (id) VALUES (2); INSERT INTO parts VALUES (2)")
+    assert client.must("DELETE FROM posts RETURNING id") == [("1",), ("2",)]
