@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "policy/concealed.h"
+#include "policy/key_safety.h"
 #include "policy/ownership.h"
 
 void partitions_mark_keys(struct catalog *catalog)
@@ -17,6 +18,37 @@ void partitions_mark_keys(struct catalog *catalog)
                 column->in_partition_key = true;
         }
     }
+}
+
+/* Whether a change of the column moves a row or runs a key's action, here or further up. */
+static bool has_effects(const struct relation *table, const char *name)
+{
+    const struct column *column = table->kind == 'p' ? relation_column(table, name) : NULL;
+    if (!column)
+        return false;
+    for (size_t i = 0; i < table->referencing_keys.count; i++) {
+        const struct foreign_key *key = table->referencing_keys.items[i];
+        if (column_list_has(key->parent_columns, key->column_count, column))
+            return true;
+    }
+    return column->in_partition_key ||
+           (table->parents.count && has_effects(table->parents.items[0], name));
+}
+
+const struct column *descendant_generates_unchecked(const struct relation *table)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        for (size_t n = 0; column->generated && n < table->parents.count; n++) {
+            const struct relation *parent = table->parents.items[n];
+            const struct column *above = relation_column(parent, column->name);
+            if (above && above->generated
+                    ? column_is_checked(table, column) && !column_is_checked(parent, above)
+                    : column_is_checked(table, column) || has_effects(parent, column->name))
+                return column;
+        }
+    }
+    return NULL;
 }
 
 /* A tenant column only ever gets the value that it has, unless a key's action clears it. */

@@ -14,6 +14,12 @@
 
 void partitions_mark_keys(struct catalog *catalog);
 
+/*
+ * A column that this partition or heir generates, and that a write to an ancestor would misjudge by
+ * the value which it gives, or by giving none. NULL if there is no such column.
+ */
+const struct column *descendant_generates_unchecked(const struct relation *table);
+
 /* Whether updating the column of this name can move a row among the table's own partitions. */
 bool update_moves_rows(const struct relation *table, const struct column *column);
 /* Whether the keys into this table take a row that moves to another partition as deleted. */

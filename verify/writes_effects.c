@@ -57,6 +57,8 @@ static void follow(struct cascade *cascade, const struct relation *table, enum w
     cascade->shows_row |= (table->trigger_events & (column && !is_named ? ~0U : event)) ||
                           (event != EVENT_DELETE && table->checks_call_functions);
     cascade->calls_functions |= event != EVENT_DELETE && table->calls_functions;
+    if (event != EVENT_DELETE && !is_named && descendant_generates_unchecked(table))
+        cascade->unaccepted = "a descendant's generated column";
     if (event == EVENT_UPDATE && update_moves_rows(table, column))
         follow(cascade, table, EVENT_DELETE, column, false, false);
     if (is_move && move_tied_by(catalog, table))

@@ -179,6 +179,12 @@ static void check_change(const struct write *write, const struct change *change)
     const char *hazard = change->key ? key_action_hazard(change->key, change->cause) : NULL;
     if (hazard)
         refuse_unaccepted(write, table, "foreign key", change->key->name, hazard);
+    if (change->event != EVENT_DELETE && !change->is_named && descendant_generates_unchecked(table))
+        REFUSE_UNCHECKED(write->text, NO_POSITION,
+                         "The operator can make it an ordinary column there.",
+                         "cannot write to \"%s\": a partition or an inheritance child generates a "
+                         "column that has to be checked",
+                         write->relation->name);
     check_move(write, change);
 }
 

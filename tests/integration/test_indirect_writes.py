@@ -195,3 +195,52 @@ def test_a_condition_that_is_the_same_for_all_leaves_writes_alone(serve, conditi
     _, _, client = serve(POSTS, shared_when(condition))
     client.must("INSERT INTO posts (id) VALUES (2); INSERT INTO parts VALUES (2)")
     assert client.must("DELETE FROM posts RETURNING id") == [("1",), ("2",)]
+
+
+def test_a_partition_cannot_generate_the_tenant_unseen(serve, postgres):
+    if postgres.version >= 16:
+        pytest.skip("a partition generates the columns that its parent does")
+    served = serve("""
+        CREATE TABLE items (id int, org int, x int) PARTITION BY RANGE (id);
+        CREATE TABLE part (id int, org int GENERATED ALWAYS AS (x) STORED, x int);
+        ALTER TABLE items ATTACH PARTITION part DEFAULT;
+        INSERT INTO part (id, x) VALUES (1, 7)""", {})
+    assert_stopped(served, "INSERT INTO items (id, x) VALUES (2, 9)", "items", UNCHECKED)
+    assert_stopped(served, "UPDATE items SET x = 9", "items", UNCHECKED)
+
+
+def test_a_partition_cannot_generate_its_key_unseen(serve, postgres):
+    if postgres.version >= 16:
+        pytest.skip("a partition generates the columns that its parent does")
+    served = serve("""
+        CREATE TABLE tickets (id int, org int, state int, x int) PARTITION BY LIST (state);
+        CREATE TABLE opened (id int UNIQUE, org int, state int GENERATED ALWAYS AS (x) STORED, x int);
+        ALTER TABLE tickets ATTACH PARTITION opened FOR VALUES IN (1);
+        CREATE TABLE closed PARTITION OF tickets DEFAULT;
+        INSERT INTO opened (id, org, x) VALUES (1, 7, 1);""" + NOTES, OWN_NOTES)
+    assert_stopped(served, "UPDATE tickets SET x = 2", "notes", UNCHECKED)
+
+
+HEIR = PROJECTS + """
+    CREATE TABLE items (org int, x int);
+    CREATE TABLE heir ({}) INHERITS (items);
+    INSERT INTO heir (x) VALUES (7001);
+"""
+
+
+@pytest.mark.parametrize("columns", [
+    "org int GENERATED ALWAYS AS (x / 1000) STORED",
+    "org int DEFAULT 7, project int GENERATED ALWAYS AS (x) STORED REFERENCES projects"])
+def test_an_heir_cannot_generate_a_checked_column_unseen(serve, postgres, columns):
+    if postgres.version >= 16 and "REFERENCES" not in columns:
+        pytest.skip("an heir generates the inherited columns that its parent does")
+    served = _, _, client = serve(HEIR.format(columns), {})
+    assert_stopped(served, "UPDATE items SET x = 9001", "heir", UNCHECKED)
+    client.must("INSERT INTO items (x) VALUES (1)")
+    assert client.must("UPDATE ONLY items SET x = 2 RETURNING x") == [("2",)]
+
+
+def test_an_heir_can_generate_any_other_column(serve):
+    _, _, client = serve(HEIR.format("org int DEFAULT 7, y int GENERATED ALWAYS AS (-x) STORED"), {})
+    client.must("UPDATE items SET x = 2")
+    assert client.must("SELECT y FROM heir") == [("-2",)]
