@@ -31,6 +31,10 @@ const char *column_find(struct catalog *catalog, const struct relation *near, co
     if (!found->column || !strchr("rpmf", found->table->kind))
         return arena_printf(arena, "no table has the column \"%s\"; names are case-sensitive",
                             name);
+    /* A row can move in from another partition, with a value that has had no check. */
+    if (found->table->parents.count && found->table->parents.items[0]->kind == 'p')
+        return arena_printf(arena, "\"%s\" is in a partition; name the column of the whole table",
+                            name);
     return NULL;
 }
 

@@ -116,12 +116,15 @@ static bool is_in_policy_key(const struct relation *table, const struct column *
     return is_in;
 }
 
+bool key_is_checked(const struct foreign_key *key)
+{
+    return key_is_sealed(key) || (key->enforced && key->parent->ownership);
+}
+
 bool column_is_checked(const struct relation *table, const struct column *column)
 {
     for (size_t i = 0; i < table->key_count; i++) {
-        const struct foreign_key *key = &table->keys[i];
-        if (has_column(key, column) &&
-            (key_is_sealed(key) || (key->enforced && key->parent->ownership)))
+        if (has_column(&table->keys[i], column) && key_is_checked(&table->keys[i]))
             return true;
     }
     return ownership_depends_on(table, column) || is_in_policy_key(table, column);

@@ -18,8 +18,9 @@ bool key_pairs_tenants(const struct foreign_key *key);
 bool key_is_sealed(const struct foreign_key *key);
 /* Whether a session that writes a value into this checked key sees each row that has that value. */
 bool key_confines_rows(const struct relation *table, const struct foreign_key *key);
-/* It decides who sees a row, or is in a key that could point to a row which the writer cannot see.
- */
+/* It points into a table of which a writer may not see every row. */
+bool key_is_checked(const struct foreign_key *key);
+/* It decides who sees a row, or is in such a key. */
 bool column_is_checked(const struct relation *table, const struct column *column);
 
 /* Whether the key's action changes the rows that point to a row which is updated or deleted. */

@@ -60,6 +60,41 @@ bool update_moves_rows(const struct relation *table, const struct column *column
            !(own == ownership_tenant_column(table) && own->not_null);
 }
 
+static const struct foreign_key *key_lacking_in(const struct relation *table,
+                                                const struct relation *other)
+{
+    for (size_t i = 0; i < table->key_count; i++) {
+        const struct foreign_key *key = &table->keys[i];
+        bool is_lacking = key_is_checked(key) && !key_pairs_tenants(key);
+        for (size_t n = 0; is_lacking && n < other->key_count; n++)
+            is_lacking = !other->keys[n].enforced || !foreign_keys_match(&other->keys[n], key);
+        if (is_lacking && !relation_accepts(table, key->name))
+            return key;
+    }
+    return NULL;
+}
+
+/* If each partition agrees with the one before it, all do. */
+static const struct foreign_key *uneven_key(const struct relation *table,
+                                            const struct relation **previous)
+{
+    const struct foreign_key *key = NULL;
+    for (size_t i = 0; !key && i < table->children.count; i++)
+        key = uneven_key(table->children.items[i], previous);
+    if (table->kind == 'p')
+        return key;
+    const struct relation *other = *previous ? *previous : table;
+    *previous = table;
+    key = key_lacking_in(table, other);
+    return key ? key : key_lacking_in(other, table);
+}
+
+const struct foreign_key *move_meets_new_key(const struct relation *table)
+{
+    const struct relation *previous = NULL;
+    return uneven_key(table, &previous);
+}
+
 /* From PostgreSQL 15 on, a key into a partitioned table runs its ON UPDATE action instead. */
 bool move_counts_as_delete(const struct catalog *catalog, const struct relation *table)
 {

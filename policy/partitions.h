@@ -22,6 +22,11 @@ const struct column *descendant_generates_unchecked(const struct relation *table
 
 /* Whether updating the column of this name can move a row among the table's own partitions. */
 bool update_moves_rows(const struct relation *table, const struct column *column);
+/*
+ * A checked key that some of the table's partitions have and others lack, or NULL. A row that moves
+ * brings a value which nothing has kept from pointing to another tenant's row.
+ */
+const struct foreign_key *move_meets_new_key(const struct relation *table);
 /* Whether the keys into this table take a row that moves to another partition as deleted. */
 bool move_counts_as_delete(const struct catalog *catalog, const struct relation *table);
 /* A key by which a row that leaves this table would tell a concealed value; or NULL. */

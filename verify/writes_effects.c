@@ -59,8 +59,11 @@ static void follow(struct cascade *cascade, const struct relation *table, enum w
     cascade->calls_functions |= event != EVENT_DELETE && table->calls_functions;
     if (event != EVENT_DELETE && !is_named && descendant_generates_unchecked(table))
         cascade->unaccepted = "a descendant's generated column";
-    if (event == EVENT_UPDATE && update_moves_rows(table, column))
+    if (event == EVENT_UPDATE && update_moves_rows(table, column)) {
+        const struct foreign_key *key = move_meets_new_key(table);
+        cascade->unaccepted = key ? key->name : cascade->unaccepted;
         follow(cascade, table, EVENT_DELETE, column, false, false);
+    }
     if (is_move && move_tied_by(catalog, table))
         cascade->unaccepted = "a key on a concealed column";
     for (const struct relation *whole = table; whole; whole = partition_parent(whole)) {

@@ -156,8 +156,14 @@ static void refuse_unaccepted(const struct write *write, const struct relation *
 
 static void check_move(const struct write *write, const struct change *change)
 {
-    const char *tie = move_tied_by(write->analysis->catalog, change->table);
-    if (is_move(change) && tie) {
+    bool moves = change->event == EVENT_UPDATE && update_moves_rows(change->table, change->column);
+    const struct foreign_key *key = moves ? move_meets_new_key(change->table) : NULL;
+    if (key)
+        refuse_unaccepted(write, key->child, "foreign key", key->name,
+                          "is missing from another partition, so a row could move in unchecked");
+    const char *tie =
+        is_move(change) ? move_tied_by(write->analysis->catalog, change->table) : NULL;
+    if (tie) {
         struct refusal *refusal =
             refuse(write->text, NO_POSITION, SQLSTATE_NOT_ALLOWED, "not-accepted",
                    "rows cannot move to another partition, because that would tell of a value "

@@ -244,3 +244,37 @@ def test_an_heir_can_generate_any_other_column(serve):
     _, _, client = serve(HEIR.format("org int DEFAULT 7, y int GENERATED ALWAYS AS (-x) STORED"), {})
     client.must("UPDATE items SET x = 2")
     assert client.must("SELECT y FROM heir") == [("-2",)]
+
+
+SPLIT = USERS + PROJECTS + """
+    CREATE TABLE items (id int, org int, ref int) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF items (UNIQUE (ref)) FOR VALUES FROM (0) TO (10);
+    CREATE TABLE high PARTITION OF items FOR VALUES FROM (10) TO (99);
+    CREATE TABLE hits (item int);
+    INSERT INTO items VALUES (20, 7, 7001);
+"""
+KEY = "ALTER TABLE {} ADD CONSTRAINT points FOREIGN KEY (ref) REFERENCES projects;"
+
+
+@pytest.mark.parametrize("tables", [{"users": {"referenced_by": ["low.ref"]}},
+                                    {"hits": {"through": "item", "references": "low.ref"}}])
+def test_a_rule_cannot_name_a_partitions_column(configure, tables):
+    _, proxy = configure(SPLIT, tables)
+    assert "is in a partition" in proxy.run("serve", status=2, timeout=10).stderr
+
+
+@pytest.mark.parametrize("keyed, start, end", [("low", 20, 1), ("high", 1, 20)])
+def test_a_row_cannot_move_under_a_key_that_it_did_not_have(serve, keyed, start, end):
+    served = _, _, client = serve(
+        f"{SPLIT} UPDATE items SET id = {start}, ref = 9001; {KEY.format(keyed)}", {})
+    assert_stopped(served, f"UPDATE items SET id = {end}", keyed)
+    assert_stopped(served, f"UPDATE items SET id = {end}, ref = ref", keyed)
+    assert client.must("UPDATE items SET ref = 7001 RETURNING ref") == [("7001",)]
+
+
+@pytest.mark.parametrize("keyed, tables", [(["items"], {}), (["low", "high"], {}),
+                                           (["low"], {"items": {"accept": ["points"]}})])
+def test_a_row_moves_between_partitions_with_the_same_keys(serve, keyed, tables):
+    database, _, client = serve(SPLIT + "".join(map(KEY.format, keyed)), tables)
+    client.must("UPDATE items SET id = 1")
+    assert database.execute("TABLE low") == [(1, 7, 7001)]
