@@ -92,6 +92,11 @@ const char *key_imply(struct catalog *catalog, struct column_of from, struct col
         NAME_BYTES = 63
     };
     struct arena *arena = &catalog->arena;
+    if (to.table->kind != 'p' && to.table->children.count)
+        return arena_printf(arena,
+                            "no unique index covers both %s and its inheritance child %s, so a "
+                            "row could have several owners; use partitions in place of inheritance",
+                            to.table->name, to.table->children.items[0]->name);
     if (!is_always_unique(to))
         return arena_printf(arena,
                             "%s.%s is not unique by itself, so a row could have several owners; "

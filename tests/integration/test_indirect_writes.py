@@ -278,3 +278,10 @@ def test_a_row_moves_between_partitions_with_the_same_keys(serve, keyed, tables)
     database, _, client = serve(SPLIT + "".join(map(KEY.format, keyed)), tables)
     client.must("UPDATE items SET id = 1")
     assert database.execute("TABLE low") == [(1, 7, 7001)]
+
+
+def test_references_names_the_heir_that_keeps_a_key_from_being_unique(configure):
+    _, proxy = configure(
+        PROJECTS + "CREATE TABLE old () INHERITS (projects); CREATE TABLE hits (project int)",
+        {"hits": {"through": "project", "references": "projects.id"}})
+    assert "inheritance child old" in proxy.run("serve", status=2, timeout=10).stderr
