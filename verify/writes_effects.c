@@ -54,8 +54,9 @@ static void follow(struct cascade *cascade, const struct relation *table, enum w
         if (rule->event == event && !relation_accepts(table, rule->name))
             cascade->unaccepted = rule->name;
     }
-    cascade->shows_row |= (table->trigger_events & (column && !is_named ? ~0U : event)) ||
-                          (event != EVENT_DELETE && table->checks_call_functions);
+    cascade->shows_row |=
+        (table->trigger_events & (event == EVENT_UPDATE && !is_named ? ~0U : event)) ||
+        (event != EVENT_DELETE && table->checks_call_functions);
     cascade->calls_functions |= event != EVENT_DELETE && table->calls_functions;
     if (event != EVENT_DELETE && !is_named && descendant_generates_unchecked(table))
         cascade->unaccepted = "a descendant's generated column";

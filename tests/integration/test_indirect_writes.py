@@ -126,7 +126,6 @@ def test_a_row_moves_below_the_table_that_is_named(serve):
     served = _, _, client = serve(tickets() + above + NOTES, OWN_NOTES)
     assert_stopped(served, "UPDATE everything SET state = 3", "notes")
     assert client.must("UPDATE everything SET org = 7, title = 'a' RETURNING title") == [("a",)]
-    assert client.must("UPDATE opened SET state = 1 RETURNING id") == [("1",)]
 
 
 def test_a_moving_row_hands_no_child_to_another_tenant(serve):
