@@ -3,6 +3,7 @@
 
 #include "policy/key_safety.h"
 #include "policy/own_through_key.h"
+#include "policy/partitions.h"
 #include "setup/check/checker.h"
 #include "setup/check/key_sql.h"
 
@@ -159,12 +160,32 @@ static void check_key(struct checker *checker, const struct foreign_key *key)
         check_crossing_rows(checker, key);
 }
 
+static void check_partitions(struct checker *checker, const struct relation *table)
+{
+    bool moves = false;
+    for (size_t i = 0; i < table->column_count; i++)
+        moves |= update_moves_rows(table, &table->columns[i]);
+    const struct foreign_key *key =
+        moves && relation_takes(table, EVENT_UPDATE) ? move_meets_new_key(table) : NULL;
+    if (key)
+        checker_flag(
+            checker, SEVERITY_WARNING, "key-in-some-partitions", table,
+            checker_text(checker,
+                         "Key \"%s\" of %s is missing from another partition, so an UPDATE "
+                         "of the partition key is refused.",
+                         key->name, checker_name(checker, key->child)),
+            (struct remedy){"Add the key to the whole table, or accept it if no row can "
+                            "point to another tenant's.",
+                            .entry = checker_accepting(checker, table, key->name)});
+}
+
 bool check_foreign_keys(struct checker *checker, struct error *error)
 {
     for (size_t i = 0; i < checker->catalog->relations.count; i++) {
         const struct relation *child = checker->catalog->relations.items[i];
         for (size_t k = 0; k < child->key_count; k++)
             check_key(checker, &child->keys[k]);
+        check_partitions(checker, child);
         if (relation_is_owned(child) && child->ownership->parent_key &&
             !relation_is_partition(child))
             check_implied(checker, child, child->ownership->parent_key);

@@ -42,6 +42,7 @@ static const struct check_rule rules[] = {
     {"unclassified-table", IMPACT_FAILS, "A table is out of reach"},
     {"refused-view", IMPACT_FAILS, "A view cannot be read"},
     {"key-out-of-reach", IMPACT_FAILS, "A foreign key cannot be set"},
+    {"key-in-some-partitions", IMPACT_FAILS, "Rows cannot move between partitions"},
     {"cascade-refused", IMPACT_FAILS, "A key's action has writes refused"},
     {"rewrite-rule", IMPACT_FAILS, "A rewrite rule escapes the filter"},
     {"key-without-constraint", IMPACT_FAILS, "A key can leave orphans behind"},

@@ -264,11 +264,12 @@ def test_a_rule_cannot_name_a_partitions_column(configure, tables):
 
 @pytest.mark.parametrize("keyed, start, end", [("low", 20, 1), ("high", 1, 20)])
 def test_a_row_cannot_move_under_a_key_that_it_did_not_have(serve, keyed, start, end):
-    served = _, _, client = serve(
+    served = _, proxy, client = serve(
         f"{SPLIT} UPDATE items SET id = {start}, ref = 9001; {KEY.format(keyed)}", {})
     assert_stopped(served, f"UPDATE items SET id = {end}", keyed)
     assert_stopped(served, f"UPDATE items SET id = {end}, ref = ref", keyed)
     assert client.must("UPDATE items SET ref = 7001 RETURNING ref") == [("7001",)]
+    assert "key-in-some-partitions" in proxy.run("check", "--json", "--no-host").stdout
 
 
 @pytest.mark.parametrize("keyed, tables", [(["items"], {}), (["low", "high"], {}),
