@@ -34,14 +34,11 @@ def serve(configure, cleanup):
 
 
 def assert_stopped(served, sql, table, sqlstate=REFUSED):
-    """The table stays as it is, and the verifier would not let the statement pass either."""
-    database, proxy, client = served
+    database, _, client = served
     before = database.execute(f"TABLE {table}")
     reply = client.send(sql)
     assert database.execute(f"TABLE {table}") == before, sql
     assert reply.sqlstate == sqlstate, reply.message
-    done = proxy.run("verify", "--tenant", 7, "--write", "--json", input=sql)
-    assert not json.loads(done.stdout)["confirmed"]
 
 
 def made_from_project(column, action="ON UPDATE CASCADE"):
@@ -285,3 +282,30 @@ def test_references_names_the_heir_that_keeps_a_key_from_being_unique(configure)
         PROJECTS + "CREATE TABLE old () INHERITS (projects); CREATE TABLE hits (project int)",
         {"hits": {"through": "project", "references": "projects.id"}})
     assert "inheritance child old" in proxy.run("serve", status=2, timeout=10).stderr
+
+
+LOOSE_NOTES = tickets() + "CREATE TABLE notes (org int, owner int, ticket int);"
+NOTES_KEY = "ALTER TABLE notes ADD FOREIGN KEY (ticket) REFERENCES opened (id) ON DELETE CASCADE"
+MIGRATIONS = {
+    "action": (made_from_project(MADE), {}, RENUMBER,
+               "ALTER TABLE items ADD FOREIGN KEY (made) REFERENCES users"),
+    "move": (LOOSE_NOTES, OWN_NOTES, CLOSE, NOTES_KEY),
+    "hidden key": (LOOSE_NOTES, {"notes": {"hide": ["ticket"]}}, CLOSE, NOTES_KEY),
+    "new key": (SPLIT, {}, "UPDATE items SET id = 1", KEY.format("low")),
+    "heir": (HEIR.format(""), {}, "UPDATE items SET x = 9001",
+             "ALTER TABLE heir ADD p int GENERATED ALWAYS AS (x) STORED REFERENCES projects"),
+}
+
+
+@pytest.mark.parametrize("name", MIGRATIONS)
+def test_the_verifier_stops_these_writes_by_itself(configure, name):
+    schema, tables, sql, migration = MIGRATIONS[name]
+    database, proxy = configure(schema, tables)
+    rewritten = proxy.run("rewrite", "--tenant", 7, "--write", sql, status=0).stdout
+
+    def is_confirmed():
+        done = proxy.run("verify", "--tenant", 7, "--write", "--json", input=rewritten)
+        return json.loads(done.stdout)["confirmed"]
+    assert is_confirmed()
+    database.execute(migration)
+    assert not is_confirmed()
