@@ -140,14 +140,18 @@ static bool sets_deciding_column(const struct foreign_key *key, enum write_event
     return false;
 }
 
-/* Even SET NULL can give any value to a column like `coalesce(project / 1000, 9)`. */
+/*
+ * Even SET NULL can give any value to a column like `coalesce(project / 1000, 9)`. So can a move to
+ * another partition, which may have an expression of its own.
+ */
 static bool regenerates_checked_column(const struct foreign_key *key, enum write_event event)
 {
     const struct relation *table = key->child;
     for (size_t i = 0; i < key->column_count; i++) {
         for (size_t n = 0; n < table->column_count; n++) {
             if ((event == EVENT_UPDATE || key->set_on_delete[i]) && table->columns[n].generated &&
-                column_is_made_from(&table->columns[n], key->columns[i]) &&
+                (key->columns[i]->in_partition_key ||
+                 column_is_made_from(&table->columns[n], key->columns[i])) &&
                 column_is_checked(table, &table->columns[n]))
                 return true;
         }

@@ -125,6 +125,19 @@ def test_a_row_moves_below_the_table_that_is_named(serve):
     assert client.must("UPDATE everything SET org = 7, title = 'a' RETURNING title") == [("a",)]
 
 
+def test_a_cascade_moves_no_row_to_where_its_tenant_is_generated_otherwise(serve, postgres):
+    if postgres.version < 16:
+        pytest.skip("a partition has the expressions of its parent")
+    served = serve(PROJECTS + """
+        CREATE TABLE items (project int REFERENCES projects ON UPDATE CASCADE,
+                            org int GENERATED ALWAYS AS (7) STORED) PARTITION BY LIST (project);
+        CREATE TABLE low PARTITION OF items FOR VALUES IN (7001);
+        CREATE TABLE high (project int, org int GENERATED ALWAYS AS (9) STORED);
+        ALTER TABLE items ATTACH PARTITION high DEFAULT;
+        INSERT INTO items VALUES (7001)""", {})
+    assert_stopped(served, RENUMBER, "items")
+
+
 def test_a_moving_row_hands_no_child_to_another_tenant(serve):
     served = serve(tickets() + """
         INSERT INTO tickets VALUES (2, 9, '', 1);
@@ -210,7 +223,8 @@ def test_a_partition_cannot_generate_its_key_unseen(serve, postgres):
         pytest.skip("a partition generates the columns that its parent does")
     served = serve("""
         CREATE TABLE tickets (id int, org int, state int, x int) PARTITION BY LIST (state);
-        CREATE TABLE opened (id int UNIQUE, org int, state int GENERATED ALWAYS AS (x) STORED, x int);
+        CREATE TABLE opened (id int UNIQUE, org int, x int,
+                             state int GENERATED ALWAYS AS (x) STORED);
         ALTER TABLE tickets ATTACH PARTITION opened FOR VALUES IN (1);
         CREATE TABLE closed PARTITION OF tickets DEFAULT;
         INSERT INTO opened (id, org, x) VALUES (1, 7, 1);""" + NOTES, OWN_NOTES)
@@ -237,7 +251,8 @@ def test_an_heir_cannot_generate_a_checked_column_unseen(serve, postgres, column
 
 
 def test_an_heir_can_generate_any_other_column(serve):
-    _, _, client = serve(HEIR.format("org int DEFAULT 7, y int GENERATED ALWAYS AS (-x) STORED"), {})
+    columns = "org int DEFAULT 7, y int GENERATED ALWAYS AS (-x) STORED"
+    _, _, client = serve(HEIR.format(columns), {})
     client.must("UPDATE items SET x = 2")
     assert client.must("SELECT y FROM heir") == [("-2",)]
 
