@@ -64,6 +64,14 @@ const struct column *relation_column(const struct relation *relation, const char
     return NULL;
 }
 
+bool relation_has_foreign_rows(const struct relation *relation)
+{
+    bool has = relation->kind == 'f';
+    for (size_t i = 0; !has && i < relation->children.count; i++)
+        has = relation_has_foreign_rows(relation->children.items[i]);
+    return has;
+}
+
 bool column_list_has(const struct column *const *columns, size_t count, const struct column *column)
 {
     for (size_t i = 0; i < count; i++) {

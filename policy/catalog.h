@@ -398,6 +398,8 @@ const struct cast *catalog_cast(const struct catalog *catalog, oid source, oid t
 struct function *catalog_function_by_id(const struct catalog *catalog, oid id);
 const struct operator_entry *catalog_operator_by_id(const struct catalog *catalog, oid id);
 const struct column *relation_column(const struct relation *relation, const char *name);
+/* It is a foreign table, or one of its descendants is. */
+bool relation_has_foreign_rows(const struct relation *relation);
 bool column_list_has(const struct column *const *columns, size_t count,
                      const struct column *column);
 bool columns_in_unordered_index(const struct column *const *columns, size_t count);

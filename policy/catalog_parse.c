@@ -382,7 +382,8 @@ static void read_index_key(struct fields *fields)
     if (!table)
         return;
     mark_indexed(table, name);
-    bool is_complete = next_flag(fields) && (table->kind == 'p' || !table->children.count);
+    bool is_complete = next_flag(fields) && (table->kind == 'p' ? !relation_has_foreign_rows(table)
+                                                                : !table->children.count);
     bool is_unique = next_flag(fields) && is_complete;
     struct column *column = name ? (struct column *)relation_column(table, name) : NULL;
     struct indexing unused = {0};

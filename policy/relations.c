@@ -231,12 +231,24 @@ static void note_stored_into(const struct catalog *catalog, struct relation *rel
     }
 }
 
+/* A wrapper sends a sort to the other server, even if it has to test the filter itself. */
+static bool filter_may_stay_local(const struct relation *relation)
+{
+    const struct ownership *ownership = relation->ownership;
+    return relation_has_foreign_rows(relation) &&
+           !(ownership->is_cheap && ownership->tenant_column->type < FIRST_USER_OID);
+}
+
 static void settle_reach(struct classifier *classifier, struct relation *relation)
 {
     if (relation->access == ACCESS_SYSTEM || relation->access == ACCESS_SEQUENCE)
         return;
     if (!catalog_allows_schema(classifier->catalog, relation->schema))
         relation_reject(relation, "its schema is not in `schemas`");
+    if (relation_is_owned(relation) && filter_may_stay_local(relation))
+        relation_reject(relation, "it has rows on another server, which could sort them before "
+                                  "they are filtered; that needs a tenant column of a built-in "
+                                  "type, and no condition");
     if (relation_is_owned(relation) &&
         (~relation->forbidden_writes & (EVENT_INSERT | EVENT_UPDATE)))
         note_stored_into(classifier->catalog, relation);

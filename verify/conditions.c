@@ -79,6 +79,14 @@ void conditions_confirm_joins(const struct scope *scope)
 {
     if (!(scope->query->marks & MARK_UNORDERED))
         confirm_order(scope);
+    /* Under an outer join or a grouping set, the planner has a scan compute such a column. */
+    for (size_t i = 0; i < scope->scans.count; i++) {
+        const struct scan *scan = &scope->scans.items[i];
+        if (scan->is_filtered_late && scan->computes_column &&
+            (scan->relation || scan->is_nullable || node_field(scope->query, F_groupingSets)))
+            reject(scope->verifier, "a column of %s could be computed for a hidden row",
+                   scan_name(scan));
+    }
     const struct scans *unguarded =
         scans_except(scope->verifier->arena, scope->filtered_late, scope->early.guarded);
     if (unguarded && (scope->early.traits & FAILS))

@@ -31,8 +31,7 @@ static struct effects of_children(struct scope *scope, const struct node *node)
     return whole;
 }
 
-static struct effects of_stored_column(struct verifier *verifier, const struct scan *scan,
-                                       int64_t number)
+static struct effects of_stored_column(struct verifier *verifier, struct scan *scan, int64_t number)
 {
     const struct scans *own = scan->hides_rows ? scans_add(verifier->arena, NULL, scan) : NULL;
     struct effects value = {.traits = VARIES | READS_ROWS | (own ? SAMPLED : 0),
@@ -42,8 +41,10 @@ static struct effects of_stored_column(struct verifier *verifier, const struct s
                             .is_opaque = true};
     for (size_t i = 0; i < scan->relation->column_count; i++) {
         const struct column *column = &scan->relation->columns[i];
-        if (column->generated == 'v' && (column->number == number || !number))
+        if (column->generated == 'v' && (column->number == number || !number)) {
             effects_fail(verifier->arena, &value);
+            scan->computes_column = true;
+        }
         if (own && column->in_unordered_index && (column->number == number || !number))
             value.traits |= UNORDERED_KEY;
         if (column->number != number)
@@ -63,12 +64,14 @@ static struct effects of_stored_column(struct verifier *verifier, const struct s
 
 static struct effects of_variable(struct scope *scope, const struct node *var)
 {
-    const struct scan *scan = scope_scan_of(scope, var, 0);
+    struct scan *scan = scope_scan_of(scope, var, 0);
     int64_t number = node_number(var, F_varattno);
     for (struct scope *inner = scope; scan && inner != scan->scope; inner = inner->parent)
         inner->is_correlated = true;
     if (scan && scan->relation)
         return of_stored_column(scope->verifier, scan, number);
+    if (scan && !scope->lists_join)
+        scan->computes_column = true; /* if it is a function that is like a view */
     if (scan && number > 0 && (size_t)number <= scan->columns.count)
         return scan->columns.items[number - 1];
     struct effects row = {.traits = VARIES | READS_ROWS};

@@ -23,6 +23,7 @@ struct scan {
     bool has_fixed_filter; /* it has one that the planner cannot trade for a dearer test */
     bool needs_filter;     /* and none has been found yet */
     bool is_filtered_late; /* hidden rows may pass through joins before they are left out */
+    bool computes_column;  /* that is read, and can fail */
 
     const struct scope *merged; /* a subquery that the planner may not plan alone; or NULL */
     bool is_one_scan;           /* it stays one, or none, whatever the planner merges */
@@ -154,6 +155,7 @@ static inline bool query_only_passes_rows(const struct node *query)
     const struct node *tree = node_field(query, F_jointree);
     const struct node *from = node_first(node_field(tree, F_fromlist));
     return !node_field(tree, F_quals) && !node_field(query, F_mergeActionList) &&
+           !node_field(query, F_groupingSets) &&
            (!from || (node_is(from, T_RANGETBLREF) && !from->next));
 }
 

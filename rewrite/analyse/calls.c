@@ -510,8 +510,8 @@ struct value calls_expression(struct level *level, const PgQuery__FuncCall *node
     value_set_type(analysis, &value, is_surely_call ? returned.type : 0, -1);
     if (aggregates || node->over)
         calls_note_aggregate(level, &value, node->over != NULL);
-    if (aggregates && !node->over && !node->agg_filter && !node->n_agg_order && call.count == 1 &&
-        value_has(call.arguments, TRAIT_FAILS) &&
+    if (aggregates && !node->over && !node->agg_filter && !node->n_agg_order &&
+        value_has(&value, TRAIT_FAILS) &&
         (!built_in || words_contain("min max bool_and bool_or every", call.name.name)))
         FACT(text, FAILING_EXTREME,
              ((struct range){at, token_after(text, token_find(text, at, '('))}));

@@ -409,6 +409,8 @@ void clause_evaluates(struct level *level, const struct value *value, enum timin
         level->text->analysis->early_failures++;
     for (size_t i = 0; timing == MAYBE_EARLY && i < value->reads.count; i++)
         value->reads.items[i]->is_examined = true;
+    for (size_t i = 0; i < value->feeds.count; i++)
+        value->feeds.items[i]->feeds_failure = true;
 }
 
 struct value clause_expression(struct level *level, const Node *node, enum timing timing)

@@ -73,6 +73,11 @@ static const char *on_alias(struct text *text, const struct ownership *ownership
 
 bool filter_may_be_late(const struct ownership *ownership)
 {
+    /* Under an outer join or a grouping set, a virtual column is computed at the scan. */
+    for (size_t i = 0; i < ownership->relation->column_count; i++) {
+        if (ownership->relation->columns[i].generated == 'v')
+            return false;
+    }
     if (ownership->stays_on_scan || !key_is_serial(ownership->links.items[0]))
         return false;
     const struct ownership *above = ownership->links.items[0]->parent->ownership;

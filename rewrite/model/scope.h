@@ -39,7 +39,8 @@ struct item {
     /* The query uses what only a real table has: its row type, system columns or primary key. */
     bool needs_identity;
     bool uses_system_column;
-    bool is_examined; /* by a condition or a sort, on hidden rows too if they leave the scan */
+    bool is_examined;   /* by a condition or a sort, on hidden rows too if they leave the scan */
+    bool feeds_failure; /* anywhere, as a column of it does that can fail */
     bool has_plain_join_key;
     bool fenced;
     bool hides_tenant;      /* from the planner, in its filter; see protect/joins.c */

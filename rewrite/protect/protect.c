@@ -236,6 +236,13 @@ static enum guard choose(const struct protection *protection, struct condition *
     return guard;
 }
 
+/* Under an outer join or a grouping set, a view's columns are computed at its tables' scans. */
+static bool computes_at_scans(const struct item *item)
+{
+    return item->feeds_failure &&
+           (item->nullable_since || item->level->has_grouping_sets || item->level->write);
+}
+
 void protect_statement(struct analysis *analysis)
 {
     struct protection protection = {.analysis = analysis};
@@ -244,7 +251,8 @@ void protect_statement(struct analysis *analysis)
         protection.holds |= items_holdings((struct item_set){items->items, items->count});
         for (size_t n = 0; n < items->count; n++) {
             struct item *item = items->items[n];
-            item->fenced |= item->is_opaque && analysis->early_failures > item->guarded_failures;
+            item->fenced |= item->is_opaque && (analysis->early_failures > item->guarded_failures ||
+                                                computes_at_scans(item));
         }
     }
     current_of_hide_unfiltered_scans(analysis);

@@ -111,3 +111,13 @@ def test_the_verifier_foresees_what_the_planner_folds(program, source, test):
     assert reason(program, f"SELECT FROM people p {source} WHERE p.org = 7 AND {test}")
     with Client(program.token()) as client:
         assert client.send(f"SELECT FROM people p {source} WHERE {test}").sqlstate in ("", "22P02")
+
+
+def test_a_listed_aggregate_of_many_arguments_runs(make_database, make_rowfence):
+    database = make_database("""
+        CREATE TABLE t (org int, n int); INSERT INTO t VALUES (7, 2), (9, 0);
+        CREATE FUNCTION cat(int[], VARIADIC int[]) RETURNS int[] LANGUAGE sql AS 'SELECT $1 || $2';
+        CREATE AGGREGATE gather (VARIADIC int[]) (SFUNC = cat, STYPE = int[])""")
+    proxy = make_rowfence(database.url(), "{tenant_column: org, functions: [gather]}").start()
+    with Client(proxy.token()) as client:
+        assert client.must("SELECT gather(n, 2 / n) FROM t") == [("{2,1}",)]
