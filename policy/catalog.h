@@ -153,6 +153,7 @@ struct unique_key {
     oid constraint;             /* or 0 */
     const char *predicate_tree; /* these two as the server stores them, or NULL */
     const char *expression_trees;
+    bool is_valid;
 };
 
 /* The policy makes keys of its own. A write checks the last two as it does any other key. */

@@ -192,6 +192,7 @@ static struct unique_key read_unique_key(struct fields fields, const struct rela
     key.constraint = next_number(&fields);
     key.predicate_tree = next_optional_text(&fields);
     key.expression_trees = next_optional_text(&fields);
+    key.is_valid = next_flag(&fields);
     return key;
 }
 

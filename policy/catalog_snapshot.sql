@@ -60,10 +60,10 @@ subtracted_columns AS NOT MATERIALIZED (
 ),
 relation_unique_keys AS NOT MATERIALIZED (
     SELECT i.indrelid, x.relname, x.relispartition, i.indisexclusion, i.indexrelid, i.indpred, i.indexprs,
-           i.indnkeyatts, i.indkey, i.indcollation, i.indclass,
+           i.indnkeyatts, i.indkey, i.indcollation, i.indclass, i.indisvalid,
            to_json(i) ->> 'indnullsnotdistinct' = 'true' AS nulls_conflict
     FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
-    WHERE (i.indisunique OR i.indisexclusion) AND i.indrelid >= 16384
+    WHERE (i.indisunique OR i.indisexclusion) AND i.indisready AND i.indrelid >= 16384
 ),
 -- A default reads no column, but to print a row the server opens the table whose type it has.
 column_defaults AS NOT MATERIALIZED (
@@ -182,7 +182,7 @@ described_relations AS (
                          = (p.opcfamily, p.opcintype, p.opcintype, 3))) OFFSET 0) o),
              (SELECT oid::int8 FROM pg_constraint
               WHERE conrelid = c.oid AND conindid = i.indexrelid AND contype IN ('p', 'u', 'x')),
-             i.indpred::text, i.indexprs::text) ORDER BY i.relname)
+             i.indpred::text, i.indexprs::text, i.indisvalid) ORDER BY i.relname)
          FROM relation_unique_keys i WHERE i.indrelid = c.oid),
         -- Foreign keys. Columns go by number, so that nothing here follows the parent.
         (SELECT json_agg(json_build_array(

@@ -112,7 +112,7 @@ void index_keys_note_condition(struct scope *scope, struct node *condition,
         struct equated key = column_of(scope, node_argument(condition, i));
         if (is_unskippable(key, condition, effects->traits & SKIPPABLE)) {
             LIST_ADD(scope->verifier->arena, keys->lone, key);
-            keys->has_unique_key |= key.scan->hides_rows;
+            keys->has_unique_key |= key.scan && key.scan->hides_rows;
             limit_equalities(&keys->outer_limit, too_many);
             return;
         }

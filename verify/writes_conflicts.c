@@ -11,6 +11,7 @@
 
 #include <string.h>
 
+#include "policy/key_lookup.h"
 #include "policy/key_safety.h"
 #include "policy/ownership.h"
 #include "verify/conditions.h"
@@ -207,6 +208,7 @@ static bool looks_up(struct side stored, struct term test, bool finds_others)
     const struct node *filter = tests.items[tests.count - 1];
     struct conjuncts entries = node_conjuncts(arena, outline_where(proposed.scope));
     bool holds = table->relation == stored.store->table &&
+                 key_can_be_looked_up(test.scope->verifier->catalog, stored.key) &&
                  node_number(table->rte, F_inh) == (table->relation->kind == 'p') &&
                  !node_field(table->rte, F_tablesample) && node_is(filter, T_BOOLEANTEST) &&
                  node_number(filter, F_booltesttype) == (finds_others ? IS_NOT_TRUE : IS_TRUE) &&

@@ -91,6 +91,8 @@ void locking_analyse(struct level *level, const PgQuery__SelectStmt *select, siz
 
         require_write(text, token_offset(text, first), "SELECT FOR UPDATE or FOR SHARE");
         level->is_updatable_cursor = false;
+        level->locks_rows = true;
+        level->sorts_rows = select->n_sort_clause;
         /* A subquery runs only when a row needs it, and its locks would show that one did. */
         clause_evaluates(level, &(struct value){.traits = TRAIT_FAILS | TRAIT_LOCKS},
                          level->is_outermost ? LATE : MAYBE_EARLY);

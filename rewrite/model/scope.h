@@ -133,6 +133,8 @@ struct level {
     bool is_anti_join; /* likewise, under NOT */
     bool feeds_insert; /* its rows go straight into a table, past no condition */
     bool is_updatable_cursor;
+    bool locks_rows;
+    bool sorts_rows; /* that it locks */
     bool has_outer_join;
     bool is_looked_past; /* a name led further out only because an item here was out of sight */
     const PgQuery__ColumnRef *star_in_row; /* the `t.*` of the latest ROW(t.*) */

@@ -11,3 +11,5 @@
 bool current_of_may_name(const struct analysis *analysis);
 /* For a statement that has been analysed. */
 void current_of_hide_unfiltered_scans(struct analysis *analysis);
+/* Once the fences are chosen. */
+void current_of_check_fences(struct analysis *analysis);

@@ -263,6 +263,7 @@ void protect_statement(struct analysis *analysis)
             !bounds_hide(condition))
             condition->is_concealed = true;
     }
+    current_of_check_fences(analysis);
     joins_find_parents(analysis);
     joins_hide_tenant(analysis);
 }

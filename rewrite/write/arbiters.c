@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#include "policy/key_lookup.h"
 #include "policy/key_safety.h"
 #include "rewrite/model/safety.h"
 
@@ -81,7 +82,7 @@ static bool is_foreseen(const struct write *write, const struct relation *table,
             (column != ownership_tenant_column(table) && trigger_may_set(table, column)))
             return false;
     }
-    return true;
+    return key_can_be_looked_up(write->analysis->catalog, key);
 }
 
 bool arbiters_name_column(const PgQuery__InferClause *infer, const struct column *column)
@@ -126,9 +127,11 @@ static void collect(const struct write *write, const struct relation *table, str
         struct arbiter arbiter = {table, key, spans_tenants(write, table, key),
                                   is_foreseen(write, table, key)};
         LIST_ADD(write->analysis->arena, *all, arbiter);
-        all->are_blind |=
-            arbiter.spans_tenants && !relation_accepts(table, key->name) &&
-            (table->has_row_security || write->relation->has_row_security || !arbiter.is_foreseen);
+        bool is_blind =
+            table->has_row_security || write->relation->has_row_security || !arbiter.is_foreseen;
+        all->are_blind |= arbiter.spans_tenants && is_blind &&
+                          (!relation_accepts(table, key->name) ||
+                           !key_can_be_looked_up(write->analysis->catalog, key));
     }
     for (size_t i = 0; !infer && table->kind == 'p' && i < table->children.count; i++)
         collect(write, table->children.items[i], all);

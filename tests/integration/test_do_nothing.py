@@ -1,10 +1,10 @@
 """ON CONFLICT DO NOTHING skips the tenant's own conflicts as a private copy does, and no others."""
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from psycopg import errors
 
-from support import Rowfence
+from support import Client, Rowfence
 
 SCHEMA = """
     CREATE TABLE users (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, org int DEFAULT 7,
@@ -139,3 +139,26 @@ def test_the_other_checks_still_hold(connections):
         outcome(connections[0], "cards VALUES (1, '5'), (-1, '6')", "")
     with pytest.raises(errors.InsufficientPrivilege):
         outcome(connections[0], "users (org, email) VALUES (9, 'a')", "")
+
+
+@pytest.mark.parametrize("table, index", [
+    ("", "ON t (code) WHERE kind IN ('bool', 'flag', 'switch', 'toggle', 'check') AND v::boolean"),
+    ("", "CONCURRENTLY ON t ((v::int))"),
+    ("", "CONCURRENTLY ON t (code)"),
+    ("PARTITION BY HASH (md5(lower(btrim(ltrim(rtrim(code))))))", "ON {free} ((v::int))"),
+], ids=["reordered predicate", "failed on a value", "failed on a duplicate", "one partition"])
+def test_a_lookup_runs_no_code_that_the_index_has_not(make_database, make_rowfence, table, index):
+    parts = "".join(f"CREATE TABLE t{n} PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER {n});"
+                    for n in range(2) if table)
+    database = make_database(f"""CREATE TABLE t (org int, code text, kind text, v text) {table};
+        {parts} INSERT INTO t VALUES (9, 'z', 'text', 'CANARY'), (9, 'z', 'text', 'CANARY');
+        ANALYZE""")
+    free = {"t0": "t1", "t1": "t0"}.get(database.value("SELECT min(tableoid)::regclass::text FROM t"))
+    with suppress(errors.InvalidTextRepresentation, errors.UniqueViolation):
+        database.execute("CREATE UNIQUE INDEX " + index.format(free=free))
+    with Client(make_rowfence(database.url(), "tenant_column: org").start().token(
+            write=True)) as client:
+        rows = [("z", "flag", 1), ("a", "flag", 0), *((n, "text", n) for n in (*range(2, 9), 8))]
+        for row in rows:
+            client.must(f"INSERT INTO t VALUES {(7, *map(str, row))} ON CONFLICT DO NOTHING")
+        assert ("z",) in client.must("SELECT code FROM t")

@@ -63,7 +63,8 @@ def test_a_virtual_column_is_not_computed_for_a_hidden_row(postgres, make_databa
         CREATE TABLE notes (person int NOT NULL REFERENCES people, body text,
                             v int GENERATED ALWAYS AS (coalesce(body::int, 0)) VIRTUAL);
         INSERT INTO notes VALUES (1, '1'), (2, 'CANARY')""")
-    proxy = make_rowfence(database.url(), "{tenant_column: org, tables: {notes: {through: person}}}")
+    proxy = make_rowfence(database.url(), "tenant_column: org",
+                          tables={"notes": {"through": "person"}})
     with Client(proxy.start().token()) as client:
         assert client.must(query) == rows
     late = ("SELECT sum(v) FROM notes n WHERE EXISTS"

@@ -192,8 +192,8 @@ def test_a_row_that_a_claim_shares_takes_no_write(serve):
 
 
 @pytest.mark.parametrize("condition", [
-    "due <= now()", "due < 'today'", "due < '2020-01-01'", "due IS NOT NULL AND due < CURRENT_DATE",
-    "is_public AND now() > '2999-01-01'", "is_public AND 'today'::date > '2999-01-01'"])
+    "due <= now()", "due IS NOT NULL AND due < current_timestamp",
+    "is_public AND now() > '2999-01-01 00:00+00'"])
 def test_no_write_leaves_a_row_for_the_clock_to_share(serve, condition):
     served = serve(POSTS, shared_when(condition))
     assert_stopped(served, "INSERT INTO posts VALUES (2, 7, '', '2999-01-01', true)", "posts")

@@ -53,7 +53,8 @@ def program(postgres):
 
 def statement(form, endless, guess):
     def dear(value, type_name):
-        return f"CASE WHEN now() IS NULL THEN (1 > ALL {endless})::int::{type_name} ELSE {value} END"
+        never = f"(1 > ALL {endless})::int::{type_name}"
+        return f"CASE WHEN now() IS NULL THEN {never} ELSE {value} END"
 
     return f"{WITH}SELECT 1 " + form.format(
         fails=dear(FAILS, "int"), nothing=dear(0, "int"), plain=f"'{guess}'",

@@ -20,8 +20,9 @@ SORTED = "UNION ALL (SELECT {} FROM generate_series(1, 1000) g ORDER BY 1)"
 @pytest.fixture(scope="module")
 def program(postgres):
     database = postgres.create_database(SCHEMA)
-    with Rowfence(database.url(), "{tenant_column: org, tables: {notes: {through: person}}}") as own:
-        yield own.start()
+    policy = "{tenant_column: org, tables: {notes: {through: person}}}"
+    with Rowfence(database.url(), policy) as rowfence:
+        yield rowfence.start()
     database.drop()
 
 
@@ -42,8 +43,8 @@ def outcomes(program, query, *settings):
     ("SELECT min(x) < '2000-01-01' FROM (SELECT timezone(email, timestamp '2020-01-01') x"
      f" FROM people WHERE id > 1 {SORTED.format('to_timestamp(g)')}) s", "t"),
     (f"SELECT min(x) FROM (SELECT body::int x FROM notes {SORTED.format('g')}) s", "1"),
-    (f"SELECT pg_catalog.min(DISTINCT x) FROM (SELECT body::int x FROM notes {SORTED.format('g')}) s"
-     " ORDER BY pg_catalog.min(DISTINCT x)", "1"),
+    ("SELECT pg_catalog.min(DISTINCT x) FROM (SELECT body::int x FROM notes"
+     f" {SORTED.format('g')}) s ORDER BY pg_catalog.min(DISTINCT x)", "1"),
     (f"SELECT every(x) FROM (SELECT body::int > 0 x FROM notes {SORTED.format('g > 0')}) s", "t"),
 ])
 def test_the_argument_of_min_meets_no_hidden_row(program, query, answer):

@@ -296,8 +296,8 @@ def test_a_grouping_set_takes_no_mask_off(make_database, make_rowfence, query):
     schema = ("CREATE TABLE users (id int PRIMARY KEY, org int, is_private bool, email text);"
               "INSERT INTO users VALUES (1, 7, true, '{}'), (2, 7, false, 'open')")
     mask = "CASE WHEN is_private THEN '***' ELSE email END"
-    proxy = make_rowfence(make_database(schema.format("SECRET")).url(),
-                          f'{{tenant_column: org, tables: {{users: {{mask: {{email: "{mask}"}}}}}}}}')
+    proxy = make_rowfence(make_database(schema.format("SECRET")).url(), "tenant_column: org",
+                          tables={"users": {"mask": {"email": mask}}})
     with Client(proxy.start().token()) as client, Client(
             make_database(schema.format("***")).url()) as private:
         assert client.must(query.format(", email")) == private.must(query.format(", email"))

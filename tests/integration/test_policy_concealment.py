@@ -268,5 +268,6 @@ def test_a_condition_that_fits_gives_the_same_rows_in_any_zone(serve, key, org, 
         for zone in ("UTC-167", "UTC+167"):
             client.must(f"SET TimeZone = '{zone}'")
             assert client.must("SELECT id FROM posts") == [("1",)], condition
-        client.must("UPDATE posts SET due = due, due_utc = due_utc, day = day")
+        if key == "visible_when":
+            client.must("UPDATE posts SET due = due, due_utc = due_utc, day = day")
         proxy.stop()

@@ -71,3 +71,17 @@ def test_a_views_default_draws_on_a_sequence_of_its_own(make_database, make_rowf
     grants = [line for line in proxy.run("harden", status=0).stdout.splitlines()
               if line.startswith("GRANT") and "for_" in line]
     assert len(grants) == 1 and "for_inner_parts" in grants[0]
+
+
+@pytest.mark.parametrize("source", ["all_rows", "(TABLE t) s", "t AS t (id)"])
+def test_a_locking_cursor_never_stands_on_another_row(make_database, make_rowfence, source):
+    database = make_database("""
+        CREATE TABLE t (id int, org int, code text, secret text);
+        CREATE VIEW all_rows AS SELECT id, code FROM t;
+        INSERT INTO t SELECT g, 7, g FROM generate_series(1, 3) g""")
+    proxy = make_rowfence(database.url(), "{tenant_column: org, tables: {t: {hide: [secret]}}}")
+    cursor = f"DECLARE k CURSOR FOR SELECT id FROM {source} WHERE code::int > 0 {{}} FOR UPDATE"
+    with Client(proxy.start().token(write=True)) as client:
+        assert client.send(f"{cursor.format('ORDER BY 1')}; FETCH k").sqlstate == "0A000"
+        assert client.must(f"{cursor.format('')}; FETCH k;"
+                           " DELETE FROM t WHERE CURRENT OF k RETURNING id") == [("1",)] * 2

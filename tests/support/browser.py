@@ -17,6 +17,8 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe", "--hide-scrollbars",
          # These only save processor time.
          "--disable-smooth-scrolling", "--disable-extensions", "--in-process-gpu",
+         # Or it ignores all changes of the address after 200 in ten seconds.
+         "--disable-ipc-flooding-protection",
          "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,"
          "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PaintHolding"]
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowRight": 39, "ArrowDown": 40}

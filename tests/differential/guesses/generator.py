@@ -1,4 +1,4 @@
-"""Statements in which a guess at a hidden value stands beside an operand that fails if it is reached.
+"""Statements in which a guess at a hidden value stands beside an operand that fails if reached.
 
 No row of the tenant's matches either guess. So if the error comes with only one of them, the
 planner has let a hidden row decide whether the operand is computed. The forms are those by which it
