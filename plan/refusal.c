@@ -148,6 +148,12 @@ bool refusal_from_server_error(const char *sqlstate, const char *message, struct
         refusal_hint(refusal, "Use another key, or let the database generate one.");
         return true;
     }
+    if (read_marker(message, MARKER_CURRENT_ROW, table, name)) {
+        refusal_set(refusal, SQLSTATE_NOT_ALLOWED, RULE_NAME_CROSS_TENANT,
+                    "the cursor is on a row of \"%s\" that you can no longer write", table);
+        refusal_hint(refusal, "The row has changed since the cursor was opened. Open a new one.");
+        return true;
+    }
     if (read_marker(message, MARKER_CONDITIONS, table, name)) {
         refusal_set(refusal, SQLSTATE_NOT_ALLOWED, "row-condition",
                     "new row violates the policy for table \"%s\"", table);

@@ -24,6 +24,7 @@
 #define MARKER_OTHER_TENANT "rowfence:other-tenant:"
 #define MARKER_CONFLICT "rowfence:conflict:"
 #define MARKER_FOREIGN_KEY "rowfence:foreign-key:"
+#define MARKER_CURRENT_ROW "rowfence:current-row:"
 #define MARKER_CHECK_OPTION "rowfence:check-option:"
 #define MARKER_CONDITIONS "rowfence:conditions:"
 #define MARKER_HELD_KEY "rowfence:held-key:"

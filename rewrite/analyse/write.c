@@ -70,10 +70,11 @@ static bool open_target(struct write *write, const PgQuery__WithClause *with,
     return true;
 }
 
-/* Such a write has no filter, and a cursor can be on a row that is only there to be read. */
+/* A cursor can be on a row that is only there to be read. */
 static void analyse_where(struct write *write, const Node *where, struct range before)
 {
-    if (NODE_IS(where, CURRENT_OF_EXPR) && ownership_shares_rows(write->relation))
+    write->is_positioned = NODE_IS(where, CURRENT_OF_EXPR);
+    if (write->is_positioned && ownership_shares_rows(write->relation))
         refusal_hint(refuse(write->text, NO_POSITION, SQLSTATE_NOT_SUPPORTED, "shared-table",
                             "WHERE CURRENT OF cannot be used on \"%s\", which has shared rows",
                             write->relation->name),

@@ -1,6 +1,7 @@
 /*
- * Puts a write's checks into its text. Guarantees that an upsert neither changes nor reads a row of
- * another tenant. It assumes that emit/filters.c filters the target of every other write.
+ * Puts a write's checks into its text. Guarantees that neither an upsert nor WHERE CURRENT OF
+ * changes or reads a row of another tenant. It assumes that emit/filters.c filters the target of
+ * every other write.
  *
  * A filter in the upsert's WHERE would skip that row in silence, and so let one statement test
  * thousands of guesses:
@@ -150,6 +151,78 @@ static void insert_values(struct write *write, const struct store *store)
     edit_column_list(write, store, width);
 }
 
+/*
+ * WHERE CURRENT OF takes no filter, and its cursor's is not enough: the server writes the newest
+ * version of the row, which may have changed hands. So the write tests the filter, around a value.
+ */
+static struct wrapping cursor_check(const struct write *write)
+{
+    return (struct wrapping){
+        sql_printf(write->analysis, "CASE WHEN %s THEN ", filter_for_item(write->target)),
+        sql_printf(write->analysis, " WHEN %s THEN NULL END",
+                   failure_sql(write, MARKER_CURRENT_ROW, ""))};
+}
+
+/* Any of the values may be computed first, and `v::int` would quote the row in its error. */
+static void check_cursor_in_set(const struct write *write, struct row row)
+{
+    for (size_t i = 0; i < row.count; i++) {
+        struct assigned_value *assigned = &row.items[i];
+        if (assigned->is_default || assigned->is_current)
+            continue;
+        if (assigned->value.is_row) /* which CASE would leave a record */
+            assigned->value.type = TYPE_UNKNOWN;
+        assigned_give_type(write->analysis, assigned);
+        struct wrapping check = cursor_check(write);
+        assigned_surround(write->analysis, assigned, check.before, check.after);
+    }
+}
+
+/* Spells out the star that starts RETURNING, so that its first column can be wrapped. */
+static void wrap_first_of_star(const struct write *write, struct range star, struct wrapping first)
+{
+    const struct item *target = write->target;
+    bool is_bare = star.end == star.first + 1;
+    if (write->relation->conceals_columns || !write->returning.count ||
+        write->returning.items[0].value.item != target ||
+        (is_bare && write->node->delete_stmt->n_using_clause))
+        REFUSE_UNCHECKED(write->text, token_offset(write->text, star.first),
+                         "Return a column by its name first, or name the row by its key.",
+                         "WHERE CURRENT OF on \"%s\" is not supported with this star",
+                         write->relation->name);
+    struct buf list = {0};
+    for (size_t i = 0; i < target->columns.count; i++)
+        buf_printf(&list, "%s%s.%s%s", i ? ", " : first.before, filter_item_name(target),
+                   sql_name(write->analysis, target->columns.items[i].name), i ? "" : first.after);
+    edit_replace(write->text, star, sql_take(write->analysis, &list));
+}
+
+/*
+ * A DELETE computes only its RETURNING, from left to right, and before the actions of foreign keys.
+ * A subquery, unlike CASE, keeps the name and the type of the item that it holds.
+ */
+static void check_cursor_in_returning(struct write *write)
+{
+    struct text *text = write->text;
+    struct template_statement *statement = &write->analysis->statement;
+    struct wrapping check = cursor_check(write);
+    const char *where = sql_printf(write->analysis, " WHERE %strue%s)", check.before, check.after);
+    if (write->returned_count) {
+        const PgQuery__ResTarget *item = write->returned[0]->res_target;
+        size_t first = token_at(text, item->location);
+        struct range range = {first, layout_select_item_end(text, first)};
+        if (tree_is_star(item->val))
+            wrap_first_of_star(write, range, (struct wrapping){"(SELECT ", where});
+        else
+            edit_wrap(text, range, "(SELECT ", where);
+    } else if (write->level->defines || statement->kind != STATEMENT_COPY_TO) {
+        edit_wrap(text, write->range, "",
+                  sql_printf(write->analysis, " RETURNING (SELECT 1%s", where));
+        write->has_returning = true;
+        statement->flags |= write->level->defines ? 0 : STATEMENT_DISCARDS_ROWS;
+    }
+}
+
 static void update(struct write *write, const struct store *store)
 {
     if (store->is_checked_as_query) {
@@ -159,6 +232,8 @@ static void update(struct write *write, const struct store *store)
         emit_checks(write, store,
                     sql_printf(write->analysis, "%s.tableoid", filter_item_name(write->target)),
                     NULL);
+        if (write->is_positioned)
+            check_cursor_in_set(write, store->checked.items[0]);
         row_edit(write->text, store->checked.items[0]);
     }
 }
@@ -191,6 +266,8 @@ void emit_write(struct write *write)
     }
     if (write->excluded)
         guard_upsert(write);
+    if (write->is_positioned && write->deletes)
+        check_cursor_in_returning(write);
     bool merges = NODE_IS(write->node, MERGE_STMT);
     const char *wait =
         merges || NODE_IS(write->node, UPDATE_STMT) ? cte_wait_for_children(write) : NULL;

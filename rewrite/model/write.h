@@ -106,6 +106,7 @@ struct write {
     bool reaches_heirs; /* inheritance children, into which no key to the table points */
     bool inserts;       /* it is an INSERT or a COPY */
     bool deletes;
+    bool is_positioned; /* by WHERE CURRENT OF */
     bool redraws_identities;
     LIST_OF(struct store) stores;
     const PgQuery__OnConflictClause *conflict;

@@ -186,8 +186,43 @@ static void complete_insert(const struct write *write, struct store *store)
         checks_add_omitted(write, &store->checked.items[i]);
 }
 
+static bool has_delete_trigger(const struct relation *table)
+{
+    bool has = table->trigger_events & EVENT_DELETE;
+    for (size_t i = 0; i < table->children.count; i++)
+        has |= has_delete_trigger(table->children.items[i]);
+    return has;
+}
+
+/* What would get a cursor's row ahead of the check in emit/writes.c, or leave that no place. */
+static const char *obstacle_to_cursor(const struct write *write)
+{
+    const struct relation *table = write->relation;
+    for (size_t i = 0; i < table->rules.count; i++) {
+        if (table->rules.items[i].event == (write->deletes ? EVENT_DELETE : EVENT_UPDATE))
+            return "a rule";
+    }
+    if (write->deletes)
+        return has_delete_trigger(table) ? "a DELETE trigger" : NULL;
+    if (write->stores.count != 1)
+        return "SET (...) = (SELECT ...)";
+    struct row row = write->stores.items[0].values.items[0];
+    bool has_value = false;
+    for (size_t i = 0; i < row.count; i++) {
+        if (row.items[i].is_partial)
+            return "an assignment to an element or a field";
+        has_value |= !row.items[i].is_default;
+    }
+    return has_value ? NULL : "only DEFAULT values";
+}
+
 static void decide(struct write *write)
 {
+    const char *obstacle = write->is_positioned ? obstacle_to_cursor(write) : NULL;
+    if (obstacle)
+        REFUSE_UNCHECKED(write->text, NO_POSITION, "Name the row by its key.",
+                         "WHERE CURRENT OF on \"%s\" is not supported with %s",
+                         write->relation->name, obstacle);
     keys_choose(write);
     arbiters_choose(write);
     if (write->deletes)

@@ -184,3 +184,12 @@ SELECT nextval('orders_id_seq'), currval('public.orders_id_seq'), lastval()
 COMMIT
 -- refused: locking a shared table
 SELECT * FROM countries FOR UPDATE
+-- same: WHERE CURRENT OF with parameters
+BEGIN
+DECLARE c CURSOR FOR SELECT id FROM orders WHERE id = 4 FOR UPDATE
+FETCH c
+UPDATE orders SET total = $1, tenant_id = $2 WHERE CURRENT OF c \bind 1.5 7
+DECLARE d CURSOR FOR SELECT id FROM order_items WHERE id = 4
+FETCH d
+DELETE FROM order_items WHERE CURRENT OF d RETURNING id + $1 \bind 1
+COMMIT

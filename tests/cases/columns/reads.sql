@@ -184,3 +184,10 @@ EXPLAIN SELECT * FROM users WHERE id = 1
 
 -- refused: a plan that would print a mask
 EXPLAIN SELECT id FROM users ORDER BY email
+
+-- same: a DELETE at a cursor that returns a masked column
+BEGIN
+DECLARE c CURSOR FOR SELECT id FROM users WHERE id = 1 FOR UPDATE
+FETCH c
+DELETE FROM users WHERE CURRENT OF c RETURNING email, *
+ROLLBACK
