@@ -6,7 +6,7 @@
  *     INSERT INTO lines (order_id, line) VALUES (3, 1) RETURNING <a check>
  *
  * a unique violation would first tell what order 3 holds. Assumes that triggers do what their
- * authors meant, and that a cursor is only ever on a row that its tenant sees (joins.c).
+ * authors meant.
  */
 #include "verify/writes.h"
 
@@ -305,6 +305,68 @@ static void walk_conflict_guard(struct scope *scope, struct scan *target, const 
     walk_into(scope, &scope->late, node_field(node_argument(guard, 0), F_result));
 }
 
+/* `CASE WHEN <the target's filter> THEN ... WHEN <an error> THEN NULL END` */
+static bool checks_target(struct scope *scope, const struct node *node, const struct scan *target)
+{
+    return node_is(node, T_CASEEXPR) && !node_field(node, F_arg) &&
+           filter_subject(scope, node_field(node_argument(node, 0), F_expr)) == target &&
+           is_failure(scope->verifier, node_field(node_argument(node, 1), F_expr));
+}
+
+/* Each value but DEFAULT is such a check, and there is one at least. */
+static bool set_checks_target(struct scope *scope, const struct scan *target)
+{
+    const struct relation *table = target->relation;
+    bool has_check = false;
+    FOR_EACH(entry, node_field(scope->query, F_targetList)) {
+        struct node *value = node_field(entry, F_expr);
+        if (node_is(value, T_SETTODEFAULT))
+            continue;
+        for (size_t i = 0; i < table->column_count; i++) {
+            if (table->columns[i].number == node_number(entry, F_resno))
+                value = without_casts_to(scope->verifier->catalog, &table->columns[i], value);
+        }
+        if (node_number(entry, F_resjunk) || !checks_target(scope, value, target))
+            return false;
+        has_check = true;
+    }
+    return has_check;
+}
+
+/* Its first item is `(SELECT ... WHERE <such a check>)`. */
+static bool returning_checks_target(struct scope *scope, const struct scan *target)
+{
+    const struct node *item =
+        node_field(node_first(node_field(scope->query, F_returningList)), F_expr);
+    struct scope *inner = outline_sublink(scope, item);
+    return node_number(item, F_subLinkType) == EXPR_SUBLINK && !inner->scans.count &&
+           outline_has_only(inner, F_NONE) && checks_target(inner, outline_where(inner), target);
+}
+
+static bool has_delete_trigger(const struct relation *table)
+{
+    bool has = table->trigger_events & EVENT_DELETE;
+    for (size_t i = 0; i < table->children.count; i++)
+        has |= has_delete_trigger(table->children.items[i]);
+    return has;
+}
+
+/*
+ * WHERE CURRENT OF writes the newest version of the cursor's row, which can be anyone's. The write
+ * has to fail on a hidden one before anything else reads it. A rule would come before any check,
+ * and a trigger could come before RETURNING.
+ */
+static bool checks_current_row(struct scope *scope, const struct scan *target, bool deletes)
+{
+    const struct relation *table = target->relation;
+    for (size_t i = 0; i < table->rules.count; i++) {
+        if (table->rules.items[i].event == (deletes ? EVENT_DELETE : EVENT_UPDATE))
+            return false;
+    }
+    return deletes ? !has_delete_trigger(table) && returning_checks_target(scope, target)
+                   : set_checks_target(scope, target);
+}
+
 void writes_walk(struct scope *scope)
 {
     struct node *tree = node_field(scope->query, F_jointree);
@@ -317,7 +379,7 @@ void writes_walk(struct scope *scope)
     if (excluded)
         excluded->hides_rows = excluded->needs_filter = excluded->is_filtered_late = false;
     if (command == CMD_INSERT || (node_is(node_field(tree, F_quals), T_CURRENTOFEXPR) &&
-                                  !ownership_shares_rows(target->relation)))
+                                  checks_current_row(scope, target, command == CMD_DELETE)))
         target->needs_filter = target->is_filtered_late = false;
     if (command == CMD_MERGE)
         walk_merge_statement(scope, target);

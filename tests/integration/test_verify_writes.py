@@ -42,6 +42,7 @@ SCHEMA = """
     CREATE UNIQUE INDEX every_row ON handles (n) WHERE 1 = 1;
     CREATE TABLE logs (org int NOT NULL, day int, n int) PARTITION BY RANGE (day);
     CREATE TABLE early PARTITION OF logs (UNIQUE (n)) FOR VALUES FROM (0) TO (10);
+    CREATE TRIGGER look BEFORE DELETE ON early FOR EACH ROW EXECUTE FUNCTION look();
 """
 POLICY = """
     schemas: [public]
@@ -151,6 +152,15 @@ WRITES = {
         ("IS FALSE", "IS TRUE")],
     "a delete": [
         "DELETE FROM notes USING teams WHERE teams.id = notes.id AND body::int = 1"],
+    "an update at a cursor": [
+        "UPDATE teams SET id = name::int, name = 'x' WHERE CURRENT OF c",
+        (r"id = CASE.*?END", "id = name::int"),
+        ("WHEN teams.org", "WHEN teams.name::int = 1 AND teams.org")],
+    "a delete at a cursor": [
+        "DELETE FROM notes WHERE CURRENT OF c RETURNING id, body::int",
+        ("RETURNING", "RETURNING body::int,"),
+        (r"END\)", "END LIMIT 0)"),
+        ("SELECT id", "SELECT 1 FROM generate_series(1, 0)")],
     "an upsert": [
         "INSERT INTO teams (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET name = 'x' WHERE "
         "teams.name::int = 1",
@@ -207,6 +217,11 @@ UNCHECKED = {
     "DELETE FROM shelves WHERE org = 7": "sets off keep",
     "UPDATE tags SET alias = 2 WHERE org = 7": "sets off labels_tag_fkey",
     "WITH gone AS (DELETE FROM seats) SELECT 1": "without the tenant's filter",
+    "DELETE FROM seats WHERE CURRENT OF c": "without the tenant's filter",
+    "UPDATE teams SET name = 'x' WHERE CURRENT OF c": "without the tenant's filter",
+    "UPDATE teams SET name = DEFAULT WHERE CURRENT OF c": "without the tenant's filter",
+    "DELETE FROM logs WHERE CURRENT OF c RETURNING (SELECT 1 WHERE CASE WHEN org = 7 THEN true"
+    " WHEN concat('rowfence:')::boolean THEN NULL END)": "without the tenant's filter",
     "INSERT INTO teams (id) VALUES (1)": "another value than the tenant",
     "INSERT INTO teams VALUES (1, 7), (2, DEFAULT)": "another value than the tenant",
     "INSERT INTO teams SELECT 1, 7 UNION ALL SELECT 2, 9": "another value than the tenant",
@@ -298,7 +313,7 @@ def test_a_key_with_the_tenant_is_checked_for_a_triggers_sake(program):
 
 def test_only_a_token_that_may_write_changes_or_locks_rows(program):
     statements = [
-        "DELETE FROM seats WHERE org = 7", "DELETE FROM seats WHERE CURRENT OF c",
+        "DELETE FROM seats WHERE org = 7", rewrite(program, "DELETE FROM seats WHERE CURRENT OF c"),
         "WITH w AS (INSERT INTO teams VALUES (1, 7) ON CONFLICT (id, org) DO NOTHING) SELECT 1",
         "SELECT FROM seats WHERE org = 7 FOR UPDATE"]
     assert [verdict["reason"] for verdict in verdicts(program, statements)] == [None] * 4
