@@ -72,6 +72,14 @@ bool relation_has_foreign_rows(const struct relation *relation)
     return has;
 }
 
+bool relation_shows_deleted_rows(const struct relation *relation)
+{
+    bool shows = relation->has_before_delete_trigger;
+    for (size_t i = 0; !shows && i < relation->children.count; i++)
+        shows = relation_shows_deleted_rows(relation->children.items[i]);
+    return shows;
+}
+
 bool column_list_has(const struct column *const *columns, size_t count, const struct column *column)
 {
     for (size_t i = 0; i < count; i++) {

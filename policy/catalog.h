@@ -223,6 +223,7 @@ struct relation {
     bool has_expression_index;
     bool has_unordered_index;
     bool has_before_insert_trigger;
+    bool has_before_delete_trigger;
     bool calls_functions; /* the database's own, in a default, a constraint, an index or a policy */
     bool checks_call_functions;
     bool has_row_security; /* that binds the upstream role */
@@ -401,6 +402,8 @@ const struct operator_entry *catalog_operator_by_id(const struct catalog *catalo
 const struct column *relation_column(const struct relation *relation, const char *name);
 /* It is a foreign table, or one of its descendants is. */
 bool relation_has_foreign_rows(const struct relation *relation);
+/* A trigger, its own or a descendant's, gets each row before it is deleted. */
+bool relation_shows_deleted_rows(const struct relation *relation);
 bool column_list_has(const struct column *const *columns, size_t count,
                      const struct column *column);
 bool columns_in_unordered_index(const struct column *const *columns, size_t count);

@@ -197,7 +197,7 @@ static struct unique_key read_unique_key(struct fields fields, const struct rela
 }
 
 enum {
-    RELATION_LINKS_FIELD = 16
+    RELATION_LINKS_FIELD = 17
 };
 
 static void read_relation(struct fields *fields)
@@ -213,6 +213,7 @@ static void read_relation(struct fields *fields)
     relation->needs_owner_for = next_optional_text(fields);
     relation->trigger_events = next_number(fields);
     relation->has_before_insert_trigger = next_flag(fields);
+    relation->has_before_delete_trigger = next_flag(fields);
     relation->calls_functions = next_flag(fields);
     relation->checks_call_functions = next_flag(fields);
     relation->has_row_security = next_flag(fields);

@@ -109,7 +109,8 @@ described_relations AS (
                             AND EXISTS (SELECT FROM unnest(polroles) bound
                                         WHERE bound = 0 OR pg_has_role(r.oid, bound, 'USAGE'))) END)
                 FROM pg_roles r WHERE r.oid = c.relowner OR r.rolname = current_user)) END,
-        g.events, g.before_insert_source IS NOT NULL, f.sees_rows IS NOT NULL, f.sees_rows,
+        g.events, g.before_insert_source IS NOT NULL, g.precedes_delete,
+        f.sees_rows IS NOT NULL, f.sees_rows,
         c.relrowsecurity AND row_security_active(c.oid),
         pg_get_expr(c.relpartbound, 0) ~ '^FOR VALUES IN \([^,]*\)$',
         -- columns
@@ -218,9 +219,9 @@ described_relations AS (
          WHERE option_name = 'security_barrier')
     ) AS fields
     FROM relations c,
-    -- As in pg_trigger.tgtype, 4 is INSERT, 8 is DELETE and 16 is UPDATE.
+    -- As in pg_trigger.tgtype, 3 is BEFORE each row, 4 is INSERT, 8 is DELETE and 16 is UPDATE.
     LATERAL (
-        SELECT bit_or(t.tgtype & 28) AS events,
+        SELECT bit_or(t.tgtype & 28) AS events, bool_or(t.tgtype & 11 = 11) AS precedes_delete,
                string_agg(p.prosrc, ' ' ORDER BY t.tgname) FILTER (WHERE t.tgtype & 7 = 7)
                    AS before_insert_source,
                string_agg(replace(encode(t.tgargs, 'escape'), '\000', ' ')

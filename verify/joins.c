@@ -86,8 +86,9 @@ static struct joined both(struct arena *arena, struct joined left, struct joined
 }
 
 /*
- * WHERE CURRENT OF writes the row that a cursor's scan is on, with no filter. A scan that has none
- * itself must be under a join, where the server does not look, and which the planner must keep.
+ * WHERE CURRENT OF goes to the row that a cursor's scan is on, and its check tells whose that is. A
+ * scan with no filter must be under a join, where the server does not look, and which the planner
+ * must keep.
  */
 static void confirm_no_cursor_finds(const struct scan *scan, const struct node *join)
 {

@@ -343,14 +343,6 @@ static bool returning_checks_target(struct scope *scope, const struct scan *targ
            outline_has_only(inner, F_NONE) && checks_target(inner, outline_where(inner), target);
 }
 
-static bool has_delete_trigger(const struct relation *table)
-{
-    bool has = table->trigger_events & EVENT_DELETE;
-    for (size_t i = 0; i < table->children.count; i++)
-        has |= has_delete_trigger(table->children.items[i]);
-    return has;
-}
-
 /*
  * WHERE CURRENT OF writes the newest version of the cursor's row, which can be anyone's. The write
  * has to fail on a hidden one before anything else reads it. A rule would come before any check,
@@ -363,7 +355,7 @@ static bool checks_current_row(struct scope *scope, const struct scan *target, b
         if (table->rules.items[i].event == (deletes ? EVENT_DELETE : EVENT_UPDATE))
             return false;
     }
-    return deletes ? !has_delete_trigger(table) && returning_checks_target(scope, target)
+    return deletes ? !relation_shows_deleted_rows(table) && returning_checks_target(scope, target)
                    : set_checks_target(scope, target);
 }
 

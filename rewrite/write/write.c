@@ -186,14 +186,6 @@ static void complete_insert(const struct write *write, struct store *store)
         checks_add_omitted(write, &store->checked.items[i]);
 }
 
-static bool has_delete_trigger(const struct relation *table)
-{
-    bool has = table->trigger_events & EVENT_DELETE;
-    for (size_t i = 0; i < table->children.count; i++)
-        has |= has_delete_trigger(table->children.items[i]);
-    return has;
-}
-
 /* What would get a cursor's row ahead of the check in emit/writes.c, or leave that no place. */
 static const char *obstacle_to_cursor(const struct write *write)
 {
@@ -203,7 +195,7 @@ static const char *obstacle_to_cursor(const struct write *write)
             return "a rule";
     }
     if (write->deletes)
-        return has_delete_trigger(table) ? "a DELETE trigger" : NULL;
+        return relation_shows_deleted_rows(table) ? "a BEFORE DELETE trigger" : NULL;
     if (write->stores.count != 1)
         return "SET (...) = (SELECT ...)";
     struct row row = write->stores.items[0].values.items[0];

@@ -153,7 +153,7 @@ def test_a_lookup_runs_no_code_that_the_index_has_not(make_database, make_rowfen
     database = make_database(f"""CREATE TABLE t (org int, code text, kind text, v text) {table};
         {parts} INSERT INTO t VALUES (9, 'z', 'text', 'CANARY'), (9, 'z', 'text', 'CANARY');
         ANALYZE""")
-    free = {"t0": "t1", "t1": "t0"}.get(database.value("SELECT min(tableoid)::regclass::text FROM t"))
+    free = "t1" if database.value("SELECT min(tableoid)::regclass::text FROM t") == "t0" else "t0"
     with suppress(errors.InvalidTextRepresentation, errors.UniqueViolation):
         database.execute("CREATE UNIQUE INDEX " + index.format(free=free))
     with Client(make_rowfence(database.url(), "tenant_column: org").start().token(
