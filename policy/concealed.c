@@ -77,6 +77,15 @@ struct column *part_column(const struct catalog *catalog, const struct part *par
                            (int32_t)part->mentioned_columns[index]);
 }
 
+bool part_mentions_whole_row(const struct part *part)
+{
+    for (size_t i = 0; i < part->mention_count; i++) {
+        if ((int32_t)part->mentioned_columns[i] == MENTIONS_WHOLE_ROW)
+            return true;
+    }
+    return false;
+}
+
 bool part_mentions_hidden_column(const struct catalog *catalog, const struct part *part)
 {
     if (!catalog->conceals_columns)

@@ -17,6 +17,7 @@ struct relation *part_view(const struct catalog *catalog, const struct part *par
 struct relation *part_relation(const struct catalog *catalog, const struct part *part,
                                size_t index);
 struct column *part_column(const struct catalog *catalog, const struct part *part, size_t index);
+bool part_mentions_whole_row(const struct part *part);
 
 /* Whether a value of this type holds a table's row that has a hidden column, or any concealed one.
  */

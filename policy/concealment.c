@@ -179,9 +179,7 @@ static bool is_read_as_stored(const struct relation *view)
 static const char *concealed_use(const struct catalog *catalog, const struct part *definition)
 {
     const struct relation *view = catalog_relation_by_id(catalog, definition->id);
-    bool has_whole_row = false;
-    for (size_t i = 0; i < definition->mention_count; i++)
-        has_whole_row |= (int32_t)definition->mentioned_columns[i] == MENTIONS_WHOLE_ROW;
+    bool has_whole_row = part_mentions_whole_row(definition);
     for (size_t i = 0; view && i < definition->mention_count; i++) {
         const struct relation *source = part_relation(catalog, definition, i);
         const struct column *column = part_column(catalog, definition, i);

@@ -269,11 +269,12 @@ static bool leads_to_stored_table(const struct catalog *catalog, const struct pa
 
 static bool reads_unordered_key(const struct catalog *catalog, const struct part *definition)
 {
+    bool has_whole_row = part_mentions_whole_row(definition);
     for (size_t i = 0; i < definition->mention_count; i++) {
         const struct relation *source = part_relation(catalog, definition, i);
         const struct column *column = part_column(catalog, definition, i);
         if (source && source->has_unordered_index &&
-            (!column || column->in_unordered_index || source->kind == 'v'))
+            (has_whole_row || source->kind == 'v' || (column && column->in_unordered_index)))
             return true;
     }
     return false;

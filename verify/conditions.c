@@ -38,7 +38,7 @@ void conditions_confirm(struct scope *scope, const struct effects *condition,
 
     /* What fails gets no hidden value, but a hidden row could still decide whether it runs. */
     bool is_dear = (condition->cost > FILTER_COST || placement == AS_JOIN_OR_SUBPLAN) &&
-                   condition->magnitude <= MOST_MAGNITUDE;
+                   !(condition->traits & VAST);
     for (const struct scans *met = scope_own(scope, condition->reads); met; met = met->next) {
         if (scans_have(condition->guarded, met->scan))
             continue;

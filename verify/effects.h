@@ -36,6 +36,7 @@ enum {
     UNORDERED_KEY = 1 << 12, /* as a condition, it can lead to a scan of an unordered index */
     REORDERED = 1 << 13, /* as a condition, its AND or OR may reach what it would skip as a value */
     DEAR = 1 << 14,      /* its cost can swallow the difference between two indexes' */
+    VAST = 1 << 15,      /* its cost can overflow; see conditions.h */
     /* What only a condition that the planner can look into has. */
     AS_CONDITION = ESTIMATED | SKIPPABLE | EQUATES | CARRIED | REORDERED,
 };

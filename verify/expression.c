@@ -320,6 +320,7 @@ static struct effects of_sublink(struct scope *scope, const struct node *node)
     value.depth += inner->depth;
     bool is_subplan = inner->is_correlated || node_field(node, F_testexpr);
     value.traits |= is_subplan && value.magnitude >= MAGNITUDE_OF_SERIES ? DEAR : 0;
+    value.traits |= is_subplan && value.magnitude > MOST_MAGNITUDE ? VAST : 0;
     /* EXISTS, ALL and ANY stop at the first row that decides them. */
     if (kind == ARRAY_SUBLINK ? inner->reads_table : kind <= ANY_SUBLINK && (value.traits & FAILS))
         value.traits |= UNSTEADY;

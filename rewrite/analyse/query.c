@@ -411,9 +411,10 @@ struct value query_sublink(struct level *level, const PgQuery__SubLink *link)
                           .rows = query.level};
     value_absorb(text->analysis, &value, &query.effect);
     magnitude = text->analysis->magnitude - magnitude;
-    value.traits |= magnitude > VAST_MAGNITUDE ? TRAIT_VAST : 0;
+    bool may_run_for_each_row = link->testexpr || value.reads.count;
+    value.traits |= may_run_for_each_row && magnitude > VAST_MAGNITUDE ? TRAIT_VAST : 0;
     text->analysis->has_dear_subquery |=
-        (link->testexpr || value.reads.count) &&
+        may_run_for_each_row &&
         (magnitude > MAGNITUDE_OF_ITEM + 1 || (query.holds & HOLDS_COSTLY_FILTER));
 
     switch (link->sub_link_type) {

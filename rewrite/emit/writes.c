@@ -11,6 +11,7 @@
 #include "rewrite/emit/writes.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "rewrite/emit/edits.h"
 #include "rewrite/emit/writes_checks.h"
@@ -182,10 +183,13 @@ static void check_cursor_in_set(const struct write *write, struct row row)
 static void wrap_first_of_star(const struct write *write, struct range star, struct wrapping first)
 {
     const struct item *target = write->target;
-    bool is_bare = star.end == star.first + 1;
-    if (write->relation->conceals_columns || !write->returning.count ||
-        write->returning.items[0].value.item != target ||
-        (is_bare && write->node->delete_stmt->n_using_clause))
+    const Node *item = write->returned[0]->res_target->val;
+    size_t fields = NODE_IS(item, COLUMN_REF) ? item->column_ref->n_fields : 0;
+    bool is_targets = fields == 1
+                          ? !write->node->delete_stmt->n_using_clause
+                          : fields && strcmp(tree_string(item->column_ref->fields[fields - 2]),
+                                             target->name) == 0;
+    if (write->relation->conceals_columns || !is_targets)
         REFUSE_UNCHECKED(write->text, token_offset(write->text, star.first),
                          "Return a column by its name first, or name the row by its key.",
                          "WHERE CURRENT OF on \"%s\" is not supported with this star",
@@ -215,7 +219,10 @@ static void check_cursor_in_returning(struct write *write)
             wrap_first_of_star(write, range, (struct wrapping){"(SELECT ", where});
         else
             edit_wrap(text, range, "(SELECT ", where);
-    } else if (write->level->defines || statement->kind != STATEMENT_COPY_TO) {
+    } else if (!write->level->defines && statement->kind == STATEMENT_COPY_TO) {
+        refuse(text, NO_POSITION, SQLSTATE_NOT_SUPPORTED, "syntax",
+               "COPY query must have a RETURNING clause");
+    } else {
         edit_wrap(text, write->range, "",
                   sql_printf(write->analysis, " RETURNING (SELECT 1%s", where));
         write->has_returning = true;

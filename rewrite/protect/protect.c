@@ -19,6 +19,7 @@
  */
 #include "rewrite/protect/protect.h"
 
+#include "rewrite/model/write.h"
 #include "rewrite/protect/bounds.h"
 #include "rewrite/protect/current_of.h"
 #include "rewrite/protect/fence.h"
@@ -239,8 +240,9 @@ static enum guard choose(const struct protection *protection, struct condition *
 /* Under an outer join or a grouping set, a view's columns are computed at its tables' scans. */
 static bool computes_at_scans(const struct item *item)
 {
+    bool merges = item->level->write && NODE_IS(item->level->write->node, MERGE_STMT);
     return item->feeds_failure &&
-           (item->nullable_since || item->level->has_grouping_sets || item->level->write);
+           (item->nullable_since || item->level->has_grouping_sets || merges);
 }
 
 void protect_statement(struct analysis *analysis)

@@ -197,7 +197,7 @@ static const char *obstacle_to_cursor(const struct write *write)
     if (write->deletes)
         return relation_shows_deleted_rows(table) ? "a BEFORE DELETE trigger" : NULL;
     if (write->stores.count != 1)
-        return "SET (...) = (SELECT ...)";
+        return "several columns set from a subquery or a star";
     struct row row = write->stores.items[0].values.items[0];
     bool has_value = false;
     for (size_t i = 0; i < row.count; i++) {

@@ -150,6 +150,7 @@ def test_a_row_that_is_taken_away_while_the_write_waits(application, tenant, sql
     ("t", f"UPDATE t SET day = NULL, (n, v) = (SELECT v::int, 'x') {AT}"),
     ("t", f"DELETE FROM t USING generate_series(1, 1) {AT} RETURNING *"),
     ("t", f"DELETE FROM t {AT} RETURNING (p).*"),
+    ("t", f"DELETE FROM t USING (SELECT) s {AT} RETURNING s.*, id"),
     ("watched", f"DELETE FROM watched {AT}"),
     ("ruled", f"UPDATE ruled SET v = 'x' {AT}"),
 ])
@@ -157,3 +158,8 @@ def test_a_form_that_cannot_be_checked_is_refused(tenant, table, sql):
     open_cursor(tenant, table)
     reply = tenant.send(sql)
     assert reply.sqlstate == "0A000" and "WHERE CURRENT OF on" in reply.message
+
+
+def test_copy_of_a_delete_needs_its_own_returning(tenant):
+    open_cursor(tenant, "t")
+    assert "must have a RETURNING" in tenant.send(f"COPY (DELETE FROM t {AT}) TO STDOUT").message

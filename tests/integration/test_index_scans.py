@@ -24,6 +24,7 @@ SCHEMA = """
     CREATE INDEX ON words USING gist (word gist_trgm_ops);
     CREATE VIEW all_stays AS SELECT id, during AS time FROM stays;
     CREATE VIEW offers AS SELECT id, during FROM stays WHERE org = 7;
+    CREATE VIEW numbers AS SELECT id FROM stays;
     CREATE VIEW booked AS SELECT id FROM all_stays WHERE id % 50 = 0 AND time && '(,)';
 
     CREATE TABLE logs (org int NOT NULL, code int, seen text);
@@ -49,7 +50,7 @@ ROWS = """
 POLICY = """
 tenant_column: org
 extensions: [btree_gist, pg_trgm]
-tables: {tickets: {through: seat}, offers: {shared: true}, booked: {shared: true}}
+tables: {tickets: {through: seat}, offers: &all {shared: true}, booked: *all, numbers: *all}
 """
 SWITCHES = ("SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;"
             "SET enable_hashjoin = off; SET enable_mergejoin = off")
@@ -122,6 +123,14 @@ def test_the_index_still_finds_the_rows(program, query, index):
 def test_a_query_that_only_shows_the_column_keeps_its_index_scans(program, source):
     query = f"SELECT * FROM {source} WHERE id > 5 ORDER BY id LIMIT 3"
     assert "Index Scan using stays_pkey" in plan(program, query)
+
+
+@pytest.mark.parametrize("view, is_switched", [("numbers", False), ("booked", True)])
+def test_a_shared_view_loses_index_scans_only_if_it_reads_such_a_column(program, view, is_switched):
+    with Client(program.token()) as client:
+        client.must(f"BEGIN; PREPARE p (text) AS SELECT $1 FROM {view}")
+        reply = client.send("EXECUTE p (set_config('enable_indexscan', 'on', true))")
+    assert reply.sqlstate == ("0A000" if is_switched else "")
 
 
 @pytest.mark.parametrize("extended", [False, True])

@@ -314,3 +314,11 @@ def test_what_the_rewriter_takes_as_total_is_confirmed(make_database, make_rowfe
                "SELECT FROM (TABLE t) a, t b WHERE a.name < 'b' || random()"]
     with Client(make_rowfence(made.url(), "tenant_column: tenant_id").start().token(7)) as tenant:
         assert [tenant.must(query) for query in queries] == [[()]] * len(queries)
+
+
+def test_a_key_from_a_recursive_query_keeps_its_index(clients):
+    query = """WITH RECURSIVE t AS (SELECT id, 0 AS d FROM docs WHERE id = 4 UNION ALL
+                   SELECT docs.id, d + 1 FROM docs JOIN t ON docs.id = t.id WHERE d < 2)
+               SELECT id FROM docs WHERE id = (SELECT id FROM t WHERE d = (SELECT max(d) FROM t))"""
+    assert clients[0].must(query) == [("4",)]
+    assert rows_handled(plan_of(clients[0], query)) < 100
