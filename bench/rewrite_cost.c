@@ -47,8 +47,7 @@ static int64_t median_miss_us(struct oneshot *oneshot, struct rewrite_request re
     return times[repeats / 2];
 }
 
-/* The text ends in a number. Another digit there moves the plan, which is the dearer kind of hit.
- */
+/* The text ends in a number. Another digit there moves the plan: the dearer kind of hit. */
 static double mean_hit_us(struct oneshot *oneshot, struct rewrite_request request, size_t repeats)
 {
     struct template_cache *cache = template_cache_new((size_t)1 << 30);

@@ -12,8 +12,7 @@ struct result_file {
     struct stat entry; /* what had its name when it was opened */
 };
 
-/* On failure errno has the cause. result_file_close() must follow the first, whatever it returns.
- */
+/* A failure sets errno. result_file_close() must follow the first, whatever it returns. */
 MUST_CHECK bool result_file_open(struct result_file *out, const char *path);
 MUST_CHECK bool result_file_write(const struct result_file *out, const struct buf *json);
 void result_file_close(const struct result_file *out);

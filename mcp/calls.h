@@ -1,5 +1,4 @@
-/* The calls in progress. Each has a thread, so a slow one holds up no other. For the main thread.
- */
+/* The calls in progress. Each has a thread, so none holds up another. For the main thread. */
 #pragma once
 
 #include "mcp/call.h"

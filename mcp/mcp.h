@@ -21,6 +21,5 @@
 
 #include "mcp/options.h"
 
-/* Serves until SIGINT, SIGTERM or the end of the input. Call it while the process has one thread.
- */
+/* Serves until SIGINT, SIGTERM or the end of input. Call it while the process has one thread. */
 MUST_CHECK bool mcp_serve(struct mcp_options *options, struct error *error);

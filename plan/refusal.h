@@ -16,8 +16,7 @@
 #define RULE_NAME_CROSS_TENANT "cross-tenant-write"
 /* The rule of a name that is not in the snapshot, or is out of reach. */
 #define RULE_NAME_UNKNOWN_TABLE "unknown-table"
-/* The rule of a relation that a lock has kept from being read. It holds only while the lock does.
- */
+/* The rule of a relation that a lock has kept from being read. It ends with the lock. */
 #define RULE_NAME_LOCKED "definition-locked"
 
 /* How the checks inside rewritten SQL begin the text that they fail on. */

@@ -83,8 +83,7 @@ static bool check_read_only(const struct change *change)
     return setting_refuse_read_write(change->refusal);
 }
 
-/* Off turns filtering into an error. The policies of `harden --rls` are not the tenant's concern.
- */
+/* Off turns filtering into an error. The policies of `harden --rls` are no tenant's concern. */
 static bool check_row_security(const struct change *change)
 {
     buf_add_text(change->out,

@@ -1,5 +1,4 @@
-/* The temporary table that the rows of a COPY FROM pass through. The rewriter writes none of this.
- */
+/* The temporary table that COPY FROM's rows pass through. The rewriter writes none of this. */
 #pragma once
 
 #include "plan/template.h"

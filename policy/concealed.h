@@ -19,8 +19,7 @@ struct relation *part_relation(const struct catalog *catalog, const struct part 
 struct column *part_column(const struct catalog *catalog, const struct part *part, size_t index);
 bool part_mentions_whole_row(const struct part *part);
 
-/* Whether a value of this type holds a table's row that has a hidden column, or any concealed one.
- */
+/* Whether a value of this type holds a table's row with a hidden column, or any concealed one. */
 bool type_holds_hidden(const struct catalog *catalog, oid type);
 bool type_holds_concealed(const struct catalog *catalog, oid type);
 /* Whether it takes a row with a hidden column, or returns one with a concealed column. */

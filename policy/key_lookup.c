@@ -18,8 +18,7 @@ static bool only_compares(const struct catalog *catalog, const char *tree)
     return true;
 }
 
-/* The index of a partition has not met the other partitions' rows, nor one that is not valid all.
- */
+/* A partition's index lacks the other partitions' rows, and an invalid index may lack any. */
 bool key_can_be_looked_up(const struct catalog *catalog, const struct unique_key *key)
 {
     bool has_met_all = key->is_valid && !key->partition_sql;

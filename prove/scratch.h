@@ -36,8 +36,7 @@ void scratch_close(struct scratch *scratch);
 /* `options` follow CREATE DATABASE's name. */
 MUST_CHECK bool scratch_create(const struct scratch *scratch, enum scratch_database database,
                                const char *options, struct error *error);
-/* Replaces `database`, if there is one, with a likeness of `original`, which no one may be using.
- */
+/* Replaces `database`, if any, with a likeness of `original`, which no one may be using. */
 MUST_CHECK bool scratch_clone(const struct scratch *scratch, enum scratch_database original,
                               enum scratch_database database, struct error *error);
 MUST_CHECK PGconn *scratch_connect(const struct scratch *scratch, enum scratch_database database,

@@ -91,8 +91,7 @@ static void read_back(struct session *session, const struct table *table, struct
     LIST_ADD(&trial->expected.arena, trial->read_back, table);
 }
 
-/* Whether a write to `written` can change which rows of `table` show, with no constraint to help.
- */
+/* Whether a write to `written` can change which rows of `table` show, with no constraint's help. */
 static bool follows(const struct table *table, const struct table *written)
 {
     for (; written; written = written->inherits) {

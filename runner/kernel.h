@@ -18,8 +18,7 @@ MUST_CHECK pid_t kernel_spawn(int (*function)(void *), void *argument, int flags
  * new process behind its parent, and would take longer to part them than a sandbox takes to start.
  */
 void kernel_run_elsewhere(pid_t process);
-/* With O_PATH. Follows no link, since one that appeared after a path was judged can lead anywhere.
- */
+/* With O_PATH. Follows no link: one that appeared after a path was judged can lead anywhere. */
 MUST_CHECK int kernel_open_place(const char *path);
 /* A detached copy of the mounts at and below a path that has no symbolic link in it. */
 MUST_CHECK int kernel_copy_mount(const char *path);

@@ -1,5 +1,4 @@
-/* A datum is printed as it lies in the server's memory. On a big-endian one nothing is confirmed.
- */
+/* A datum is printed as it lies in the server's memory. A big-endian one confirms nothing. */
 #include "verify/constants.h"
 
 #include <inttypes.h>
@@ -146,8 +145,7 @@ static const struct node *meaningful(const struct node *node)
     return node;
 }
 
-/* The server prints `ARRAY['a'::varchar]::text[]`, and reads that as `ARRAY['a'::varchar::text]`.
- */
+/* The server prints `ARRAY['a'::varchar]::text[]`, and reads it as `ARRAY['a'::varchar::text]`. */
 static bool arrays_are_alike(struct likeness *likeness, const struct node *left,
                              const struct node *right)
 {

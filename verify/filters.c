@@ -29,8 +29,7 @@ static bool is_built_in_equality(const struct operator_entry *entry)
     return entry && entry->id < FIRST_USER_OID && strcmp(entry->name, "=") == 0;
 }
 
-/* What the server adds to make an operand fit: it keeps the value, unlike a cast that is written.
- */
+/* What the server adds to make an operand fit: it keeps the value, unlike a written cast. */
 struct node *without_implicit_casts(struct node *node)
 {
     while (node_number(node, F_relabelformat) == COERCE_IMPLICIT_CAST ||
@@ -134,8 +133,7 @@ static bool ties_key(struct scope *scope, struct conjuncts conditions,
     return tied == key->column_count;
 }
 
-/* A key points into a table itself. An inheritance child may hold the same key for another tenant.
- */
+/* A key points into a table itself. An inheritance child may hold that key for another tenant. */
 bool filter_scans_parent(const struct node *rte, const struct foreign_key *key)
 {
     return key && node_number(rte, F_rtekind) == RTE_RELATION &&

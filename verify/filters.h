@@ -15,8 +15,7 @@ bool filter_tests_owner(struct scope *scope, struct node *condition);
 bool filter_stays_on_scan(const struct node *condition);
 /* Whether such a condition is sure to be tested as it is written. */
 bool filter_is_fixed(const struct node *condition);
-/* Whether a query on one table, which has been found in the snapshot, leaves out its shared rows.
- */
+/* Whether a query on one table, found in the snapshot, leaves out its shared rows. */
 bool filter_finds_writable(struct scope *lookup);
 /* The scans whose rows, where the test of a CASE holds, are visible or made up by an outer join. */
 const struct scans *filter_guarded_scans(struct scope *scope, struct node *test);

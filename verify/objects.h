@@ -11,6 +11,5 @@ void objects_note_column(const struct verifier *verifier, struct node *var,
 /* Whether a built-in function that is not allowed by itself is safe with these arguments. */
 bool objects_allow_call(struct verifier *verifier, const struct node *call,
                         const struct function *function);
-/* For each node, before those inside it: that it makes no regclass or the like of a hidden object.
- */
+/* For each node, before those inside it: it makes no regclass or the like of a hidden object. */
 void objects_confirm_value(struct verifier *verifier, const struct node *node);

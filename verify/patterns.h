@@ -1,5 +1,4 @@
-/* Patterns whose value is not known, but which a subquery lets through only if they are harmless.
- */
+/* Patterns whose value is unknown, but which a subquery lets through only if they are harmless. */
 #pragma once
 
 #include "verify/verifier.h"

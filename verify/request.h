@@ -20,8 +20,7 @@ struct verify_request {
     /* What the server parsed, in UTF-8. Its catalogs may be SHOWN_WITHOUT_MEMBERS. */
     const char *sql;
     uint32_t lock_timeout_ms, statement_timeout_ms; /* the most that a client may set, or 0 */
-    /* As they are in the text. For a template they are random, so that no rewriter can know them.
-     */
+    /* As they are in the text. For a template they are random, so no rewriter can know them. */
     const char *const *tenants;
     size_t tenant_count;
     bool may_write;

@@ -420,8 +420,7 @@ void probe_take_types(struct probe *probe, const struct ruleset *ruleset, const 
         ask_for_tree(probe, has_known_offsets(probe));
 }
 
-/* Whether it is confirmed for any values of some literals, or else of those that stand for others.
- */
+/* Whether it is confirmed for any values of some literals, or of those that stand for others. */
 static bool judge(struct probe *probe, const char *tree, size_t length, bool for_all)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -446,8 +445,7 @@ static bool judge(struct probe *probe, const char *tree, size_t length, bool for
     return holds;
 }
 
-/* These decide what the proxy does before it has the verdict. It takes the others from the verdict.
- */
+/* These decide what the proxy does before it has the verdict. The others come from the verdict. */
 static void confirm_flags(struct probe *probe)
 {
     uint32_t seen = probe->verdict.flags;

@@ -225,8 +225,7 @@ static bool looks_up(struct side stored, struct term test, bool finds_others)
     return holds;
 }
 
-/* Each row has passed `CASE WHEN <lookup> THEN <an error> ... END`, in one of the nested queries.
- */
+/* Each row has passed `CASE WHEN <lookup> THEN <an error> ... END`, in a nested query. */
 static bool is_looked_up(struct side side)
 {
     bool is_found = false;

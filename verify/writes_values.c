@@ -256,8 +256,7 @@ struct trace {
     bool has_been_cast;  /* to the column's type, or has had it */
 };
 
-/* In a fenced query's column it runs once, so each reference to that column meets the same scans.
- */
+/* In a fenced query's column it runs once, so each reference to it meets the same scans. */
 static struct scope *traced_sublink(struct term sublink)
 {
     struct scope *scope = sublink.scope;

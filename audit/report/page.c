@@ -33,8 +33,7 @@ void page_free(struct page *page)
     buf_free(&page->block);
 }
 
-/* What follows `json` in the line, or NULL. A client's text cannot match: its quotes are escaped.
- */
+/* What follows `json` in a line, or NULL. A client's text cannot match: its quotes are escaped. */
 static const char *after(const struct record *record, const char *json)
 {
     const char *found = memmem(record->line, record->length, json, strlen(json));

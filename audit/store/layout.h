@@ -28,8 +28,7 @@ struct chain_files {
     int64_t newest;
     int64_t expired;
 };
-/* Counts only the files of records whose number is above `after`. On failure errno has the cause.
- */
+/* Counts only files of records whose number is above `after`. On failure errno has the cause. */
 MUST_CHECK bool layout_scan_chain(int state, const char *chain, int64_t after,
                                   struct chain_files *files);
 

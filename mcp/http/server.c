@@ -143,8 +143,7 @@ static void read_message(const struct http_server *server, struct call *call)
     const char *session = headers_get(request, SESSION_HEADER);
     call->session = arena_strdup(&call->arena, session ? session : "");
     calls_heed(server->calls, call);
-    /* Before 2026-07-28, hanging up does not cancel. libevent would not notice it until the reply.
-     */
+    /* Before 2026-07-28, hanging up does not cancel. libevent would not notice until the reply. */
     struct evhttp_connection *connection = evhttp_request_get_connection(request);
     if (call->is_stateless)
         call->hangup = fcntl(bufferevent_getfd(evhttp_connection_get_bufferevent(connection)),

@@ -1,5 +1,4 @@
-/* MCP's Streamable HTTP transport. Every answer is one JSON object, so there are no event streams.
- */
+/* MCP's Streamable HTTP transport. Every answer is one JSON object, never an event stream. */
 #pragma once
 
 #include "mcp/calls.h"

@@ -9,8 +9,7 @@
 /* An index on the tenant column would keep a probe from the rows that it is meant to meet. */
 #define SCAN_WHOLE_SQL "SET LOCAL enable_indexscan = off; SET LOCAL enable_bitmapscan = off;"
 
-/* Writes a query that counts the rows which other sessions of this database hold, table by table.
- */
+/* Writes a query that counts the rows other sessions of this database hold, table by table. */
 static const char locked_rows_sql[] =
     "WITH locks AS (SELECT * FROM pg_locks WHERE pid <> pg_backend_pid())"
     " SELECT string_agg(format('SELECT %s, count(*) FROM ONLY %s WHERE xmax = ANY (%L)"

@@ -15,8 +15,7 @@ static const char *const steady_settings[] = {
     "jit = off",
 };
 
-/* ANALYZE reads 300 rows for each unit of its target, and picks them by chance if there are more.
- */
+/* ANALYZE reads 300 rows for each unit of its target, picked by chance if there are more. */
 static void analyze_whole(PGconn *direct, const struct table *table)
 {
     /* It can fail on extreme values, in the world where no plan is compared. */

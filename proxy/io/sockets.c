@@ -135,8 +135,7 @@ static bool listen_on_unix(struct listeners *listeners, const struct proxy_optio
     if (!add_listener(listeners, &address.any, sizeof address.local))
         return error_errno(error, "cannot listen on %s", path);
     listeners->unix_path = xstrdup(path);
-    /* Like the TCP port it is open to all, and asks for a token. The folder's mode can narrow it.
-     */
+    /* Like the TCP port it is open to all, and asks for a token. Its folder can narrow it. */
     return chmod(path, 0777) == 0 || error_errno(error, "cannot open %s to clients", path);
 }
 

@@ -84,8 +84,7 @@ static oid type_of(struct level *level, const PgQuery__TypeName *name)
     }
     oid id = find_type(text, qualified_name_of(name->names, name->n_names), name->location);
     const struct type *type = catalog_type_by_id(text->analysis->catalog, id);
-    /* A cast to `anyelement` and its kin changes nothing, and would only disguise a value's type.
-     */
+    /* A cast to `anyelement` and its kin changes nothing, and only disguises a value's type. */
     if (type && type->kind == 'p' && !words_contain("record _record void", type->name))
         refuse(text, name->location, SQLSTATE_NOT_SUPPORTED, "not-supported",
                "a cast to pseudo-type %s is not supported", type->name);

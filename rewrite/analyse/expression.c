@@ -235,8 +235,7 @@ static struct value indirection(struct level *level, const PgQuery__AIndirection
         const Node *step = node->indirection[i];
         if (NODE_IS(step, A_INDICES)) {
             value = subscript_of(level, value, step->a_indices);
-            /* `a[1][2]` is one subscript of two dimensions, even if an element is itself an array.
-             */
+            /* `a[1][2]` is one subscript of two dimensions, even if an element is an array. */
             if (step->a_indices->is_slice || (i && NODE_IS(node->indirection[i - 1], A_INDICES)))
                 value.type = 0;
         } else if (NODE_IS(step, STRING)) {

@@ -1,5 +1,4 @@
-/* What a table's indexes show about the rows of every tenant, and about the plans that it can get.
- */
+/* What a table's indexes show about every tenant's rows, and the plans that it can get. */
 #pragma once
 
 #include "rewrite/model/scope.h"

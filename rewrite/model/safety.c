@@ -206,8 +206,7 @@ struct list_type safety_list_type(struct analysis *analysis, const struct value 
     return list;
 }
 
-/* Whichever type of the same family a parameter is declared with, the cast to the widest is safe.
- */
+/* Whichever type of its family a parameter is declared with, the cast to the widest is safe. */
 static bool widens_safely(const struct catalog *catalog, oid id)
 {
     const struct type *type = catalog_type_by_id(catalog, id);
@@ -273,8 +272,7 @@ static bool is_safe_like(const struct text *text, const struct value *left,
     return length <= LONGEST_PATTERN && (!length || pattern[length - 1] != '\\');
 }
 
-/* A short literal is judged here. Any other pattern is marked, and tested before the scan starts.
- */
+/* A short literal is judged here. Any other pattern is marked, and tested before the scan. */
 static bool is_safe_containment(const struct text *text, struct value *pattern, const Node *node)
 {
     const char *json = literal_string(text, NODE_IS(node, TYPE_CAST) ? node->type_cast->arg : node);

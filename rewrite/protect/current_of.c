@@ -20,8 +20,7 @@ void current_of_hide_unfiltered_scans(struct analysis *analysis)
     }
 }
 
-/* A fence locks each row as it is read, and the cursor then stands on the one that was read last.
- */
+/* A fence locks each row as it is read, and the cursor then stands on the one read last. */
 static bool reads_ahead_of_fence(const struct level *level, bool reads_ahead)
 {
     reads_ahead |= level->sorts_rows || level->items.count > 1 || level->has_semi_join;

@@ -3,8 +3,7 @@
 
 #include "rewrite/model/scope.h"
 
-/* A fenced table is no longer a table to the query: it loses its row type, keys and system columns.
- */
+/* A fenced table is no table to the query: it loses its row type, keys and system columns. */
 bool fence_is_possible(const struct item *item);
 /* Marks the subqueries, views and the like among these items. */
 void fence_derived(struct item_set items);

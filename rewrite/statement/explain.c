@@ -1,5 +1,4 @@
-/* A plan prints the names and definitions of all that it reads, whether or not they are in reach.
- */
+/* A plan prints the names and definitions of all that it reads, in reach or not. */
 #include "rewrite/statement/explain.h"
 
 #include <string.h>

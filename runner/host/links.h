@@ -15,7 +15,6 @@
 /* The real path of a path of the host, or NULL. */
 MUST_CHECK const char *links_follow_on_host(struct plan *plan, const char *path,
                                             struct error *error);
-/* Where an absolute path leads among the plan's binds, whether or not anything is there; or NULL.
- */
+/* Where an absolute path leads among the plan's binds, even if nothing is there; or NULL. */
 MUST_CHECK const char *links_follow_inside(struct plan *plan, const char *path,
                                            struct error *error);

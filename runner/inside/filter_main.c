@@ -216,8 +216,7 @@ static void write_allowed(FILE *out)
     };
     write_steps(out, head, COUNT_OF(head));
 
-    /* From the top down: a number at or over the start of a range is in it, over its end in none.
-     */
+    /* From the top down: a number at or over a range's start is in it, over its end in none. */
     for (size_t i = count; i-- > 0;) {
         uint8_t to_allow = (uint8_t)(i + 1);
         bool is_end = i % 2 == 1;

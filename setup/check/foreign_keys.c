@@ -112,8 +112,7 @@ static void check_deferred(struct checker *checker, const struct foreign_key *ke
                             .entry = checker_accepting(checker, key->child, key->name)});
 }
 
-/* Under row security the proxy cannot see other tenants' orphans, and so assumes that some exist.
- */
+/* Under row security the proxy cannot see other tenants' orphans, so it assumes some exist. */
 static void check_implied(struct checker *checker, const struct relation *child,
                           const struct foreign_key *key)
 {

@@ -196,8 +196,7 @@ static void compose(struct page *page)
                           is_shortened ? " For remedies: --rule RULE, or --all." : ""));
 }
 
-/* What keeps sandboxes from starting is told in full as early as an error: `run` sends users here.
- */
+/* What keeps sandboxes from starting is told as early as an error: `run` sends users here. */
 static enum severity urgency_of(const struct finding *finding)
 {
     bool stops_runs = finding->severity == SEVERITY_WARNING && strstr(finding->rule, "sandbox-");

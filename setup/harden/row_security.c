@@ -128,8 +128,7 @@ static struct conditions conditions_of(struct script *script, const struct relat
     conditions.write = ownership->shares_rows
                            ? ownership->methods->write(&dialect, ownership, values)
                            : conditions.read;
-    /* Or else resetting the settings would turn every claim into NULL, with no signature to fail.
-     */
+    /* Else resetting the settings would turn every claim into NULL, with no signature to fail. */
     if (ownership->shared_when || ownership->kind == OWNED_BY_ALL)
         conditions.read = arena_printf(
             arena, "(SELECT rowfence_checks.tenants()) IS NOT NULL AND %s", conditions.read);

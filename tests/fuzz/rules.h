@@ -1,5 +1,4 @@
-/* The rules of fixtures/, from the catalog snapshot that scripts/fuzz stores beside the programs.
- */
+/* The rules of fixtures/, from the snapshot that scripts/fuzz stores beside the programs. */
 #pragma once
 
 #include "rewrite/rewrite.h"

@@ -209,8 +209,7 @@ static void write_question(const struct settings *settings, const struct probe *
         wire_target(out, WIRE_DESCRIBE, WIRE_STATEMENT, "");
 }
 
-/* It is dearer to parse and plan than most probes, so it stays prepared until code could drop it.
- */
+/* It is dearer to plan than most probes, so it stays prepared until code could drop it. */
 static void prepare_switch(struct settings *settings, struct statement_ref ref)
 {
     struct reply_queue *queue = settings->queue;

@@ -12,8 +12,7 @@ MUST_CHECK bool confirm_statement(struct settings *settings, struct statement_re
 /* The same for a whole text that is to be one Query. False if it must be sent in parts instead. */
 MUST_CHECK bool confirm_query(struct settings *settings, struct query_text *query);
 
-/* These take what the server sends for a reply that is PROBING. Returns whether that is complete.
- */
+/* These take what the server sends for a reply that is PROBING. True when it is complete. */
 bool confirm_take_answer(struct settings *settings, struct reply *reply,
                          const struct message *message);
 void confirm_take_notice(struct settings *settings, struct reply *reply,

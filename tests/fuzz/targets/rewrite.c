@@ -1,5 +1,4 @@
-/* Any SQL, through the rewriter and the plan cache. The input is a byte of options, then the text.
- */
+/* Any SQL, through the rewriter and the plan cache. Input: a byte of options, then the text. */
 #include <pg_query.h>
 
 #include "common/utf8.h"
