@@ -1,6 +1,6 @@
 -- What the rewriter decides by, for the objects whose oids are in $1; 0 is the database itself. Each
--- row is an oid, a section of catalog_format.h, and a JSON array that catalog_parse.c reads by
--- position.
+-- row is an oid, a section of catalog_format.h, and a JSON array that catalog_parse.c and
+-- catalog_relations.c read by position.
 --
 -- Work must follow the number of oids, not the size of the schema. So every catalog is reached from
 -- $1 by an index. Where the planner might start from the other side, OFFSET 0 stops it.
