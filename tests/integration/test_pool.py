@@ -120,7 +120,10 @@ def test_nothing_outlives_a_disconnect(pair, shop, last_words, until):
     wait_until(lambda: len(backends(shop)) == 1, "the old connection to end")
 
 
-def test_clients_that_vanish_use_up_no_other_tenants_connection(proxy, shop):
+def test_clients_that_vanish_use_up_no_other_tenants_connection(rowfence, shop):
+    rowfence.configure(workers=1)  # each worker's pool learns of vanishing clients for itself
+    proxy = rowfence.start()
+
     def vanish():
         with Wire(proxy.token(7)) as wire:
             wire.ask("BEGIN; SELECT 1")
