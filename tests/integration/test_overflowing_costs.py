@@ -1,9 +1,8 @@
 """A scan tests its cheapest conditions first, but before them any whose cost has overflowed."""
-import json
-
 import pytest
 
 from support import Client, Rowfence
+from support.verifier import reason
 
 SCHEMA = """
     CREATE TABLE people (id int PRIMARY KEY, org int NOT NULL, email text, n int);
@@ -76,8 +75,7 @@ def test_the_verifier_counts_on_no_cost_that_may_overflow(program, endless):
     query = (f"{WITH}SELECT FROM people p WHERE p.org = 7 AND EXISTS ("
              f"SELECT FROM (VALUES (0), (1)) v (x) LEFT JOIN (SELECT) s ON p.n = 1"
              f" WHERE 1 / v.x > ALL {subquery})")
-    verdict = json.loads(program.run("verify", "--tenant", 7, "--json", query).stdout)
-    assert ("can decide whether" in (verdict["reason"] or "")) == bool(endless), verdict
+    assert ("can decide whether" in reason(program, query)) == bool(endless)
 
 
 @pytest.mark.parametrize("tables", [3, 11, 12, 13, 19, 25])

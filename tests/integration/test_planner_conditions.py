@@ -1,9 +1,8 @@
 """The planner makes conditions, keys and deep plans that no one wrote."""
-import json
-
 import pytest
 
 from support import Client, Rowfence
+from support.verifier import reason
 
 SCHEMA = """
     CREATE TABLE people (id int PRIMARY KEY, org int NOT NULL, email text, n int);
@@ -24,12 +23,6 @@ def program(postgres):
     with Rowfence(database.url(), policy) as rowfence:
         yield rowfence.start()
     database.drop()
-
-
-def reason(program, sql):
-    verdict = json.loads(program.run("verify", "--tenant", 7, "--json", sql).stdout)
-    assert not verdict["sqlstate"], verdict
-    return verdict["reason"] or ""
 
 
 def outcomes(program, query, *settings):

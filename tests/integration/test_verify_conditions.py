@@ -1,9 +1,8 @@
 """Conditions and sorts that a hidden row could make fail: rejected bare, and safe as rewritten."""
-import json
-
 import pytest
 
 from support import Client, Rowfence
+from support.verifier import reason
 from support.wire import SYNC, Wire, bind, execute, parse, run
 from support.wire import query as simple
 
@@ -31,12 +30,6 @@ def program(postgres):
         rowfence.database = database
         yield rowfence.start()
     database.drop()
-
-
-def reason(program, sql):
-    verdict = json.loads(program.run("verify", "--tenant", 7, "--json", sql).stdout)
-    assert not verdict["sqlstate"], verdict
-    return verdict["reason"] or ""
 
 
 def rows(program, *steps):
